@@ -1,0 +1,166 @@
+"""Who has asked for what, and until when. Pure: every time is an argument, in seconds on one monotonic clock."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from ._refusal import RefusalError, excerpt
+from ._settings import Caps
+
+OWN_METRIC_PREFIX = "resource_consumer_server_"
+_METRIC_NAME = re.compile(r"[A-Za-z_:][A-Za-z0-9_:]{0,127}")
+_LARGEST_METRIC_VALUE = 1e18  # far enough from a float's range that no sum overflows
+
+
+class Level(NamedTuple):
+    cpu_millicores: int = 0
+    memory_bytes: int = 0
+    metrics: Mapping[str, float] = MappingProxyType({})
+    allow_oom: bool = False
+
+    @property
+    def is_release(self) -> bool:
+        return not (self.cpu_millicores or self.memory_bytes or self.metrics)
+
+
+class Lease(NamedTuple):
+    level: Level
+    expires: float
+    sequence: int = 0
+
+
+class LeaseTable:
+    """Sums are as of the latest time passed in, so call `advance` before reading them."""
+
+    def __init__(self, caps: Caps, now: float) -> None:
+        self.cpu_millicores = 0
+        self.memory_bytes = 0
+        self.oom_bytes = 0  # the part of memory_bytes that opted in to an OOM kill
+        self.cpu_level_seconds = 0.0  # the integral of the CPU level, in cores
+        self.next_expiry = math.inf
+        self.leases: dict[str | int, Lease] = {}  # by owner; a number stands for an anonymous one
+        self._released: dict[str, Lease] = {}  # kept only for their sequence numbers, oldest first
+        self._bumped_names: dict[str, None] = {}  # an ordered set, least recently bumped first
+        self._anonymous_keys = itertools.count()
+        self._caps = caps
+        self._now = now
+
+    def advance(self, now: float) -> None:
+        if now < self.next_expiry:
+            self._integrate_to(now)
+            return
+        ended = sorted((lease.expires, str(key), key) for key, lease in self.leases.items() if lease.expires <= now)
+        for expires, _, key in ended:
+            self._integrate_to(expires)
+            self._remove(key)
+        self._integrate_to(now)
+        self.next_expiry = min((lease.expires for lease in self.leases.values()), default=math.inf)
+
+    def replace(self, owner: str, sequence: int, level: Level, ttl: float, now: float) -> bool:
+        """Set an owner's level, unless a later update has been seen. Raises RefusalError, changing nothing."""
+        self.advance(now)
+        last = self.leases.get(owner) or self._released.get(owner)
+        if last and last.expires > now and sequence < last.sequence:
+            return False
+        if not level.is_release:
+            self._check(level, ttl, replacing=owner)
+        self._remove(owner)
+        self._released.pop(owner, None)
+        lease = Lease(level, now + min(ttl, self._caps.duration), sequence)
+        if level.is_release:
+            self._remember_release(owner, lease)
+        else:
+            self._insert(owner, lease)
+        return True
+
+    def add_anonymous(self, level: Level, ttl: float, now: float) -> None:
+        """Add one of upstream's requests. Raises RefusalError, changing nothing."""
+        self.advance(now)
+        key = next(self._anonymous_keys)
+        self._check(level, ttl, replacing=key)
+        for name in level.metrics:
+            self._bumped_names.pop(name, None)
+            self._bumped_names[name] = None
+        if not level.is_release:
+            self._insert(key, Lease(level, now + ttl))
+
+    def metrics(self) -> dict[str, float]:
+        # Summed afresh, since adding and later subtracting a float leaves a residue.
+        parts: dict[str, list[float]] = {name: [] for name in self._bumped_names}
+        for lease in self.leases.values():
+            for name, value in lease.level.metrics.items():
+                parts.setdefault(name, []).append(value)
+        return {name: math.fsum(values) + 0.0 for name, values in sorted(parts.items())}  # + 0.0 turns -0 into 0
+
+    def _integrate_to(self, now: float) -> None:
+        self.cpu_level_seconds += self.cpu_millicores / 1000 * (now - self._now)
+        self._now = now
+
+    def _insert(self, key: str | int, lease: Lease) -> None:
+        self.leases[key] = lease
+        self._count(lease.level, +1)
+        self.next_expiry = min(self.next_expiry, lease.expires)
+        if lease.level.metrics:
+            self._forget_idle_names_over_cap()
+
+    def _remove(self, key: str | int) -> None:
+        if lease := self.leases.pop(key, None):
+            self._count(lease.level, -1)
+
+    def _count(self, level: Level, sign: int) -> None:
+        self.cpu_millicores += sign * level.cpu_millicores
+        self.memory_bytes += sign * level.memory_bytes
+        self.oom_bytes += sign * level.memory_bytes * level.allow_oom
+
+    def _remember_release(self, owner: str, lease: Lease) -> None:
+        self._released[owner] = lease
+        if len(self._released) > self._caps.leases:
+            # A release cannot be refused, so make room: one that has run out if there is one, else the oldest.
+            run_out = (key for key, old in self._released.items() if old.expires <= self._now)
+            del self._released[next(run_out, next(iter(self._released)))]
+
+    def _names_in_use(self, ignoring: str | int | None = None) -> set[str]:
+        return {name for key, lease in self.leases.items() if key != ignoring for name in lease.level.metrics}
+
+    def _forget_idle_names_over_cap(self) -> None:
+        in_use = self._names_in_use()
+        idle = [name for name in self._bumped_names if name not in in_use]
+        for name in idle[: max(0, len(in_use) + len(idle) - self._caps.metrics)]:
+            del self._bumped_names[name]
+
+    def _check(self, level: Level, ttl: float, replacing: str | int) -> None:
+        for name, value in level.metrics.items():
+            _check_metric(name, value)
+        old = self.leases[replacing].level if replacing in self.leases else Level()
+        cpu = self.cpu_millicores - old.cpu_millicores + level.cpu_millicores
+        memory = self.memory_bytes - old.memory_bytes + level.memory_bytes
+        leases = len(self.leases) + (replacing not in self.leases and not level.is_release)
+        names = len(self._names_in_use(ignoring=replacing) | set(level.metrics)) if level.metrics else 0
+        for cap, amount, what in (
+            ("duration", ttl, "a duration of {} seconds"),
+            ("cpu", cpu, "a total of {} millicores"),
+            ("memory", memory, "a total of {} bytes"),
+            ("leases", leases, "a total of {} leases"),
+            ("metrics", names, "a total of {} metric names"),
+        ):
+            if amount > (most := getattr(self._caps, cap)):
+                raise RefusalError(
+                    f"{what.format(amount)} is above this server's cap of {most}; ask for less, or raise --max-{cap}",
+                    status=422,
+                )
+
+
+def _check_metric(name: str, value: float) -> None:
+    if not _METRIC_NAME.fullmatch(name):
+        raise RefusalError(
+            f"{excerpt(name)} is not a metric name; use up to 128 letters, digits, _ and :, not starting with a digit"
+        )
+    if name.startswith(OWN_METRIC_PREFIX):
+        raise RefusalError(f"metric {name} could clash with the server's own; do not start it with {OWN_METRIC_PREFIX}")
+    if not abs(value) <= _LARGEST_METRIC_VALUE:  # written so as to catch NaN too
+        raise RefusalError(
+            f"metric {name} cannot be {excerpt(value)}; give a finite number within {_LARGEST_METRIC_VALUE:g} of zero"
+        )

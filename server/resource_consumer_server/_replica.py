@@ -1,0 +1,98 @@
+"""Ties the lease table to the clock, the burner and the ballast. Used only from the event loop's thread."""
+
+import asyncio
+import math
+import os
+import socket
+import time
+from typing import Any
+
+from . import __version__
+from ._ballast import BallastKeeper
+from ._burner import Burner
+from ._leases import LeaseTable, Level
+from ._memory_steering import MemoryLevel
+from ._meter import Meter
+from ._settings import Caps
+
+_LEAST_TIMER_SECONDS = 0.001  # uvloop's timers wake early, and do not sleep at all for less
+
+
+class Replica:
+    def __init__(self, caps: Caps, meter: Meter, started: float) -> None:
+        self._identity = {
+            "id": os.urandom(8).hex(),
+            "hostname": socket.gethostname(),
+            "version": __version__,
+            "measure": meter.measure,
+        }
+        self._meter = meter
+        self._started = started
+        self._table = LeaseTable(caps, started)
+        self._burner = Burner(meter)
+        self._ballast = BallastKeeper(meter)
+        self._overhead_seconds = 0.0
+        self._expiry_timer: asyncio.TimerHandle | None = None
+
+    def replace_lease(self, owner: str, sequence: int, level: Level, ttl: float) -> bool:
+        applied = self._table.replace(owner, sequence, level, ttl, time.monotonic())
+        self._follow_table()
+        return applied
+
+    def add_anonymous_lease(self, level: Level, ttl: float) -> None:
+        self._table.add_anonymous(level, ttl, time.monotonic())
+        self._follow_table()
+
+    def status(self) -> dict[str, Any]:
+        memory, held = self._meter.memory(), self._ballast.held_bytes
+        cpu_limit, throttled = self._meter.cpu_limit_millicores(), self._meter.throttled_seconds()
+        # Read last and together, so that they describe one instant: the one at which an update takes effect.
+        burned, used, now = self._burner.burned_seconds, self._meter.cpu_seconds(), time.monotonic()
+        # A bite in progress is in `used` before it is in `burned`, which must not make a counter run backwards.
+        self._overhead_seconds = max(self._overhead_seconds, used - burned)
+        self._table.advance(now)
+        return {
+            **self._identity,
+            "uptime_seconds": now - self._started,
+            "cpu": {
+                "used_seconds": used,
+                "level_seconds": self._table.cpu_level_seconds,
+                "overhead_seconds": self._overhead_seconds,
+                "level_millicores": self._table.cpu_millicores,
+                "limit_millicores": cpu_limit,
+                "throttled_seconds": throttled,
+            },
+            "memory": {
+                "used_bytes": memory.used,
+                "level_bytes": self._table.memory_bytes,
+                "idle_bytes": max(0, memory.used - held),
+                "limit_bytes": memory.limit,
+                "ceiling_bytes": memory.ceiling,
+            },
+            "metrics": self._table.metrics(),
+        }
+
+    def leases(self) -> list[dict[str, Any]]:
+        """As of the last call to `status`."""
+        now = time.monotonic()
+        return [
+            {
+                "owner": key if isinstance(key, str) else None,
+                "sequence": lease.sequence,
+                "expires_in_seconds": max(0.0, lease.expires - now),
+                **lease.level._asdict(),
+                "metrics": dict(lease.level.metrics),
+            }
+            for key, lease in self._table.leases.items()
+        ]
+
+    def _follow_table(self) -> None:
+        now = time.monotonic()
+        self._table.advance(now)
+        self._burner.set_level(self._table.cpu_millicores)
+        self._ballast.set_level(MemoryLevel(self._table.memory_bytes, self._table.oom_bytes))
+        if self._expiry_timer:
+            self._expiry_timer.cancel()
+        if math.isfinite(self._table.next_expiry):
+            delay = max(_LEAST_TIMER_SECONDS, self._table.next_expiry - now)
+            self._expiry_timer = asyncio.get_running_loop().call_later(delay, self._follow_table)
