@@ -1,0 +1,30 @@
+"""A load generator for testing autoscalers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, RunError
+
+if TYPE_CHECKING:
+    from ._consumer import ResourceConsumer
+    from ._events import Event
+
+__all__ = [
+    "ConfigError",
+    "DeliveryError",
+    "Event",
+    "ExpectationError",
+    "ResourceConsumer",
+    "ResourceConsumerError",
+    "RunError",
+]
+
+# Loaded on first use: `--help` and the pytest plugin import this package and need none of them.
+_LAZY = {"Event": "._events", "ResourceConsumer": "._consumer"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name], __name__), name)

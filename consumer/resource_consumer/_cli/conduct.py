@@ -1,0 +1,62 @@
+"""A run as a process: its event loop, signals, live view and closing summary."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import anyio
+from rich.console import Console
+from rich.text import Text
+
+from .._errors import ConfigError, ResourceConsumerError
+from .._events import Result
+from .._platforms.base import Platform
+from .._scenario.runner import run_script
+from .._scenario.steps import Script
+from .._settings import Settings
+from .._stream import Stream
+from .._views.live import live_view
+from .._views.summary import Summary
+
+
+def conduct(script: Script, platform: Platform, settings: Settings) -> int:
+    """Run to the end and return the exit status."""
+    console, summary = Console(highlight=False, soft_wrap=True), Summary()
+    with live_view(console) as live:
+        stream = Stream(summary, live)
+        anyio.run(_until_signalled, script, platform, settings, stream, backend_options={"use_uvloop": True})
+    assert summary.ended
+    print_summary(summary, console)
+    return summary.ended.exit_status
+
+
+async def _until_signalled(script: Script, platform: Platform, settings: Settings, stream: Stream) -> None:
+    status = 0
+
+    async def watch_signals() -> None:
+        nonlocal status
+        async for number in signals:
+            if status:
+                print("stopped again: not waiting for the clean-up", file=sys.stderr, flush=True)
+                os._exit(status)
+            status = 128 + number
+            run_scope.cancel()
+
+    run_scope = anyio.CancelScope()
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(watch_signals)
+            # The error is in the stream, where the summary finds it.
+            with run_scope, suppress(ResourceConsumerError):
+                await run_script(script, platform, settings, stream, lambda: status)
+            tasks.cancel_scope.cancel()
+
+
+def print_summary(summary: Summary, console: Console) -> None:
+    if summary.ended and summary.ended.result is Result.INVALID and not summary.ticks:
+        raise ConfigError(summary.ended.message)
+    for line in ["", *summary.step_lines(), *summary.pacing_lines()]:
+        console.print(Text(line))
+    passed = summary.ended and summary.ended.result is Result.PASSED
+    console.print(Text(summary.verdict(), "bold green" if passed else "bold red"))

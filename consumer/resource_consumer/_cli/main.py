@@ -1,0 +1,107 @@
+"""The commands and their flags."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from .._errors import ConfigError, as_own_error
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+_EXAMPLES = """\b
+Examples:
+  resource-consumer run --cpu 250m --memory 100Mi --for 10s --period 1s
+  resource-consumer run --target dns://server:8080 --cpu 1.5 --metric QPS=30 --for 5m
+
+\b
+Exit status:
+  0 passed   1 expectation not met   2 bad input or set-up   3 load undelivered or unverified
+  4 the run broke   130, 143 interrupted
+"""
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"resource-consumer {version('resource-consumer')}")
+        raise typer.Exit
+
+
+@app.callback(epilog=_EXAMPLES, invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """A load generator for testing autoscalers: exact load, and proof that it arrived."""
+    if context.invoked_subcommand is None:
+        print(context.get_help(), file=sys.stderr)
+        raise typer.Exit(ConfigError.exit_status)
+
+
+@app.command(epilog=_EXAMPLES)
+def run(
+    target: Annotated[
+        list[str] | None,
+        typer.Option(metavar="T", help="http://HOST:PORT (repeatable) or dns://NAME:PORT. Default: local servers."),
+    ] = None,
+    cpu: Annotated[str | None, typer.Option(metavar="Q", help="Total CPU, such as 250m or 1.5.")] = None,
+    memory: Annotated[str | None, typer.Option(metavar="Q", help="Total memory, such as 200Mi.")] = None,
+    metric: Annotated[list[str] | None, typer.Option(metavar="NAME=V", help="A gauge's total. Repeatable.")] = None,
+    duration: Annotated[str | None, typer.Option("--for", metavar="D", help="How long. Default: 30s.")] = None,
+    period: Annotated[str | None, typer.Option(metavar="D", help="Time between ticks. Default: 5s.")] = None,
+    replicas: Annotated[str | None, typer.Option(metavar="N", help="Servers to start. Default: 1.")] = None,
+    protocol: Annotated[str, typer.Option(metavar="P", help="auto, lease or upstream.")] = "auto",
+    tolerance: Annotated[str, typer.Option(metavar="X", help="How far the measured load may be off.")] = "5%",
+    allow_unverified: Annotated[
+        bool, typer.Option("--allow-unverified", help="Pass on load that cannot be measured (upstream's image).")
+    ] = False,
+) -> None:
+    """Put a load on replicas and check that it arrives."""
+    from .._platforms.targets import choose_platform
+    from .._settings import DEFAULT_PERIOD, Settings
+    from .._units import parse_count, parse_period, parse_tolerance
+    from .conduct import conduct
+    from .flags import script_from_flags
+
+    script = script_from_flags(cpu, memory, metric or [], duration)
+    settings = Settings(
+        parse_period(DEFAULT_PERIOD if period is None else period),
+        protocol,
+        parse_tolerance(tolerance),
+        allow_unverified,
+    )
+    raise typer.Exit(
+        conduct(
+            script,
+            choose_platform(target or None, replicas=None if replicas is None else parse_count(replicas)),
+            settings,
+        )
+    )
+
+
+def main() -> None:
+    for output in (sys.stdout, sys.stderr):
+        output.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        sys.exit(app(prog_name="resource-consumer", standalone_mode=False))
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(128 + signal.SIGINT)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} (see --help)", ConfigError.exit_status)
+    except Exception as error:
+        own = as_own_error(error)
+        _fail(str(own), own.exit_status)
+
+
+def _fail(message: str, status: int) -> None:
+    from .._views.text import printable
+
+    print(f"error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

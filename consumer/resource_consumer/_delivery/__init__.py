@@ -1,0 +1,1 @@
+"""Deciding, from what replicas measured, whether the load arrived."""

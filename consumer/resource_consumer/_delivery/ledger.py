@@ -1,0 +1,186 @@
+"""The verdict on a stretch of load, folded from its judged intervals.
+
+A resource's load is undelivered when
+- it was out of tolerance for more than five intervals and five seconds running (an outage),
+- it is still out of tolerance at the end,
+- what was missing or extra, over the whole stretch, exceeds the tolerance, or
+- no interval of it could be judged.
+Saturation counts only at the end, since it is normal while an autoscaler catches up.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from .._errors import DeliveryError
+from .._events import Event, LoadJudged, Outcome
+from .._load import label
+from .._settings import Settings
+from .._units import format_amount, format_duration
+
+ALLOWANCES = ("saturation", "oom")
+_OUTAGE_INTERVALS = 5
+_OUTAGE_SECONDS = 5.0
+_NOISE = (Outcome.STARVED, Outcome.EXCESS)
+_AFTER_OOM = (Outcome.OOM_KILLED, Outcome.UNREACHABLE, Outcome.RESTARTED, Outcome.NO_REPLICAS)
+
+
+@dataclass(slots=True)
+class _Account:
+    loaded: bool = False
+    unverified: bool = False
+    seconds: float = 0.0
+    asked: float = 0.0
+    errors: dict[Outcome, float] = field(default_factory=dict)
+    examples: dict[Outcome, LoadJudged] = field(default_factory=dict)
+    newest: LoadJudged | None = None
+    last_judged: LoadJudged | None = None
+    streak: int = 0
+    streak_seconds: float = 0.0
+    outage: LoadJudged | None = None
+
+
+class Ledger:
+    """Covers the rounds from `first_round` up to, and not including, `end_round`."""
+
+    def __init__(self, settings: Settings, first_round: int = 0, allow: Collection[str] = ()) -> None:
+        self.end_round: int | None = None
+        self._oom_kill: LoadJudged | None = None
+        self._settings = settings
+        self._first_round = first_round
+        self._allow = allow
+        self._accounts: dict[str, _Account] = {}
+
+    def __call__(self, event: Event) -> None:
+        if not isinstance(event, LoadJudged) or event.round < self._first_round:
+            return
+        if self.end_round is not None and event.round >= self.end_round:
+            return
+        account = self._accounts.setdefault(event.resource, _Account())
+        account.loaded |= bool(event.asked)
+        account.unverified |= event.outcome is Outcome.UNVERIFIED
+        account.newest = event
+        if event.outcome is Outcome.OOM_KILLED:
+            self._oom_kill = event
+        if event.outcome is Outcome.UNVERIFIED:
+            account.last_judged, account.streak, account.streak_seconds = None, 0, 0.0
+            account.seconds += event.end - event.start
+            account.asked += abs(event.asked) * (event.end - event.start)
+        elif not event.outcome.left_out and event.since_round >= self._first_round:
+            self._enter(account, event)
+
+    def _enter(self, account: _Account, event: LoadJudged) -> None:
+        seconds = event.end - event.start
+        account.last_judged = event
+        account.seconds += seconds
+        account.asked += abs(event.asked) * seconds
+        if self._acceptable(event) or event.outcome is Outcome.SATURATED:
+            account.streak, account.streak_seconds = 0, 0.0
+            return
+        account.errors[event.outcome] = account.errors.get(event.outcome, 0.0) + event.error * seconds
+        account.examples[event.outcome] = event
+        account.streak += 1
+        account.streak_seconds += seconds
+        if account.streak > _OUTAGE_INTERVALS and account.streak_seconds > _OUTAGE_SECONDS:
+            account.outage = event
+
+    def _acceptable(self, event: LoadJudged) -> bool:
+        return (
+            event.outcome.arrived
+            or (event.outcome is Outcome.SATURATED and "saturation" in self._allow)
+            or (event.outcome in _AFTER_OOM and self._oom_kill is not None and "oom" in self._allow)
+            or (event.outcome is Outcome.UNVERIFIED and self._settings.allow_unverified)
+        )
+
+    @property
+    def arriving(self) -> bool:
+        """Whether the newest interval of every resource is as good as it has to be."""
+        return bool(self._accounts) and all(
+            account.newest and account.newest.since_round >= self._first_round and self._acceptable(account.newest)
+            for account in self._accounts.values()
+        )
+
+    def current_problem(self) -> DeliveryError | None:
+        """What is wrong with the newest judged interval, however briefly."""
+        for account in self._accounts.values():
+            if account.last_judged and not self._acceptable(account.last_judged):
+                return _error(account.last_judged, "at the end")
+        return None
+
+    def outage(self) -> DeliveryError | None:
+        """A failure that nothing later can make good."""
+        for account in self._accounts.values():
+            if account.outage:
+                return _error(account.outage, f"for more than {_OUTAGE_INTERVALS} intervals running")
+        return None
+
+    def shortfall(self) -> DeliveryError | None:
+        """Why the load is known not to have arrived, if the stretch were to end now."""
+        return self.outage() or next(filter(None, map(self._shortfall, self._accounts.values())), None)
+
+    def _shortfall(self, account: _Account) -> DeliveryError | None:
+        last = account.last_judged
+        # One noisy interval is weighed with the rest, wherever it falls.
+        if last and not self._acceptable(last) and (last.outcome not in _NOISE or self._persistent(account)):
+            return _error(last, "at the end")
+        if not account.errors:
+            return None
+        example = account.examples[max(account.errors, key=account.errors.__getitem__)]
+        asked, error = account.asked, sum(account.errors.values())
+        margin = self._settings.tolerance * asked
+        if example.measured is not None and account.seconds:
+            margin = self._settings.margin(example.resource, asked / account.seconds) * account.seconds
+        if error <= margin:
+            return None
+        share = f"{error / asked:.0%} of it" if asked else "it"
+        return _error(example, f"so that {share} was off over {format_duration(round(account.seconds, 1))}")
+
+    @staticmethod
+    def _persistent(account: _Account) -> bool:
+        return account.streak > 1 and account.streak_seconds > 2
+
+    def unverified(self) -> DeliveryError | None:
+        if self._settings.allow_unverified or not any(account.unverified for account in self._accounts.values()):
+            return None
+        return DeliveryError(
+            "the load was accepted but cannot be verified, because upstream's protocol reports no usage: "
+            "run resource-consumer's own server, or accept this with --allow-unverified (allow_unverified=True)",
+            Outcome.UNVERIFIED,
+        )
+
+    def doubt(self) -> DeliveryError | None:
+        """Why the load cannot be called delivered: a shortfall, or a lack of proof."""
+        if error := self.shortfall() or self.unverified():
+            return error
+        unjudged = [key for key, account in self._accounts.items() if account.loaded and not account.seconds]
+        if self._accounts and not unjudged:
+            return None
+        return DeliveryError(
+            f"no interval of {' or '.join(map(label, unjudged)) or 'the load'} could be judged: "
+            "hold the load for longer (CPU needs a second, memory the time to settle)",
+            "unjudged",
+        )
+
+    def remark(self) -> tuple[str, str]:
+        """What a pass should still mention, as a cause and a sentence: something that was only allowed."""
+        if self._oom_kill:
+            return Outcome.OOM_KILLED, f"{self._oom_kill.detail} (allowed)"
+        for account in self._accounts.values():
+            if account.unverified:
+                return Outcome.UNVERIFIED, "the load was accepted but not verified (allowed)"
+            if account.last_judged and account.last_judged.outcome is Outcome.SATURATED:
+                return Outcome.SATURATED, f"{_figures(account.last_judged)}: saturated (allowed)"
+        return "", ""
+
+    def latest(self) -> str:
+        """The newest reading of every resource, to quote in a message."""
+        return "; ".join(_figures(account.newest) for account in self._accounts.values() if account.newest)
+
+
+def _figures(event: LoadJudged) -> str:
+    measured = "nothing" if event.measured is None else format_amount(event.resource, event.measured)
+    return f"{label(event.resource)} asked {format_amount(event.resource, event.asked)}, measured {measured}"
+
+
+def _error(event: LoadJudged, when: str) -> DeliveryError:
+    cause = event.outcome.replace("_", " ")
+    return DeliveryError(f"{_figures(event)} ({cause} {when}): {event.detail}", event.outcome)

@@ -1,0 +1,139 @@
+"""Follows one replica from answer to answer and says what became of each share."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from .._events import Outcome
+from .._load import CPU, MEMORY, Load
+from .._settings import Settings
+from .._units import GIB, format_amount, format_duration
+from .._wire.answers import Accepted, Answer, Failure, Reading
+from .findings import Finding, compare_cpu, compare_memory, compare_metric, unmeasured
+
+# CPU is burnt in slices, so a mean over much less than a second is noise.
+CPU_WINDOW = 0.9
+_CPU_SETTLING = 0.05
+_MAX_MEMORY_SETTLING = 120.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Mark:
+    """A reading, with the millicore-seconds that we had asked for by then."""
+
+    round: int
+    reading: Reading
+    asked_so_far: float
+    cpu_step: int
+
+
+class Meter:
+    """Each answer closes the interval that the share before it opened."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._share: Load | None = None
+        self._answer: Answer | None = None
+        self._marks: deque[_Mark] = deque()
+        self._memory_settled_at: float | None = None
+        self._oom_limit: float | None = None
+
+    def observe(self, number: int, share: Load, answer: Answer, *, leaving: bool = False) -> list[Finding]:
+        if isinstance(answer, Reading) and not answer.applied:
+            # A later round overtook this one, so the interval goes on until that round's reading.
+            return self._all(Outcome.SETTLING)
+        findings = self._close_interval(answer, leaving)
+        self._open_interval(number, share, answer)
+        return findings
+
+    def _close_interval(self, answer: Answer, leaving: bool) -> list[Finding]:
+        previous = self._answer
+        if isinstance(previous, Accepted):
+            return self._all(Outcome.UNVERIFIED, "upstream's protocol reports no usage")
+        restarted = bool(self._marks) and isinstance(answer, Reading) and answer.id != self._marks[-1].reading.id
+        if self._oom_limit is not None and (restarted or isinstance(answer, Failure)):
+            limit = format_amount(MEMORY, self._oom_limit)
+            return self._all(Outcome.OOM_KILLED, f"OOM-killed: it went away when asked above its limit of {limit}")
+        if restarted:
+            return self._all(Outcome.RESTARTED, "the server restarted and lost its load")
+        # A share that went unanswered can still be measured if it only repeated the one before.
+        if isinstance(previous, Failure) and not (self._marks and isinstance(answer, Reading)):
+            return self._all(previous.outcome, previous.detail)
+        if isinstance(answer, Accepted):
+            return self._all(Outcome.RESTARTED, "upstream's server took this one's place")
+        if isinstance(answer, Failure):
+            if leaving:
+                return self._all(Outcome.LEFT)
+            # A refusal is the fault of the new share, and is charged to its interval.
+            return self._all(Outcome.SETTLING if answer.outcome is Outcome.REFUSED else answer.outcome, answer.detail)
+        if self._share is None:
+            return []
+        silence = answer.uptime_seconds - self._marks[-1].reading.uptime_seconds
+        if silence > self._settings.lease_seconds and any(self._share.levels.values()):
+            self._marks.clear()
+            if isinstance(previous, Failure):
+                return self._all(previous.outcome, previous.detail)
+            return self._all(Outcome.EXPIRED, f"its lease ran out: nothing renewed it for {format_duration(silence)}")
+        return [self._measure(resource, asked, answer) for resource, asked in self._share.levels.items()]
+
+    def _all(self, outcome: Outcome, detail: str = "") -> list[Finding]:
+        levels = self._share.levels if self._share else {}
+        return [unmeasured(resource, asked, outcome, detail) for resource, asked in levels.items()]
+
+    def _measure(self, resource: str, asked: float, reading: Reading) -> Finding:
+        if resource == CPU:
+            return self._measure_cpu(asked, reading)
+        if resource != MEMORY:
+            return compare_metric(resource, asked, reading, self._settings)
+        finding = compare_memory(asked, reading, self._settings)
+        if finding.outcome not in (Outcome.STARVED, Outcome.EXCESS):
+            self._memory_settled_at = None
+        elif self._memory_settled_at is not None and reading.uptime_seconds < self._memory_settled_at:
+            return Finding(MEMORY, asked, finding.measured, Outcome.SETTLING)
+        return finding
+
+    def _measure_cpu(self, asked: float, reading: Reading) -> Finding:
+        marks, now = self._marks, reading.uptime_seconds
+        while len(marks) > 1 and now - marks[1].reading.uptime_seconds >= CPU_WINDOW:
+            marks.popleft()
+        first = marks[0]
+        window = now - first.reading.uptime_seconds
+        if window < CPU_WINDOW:
+            return unmeasured(CPU, asked, Outcome.SETTLING)
+        mean_asked = round((self._asked_by(reading) - first.asked_so_far) / window, 3)
+        finding = compare_cpu(mean_asked, first.reading, reading, self._settings)
+        finding.since_round = first.round
+        if finding.outcome in (Outcome.STARVED, Outcome.EXCESS):
+            settling = max(mark.cpu_step for mark in marks) * _CPU_SETTLING / window
+            if abs(finding.error) <= self._settings.margin(CPU, mean_asked) + settling and settling:
+                finding.outcome, finding.error, finding.detail = Outcome.SETTLING, 0.0, ""
+        return finding
+
+    def _asked_by(self, reading: Reading) -> float:
+        if not self._marks or not self._share:
+            return 0.0
+        last = self._marks[-1]
+        return last.asked_so_far + self._share.cpu * (reading.uptime_seconds - last.reading.uptime_seconds)
+
+    def _open_interval(self, number: int, share: Load, answer: Answer) -> None:
+        if isinstance(answer, Reading):
+            if self._marks and self._marks[-1].reading.id != answer.id:
+                self._marks.clear()
+                self._memory_settled_at = None
+            held = self._share if self._marks and self._share else Load()
+            if CPU not in held.levels:
+                self._marks.clear()
+            self._marks.append(_Mark(number, answer, self._asked_by(answer), abs(share.cpu - held.cpu)))
+            # Further changes do not put the time off, or a ramp that never arrives would settle for ever.
+            if share.memory != held.memory and self._memory_settled_at is None:
+                self._memory_settled_at = answer.uptime_seconds + _memory_settling(share.memory - held.memory, answer)
+            limit = answer.memory.limit_bytes
+            self._oom_limit = limit if share.allow_oom and share.memory > answer.memory.ceiling_bytes else None
+        elif isinstance(answer, Accepted) or share != self._share:
+            self._marks.clear()  # nobody knows which level the replica holds now
+        self._share, self._answer = share, answer
+
+
+def _memory_settling(change: int, reading: Reading) -> float:
+    """Two seconds, and four core-seconds for each Gi: pages are faulted in under the CPU limit."""
+    cores = min(1.0, max(reading.cpu.limit_millicores, 1) / 1000)
+    return min(2 + 4 * abs(change) / GIB / cores, _MAX_MEMORY_SETTLING)

@@ -1,0 +1,203 @@
+"""The flat events that make up a run. Their kinds and fields are the record format: add to them, never rename."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, ClassVar
+
+
+class Outcome(StrEnum):
+    """What became of the load in one interval."""
+
+    DELIVERED = "delivered"
+    BELOW_IDLE = "below_idle"  # the server's own usage is more than was asked
+
+    SETTLING = "settling"
+    LEFT = "left"  # the replica was gone before it could be read again
+    UNVERIFIED = "unverified"
+
+    SATURATED = "saturated"
+    STARVED = "starved"
+    EXCESS = "excess"
+    EXPIRED = "expired"
+    UNREACHABLE = "unreachable"
+    REFUSED = "refused"
+    RESTARTED = "restarted"
+    OOM_KILLED = "oom_killed"
+    NO_REPLICAS = "no_replicas"
+
+    @property
+    def arrived(self) -> bool:
+        return self in _ARRIVED
+
+    @property
+    def left_out(self) -> bool:
+        return self in _LEFT_OUT
+
+    @property
+    def failed(self) -> bool:
+        return self not in _ARRIVED and self not in _LEFT_OUT
+
+
+_ARRIVED = frozenset({Outcome.DELIVERED, Outcome.BELOW_IDLE})
+_LEFT_OUT = frozenset({Outcome.SETTLING, Outcome.LEFT, Outcome.UNVERIFIED})
+
+
+class Result(StrEnum):
+    """The verdict on a step or a run, mildest first."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    UNVERIFIED = "unverified"
+    UNDELIVERED = "undelivered"
+    INVALID = "invalid"
+    INTERRUPTED = "interrupted"
+    BROKEN = "broken"
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    """Something that happened `t` seconds after tick 0 was due. `kind` says what."""
+
+    kind: ClassVar[str]
+    t: float
+
+
+@dataclass(slots=True, kw_only=True)
+class RunStarted(Event):
+    kind = "run_started"
+    version: str
+    started_at: str
+    target: str
+    period: float
+    tolerance: float
+    name: str = ""
+    steps: list[str] = field(default_factory=list)
+    scenario: dict[str, Any] | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Notice(Event):
+    kind = "notice"
+    message: str
+    warning: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class TargetChanged(Event):
+    kind = "target_changed"
+    levels: dict[str, float]
+    paused: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class ScaleChanged(Event):
+    kind = "scale_changed"
+    desired: int
+    ready: int
+
+
+@dataclass(slots=True, kw_only=True)
+class ReplicaChanged(Event):
+    """`change` is "added" or "removed" when the replica begins or ceases to exist; other values lie between."""
+
+    kind = "replica_changed"
+    replica: str
+    change: str
+    detail: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class TickSent(Event):
+    """One round of requests. Rounds count every send; an off-grid one has the number of the tick before it."""
+
+    kind = "tick_sent"
+    round: int
+    tick: int
+    due: float
+    replicas: int
+    levels: dict[str, float]
+    off_grid: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class TicksMissed(Event):
+    kind = "ticks_missed"
+    first: int
+    count: int
+
+
+@dataclass(slots=True, kw_only=True)
+class RequestEnded(Event):
+    kind = "request_ended"
+    round: int
+    replica: str
+    sent: float
+    failure: Outcome | None = None
+    detail: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class ReplicaJudged(Event):
+    """One replica's share of what `round` sent, against what it had measured by the next round."""
+
+    kind = "replica_judged"
+    round: int
+    replica: str
+    resource: str
+    asked: float
+    measured: float | None
+    outcome: Outcome
+    detail: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class LoadJudged(Event):
+    """The total over all replicas, from `start` to `end`.
+
+    With a period under a second, CPU figures are means over the rounds from `since_round` on.
+    `error` is the amount by which the load was off, zero when that is within tolerance.
+    """
+
+    kind = "load_judged"
+    round: int
+    since_round: int
+    tick: int
+    start: float
+    end: float
+    replicas: int
+    resource: str
+    asked: float
+    measured: float | None
+    error: float
+    outcome: Outcome
+    detail: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class StepStarted(Event):
+    kind = "step_started"
+    step: int
+    name: str
+
+
+@dataclass(slots=True, kw_only=True)
+class StepEnded(Event):
+    """Follows the step's last reading, so it can come after the next step's start."""
+
+    kind = "step_ended"
+    step: int
+    name: str
+    start: float
+    end: float
+    result: Result
+    cause: str = ""
+    message: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class RunEnded(Event):
+    kind = "run_ended"
+    result: Result
+    exit_status: int
+    cause: str = ""
+    message: str = ""

@@ -1,0 +1,74 @@
+"""An amount of load, and its exact division over replicas."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from ._units import format_amount
+
+CPU = "cpu"
+MEMORY = "memory"
+METRIC = "metric:"  # followed by the metric's name
+PAGE = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """A level for each resource that is being driven: millicores, bytes or a metric's value."""
+
+    levels: Mapping[str, float] = field(default_factory=dict)
+    per_replica: bool = False
+    allow_oom: bool = False
+
+    @property
+    def cpu(self) -> int:
+        return round(self.levels.get(CPU, 0))
+
+    @property
+    def memory(self) -> int:
+        return round(self.levels.get(MEMORY, 0))
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {key.removeprefix(METRIC): level for key, level in self.levels.items() if key.startswith(METRIC)}
+
+    def zeroed(self) -> "Load":
+        return replace(self, levels=dict.fromkeys(self.levels, 0))
+
+    def totals(self, replicas: int) -> dict[str, float]:
+        factor = replicas if self.per_replica else 1
+        return {resource: level * factor for resource, level in self.levels.items()}
+
+    def split(self, replicas: int, memory_unit: int = PAGE) -> list["Load"]:
+        """Shares that sum to the total and differ by at most 1m, `memory_unit` or 0.001."""
+        if self.per_replica or replicas <= 1:
+            return [self] * replicas
+        columns = {
+            resource: _split_level(resource, self.levels[resource], replicas, memory_unit) for resource in self.levels
+        }
+        return [
+            Load({resource: column[index] for resource, column in columns.items()}, allow_oom=self.allow_oom)
+            for index in range(replicas)
+        ]
+
+
+def _split_level(resource: str, total: float, parts: int, memory_unit: int) -> list[float]:
+    if resource in (CPU, MEMORY):
+        return [*_split_whole(round(total), parts, memory_unit if resource == MEMORY else 1)]
+    return [thousandths / 1000 for thousandths in _split_whole(round(total * 1000), parts, 1)]
+
+
+def _split_whole(total: int, parts: int, unit: int) -> list[int]:
+    units, crumbs = divmod(total, unit)
+    each, extra = divmod(units, parts)
+    shares = [(each + 1) * unit] * extra + [each * unit] * (parts - extra)
+    shares[-1] += crumbs
+    return shares
+
+
+def label(resource: str) -> str:
+    """A resource as people write it: "cpu", "memory" or the metric's name."""
+    return resource.removeprefix(METRIC)
+
+
+def describe_levels(levels: Mapping[str, float]) -> str:
+    return ", ".join(f"{label(key)} {format_amount(key, level)}" for key, level in levels.items()) or "no load"

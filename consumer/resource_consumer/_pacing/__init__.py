@@ -1,0 +1,1 @@
+"""When load is sent, and how much of it to whom."""

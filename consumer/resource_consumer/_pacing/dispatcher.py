@@ -1,0 +1,132 @@
+"""Turns a load into one round of concurrent requests, and hands the answers to the judge in order."""
+
+import anyio
+from anyio.abc import TaskGroup
+
+from .._delivery.judge import Exchange, Judge, Round
+from .._events import Outcome, RequestEnded, TickSent
+from .._load import PAGE, Load
+from .._platforms.base import Platform, Replica
+from .._settings import Settings
+from .._stream import Stream
+from .._units import MIB, format_duration
+from .._wire.answers import Channel, Failure
+
+_RELEASE_PATIENCE = 2.0
+_MAX_ROUNDS_IN_FLIGHT = 32
+_RELEASES_THROUGH_BALANCER = 32
+
+
+class Dispatcher:
+    def __init__(self, platform: Platform, settings: Settings, stream: Stream, tasks: TaskGroup) -> None:
+        self.next_round = 0
+        self._platform = platform
+        self._settings = settings
+        self._stream = stream
+        self._tasks = tasks
+        self._judge = Judge(settings, stream)
+        self._channels: dict[Replica, Channel] = {}
+        self._tick = 0
+        self._in_flight: set[anyio.CancelScope] = set()
+        self._judged = anyio.Event()
+        self._judged.set()
+
+    def send(self, load: Load, *, tick: int, due: float, off_grid: bool = False) -> None:
+        replicas = self._platform.replicas()
+        self._tick = tick
+        this_round = self._plan(load, replicas, off_grid=off_grid)
+        self._launch(this_round, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
+        self._stream.emit(
+            TickSent(
+                t=this_round.sent,
+                round=this_round.number,
+                tick=tick,
+                due=due,
+                replicas=len(replicas),
+                levels=load.totals(len(replicas)),
+                off_grid=off_grid,
+            )
+        )
+
+    def send_off_grid(self, load: Load) -> None:
+        if len(self._in_flight) < _MAX_ROUNDS_IN_FLIGHT:
+            self.send(load, tick=self._tick, due=self._stream.clock.now(), off_grid=True)
+        else:
+            self._stream.notice("too many sends are unanswered: this target goes out on the next tick", warning=True)
+
+    async def release(self) -> None:
+        """Take a last reading from every replica and end its load, in one request."""
+        channels = self._channels.copy()
+        final = self._plan(Load(), [], final=True)
+        self._launch(final, _RELEASE_PATIENCE, retry_until=final.sent + _RELEASE_PATIENCE / 4)
+        with anyio.move_on_after(_RELEASE_PATIENCE):
+            await self._judged.wait()
+            # Each new connection may reach another of the servers that hold a lease. Any that is missed expires.
+            if self._judge.balancer in channels:
+                for _ in range(_RELEASES_THROUGH_BALANCER):
+                    await channels[self._judge.balancer].send(Load(), final.number, 0)
+        for scope in self._in_flight:
+            scope.cancel()
+        await self._judged.wait()
+
+    def _plan(self, load: Load, replicas: list[Replica], *, off_grid: bool = False, final: bool = False) -> Round:
+        former = self._channels
+        self._channels = {
+            replica: former.pop(replica) if replica in former else self._platform.connect(replica, self._settings)
+            for replica in replicas
+        }
+        whole_mebibytes = any(channel.additive for channel in self._channels.values())
+        shares = load.split(len(replicas), MIB if whole_mebibytes else PAGE)
+        exchanges = [Exchange(*link, share) for link, share in zip(self._channels.items(), shares, strict=True)]
+        exchanges += [Exchange(*link, Load(), last=True, leaving=not final) for link in former.items()]
+        self.next_round += 1
+        return Round(
+            self.next_round - 1, self._tick, self._stream.clock.now(), load, len(replicas), off_grid, exchanges
+        )
+
+    def _launch(self, this_round: Round, patience: float, *, retry_until: float) -> None:
+        scope = anyio.CancelScope(deadline=anyio.current_time() + patience)
+        self._in_flight.add(scope)
+        previous_judged, judged = self._judged, anyio.Event()
+        self._judged = judged
+
+        async def complete() -> None:
+            with scope:
+                async with anyio.create_task_group() as requests:
+                    for exchange in this_round.exchanges:
+                        requests.start_soon(self._exchange, this_round, exchange, retry_until, name="request")
+            self._in_flight.remove(scope)
+            await previous_judged.wait()
+            try:
+                self._judge.close(this_round)
+            except Exception as error:
+                self._stream.on_failure(error)
+
+        async def complete_and_tell() -> None:
+            try:
+                await complete()
+            finally:
+                judged.set()
+
+        self._tasks.start_soon(complete_and_tell)
+
+    async def _exchange(self, this_round: Round, exchange: Exchange, retry_until: float) -> None:
+        clock = self._stream.clock
+        sent = clock.now()
+        try:
+            exchange.answer = await exchange.channel.send(
+                exchange.share, this_round.number, retry_until - sent, off_grid=this_round.off_grid
+            )
+        except anyio.get_cancelled_exc_class():
+            waited = format_duration(round(clock.now() - sent, 1))
+            exchange.answer = Failure(Outcome.UNREACHABLE, f"no reply in {waited}")
+            raise
+        except Exception as error:
+            # Raising would cancel the other replicas' requests, and with them their release.
+            exchange.answer = Failure(Outcome.REFUSED, str(error))
+            self._stream.on_failure(error)
+        finally:
+            ended = RequestEnded(t=clock.now(), round=this_round.number, replica=exchange.replica.name, sent=sent)
+            if isinstance(exchange.answer, Failure):
+                ended.failure, ended.detail = exchange.answer.outcome, exchange.answer.detail
+            self._stream.emit(ended)

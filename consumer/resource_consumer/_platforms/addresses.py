@@ -1,0 +1,26 @@
+"""`http://host:port`: exactly these addresses."""
+
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from .._settings import Settings
+from .._stream import Stream
+from .._wire.http import open_transport
+from .base import Platform, Replica
+
+
+class Addresses(Platform):
+    def __init__(self, urls: list[str]) -> None:
+        super().__init__()
+        self._urls = urls
+        self.description = ", ".join(urls) if len(urls) <= 3 else f"{urls[0]} and {len(urls) - 1} more"
+
+    @asynccontextmanager
+    async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
+        secure = any(url.startswith("https:") for url in self._urls)
+        async with open_transport(ssl.create_default_context() if secure else None) as self.transport:
+            self.publish(
+                stream, (Replica(url.removeprefix("http://"), url, may_be_balancer=True) for url in self._urls)
+            )
+            yield

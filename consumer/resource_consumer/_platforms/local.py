@@ -1,0 +1,79 @@
+"""No target: server processes that the run starts and stops itself."""
+
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+import httpx
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from .._errors import ConfigError
+from .._settings import TOKEN_VARIABLE, Settings
+from .._stream import Stream
+from .._wire.http import NetworkError, fetch, open_transport
+from .base import Platform, Replica
+
+MAX_REPLICAS = 256
+_START_PATIENCE = 120.0
+
+
+class Local(Platform):
+    def __init__(self, count: int = 1, server_arguments: Sequence[str] = ()) -> None:
+        super().__init__()
+        if not 1 <= count <= MAX_REPLICAS:
+            raise ConfigError(f"cannot start {count} local servers: ask for 1 to {MAX_REPLICAS}")
+        self._count = count
+        self._server_arguments = server_arguments
+        self._processes: dict[str, Process] = {}
+        self.description = f"{count} local server{'s' if count > 1 else ''}"
+
+    @asynccontextmanager
+    async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
+        started: list[Replica] = []
+
+        async def start(name: str) -> None:
+            started.append(await self.start_server(name, settings))
+
+        async with open_transport() as self.transport:
+            try:
+                async with anyio.create_task_group() as starting:
+                    for number in range(1, self._count + 1):
+                        starting.start_soon(start, f"local-{number}")
+                self.publish(stream, started)
+                yield
+            finally:
+                for name in list(self._processes):
+                    await self.stop_server(name)
+
+    async def start_server(self, name: str, settings: Settings) -> Replica:
+        # The flags outrank the image's environment, which would open the port and measure the whole container.
+        command = [sys.executable, "-P", "-m", "resource_consumer_server", "--host=127.0.0.1", "--port=0"]
+        command += ["--measure=process", "--exit-with-stdin", *self._server_arguments]
+        with anyio.CancelScope(shield=True):
+            # A process group of its own keeps Ctrl-C from ending the server before its last reading.
+            process = self._processes[name] = await anyio.open_process(
+                command,
+                stdin=subprocess.PIPE,
+                stderr=None,
+                start_new_session=True,
+                env={**os.environ, TOKEN_VARIABLE: settings.token},
+            )
+        assert process.stdout
+        with anyio.move_on_after(_START_PATIENCE), suppress(anyio.IncompleteRead, NetworkError):
+            greeting = await BufferedByteReceiveStream(process.stdout).receive_until(b"\n", 1000)
+            url = greeting.decode().split()[-1]
+            # It listens before it has finished starting, and its start-up CPU is no part of the load.
+            await fetch(self.transport, httpx.Request("GET", f"{url}/healthz"))
+            return Replica(name, url)
+        raise ConfigError("a local server did not start: run resource-consumer-server by hand to see why")
+
+    async def stop_server(self, name: str) -> None:
+        process = self._processes.pop(name)
+        with suppress(ProcessLookupError):
+            process.kill()  # it holds nothing worth saving, and this also ends one that is frozen
+        with anyio.CancelScope(shield=True):
+            await process.aclose()

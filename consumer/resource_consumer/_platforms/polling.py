@@ -1,0 +1,54 @@
+"""A platform whose replicas have to be asked for again and again."""
+
+from abc import abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from .._errors import ConfigError
+from .._settings import Settings
+from .._stream import Stream
+from .._wire.http import open_transport
+from .base import Platform, Replica
+
+_LOOKUP_PATIENCE = 10.0
+
+
+class LookupFailed(Exception):
+    """The message names the cause and the fix."""
+
+
+class PollingPlatform(Platform):
+    @abstractmethod
+    async def look_up(self) -> list[Replica]:
+        """The replicas now, or `LookupFailed`."""
+
+    @asynccontextmanager
+    async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
+        try:
+            self.publish(stream, await self._look_up_in_time())
+        except LookupFailed as error:
+            raise ConfigError(str(error)) from None
+        async with open_transport() as self.transport, anyio.create_task_group() as tasks:
+            tasks.start_soon(self._poll, stream, min(max(settings.period / 8, 0.1), 1.0))
+            yield
+            tasks.cancel_scope.cancel()
+
+    async def _look_up_in_time(self) -> list[Replica]:
+        with anyio.move_on_after(_LOOKUP_PATIENCE):
+            return await self.look_up()
+        raise LookupFailed(f"looking up {self.description} got no answer in {_LOOKUP_PATIENCE:.0f}s")
+
+    async def _poll(self, stream: Stream, interval: float) -> None:
+        failing = False
+        while True:
+            await anyio.sleep(interval)
+            try:
+                self.publish(stream, await self._look_up_in_time())
+                failing = False
+            except LookupFailed as error:
+                # The replicas may well be alive. If they are not, their shares show as a shortfall.
+                if not failing:
+                    stream.notice(f"keeping the replicas last seen, because {error}", warning=True)
+                failing = True

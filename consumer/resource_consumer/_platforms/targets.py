@@ -1,0 +1,68 @@
+"""From what the user wrote as a target to a platform."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TypeAlias
+from urllib.parse import urlsplit
+
+import httpx
+
+from .._errors import ConfigError
+from .addresses import Addresses
+from .base import Platform
+from .dns import Dns
+from .local import Local
+
+Target: TypeAlias = str | Sequence[str] | None
+
+_FORMS = "http://HOST:PORT or dns://NAME:PORT"
+
+
+def choose_platform(target: Target | Platform, *, replicas: int | None = None) -> Platform:
+    if isinstance(target, Platform):
+        return target
+    if target is None:
+        return Local(1 if replicas is None else replicas)
+    targets = [text.strip() for text in ([target] if isinstance(target, str) else target)]
+    if not targets:
+        raise ConfigError("the list of targets is empty: name at least one, or pass None for local servers")
+    if replicas is not None:
+        raise ConfigError(f"replicas is the number of servers to start, and {targets[0]} has its own: leave one out")
+    if all(text.lower().startswith(("http://", "https://")) for text in targets):
+        return _addresses(targets)
+    if len(targets) > 1:
+        raise ConfigError(f"only http:// targets can be combined, and got {', '.join(targets)}: give one target")
+    text = targets[0]
+    if text.startswith("dns://"):
+        return _dns(text)
+    raise ConfigError(f"{text!r} is not a target: write {_FORMS}")
+
+
+def _addresses(targets: list[str]) -> Addresses:
+    urls = [str(_parse_url(text)).rstrip("/") for text in targets]
+    url, times = Counter(urls).most_common(1)[0]
+    if times > 1:
+        raise ConfigError(f"target {url} is given {times} times: name each replica once")
+    return Addresses(urls)
+
+
+def _dns(text: str) -> Dns:
+    url = _parse_url(text)
+    if url.port is None or url.path.strip("/"):
+        raise ConfigError(f"{text!r} needs a name and a port, and nothing more: write dns://{url.host}:8080")
+    return Dns(url.host, url.port)
+
+
+def _parse_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+        if (
+            url.host
+            and "%" not in url.host
+            and urlsplit(text).port != 0
+            and not (url.query or url.fragment or url.userinfo)
+        ):
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise ConfigError(f"{text!r} is not a valid address: write {_FORMS}, with a port from 1 to 65535")

@@ -1,0 +1,1 @@
+"""Load described as steps, and running those steps."""

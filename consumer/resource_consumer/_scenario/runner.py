@@ -1,0 +1,68 @@
+"""Runs a script from set-up to verdict. However that goes, the stream ends with a `RunEnded`."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from .._engine import Engine
+from .._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, as_own_error
+from .._events import Result, RunEnded, StepEnded
+from .._platforms.base import Platform
+from .._settings import Settings
+from .._stream import Stream
+from .director import Director, result_of
+from .steps import Script
+
+
+async def run_script(
+    script: Script,
+    platform: Platform,
+    settings: Settings,
+    stream: Stream,
+    interrupted_status: Callable[[], int] = lambda: 130,
+) -> list[StepEnded]:
+    """Return each step's verdict if all passed, or raise the error that outranks the others."""
+    director = Director(script, settings, stream)
+    engine = Engine(platform, settings, stream, director.load_at)
+    engine.announce(name=script.name, steps=[step.name for step in script.steps], scenario=script.source)
+    with stream.listening(director):
+        try:
+            async with engine:
+                await director.wait_for_last_step()
+            director.finish()
+            raise_worst(director.verdicts)
+        except (Exception, asyncio.CancelledError) as error:
+            ended = run_ended(error, stream.clock.now(), interrupted_status())
+            director.finish((ended.result, ended.cause, ended.message))
+            stream.emit(ended)
+            raise
+    stream.emit(run_ended(None, stream.clock.now()))
+    return director.verdicts
+
+
+def raise_worst(verdicts: Sequence[StepEnded]) -> None:
+    worst = max(verdicts, key=lambda verdict: list(Result).index(verdict.result))
+    message = f"{worst.name}: {worst.message}" if len(verdicts) > 1 else worst.message
+    if worst.result is Result.FAILED:
+        raise ExpectationError(message)
+    if worst.result is not Result.PASSED:
+        raise DeliveryError(message, worst.cause)
+
+
+def run_ended(error: BaseException | None, now: float, interrupted_status: int = 130) -> RunEnded:
+    if error is None:
+        return RunEnded(t=now, result=Result.PASSED, exit_status=0)
+    if not isinstance(error, Exception):
+        return RunEnded(
+            t=now, result=Result.INTERRUPTED, exit_status=interrupted_status, message="stopped before the end"
+        )
+    own = as_own_error(error)
+    cause = own.cause if isinstance(own, DeliveryError) else ""
+    return RunEnded(t=now, result=_result(own), exit_status=own.exit_status, cause=cause, message=str(own))
+
+
+def _result(error: ResourceConsumerError) -> Result:
+    if isinstance(error, DeliveryError):
+        return result_of(error)
+    if isinstance(error, ExpectationError):
+        return Result.FAILED
+    return Result.INVALID if isinstance(error, ConfigError) else Result.BROKEN

@@ -1,0 +1,73 @@
+"""The run's event stream: one clock, and everything that listens."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+import anyio
+
+from ._clock import Clock
+from ._events import Event, Notice
+
+Listener: TypeAlias = Callable[[Event], None]
+
+
+class Stream:
+    """Listeners run at once and in order, so each sees every event and none sees a stale state."""
+
+    def __init__(self, *listeners: Listener) -> None:
+        self.clock = Clock()
+        # Told of a listener that broke, such as a record on a full disk. That listener hears no more.
+        self.on_failure: Callable[[Exception], None] = _reraise
+        self._listeners = listeners
+        self._pending: list[Event] = []
+        self._woken: anyio.Event | None = None
+
+    def emit(self, event: Event) -> None:
+        self._pending.append(event)
+        if len(self._pending) > 1:
+            return  # a listener emitted this: it waits its turn, so that all listeners see one order
+        failure = None
+        for pending in self._pending:
+            for listener in self._listeners:
+                try:
+                    listener(pending)
+                except Exception as error:
+                    self._remove(listener)
+                    failure = failure or error
+        self._pending.clear()
+        self.wake()
+        if failure:
+            self.on_failure(failure)
+
+    def wake(self) -> None:
+        """Have every waiter check its condition again."""
+        if self._woken:
+            self._woken.set()
+            self._woken = None
+
+    def notice(self, message: str, *, warning: bool = False) -> None:
+        self.emit(Notice(t=self.clock.now(), message=message, warning=warning))
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self._listeners += (listener,)
+        try:
+            yield
+        finally:
+            self._remove(listener)
+
+    def _remove(self, listener: Listener) -> None:
+        self._listeners = tuple(other for other in self._listeners if other is not listener)
+
+    async def wait_until(self, condition: Callable[[], object], deadline: float) -> bool:
+        """Check `condition` after events until it holds or the clock reaches `deadline`."""
+        with anyio.move_on_after(deadline - self.clock.now()):
+            while not condition():
+                self._woken = self._woken or anyio.Event()
+                await self._woken.wait()
+        return bool(condition())
+
+
+def _reraise(error: Exception) -> None:
+    raise error

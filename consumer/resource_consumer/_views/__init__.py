@@ -1,0 +1,1 @@
+"""Folds over the event stream: everything a run shows or writes."""

@@ -1,0 +1,23 @@
+"""The library's log: an INFO line for each tick and each change of target."""
+
+import logging
+
+from .._events import Event, Notice, TargetChanged, TickSent, TicksMissed
+from .._load import describe_levels
+from .text import counted, one_line
+
+logger = logging.getLogger("resource_consumer")
+
+
+def log_event(event: Event) -> None:
+    match event:
+        case TickSent():
+            what = "off-grid send" if event.off_grid else f"tick {event.tick}"
+            replicas = counted(event.replicas, "replica")
+            logger.info("%s at %.3fs: %s to %s", what, event.t, describe_levels(event.levels), replicas)
+        case TargetChanged():
+            logger.info("target at %.3fs: %s%s", event.t, describe_levels(event.levels), " (paused)" * event.paused)
+        case TicksMissed():
+            logger.warning("missed %s from tick %d on", counted(event.count, "tick"), event.first)
+        case Notice():
+            logger.log(logging.WARNING if event.warning else logging.INFO, "%s", one_line(event.message))

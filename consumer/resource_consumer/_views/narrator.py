@@ -1,0 +1,72 @@
+"""The run as lines for people: one for each interval, and one for whatever else is worth saying."""
+
+from collections.abc import Callable
+
+from .._events import (
+    Event,
+    LoadJudged,
+    Notice,
+    Result,
+    RunStarted,
+    ScaleChanged,
+    StepEnded,
+    StepStarted,
+    TickSent,
+    TicksMissed,
+)
+from .._units import format_duration
+from .text import counted, interval_line, one_line, stamped, worst_of
+
+
+class Narrator:
+    """Calls `say` with each line and a rich style for it."""
+
+    def __init__(self, say: Callable[[str, str], None]) -> None:
+        self.latest: list[LoadJudged] = []
+        self._say = say
+        self._steps = 0
+        self._resources: dict[int, int] = {}
+        self._interval: list[LoadJudged] = []
+        self._held_back: list[StepStarted] = []
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case RunStarted():
+                self._steps = len(event.steps)
+                period = format_duration(event.period)
+                self._say(one_line(f"{event.target}, a tick every {period}; each line shows measured/asked"), "bold")
+            case TickSent() if event.levels:
+                self._resources[event.round] = len(event.levels)
+            case LoadJudged():
+                self._add_to_interval(event)
+            case StepStarted() if self._steps > 1:
+                # The step before it still has its last interval to show.
+                self._held_back.append(event)
+                if event.step == 0:
+                    self._introduce_step()
+            case StepEnded() if self._steps > 1:
+                if event.result is not Result.PASSED:
+                    self._say(stamped(event, f"{event.name}: {event.result}"), "red")
+                self._introduce_step()
+            case TicksMissed():
+                self._say(stamped(event, f"missed {counted(event.count, 'tick')}: the driver was stalled"), "yellow")
+            case ScaleChanged() if event.t:
+                self._say(stamped(event, f"replicas: {event.desired} desired, {event.ready} ready"), "cyan")
+            case Notice():
+                prefix = "warning: " if event.warning else ""
+                self._say(stamped(event, prefix + event.message), "yellow" if event.warning else "")
+
+    def _introduce_step(self) -> None:
+        if self._held_back:
+            step = self._held_back.pop(0)
+            self._say(stamped(step, f"step {step.step + 1}/{self._steps}: {step.name}"), "bold")
+
+    def _add_to_interval(self, event: LoadJudged) -> None:
+        self._interval.append(event)
+        if len(self._interval) < self._resources.get(event.round, 0):
+            return
+        self._resources.pop(event.round, None)
+        self.latest, self._interval = self._interval, []
+        outcome = worst_of(self.latest).outcome
+        style = "red" if outcome.failed else "dim" if outcome.left_out else ""
+        self._say(f"{event.end:7.1f}s  {one_line(interval_line(self.latest))}", style)

@@ -1,0 +1,141 @@
+"""The figures of a whole run, in memory that grows with its steps and not with its length."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+
+from hdrh.histogram import HdrHistogram
+
+from .._events import (
+    Event,
+    LoadJudged,
+    RequestEnded,
+    RunEnded,
+    RunStarted,
+    StepEnded,
+    StepStarted,
+    TickSent,
+    TicksMissed,
+)
+from .._load import label
+from .._units import format_amount, format_duration
+from .text import counted, one_line, printable
+
+_LONGEST_MICROSECONDS = 3600 * 10**6
+
+
+class Percentiles:
+    """Of durations in seconds, to three significant digits."""
+
+    def __init__(self) -> None:
+        self._histogram = HdrHistogram(1, _LONGEST_MICROSECONDS, 3)
+
+    def add(self, seconds: float) -> None:
+        self._histogram.record_value(min(max(round(seconds * 1e6), 0), _LONGEST_MICROSECONDS))
+
+    def __bool__(self) -> bool:
+        return bool(self._histogram.get_total_count())
+
+    def __str__(self) -> str:
+        values = self._histogram.get_percentile_to_value_dict([50, 99, 100])
+        return f"median {values[50] / 1000:.2f}ms, p99 {values[99] / 1000:.2f}ms, max {values[100] / 1000:.2f}ms"
+
+
+@dataclass(slots=True)
+class _Mean:
+    seconds: float = 0.0
+    asked: float = 0.0
+    measured: float = 0.0
+
+
+@dataclass(slots=True)
+class StepSummary:
+    started: StepStarted
+    ended: StepEnded | None = None
+    _means: dict[str, _Mean] = field(default_factory=dict)
+
+    def add(self, total: LoadJudged) -> None:
+        if total.outcome.left_out:
+            return
+        mean, seconds = self._means.setdefault(total.resource, _Mean()), total.end - total.start
+        mean.seconds += seconds
+        mean.asked += total.asked * seconds
+        mean.measured += (total.measured or 0) * seconds
+
+    def means(self) -> str:
+        """Measured against asked, over the step's judged intervals."""
+        return ", ".join(
+            f"{label(resource)} {format_amount(resource, mean.measured / mean.seconds)} "
+            f"of {format_amount(resource, mean.asked / mean.seconds)}"
+            for resource, mean in self._means.items()
+            if mean.seconds
+        )
+
+
+class Summary:
+    """`ended` stays None for the record of a run that was killed."""
+
+    def __init__(self) -> None:
+        self.started: RunStarted | None = None
+        self.ended: RunEnded | None = None
+        self.steps: list[StepSummary] = []
+        self.ticks = 0
+        self.missed_ticks = 0
+        self.requests = 0
+        self.failed_requests = 0
+        self.lateness = Percentiles()
+        self.reply_time = Percentiles()
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case RequestEnded():
+                self.requests += 1
+                if event.failure:
+                    self.failed_requests += 1
+                else:
+                    self.reply_time.add(event.t - event.sent)
+            case LoadJudged():
+                if index := bisect_right(self.steps, event.start + 1e-6, key=lambda step: step.started.t):
+                    self.steps[index - 1].add(event)
+            case TickSent() if not event.off_grid:
+                self.ticks += 1
+                self.lateness.add(event.t - event.due)
+            case TicksMissed():
+                self.missed_ticks += event.count
+            case StepStarted():
+                self.steps.append(StepSummary(event))
+            case StepEnded():
+                for step in reversed(self.steps):
+                    if step.started.step == event.step:
+                        step.ended = event
+                        break
+            case RunStarted():
+                self.started = event
+            case RunEnded():
+                self.ended = event
+
+    def step_lines(self) -> list[str]:
+        lines = []
+        for step in self.steps:
+            result = step.ended.result if step.ended else "unfinished"
+            seconds = f" in {format_duration(round(step.ended.end - step.ended.start, 1))}" if step.ended else ""
+            lines.append(one_line(f"{step.started.name}: {result}{seconds}; {step.means() or 'nothing measured'}"))
+            if step.ended and step.ended.message and not (self.ended and step.ended.message in self.ended.message):
+                lines += [f"  {line}" for line in printable(step.ended.message).splitlines()]
+        return lines
+
+    def pacing_lines(self) -> list[str]:
+        if not self.ticks:
+            return []
+        replies = f"; reply time {self.reply_time}" if self.reply_time else ""
+        return [
+            f"{counted(self.ticks, 'tick')}, {self.missed_ticks} missed; lateness {self.lateness}",
+            f"{counted(self.requests, 'request')}, {self.failed_requests} failed{replies}",
+        ]
+
+    def verdict(self) -> str:
+        if not self.ended:
+            return "INCOMPLETE: the record stops before the run's end"
+        remarks = sorted({step.ended.cause for step in self.steps if step.ended and step.ended.cause})
+        allowed = f"allowed: {', '.join(remarks).replace('_', ' ')}" if remarks else ""
+        message = self.ended.message or allowed
+        return printable(self.ended.result.upper() + (f": {message}" if message else ""))

@@ -1,0 +1,48 @@
+"""Wording that several views share."""
+
+import re
+from collections.abc import Sequence
+
+from .._events import Event, LoadJudged
+from .._load import label
+from .._units import format_amount
+
+# Control characters would drive a terminal or break XML; lone surrogates cannot be encoded.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Users' and servers' text with every unprintable character spelt out. Tabs and line feeds stay."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def measured_text(resource: str, measured: float | None) -> str:
+    return "-" if measured is None else format_amount(resource, measured)
+
+
+def worst_of(totals: Sequence[LoadJudged]) -> LoadJudged:
+    return max(totals, key=lambda total: (total.outcome.failed, total.outcome.left_out, total.outcome != "delivered"))
+
+
+def interval_line(totals: Sequence[LoadJudged]) -> str:
+    """One interval, each resource as measured/asked."""
+    first, worst = totals[0], worst_of(totals)
+    columns = [
+        f"{label(total.resource)} "
+        f"{measured_text(total.resource, total.measured):>7}/{format_amount(total.resource, total.asked):<6}"
+        for total in totals
+    ]
+    outcome = worst.outcome.replace("_", " ") + (f" ({worst.detail})" if worst.outcome.failed else "")
+    return f"tick {first.tick:<3} x{first.replicas:<2} {' '.join(columns)} {outcome}"
+
+
+def stamped(event: Event, text: str) -> str:
+    return f"{event.t:7.1f}s  {one_line(text)}"

@@ -1,0 +1,116 @@
+"""The HTTP channel to one replica, in whichever protocol it speaks."""
+
+import json
+import secrets
+from contextlib import suppress
+
+import anyio
+import httpx
+from pydantic import TypeAdapter, ValidationError
+
+from .._events import Outcome
+from .._load import Load
+from .._settings import Settings
+from . import upstream
+from .answers import Accepted, Answer, Failure, Reading
+from .http import NetworkError, Reply, fetch
+from .retry import with_retries
+
+TOKEN_HEADER = "X-Resource-Consumer-Token"
+_READING = TypeAdapter(Reading)
+_CLOSE = {"Connection": "close"}
+# A kept-alive connection would hide a balancer. The first requests each get their own, and later one in this many.
+_FRESH_CONNECTIONS = 16
+
+
+class HttpChannel:
+    def __init__(
+        self, url: str, transport: httpx.AsyncBaseTransport, settings: Settings, *, may_be_balancer: bool = False
+    ) -> None:
+        self.additive = settings.protocol == "upstream"
+        self._url = url
+        # An owner for each channel: two addresses of one server then add up instead of replacing each other.
+        self._lease_url = httpx.URL(f"{url}/v1/leases/{secrets.token_hex(8)}")
+        self._transport = transport
+        self._settings = settings
+        self._headers = {TOKEN_HEADER: settings.token} if settings.token else {}
+        self._may_be_balancer = may_be_balancer
+        self._leases_sent = 0
+
+    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Answer:
+        deadline = anyio.current_time() + remaining
+        if not self.additive:
+            try:
+                reply = await self._put_lease(share, sequence, deadline)
+            except NetworkError as error:
+                return Failure(Outcome.UNREACHABLE, str(error))
+            if (reply.status, reply.body) != upstream.LEASE_REJECTION:
+                return _read(reply)
+            if self._settings.protocol == "lease":
+                return Failure(Outcome.REFUSED, "this is upstream's server, which has no leases: use protocol auto")
+            self._settings.require_whole_second_period()
+            self.additive = True
+        # An additive request between ticks would come on top of the one that is running.
+        return Accepted() if off_grid else await self._add(share, deadline)
+
+    async def _put_lease(self, share: Load, sequence: int, deadline: float) -> Reply:
+        lease = {
+            "sequence": sequence,
+            "ttl_seconds": self._settings.lease_seconds,
+            "cpu_millicores": share.cpu,
+            "memory_bytes": share.memory,
+            "metrics": share.metrics,
+            "allow_oom": share.allow_oom,
+        }
+        headers = {**self._headers, "Content-Type": "application/json"}
+        self._leases_sent += 1
+        probing = self._leases_sent < _FRESH_CONNECTIONS or not self._leases_sent % _FRESH_CONNECTIONS
+        if not share.levels or (self._may_be_balancer and probing):
+            headers |= _CLOSE
+        request = httpx.Request("PUT", self._lease_url, headers=headers, content=json.dumps(lease).encode())
+        return await with_retries(lambda: fetch(self._transport, request), deadline, idempotent=True)
+
+    async def _add(self, share: Load, deadline: float) -> Answer:
+        if share.cpu > upstream.MAX_MILLICORES:
+            return Failure(Outcome.REFUSED, f"upstream's protocol is limited to {upstream.MAX_MILLICORES}m a replica")
+        failures: list[Failure] = []
+
+        async def call(route: str, parameters: dict[str, str | float]) -> None:
+            async def attempt() -> Reply:
+                # A late request ends with its tick, as nearly as whole seconds allow, and does not overlap the next.
+                query = {**parameters, "durationSec": max(1, round(deadline - anyio.current_time()))}
+                # On a reused connection a failure could never be proved harmless.
+                request = httpx.Request("POST", f"{self._url}/{route}", params=query, headers=self._headers | _CLOSE)
+                return await fetch(self._transport, request)
+
+            try:
+                reply = await with_retries(attempt, deadline - 0.5, idempotent=False)
+            except NetworkError as error:
+                failures.append(Failure(Outcome.UNREACHABLE, str(error)))
+            else:
+                if reply.status != 200:
+                    failures.append(_rejection(reply))
+
+        async with anyio.create_task_group() as requests:
+            for route, parameters in upstream.calls(share):
+                requests.start_soon(call, route, parameters)
+        if failures and self._settings.protocol == "auto":
+            self.additive = False  # whatever answers here next may be another server
+        return failures[0] if failures else Accepted()
+
+
+def _read(reply: Reply) -> Answer:
+    if reply.status != 200:
+        return _rejection(reply)
+    try:
+        return _READING.validate_json(reply.body)
+    except ValidationError:
+        return Failure(Outcome.REFUSED, f"the reply is not a resource-consumer server's ({reply.excerpt[:100]})")
+
+
+def _rejection(reply: Reply) -> Failure:
+    detail = reply.excerpt
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        detail = f"HTTP {reply.status}: {json.loads(reply.body)['error']}"[:400]
+    # A 5xx comes from a proxy that could not reach the replica.
+    return Failure(Outcome.UNREACHABLE if reply.status >= 500 else Outcome.REFUSED, detail)

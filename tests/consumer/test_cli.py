@@ -1,0 +1,82 @@
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from resource_consumer._cli.main import main
+
+from .processes import CLI, cli, closed_port
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """The command line in this process, for what ends before any load is sent."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["resource-consumer", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+def test_a_run_shows_each_tick_and_passes():
+    done = cli("run", "--metric", "QPS=30", "--replicas", 2, "--period", "200ms", "--for", "500ms")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "tick 0   x2  QPS      30/30     delivered" in done.stdout
+    assert done.stdout.endswith("PASSED\n")
+
+
+def test_load_that_never_arrived_exits_3():
+    with closed_port() as port:
+        done = cli("run", "--target", f"http://127.0.0.1:{port}", "--cpu", "10m", "--period", "100ms", "--for", "200ms")
+    assert done.returncode == 3
+    assert "UNDELIVERED: cpu asked 10m, measured nothing (unreachable" in done.stdout
+
+
+@pytest.mark.parametrize(("number", "exit_status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_signal_leaves_no_server_behind(number, exit_status):
+    arguments = ["run", "--metric", "QPS=1", "--period", "100ms", "--for", "60s"]
+    with subprocess.Popen([*CLI, *arguments], stdout=subprocess.PIPE, text=True) as driver:
+        next(line for line in driver.stdout if "delivered" in line)
+        (server,) = psutil.Process(driver.pid).children()
+        driver.send_signal(number)
+        assert ("INTERRUPTED" in driver.stdout.read()) == (exit_status > 0)
+        assert driver.wait(20) == exit_status
+    gone, alive = psutil.wait_procs([server], timeout=0 if exit_status > 0 else 10)
+    assert gone or alive[0].status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--cpu 250", "did you mean 250m"),
+        ("--memory 400m", "did you mean 400Mi"),
+        ("--metric QPS", "NAME=VALUE"),
+        ("--metric a=1 --metric a=2", "twice"),
+        ("--cpu 1m --for soon", "'soon' is not a duration"),
+        ("--cpu 1m --for 0s", "no time"),
+        ("--cpu 1m --replicas 0", "1 to 256"),
+        ("--cpu 1m --replicas two", "'two'"),
+        ("--cpu 1m --protocol grpc", "auto, lease or upstream"),
+        ("--cpu 1m --protocol upstream --period 500ms", "whole seconds"),
+        ("--cpu 1m --target localhost:8080", "http://HOST:PORT"),
+        ("--cpu 1m --target http://127.0.0.1:99999", "1 to 65535"),
+        ("--cpu 1m --target dns://localhost", "dns://localhost:8080"),
+        ("--cpu 1m --target http://127.0.0.1:1 --target http://127.0.0.1:1/", "2 times"),
+        ("--cpus 1m", "--cpu"),
+        ("", "no load is given"),
+    ],
+)
+def test_bad_input_gets_one_line_and_exit_status_2(command, arguments, message):
+    status, out, err = command("run", *arguments.split())
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_help_has_examples_and_version_is_printed(command):
+    assert "resource-consumer run --cpu 250m" in command("--help")[1]
+    assert command("--version")[:2] == (0, "resource-consumer 0.1.0\n")
