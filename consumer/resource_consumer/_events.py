@@ -73,6 +73,7 @@ class RunStarted(Event):
     name: str = ""
     steps: list[str] = field(default_factory=list)
     scenario: dict[str, Any] | None = None
+    predicted: bool = False  # nothing ran: every figure is a model's prediction
 
 
 @dataclass(slots=True, kw_only=True)
@@ -104,6 +105,27 @@ class ReplicaChanged(Event):
     replica: str
     change: str
     detail: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class AutoscalerRead(Event):
+    """What the autoscaler last read for one metric. `total` is in the load's unit, over all replicas."""
+
+    kind = "autoscaler_read"
+    resource: str
+    total: float | None
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
+class PlatformNoted(Event):
+    """Something that may explain a result: an autoscaler's condition or decision, or an event about a pod."""
+
+    kind = "platform_noted"
+    subject: str
+    reason: str
+    message: str
+    warning: bool = False
 
 
 @dataclass(slots=True, kw_only=True)
@@ -182,7 +204,10 @@ class StepStarted(Event):
 
 @dataclass(slots=True, kw_only=True)
 class StepEnded(Event):
-    """Follows the step's last reading, so it can come after the next step's start."""
+    """Follows the step's last reading, so it can come after the next step's start.
+
+    `milestones` has the times of a scaling step's load_sent, load_delivered, hpa_saw, hpa_decided and pods_ready.
+    """
 
     kind = "step_ended"
     step: int
@@ -192,6 +217,7 @@ class StepEnded(Event):
     result: Result
     cause: str = ""
     message: str = ""
+    milestones: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True)

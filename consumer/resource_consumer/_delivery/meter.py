@@ -24,6 +24,7 @@ class _Mark:
     reading: Reading
     asked_so_far: float
     cpu_step: int
+    memory_changed: bool
 
 
 class Meter:
@@ -102,6 +103,8 @@ class Meter:
         mean_asked = round((self._asked_by(reading) - first.asked_so_far) / window, 3)
         finding = compare_cpu(mean_asked, first.reading, reading, self._settings)
         finding.since_round = first.round
+        if finding.outcome is Outcome.BELOW_IDLE and any(mark.memory_changed for mark in marks):
+            finding.detail += " while its memory changes"
         if finding.outcome in (Outcome.STARVED, Outcome.EXCESS):
             settling = max(mark.cpu_step for mark in marks) * _CPU_SETTLING / window
             if abs(finding.error) <= self._settings.margin(CPU, mean_asked) + settling and settling:
@@ -122,9 +125,10 @@ class Meter:
             held = self._share if self._marks and self._share else Load()
             if CPU not in held.levels:
                 self._marks.clear()
-            self._marks.append(_Mark(number, answer, self._asked_by(answer), abs(share.cpu - held.cpu)))
+            memory_changed = share.memory != held.memory
+            self._marks.append(_Mark(number, answer, self._asked_by(answer), abs(share.cpu - held.cpu), memory_changed))
             # Further changes do not put the time off, or a ramp that never arrives would settle for ever.
-            if share.memory != held.memory and self._memory_settled_at is None:
+            if memory_changed and self._memory_settled_at is None:
                 self._memory_settled_at = answer.uptime_seconds + _memory_settling(share.memory - held.memory, answer)
             limit = answer.memory.limit_bytes
             self._oom_limit = limit if share.allow_oom and share.memory > answer.memory.ceiling_bytes else None
