@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench
+.PHONY: demo test e2e lint bench
 
 demo: $(INSTALLED)
-	$(BIN)/python examples/demo.py
+	$(BIN)/resource-consumer run examples/demo.yaml
 
 test: $(INSTALLED)
 	$(BIN)/pytest
+
+e2e: $(INSTALLED)
+	PYTHON=$(BIN)/python tests/testbed/run-e2e $(BIN)/pytest $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

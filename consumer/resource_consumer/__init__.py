@@ -8,6 +8,7 @@ from ._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsu
 if TYPE_CHECKING:
     from ._consumer import ResourceConsumer
     from ._events import Event
+    from ._run import run_scenario
 
 __all__ = [
     "ConfigError",
@@ -17,10 +18,11 @@ __all__ = [
     "ResourceConsumer",
     "ResourceConsumerError",
     "RunError",
+    "run_scenario",
 ]
 
 # Loaded on first use: `--help` and the pytest plugin import this package and need none of them.
-_LAZY = {"Event": "._events", "ResourceConsumer": "._consumer"}
+_LAZY = {"Event": "._events", "ResourceConsumer": "._consumer", "run_scenario": "._run"}
 
 if not TYPE_CHECKING:
 

@@ -1,20 +1,26 @@
 """The library's front door."""
 
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from types import TracebackType
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 from weakref import WeakSet
 
 from ._delivery.ledger import ALLOWANCES, Ledger
 from ._engine import Engine
 from ._errors import ConfigError, DeliveryError
-from ._events import Event, TargetChanged
+from ._events import Event, LoadJudged, StepEnded, TargetChanged
+from ._expectations.expectation import DEFAULT_WITHIN, Expectation, parse_range
+from ._expectations.monitor import Monitor
+from ._expectations.observations import Observations
+from ._expectations.trial import Trial
 from ._load import CPU, MEMORY, METRIC, Load
 from ._platforms.targets import Target, choose_platform
-from ._scenario.runner import run_ended
+from ._scenario.director import Director
+from ._scenario.reader import ScenarioSource, read_scenario
+from ._scenario.runner import raise_worst, run_ended
 from ._settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol, Settings
-from ._stream import Stream
+from ._stream import Listener, Stream
 from ._units import (
     Duration,
     format_duration,
@@ -27,7 +33,12 @@ from ._units import (
     parse_tolerance,
 )
 from ._views.log import log_event
+from ._views.outputs import FilePath, Outputs
 from ._views.subscription import Subscription
+from ._views.summary import Summary
+from ._views.text import describe_milestones
+
+Counts: TypeAlias = int | range | tuple[int, int]
 
 
 class ResourceConsumer:
@@ -46,6 +57,7 @@ class ResourceConsumer:
         replicas: how many servers to start, when the consumer starts them.
         allow: "saturation" accepts load held at a limit; "oom" lets memory pass the limit and be killed for it.
         allow_unverified: whether waits accept load that cannot be measured.
+        record: a file for the run's events, from which `resource-consumer report` makes a report.
 
     Raises:
         ConfigError: for a bad argument.
@@ -65,9 +77,12 @@ class ResourceConsumer:
         replicas: int | None = None,
         allow: Collection[Literal["saturation", "oom"]] = (),
         allow_unverified: bool = False,
+        record: FilePath | None = None,
     ) -> None:
-        if isinstance(allow, str) or not set(allow) <= set(ALLOWANCES):
+        if not isinstance(allow, Collection) or isinstance(allow, str) or not set(allow) <= set(ALLOWANCES):
             raise ConfigError(f"allow={allow!r} is not valid: give a list with 'saturation', 'oom' or both")
+        if not isinstance(metrics, Mapping | None):
+            raise ConfigError(f"metrics={metrics!r} is not a mapping: write it as {{'QPS': 30}}")
         self._settings = Settings(parse_period(period), protocol, parse_tolerance(tolerance), allow_unverified)
         self._platform = choose_platform(target, replicas=replicas)
         self._per_replica = per_replica
@@ -75,11 +90,15 @@ class ResourceConsumer:
         self._levels: dict[str, float] = {}
         self._paused = False
         self._state: Literal["new", "entered", "left"] = "new"
-        self._ledger = Ledger(self._settings, allow=self._allow)
-        self._subscriptions: WeakSet[Subscription] = WeakSet()
-        self._stream = Stream(self._ledger, log_event, self._publish)
+        self._record = record
+        self._director: Director | None = None
+        self._observations = Observations()
+        self._listeners: WeakSet[Listener] = WeakSet()
+        self._stream = Stream(self._observations, log_event, self._publish)
         self._engine = Engine(self._platform, self._settings, self._stream, self._load_at)
-        self._first_round_of_target = 0
+        self._ledger_of_target = self._open_ledger()
+        self._ledger = self._open_ledger()
+        self._scripted_rounds = range(0)
         self._resources = ExitStack()
         if cpu is not None:
             self.consume_cpu(cpu)
@@ -93,6 +112,9 @@ class ResourceConsumer:
             raise ConfigError("a ResourceConsumer can be entered only once: make a new one")
         self._state = "entered"
         try:
+            if self._record is not None:
+                for listener in self._resources.enter_context(Outputs(self._record).open(Summary())):
+                    self._resources.enter_context(self._stream.listening(listener))
             self._engine.announce()
             await self._engine.__aenter__()
         except BaseException as error:
@@ -110,7 +132,7 @@ class ResourceConsumer:
                 raise shortfall
             if shortfall and error and not isinstance(error, DeliveryError):
                 error.add_note(f"The load had not arrived, which may be why: {shortfall}")
-            if error is None and (doubt := self._ledger.doubt()):
+            if error is None and (doubt := self._ledger.doubt() or self._ledger_of_target.doubt()):
                 self._stream.notice(str(doubt), warning=True)
         except BaseException as own_error:
             error = own_error
@@ -147,7 +169,7 @@ class ResourceConsumer:
         """Every event from this call on. The iteration ends when the block is left."""
         self._require_not_left()
         subscription = Subscription()
-        self._subscriptions.add(subscription)
+        self._listeners.add(subscription)
         return subscription
 
     async def wait_for_delivery(self, *, within: Duration | None = None) -> None:
@@ -158,10 +180,8 @@ class ResourceConsumer:
         """
         self._require_running()
         seconds = 4 * self._settings.period + 30 if within is None else parse_duration(within)
-        ledger = self._new_ledger()
-        with self._stream.listening(ledger):
-            deadline = self._stream.clock.now() + seconds
-            await self._stream.wait_until(lambda: ledger.arriving or ledger.unverified(), deadline)
+        ledger, deadline = self._ledger_of_target, self._stream.clock.now() + seconds
+        await self._stream.wait_until(lambda: ledger.arriving or ledger.unverified(), deadline)
         if ledger.arriving and not ledger.unverified():
             return
         if unverified := ledger.unverified():
@@ -176,8 +196,83 @@ class ResourceConsumer:
             "unjudged",
         )
 
-    def _new_ledger(self) -> Ledger:
-        return Ledger(self._settings, self._first_round_of_target, self._allow)
+    async def wait_for_replicas(
+        self,
+        count: Counts,
+        *,
+        within: Duration = DEFAULT_WITHIN,
+        not_before: Duration = 0,
+        hold: Duration = 0,
+        never_above: int | None = None,
+        never_below: int | None = None,
+        path: Sequence[int] = (),
+        ready: bool = True,
+    ) -> None:
+        """Wait for a count, a `range` or (LOW, HIGH) of replicas. The keywords are those of a scenario's `expect`.
+
+        Raises:
+            ExpectationError: if the load arrived and the autoscaler did something else.
+            DeliveryError: if the load did not arrive, whatever the autoscaler did.
+        """
+        await self._expect(
+            Expectation(
+                parse_range(count),
+                tuple(path),
+                never_above,
+                never_below,
+                within=parse_duration(within),
+                not_before=parse_duration(not_before),
+                hold=parse_duration(hold),
+                ready=ready,
+            )
+        )
+
+    async def hold_replicas(self, count: Counts, *, duration: Duration) -> None:
+        """Check that the desired count is `count` now and for all of `duration`. Raises as `wait_for_replicas`."""
+        counts = parse_range(count)
+        await self._expect(Expectation(never_below=counts.low, never_above=counts.high, hold=parse_duration(duration)))
+
+    async def run_scenario(self, scenario: ScenarioSource) -> list[StepEnded]:
+        """Run a scenario's steps on these replicas from the next tick on, then go back to the targets.
+
+        Returns and raises as the function `run_scenario`, which can also start the scenario's workload.
+        """
+        self._require_running()
+        model, script = read_scenario(scenario)
+        if model.period not in (None, self._settings.period):
+            raise ConfigError(f"the scenario has a period of its own: pass period={model.period} to ResourceConsumer")
+        if self._director:
+            raise ConfigError("a scenario is already running on this ResourceConsumer: wait for it")
+        director = Director(script, self._platform, self._observations, self._settings, self._stream)
+        director.prepare()
+        self._director = director
+        try:
+            with self._stream.listening(director):
+                await director.wait_for_verdicts()
+        finally:
+            self._director = None
+            self._ledger_of_target = self._open_ledger()
+        raise_worst(director.verdicts, len(script.steps))
+        return director.verdicts
+
+    async def _expect(self, expectation: Expectation) -> None:
+        self._require_running()
+        now = self._stream.clock.now()
+        monitor = Monitor(expectation, self._observations, now)
+        trial = Trial(now, 0, self._ledger_of_target, monitor, self._observations, self._settings)
+        with self._stream.listening(monitor):
+            await trial.wait_until_over(self._stream)
+        verdict = trial.verdict(self._stream.clock.now())
+        if verdict.milestones:
+            self._stream.notice(describe_milestones(verdict.milestones))
+        verdict.raise_unless_passed()
+
+    def _open_ledger(self) -> Ledger:
+        """One that starts with the next round, and is fed for as long as somebody holds it."""
+        first_round = self._engine.dispatcher.next_round if self._engine.running else 0
+        ledger = Ledger(self._settings, first_round, self._allow)
+        self._listeners.add(ledger)
+        return ledger
 
     def _set(self, resource: str, level: float, now: bool) -> None:
         self._change({**self._levels, resource: level}, self._paused, now)
@@ -187,13 +282,16 @@ class ResourceConsumer:
         if now and self._settings.protocol == "upstream":
             raise ConfigError("now=True needs leases, since upstream's requests add up: wait for the next tick")
         changed = (levels, paused) != (self._levels, self._paused)
+        for resource, level in self._levels.items():
+            if paused or levels[resource] < level:
+                self._ledger.give_up(resource)
         self._levels, self._paused = levels, paused
         if not self._engine.running:
             return
         if changed:
-            self._first_round_of_target = self._engine.dispatcher.next_round
+            self._ledger_of_target = self._open_ledger()
             self._stream.emit(TargetChanged(t=self._stream.clock.now(), levels=levels, paused=paused))
-        if now:
+        if now and not self._director:
             self._engine.dispatcher.send_off_grid(self._target())
 
     def _target(self) -> Load:
@@ -201,12 +299,19 @@ class ResourceConsumer:
         return load.zeroed() if self._paused else load
 
     def _load_at(self, due: float, round_number: int) -> Load:
+        if self._director and (load := self._director.load_at(due, round_number)):
+            first = self._scripted_rounds.start if round_number == self._scripted_rounds.stop else round_number
+            self._scripted_rounds = range(first, round_number + 1)
+            return load
         return self._target()
 
     def _publish(self, event: Event) -> None:
-        if self._subscriptions:
-            for subscription in self._subscriptions:
-                subscription(event)
+        # A scenario's steps have verdicts and allowances of their own.
+        rounds = self._scripted_rounds
+        scripted = isinstance(event, LoadJudged) and (event.round in rounds or event.since_round in rounds)
+        for listener in self._listeners:
+            if not (scripted and isinstance(listener, Ledger)):
+                listener(event)
 
     def _require_not_left(self) -> None:
         if self._state == "left":

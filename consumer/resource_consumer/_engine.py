@@ -26,13 +26,22 @@ class Engine:
 
     dispatcher: Dispatcher
 
-    def __init__(self, platform: Platform, settings: Settings, stream: Stream, program: Program) -> None:
+    def __init__(
+        self,
+        platform: Platform,
+        settings: Settings,
+        stream: Stream,
+        program: Program,
+        prepare: Callable[[], None] = lambda: None,
+    ) -> None:
         self.failure: ResourceConsumerError | None = None
         self.running = False
+        self._left_normally = False
         self._platform = platform
         self._settings = settings
         self._stream = stream
         self._program = program
+        self._prepare = prepare
 
     def announce(self, **details: Any) -> None:
         self._stream.emit(
@@ -61,6 +70,7 @@ class Engine:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self.running = False
+        self._left_normally = error is None
         self._stop.set()
         # Only a cancellation is shown to the task group, which would wrap anything else in an ExceptionGroup.
         if isinstance(error, asyncio.CancelledError):
@@ -87,6 +97,7 @@ class Engine:
         with anyio.CancelScope() as scope:
             try:
                 async with self._platform.open(self._stream, self._settings):
+                    self._prepare()
                     await self._drive(report_started)
             except Exception as error:
                 self._fail(error)
@@ -114,7 +125,7 @@ class Engine:
                     self._fail(error)
                 finally:
                     requests_scope.shield = True  # a platform that broke has cancelled this task
-                    await self.dispatcher.release()
+                    await self.dispatcher.release(hurry=not self._left_normally)
 
     def _fail(self, error: Exception) -> None:
         self.failure = self.failure or as_own_error(error)

@@ -115,6 +115,24 @@ class AutoscalerRead(Event):
     resource: str
     total: float | None
     text: str
+    calls_for: int | None = None  # the count that this reading alone would lead to
+
+
+@dataclass(slots=True, kw_only=True)
+class RequestsChanged(Event):
+    """The container that takes load by default is reported under its name and under ""."""
+
+    kind = "requests_changed"
+    replica: str
+    container: str
+    requests: dict[str, int]
+
+
+@dataclass(slots=True, kw_only=True)
+class RecommendationChanged(Event):
+    kind = "recommendation_changed"
+    container: str
+    target: dict[str, int]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -193,6 +211,7 @@ class LoadJudged(Event):
     error: float
     outcome: Outcome
     detail: str = ""
+    over_limit: bool = False  # asked above the limits, whatever else went wrong
 
 
 @dataclass(slots=True, kw_only=True)

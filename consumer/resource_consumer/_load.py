@@ -8,6 +8,7 @@ from ._units import format_amount
 CPU = "cpu"
 MEMORY = "memory"
 METRIC = "metric:"  # followed by the metric's name
+EXTERNAL = "external:"
 PAGE = 4096
 
 
@@ -18,6 +19,8 @@ class Load:
     levels: Mapping[str, float] = field(default_factory=dict)
     per_replica: bool = False
     allow_oom: bool = False
+    container: str = ""
+    failing: frozenset[str] = frozenset()  # external metrics whose reads are to fail
 
     @property
     def cpu(self) -> int:
@@ -67,7 +70,7 @@ def _split_whole(total: int, parts: int, unit: int) -> list[int]:
 
 def label(resource: str) -> str:
     """A resource as people write it: "cpu", "memory" or the metric's name."""
-    return resource.removeprefix(METRIC)
+    return resource.removeprefix(METRIC).removeprefix(EXTERNAL)
 
 
 def describe_levels(levels: Mapping[str, float]) -> str:

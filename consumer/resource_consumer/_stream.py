@@ -60,13 +60,16 @@ class Stream:
     def _remove(self, listener: Listener) -> None:
         self._listeners = tuple(other for other in self._listeners if other is not listener)
 
-    async def wait_until(self, condition: Callable[[], object], deadline: float) -> bool:
-        """Check `condition` after events until it holds or the clock reaches `deadline`."""
-        with anyio.move_on_after(deadline - self.clock.now()):
-            while not condition():
-                self._woken = self._woken or anyio.Event()
-                await self._woken.wait()
-        return bool(condition())
+    async def wait_for_event(self, deadline: float) -> None:
+        """Return after the next event or at `deadline`, whichever is first."""
+        self._woken = self._woken or anyio.Event()
+        # uvloop does not sleep at all for less than a millisecond, and a caller that checks again would spin.
+        with anyio.move_on_after(max(deadline - self.clock.now(), 0.001)):
+            await self._woken.wait()
+
+    async def wait_until(self, condition: Callable[[], object], deadline: float) -> None:
+        while not condition() and self.clock.now() < deadline - 1e-9:
+            await self.wait_for_event(deadline)
 
 
 def _reraise(error: Exception) -> None:

@@ -1,5 +1,6 @@
 """Replicas that speak the real protocols through a mock transport, on whatever clock the loop has."""
 
+import asyncio
 import itertools
 import json
 from collections import Counter
@@ -22,6 +23,11 @@ _identities = itertools.count()
 
 def in_virtual_time(function, *arguments):
     return anyio.run(function, *arguments, backend_options={"loop_factory": VirtualTimeLoop})
+
+
+def stall(seconds):
+    """Freeze the whole virtual loop, as SIGSTOP would a real one."""
+    asyncio.get_running_loop()._jumping_selector.now += seconds
 
 
 def connection_refused():

@@ -1,6 +1,5 @@
 """Nothing moves the grid."""
 
-import asyncio
 import logging
 import random
 import time
@@ -11,7 +10,7 @@ import pytest
 from resource_consumer import DeliveryError, ResourceConsumer
 from resource_consumer._pacing.grid import Grid
 
-from .fakes import MI, FakePlatform, FakeServer, FakeUpstream, in_virtual_time, real_time
+from .fakes import MI, FakePlatform, FakeServer, FakeUpstream, in_virtual_time, real_time, stall
 
 RESOURCES = {
     "cpu": (lambda rc, n: rc.consume_cpu(f"{n}m"), "cpu_millicores", lambda n: n, 0),
@@ -169,7 +168,7 @@ async def test_a_stall_counts_its_ticks_as_missed_and_sends_no_burst():
     events = rc.events()
     async with rc:
         await platform.at(15)
-        asyncio.get_running_loop()._jumping_selector.now += 32
+        stall(32)
         await platform.at(65)
     assert [at for at, _ in server.sends()] == [0, 10, 50, 60, 65]
     assert [(event.first, event.count) async for event in events if event.kind == "ticks_missed"] == [(2, 3)]

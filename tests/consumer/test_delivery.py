@@ -83,8 +83,8 @@ async def test_a_server_that_keeps_restarting_is_named():
 
 @pytest.mark.parametrize(
     ("start", "end", "total", "passes"),
-    [(10, 12, 100, True), (10, 12, 20, False), (10, 18, 1000, False), (98.6, 101, 100, False)],
-    ids=["a blip", "a blip that is a tenth of the load", "an outage in a long run", "lost at the end"],
+    [(10, 12, 20, True), (10, 15, 20, False), (10, 18, 1000, False), (98.6, 101, 100, False)],
+    ids=["bridged by the lease", "longer than the lease", "an outage in a long run", "lost at the end"],
 )
 async def test_what_a_gap_does_to_the_verdict(start, end, total, passes):
     platform = FakePlatform(server := FakeServer())
@@ -199,7 +199,44 @@ async def test_waiting_for_delivery_means_the_newest_target():
 
 async def test_waiting_for_delivery_fails_with_the_cause():
     async with ResourceConsumer(FakePlatform(FakeServer(cpu_limit=200)), period="1s", cpu="250m") as rc:
-        with pytest.raises(DeliveryError, match=r"within 10s.*limit of 200m"):
-            await rc.wait_for_delivery(within="10s")
+        with pytest.raises(DeliveryError, match=r"within 4s.*limit of 200m"):
+            await rc.wait_for_delivery(within="4s")
         rc.consume_cpu("100m")
         await rc.wait_for_delivery()
+
+
+async def test_a_dip_in_the_last_interval_does_not_hide_saturation():
+    platform = FakePlatform(server := FakeServer(cpu_limit=200))
+
+    async def dip(rc):
+        await platform.at(25.01)
+        server.efficiency = 0.9
+
+    with pytest.raises(DeliveryError, match="above its limit of 200m"):
+        await hold(platform, 29.99, dip, period="5s", cpu="1000m")
+
+
+async def test_pausing_does_not_hide_a_load_that_was_saturated_throughout():
+    platform = FakePlatform(FakeServer(cpu_limit=200))
+
+    async def give_up(rc):
+        await platform.at(15.5)
+        rc.pause()
+
+    with pytest.raises(DeliveryError, match="saturated"):
+        await hold(platform, during=give_up, cpu="1000m")
+
+
+async def test_a_last_target_that_was_never_judged_is_a_warning(caplog):
+    platform = FakePlatform(FakeServer(efficiency=0))
+
+    async def grow(rc):
+        await platform.at(4.5)
+        rc.consume_memory("3Gi")
+
+    await hold(platform, 12.5, grow, memory=0)
+    assert "no interval of memory could be judged" in caplog.text
+
+
+async def test_a_replica_that_is_slow_but_in_time_passes_to_the_end():
+    assert set(outcomes(await hold(FakePlatform(FakeServer(delay=2.5)), 24, period="5s", cpu="250m"))) == {"delivered"}

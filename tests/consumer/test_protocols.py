@@ -6,7 +6,7 @@ import pytest
 
 from resource_consumer import ConfigError, DeliveryError, ResourceConsumer
 
-from .fakes import FakePlatform, FakeServer, FakeUpstream
+from .fakes import FakePlatform, FakeServer, FakeUpstream, stall
 
 
 async def hold(platform, seconds, **options):
@@ -99,3 +99,28 @@ async def test_a_period_that_upstream_cannot_express_is_refused():
 def test_now_is_refused_in_upstreams_protocol():
     with pytest.raises(ConfigError, match="needs leases"):
         ResourceConsumer(protocol="upstream").consume_cpu("1m", now=True)
+
+
+async def test_a_stall_is_a_known_hole_in_upstreams_load():
+    async def drive():
+        platform = FakePlatform(FakeUpstream())
+        async with ResourceConsumer(platform, cpu="250m", allow_unverified=True):
+            await platform.at(1)
+            stall(26)
+            await platform.at(36)
+
+    with pytest.raises(DeliveryError, match="stalled"):
+        await drive()
+
+
+async def test_a_target_that_upstream_never_got_is_not_taken_as_accepted():
+    async def drive():
+        platform = FakePlatform(server := FakeUpstream())
+        async with ResourceConsumer(platform, cpu="250m", allow_unverified=True) as rc:
+            await platform.at(6)
+            server.fault = "refuse_connection"
+            rc.consume_cpu("700m", now=True)
+            await rc.wait_for_delivery(within="20s")
+
+    with pytest.raises(DeliveryError, match="did not arrive within 20s"):
+        await drive()

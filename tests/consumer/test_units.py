@@ -97,3 +97,9 @@ def test_shares_sum_to_the_total_and_differ_by_one_unit(cpu, memory, thousandths
     ]:
         assert sum(values) == total
         assert max(values) - min(values) <= unit
+
+
+@pytest.mark.parametrize("options", [{"target": 8080}, {"replicas": 1.5}, {"allow": None}, {"metrics": [("a", 1)]}])
+def test_arguments_of_the_wrong_type_are_refused_in_our_words(options):
+    with pytest.raises(ConfigError):
+        ResourceConsumer(**options)

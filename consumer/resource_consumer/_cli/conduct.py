@@ -3,11 +3,10 @@
 import os
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack, suppress
 
 import anyio
-from rich.console import Console
-from rich.text import Text
 
 from .._errors import ConfigError, ResourceConsumerError
 from .._events import Result
@@ -15,19 +14,32 @@ from .._platforms.base import Platform
 from .._scenario.runner import run_script
 from .._scenario.steps import Script
 from .._settings import Settings
-from .._stream import Stream
-from .._views.live import live_view
+from .._stream import Listener, Stream
+from .._views.live import live_view, open_console, print_summary
+from .._views.outputs import Outputs
 from .._views.summary import Summary
 
 
-def conduct(script: Script, platform: Platform, settings: Settings) -> int:
+def conduct(
+    script: Script,
+    platform: Platform,
+    settings: Settings,
+    outputs: Outputs,
+    inputs: Iterable[object],
+    endpoint: AbstractContextManager[Listener] | None = None,
+) -> int:
     """Run to the end and return the exit status."""
-    console, summary = Console(highlight=False, soft_wrap=True), Summary()
-    with live_view(console) as live:
-        stream = Stream(summary, live)
-        anyio.run(_until_signalled, script, platform, settings, stream, backend_options={"use_uvloop": True})
-    assert summary.ended
-    print_summary(summary, console)
+    console, summary = open_console(), Summary()
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(endpoint)] if endpoint else []
+        listeners += stack.enter_context(outputs.open(summary, inputs))
+        with live_view(console) as live:
+            stream = Stream(*listeners, live)
+            anyio.run(_until_signalled, script, platform, settings, stream, backend_options={"use_uvloop": True})
+        assert summary.ended
+        if summary.ended.result is Result.INVALID and not summary.ticks:
+            raise ConfigError(summary.ended.message)
+        print_summary(summary, console)
     return summary.ended.exit_status
 
 
@@ -51,12 +63,3 @@ async def _until_signalled(script: Script, platform: Platform, settings: Setting
             with run_scope, suppress(ResourceConsumerError):
                 await run_script(script, platform, settings, stream, lambda: status)
             tasks.cancel_scope.cancel()
-
-
-def print_summary(summary: Summary, console: Console) -> None:
-    if summary.ended and summary.ended.result is Result.INVALID and not summary.ticks:
-        raise ConfigError(summary.ended.message)
-    for line in ["", *summary.step_lines(), *summary.pacing_lines()]:
-        console.print(Text(line))
-    passed = summary.ended and summary.ended.result is Result.PASSED
-    console.print(Text(summary.verdict(), "bold green" if passed else "bold red"))

@@ -1,16 +1,44 @@
-"""A load given in flags, as a script of one step."""
+"""Making sense of `run`'s flags."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from .._errors import ConfigError
 from .._load import CPU, MEMORY, METRIC, describe_levels
+from .._scenario.model import Scenario
+from .._scenario.reader import read_scenario
 from .._scenario.steps import Script, Shape, Step
-from .._units import parse_cpu, parse_duration, parse_memory, parse_metric_name, parse_metric_value
+from .._stream import Listener
+from .._units import parse_count, parse_cpu, parse_duration, parse_memory, parse_metric_name, parse_metric_value
 
 _DEFAULT_DURATION = "30s"
 
 
-def script_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None) -> Script:
+def read_load(
+    scenario: str | None, cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None
+) -> tuple[Scenario | None, Script]:
+    if scenario is None:
+        return None, _script_from_flags(cpu, memory, metrics, duration)
+    if metrics or (cpu, memory, duration) != (None, None, None):
+        raise ConfigError(f"{scenario} has its own loads and durations: drop --cpu, --memory, --metric and --for")
+    return read_scenario(scenario)
+
+
+def metrics_endpoint(
+    host: str, port: str | None, per_replica: bool, fine_buckets: bool
+) -> AbstractContextManager[Listener] | None:
+    if port is None:
+        if per_replica or fine_buckets:
+            raise ConfigError("--metrics-per-replica and --metrics-fine-buckets need --metrics-port: add it")
+        return None
+    if not 1 <= parse_count(port) <= 65535:
+        raise ConfigError(f"--metrics-port {port} is not a port: give 1 to 65535")
+    from .._views.prometheus import serve_metrics
+
+    return serve_metrics(host, int(port), per_replica=per_replica, fine_buckets=fine_buckets)
+
+
+def _script_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None) -> Script:
     levels: dict[str, float] = {}
     if cpu is not None:
         levels[CPU] = parse_cpu(cpu)
@@ -24,7 +52,7 @@ def script_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[str
             raise ConfigError(f"--metric {name} is given twice: keep one")
         levels[METRIC + name] = parse_metric_value(value)
     if not levels:
-        raise ConfigError("no load is given: add --cpu, --memory or --metric, such as --cpu 250m")
+        raise ConfigError("no load is given: name a scenario file, or add --cpu, --memory or --metric")
     seconds = parse_duration(_DEFAULT_DURATION if duration is None else duration)
     if not seconds:
         raise ConfigError(f"--for {duration} leaves no time for any load: give a duration such as 10s")

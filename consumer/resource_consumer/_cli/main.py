@@ -1,8 +1,9 @@
 """The commands and their flags."""
 
+import io
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import typer
 
@@ -18,12 +19,18 @@ _EXAMPLES = """\b
 Examples:
   resource-consumer run --cpu 250m --memory 100Mi --for 10s --period 1s
   resource-consumer run --target dns://server:8080 --cpu 1.5 --metric QPS=30 --for 5m
+  resource-consumer run scenario.yaml --target compose://server --report report.html
 
 \b
 Exit status:
   0 passed   1 expectation not met   2 bad input or set-up   3 load undelivered or unverified
   4 the run broke   130, 143 interrupted
 """
+
+
+Record: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write every event as JSON Lines.")]
+Report: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write an HTML report.")]
+Junit: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write JUnit XML, a case per step.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -47,9 +54,13 @@ def _root(
 
 @app.command(epilog=_EXAMPLES)
 def run(
+    scenario: Annotated[str | None, typer.Argument(metavar="[SCENARIO]", help="A YAML or JSON file.")] = None,
     target: Annotated[
         list[str] | None,
-        typer.Option(metavar="T", help="http://HOST:PORT (repeatable) or dns://NAME:PORT. Default: local servers."),
+        typer.Option(
+            metavar="T",
+            help="http://HOST:PORT (repeatable), dns://NAME:PORT or compose://SERVICE. Default: local servers.",
+        ),
     ] = None,
     cpu: Annotated[str | None, typer.Option(metavar="Q", help="Total CPU, such as 250m or 1.5.")] = None,
     memory: Annotated[str | None, typer.Option(metavar="Q", help="Total memory, such as 200Mi.")] = None,
@@ -62,33 +73,57 @@ def run(
     allow_unverified: Annotated[
         bool, typer.Option("--allow-unverified", help="Pass on load that cannot be measured (upstream's image).")
     ] = False,
+    record: Record = None,
+    report: Report = None,
+    junit: Junit = None,
+    metrics_port: Annotated[
+        str | None, typer.Option(metavar="P", help="Serve the driver's Prometheus metrics.")
+    ] = None,
+    metrics_host: Annotated[str, typer.Option(metavar="H", help="The address to serve them on.")] = "127.0.0.1",
+    metrics_per_replica: Annotated[bool, typer.Option("--metrics-per-replica", help="Add series per replica.")] = False,
+    metrics_fine_buckets: Annotated[bool, typer.Option("--metrics-fine-buckets", help="Finer histograms.")] = False,
 ) -> None:
-    """Put a load on replicas and check that it arrives."""
+    """Put a load on replicas and check that it arrives. The load comes from SCENARIO or from flags."""
     from .._platforms.targets import choose_platform
     from .._settings import DEFAULT_PERIOD, Settings
     from .._units import parse_count, parse_period, parse_tolerance
+    from .._views.outputs import Outputs
     from .conduct import conduct
-    from .flags import script_from_flags
+    from .flags import metrics_endpoint, read_load
 
-    script = script_from_flags(cpu, memory, metric or [], duration)
-    settings = Settings(
-        parse_period(DEFAULT_PERIOD if period is None else period),
-        protocol,
-        parse_tolerance(tolerance),
-        allow_unverified,
-    )
-    raise typer.Exit(
-        conduct(
-            script,
-            choose_platform(target or None, replicas=None if replicas is None else parse_count(replicas)),
-            settings,
-        )
-    )
+    model, script = read_load(scenario, cpu, memory, metric or [], duration)
+    seconds = parse_period(period) if period is not None else (model and model.period) or DEFAULT_PERIOD
+    settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
+    count = None if replicas is None else parse_count(replicas)
+    platform = choose_platform(target or None, replicas=count, scenario=model)
+    endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
+    raise typer.Exit(conduct(script, platform, settings, Outputs(record, report, junit), [scenario], endpoint))
+
+
+@app.command("report")
+def rebuild_report(
+    record: Annotated[str, typer.Argument(metavar="RECORD", help="A file that --record wrote.")],
+    report: Report = None,
+    junit: Junit = None,
+) -> None:
+    """Print a recorded run's summary, and rebuild its HTML report or JUnit file."""
+    from .._views.outputs import Outputs
+    from .replay import replay
+
+    replay(record, Outputs(report=report, junit=junit))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of scenario files, for editors."""
+    from .._scenario.reader import scenario_schema
+
+    print(scenario_schema(), end="")
 
 
 def main() -> None:
-    for output in (sys.stdout, sys.stderr):
-        output.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(prog_name="resource-consumer", standalone_mode=False))
     except (KeyboardInterrupt, typer.Abort):
@@ -103,5 +138,5 @@ def main() -> None:
 def _fail(message: str, status: int) -> None:
     from .._views.text import printable
 
-    print(f"error: {printable(message)}", file=sys.stderr)
+    print(f"error: {printable(message)}".replace("\n", "\n       "), file=sys.stderr)
     sys.exit(status)

@@ -20,6 +20,7 @@ class Finding:
     error: float = 0.0
     detail: str = ""
     since_round: int | None = None
+    over_limit: bool = False
 
 
 def unmeasured(resource: str, asked: float, outcome: Outcome, detail: str = "") -> Finding:
@@ -81,10 +82,10 @@ def _compare(
     detail = f"saturated at its limit of {format_amount(resource, limit)}"
     if used >= ceiling - settings.margin(resource, ceiling):
         detail += ": raise the limit, add replicas or allow saturation"
-        return Finding(resource, asked, measured, Outcome.SATURATED, error, detail)
+        return Finding(resource, asked, measured, Outcome.SATURATED, error, detail, over_limit=True)
     # Allowing saturation must not excuse a replica that does not even reach its limit.
     detail = f"asked above its limit of {format_amount(resource, limit)}, and starved by the host below that"
-    return Finding(resource, asked, measured, Outcome.STARVED, used - ceiling, detail)
+    return Finding(resource, asked, measured, Outcome.STARVED, used - ceiling, detail, over_limit=True)
 
 
 def _at_idle_floor(finding: Finding, floor: float) -> Finding:

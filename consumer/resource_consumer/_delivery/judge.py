@@ -88,6 +88,7 @@ class Judge:
                     error=total.error,
                     outcome=total.outcome,
                     detail=total.detail,
+                    over_limit=total.over_limit,
                 )
             )
             self._warn_once(total, findings)
@@ -105,7 +106,7 @@ class Judge:
                 "name the replicas instead, with dns://HEADLESS-NAME:PORT or k8s://NAMESPACE/KIND/NAME",
                 "balancer",
             )
-        return meter.observe(closing.number, exchange.share, answer, leaving=exchange.leaving)
+        return meter.observe(closing.number, closing.sent, exchange.share, answer, leaving=exchange.leaving)
 
     def _warn_once(self, total: Finding, findings: list[tuple[str, Finding]]) -> None:
         """Say what a total within tolerance would otherwise hide."""
@@ -145,6 +146,7 @@ def sum_findings(named: list[tuple[str, Finding]], settings: Settings) -> Findin
     off = error > settings.margin(resource, asked) or unread > settings.tolerance * abs(asked)
 
     if failed and (off or not arrived):
+        total.over_limit = any(finding.over_limit for _, finding in failed)
         # Saturation may be allowed, so it is named only when the other failures are too small to matter.
         unexcused = [(name, finding) for name, finding in failed if finding.outcome is not Outcome.SATURATED]
         unexcused_error = sum(abs(finding.error) for _, finding in unexcused)

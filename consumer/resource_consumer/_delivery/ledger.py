@@ -8,12 +8,13 @@ A resource's load is undelivered when
 Saturation counts only at the end, since it is normal while an autoscaler catches up.
 """
 
+from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from .._errors import DeliveryError
-from .._events import Event, LoadJudged, Outcome
-from .._load import label
+from .._events import Event, LoadJudged, Outcome, TickSent
+from .._load import MEMORY, label
 from .._settings import Settings
 from .._units import format_amount, format_duration
 
@@ -37,6 +38,10 @@ class _Account:
     streak: int = 0
     streak_seconds: float = 0.0
     outage: LoadJudged | None = None
+    arrived_at: float | None = None
+    saturated_seconds: float = 0.0
+    saturated_streak: int = 0
+    unanswered: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=1000))
 
 
 class Ledger:
@@ -44,6 +49,8 @@ class Ledger:
 
     def __init__(self, settings: Settings, first_round: int = 0, allow: Collection[str] = ()) -> None:
         self.end_round: int | None = None
+        self.milestones: dict[str, float] = {}
+        self._resources = 0
         self._oom_kill: LoadJudged | None = None
         self._settings = settings
         self._first_round = first_round
@@ -51,6 +58,9 @@ class Ledger:
         self._accounts: dict[str, _Account] = {}
 
     def __call__(self, event: Event) -> None:
+        if isinstance(event, TickSent) and event.round >= self._first_round:
+            self.milestones.setdefault("load_sent", event.t)
+            self._resources = self._resources or len(event.levels)
         if not isinstance(event, LoadJudged) or event.round < self._first_round:
             return
         if self.end_round is not None and event.round >= self.end_round:
@@ -67,15 +77,29 @@ class Ledger:
             account.asked += abs(event.asked) * (event.end - event.start)
         elif not event.outcome.left_out and event.since_round >= self._first_round:
             self._enter(account, event)
+            if event.outcome.arrived:
+                account.arrived_at = account.arrived_at or event.t
+                arrivals = [other.arrived_at for other in self._accounts.values() if other.arrived_at]
+                if len(arrivals) == self._resources:
+                    self.milestones.setdefault("load_delivered", max(arrivals))
 
     def _enter(self, account: _Account, event: LoadJudged) -> None:
         seconds = event.end - event.start
         account.last_judged = event
+        account.saturated_seconds += seconds * (event.outcome is Outcome.SATURATED)
         account.seconds += seconds
         account.asked += abs(event.asked) * seconds
+        account.saturated_streak = account.saturated_streak + 1 if event.over_limit else 0
         if self._acceptable(event) or event.outcome is Outcome.SATURATED:
+            # A reading that reaches back over unanswered requests shows that the lease carried the load through.
+            refund = sum(charge for number, charge in account.unanswered if number >= event.since_round)
+            if refund:
+                account.errors[Outcome.UNREACHABLE] -= refund
+            account.unanswered.clear()
             account.streak, account.streak_seconds = 0, 0.0
             return
+        if event.outcome is Outcome.UNREACHABLE:
+            account.unanswered.append((event.round, event.error * seconds))
         account.errors[event.outcome] = account.errors.get(event.outcome, 0.0) + event.error * seconds
         account.examples[event.outcome] = event
         account.streak += 1
@@ -91,6 +115,14 @@ class Ledger:
             or (event.outcome is Outcome.UNVERIFIED and self._settings.allow_unverified)
         )
 
+    def give_up(self, resource: str) -> None:
+        """Its target is being lowered. After long saturation, that is the end of a load that never arrived."""
+        account = self._accounts.get(resource)
+        if account and account.saturated_streak > _OUTAGE_INTERVALS and "saturation" not in self._allow:
+            account.outage = account.outage or (
+                account.last_judged if account.saturated_seconds > _OUTAGE_SECONDS else None
+            )
+
     @property
     def arriving(self) -> bool:
         """Whether the newest interval of every resource is as good as it has to be."""
@@ -98,6 +130,11 @@ class Ledger:
             account.newest and account.newest.since_round >= self._first_round and self._acceptable(account.newest)
             for account in self._accounts.values()
         )
+
+    @property
+    def settling(self) -> bool:
+        newest = self._accounts[MEMORY].newest if MEMORY in self._accounts else None
+        return newest is not None and newest.outcome is Outcome.SETTLING and newest.measured is not None
 
     def current_problem(self) -> DeliveryError | None:
         """What is wrong with the newest judged interval, however briefly."""
@@ -120,8 +157,10 @@ class Ledger:
     def _shortfall(self, account: _Account) -> DeliveryError | None:
         last = account.last_judged
         # One noisy interval is weighed with the rest, wherever it falls.
-        if last and not self._acceptable(last) and (last.outcome not in _NOISE or self._persistent(account)):
-            return _error(last, "at the end")
+        if last and not self._acceptable(last):
+            saturated = last.over_limit and "saturation" not in self._allow
+            if last.outcome not in _NOISE or saturated or (account.streak > 1 and account.streak_seconds > 2):
+                return _error(last, "at the end")
         if not account.errors:
             return None
         example = account.examples[max(account.errors, key=account.errors.__getitem__)]
@@ -129,14 +168,10 @@ class Ledger:
         margin = self._settings.tolerance * asked
         if example.measured is not None and account.seconds:
             margin = self._settings.margin(example.resource, asked / account.seconds) * account.seconds
-        if error <= margin:
+        if error <= margin + 1e-6:
             return None
         share = f"{error / asked:.0%} of it" if asked else "it"
         return _error(example, f"so that {share} was off over {format_duration(round(account.seconds, 1))}")
-
-    @staticmethod
-    def _persistent(account: _Account) -> bool:
-        return account.streak > 1 and account.streak_seconds > 2
 
     def unverified(self) -> DeliveryError | None:
         if self._settings.allow_unverified or not any(account.unverified for account in self._accounts.values()):
@@ -171,9 +206,15 @@ class Ledger:
                 return Outcome.SATURATED, f"{_figures(account.last_judged)}: saturated (allowed)"
         return "", ""
 
-    def latest(self) -> str:
-        """The newest reading of every resource, to quote in a message."""
-        return "; ".join(_figures(account.newest) for account in self._accounts.values() if account.newest)
+    def account(self) -> list[str]:
+        """What was delivered, to quote beside a failed expectation."""
+        lines = []
+        for account in self._accounts.values():
+            if account.last_judged:
+                seconds = format_duration(round(account.saturated_seconds, 1))
+                throttled = f", after {seconds} held back by its limit" if account.saturated_seconds else ""
+                lines.append(f"the load: {_figures(account.last_judged)}{throttled}")
+        return lines
 
 
 def _figures(event: LoadJudged) -> str:

@@ -7,7 +7,7 @@ from .._events import Outcome
 from .._load import CPU, MEMORY, Load
 from .._settings import Settings
 from .._units import GIB, format_amount, format_duration
-from .._wire.answers import Accepted, Answer, Failure, Reading
+from .._wire.answers import Accepted, Answer, Failure, NotSent, Reading
 from .findings import Finding, compare_cpu, compare_memory, compare_metric, unmeasured
 
 # CPU is burnt in slices, so a mean over much less than a second is noise.
@@ -34,21 +34,29 @@ class Meter:
         self._settings = settings
         self._share: Load | None = None
         self._answer: Answer | None = None
+        self._round = 0
+        self._sent = 0.0
         self._marks: deque[_Mark] = deque()
         self._memory_settled_at: float | None = None
         self._oom_limit: float | None = None
 
-    def observe(self, number: int, share: Load, answer: Answer, *, leaving: bool = False) -> list[Finding]:
-        if isinstance(answer, Reading) and not answer.applied:
-            # A later round overtook this one, so the interval goes on until that round's reading.
+    def observe(self, number: int, sent: float, share: Load, answer: Answer, *, leaving: bool = False) -> list[Finding]:
+        if isinstance(answer, NotSent) or (isinstance(answer, Reading) and not answer.applied):
+            # This share never took effect, so the interval goes on until one does.
             return self._all(Outcome.SETTLING)
-        findings = self._close_interval(answer, leaving)
+        findings = self._close_interval(sent, answer, leaving)
+        for finding in findings:
+            if finding.since_round is None:
+                finding.since_round = self._marks[-1].round if finding.measured is not None else self._round
         self._open_interval(number, share, answer)
+        self._round, self._sent = number, sent
         return findings
 
-    def _close_interval(self, answer: Answer, leaving: bool) -> list[Finding]:
+    def _close_interval(self, sent: float, answer: Reading | Accepted | Failure, leaving: bool) -> list[Finding]:
         previous = self._answer
         if isinstance(previous, Accepted):
+            if sent - self._sent > 1.5 * self._settings.period:
+                return self._all(Outcome.EXPIRED, "upstream's request ran out while the driver was stalled")
             return self._all(Outcome.UNVERIFIED, "upstream's protocol reports no usage")
         restarted = bool(self._marks) and isinstance(answer, Reading) and answer.id != self._marks[-1].reading.id
         if self._oom_limit is not None and (restarted or isinstance(answer, Failure)):

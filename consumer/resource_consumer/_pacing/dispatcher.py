@@ -12,7 +12,8 @@ from .._stream import Stream
 from .._units import MIB, format_duration
 from .._wire.answers import Channel, Failure
 
-_RELEASE_PATIENCE = 2.0
+_HURRIED_RELEASE = 2.0
+_SLOWEST_RELEASE = 10.0
 _MAX_ROUNDS_IN_FLIGHT = 32
 _RELEASES_THROUGH_BALANCER = 32
 
@@ -32,7 +33,7 @@ class Dispatcher:
         self._judged.set()
 
     def send(self, load: Load, *, tick: int, due: float, off_grid: bool = False) -> None:
-        replicas = self._platform.replicas()
+        replicas = self._platform.replicas(load.container)
         self._tick = tick
         this_round = self._plan(load, replicas, off_grid=off_grid)
         self._launch(this_round, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
@@ -54,12 +55,13 @@ class Dispatcher:
         else:
             self._stream.notice("too many sends are unanswered: this target goes out on the next tick", warning=True)
 
-    async def release(self) -> None:
+    async def release(self, *, hurry: bool) -> None:
         """Take a last reading from every replica and end its load, in one request."""
+        patience = _HURRIED_RELEASE if hurry else min(max(self._settings.patience, _HURRIED_RELEASE), _SLOWEST_RELEASE)
         channels = self._channels.copy()
         final = self._plan(Load(), [], final=True)
-        self._launch(final, _RELEASE_PATIENCE, retry_until=final.sent + _RELEASE_PATIENCE / 4)
-        with anyio.move_on_after(_RELEASE_PATIENCE):
+        self._launch(final, patience, retry_until=final.sent + 0.5)
+        with anyio.move_on_after(patience):
             await self._judged.wait()
             # Each new connection may reach another of the servers that hold a lease. Any that is missed expires.
             if self._judge.balancer in channels:

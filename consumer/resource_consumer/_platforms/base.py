@@ -1,13 +1,17 @@
 """What a platform supplies: replicas, a way to each, and events about their number."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 import httpx
 
+from .._errors import ConfigError
 from .._events import ReplicaChanged, ScaleChanged
+from .._hpa.arithmetic import Autoscaler
+from .._load import EXTERNAL
+from .._scenario.steps import Step
 from .._settings import Settings
 from .._stream import Stream
 from .._wire.answers import Channel
@@ -24,6 +28,7 @@ class Replica:
 class Platform(ABC):
     description: str
     transport: httpx.AsyncBaseTransport
+    autoscaler: Autoscaler | None = None  # known once the platform is open
 
     def __init__(self) -> None:
         self._replicas: list[Replica] = []
@@ -33,7 +38,19 @@ class Platform(ABC):
     def open(self, stream: Stream, settings: Settings) -> AbstractAsyncContextManager[None]:
         """Find or start the replicas, and keep the set current in the background. Cleans up even when cancelled."""
 
-    def replicas(self) -> list[Replica]:
+    def check_steps(self, steps: Sequence[Step]) -> None:
+        """Refuse what this platform cannot do, rather than pass without doing it."""
+        for step in steps:
+            needs = {
+                "`container`": step.container,
+                "`external`": any(resource.startswith(EXTERNAL) for resource in step.shapes),
+                "`requests` or `recommendation`": step.expect and (step.expect.requests or step.expect.recommendation),
+            }
+            for feature, needed in needs.items():
+                if needed:
+                    raise ConfigError(f"step {step.name!r} uses {feature}, which needs Kubernetes: give a k8s target")
+
+    def replicas(self, container: str = "") -> list[Replica]:
         """The set as last seen, in a stable order. It never waits: discovery runs beside the clock."""
         return self._replicas
 

@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 import httpx
 
 from .._errors import ConfigError
+from .._scenario.model import Scenario
+from .._scenario.workload import Workload
+from .._units import parse_count
 from .addresses import Addresses
 from .base import Platform
 from .dns import Dns
@@ -15,15 +18,20 @@ from .local import Local
 
 Target: TypeAlias = str | Sequence[str] | None
 
-_FORMS = "http://HOST:PORT or dns://NAME:PORT"
+_FORMS = "http://HOST:PORT, dns://NAME:PORT or compose://SERVICE"
 
 
-def choose_platform(target: Target | Platform, *, replicas: int | None = None) -> Platform:
+def choose_platform(
+    target: Target | Platform, *, replicas: int | None = None, scenario: Scenario | None = None
+) -> Platform:
     if isinstance(target, Platform):
         return target
+    replicas = None if replicas is None else parse_count(replicas)
     if target is None:
-        return Local(1 if replicas is None else replicas)
-    targets = [text.strip() for text in ([target] if isinstance(target, str) else target)]
+        workload = (scenario and scenario.workload) or Workload()
+        limits = [f"--{resource}-limit={limit}" for resource, limit in workload.limits.given().items()]
+        return Local(workload.replicas if replicas is None else replicas, limits)
+    targets = [str(text).strip() for text in (target if isinstance(target, list | tuple | set) else [target])]
     if not targets:
         raise ConfigError("the list of targets is empty: name at least one, or pass None for local servers")
     if replicas is not None:
@@ -35,6 +43,10 @@ def choose_platform(target: Target | Platform, *, replicas: int | None = None) -
     text = targets[0]
     if text.startswith("dns://"):
         return _dns(text)
+    if text.startswith("compose://"):
+        from .compose import Compose
+
+        return Compose(text.removeprefix("compose://"))
     raise ConfigError(f"{text!r} is not a target: write {_FORMS}")
 
 

@@ -2,113 +2,123 @@
 
 import math
 from collections import deque
+from dataclasses import dataclass
 
 from .._delivery.ledger import Ledger
-from .._errors import DeliveryError
-from .._events import Event, LoadJudged, Outcome, Result, StepEnded, StepStarted
+from .._events import Event, LoadJudged, StepEnded, StepStarted
+from .._expectations.monitor import Monitor
+from .._expectations.observations import Observations
+from .._expectations.trial import Trial, Verdict
 from .._load import Load
+from .._platforms.base import Platform
 from .._settings import Settings
 from .._stream import Stream
 from .steps import Script, Step
 
-_ROUNDING = 1e-9
 
-
+@dataclass(slots=True)
 class _RunningStep:
-    def __init__(self, index: int, step: Step, start: float, first_round: int, settings: Settings) -> None:
-        self.index = index
-        self.step = step
-        self.start = start
-        self.end = math.inf
-        self.ledger = Ledger(settings, first_round, step.allow)
-        self.last_resource = list(step.load_at(0).levels)[-1]
-
-    def is_over(self, now: float) -> bool:
-        return now >= self.start + self.step.duration - _ROUNDING
-
-    def verdict(self) -> tuple[Result, str, str]:
-        if doubt := self.ledger.doubt():
-            return result_of(doubt), doubt.cause, str(doubt)
-        return Result.PASSED, *self.ledger.remark()
-
-
-def result_of(error: DeliveryError) -> Result:
-    return Result.UNVERIFIED if error.cause == Outcome.UNVERIFIED else Result.UNDELIVERED
+    index: int
+    step: Step
+    trial: Trial
+    end: float | None = None
 
 
 class Director:
     """Both a program for the pacer and a listener on the stream."""
 
-    def __init__(self, script: Script, settings: Settings, stream: Stream) -> None:
+    def __init__(
+        self, script: Script, platform: Platform, observations: Observations, settings: Settings, stream: Stream
+    ) -> None:
         self.verdicts: list[StepEnded] = []
-        self._steps = script.steps
+        self._script = script
+        self._platform = platform
+        self._observations = observations
         self._settings = settings
         self._stream = stream
+        self._steps: list[Step] = []
         self._current: _RunningStep | None = None
         self._awaiting_verdict: deque[_RunningStep] = deque()
         self._out_of_steps = False
+
+    def prepare(self) -> None:
+        """Once the platform is open: work out the loads that depend on it, and refuse what it cannot do."""
+        self._steps = self._script.resolve(self._platform.autoscaler)
+        self._platform.check_steps(self._steps)
 
     def load_at(self, due: float, round_number: int) -> Load | None:
         current = self._current
         if self._out_of_steps:
             return None
-        if current and not current.is_over(due):
-            return current.step.load_at(due - current.start)
-        if current:
-            current.end, current.ledger.end_round = due, round_number
-            if self._is_last(current):
-                self._out_of_steps = True
-                self._stream.wake()
-                return None
-        index = current.index + 1 if current else 0
+        if current is None:
+            return self._begin(0, due, round_number)
+        if current.end is None and not current.trial.is_over(due):
+            return current.step.load_at(due - current.trial.start)
+        current.end = due if current.end is None else current.end
+        current.trial.ledger.end_round = round_number
+        if self._is_last(current, due):
+            self._out_of_steps = True
+            self._stream.wake()
+            return None
+        return self._begin(current.index + 1, due, round_number)
+
+    def _begin(self, index: int, due: float, round_number: int) -> Load:
         step = self._steps[index]
-        self._current = _RunningStep(index, step, due, round_number, self._settings)
+        monitor = Monitor(step.expect, self._observations, due, step.container) if step.expect else None
+        ledger = Ledger(self._settings, round_number, step.allow)
+        trial = Trial(due, step.duration, ledger, monitor, self._observations, self._settings)
+        self._current = _RunningStep(index, step, trial)
         self._awaiting_verdict.append(self._current)
         self._stream.emit(StepStarted(t=due, step=index, name=step.name))
         return step.load_at(0)
 
     def __call__(self, event: Event) -> None:
         for running in self._awaiting_verdict:
-            running.ledger(event)
+            running.trial.ledger(event)
+            if running.trial.monitor and running.end is None:
+                running.trial.monitor(event)
         if isinstance(event, LoadJudged) and self._awaiting_verdict:
             oldest = self._awaiting_verdict[0]
-            if event.round + 1 == oldest.ledger.end_round and event.resource == oldest.last_resource:
-                self._conclude(*oldest.verdict())
+            last_interval = event.round + 1 == oldest.trial.ledger.end_round
+            if last_interval and event.resource == list(oldest.step.load_at(0).levels)[-1]:
+                self._conclude()
 
-    def _is_last(self, running: _RunningStep) -> bool:
-        return running.index == len(self._steps) - 1
+    def _is_last(self, running: _RunningStep, now: float) -> bool:
+        return running.index == len(self._steps) - 1 or running.trial.is_lost(now)
 
     async def wait_for_last_step(self) -> None:
         """The last step need not end on a tick: releasing the load takes its last reading."""
-        clock = self._stream.clock
-        await self._stream.wait_until(lambda: self._current and self._is_last(self._current), math.inf)
-        last = self._current
-        assert last
-        await self._stream.wait_until(lambda: self._out_of_steps, last.start + last.step.duration)
-        await clock.sleep_until(min(last.end, last.start + last.step.duration))
-        last.end = min(last.end, clock.now())
+        while not self._out_of_steps:
+            current, now = self._current, self._stream.clock.now()
+            assert current
+            if self._is_last(current, now) and current.trial.is_over(now):
+                current.end = now
+                return
+            await self._stream.wait_for_event(current.trial.next_deadline(now))
 
     async def wait_for_verdicts(self) -> None:
         await self._stream.wait_until(lambda: self._out_of_steps and not self._awaiting_verdict, math.inf)
 
-    def finish(self, cut_short: tuple[Result, str, str] | None = None) -> None:
+    def finish(self, cut_short: Verdict | None = None) -> None:
         """Conclude the steps that are still open. One that had not reached its end gets `cut_short`."""
         while self._awaiting_verdict:
-            running = self._awaiting_verdict[0]
-            self._conclude(*(cut_short if cut_short and running.end == math.inf else running.verdict()))
+            self._conclude(cut_short)
 
-    def _conclude(self, result: Result, cause: str, message: str) -> None:
+    def _conclude(self, cut_short: Verdict | None = None) -> None:
         running = self._awaiting_verdict.popleft()
         now = self._stream.clock.now()
-        verdict = StepEnded(
+        end = now if running.end is None else running.end
+        verdict = cut_short if cut_short and running.end is None else running.trial.verdict(end)
+        ended = StepEnded(
             t=now,
             step=running.index,
             name=running.step.name,
-            start=running.start,
-            end=min(running.end, now),
-            result=result,
-            cause=str(cause),
-            message=message,
+            start=running.trial.start,
+            end=end,
+            result=verdict.result,
+            cause=str(verdict.cause),
+            message=verdict.message,
+            milestones=verdict.milestones,
         )
-        self.verdicts.append(verdict)
-        self._stream.emit(verdict)
+        self.verdicts.append(ended)
+        self._stream.emit(ended)

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from .._engine import Engine
 from .._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, as_own_error
 from .._events import Result, RunEnded, StepEnded
+from .._expectations.observations import Observations
+from .._expectations.trial import Verdict, result_of
 from .._platforms.base import Platform
 from .._settings import Settings
 from .._stream import Stream
-from .director import Director, result_of
+from .director import Director
 from .steps import Script
 
 
@@ -21,31 +23,29 @@ async def run_script(
     interrupted_status: Callable[[], int] = lambda: 130,
 ) -> list[StepEnded]:
     """Return each step's verdict if all passed, or raise the error that outranks the others."""
-    director = Director(script, settings, stream)
-    engine = Engine(platform, settings, stream, director.load_at)
+    observations = Observations()
+    director = Director(script, platform, observations, settings, stream)
+    engine = Engine(platform, settings, stream, director.load_at, director.prepare)
     engine.announce(name=script.name, steps=[step.name for step in script.steps], scenario=script.source)
-    with stream.listening(director):
+    with stream.listening(observations), stream.listening(director):
         try:
             async with engine:
                 await director.wait_for_last_step()
             director.finish()
-            raise_worst(director.verdicts)
+            raise_worst(director.verdicts, len(script.steps))
         except (Exception, asyncio.CancelledError) as error:
             ended = run_ended(error, stream.clock.now(), interrupted_status())
-            director.finish((ended.result, ended.cause, ended.message))
+            director.finish(Verdict(ended.result, ended.cause, ended.message))
             stream.emit(ended)
             raise
     stream.emit(run_ended(None, stream.clock.now()))
     return director.verdicts
 
 
-def raise_worst(verdicts: Sequence[StepEnded]) -> None:
+def raise_worst(verdicts: Sequence[StepEnded], steps: int) -> None:
     worst = max(verdicts, key=lambda verdict: list(Result).index(verdict.result))
-    message = f"{worst.name}: {worst.message}" if len(verdicts) > 1 else worst.message
-    if worst.result is Result.FAILED:
-        raise ExpectationError(message)
-    if worst.result is not Result.PASSED:
-        raise DeliveryError(message, worst.cause)
+    prefix = f"step {worst.step + 1} ({worst.name}): " if steps > 1 else ""
+    Verdict(worst.result, worst.cause, worst.message).raise_unless_passed(prefix)
 
 
 def run_ended(error: BaseException | None, now: float, interrupted_status: int = 130) -> RunEnded:

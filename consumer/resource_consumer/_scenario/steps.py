@@ -1,20 +1,37 @@
 """Steps as they are run: every level spelt out, and a pure function of the time since the step's first tick."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
-from .._load import CPU, MEMORY, Load
+from .._errors import ConfigError
+from .._expectations.expectation import Expectation
+from .._hpa.arithmetic import Autoscaler
+from .._hpa.solver import load_for
+from .._load import CPU, MEMORY, Load, label
+
+
+@dataclass(frozen=True, slots=True)
+class ForReplicas:
+    """A level that is worked out once the HPA is known."""
+
+    count: int
+    coming_from: int | None
+
+
+Level: TypeAlias = float | ForReplicas
 
 
 @dataclass(frozen=True, slots=True)
 class Shape:
     """A straight line over the step's duration. A level has the same value at both ends."""
 
-    start: float
-    end: float
+    start: Level
+    end: Level
 
     def at(self, progress: float) -> float:
+        assert not isinstance(self.start, ForReplicas)
+        assert not isinstance(self.end, ForReplicas)
         return self.end if progress >= 1 else self.start + (self.end - self.start) * progress
 
 
@@ -25,6 +42,9 @@ class Step:
     duration: float
     per_replica: bool = False
     allow: frozenset[str] = frozenset()
+    expect: Expectation | None = None
+    container: str = ""
+    failing: frozenset[str] = frozenset()
 
     def load_at(self, elapsed: float) -> Load:
         progress = elapsed / self.duration if self.duration else 1.0
@@ -33,7 +53,7 @@ class Step:
             for resource, shape in self.shapes.items()
         }
         # Even a step with no load has to show that its replicas are idle.
-        return Load(levels or {CPU: 0}, per_replica=self.per_replica, allow_oom="oom" in self.allow)
+        return Load(levels or {CPU: 0}, self.per_replica, "oom" in self.allow, self.container, self.failing)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,3 +63,25 @@ class Script:
     steps: Sequence[Step]
     name: str = ""
     source: dict[str, Any] | None = None
+
+    def resolve(self, autoscaler: Autoscaler | None) -> list[Step]:
+        """The steps with an amount in place of every `{replicas: N}`."""
+        solved: dict[tuple[str, ForReplicas], float] = {}
+
+        def amount(resource: str, level: Level) -> float:
+            if not isinstance(level, ForReplicas):
+                return level
+            if autoscaler is None:
+                raise ConfigError(
+                    f"{label(resource)}: {{replicas: {level.count}}} needs an HPA: add `hpa`, or give an amount"
+                )
+            if (resource, level) not in solved:
+                solved[resource, level] = load_for(autoscaler, resource, level.count, level.coming_from)
+            return solved[resource, level]
+
+        return [
+            replace(
+                step, shapes={key: Shape(amount(key, s.start), amount(key, s.end)) for key, s in step.shapes.items()}
+            )
+            for step in self.steps
+        ]

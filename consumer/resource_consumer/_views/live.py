@@ -1,8 +1,11 @@
-"""What the command line shows while a run goes: plain lines, and on a terminal a panel below them."""
+"""What the command line shows: plain lines, on a terminal a panel below them, and a closing summary."""
 
-import time
+import os
+import queue
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -10,38 +13,80 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from .._events import Event, ScaleChanged, StepStarted
+from .._events import AutoscalerRead, Event, ReplicaJudged, RequestEnded, Result, ScaleChanged, StepStarted
 from .._load import label
 from .._stream import Listener
 from .._units import format_amount
 from .narrator import Narrator
+from .summary import Summary
 from .text import measured_text, one_line
 
-_REDRAW_INTERVAL = 0.2
+_MAX_UNSHOWN = 10_000
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which here means a failed expectation
+
+
+def open_console() -> Console:
+    return _Console(highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def _unless_unwritable(console: Console) -> Iterator[None]:
+    """A closed pipe ends the showing, and not the run: its files and exit status still count."""
+    try:
+        yield
+    except OSError:
+        console.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def print_summary(summary: Summary, console: Console) -> None:
+    passed = summary.ended and summary.ended.result is Result.PASSED
+    with _unless_unwritable(console):
+        console.print(Text("\n".join(["", *summary.step_lines(), *summary.pacing_lines()])))
+        console.print(Text(summary.verdict(), "bold green" if passed else "bold red"))
 
 
 @contextmanager
 def live_view(console: Console) -> Iterator[Listener]:
-    if not console.is_terminal or console.is_dumb_terminal:
-        yield Narrator(lambda line, _style: print(line, file=console.file, flush=True))
-        return
-    # Redrawn by hand: a refresh thread would compete with the clock.
-    with Live(console=console, auto_refresh=False, transient=True) as live:
-        panel = _Panel(live)
-        try:
-            yield panel
-        finally:
-            panel.draw()
+    """Writes from a thread, because a paused terminal or a full pipe must not stop the clock."""
+    events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+
+    def listen(event: Event) -> None:
+        if not isinstance(event, RequestEnded | ReplicaJudged) and events.qsize() < _MAX_UNSHOWN:
+            events.put(event)
+
+    def show() -> None:
+        live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False)
+        screen = _Screen(console, live if console.is_interactive else None)
+        with _unless_unwritable(console), live if console.is_interactive else nullcontext():
+            while event := events.get():
+                screen(event)
+                if events.empty():
+                    screen.draw()
+            screen.draw()
+
+    thread = threading.Thread(target=show, name="live view", daemon=True)
+    thread.start()
+    try:
+        yield listen
+    finally:
+        events.put(None)
+        thread.join()
 
 
-class _Panel:
-    def __init__(self, live: Live) -> None:
+class _Screen:
+    def __init__(self, console: Console, live: Live | None) -> None:
+        self._console = console
         self._live = live
         self._lines: list[Text] = []
         self._narrator = Narrator(lambda line, style: self._lines.append(Text(line, style)))
         self._step = ""
         self._scale = ""
-        self._drawn_at = 0.0
+        self._readings: dict[str, str] = {}
 
     def __call__(self, event: Event) -> None:
         self._narrator(event)
@@ -49,20 +94,28 @@ class _Panel:
             self._step = event.name
         elif isinstance(event, ScaleChanged):
             self._scale = f"replicas: {event.desired} desired, {event.ready} ready"
-        # Nothing follows a set-up message soon enough to show it later.
-        if self._lines and (not event.t or time.monotonic() - self._drawn_at > _REDRAW_INTERVAL):
-            self.draw()
+        elif isinstance(event, AutoscalerRead):
+            self._readings[event.resource] = f"HPA reads {event.text}"
 
     def draw(self) -> None:
-        self._drawn_at = time.monotonic()
+        if not self._lines:
+            return
+        if self._live:
+            self._live.update(self._panel(), refresh=True)
+        self._console.print(*self._lines, sep="\n")
+        self._lines.clear()
+
+    def _panel(self) -> Group:
         bars = Table.grid(padding=(0, 2))
         for total in self._narrator.latest:
             colour = "red" if total.outcome.failed else "yellow" if total.outcome.left_out else "green"
-            bar = ProgressBar(
-                abs(total.asked), abs(total.measured or 0), 30, complete_style=colour, finished_style=colour
+            bars.add_row(
+                Text(label(total.resource)),
+                ProgressBar(
+                    abs(total.asked), abs(total.measured or 0), 20, complete_style=colour, finished_style=colour
+                ),
+                f"{measured_text(total.resource, total.measured)} of {format_amount(total.resource, total.asked)}",
+                Text(total.outcome.replace("_", " "), colour),
+                Text(one_line(self._readings.get(total.resource, ""))),
             )
-            figures = f"{measured_text(total.resource, total.measured)} of {format_amount(total.resource, total.asked)}"
-            bars.add_row(Text(label(total.resource)), bar, figures, Text(total.outcome.replace("_", " "), colour))
-        self._live.update(Group("", Text(one_line(f"{self._step}    {self._scale}"), "bold"), bars))
-        self._live.console.print(*self._lines, sep="\n", end="\n" if self._lines else "")
-        self._lines.clear()
+        return Group("", Text(one_line(f"{self._step}    {self._scale}"), "bold"), bars)

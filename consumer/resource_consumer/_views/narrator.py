@@ -3,9 +3,12 @@
 from collections.abc import Callable
 
 from .._events import (
+    AutoscalerRead,
     Event,
     LoadJudged,
     Notice,
+    PlatformNoted,
+    ReplicaChanged,
     Result,
     RunStarted,
     ScaleChanged,
@@ -17,6 +20,8 @@ from .._events import (
 from .._units import format_duration
 from .text import counted, interval_line, one_line, stamped, worst_of
 
+_ROUTINE_CHANGES = ("added", "ready", "terminating", "removed")
+
 
 class Narrator:
     """Calls `say` with each line and a rich style for it."""
@@ -25,6 +30,7 @@ class Narrator:
         self.latest: list[LoadJudged] = []
         self._say = say
         self._steps = 0
+        self._readings: dict[str, str] = {}
         self._resources: dict[int, int] = {}
         self._interval: list[LoadJudged] = []
         self._held_back: list[StepStarted] = []
@@ -52,6 +58,12 @@ class Narrator:
                 self._say(stamped(event, f"missed {counted(event.count, 'tick')}: the driver was stalled"), "yellow")
             case ScaleChanged() if event.t:
                 self._say(stamped(event, f"replicas: {event.desired} desired, {event.ready} ready"), "cyan")
+            case AutoscalerRead():
+                self._readings[event.resource] = event.text
+            case PlatformNoted() if event.warning or event.subject in ("hpa", "vpa"):
+                self._say(stamped(event, f"{event.subject}: {event.message}"), "yellow" if event.warning else "cyan")
+            case ReplicaChanged() if event.change not in _ROUTINE_CHANGES:
+                self._say(stamped(event, f"{event.replica} {event.change.replace('_', ' ')} {event.detail}"), "cyan")
             case Notice():
                 prefix = "warning: " if event.warning else ""
                 self._say(stamped(event, prefix + event.message), "yellow" if event.warning else "")
@@ -69,4 +81,5 @@ class Narrator:
         self.latest, self._interval = self._interval, []
         outcome = worst_of(self.latest).outcome
         style = "red" if outcome.failed else "dim" if outcome.left_out else ""
-        self._say(f"{event.end:7.1f}s  {one_line(interval_line(self.latest))}", style)
+        readings = f"  HPA: {'; '.join(self._readings.values())}" if self._readings else ""
+        self._say(f"{event.end:7.1f}s  {one_line(interval_line(self.latest) + readings)}", style)

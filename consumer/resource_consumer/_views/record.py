@@ -17,9 +17,8 @@ from .._events import Event, ReplicaJudged, RequestEnded, RunStarted
 FORMAT_VERSION = 1
 MAX_LINE_BYTES = 32 * 2**20
 
-_KINDS: dict[str, type[Event]] = {
-    kind.kind: kind for kind in vars(_events).values() if isinstance(kind, type) and Event in kind.__bases__
-}
+_CLASSES = [value for value in vars(_events).values() if isinstance(value, type)]
+_KINDS = {kind.kind: kind for kind in _CLASSES if issubclass(kind, Event) and kind is not Event}
 _FIELDS = {kind: [field.name for field in fields(kind)] for kind in _KINDS.values()}
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 

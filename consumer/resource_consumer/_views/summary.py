@@ -18,7 +18,7 @@ from .._events import (
 )
 from .._load import label
 from .._units import format_amount, format_duration
-from .text import counted, one_line, printable
+from .text import counted, describe_milestones, one_line, printable
 
 _LONGEST_MICROSECONDS = 3600 * 10**6
 
@@ -119,6 +119,8 @@ class Summary:
             result = step.ended.result if step.ended else "unfinished"
             seconds = f" in {format_duration(round(step.ended.end - step.ended.start, 1))}" if step.ended else ""
             lines.append(one_line(f"{step.started.name}: {result}{seconds}; {step.means() or 'nothing measured'}"))
+            if step.ended and step.ended.milestones:
+                lines.append(f"  {describe_milestones(step.ended.milestones)}")
             if step.ended and step.ended.message and not (self.ended and step.ended.message in self.ended.message):
                 lines += [f"  {line}" for line in printable(step.ended.message).splitlines()]
         return lines

@@ -1,12 +1,19 @@
 """Wording that several views share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .._events import Event, LoadJudged
 from .._load import label
 from .._units import format_amount
 
+MILESTONES = {
+    "load_sent": "load sent",
+    "load_delivered": "load delivered",
+    "hpa_saw": "HPA saw it",
+    "hpa_decided": "HPA decided",
+    "pods_ready": "pods ready",
+}
 # Control characters would drive a terminal or break XML; lone surrogates cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -42,6 +49,14 @@ def interval_line(totals: Sequence[LoadJudged]) -> str:
     ]
     outcome = worst.outcome.replace("_", " ") + (f" ({worst.detail})" if worst.outcome.failed else "")
     return f"tick {first.tick:<3} x{first.replicas:<2} {' '.join(columns)} {outcome}"
+
+
+def describe_milestones(milestones: Mapping[str, float]) -> str:
+    """Each as the time since the load was sent, in the order in which they should come."""
+    origin = milestones.get("load_sent", min(milestones.values()))
+    return ", ".join(
+        f"{text} {milestones[key] - origin:+.3f}s" for key, text in MILESTONES.items() if key in milestones
+    )
 
 
 def stamped(event: Event, text: str) -> str:

@@ -52,7 +52,12 @@ class Failure:
     detail: str
 
 
-Answer: TypeAlias = Reading | Accepted | Failure
+@dataclass(frozen=True, slots=True)
+class NotSent:
+    """The replica keeps the share that it had."""
+
+
+Answer: TypeAlias = Reading | Accepted | Failure | NotSent
 
 
 class Channel(Protocol):

@@ -12,7 +12,7 @@ from .._events import Outcome
 from .._load import Load
 from .._settings import Settings
 from . import upstream
-from .answers import Accepted, Answer, Failure, Reading
+from .answers import Accepted, Answer, Failure, NotSent, Reading
 from .http import NetworkError, Reply, fetch
 from .retry import with_retries
 
@@ -51,7 +51,7 @@ class HttpChannel:
             self._settings.require_whole_second_period()
             self.additive = True
         # An additive request between ticks would come on top of the one that is running.
-        return Accepted() if off_grid else await self._add(share, deadline)
+        return NotSent() if off_grid else await self._add(share, deadline)
 
     async def _put_lease(self, share: Load, sequence: int, deadline: float) -> Reply:
         lease = {

@@ -1,0 +1,1 @@
+"""What the autoscaler should do, decided from the event stream. Pure."""

@@ -1,0 +1,125 @@
+"""Decides one expectation from every change as it is seen, so that no brief state is missed."""
+
+from collections.abc import Mapping
+
+from .._events import AutoscalerRead, Event, RecommendationChanged, ReplicaChanged, RequestsChanged, ScaleChanged
+from .._units import format_amount, format_duration
+from .expectation import Expectation, Range
+from .observations import Observations
+
+_ROUNDING = 1e-9
+
+
+class Monitor:
+    """`observations` must hear each event before this does."""
+
+    def __init__(self, expectation: Expectation, observations: Observations, start: float, container: str = "") -> None:
+        self.milestones: dict[str, float] = {}
+        self._expected = expectation
+        self._seen = observations
+        self._start = start
+        self._container = container
+        self._path: list[int] = []
+        self._failure: str | None = None
+        self._reached_at: float | None = None
+        self._observe(start)
+        self.already_held = self._goal_holds()
+        self.milestones.clear()
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, ScaleChanged | RequestsChanged | RecommendationChanged | ReplicaChanged):
+            self._observe(event.t)
+        elif (
+            isinstance(event, AutoscalerRead)
+            and (goal := self._expected.final_replicas)
+            and event.calls_for is not None
+        ):
+            began = self._path[0]
+            if (began < goal.low and event.calls_for > began) or (began > goal.high and event.calls_for < began):
+                self.milestones.setdefault("hpa_saw", event.t)
+
+    @property
+    def deadline(self) -> float:
+        """When time alone will decide it."""
+        if self._reached_at is None:
+            return self._start + self._expected.within
+        return self._reached_at + self._expected.hold
+
+    def is_decided(self, now: float) -> bool:
+        return self._failure is not None or now >= self.deadline - _ROUNDING
+
+    def failure(self, now: float) -> str | None:
+        if self._failure or self._reached_at is not None or not self.is_decided(now):
+            return self._failure
+        return self._too_late()
+
+    def _too_late(self) -> str:
+        return (
+            f"expected {self._expected.describe()} within {format_duration(self._expected.within)}, but {self._state()}"
+        )
+
+    def _observe(self, now: float) -> None:
+        if self._failure:
+            return
+        if self._reached_at is None and now > self.deadline + _ROUNDING:
+            self._failure = self._too_late()
+            return
+        if self._path[-1:] != [self._seen.desired]:
+            self._path.append(self._seen.desired)
+        if broken := self._broken_promise(now):
+            self._failure = f"expected {broken}, but after {format_duration(now - self._start)} {self._state()}"
+        elif self._reached_at is None and self._goal_holds():
+            goal = self._expected.final_replicas
+            if goal and len(self._path) > 1:
+                self.milestones.setdefault("hpa_decided", now)
+            if not (goal and self._expected.ready) or self._seen.ready in goal:
+                self._reached_at = now
+                if "hpa_decided" in self.milestones and self._expected.ready:
+                    self.milestones["pods_ready"] = now
+
+    def _broken_promise(self, now: float) -> str | None:
+        expected = self._expected
+        if bound := expected.out_of_bounds(self._seen.desired):
+            return f"{bound} replicas"
+        if expected.path and tuple(self._path) != expected.path[: len(self._path)]:
+            return f"the path {list(expected.path)}, counting from where the step begins"
+        if self._goal_holds() and now < self._start + expected.not_before - _ROUNDING:
+            return f"{expected.describe()} not before {format_duration(expected.not_before)}"
+        if self._reached_at is not None and now < self.deadline and not self._goal_holds():
+            return f"{expected.describe()} to hold for {format_duration(expected.hold)}"
+        return None
+
+    def _goal_holds(self) -> bool:
+        expected, pods = self._expected, self._pod_requests()
+        return (
+            (not expected.replicas or self._seen.desired in expected.replicas)
+            and len(self._path) >= len(expected.path)
+            and (not expected.requests or bool(pods))
+            and all(_inside(requests, expected.requests) for requests in pods.values())
+            and _inside(self._recommendation(), expected.recommendation)
+        )
+
+    def _pod_requests(self) -> dict[str, dict[str, int]]:
+        if not self._expected.requests:
+            return {}
+        return {pod: containers.get(self._container, {}) for pod, containers in self._seen.requests.items()}
+
+    def _recommendation(self) -> dict[str, int]:
+        return self._seen.recommendations.get(self._container, {})
+
+    def _state(self) -> str:
+        route = f"went {' -> '.join(map(str, self._path[-20:]))}" if len(self._path) > 1 else f"was {self._path[0]}"
+        parts = [f"the count {route}, with {self._seen.ready} ready"]
+        outside = [pair for pair in self._pod_requests().items() if not _inside(pair[1], self._expected.requests)]
+        parts += [f"{pod} requests {_amounts(requests)}" for pod, requests in outside[:5]]
+        if self._expected.recommendation:
+            parts.append(f"the recommendation is {_amounts(self._recommendation())}")
+        return "; ".join(parts)
+
+
+def _inside(amounts: Mapping[str, int], ranges: Mapping[str, Range]) -> bool:
+    return all(resource in amounts and amounts[resource] in span for resource, span in ranges.items())
+
+
+def _amounts(amounts: Mapping[str, int]) -> str:
+    return ", ".join(f"{key} {format_amount(key, amount)}" for key, amount in amounts.items()) or "nothing"

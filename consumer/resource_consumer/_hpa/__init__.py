@@ -1,0 +1,1 @@
+"""The HorizontalPodAutoscaler: its spec and its rules. Pure."""

@@ -1,0 +1,41 @@
+"""Running a whole scenario from Python."""
+
+from ._events import StepEnded
+from ._platforms.targets import Target, choose_platform
+from ._scenario.reader import ScenarioSource, read_scenario
+from ._scenario.runner import run_script
+from ._settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol, Settings
+from ._stream import Stream
+from ._units import Duration, parse_period, parse_tolerance
+from ._views.log import log_event
+from ._views.outputs import FilePath, Outputs
+from ._views.summary import Summary
+
+
+async def run_scenario(
+    scenario: ScenarioSource,
+    target: Target = None,
+    *,
+    period: Duration | None = None,
+    protocol: Protocol = "auto",
+    tolerance: float | str = DEFAULT_TOLERANCE,
+    replicas: int | None = None,
+    allow_unverified: bool = False,
+    record: FilePath | None = None,
+    report: FilePath | None = None,
+    junit: FilePath | None = None,
+) -> list[StepEnded]:
+    """Do what `resource-consumer run` does, for a scenario file or the same as a mapping.
+
+    Returns:
+        Each step's `step_ended` event, when all passed.
+
+    Raises:
+        ExpectationError, ConfigError, DeliveryError, RunError: where the command exits with 1, 2, 3 or 4.
+    """
+    model, script = read_scenario(scenario)
+    seconds = (model.period or DEFAULT_PERIOD) if period is None else parse_period(period)
+    settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
+    platform = choose_platform(target, replicas=replicas, scenario=model)
+    with Outputs(record, report, junit).open(Summary(), [scenario]) as listeners:
+        return await run_script(script, platform, settings, Stream(*listeners, log_event))

@@ -1,0 +1,110 @@
+"""From the steps that a scenario lists to the steps that run: groups unrolled, held values spelt out."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .._documents import Document, Location
+from .._load import CPU, EXTERNAL, MEMORY, METRIC, label
+from .._units import format_amount, format_duration
+from .model import ABSENT, FAILING, Change, Scenario, ScenarioStep
+from .steps import ForReplicas, Level, Shape, Step
+
+MAX_STEPS = 10_000
+MAX_RESOURCES = 100
+
+
+def compile_steps(scenario: Scenario, document: Document) -> list[Step]:
+    if (total := _count(scenario.steps)) > MAX_STEPS:
+        document.complain(("steps",), f"unrolls to {total} steps, above the limit of {MAX_STEPS}: repeat less")
+        document.raise_problems()
+    compiler = _Compiler(document, scenario.workload.replicas if scenario.workload else None)
+    steps = [compiler.compile(*unrolled) for unrolled in _unroll(scenario.steps, ("steps",), "")]
+    document.raise_problems()
+    return steps
+
+
+def _count(steps: Sequence[ScenarioStep]) -> int:
+    return sum((step.repeat or 1) * _count(step.steps) if step.steps else 1 for step in steps)
+
+
+def _unroll(steps: Sequence[ScenarioStep], at: Location, prefix: str) -> Iterator[tuple[ScenarioStep, Location, str]]:
+    for index, step in enumerate(steps):
+        if not step.steps:
+            yield step, (*at, index), prefix
+        for turn in range(1, (step.repeat or 0) + 1):
+            group = f"{prefix}{step.name or 'round'} {turn}/{step.repeat}: "
+            yield from _unroll(step.steps or (), (*at, index, "steps"), group)
+
+
+class _Compiler:
+    def __init__(self, document: Document, replicas: int | None) -> None:
+        self._document = document
+        self._held: dict[str, Level] = {}
+        self._failing: frozenset[str] = frozenset()
+        self._per_replica = False
+        self._container = ""
+        self._replicas = replicas  # the count that the next step begins with, where the scenario tells
+
+    def compile(self, step: ScenarioStep, at: Location, prefix: str) -> Step:
+        loads: dict[str, Any] = {
+            key: load for key, load in ((CPU, step.cpu), (MEMORY, step.memory)) if load is not None
+        }
+        loads |= {METRIC + name: load for name, load in step.metrics.items()}
+        loads |= {EXTERNAL + name: load for name, load in step.external.items()}
+        self._switch_per_replica(step, loads, at)
+        self._container = self._container if step.container is None else step.container
+
+        shapes = {resource: Shape(level, level) for resource, level in self._held.items()}
+        for resource, load in loads.items():
+            self._failing = self._failing | {resource} if load == FAILING else self._failing - {resource}
+            if load == ABSENT:
+                shapes.pop(resource, None)
+            else:
+                shapes[resource] = self._shape(resource, 0 if load == FAILING else load, at)
+        if len(shapes) > MAX_RESOURCES:
+            self._document.complain(at, f"holds more than the limit of {MAX_RESOURCES} metrics: make some `absent`")
+            self._document.raise_problems()
+        self._held = {resource: shape.end for resource, shape in shapes.items()}
+
+        expectation = step.expect.expectation() if step.expect else None
+        if expectation and (goal := expectation.final_replicas):
+            self._replicas = goal.low if goal.low == goal.high else None
+        elif loads:
+            self._replicas = None
+        name = step.name or ", ".join(_describe(*pair) for pair in loads.items())[:200]
+        name = prefix + (name or (f"hold for {format_duration(step.duration)}" if step.duration else "wait"))
+        allow = frozenset(step.allow)
+        return Step(
+            name, shapes, step.duration or 0, self._per_replica, allow, expectation, self._container, self._failing
+        )
+
+    def _switch_per_replica(self, step: ScenarioStep, loads: dict[str, Any], at: Location) -> None:
+        if step.per_replica in (None, self._per_replica):
+            return
+        self._per_replica = not self._per_replica
+        for resource, level in self._held.items():
+            load = loads.get(resource)
+            carried = load is None or (isinstance(load, Change) and load.ramp_to is not None and load.ramp_from is None)
+            if level and carried and not resource.startswith(EXTERNAL):
+                self._document.complain(
+                    (*at, "per_replica"), f"would change what the earlier {label(resource)} means: state it again here"
+                )
+
+    def _shape(self, resource: str, load: float | Change[float], at: Location) -> Shape:
+        if not isinstance(load, Change):
+            return Shape(load, load)
+        if load.ramp_to is not None:
+            return Shape(self._held.get(resource, 0) if load.ramp_from is None else load.ramp_from, load.ramp_to)
+        assert load.replicas is not None
+        if self._per_replica and not resource.startswith(EXTERNAL):
+            self._document.complain(at, "{replicas: N} picks a total, so it cannot be per_replica: drop one of them")
+        level = ForReplicas(load.replicas, self._replicas)
+        return Shape(level, level)
+
+
+def _describe(resource: str, load: float | str | Change[float]) -> str:
+    if not isinstance(load, Change):
+        return f"{label(resource)} {load if isinstance(load, str) else format_amount(resource, load)}"
+    if load.ramp_to is None:
+        return f"{label(resource)} for {load.replicas} replica{'' if load.replicas == 1 else 's'}"
+    return f"{label(resource)} ramp to {format_amount(resource, load.ramp_to)}"

@@ -1,0 +1,187 @@
+"""The scenario format. Docstrings here become the descriptions in its JSON Schema."""
+
+from functools import partial
+from typing import Annotated, Any, Generic, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    WithJsonSchema,
+    model_validator,
+)
+
+from .._expectations.expectation import Expectation, Range, parse_range
+from .._hpa.spec import HpaSpec
+from .._units import parse_cpu, parse_memory, parse_metric_value, parse_period
+from .._validation import (
+    SCALAR_SCHEMA,
+    Count,
+    Cpu,
+    Memory,
+    MetricName,
+    MetricValue,
+    Seconds,
+    StrictModel,
+    read_with,
+    scalar_or_mapping,
+)
+from .workload import Workload
+
+FORMAT_VERSION = 1
+ABSENT = "absent"
+FAILING = "failing"
+
+_Amount = TypeVar("_Amount")
+_RANGE_SCHEMA = {"anyOf": [SCALAR_SCHEMA, {"type": "array", "items": SCALAR_SCHEMA, "minItems": 2, "maxItems": 2}]}
+_AnyRange: TypeAlias = Annotated[Any, WithJsonSchema(_RANGE_SCHEMA)]
+
+
+class Change(StrictModel, Generic[_Amount]):
+    ramp_to: _Amount | None = None
+    """Move in a straight line to this amount, over the step's `for`."""
+    ramp_from: _Amount | None = None
+    """Where the ramp starts. By default, where the step before it ended."""
+    replicas: Count | None = None
+    """The load that makes the HPA choose this count, with the widest margin."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.model_fields_set not in ({"replicas"}, {"ramp_to"}, {"ramp_to", "ramp_from"}):
+            raise ValueError("give an amount, {ramp_to: AMOUNT} or {replicas: COUNT}")
+        return self
+
+
+def _value_or_word(words: tuple[str, ...], value: object) -> object:
+    if value is None:
+        raise ValueError(f"has no value: give a number, or write {' or '.join(words)}")
+    return value if value in words else parse_metric_value(value)
+
+
+_Form = Discriminator(scalar_or_mapping)
+_Scalar, _Mapping = Tag("<scalar>"), Tag("<mapping>")
+CpuLoad: TypeAlias = Annotated[Annotated[Cpu, _Scalar] | Annotated[Change[Cpu], _Mapping], _Form]
+MemoryLoad: TypeAlias = Annotated[Annotated[Memory, _Scalar] | Annotated[Change[Memory], _Mapping], _Form]
+_MetricChange: TypeAlias = Annotated[Change[MetricValue], _Mapping]
+_Gauge: TypeAlias = Annotated[float | str, read_with(partial(_value_or_word, (ABSENT,))), _Scalar]
+_External: TypeAlias = Annotated[float | str, read_with(partial(_value_or_word, (ABSENT, FAILING))), _Scalar]
+
+
+class ResourceRanges(StrictModel):
+    cpu: Annotated[Range, PlainValidator(lambda value: parse_range(value, parse_cpu), _AnyRange)] | None = None
+    memory: Annotated[Range, PlainValidator(lambda value: parse_range(value, parse_memory), _AnyRange)] | None = None
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("is empty: give a range for cpu or memory, such as cpu: [250m, 500m]")
+        return self
+
+
+class Expect(StrictModel):
+    replicas: Annotated[Range, PlainValidator(lambda value: parse_range(value), _AnyRange)] | None = None
+    """The count to reach, or [LOW, HIGH]."""
+    within: Seconds | None = None
+    """How long reaching it may take. The default is 10m."""
+    not_before: Seconds | None = None
+    """Reaching it sooner than this fails."""
+    hold: Seconds | None = None
+    """How long it must then last."""
+    never_above: Count | None = None
+    never_below: Count | None = None
+    path: Annotated[list[Count], Field(min_length=1)] | None = None
+    """Every count in order, from the one that the step begins with."""
+    ready: bool | None = None
+    """With false, the pods need not be ready."""
+    requests: ResourceRanges | None = None
+    """The range that every pod's requests must be in."""
+    recommendation: ResourceRanges | None = None
+    """The range that the VPA's target must be in."""
+
+    def expectation(self) -> Expectation:
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        for name in given.keys() & {"requests", "recommendation"}:
+            given[name] = {resource: span for resource, span in given[name] if span}
+        given["path"] = tuple(self.path or ())
+        return Expectation(**given)
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        self.expectation()
+        return self
+
+
+class ScenarioStep(StrictModel):
+    """A load holds until a later step changes it, as do `per_replica` and `container`."""
+
+    name: Annotated[str, Field(max_length=200)] | None = None
+    cpu: CpuLoad | None = None
+    memory: MemoryLoad | None = None
+    metrics: dict[MetricName, Annotated[_Gauge | _MetricChange, _Form]] = Field(default_factory=dict)
+    """Gauges on the replicas' /metrics. `absent` removes one."""
+    external: dict[MetricName, Annotated[_External | _MetricChange, _Form]] = Field(default_factory=dict)
+    """Values of the external metrics API: a number, `absent` or `failing`."""
+    per_replica: bool | None = None
+    """With true, amounts are for each replica instead of totals."""
+    container: str | None = None
+    """The container of each pod that takes the load."""
+    duration: Seconds | None = Field(None, alias="for")
+    """The least time that the step lasts."""
+    allow: list[Literal["saturation", "oom"]] = Field(default_factory=list)
+    expect: Expect | None = None
+    repeat: Count | None = None
+    """How many times to run the nested `steps`."""
+    steps: "Annotated[list[ScenarioStep], Field(min_length=1)] | None" = None
+
+    @model_validator(mode="after")
+    def _is_a_step_or_a_group(self) -> Self:
+        if self.repeat is not None or self.steps:
+            if not self.repeat or not self.steps or self.model_fields_set - {"name", "repeat", "steps"}:
+                raise ValueError("a group has `repeat` (1 or more), `steps` and perhaps `name`: move the rest inside")
+        elif not self.duration:
+            loads = [self.cpu, self.memory, *self.metrics.values(), *self.external.values()]
+            if any(isinstance(load, Change) and load.ramp_to is not None for load in loads):
+                raise ValueError("a ramp needs a length: add `for`, such as `for: 30s`")
+            if not self.expect or not (self.expect.expectation().has_goal or self.expect.hold):
+                raise ValueError("this step would end at once: add `for`, such as `for: 30s`, or expect `replicas`")
+        return self
+
+
+class ModelTimings(StrictModel):
+    """The cluster that the HPA model stands for. The defaults are a stock cluster's."""
+
+    sync_period: Annotated[float, read_with(parse_period)] = 15.0
+    metrics_resolution: Annotated[float, read_with(parse_period)] = 15.0
+    pod_start: Seconds = 5.0
+
+
+def _known_version(value: object) -> int:
+    if str(value) != str(FORMAT_VERSION):
+        raise ValueError(f"this release reads version {FORMAT_VERSION}, not {value}: upgrade resource-consumer")
+    return FORMAT_VERSION
+
+
+def _with_likely_units(spec: HpaSpec) -> HpaSpec:
+    for metric in spec.metrics:
+        metric.check_units()
+    return spec
+
+
+class Scenario(StrictModel):
+    """A load over time, and what the autoscaler should do about it."""
+
+    model_config = ConfigDict(json_schema_extra={"patternProperties": {"^(x-|\\$schema$)": {}}})
+
+    version: Annotated[int, read_with(_known_version)] = FORMAT_VERSION
+    name: Annotated[str, Field(max_length=200)] | None = None
+    period: Annotated[float, read_with(parse_period)] | None = None
+    """The time between ticks. The default is 5s."""
+    workload: Workload | None = None
+    """What to start, when the target is not an existing workload."""
+    hpa: Annotated[HpaSpec, AfterValidator(_with_likely_units)] | None = None
+    """An autoscaling/v2 spec, less scaleTargetRef."""
+    model: ModelTimings = Field(default_factory=ModelTimings)
+    steps: Annotated[list[ScenarioStep], Field(min_length=1)]

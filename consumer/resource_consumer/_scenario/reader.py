@@ -1,0 +1,54 @@
+"""From a scenario file, or the same as a mapping, to something that can run."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from .._documents import Document, read_documents
+from .._errors import ConfigError
+from .._validation import validate
+from .compiler import compile_steps
+from .model import Scenario
+from .steps import Script
+
+ScenarioSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def read_scenario(source: ScenarioSource) -> tuple[Scenario, Script]:
+    """Raises `ConfigError` with every problem, one to a line."""
+    if isinstance(source, Mapping):
+        document, name = Document(dict(source)), ""
+    else:
+        document, name = _only_document(Path(source)), Path(source).stem
+    data = document.data
+    if isinstance(data, dict):
+        # `x-` keys hold anchors, as in Compose files.
+        data = {key: value for key, value in data.items() if not (str(key).startswith("x-") or key == "$schema")}
+    scenario = validate(Scenario, document, data)
+    as_json = json.loads(json.dumps(data, default=str))
+    return scenario, Script(compile_steps(scenario, document), scenario.name or name, as_json)
+
+
+def _only_document(path: Path) -> Document:
+    documents = read_documents(path)
+    if not documents:
+        raise ConfigError(f"{path} is empty: a scenario needs at least `steps: [{{cpu: 250m, for: 30s}}]`")
+    if len(documents) > 1:
+        raise ConfigError(f"{path}:{documents[1].line(())}: a second document starts here: keep one scenario to a file")
+    return documents[0]
+
+
+def scenario_schema() -> str:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}
+    return json.dumps(_without_nulls(schema), indent=2) + "\n"
+
+
+def _without_nulls(node: Any) -> Any:
+    """An optional key may be left out, but not left empty."""
+    if isinstance(node, list):
+        return [_without_nulls(item) for item in node if item != {"type": "null"}]
+    if isinstance(node, dict):
+        return {key: _without_nulls(value) for key, value in node.items() if value is not None and key != "title"}
+    return node

@@ -1,0 +1,68 @@
+"""The files that a run leaves: checked before any load is sent, and written however the run ends."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from .._errors import ConfigError, RunError
+from .._stream import Listener
+from .record import RecordWriter
+from .summary import Summary
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Outputs:
+    record: FilePath | None = None
+    report: FilePath | None = None
+    junit: FilePath | None = None
+
+    @contextmanager
+    def open(self, summary: Summary, inputs: Iterable[object] = ()) -> Iterator[list[Listener]]:
+        """Give the listeners that feed the files, `summary` first. No file of `inputs` will be overwritten."""
+        self._check({Path(path).resolve(): "the input" for path in inputs if isinstance(path, str | os.PathLike)})
+        listeners: list[Listener] = [summary]
+        with ExitStack() as files:
+            if self.junit is not None:
+                from .junit import render_junit
+
+                files.callback(_write, self.junit, summary, lambda: render_junit(summary))
+            if self.report is not None:
+                from .html import HtmlReport
+
+                report = HtmlReport(summary)
+                listeners.append(report)
+                files.callback(_write, self.report, summary, lambda: report.render().encode())
+            if self.record is not None:
+                listeners.append(files.enter_context(closing(RecordWriter(Path(self.record)))))
+            yield listeners
+
+    def _check(self, taken: dict[Path, str]) -> None:
+        for role, name in (("record", self.record), ("report", self.report), ("JUnit file", self.junit)):
+            if name is None:
+                continue
+            path = Path(name)
+            if path.resolve() in taken:
+                raise ConfigError(f"the {role} {path} would overwrite {taken[path.resolve()]}: choose another name")
+            taken[path.resolve()] = f"the {role}"
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                existed = path.exists()
+                path.open("ab").close()
+                if not existed:
+                    path.unlink()
+            except OSError as error:
+                raise ConfigError(f"cannot write the {role} {path} ({error.strerror}): choose another place") from None
+
+
+def _write(path: FilePath, summary: Summary, render: Callable[[], bytes]) -> None:
+    if not summary.started:
+        return
+    try:
+        Path(path).write_bytes(render())
+    except OSError as error:
+        raise RunError(f"cannot write {path} ({error.strerror}): free some space") from None
