@@ -11,7 +11,6 @@ from ._meter import Meter
 
 # Unmapping is the only way to give memory back at once on both Linux and macOS, and it takes a whole block.
 _BLOCK_BYTES = 2**20
-_POLL_SECONDS = 1.0
 _OOM_GRACE_SECONDS = 0.25
 
 
@@ -80,5 +79,4 @@ class BallastKeeper:
                 if risks_oom and expected_use > (self._meter.imitated_memory_limit or expected_use):
                     os.kill(os.getpid(), signal.SIGKILL)  # as the kernel would, were the limit real
                     os._exit(137)  # PID 1 cannot signal itself
-            if not steering.is_moving:
-                self._changed.wait(_POLL_SECONDS if level.total else None)
+            self._changed.wait(steering.pause_seconds if level.total else None)

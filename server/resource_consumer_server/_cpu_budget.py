@@ -37,9 +37,10 @@ class CpuBudget:
         """Account for the time since the last call, and plan for `rate` from now on. At rate 0 the slice is endless."""
         if self._rate:  # what was used while nothing was asked for is not owed to anyone
             self._balance += self._rate * (now - self._now) - (used - self._used)
-        # After a change, the smaller rate sets the bounds: the old level must not show in the new one's windows.
-        bounding_rate = min(rate, self._rate)
-        self._balance = min(max(self._balance, -bounding_rate * PAYBACK_SECONDS), bounding_rate * CATCH_UP_SECONDS)
+        # What an old level left unsettled must not show in the new one's windows.
+        most_owed = rate * CATCH_UP_SECONDS if rate == self._rate else 0.0
+        most_overspent = min(rate, self._rate) * PAYBACK_SECONDS
+        self._balance = min(max(self._balance, -most_overspent), most_owed)
         self._rate, self._now, self._used = rate, now, used
         if not rate:
             return Slice(math.inf, 1, 0.0)

@@ -29,6 +29,13 @@ class MemorySteering:
         self._level = MemoryLevel()
         self._last_error = 0
 
+    @property
+    def pause_seconds(self) -> float:
+        """Until the next reading. Each costs most of a millisecond, so they are rarer while all is well."""
+        if self.is_moving:
+            return 0.0
+        return 1.0 if self._last_error else 2.0
+
     def next_size(self, level: MemoryLevel, reading: MemoryReading, held: int) -> int:
         target = level.target(reading)
         error = target - reading.used
