@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from types import TracebackType
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 from weakref import WeakSet
 
 from ._delivery.ledger import ALLOWANCES, Ledger
@@ -15,10 +15,12 @@ from ._expectations.monitor import Monitor
 from ._expectations.observations import Observations
 from ._expectations.trial import Trial
 from ._load import CPU, MEMORY, METRIC, Load
+from ._platforms.setup import Setup
 from ._platforms.targets import Target, choose_platform
 from ._scenario.director import Director
-from ._scenario.reader import ScenarioSource, read_scenario
+from ._scenario.reader import ScenarioSource, read_scenario, read_setup
 from ._scenario.runner import raise_worst, run_ended
+from ._scenario.steps import Script
 from ._settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol, Settings
 from ._stream import Listener, Stream
 from ._units import (
@@ -58,6 +60,8 @@ class ResourceConsumer:
         allow: "saturation" accepts load held at a limit; "oom" lets memory pass the limit and be killed for it.
         allow_unverified: whether waits accept load that cannot be measured.
         record: a file for the run's events, from which `resource-consumer report` makes a report.
+        kube_context: the context of a Kubernetes target. By default, the current one.
+        image, workload, hpa: what the target "k8s" deploys. The last two are written as in a scenario.
 
     Raises:
         ConfigError: for a bad argument.
@@ -78,13 +82,20 @@ class ResourceConsumer:
         allow: Collection[Literal["saturation", "oom"]] = (),
         allow_unverified: bool = False,
         record: FilePath | None = None,
+        kube_context: str | None = None,
+        image: str | None = None,
+        workload: Mapping[str, Any] | None = None,
+        hpa: Mapping[str, Any] | FilePath | None = None,
     ) -> None:
         if not isinstance(allow, Collection) or isinstance(allow, str) or not set(allow) <= set(ALLOWANCES):
             raise ConfigError(f"allow={allow!r} is not valid: give a list with 'saturation', 'oom' or both")
         if not isinstance(metrics, Mapping | None):
             raise ConfigError(f"metrics={metrics!r} is not a mapping: write it as {{'QPS': 30}}")
         self._settings = Settings(parse_period(period), protocol, parse_tolerance(tolerance), allow_unverified)
-        self._platform = choose_platform(target, replicas=replicas)
+        setup = Setup.of(
+            read_setup(workload, hpa), Script([]), replicas=replicas, kube_context=kube_context, image=image
+        )
+        self._platform = choose_platform(target, setup)
         self._per_replica = per_replica
         self._allow = frozenset(allow)
         self._levels: dict[str, float] = {}
@@ -142,6 +153,7 @@ class ResourceConsumer:
 
     def _end(self, error: BaseException | None) -> None:
         self._state = "left"
+        self._stream.close(self._engine.failure or ConfigError("the ResourceConsumer was left during this wait"))
         with self._resources:
             self._stream.emit(run_ended(error, self._stream.clock.now()))
 
@@ -314,6 +326,8 @@ class ResourceConsumer:
                 listener(event)
 
     def _require_not_left(self) -> None:
+        if self._engine.failure:
+            raise self._engine.failure
         if self._state == "left":
             raise ConfigError("this ResourceConsumer has been left, so it sends no load: use it inside its block")
 

@@ -59,6 +59,7 @@ def read_documents(path: Path) -> list[Document]:
         mark = error.problem_mark or error.context_mark
         problem = " ".join(filter(None, [error.context, error.problem]))
         fix = "indent with spaces" if "\\t" in problem else "check the indentation, quotes and brackets up to here"
+        fix = "replace the no-break spaces with plain ones" if "\N{NO-BREAK SPACE}".encode() in content else fix
         raise ConfigError(f"{path}:{mark.line + 1}: not valid YAML ({problem}): {fix}") from None
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         reason = str(error).partition("\n")[0]

@@ -1,6 +1,7 @@
 """Running a whole scenario from Python."""
 
 from ._events import StepEnded
+from ._platforms.setup import Setup
 from ._platforms.targets import Target, choose_platform
 from ._scenario.reader import ScenarioSource, read_scenario
 from ._scenario.runner import run_script
@@ -21,6 +22,8 @@ async def run_scenario(
     tolerance: float | str = DEFAULT_TOLERANCE,
     replicas: int | None = None,
     allow_unverified: bool = False,
+    kube_context: str | None = None,
+    image: str | None = None,
     record: FilePath | None = None,
     report: FilePath | None = None,
     junit: FilePath | None = None,
@@ -36,6 +39,8 @@ async def run_scenario(
     model, script = read_scenario(scenario)
     seconds = (model.period or DEFAULT_PERIOD) if period is None else parse_period(period)
     settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
-    platform = choose_platform(target, replicas=replicas, scenario=model)
+    platform = choose_platform(
+        target, Setup.of(model, script, replicas=replicas, kube_context=kube_context, image=image)
+    )
     with Outputs(record, report, junit).open(Summary(), [scenario]) as listeners:
         return await run_script(script, platform, settings, Stream(*listeners, log_event))

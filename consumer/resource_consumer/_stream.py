@@ -20,6 +20,7 @@ class Stream:
         # Told of a listener that broke, such as a record on a full disk. That listener hears no more.
         self.on_failure: Callable[[Exception], None] = _reraise
         self._listeners = listeners
+        self._closed: Exception | None = None
         self._pending: list[Event] = []
         self._woken: anyio.Event | None = None
 
@@ -39,6 +40,11 @@ class Stream:
         self.wake()
         if failure:
             self.on_failure(failure)
+
+    def close(self, reason: Exception) -> None:
+        """No more load will come: whoever still waits for something gets `reason` instead of waiting it out."""
+        self._closed = reason
+        self.wake()
 
     def wake(self) -> None:
         """Have every waiter check its condition again."""
@@ -66,6 +72,8 @@ class Stream:
         # uvloop does not sleep at all for less than a millisecond, and a caller that checks again would spin.
         with anyio.move_on_after(max(deadline - self.clock.now(), 0.001)):
             await self._woken.wait()
+        if self._closed:
+            raise self._closed
 
     async def wait_until(self, condition: Callable[[], object], deadline: float) -> None:
         while not condition() and self.clock.now() < deadline - 1e-9:

@@ -20,6 +20,7 @@ Examples:
   resource-consumer run --cpu 250m --memory 100Mi --for 10s --period 1s
   resource-consumer run --target dns://server:8080 --cpu 1.5 --metric QPS=30 --for 5m
   resource-consumer run scenario.yaml --target compose://server --report report.html
+  resource-consumer run scenario.yaml --target k8s --kube-context kind-kind --image resource-consumer:local
 
 \b
 Exit status:
@@ -28,6 +29,9 @@ Exit status:
 """
 
 
+ScenarioFile: TypeAlias = Annotated[str | None, typer.Argument(metavar="[SCENARIO]", help="A YAML or JSON file.")]
+KubeContext: TypeAlias = Annotated[str | None, typer.Option(metavar="C", help="Default: the current context.")]
+Image: TypeAlias = Annotated[str | None, typer.Option(metavar="I", help="resource-consumer's image, to deploy.")]
 Record: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write every event as JSON Lines.")]
 Report: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write an HTML report.")]
 Junit: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write JUnit XML, a case per step.")]
@@ -54,12 +58,13 @@ def _root(
 
 @app.command(epilog=_EXAMPLES)
 def run(
-    scenario: Annotated[str | None, typer.Argument(metavar="[SCENARIO]", help="A YAML or JSON file.")] = None,
+    scenario: ScenarioFile = None,
     target: Annotated[
         list[str] | None,
         typer.Option(
             metavar="T",
-            help="http://HOST:PORT (repeatable), dns://NAME:PORT or compose://SERVICE. Default: local servers.",
+            help="http://HOST:PORT (repeatable), dns://NAME:PORT, compose://SERVICE, k8s://NAMESPACE/KIND/NAME, "
+            "or k8s to deploy the scenario's workload. Default: local servers.",
         ),
     ] = None,
     cpu: Annotated[str | None, typer.Option(metavar="Q", help="Total CPU, such as 250m or 1.5.")] = None,
@@ -73,6 +78,8 @@ def run(
     allow_unverified: Annotated[
         bool, typer.Option("--allow-unverified", help="Pass on load that cannot be measured (upstream's image).")
     ] = False,
+    kube_context: KubeContext = None,
+    image: Image = None,
     record: Record = None,
     report: Report = None,
     junit: Junit = None,
@@ -84,9 +91,10 @@ def run(
     metrics_fine_buckets: Annotated[bool, typer.Option("--metrics-fine-buckets", help="Finer histograms.")] = False,
 ) -> None:
     """Put a load on replicas and check that it arrives. The load comes from SCENARIO or from flags."""
+    from .._platforms.setup import Setup
     from .._platforms.targets import choose_platform
     from .._settings import DEFAULT_PERIOD, Settings
-    from .._units import parse_count, parse_period, parse_tolerance
+    from .._units import parse_period, parse_tolerance
     from .._views.outputs import Outputs
     from .conduct import conduct
     from .flags import metrics_endpoint, read_load
@@ -94,8 +102,8 @@ def run(
     model, script = read_load(scenario, cpu, memory, metric or [], duration)
     seconds = parse_period(period) if period is not None else (model and model.period) or DEFAULT_PERIOD
     settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
-    count = None if replicas is None else parse_count(replicas)
-    platform = choose_platform(target or None, replicas=count, scenario=model)
+    setup = Setup.of(model, script, replicas=replicas, kube_context=kube_context, image=image)
+    platform = choose_platform(target or None, setup)
     endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
     raise typer.Exit(conduct(script, platform, settings, Outputs(record, report, junit), [scenario], endpoint))
 
@@ -111,6 +119,44 @@ def rebuild_report(
     from .replay import replay
 
     replay(record, Outputs(report=report, junit=junit))
+
+
+@app.command()
+def doctor(
+    scenario: ScenarioFile = None,
+    target: Annotated[str, typer.Option(metavar="T", help="k8s or k8s://NAMESPACE/KIND/NAME.")] = "k8s",
+    kube_context: KubeContext = None,
+    image: Image = None,
+) -> None:
+    """Check that a cluster is fit for a run, and change nothing. Every Kubernetes run starts with these checks."""
+    from .._settings import Settings
+    from .cluster import diagnose, setup_for_doctor
+
+    diagnose(target, setup_for_doctor(scenario, kube_context, image), Settings())
+
+
+@app.command()
+def manifests(
+    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file.")],
+    image: Image = None,
+    namespace: Annotated[str, typer.Option(metavar="N", help="The namespace to create.")] = "resource-consumer",
+    target: Annotated[str | None, typer.Option(metavar="T", help="An existing k8s:// workload for the Job.")] = None,
+    job: Annotated[bool, typer.Option(help="Include a Job that runs the scenario inside the cluster.")] = True,
+) -> None:
+    """Print a scenario's Kubernetes objects, for kubectl apply."""
+    from .._kubernetes.manifests import manifests, to_yaml
+    from .._platforms.setup import Setup
+    from .._scenario.reader import read_scenario
+
+    print(to_yaml(manifests(Setup.of(*read_scenario(scenario), image=image), namespace, target, job=job)), end="")
+
+
+@app.command()
+def cleanup(kube_context: KubeContext = None) -> None:
+    """Remove what killed runs left in a cluster. Runs that are still going are left alone."""
+    from .cluster import clean_up
+
+    clean_up(kube_context)
 
 
 @app.command()

@@ -11,6 +11,7 @@ import httpx
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from .._concurrency import gather
 from .._errors import ConfigError
 from .._settings import TOKEN_VARIABLE, Settings
 from .._stream import Stream
@@ -33,17 +34,10 @@ class Local(Platform):
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
-        started: list[Replica] = []
-
-        async def start(name: str) -> None:
-            started.append(await self.start_server(name, settings))
-
         async with open_transport() as self.transport:
             try:
-                async with anyio.create_task_group() as starting:
-                    for number in range(1, self._count + 1):
-                        starting.start_soon(start, f"local-{number}")
-                self.publish(stream, started)
+                names = (f"local-{number}" for number in range(1, self._count + 1))
+                self.publish(stream, await gather(*(self.start_server(name, settings) for name in names)))
                 yield
             finally:
                 for name in list(self._processes):

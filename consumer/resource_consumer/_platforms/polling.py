@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 
+from .._concurrency import background
 from .._errors import ConfigError
 from .._settings import Settings
 from .._stream import Stream
@@ -30,10 +31,9 @@ class PollingPlatform(Platform):
             self.publish(stream, await self._look_up_in_time())
         except LookupFailed as error:
             raise ConfigError(str(error)) from None
-        async with open_transport() as self.transport, anyio.create_task_group() as tasks:
+        async with open_transport() as self.transport, background() as tasks:
             tasks.start_soon(self._poll, stream, min(max(settings.period / 8, 0.1), 1.0))
             yield
-            tasks.cancel_scope.cancel()
 
     async def _look_up_in_time(self) -> list[Replica]:
         with anyio.move_on_after(_LOOKUP_PATIENCE):

@@ -8,34 +8,34 @@ from urllib.parse import urlsplit
 import httpx
 
 from .._errors import ConfigError
-from .._scenario.model import Scenario
-from .._scenario.workload import Workload
-from .._units import parse_count
 from .addresses import Addresses
 from .base import Platform
 from .dns import Dns
 from .local import Local
+from .setup import Setup
 
 Target: TypeAlias = str | Sequence[str] | None
 
-_FORMS = "http://HOST:PORT, dns://NAME:PORT or compose://SERVICE"
+_FORMS = "http://HOST:PORT, dns://NAME:PORT, compose://SERVICE, k8s://NAMESPACE/KIND/NAME or k8s"
 
 
-def choose_platform(
-    target: Target | Platform, *, replicas: int | None = None, scenario: Scenario | None = None
-) -> Platform:
+def choose_platform(target: Target | Platform, setup: Setup) -> Platform:
     if isinstance(target, Platform):
         return target
-    replicas = None if replicas is None else parse_count(replicas)
-    if target is None:
-        workload = (scenario and scenario.workload) or Workload()
-        limits = [f"--{resource}-limit={limit}" for resource, limit in workload.limits.given().items()]
-        return Local(workload.replicas if replicas is None else replicas, limits)
     targets = [str(text).strip() for text in (target if isinstance(target, list | tuple | set) else [target])]
     if not targets:
         raise ConfigError("the list of targets is empty: name at least one, or pass None for local servers")
-    if replicas is not None:
+    if setup.replicas_given and target is not None and targets != ["k8s"]:
         raise ConfigError(f"replicas is the number of servers to start, and {targets[0]} has its own: leave one out")
+    if len(targets) == 1 and (targets[0] == "k8s" or targets[0].startswith("k8s://")):
+        from .._kubernetes.platform import Kubernetes
+
+        return Kubernetes(targets[0], setup)
+    if setup.kube_context or setup.image:
+        raise ConfigError("a context or an image is given, but no Kubernetes target: add --target k8s")
+    if target is None:
+        limits = [f"--{resource}-limit={limit}" for resource, limit in setup.workload.limits.given().items()]
+        return Local(setup.workload.replicas, limits)
     if all(text.lower().startswith(("http://", "https://")) for text in targets):
         return _addresses(targets)
     if len(targets) > 1:

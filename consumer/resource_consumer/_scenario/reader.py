@@ -31,6 +31,12 @@ def read_scenario(source: ScenarioSource) -> tuple[Scenario, Script]:
     return scenario, Script(compile_steps(scenario, document), scenario.name or name, as_json)
 
 
+def read_setup(workload: object, hpa: object) -> Scenario | None:
+    """These two parts of a scenario, given by themselves."""
+    given = {key: value for key, value in (("workload", workload), ("hpa", hpa)) if value is not None}
+    return read_scenario({**given, "steps": [{"for": 1}]})[0] if given else None
+
+
 def _only_document(path: Path) -> Document:
     documents = read_documents(path)
     if not documents:

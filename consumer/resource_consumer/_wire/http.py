@@ -9,6 +9,7 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 
 MAX_REPLY_BYTES = 2**20
+TRANSPORT_ERRORS = (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 class NetworkError(Exception):
@@ -62,7 +63,7 @@ async def fetch(transport: httpx.AsyncBaseTransport, request: httpx.Request, lim
                     raise NetworkError(f"the reply goes on past {limit} bytes")
         finally:
             await response.stream.aclose()
-    except (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+    except TRANSPORT_ERRORS as error:
         raise network_error(error) from error
     wait = response.headers.get("retry-after", "") if response.status_code >= 429 else ""
     return Reply(response.status_code, bytes(body), float(wait) if re.fullmatch("[0-9]{1,6}", wait) else 0.0)

@@ -1,0 +1,1 @@
+"""The Kubernetes platform. Imported only when a target needs it."""

@@ -1,0 +1,176 @@
+"""Calls to the API server: no client-side rate limit, 429 and Retry-After honoured, errors in our own types."""
+
+import json
+import math
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeAlias
+
+import anyio
+import httpx
+
+from .._errors import ConfigError
+from .._wire.http import TRANSPORT_ERRORS, NetworkError, Reply, fetch, network_error, open_transport
+from .._wire.retry import with_retries
+from .credentials import Credentials, load_credentials
+
+Object: TypeAlias = dict[str, Any]
+
+_PATIENCE = 30.0
+_MAX_REPLY_BYTES = 2**28
+_LEAST_SECONDS_BETWEEN_LOGINS = 10.0
+
+
+class ApiError(ConfigError):
+    """`status` is 0 when there was no answer."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api(httpx.AsyncBaseTransport):
+    """Also a transport that signs what it sends, for requests through the pod proxy."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        self.credentials = credentials
+        self._transports = [open_transport(credentials.tls, credentials.proxy)]
+        self._login = anyio.Lock()
+        self._logged_in_at = -math.inf
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        used = self.credentials
+        response = await self._send_signed(request)
+        # Tokens and certificates expire.
+        if response.status_code == 401 and await self._log_in_again(used):
+            await response.aclose()
+            response = await self._send_signed(request)
+        return response
+
+    async def _send_signed(self, request: httpx.Request) -> httpx.Response:
+        if self.credentials.token:
+            request.headers["Authorization"] = f"Bearer {self.credentials.token}"
+        request.extensions["sni_hostname"] = self.credentials.tls_server_name
+        return await self._transports[-1].handle_async_request(request)
+
+    async def _log_in_again(self, expired: Credentials) -> bool:
+        async with self._login:
+            if (
+                self.credentials is expired
+                and anyio.current_time() > self._logged_in_at + _LEAST_SECONDS_BETWEEN_LOGINS
+            ):
+                self._logged_in_at = anyio.current_time()
+                with suppress(ConfigError):
+                    # By name: the user may have switched their current context since.
+                    self.credentials = await load_credentials(None if expired.in_cluster else expired.context)
+                    self._transports.append(open_transport(self.credentials.tls, self.credentials.proxy))
+        return self.credentials is not expired
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            for transport in self._transports:
+                await transport.aclose()
+
+    def _request(
+        self, method: str, path: str, body: object, params: Mapping[str, str], **headers: str
+    ) -> httpx.Request:
+        headers.setdefault("Accept", "application/json")
+        headers["User-Agent"] = "resource-consumer"
+        if method == "PATCH":
+            headers["Content-Type"] = "application/merge-patch+json"
+        return httpx.Request(method, self.credentials.server + path, params=params or None, json=body, headers=headers)
+
+    async def call(
+        self, method: str, path: str, body: object = None, *, accept: str = "application/json", **params: str
+    ) -> Object:
+        request = self._request(method, path, body, params, Accept=accept)
+        try:
+            with anyio.fail_after(_PATIENCE) as scope:
+                reply = await with_retries(
+                    lambda: fetch(self, request, _MAX_REPLY_BYTES), scope.deadline, idempotent=method != "POST"
+                )
+        except (NetworkError, TimeoutError) as error:
+            raise self._unanswered(error) from error
+        if reply.status >= 300:
+            raise _refused(method, path, reply)
+        try:
+            result: Object = json.loads(reply.body)
+        except ValueError:
+            raise ApiError(f"{self.credentials.server} is not a Kubernetes API server: check the context") from None
+        return result
+
+    async def get(self, path: str, **params: str) -> Object:
+        return await self.call("GET", path, **params)
+
+    async def find(self, path: str, **params: str) -> Object | None:
+        try:
+            return await self.get(path, **params)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    async def create(self, manifest: Object) -> Object:
+        return await self.call("POST", collection_of(manifest), manifest)
+
+    async def delete(self, path: str) -> None:
+        try:
+            await self.call("DELETE", path)
+        except ApiError as error:
+            if error.status not in (404, 409):  # gone, or going
+                raise
+
+    @asynccontextmanager
+    async def stream(self, path: str, **params: str) -> AsyncIterator[AsyncGenerator[str, None]]:
+        """The lines of a long reply, as they arrive."""
+        try:
+            response = await self.handle_async_request(self._request("GET", path, None, params))
+            try:
+                if response.status_code != 200:
+                    wait = response.headers.get("retry-after", "")
+                    error = _refused("GET", path, Reply(response.status_code, await response.aread()))
+                    await anyio.sleep(min(int(wait), _PATIENCE) if wait.isdecimal() else 0)
+                    raise error
+                yield _lines(response)
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await response.aclose()
+        except TRANSPORT_ERRORS as error:
+            raise self._unanswered(network_error(error)) from error
+
+    def _unanswered(self, error: Exception) -> ApiError:
+        where = f"{self.credentials.server} (context {self.credentials.context})"
+        return ApiError(f"no answer from the API server {where}, {str(error) or 'timed out'}: check that it is up")
+
+
+async def _lines(response: httpx.Response) -> AsyncGenerator[str, None]:
+    # Not `aiter_lines`, which also breaks at separators that may stand inside a JSON string.
+    assert isinstance(response.stream, httpx.AsyncByteStream)
+    rest = b""
+    async for chunk in response.stream:
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            yield line.decode()
+
+
+def _refused(method: str, path: str, reply: Reply) -> ApiError:
+    message = reply.excerpt
+    with suppress(ValueError, KeyError, TypeError):
+        message = json.loads(reply.body)["message"]
+    fix = {401: ": log in to the cluster again", 403: ": ask for that permission"}.get(reply.status, "")
+    return ApiError(f"{method} {path} was refused: {message}{fix}", reply.status)
+
+
+async def connect(context: str | None) -> Api:
+    return Api(await load_credentials(context))
+
+
+def api_root(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+def collection_of(manifest: Object) -> str:
+    """For the kinds that we create, all of which have a regular plural."""
+    namespace = manifest["metadata"].get("namespace")
+    scope = f"/namespaces/{namespace}" if namespace else ""
+    return f"{api_root(manifest['apiVersion'])}{scope}/{manifest['kind'].lower()}s"

@@ -1,0 +1,134 @@
+"""What an HPA, a VPA and the cluster's own events say, as events of ours."""
+
+from collections.abc import Callable
+
+from pydantic import ValidationError
+
+from .._errors import ConfigError
+from .._events import AutoscalerRead, PlatformNoted, RecommendationChanged
+from .._hpa.arithmetic import Autoscaler
+from .._hpa.spec import HpaSpec, Metric
+from .._load import CPU, describe_levels, label
+from .._stream import Stream
+from .._units import format_amount, parse_quantity
+from . import pod_spec
+from .api import Object
+from .pods import Pods
+
+_NOTABLE_EVENTS = ("Pulling", "Pulled", "SuccessfulRescale", "EvictedByVPA", "InPlaceResizedByVPA")
+
+
+def read_hpa_spec(hpa: Object) -> HpaSpec:
+    spec = {key: value for key, value in hpa["spec"].items() if key != "scaleTargetRef"}
+    try:
+        return HpaSpec.model_validate(spec, extra="ignore")  # a newer cluster may know more fields
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise ConfigError(f"cannot read HPA {hpa['metadata']['name']} ({where}: {problem['msg']})") from None
+
+
+class HpaReader:
+    def __init__(self, stream: Stream, pods: Pods) -> None:
+        self._stream = stream
+        self._pods = pods
+        self._readings: dict[int, Object] = {}
+        self._conditions: dict[str, tuple[str, str]] = {}
+
+    def update(self, autoscaler: Autoscaler, status: Object) -> None:
+        now = self._stream.clock.now()
+        pods = status.get("currentReplicas", 0)
+        for index, (metric, entry) in enumerate(
+            zip(autoscaler.spec.metrics, status.get("currentMetrics") or (), strict=False)
+        ):
+            current = (entry.get(metric.key) or {}).get("current") or {}
+            if self._readings.get(index) != current:
+                self._readings[index] = current
+                self._stream.emit(_reading(now, autoscaler, metric, current, pods, min(pods, self._pods.ready)))
+        for condition in status.get("conditions") or ():
+            state = condition.get("reason", ""), condition.get("message", "")
+            if self._conditions.get(condition["type"]) != state:
+                self._conditions[condition["type"]] = state
+                broken = condition["status"] == "False" and condition["type"] in ("AbleToScale", "ScalingActive")
+                subject = f"hpa {condition['type']}"
+                self._stream.emit(
+                    PlatformNoted(t=now, subject=subject, reason=state[0], message=state[1], warning=broken)
+                )
+
+
+def _reading(
+    now: float, autoscaler: Autoscaler, metric: Metric, current: Object, pods: int, ready: int
+) -> AutoscalerRead:
+    resource, target = metric.load, metric.source.target
+    key = "value" if target.type == "Value" else "averageValue"
+    if key not in current:
+        return AutoscalerRead(t=now, resource=resource, total=None, text=f"{label(resource)} unknown")
+    amount = float(parse_quantity(current[key])) * (1000 if resource == CPU else 1)
+    if target.type == "Utilization":
+        text = (
+            f"{current.get('averageUtilization')}% ({format_amount(resource, amount)} a pod), target {target.written}%"
+        )
+    else:
+        each = "" if target.type == "Value" else " a pod"
+        wanted = format_amount(resource, autoscaler.target_per_pod(metric))
+        text = f"{format_amount(resource, amount)}{each}, target {wanted}"
+    # An average over pods covers those that were ready; an external value is divided by all of them.
+    measured = pods if metric.external or metric.object else ready
+    total = amount if target.type == "Value" else amount * max(measured, 1)
+    calls_for = autoscaler.proposal(metric, total, measured) if measured or metric.external or metric.object else None
+    return AutoscalerRead(t=now, resource=resource, total=total, text=f"{label(resource)} {text}", calls_for=calls_for)
+
+
+class VpaReader:
+    def __init__(self, stream: Stream, default_container: str) -> None:
+        self._stream = stream
+        self._default_container = default_container
+        self._targets: dict[str, dict[str, int]] = {}
+        self._conditions: set[tuple[str, str, str]] = set()
+
+    def update(self, status: Object) -> None:
+        now = self._stream.clock.now()
+        listed = (status.get("recommendation") or {}).get("containerRecommendations") or ()
+        recommended = {each["containerName"]: each for each in listed}
+        for name in {**self._targets, **recommended}:
+            bounds = recommended.get(name, {})
+            target = pod_spec.amounts(bounds.get("target"))
+            if self._targets.get(name) == target:
+                continue
+            self._targets[name] = target
+            low, high = (describe_levels(pod_spec.amounts(bounds.get(key))) for key in ("lowerBound", "upperBound"))
+            message = f"{name}: {describe_levels(target)} (from {low} to {high})" if target else f"{name}: withdrawn"
+            self._stream.emit(PlatformNoted(t=now, subject="vpa", reason="Recommendation", message=message))
+            for alias in (name, "") if name == self._default_container else (name,):
+                self._stream.emit(RecommendationChanged(t=now, container=alias, target=target))
+        conditions = {
+            (each["type"], each["status"], each.get("message", "")) for each in status.get("conditions") or ()
+        }
+        for kind, value, message in sorted(conditions - self._conditions):
+            self._stream.emit(PlatformNoted(t=now, subject=f"vpa {kind}", reason=value, message=message))
+        self._conditions = conditions
+
+
+def event_reader(stream: Stream, concerns_us: Callable[[Object], bool]) -> Callable[[str, Object | None], None]:
+    def read(_name: str, event: Object | None) -> None:
+        if event is None or not concerns_us(event["involvedObject"]):
+            return
+        about, reason = event["involvedObject"], event.get("reason", "")
+        # A server that is still starting fails its probe, and the pod's own status tells of lasting trouble.
+        warning = event.get("type") == "Warning" and reason != "Unhealthy"
+        if warning or reason in _NOTABLE_EVENTS or reason == "Unhealthy":
+            subject = f"event on {about['kind']} {about['name']}"
+            subject = "hpa" if reason == "SuccessfulRescale" else subject
+            # The HPA repeats in events, on every sync, what its conditions already say.
+            warning &= not reason.startswith(("FailedGet", "FailedComputeMetrics"))
+            stream.emit(
+                PlatformNoted(
+                    t=stream.clock.now(),
+                    subject=subject,
+                    reason=reason,
+                    message=event.get("message", ""),
+                    warning=warning,
+                )
+            )
+
+    return read

@@ -1,0 +1,46 @@
+"""What a platform is told besides its target."""
+
+from dataclasses import dataclass, field
+
+from .._hpa.arithmetic import Autoscaler
+from .._hpa.spec import HpaSpec
+from .._scenario.model import ModelTimings, Scenario
+from .._scenario.steps import Script
+from .._scenario.workload import Workload
+from .._units import parse_count
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    script: Script = field(default_factory=lambda: Script([]))
+    workload: Workload = field(default_factory=Workload)
+    hpa: HpaSpec | None = None
+    timings: ModelTimings = field(default_factory=ModelTimings)
+    replicas_given: bool = False
+    kube_context: str | None = None
+    image: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        scenario: Scenario | None,
+        script: Script,
+        *,
+        replicas: object = None,
+        kube_context: str | None = None,
+        image: str | None = None,
+    ) -> "Setup":
+        workload = (scenario and scenario.workload) or Workload()
+        if replicas is not None:
+            workload = workload.model_copy(update={"replicas": parse_count(replicas)})
+        hpa, timings = (scenario.hpa, scenario.model) if scenario else (None, ModelTimings())
+        return cls(script, workload, hpa, timings, replicas is not None, kube_context, image)
+
+    @property
+    def autoscaler(self) -> Autoscaler | None:
+        """The scenario's own HPA, on the scenario's own workload."""
+        return Autoscaler(self.hpa, self.workload.requests_seen_by_hpa()) if self.hpa else None
+
+    @property
+    def expects_recommendation(self) -> bool:
+        return any(step.expect and step.expect.recommendation for step in self.script.steps)
