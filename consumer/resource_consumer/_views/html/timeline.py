@@ -1,0 +1,74 @@
+"""What happened besides the load, in bounded memory."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from ..._events import Event, Notice, PlatformNoted, RecommendationChanged, ReplicaChanged, RequestsChanged
+from ..._load import describe_levels
+
+_KEPT_AT_EACH_END = 75
+_TOGETHER = 0.1  # seconds within which like changes to several replicas make one entry
+_ALARMING_CHANGES = frozenset({"restarted", "oom_killed"})
+
+
+@dataclass(slots=True)
+class Entry:
+    t: float
+    number: int
+    subject: str
+    what: str
+    message: str
+    warning: bool
+    others: int = 0
+
+
+class _Ends:
+    """The first entries and the latest."""
+
+    def __init__(self) -> None:
+        self.first: list[Entry] = []
+        self.latest: deque[Entry] = deque(maxlen=_KEPT_AT_EACH_END)
+
+    def add(self, entry: Entry) -> None:
+        (self.first if len(self.first) < _KEPT_AT_EACH_END else self.latest).append(entry)
+
+
+class Timeline:
+    """Warnings and changes to replicas are each kept apart, so that a flood of one kind pushes out no other."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._kinds = {(warning, replica): _Ends() for warning in (False, True) for replica in (False, True)}
+        self._last_change: Entry | None = None
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case ReplicaChanged():
+                self._add_change(event.t, event.replica, event.change, event.detail)
+            case RequestsChanged() if event.container:
+                self._add_change(
+                    event.t, event.replica, "requests", f"{event.container}: {describe_levels(event.requests)}"
+                )
+            case RecommendationChanged() if event.container:
+                self._add(event.t, event.container, "recommendation", describe_levels(event.target), False)
+            case PlatformNoted():
+                self._add(event.t, event.subject, event.reason, event.message, event.warning)
+            case Notice():
+                self._add(event.t, "driver", "warning" if event.warning else "notice", event.message, event.warning)
+
+    def _add_change(self, t: float, replica: str, change: str, detail: str) -> None:
+        last, what = self._last_change, change.replace("_", " ")
+        if last and (last.what, last.message) == (what, detail) and t - last.t < _TOGETHER and last.subject != replica:
+            last.others += 1
+        else:
+            self._last_change = self._add(t, replica, what, detail, change in _ALARMING_CHANGES, of_replica=True)
+
+    def _add(self, t: float, subject: str, what: str, message: str, warning: bool, of_replica: bool = False) -> Entry:
+        self.count += 1
+        entry = Entry(t, self.count, subject, what, message, warning)
+        self._kinds[warning, of_replica].add(entry)
+        return entry
+
+    def entries(self) -> list[Entry]:
+        kept = [entry for ends in self._kinds.values() for entry in (*ends.first, *ends.latest)]
+        return sorted(kept, key=lambda entry: entry.number)

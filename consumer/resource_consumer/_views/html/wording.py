@@ -1,0 +1,43 @@
+"""How text and verdicts appear, on the page and in its charts alike."""
+
+import html
+
+from ..._events import Outcome, Result
+from ..._load import EXTERNAL, label
+from ..._units import format_duration
+from ..summary import StepSummary
+from ..text import printable
+
+# Tones, mildest first. The page's style sheet has a class for each.
+TONES = ("good", "neutral", "warning", "bad")
+
+
+def text(raw: str, limit: int = 2000) -> str:
+    """For the page's elements and for plotly, which reads some tags and these same entities. Not for attributes."""
+    if len(raw) > limit:  # pods' names differ at their ends
+        raw = f"{raw[: limit // 2]}…{raw[-(limit // 2) :]}"
+    return html.escape(printable(raw), quote=False)
+
+
+def resource_name(resource: str) -> str:
+    return text(label(resource), 60) + (" (external)" if resource.startswith(EXTERNAL) else "")
+
+
+def moment(seconds: float) -> str:
+    return format_duration(round(seconds, 1 if seconds < 3600 else 0))
+
+
+def outcome_tone(outcome: Outcome) -> str:
+    if outcome in (Outcome.SATURATED, Outcome.BELOW_IDLE, Outcome.UNVERIFIED):
+        return "warning"
+    return "bad" if outcome.failed else "neutral" if outcome.left_out else "good"
+
+
+def result_tone(result: str) -> str:
+    if result in (Result.UNVERIFIED, Result.INTERRUPTED, "unfinished", "incomplete"):
+        return "warning"
+    return "good" if result == Result.PASSED else "bad"
+
+
+def step_result(step: StepSummary) -> str:
+    return step.ended.result if step.ended else "unfinished"
