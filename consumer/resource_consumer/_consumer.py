@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from types import TracebackType
 from typing import Any, Literal, Self, TypeAlias
 from weakref import WeakSet
@@ -14,7 +15,7 @@ from ._expectations.expectation import DEFAULT_WITHIN, Expectation, parse_range
 from ._expectations.monitor import Monitor
 from ._expectations.observations import Observations
 from ._expectations.trial import Trial
-from ._load import CPU, MEMORY, METRIC, Load
+from ._load import CPU, EXTERNAL, MEMORY, METRIC, Load
 from ._platforms.setup import Setup
 from ._platforms.targets import Target, choose_platform
 from ._scenario.director import Director
@@ -62,6 +63,7 @@ class ResourceConsumer:
         record: a file for the run's events, from which `resource-consumer report` makes a report.
         kube_context: the context of a Kubernetes target. By default, the current one.
         image, workload, hpa: what the target "k8s" deploys. The last two are written as in a scenario.
+        install_metrics_api: serve the custom and external metrics APIs from `image` while the block lasts.
 
     Raises:
         ConfigError: for a bad argument.
@@ -84,6 +86,7 @@ class ResourceConsumer:
         record: FilePath | None = None,
         kube_context: str | None = None,
         image: str | None = None,
+        install_metrics_api: bool = False,
         workload: Mapping[str, Any] | None = None,
         hpa: Mapping[str, Any] | FilePath | None = None,
     ) -> None:
@@ -93,12 +96,16 @@ class ResourceConsumer:
             raise ConfigError(f"metrics={metrics!r} is not a mapping: write it as {{'QPS': 30}}")
         self._settings = Settings(parse_period(period), protocol, parse_tolerance(tolerance), allow_unverified)
         setup = Setup.of(
-            read_setup(workload, hpa), Script([]), replicas=replicas, kube_context=kube_context, image=image
+            read_setup(workload, hpa),
+            Script([]),
+            replicas=replicas,
+            kube_context=kube_context,
+            image=image,
+            install_metrics_api=install_metrics_api,
         )
         self._platform = choose_platform(target, setup)
-        self._per_replica = per_replica
         self._allow = frozenset(allow)
-        self._levels: dict[str, float] = {}
+        self._wanted = Load({}, per_replica, allow_oom="oom" in allow)
         self._paused = False
         self._state: Literal["new", "entered", "left"] = "new"
         self._record = record
@@ -106,7 +113,13 @@ class ResourceConsumer:
         self._observations = Observations()
         self._listeners: WeakSet[Listener] = WeakSet()
         self._stream = Stream(self._observations, log_event, self._publish)
-        self._engine = Engine(self._platform, self._settings, self._stream, self._load_at)
+        self._engine = Engine(
+            self._platform,
+            self._settings,
+            self._stream,
+            self._load_at,
+            lambda: self._platform.check_external(self._wanted.levels),
+        )
         self._ledger_of_target = self._open_ledger()
         self._ledger = self._open_ledger()
         self._scripted_rounds = range(0)
@@ -169,13 +182,24 @@ class ResourceConsumer:
         """Set the target of a gauge that the replicas expose on /metrics."""
         self._set(METRIC + parse_metric_name(name), parse_metric_value(value), now)
 
+    def set_external_metric(self, name: str, value: float | Literal["absent", "failing"], *, now: bool = False) -> None:
+        """Set what the external metrics API serves in the workload's namespace. It is paced like any other load."""
+        resource = EXTERNAL + parse_metric_name(name)
+        if self._engine.running:
+            self._platform.check_external([resource])
+        levels = {key: level for key, level in self._wanted.levels.items() if key != resource}
+        if value != "absent":
+            levels[resource] = 0 if value == "failing" else parse_metric_value(value)
+        failing = self._wanted.failing | {resource} if value == "failing" else self._wanted.failing - {resource}
+        self._change(replace(self._wanted, levels=levels, failing=failing), self._paused, now)
+
     def pause(self, *, now: bool = False) -> None:
         """Send zero load from the next tick on. Targets are kept, and can still be changed."""
-        self._change(self._levels, True, now)
+        self._change(self._wanted, True, now)
 
     def resume(self, *, now: bool = False) -> None:
         """Send the targets again from the next tick on."""
-        self._change(self._levels, False, now)
+        self._change(self._wanted, False, now)
 
     def events(self) -> AsyncIterator[Event]:
         """Every event from this call on. The iteration ends when the block is left."""
@@ -287,27 +311,27 @@ class ResourceConsumer:
         return ledger
 
     def _set(self, resource: str, level: float, now: bool) -> None:
-        self._change({**self._levels, resource: level}, self._paused, now)
+        self._change(replace(self._wanted, levels={**self._wanted.levels, resource: level}), self._paused, now)
 
-    def _change(self, levels: dict[str, float], paused: bool, now: bool) -> None:
+    def _change(self, wanted: Load, paused: bool, now: bool) -> None:
         self._require_not_left()
         if now and self._settings.protocol == "upstream":
             raise ConfigError("now=True needs leases, since upstream's requests add up: wait for the next tick")
-        changed = (levels, paused) != (self._levels, self._paused)
-        for resource, level in self._levels.items():
-            if paused or levels[resource] < level:
+        changed = (wanted, paused) != (self._wanted, self._paused)
+        for resource, level in self._wanted.levels.items():
+            if paused or wanted.levels.get(resource, 0) < level:
                 self._ledger.give_up(resource)
-        self._levels, self._paused = levels, paused
+        self._wanted, self._paused = wanted, paused
         if not self._engine.running:
             return
         if changed:
             self._ledger_of_target = self._open_ledger()
-            self._stream.emit(TargetChanged(t=self._stream.clock.now(), levels=levels, paused=paused))
+            self._stream.emit(TargetChanged(t=self._stream.clock.now(), levels=dict(wanted.levels), paused=paused))
         if now and not self._director:
             self._engine.dispatcher.send_off_grid(self._target())
 
     def _target(self) -> Load:
-        load = Load(self._levels or {CPU: 0}, self._per_replica, allow_oom="oom" in self._allow)
+        load = self._wanted if self._wanted.levels else replace(self._wanted, levels={CPU: 0})
         return load.zeroed() if self._paused else load
 
     def _load_at(self, due: float, round_number: int) -> Load:

@@ -32,14 +32,20 @@ class Load:
 
     @property
     def metrics(self) -> dict[str, float]:
-        return {key.removeprefix(METRIC): level for key, level in self.levels.items() if key.startswith(METRIC)}
+        return {label(key): level for key, level in self.levels.items() if key not in (CPU, MEMORY)}
 
     def zeroed(self) -> "Load":
-        return replace(self, levels=dict.fromkeys(self.levels, 0))
+        return replace(self, levels=dict.fromkeys(self.levels, 0), failing=frozenset())
 
     def totals(self, replicas: int) -> dict[str, float]:
         factor = replicas if self.per_replica else 1
-        return {resource: level * factor for resource, level in self.levels.items()}
+        return {key: level if key.startswith(EXTERNAL) else level * factor for key, level in self.levels.items()}
+
+    def divide(self) -> tuple["Load", "Load"]:
+        """The part for the replicas, and the part for the store of external metrics."""
+        external = {key: level for key, level in self.levels.items() if key.startswith(EXTERNAL)}
+        own = {key: level for key, level in self.levels.items() if key not in external}
+        return Load(own, self.per_replica, self.allow_oom), Load(external, failing=self.failing)
 
     def split(self, replicas: int, memory_unit: int = PAGE) -> list["Load"]:
         """Shares that sum to the total and differ by at most 1m, `memory_unit` or 0.001."""

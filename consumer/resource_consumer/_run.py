@@ -24,6 +24,7 @@ async def run_scenario(
     allow_unverified: bool = False,
     kube_context: str | None = None,
     image: str | None = None,
+    install_metrics_api: bool = False,
     record: FilePath | None = None,
     report: FilePath | None = None,
     junit: FilePath | None = None,
@@ -40,7 +41,15 @@ async def run_scenario(
     seconds = (model.period or DEFAULT_PERIOD) if period is None else parse_period(period)
     settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
     platform = choose_platform(
-        target, Setup.of(model, script, replicas=replicas, kube_context=kube_context, image=image)
+        target,
+        Setup.of(
+            model,
+            script,
+            replicas=replicas,
+            kube_context=kube_context,
+            image=image,
+            install_metrics_api=install_metrics_api,
+        ),
     )
     with Outputs(record, report, junit).open(Summary(), [scenario]) as listeners:
         return await run_script(script, platform, settings, Stream(*listeners, log_event))

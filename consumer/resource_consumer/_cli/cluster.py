@@ -19,10 +19,15 @@ def _say(line: str) -> None:
     print(one_line(line), flush=True)
 
 
-def setup_for_doctor(scenario: str | None, context: str | None, image: str | None) -> Setup:
+def setup_for_doctor(scenario: str | None, context: str | None, image: str | None, install_metrics_api: bool) -> Setup:
     """The image is never pulled here, so any name will do. With no scenario, the checks are for an HPA on CPU."""
     usual = read_setup({"requests": {"cpu": "100m"}}, {"maxReplicas": 2}), Script([])
-    return Setup.of(*(read_scenario(scenario) if scenario else usual), kube_context=context, image=image or "unnamed")
+    return Setup.of(
+        *(read_scenario(scenario) if scenario else usual),
+        kube_context=context,
+        image=image or "unnamed",
+        install_metrics_api=install_metrics_api,
+    )
 
 
 def diagnose(target: str, setup: Setup, settings: Settings) -> None:

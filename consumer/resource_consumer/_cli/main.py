@@ -32,6 +32,9 @@ Exit status:
 ScenarioFile: TypeAlias = Annotated[str | None, typer.Argument(metavar="[SCENARIO]", help="A YAML or JSON file.")]
 KubeContext: TypeAlias = Annotated[str | None, typer.Option(metavar="C", help="Default: the current context.")]
 Image: TypeAlias = Annotated[str | None, typer.Option(metavar="I", help="resource-consumer's image, to deploy.")]
+InstallMetricsApi: TypeAlias = Annotated[
+    bool, typer.Option("--install-metrics-api", help="Serve the custom and external metrics APIs, cluster-wide.")
+]
 Record: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write every event as JSON Lines.")]
 Report: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write an HTML report.")]
 Junit: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write JUnit XML, a case per step.")]
@@ -80,6 +83,7 @@ def run(
     ] = False,
     kube_context: KubeContext = None,
     image: Image = None,
+    install_metrics_api: InstallMetricsApi = False,
     record: Record = None,
     report: Report = None,
     junit: Junit = None,
@@ -102,7 +106,14 @@ def run(
     model, script = read_load(scenario, cpu, memory, metric or [], duration)
     seconds = parse_period(period) if period is not None else (model and model.period) or DEFAULT_PERIOD
     settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
-    setup = Setup.of(model, script, replicas=replicas, kube_context=kube_context, image=image)
+    setup = Setup.of(
+        model,
+        script,
+        replicas=replicas,
+        kube_context=kube_context,
+        image=image,
+        install_metrics_api=install_metrics_api,
+    )
     platform = choose_platform(target or None, setup)
     endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
     raise typer.Exit(conduct(script, platform, settings, Outputs(record, report, junit), [scenario], endpoint))
@@ -127,18 +138,20 @@ def doctor(
     target: Annotated[str, typer.Option(metavar="T", help="k8s or k8s://NAMESPACE/KIND/NAME.")] = "k8s",
     kube_context: KubeContext = None,
     image: Image = None,
+    install_metrics_api: InstallMetricsApi = False,
 ) -> None:
     """Check that a cluster is fit for a run, and change nothing. Every Kubernetes run starts with these checks."""
     from .._settings import Settings
     from .cluster import diagnose, setup_for_doctor
 
-    diagnose(target, setup_for_doctor(scenario, kube_context, image), Settings())
+    diagnose(target, setup_for_doctor(scenario, kube_context, image, install_metrics_api), Settings())
 
 
 @app.command()
 def manifests(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file.")],
     image: Image = None,
+    install_metrics_api: InstallMetricsApi = False,
     namespace: Annotated[str, typer.Option(metavar="N", help="The namespace to create.")] = "resource-consumer",
     target: Annotated[str | None, typer.Option(metavar="T", help="An existing k8s:// workload for the Job.")] = None,
     job: Annotated[bool, typer.Option(help="Include a Job that runs the scenario inside the cluster.")] = True,
@@ -148,7 +161,17 @@ def manifests(
     from .._platforms.setup import Setup
     from .._scenario.reader import read_scenario
 
-    print(to_yaml(manifests(Setup.of(*read_scenario(scenario), image=image), namespace, target, job=job)), end="")
+    print(
+        to_yaml(
+            manifests(
+                Setup.of(*read_scenario(scenario), image=image, install_metrics_api=install_metrics_api),
+                namespace,
+                target,
+                job=job,
+            )
+        ),
+        end="",
+    )
 
 
 @app.command()

@@ -53,10 +53,14 @@ def compare_memory(asked: float, reading: Reading, settings: Settings) -> Findin
     return finding
 
 
-def compare_metric(resource: str, asked: float, reading: Reading, settings: Settings) -> Finding:
+def compare_metric(resource: str, asked: float, reading: Reading, settings: Settings, failing: bool) -> Finding:
     name = label(resource)
     if name not in reading.metrics:
         return unmeasured(resource, asked, Outcome.EXPIRED, "the replica does not expose this metric")
+    if failing != (name in reading.failing):
+        return unmeasured(
+            resource, asked, Outcome.EXPIRED, f"reads of it {'succeed' if failing else 'fail'}, unlike what was asked"
+        )
     measured = reading.metrics[name] - reading.others_metrics.get(name, 0.0)
     if abs(measured - asked) <= settings.margin(resource, asked):
         return Finding(resource, asked, measured, Outcome.DELIVERED, measured - asked)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .._errors import DeliveryError
 from .._events import LoadJudged, Outcome, ReplicaJudged
-from .._load import Load, label
+from .._load import EXTERNAL, Load, label
 from .._platforms.base import Replica
 from .._settings import Settings
 from .._stream import Stream
@@ -120,7 +120,7 @@ class Judge:
 
 
 def _without_findings(resource: str, level: float, judged: Round) -> Finding:
-    if judged.replicas:
+    if judged.replicas or resource.startswith(EXTERNAL):
         return unmeasured(resource, level, Outcome.SETTLING)
     if not level:
         return Finding(resource, 0, 0, Outcome.DELIVERED)

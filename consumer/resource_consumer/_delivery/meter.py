@@ -92,7 +92,9 @@ class Meter:
         if resource == CPU:
             return self._measure_cpu(asked, reading)
         if resource != MEMORY:
-            return compare_metric(resource, asked, reading, self._settings)
+            return compare_metric(
+                resource, asked, reading, self._settings, bool(self._share and resource in self._share.failing)
+            )
         finding = compare_memory(asked, reading, self._settings)
         if finding.outcome not in (Outcome.STARVED, Outcome.EXCESS):
             self._memory_settled_at = None

@@ -144,6 +144,7 @@ class Kubernetes(Platform):
         _report([problem for problems in checked for problem in problems], stream)
 
     def check_steps(self, steps: Sequence[Step]) -> None:
+        self.check_external(resource for step in steps for resource in step.shapes)
         if spec := self._pods.sample_spec:
             doctor.raise_fatal([*doctor.check_steps(steps, spec, None)])
 

@@ -72,13 +72,18 @@ class Dispatcher:
         await self._judged.wait()
 
     def _plan(self, load: Load, replicas: list[Replica], *, off_grid: bool = False, final: bool = False) -> Round:
+        for_replicas, external = load.divide()
+        receivers = replicas if for_replicas.levels else []
+        store = self._platform.external_store
+        # Once used, the store hears of every tick: a metric made absent needs telling as much as any value.
+        stores = [store] if store and not final and (external.levels or store in self._channels) else []
         former = self._channels
         self._channels = {
             replica: former.pop(replica) if replica in former else self._platform.connect(replica, self._settings)
-            for replica in replicas
+            for replica in (*receivers, *stores)
         }
         whole_mebibytes = any(channel.additive for channel in self._channels.values())
-        shares = load.split(len(replicas), MIB if whole_mebibytes else PAGE)
+        shares = for_replicas.split(len(receivers), MIB if whole_mebibytes else PAGE) + [external] * len(stores)
         exchanges = [Exchange(*link, share) for link, share in zip(self._channels.items(), shares, strict=True)]
         exchanges += [Exchange(*link, Load(), last=True, leaving=not final) for link in former.items()]
         self.next_round += 1

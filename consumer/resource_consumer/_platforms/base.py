@@ -28,7 +28,9 @@ class Replica:
 class Platform(ABC):
     description: str
     transport: httpx.AsyncBaseTransport
-    autoscaler: Autoscaler | None = None  # known once the platform is open
+    # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.
+    autoscaler: Autoscaler | None = None
+    external_store: Replica | None = None
 
     def __init__(self) -> None:
         self._replicas: list[Replica] = []
@@ -40,15 +42,22 @@ class Platform(ABC):
 
     def check_steps(self, steps: Sequence[Step]) -> None:
         """Refuse what this platform cannot do, rather than pass without doing it."""
+        self.check_external(resource for step in steps for resource in step.shapes)
         for step in steps:
             needs = {
                 "`container`": step.container,
-                "`external`": any(resource.startswith(EXTERNAL) for resource in step.shapes),
                 "`requests` or `recommendation`": step.expect and (step.expect.requests or step.expect.recommendation),
             }
             for feature, needed in needs.items():
                 if needed:
                     raise ConfigError(f"step {step.name!r} uses {feature}, which needs Kubernetes: give a k8s target")
+
+    def check_external(self, resources: Iterable[str]) -> None:
+        if not self.external_store and any(resource.startswith(EXTERNAL) for resource in resources):
+            raise ConfigError(
+                "an external metric needs an API to serve it: give a Kubernetes target, and --install-metrics-api "
+                "(install_metrics_api=True)"
+            )
 
     def replicas(self, container: str = "") -> list[Replica]:
         """The set as last seen, in a stable order. It never waits: discovery runs beside the clock."""

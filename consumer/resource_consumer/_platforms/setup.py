@@ -19,6 +19,7 @@ class Setup:
     replicas_given: bool = False
     kube_context: str | None = None
     image: str | None = None
+    install_metrics_api: bool = False
 
     @classmethod
     def of(
@@ -29,12 +30,13 @@ class Setup:
         replicas: object = None,
         kube_context: str | None = None,
         image: str | None = None,
+        install_metrics_api: bool = False,
     ) -> "Setup":
         workload = (scenario and scenario.workload) or Workload()
         if replicas is not None:
             workload = workload.model_copy(update={"replicas": parse_count(replicas)})
         hpa, timings = (scenario.hpa, scenario.model) if scenario else (None, ModelTimings())
-        return cls(script, workload, hpa, timings, replicas is not None, kube_context, image)
+        return cls(script, workload, hpa, timings, replicas is not None, kube_context, image, install_metrics_api)
 
     @property
     def autoscaler(self) -> Autoscaler | None:

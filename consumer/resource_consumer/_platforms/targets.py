@@ -31,8 +31,8 @@ def choose_platform(target: Target | Platform, setup: Setup) -> Platform:
         from .._kubernetes.platform import Kubernetes
 
         return Kubernetes(targets[0], setup)
-    if setup.kube_context or setup.image:
-        raise ConfigError("a context or an image is given, but no Kubernetes target: add --target k8s")
+    if setup.kube_context or setup.image or setup.install_metrics_api:
+        raise ConfigError("a Kubernetes option is given, but no Kubernetes target: add --target k8s")
     if target is None:
         limits = [f"--{resource}-limit={limit}" for resource, limit in setup.workload.limits.given().items()]
         return Local(setup.workload.replicas, limits)

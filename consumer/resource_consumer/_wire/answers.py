@@ -38,6 +38,7 @@ class Reading:
     memory: MemoryReading
     metrics: dict[str, _Finite]
     others_metrics: dict[str, _Finite] = field(default_factory=dict)
+    failing: list[str] = field(default_factory=list)  # only a store of external metrics has any
     applied: bool = True
 
 

@@ -9,7 +9,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from .._events import Outcome
-from .._load import Load
+from .._load import Load, label
 from .._settings import Settings
 from . import upstream
 from .answers import Accepted, Answer, Failure, NotSent, Reading
@@ -62,6 +62,8 @@ class HttpChannel:
             "metrics": share.metrics,
             "allow_oom": share.allow_oom,
         }
+        if share.failing:
+            lease["failing"] = sorted(map(label, share.failing))
         headers = {**self._headers, "Content-Type": "application/json"}
         self._leases_sent += 1
         probing = self._leases_sent < _FRESH_CONNECTIONS or not self._leases_sent % _FRESH_CONNECTIONS
