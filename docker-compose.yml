@@ -28,13 +28,14 @@ services:
         - >-
           exec 3<>/dev/tcp/127.0.0.1/8080 && printf 'GET /healthz HTTP/1.0\r\n\r\n' >&3
           && read -r -t 3 _ status _ <&3 && [[ $$status == 200 ]]
-      interval: 5s
+      # Entering a container costs it about 30 ms of CPU, so this is rare. Docker 25 and later check sooner at the start.
+      interval: 30s
+      start_period: 30s
       timeout: 4s
 
   driver:
     <<: *image
-    depends_on:
-      server: {condition: service_healthy}
+    depends_on: [server]
     # Root only until it has become the owner of this checkout, so that the report is theirs.
     user: "0:0"
     cap_add: [CHOWN, SETGID, SETUID]
