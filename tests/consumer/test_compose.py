@@ -11,7 +11,6 @@ import pytest
 from resource_consumer import ConfigError, RunError
 from resource_consumer._events import Notice, ReplicaChanged
 from resource_consumer._platforms.compose import Compose
-from resource_consumer._platforms.targets import choose_platform
 from resource_consumer._settings import Settings
 from resource_consumer._stream import Stream
 
@@ -127,7 +126,7 @@ async def test_only_a_services_name_is_taken(service):
 )
 async def test_a_replica_is_reached_through_its_published_port(docker, ports, url):
     docker.set(container("a", ports))
-    (replica,) = await choose_platform("compose://server").look_up()
+    (replica,) = await Compose("server").look_up()
     assert (replica.name, replica.url) == ("a", url)
 
 

@@ -23,6 +23,7 @@ def test_up_runs_the_scenario_rebalances_and_leaves_the_users_report(lab, engine
 
     lab.start("docker", "compose", "up", "--scale", "server=5")
     wait_for(lambda: recorded(record, "tick_sent")[-1]["replicas"] == 5, "a tick to five replicas")
+    wait_for(lambda: len(lab.containers()) == 5, "five containers")  # an address resolves before its container runs
     servers = lab.containers()
     assert set(first_three) < set(servers)
     time.sleep(3)  # the new servers start under their CPU limit
