@@ -1,6 +1,8 @@
 """An autoscaling/v2 spec as Kubernetes spells it, less scaleTargetRef."""
 
+import math
 from decimal import Decimal
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import ConfigDict, Field, model_validator
@@ -37,10 +39,14 @@ class MetricTarget(_Spec):
     def written(self) -> int | str | None:
         return {"Utilization": self.average_utilization, "AverageValue": self.average_value}.get(self.type, self.value)
 
-    @property
+    @cached_property
     def amount(self) -> Decimal:
         """A percentage for Utilization; otherwise cores, bytes or the metric's own unit."""
         return parse_quantity(self.written)
+
+    @cached_property
+    def milli(self) -> int:
+        return math.ceil(self.amount * 1000)
 
     @model_validator(mode="after")
     def _has_its_figure(self) -> Self:
@@ -112,22 +118,27 @@ class Metric(_Spec):
         """Where this type's details are, in a spec and in a status."""
         return self.type[0].lower() + self.type[1:]
 
-    @property
+    @cached_property
     def source(self) -> ResourceSource | NamedSource:
         source = self.resource or self.container_resource or self.pods or self.object or self.external
         assert source
         return source
 
-    @property
+    @cached_property
     def load(self) -> str:
         """The resource of a `Load` that moves this metric."""
         if isinstance(self.source, ResourceSource):
             return self.source.name
         return (EXTERNAL if self.external else METRIC) + self.source.metric.name
 
-    @property
+    @cached_property
     def container(self) -> str | None:
         return self.container_resource.container if self.container_resource else None
+
+    @cached_property
+    def is_single_value(self) -> bool:
+        """Whether it is read as one figure, and not from each pod."""
+        return self.type in ("Object", "External")
 
     @model_validator(mode="after")
     def _matches_its_type(self) -> Self:
@@ -176,6 +187,6 @@ class HpaSpec(_Spec):
     def _has_a_range(self) -> Self:
         if self.max_replicas < max(self.min_replicas, 1):
             raise ValueError(f"maxReplicas is {self.max_replicas}: make it at least 1 and at least minReplicas")
-        if not self.min_replicas and not any(metric.object or metric.external for metric in self.metrics):
+        if not self.min_replicas and not any(metric.is_single_value for metric in self.metrics):
             raise ValueError("minReplicas 0 needs an Object or External metric, since no pod is left to measure")
         return self
