@@ -60,7 +60,7 @@ class FakeServer:
         self.id = f"server-{next(_identities)}"
         self.leases = {}
         self.started = self.updated = anyio.current_time()
-        self.used = self.level = 0.0
+        self.used = self.level = self.bursts = 0.0
 
     def total(self, key):
         return sum(lease[key] for lease in self.leases.values() if lease["expires"] > self.updated)
@@ -123,7 +123,7 @@ class FakeServer:
             "cpu": {
                 "used_seconds": self.used,
                 "level_seconds": self.level,
-                "overhead_seconds": uptime * self.idle_cpu / 1000,
+                "overhead_seconds": uptime * self.idle_cpu / 1000 + self.bursts,
                 "limit_millicores": self.cpu_limit,
             },
             "memory": {

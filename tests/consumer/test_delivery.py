@@ -240,3 +240,17 @@ async def test_a_last_target_that_was_never_judged_is_a_warning(caplog):
 
 async def test_a_replica_that_is_slow_but_in_time_passes_to_the_end():
     assert set(outcomes(await hold(FakePlatform(FakeServer(delay=2.5)), 24, period="5s", cpu="250m"))) == {"delivered"}
+
+
+@pytest.mark.parametrize(("burst", "outcome"), [(0.03, "settling"), (0, "starved")])
+async def test_giving_back_a_burst_of_overhead_is_not_starvation(burst, outcome):
+    platform = FakePlatform(server := FakeServer())
+
+    async def probe(rc):
+        await platform.at(4.99)
+        server.used += burst
+        server.bursts += burst
+        await platform.at(5.5)
+        server.used -= 0.03
+
+    assert outcomes(await hold(platform, during=probe, cpu="60m"))[5] == outcome

@@ -63,6 +63,7 @@ def test_each_failure_is_its_own_tests_and_shows_the_timeline(tmp_path, pytestco
 
 
 def test_the_plugin_imports_next_to_nothing():
-    code = "import sys, pytest; before = set(sys.modules); import resource_consumer._pytest_plugin; print(*sorted(set(sys.modules) - before))"
+    code = "import sys, pytest; before = set(sys.modules); import resource_consumer._pytest_plugin"
+    code += "; print(*sorted(set(sys.modules) - before))"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert imported.split() == ["resource_consumer", "resource_consumer._errors", "resource_consumer._pytest_plugin"]

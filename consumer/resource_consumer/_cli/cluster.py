@@ -2,10 +2,12 @@
 
 import anyio
 
+from .._concurrency import gather
 from .._errors import ConfigError
 from .._events import Event, Notice
 from .._kubernetes.api import connect
 from .._kubernetes.leftovers import remove_leftovers
+from .._kubernetes.metrics_api_install import remove_if_unused
 from .._kubernetes.platform import Kubernetes
 from .._platforms.setup import Setup
 from .._scenario.reader import read_scenario, read_setup
@@ -45,6 +47,6 @@ def clean_up(context: str | None) -> None:
     async def clean() -> None:
         async with await connect(context) as api:
             _say(f"context {api.credentials.context} ({api.credentials.server})")
-            await remove_leftovers(api, _say)
+            await gather(remove_if_unused(api, _say), remove_leftovers(api, _say))
 
     anyio.run(clean)

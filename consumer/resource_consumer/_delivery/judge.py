@@ -55,7 +55,7 @@ class Judge:
         for exchange in closing.exchanges:
             for finding in self._observe(closing, exchange, now):
                 by_resource[finding.resource].append((exchange.replica.name, finding))
-        if judged is None:
+        if judged is None or self._is_sliver(judged, closing, by_resource):
             return
         for resource, level in judged.load.levels.items():
             findings = by_resource[resource]
@@ -92,6 +92,14 @@ class Judge:
                 )
             )
             self._warn_once(total, findings)
+
+    def _is_sliver(self, judged: Round, closing: Round, findings: dict[str, list[tuple[str, Finding]]]) -> bool:
+        """A release just after a tick leaves a moment in which only a failed request is news."""
+        if closing.load.levels or not judged.number or closing.sent - judged.sent > min(self._settings.period, 1) / 10:
+            return False
+        return not any(
+            each.outcome.failed and each.measured is None for named in findings.values() for _, each in named
+        )
 
     def _observe(self, closing: Round, exchange: Exchange, now: float) -> list[Finding]:
         replica, answer = exchange.replica, exchange.answer

@@ -13,6 +13,7 @@ from .findings import Finding, compare_cpu, compare_memory, compare_metric, unme
 # CPU is burnt in slices, so a mean over much less than a second is noise.
 CPU_WINDOW = 0.9
 _CPU_SETTLING = 0.05
+_CPU_PAYBACK = 0.5  # the longest that the server rests after a burst
 _MAX_MEMORY_SETTLING = 120.0
 
 
@@ -37,6 +38,7 @@ class Meter:
         self._round = 0
         self._sent = 0.0
         self._marks: deque[_Mark] = deque()
+        self._earlier_marks: deque[_Mark] = deque()  # of the window before
         self._memory_settled_at: float | None = None
         self._oom_limit: float | None = None
 
@@ -78,7 +80,7 @@ class Meter:
             return []
         silence = answer.uptime_seconds - self._marks[-1].reading.uptime_seconds
         if silence > self._settings.lease_seconds and any(self._share.levels.values()):
-            self._marks.clear()
+            self._forget_marks()
             if isinstance(previous, Failure):
                 return self._all(previous.outcome, previous.detail)
             return self._all(Outcome.EXPIRED, f"its lease ran out: nothing renewed it for {format_duration(silence)}")
@@ -105,21 +107,37 @@ class Meter:
     def _measure_cpu(self, asked: float, reading: Reading) -> Finding:
         marks, now = self._marks, reading.uptime_seconds
         while len(marks) > 1 and now - marks[1].reading.uptime_seconds >= CPU_WINDOW:
-            marks.popleft()
+            self._earlier_marks.append(marks.popleft())
         first = marks[0]
         window = now - first.reading.uptime_seconds
         if window < CPU_WINDOW:
             return unmeasured(CPU, asked, Outcome.SETTLING)
+        earlier = self._earlier_marks
+        while len(earlier) > 1 and now - window - earlier[1].reading.uptime_seconds >= CPU_WINDOW:
+            earlier.popleft()
         mean_asked = round((self._asked_by(reading) - first.asked_so_far) / window, 3)
         finding = compare_cpu(mean_asked, first.reading, reading, self._settings)
         finding.since_round = first.round
         if finding.outcome is Outcome.BELOW_IDLE and any(mark.memory_changed for mark in marks):
             finding.detail += " while its memory changes"
-        if finding.outcome in (Outcome.STARVED, Outcome.EXCESS):
-            settling = max(mark.cpu_step for mark in marks) * _CPU_SETTLING / window
-            if abs(finding.error) <= self._settings.margin(CPU, mean_asked) + settling and settling:
+        if finding.outcome in (Outcome.STARVED, Outcome.EXCESS) and not finding.over_limit:
+            explained = max(mark.cpu_step for mark in marks) * _CPU_SETTLING
+            explained += min(self._surplus_before(first), mean_asked * _CPU_PAYBACK) if finding.error < 0 else 0
+            if explained and abs(finding.error) <= self._settings.margin(CPU, mean_asked) + explained / window:
                 finding.outcome, finding.error, finding.detail = Outcome.SETTLING, 0.0, ""
         return finding
+
+    def _surplus_before(self, mark: _Mark) -> float:
+        """In millicore-seconds. The server gives a burst of overhead, such as a probe's, back out of later burning."""
+        if not self._earlier_marks:
+            return 0.0
+        before, after = self._earlier_marks[0].reading.cpu, mark.reading.cpu
+        surplus = (after.used_seconds - before.used_seconds) - (after.level_seconds - before.level_seconds)
+        return 1000 * max(surplus, 0.0)
+
+    def _forget_marks(self) -> None:
+        self._marks.clear()
+        self._earlier_marks.clear()
 
     def _asked_by(self, reading: Reading) -> float:
         if not self._marks or not self._share:
@@ -130,11 +148,11 @@ class Meter:
     def _open_interval(self, number: int, share: Load, answer: Answer) -> None:
         if isinstance(answer, Reading):
             if self._marks and self._marks[-1].reading.id != answer.id:
-                self._marks.clear()
+                self._forget_marks()
                 self._memory_settled_at = None
             held = self._share if self._marks and self._share else Load()
             if CPU not in held.levels:
-                self._marks.clear()
+                self._forget_marks()
             memory_changed = share.memory != held.memory
             self._marks.append(_Mark(number, answer, self._asked_by(answer), abs(share.cpu - held.cpu), memory_changed))
             # Further changes do not put the time off, or a ramp that never arrives would settle for ever.
@@ -143,7 +161,7 @@ class Meter:
             limit = answer.memory.limit_bytes
             self._oom_limit = limit if share.allow_oom and share.memory > answer.memory.ceiling_bytes else None
         elif isinstance(answer, Accepted) or share != self._share:
-            self._marks.clear()  # nobody knows which level the replica holds now
+            self._forget_marks()  # nobody knows which level the replica holds now
         self._share, self._answer = share, answer
 
 

@@ -37,6 +37,8 @@ class Monitor:
             began = self._path[0]
             if (began < goal.low and event.calls_for > began) or (began > goal.high and event.calls_for < began):
                 self.milestones.setdefault("hpa_saw", event.t)
+            elif len(self._path) == 1:
+                self.milestones.pop("hpa_saw", None)  # that was a stale sample, not this load
 
     @property
     def deadline(self) -> float:

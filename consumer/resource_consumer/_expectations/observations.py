@@ -45,6 +45,10 @@ class Observations:
                 if len(self._notes) > _NOTES_KEPT:
                     del self._notes[next(subject for subject in self._notes if not subject.startswith(_AUTOSCALERS))]
 
+    def unread(self) -> list[str]:
+        """The metrics that the HPA cannot read just now."""
+        return [label(key) for key, read in self._readings.items() if read.total is None]
+
     def explain(self, since: float) -> list[str]:
         """The autoscaler's readings and conditions, then the newest of what else was noted from `since` on."""
         lines = [f"the HPA's reading of {label(key)}: {read.text}" for key, read in self._readings.items()]

@@ -86,7 +86,13 @@ class Trial:
             return Verdict(result_of(doubt), doubt.cause, self._explained(str(doubt)), milestones)
         if failure:
             return Verdict(Result.FAILED, "", self._explained(failure, *self.ledger.account()), milestones)
-        return Verdict(Result.PASSED, *self.ledger.remark(), milestones)
+        cause, remark = self.ledger.remark()
+        # A count holds by itself while the HPA is blind, so such a pass may say less than it seems to.
+        if self.monitor and (unread := self._observations.unread()):
+            remark = self._explained(
+                f"{remark}{'; ' * bool(remark)}the HPA had no reading of {', '.join(unread)} at the end"
+            )
+        return Verdict(Result.PASSED, cause, remark, milestones)
 
     def _explained(self, *lines: str) -> str:
         return "\n  ".join([*lines, *self._observations.explain(self.start)])

@@ -16,6 +16,7 @@ from .credentials import Credentials, load_credentials
 
 Object: TypeAlias = dict[str, Any]
 
+API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 _PATIENCE = 30.0
 _MAX_REPLY_BYTES = 2**28
 _LEAST_SECONDS_BETWEEN_LOGINS = 10.0
@@ -27,6 +28,10 @@ class ApiError(ConfigError):
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Conflict(ApiError):
+    """It exists already, or has changed since it was read."""
 
 
 class Api(httpx.AsyncBaseTransport):
@@ -110,6 +115,15 @@ class Api(httpx.AsyncBaseTransport):
                 raise
             return None
 
+    async def get_if_allowed(self, path: str) -> Object:
+        """Empty where there is no such thing, or none for us to see."""
+        try:
+            return await self.get(path)
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return {}
+
     async def create(self, manifest: Object) -> Object:
         return await self.call("POST", collection_of(manifest), manifest)
 
@@ -158,7 +172,7 @@ def _refused(method: str, path: str, reply: Reply) -> ApiError:
     with suppress(ValueError, KeyError, TypeError):
         message = json.loads(reply.body)["message"]
     fix = {401: ": log in to the cluster again", 403: ": ask for that permission"}.get(reply.status, "")
-    return ApiError(f"{method} {path} was refused: {message}{fix}", reply.status)
+    return (Conflict if reply.status == 409 else ApiError)(f"{method} {path} was refused: {message}{fix}", reply.status)
 
 
 async def connect(context: str | None) -> Api:
@@ -174,3 +188,7 @@ def collection_of(manifest: Object) -> str:
     namespace = manifest["metadata"].get("namespace")
     scope = f"/namespaces/{namespace}" if namespace else ""
     return f"{api_root(manifest['apiVersion'])}{scope}/{manifest['kind'].lower()}s"
+
+
+def path_of(manifest: Object) -> str:
+    return f"{collection_of(manifest)}/{manifest['metadata']['name']}"

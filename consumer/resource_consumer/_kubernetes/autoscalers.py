@@ -96,8 +96,15 @@ class VpaReader:
             if self._targets.get(name) == target:
                 continue
             self._targets[name] = target
-            low, high = (describe_levels(pod_spec.amounts(bounds.get(key))) for key in ("lowerBound", "upperBound"))
-            message = f"{name}: {describe_levels(target)} (from {low} to {high})" if target else f"{name}: withdrawn"
+            low, high = (
+                describe_levels(pod_spec.amounts(bounds[key])) if key in bounds else "none"
+                for key in ("lowerBound", "upperBound")
+            )
+            message = (
+                f"{name}: {describe_levels(target)} (lower bound {low}; upper bound {high})"
+                if target
+                else f"{name}: withdrawn"
+            )
             self._stream.emit(PlatformNoted(t=now, subject="vpa", reason="Recommendation", message=message))
             for alias in (name, "") if name == self._default_container else (name,):
                 self._stream.emit(RecommendationChanged(t=now, container=alias, target=target))

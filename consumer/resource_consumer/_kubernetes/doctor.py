@@ -18,7 +18,8 @@ from .._wire import upstream
 from .._wire.channel import TOKEN_HEADER
 from .._wire.http import NetworkError, fetch
 from . import pod_spec
-from .api import Api, ApiError, Object
+from .api import API_SERVICES, Api, ApiError, Object
+from .objects import is_ours
 from .permissions import Permission
 
 _METRICS_APIS = {
@@ -70,6 +71,20 @@ async def check_metrics_apis(api: Api, autoscaler: Autoscaler | None, provided: 
         (group, fix) for group, (kinds, fix) in _METRICS_APIS.items() if types & {*kinds} and group not in provided
     ]
     return [problem for problems in await gather(*(check(*pair) for pair in needed)) for problem in problems]
+
+
+async def check_api_services(api: Api, groups_to_install: Sequence[str]) -> list[Problem]:
+    problems = []
+    for service in (await api.get_if_allowed(API_SERVICES)).get("items", ()):
+        name, conditions = service["metadata"]["name"], service.get("status", {}).get("conditions", ())
+        if service["spec"].get("group") in groups_to_install and not is_ours(service):
+            fix = "drop --install-metrics-api and feed that adapter, or use another cluster"
+            problems.append(Problem(f"APIService {name} is someone else's, and is left alone", fix))
+        for dead in (each for each in conditions if (each["type"], each["status"]) == ("Available", "False")):
+            fix = "run `resource-consumer cleanup`" if is_ours(service) else "repair its server, or delete it"
+            what = f"APIService {name} is dead ({dead.get('message')}), which stalls the deletion of every namespace"
+            problems.append(Problem(what, fix, fatal=False))
+    return problems
 
 
 def check_requests(autoscaler: Autoscaler | None, spec: Object) -> Iterator[Problem]:

@@ -15,6 +15,7 @@ from .objects import MANAGED, namespace_object
 
 THROWAWAY = {"resource-consumer/throwaway": "true"}
 HEARTBEAT_SECONDS = 3.0
+SILENCE_SECONDS = 10.0
 _HEARTBEAT = "resource-consumer/heartbeat"
 _NAMESPACES = "/api/v1/namespaces"
 
@@ -65,7 +66,7 @@ async def remove_leftovers(api: Api, say: Callable[[str], None]) -> None:
     if not before:
         say("no namespace is left from a run")
         return
-    await anyio.sleep(3 * HEARTBEAT_SECONDS + 1)
+    await anyio.sleep(SILENCE_SECONDS)
     for name, heartbeat in (await heartbeats()).items():
         if name in before and before[name] == heartbeat:
             await api.delete(f"{_NAMESPACES}/{name}")

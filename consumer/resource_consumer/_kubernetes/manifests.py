@@ -8,12 +8,14 @@ from ruamel.yaml import YAML
 
 from .._errors import ConfigError
 from .._platforms.setup import Setup
+from . import metrics_api_objects as parts
 from . import objects, permissions
 from .api import Object
+from .objects import make
 from .reference import Reference
+from .survey import groups_to_serve, sets_external_metrics
 
 _DRIVER = "resource-consumer-driver"
-_RBAC = "rbac.authorization.k8s.io"
 
 
 def manifests(setup: Setup, namespace: str, target: str | None, *, job: bool) -> list[Object]:
@@ -22,13 +24,13 @@ def manifests(setup: Setup, namespace: str, target: str | None, *, job: bool) ->
         raise ConfigError("manifests need an image: build the Dockerfile, and pass --image")
     if not re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
         raise ConfigError(f"{namespace!r} is not a namespace's name: use up to 63 lower-case letters, digits and '-'")
-    if target and not job:
+    if target and not (job or setup.install_metrics_api):
         raise ConfigError("with --target and --no-job nothing is left to print: drop one")
     reference = Reference.parse(target) if target else Reference(namespace, setup.workload.kind, objects.NAME)
-    made = []
+    made = _metrics_api(setup, setup.image) if setup.install_metrics_api else []
     if not target:
         setup.script.resolve(setup.autoscaler)
-        made = [objects.namespace_object(namespace), objects.workload_object(setup.workload, setup.image, namespace)]
+        made += [objects.namespace_object(namespace), objects.workload_object(setup.workload, setup.image, namespace)]
         made += [objects.hpa_object(setup.hpa, setup.workload, namespace)] if setup.hpa else []
     return made + (_job(setup, reference) if job else [])
 
@@ -51,21 +53,28 @@ def _job(setup: Setup, reference: Reference) -> list[Object]:
     }
     volumes = [{"name": "scenario", "configMap": {"name": _DRIVER}}]
     pod = objects.restricted_pod([container], restartPolicy="Never", serviceAccountName=_DRIVER, volumes=volumes)
-    rules = permissions.role_rules(permissions.to_observe(kind, reference.name, vpa=setup.expects_recommendation))
-    binding = {
-        "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": _DRIVER},
-        "subjects": [{"kind": "ServiceAccount", "name": _DRIVER, "namespace": reference.namespace}],
-    }
+    needed = permissions.to_observe(kind, reference.name, vpa=setup.expects_recommendation)
+    needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(setup)
     template = {"metadata": {"labels": objects.MANAGED}, "spec": pod}
     return [
-        {"apiVersion": api_version, "kind": name, "metadata": metadata, **body}
-        for api_version, name, body in (
-            ("v1", "ServiceAccount", {}),
-            (f"{_RBAC}/v1", "Role", {"rules": rules}),
-            (f"{_RBAC}/v1", "RoleBinding", binding),
-            ("v1", "ConfigMap", {"data": {"scenario.json": json.dumps({"name": setup.script.name} | scenario)}}),
-            ("batch/v1", "Job", {"spec": {"backoffLimit": 0, "template": template}}),
-        )
+        make("v1", "ServiceAccount", metadata),
+        make(f"{objects.RBAC}/v1", "Role", metadata, rules=permissions.role_rules(needed)),
+        objects.role_binding(metadata, "Role", _DRIVER, _DRIVER, reference.namespace),
+        make("v1", "ConfigMap", metadata, data={"scenario.json": json.dumps({"name": setup.script.name} | scenario)}),
+        make("batch/v1", "Job", metadata, spec={"backoffLimit": 0, "template": template}),
+    ]
+
+
+def _metrics_api(setup: Setup, image: str) -> list[Object]:
+    secret = parts.new_secret()
+    # `kubectl delete -f` goes in this order too, and an APIService must not outlive its server.
+    services = parts.api_services(groups_to_serve(setup, setup.autoscaler), secret)
+    return [
+        *services,
+        objects.namespace_object(parts.NAME),
+        secret,
+        *parts.access_objects(),
+        *parts.server_objects(image),
     ]
 
 

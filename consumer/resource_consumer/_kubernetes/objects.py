@@ -9,11 +9,30 @@ from .pod_spec import DEFAULT_PORT, PORT_NAME
 NAME = "consumer"
 MANAGED = {"app.kubernetes.io/managed-by": "resource-consumer"}
 _SELECTOR = {"app.kubernetes.io/name": "resource-consumer", "app.kubernetes.io/component": NAME}
+RBAC = "rbac.authorization.k8s.io"
 _USER = 65532
 
 
 def metadata(name: str, namespace: str | None = None, labels: dict[str, str] | None = None) -> Object:
     return {"name": name, **({"namespace": namespace} if namespace else {}), "labels": MANAGED | (labels or {})}
+
+
+def make(api_version: str, kind: str, metadata: Object, **body: object) -> Object:
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
+def is_ours(item: Object) -> bool:
+    return MANAGED.items() <= dict(item["metadata"].get("labels", {})).items()
+
+
+def role_binding(metadata: Object, role_kind: str, role: str, account: str, account_namespace: str) -> Object:
+    return make(
+        f"{RBAC}/v1",
+        "RoleBinding" if "namespace" in metadata else "ClusterRoleBinding",
+        metadata,
+        roleRef={"apiGroup": RBAC, "kind": role_kind, "name": role},
+        subjects=[{"kind": "ServiceAccount", "name": account, "namespace": account_namespace}],
+    )
 
 
 def namespace_object(name: str, labels: dict[str, str] | None = None) -> Object:

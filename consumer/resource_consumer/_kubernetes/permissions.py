@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .._metrics_api.names import EXTERNAL_GROUP, LEASES_RESOURCE
 from .api import Api, Object
 from .reference import Kind
 
@@ -28,6 +29,19 @@ class Permission:
             "spec": {"resourceAttributes": {**attributes, "namespace": namespace, "name": self.name}},
         }
         return bool((await api.create(review))["status"]["allowed"])
+
+
+TO_SET_EXTERNAL_METRICS = Permission("update", EXTERNAL_GROUP, LEASES_RESOURCE)
+TO_INSTALL_METRICS_API = [
+    Permission(verb, group, resource)
+    for group, resource in (
+        ("", "namespaces"),
+        ("apiregistration.k8s.io", "apiservices"),
+        ("rbac.authorization.k8s.io", "clusterroles"),
+        ("rbac.authorization.k8s.io", "clusterrolebindings"),
+    )
+    for verb in ("get", "create", "delete")
+]
 
 
 def to_observe(kind: Kind, name: str, *, vpa: bool) -> list[Permission]:

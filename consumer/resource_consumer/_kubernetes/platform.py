@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 
 import anyio
 from anyio.abc import TaskGroup
@@ -10,16 +11,20 @@ from .._concurrency import background, gather
 from .._errors import ConfigError, RunError
 from .._expectations.observations import Observations
 from .._hpa.arithmetic import Autoscaler
+from .._metrics_api.names import EXTERNAL_GROUP, root
 from .._platforms.base import Platform, Replica
 from .._platforms.setup import Setup
 from .._scenario.steps import Step
 from .._settings import Settings
 from .._stream import Stream
+from .._wire.answers import Channel
+from .._wire.channel import HttpChannel
 from .._wire.http import open_transport
 from . import doctor, objects, pod_spec
 from .api import Api, Object, connect
 from .autoscalers import HpaReader, VpaReader, event_reader, read_hpa_spec
 from .leftovers import throwaway_name, throwaway_namespace
+from .metrics_api_install import installed_metrics_api
 from .pods import Pod, Pods
 from .reference import Reference
 from .survey import Survey, survey
@@ -45,6 +50,9 @@ class Kubernetes(Platform):
         setup, namespace = self._setup, self._reference.namespace
         async with AsyncExitStack() as stack:
             api = await self._examine(stack, stream, settings)
+            if groups := self._survey.groups_to_install:
+                assert setup.image
+                await stack.enter_async_context(installed_metrics_api(api, stream, setup.image, groups))
             if self._throwaway:
                 assert setup.image
                 await stack.enter_async_context(throwaway_namespace(api, stream, namespace))
@@ -75,6 +83,9 @@ class Kubernetes(Platform):
         self.transport = await stack.enter_async_context(open_transport()) if credentials.in_cluster else api
         self._survey: Survey = await survey(api, self._reference, self._setup, settings, throwaway=self._throwaway)
         self.autoscaler = self._survey.autoscaler
+        if self._survey.has_external_store:
+            url = f"{credentials.server}{root(EXTERNAL_GROUP)}/namespaces/{self._reference.namespace}/drivers"
+            self.external_store = Replica("the metrics API", url)
         _report(self._survey.problems, stream)
         return api
 
@@ -151,6 +162,11 @@ class Kubernetes(Platform):
     def replicas(self, container: str = "") -> list[Replica]:
         pods = sorted(self._pods.by_name.items())
         return [self._replica(name, pod, container) for name, pod in pods if pod.ready and container in pod.ports]
+
+    def connect(self, replica: Replica, settings: Settings) -> Channel:
+        if replica is self.external_store:
+            return HttpChannel(replica.url, self._api, replace(settings, protocol="lease"))
+        return super().connect(replica, settings)
 
     def _replica(self, name: str, pod: Pod, container: str) -> Replica:
         is_default = pod.ports[container] == pod.ports[""]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import ConfigError
-from .api import Api, ApiError, Object, api_root
+from .api import Api, Object, api_root
 
 _NAME = r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?"
 _TARGET = re.compile(rf"k8s://({_NAME})/([A-Za-z][-A-Za-z0-9.]*)/({_NAME})(?::([0-9]{{1,5}}))?/?")
@@ -101,12 +101,8 @@ async def find_kind(api: Api, reference: Reference) -> Kind:
 
 async def _count_path(api: Api, definition: str, version: str) -> str:
     """The scale subresource cannot be watched, so the count is read from the field that it stands for."""
-    try:
-        versions = (await api.get(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{definition}"))["spec"][
-            "versions"
-        ]
-    except ApiError as error:
-        if error.status not in (403, 404):
-            raise
+    found = await api.get_if_allowed(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{definition}")
+    if not found:
         return ".spec.replicas"  # the caller checks this guess against the scale
-    return next(str(each["subresources"]["scale"]["specReplicasPath"]) for each in versions if each["name"] == version)
+    served = next(each for each in found["spec"]["versions"] if each["name"] == version)
+    return str(served["subresources"]["scale"]["specReplicasPath"])

@@ -1,10 +1,13 @@
 """Everything that can be known and checked about a Kubernetes target without changing anything."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .._concurrency import gather
 from .._errors import ConfigError
 from .._hpa.arithmetic import Autoscaler
+from .._load import EXTERNAL
+from .._metrics_api.names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, root
 from .._platforms.setup import Setup
 from .._settings import Settings
 from . import doctor, objects, permissions, pod_spec
@@ -21,6 +24,8 @@ class Survey:
     pod_spec: Object | None = None
     autoscaler: Autoscaler | None = None
     has_vpa_api: bool = False
+    has_external_store: bool = False
+    groups_to_install: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -45,6 +50,8 @@ async def survey(api: Api, reference: Reference, setup: Setup, settings: Setting
     needed = permissions.to_observe(found.kind, reference.name, vpa=False)
     needed += [] if api.credentials.in_cluster else permissions.to_send_through_proxy(settings.protocol)
     needed += permissions.to_deploy(found.kind, hpa=bool(setup.hpa)) if throwaway else []
+    needed += permissions.TO_INSTALL_METRICS_API if setup.install_metrics_api else []
+    needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(setup)
     found.problems += await doctor.check_permissions(api, reference.namespace, needed)
     if throwaway:
         _foresee(found, setup)
@@ -52,7 +59,9 @@ async def survey(api: Api, reference: Reference, setup: Setup, settings: Setting
         return found
     else:
         await _inspect(api, found, setup)
-    found.problems += await doctor.check_metrics_apis(api, found.autoscaler)
+    await _check_metrics(api, found, setup)
+    if (throwaway or setup.install_metrics_api) and not setup.image:
+        found.problems.append(Problem("there is no image to deploy", "build the Dockerfile, and pass --image"))
     if found.pod_spec:
         found.problems += doctor.check_requests(found.autoscaler, found.pod_spec)
         try:
@@ -70,8 +79,6 @@ async def survey(api: Api, reference: Reference, setup: Setup, settings: Setting
 def _foresee(found: Survey, setup: Setup) -> None:
     found.pod_spec = objects.workload_object(setup.workload, "", found.namespace)["spec"]["template"]["spec"]
     found.autoscaler = setup.autoscaler
-    if not setup.image:
-        found.problems.append(Problem("the target k8s needs an image", "build the Dockerfile, and pass --image"))
     if setup.expects_recommendation:
         found.problems.append(Problem("a throwaway workload has no VPA", "use k8s://NAMESPACE/KIND/NAME with one"))
 
@@ -88,7 +95,7 @@ async def _inspect(api: Api, found: Survey, setup: Setup) -> None:
         api.get(kind.collection(found.namespace), fieldSelector=f"metadata.name={reference.name}"),
         api.get(f"/api/v1/namespaces/{found.namespace}/pods", labelSelector=selector, limit="1"),
         api.get(found.hpas),
-        _list_if_allowed(api, found.vpas),
+        api.get_if_allowed(found.vpas),
     )
     (workload,) = workloads["items"]
     # Two reads of a count that is changing may differ. A wrong guess at its field gives nothing at all.
@@ -114,10 +121,34 @@ async def _inspect(api: Api, found: Survey, setup: Setup) -> None:
         found.problems.append(Problem("a step expects a recommendation, and no VPA of this workload can be seen", fix))
 
 
-async def _list_if_allowed(api: Api, path: str) -> Object:
-    try:
-        return await api.get(path)
-    except ApiError as error:
-        if error.status not in (403, 404):
-            raise
-        return {}
+def sets_external_metrics(setup: Setup) -> bool:
+    return any(resource.startswith(EXTERNAL) for step in setup.script.steps for resource in step.shapes)
+
+
+def groups_to_serve(setup: Setup, autoscaler: Autoscaler | None) -> list[str]:
+    """Only those in use, where that is known: the other may be an adapter's."""
+    metrics = autoscaler.spec.metrics if autoscaler else []
+    used = {
+        CUSTOM_GROUP: any(metric.pods or metric.object for metric in metrics),
+        EXTERNAL_GROUP: any(metric.external for metric in metrics) or sets_external_metrics(setup),
+    }
+    return [group for group, in_use in used.items() if in_use or not any(used.values())]
+
+
+async def _check_metrics(api: Api, found: Survey, setup: Setup) -> None:
+    if setup.install_metrics_api:
+        found.groups_to_install = groups_to_serve(setup, found.autoscaler)
+        found.has_external_store = EXTERNAL_GROUP in found.groups_to_install
+    else:
+        with suppress(ApiError):  # a dead one is doctor's to report
+            served = (await api.get_if_allowed(root(EXTERNAL_GROUP))).get("resources", ())
+            found.has_external_store = any(resource["name"] == LEASES_RESOURCE for resource in served)
+    if sets_external_metrics(setup) and not found.has_external_store:
+        found.problems.append(
+            Problem("a step sets `external`, which takes our metrics API", "pass --install-metrics-api")
+        )
+    for problems in await gather(
+        doctor.check_metrics_apis(api, found.autoscaler, found.groups_to_install),
+        doctor.check_api_services(api, found.groups_to_install),
+    ):
+        found.problems += problems

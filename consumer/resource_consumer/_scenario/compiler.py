@@ -72,7 +72,8 @@ class _Compiler:
         elif loads:
             self._replicas = None
         name = step.name or ", ".join(_describe(*pair) for pair in loads.items())[:200]
-        name = prefix + (name or (f"hold for {format_duration(step.duration)}" if step.duration else "wait"))
+        name = name or (expectation and expectation.describe()) or ""
+        name = prefix + (name or (f"hold for {format_duration(step.duration)}" if step.duration else "hold"))
         allow = frozenset(step.allow)
         return Step(
             name, shapes, step.duration or 0, self._per_replica, allow, expectation, self._container, self._failing

@@ -1,0 +1,86 @@
+"""Custom metrics: the gauges of consumer pods, scraped when they are asked for."""
+
+import math
+from contextlib import suppress
+
+import anyio
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+from .._concurrency import gather
+from .._kubernetes import pod_spec
+from .._kubernetes.api import Api, Object
+from .._wire.http import NetworkError, fetch
+from .names import SCALED_KINDS
+from .status import StatusError
+
+_SCRAPE_PATIENCE = 3.0
+_NAMES_KEPT = 1000
+
+
+class Gauges:
+    def __init__(self, api: Api, transport: httpx.AsyncBaseTransport) -> None:
+        self.names: dict[str, None] = {}  # those that have been served, for discovery
+        self._api = api
+        self._transport = transport
+
+    async def of_pods(self, namespace: str, metric: str, **selectors: str) -> dict[str, float]:
+        """By pod. One that lacks the gauge or does not answer is left out, and the HPA allows for it."""
+        listing = await self._api.get(f"/api/v1/namespaces/{namespace}/pods", **selectors)
+        pods = [pod for pod in listing["items"] if pod["status"].get("phase") == "Running"]
+        values = await gather(*(self._of_pod(pod, metric) for pod in pods))
+        found = {pod["metadata"]["name"]: value for pod, value in zip(pods, values, strict=True) if value is not None}
+        if found and len(self.names) < _NAMES_KEPT:
+            self.names[metric] = None
+        return found
+
+    async def of_object(self, namespace: str, resource: str, name: str, metric: str) -> float | None:
+        """The sum over the pods that the object stands for."""
+        values = await self.of_pods(namespace, metric, labelSelector=await self._selector(namespace, resource, name))
+        return math.fsum(values.values()) if values else None
+
+    async def _selector(self, namespace: str, resource: str, name: str) -> str:
+        if resource == "namespaces":
+            return ""
+        if resource == "services":
+            labels = (await self._api.get(f"/api/v1/namespaces/{namespace}/services/{name}"))["spec"].get("selector")
+            if not labels:
+                raise StatusError(404, f"Service {name} has no selector, so no pods' gauges stand for it")
+            return ",".join(f"{key}={value}" for key, value in labels.items())
+        if resource not in SCALED_KINDS:
+            raise StatusError(
+                404, f"{resource} have no metrics: use pods, services, {', '.join(SCALED_KINDS)} or a namespace"
+            )
+        return str(
+            (await self._api.get(f"/apis/apps/v1/namespaces/{namespace}/{resource}/{name}/scale"))["status"]["selector"]
+        )
+
+    async def _of_pod(self, pod: Object, metric: str) -> float | None:
+        address = pod["status"].get("podIP")
+        urls = [httpx.URL(scheme="http", host=address, port=port, path="/metrics") for port in _ports(pod) if address]
+        values = [value for scraped in await gather(*(self._scrape(url, metric) for url in urls)) for value in scraped]
+        return math.fsum(values) if values else None
+
+    async def _scrape(self, url: httpx.URL, metric: str) -> list[float]:
+        with anyio.move_on_after(_SCRAPE_PATIENCE), suppress(NetworkError, ValueError):
+            reply = await fetch(self._transport, httpx.Request("GET", url))
+            lines = [line for line in reply.body.decode().split("\n") if line.startswith(metric)]
+            samples = [each for family in text_string_to_metric_families("\n".join(lines)) for each in family.samples]
+            return [
+                each.value
+                for each in samples
+                if reply.status == 200 and each.name == metric and math.isfinite(each.value)
+            ]
+        return []
+
+
+def _ports(pod: Object) -> set[int]:
+    """Only of consumers: asking for a metric must not send requests to other people's pods."""
+    ours = pod["metadata"].get("labels", {}).get("app.kubernetes.io/name") == "resource-consumer"
+    return {
+        pod_spec.port_of(container)
+        for container in pod_spec.containers(pod["spec"])
+        if ours
+        or "resource-consumer" in container.get("image", "")
+        or any(port.get("name") == pod_spec.PORT_NAME for port in container.get("ports", ()))
+    }

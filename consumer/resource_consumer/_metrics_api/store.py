@@ -1,0 +1,74 @@
+"""External metrics, held as leases and kept apart by namespace. Pure: the time is an argument."""
+
+import math
+import secrets
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from .._units import MAX_AMOUNT
+from .status import StatusError
+
+MAX_LEASES = 10_000
+MAX_METRICS = 256
+
+
+class Lease(BaseModel):
+    sequence: int
+    ttl_seconds: Annotated[float, Field(ge=0, le=86400)]
+    metrics: Annotated[dict[str, Annotated[float, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]], Field(max_length=MAX_METRICS)]
+    failing: Annotated[list[str], Field(max_length=MAX_METRICS)] = []
+
+
+class Store:
+    def __init__(self, started: float) -> None:
+        self._id = secrets.token_hex(8)
+        self._started = started
+        self._leases: dict[str, dict[str, tuple[Lease, float]]] = {}  # by namespace and owner, with the expiry
+
+    def read(self, namespace: str, name: str, now: float) -> float | None:
+        """The sum over owners, or None if the metric is absent."""
+        leases = [lease for _, lease in self._live(namespace, now)]
+        if any(name in lease.failing for lease in leases):
+            raise StatusError(500, f"{name} is failing because a resource-consumer run set it to fail")
+        return _sums(leases).get(name)
+
+    def names(self, now: float) -> list[str]:
+        return sorted({name for space in self._leases for _, lease in self._live(space, now) for name in lease.metrics})
+
+    def replace(self, namespace: str, owner: str, lease: Lease, now: float) -> dict[str, object]:
+        """Answers as a replica does, with what it held just before."""
+        live = dict(self._live(namespace, now))
+        applied = lease.sequence >= live.get(owner, lease).sequence
+        if owner not in live:
+            self._make_room(now)
+        if applied:
+            self._leases.setdefault(namespace, {})[owner] = lease, now + lease.ttl_seconds
+        return {
+            "id": self._id,
+            "uptime_seconds": now - self._started,
+            "applied": applied,
+            "metrics": _sums(list(live.values())),
+            "others_metrics": _sums([held for holder, held in live.items() if holder != owner]),
+            "failing": sorted({name for held in live.values() for name in held.failing}),
+            "cpu": dict.fromkeys(("used_seconds", "level_seconds", "overhead_seconds", "limit_millicores"), 0),
+            "memory": dict.fromkeys(("used_bytes", "level_bytes", "idle_bytes", "limit_bytes", "ceiling_bytes"), 0),
+        }
+
+    def _live(self, namespace: str, now: float) -> Iterator[tuple[str, Lease]]:
+        return ((owner, lease) for owner, (lease, expires) in self._leases.get(namespace, {}).items() if expires > now)
+
+    def _make_room(self, now: float) -> None:
+        self._leases = {
+            namespace: live
+            for namespace, leases in self._leases.items()
+            if (live := {owner: held for owner, held in leases.items() if held[1] > now})
+        }
+        if sum(map(len, self._leases.values())) >= MAX_LEASES:
+            raise StatusError(400, f"there are already {MAX_LEASES} leases: wait for some to end")
+
+
+def _sums(leases: list[Lease]) -> dict[str, float]:
+    names = {name for lease in leases for name in lease.metrics}
+    return {name: math.fsum(lease.metrics.get(name, 0) for lease in leases) for name in names}

@@ -1,0 +1,134 @@
+"""The cluster as a user sees it: through kubectl and our command line."""
+
+import json
+import secrets
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from resource_consumer._views.record import read_record
+
+CLI = [sys.executable, "-m", "resource_consumer"]
+
+
+def cpu_hpa(most=5, utilization=50, down_window=10):
+    """With a window of its own, so that a stock cluster's five minutes do not apply."""
+    target = {"type": "Utilization", "averageUtilization": utilization}
+    return {
+        "maxReplicas": most,
+        "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": target}}],
+        "behavior": {"scaleDown": {"stabilizationWindowSeconds": down_window}},
+    }
+
+
+def eventually(read, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := read()):
+        assert time.monotonic() < deadline, f"not within {seconds}s: {what}"
+        time.sleep(0.25)
+    return value
+
+
+class Run:
+    def __init__(self, command, folder):
+        self.record = folder / "run.jsonl"
+        self._log = folder / "output"
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen([*command, f"--record={self.record}"], stdout=log, stderr=log)
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def events(self, kind):
+        written = self.record.exists() and self.record.stat().st_size
+        return [event for event in read_record(self.record) if event.kind == kind] if written else []
+
+    def wait_for(self, kind, condition=lambda event: True):
+        def found():
+            ended = self.process.poll() is not None
+            event = next(filter(condition, self.events(kind)), None)
+            assert event or not ended, self.output
+            return event
+
+        return eventually(found, kind, 400)
+
+    def wait_for_step(self, index):
+        self.wait_for("step_started", lambda event: event.step == index)
+
+    def finish(self, exit_status):
+        assert self.process.wait(1800) == exit_status, self.output
+        print(self.output)
+        return self
+
+    @property
+    def namespace(self):
+        return self.wait_for("run_started").target.split("/")[2]
+
+    @property
+    def counts(self):
+        desired = [event.desired for event in self.events("scale_changed")]
+        return [count for count, before in zip(desired, [None, *desired], strict=False) if count != before]
+
+
+class Cluster(ExitStack):
+    def __init__(self, context, image, folder):
+        super().__init__()
+        self.context, self.image, self.folder = context, image, folder
+
+    def kubectl(self, *arguments, given=None):
+        done = subprocess.run(
+            ["kubectl", f"--context={self.context}", *arguments],
+            input=given,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def get(self, *arguments):
+        return json.loads(self.kubectl("get", *arguments, "--ignore-not-found", "-o", "json") or "null")
+
+    def apply(self, *objects):
+        self.kubectl("apply", "-f", "-", given=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+
+    def is_going(self, namespace):
+        found = self.get("namespace", namespace)
+        return not found or found["status"]["phase"] == "Terminating"
+
+    def cli(self, *arguments):
+        return subprocess.run([*CLI, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+
+    def write(self, scenario):
+        if isinstance(scenario, Path):
+            return scenario
+        path = self.folder / secrets.token_hex(4) / "scenario.json"
+        path.parent.mkdir()
+        path.write_text(json.dumps({"period": "2s", **scenario}))
+        return path
+
+    def run(self, scenario, target="k8s", *flags):
+        folder = self.folder / secrets.token_hex(4)
+        folder.mkdir()
+        command = [*CLI, "run", self.write(scenario), f"--target={target}", f"--kube-context={self.context}"]
+        run = Run([*command, f"--image={self.image}", *flags], folder)
+        self.callback(run.process.wait)
+        self.callback(run.process.terminate)
+        return run
+
+    def deploy(self, scenario, *flags, edit=lambda text: text):
+        """Apply what `manifests` prints, in a new namespace, and return that."""
+        namespace = f"e2e-{secrets.token_hex(4)}"
+        path = self.write({"steps": [{"for": "1s"}], **scenario})
+        printed = self.cli("manifests", path, f"--image={self.image}", f"--namespace={namespace}", *flags)
+        assert printed.returncode == 0, printed.stderr
+        self.callback(self.kubectl, "delete", "namespace", namespace, "--wait=false", "--ignore-not-found")
+        self.kubectl("apply", "-f", "-", given=edit(printed.stdout))
+        return namespace
+
+    def pods(self, namespace):
+        pods = self.get("pods", "-n", namespace, "-l", "app.kubernetes.io/component=consumer") or {"items": []}
+        return [pod["metadata"]["name"] for pod in pods["items"] if "deletionTimestamp" not in pod["metadata"]]

@@ -1,0 +1,112 @@
+"""A VPA, and a workload that is a custom resource.
+
+No package carries VPA's controllers. Its resource is defined minimally and the test plays their part: it writes the
+status, resizes and evicts. The API server, the kubelet's resize and the OOM kill are real.
+"""
+
+import json
+
+import pytest
+
+OPEN_SCHEMA = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+
+
+def define(cluster, group, kind, **version):
+    plural = f"{kind.lower()}s"
+    name = f"{plural}.{group}"
+    if cluster.get("crd", name):
+        pytest.skip(f"the cluster has its own {name}")
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": OPEN_SCHEMA, **version}],
+    }
+    metadata = {"name": name, "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}}
+    cluster.callback(cluster.kubectl, "delete", "crd", name)
+    cluster.apply(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": metadata,
+            "spec": spec,
+        }
+    )
+    cluster.kubectl("wait", "--for=condition=Established", f"crd/{name}")
+
+
+def test_recommendation_resize_replacement_and_oom_kill_are_told_apart(cluster):
+    define(cluster, "autoscaling.k8s.io", "VerticalPodAutoscaler")
+    workload = {"replicas": 2, "requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "128Mi"}}
+    namespace = cluster.deploy({"workload": workload}, "--no-job")
+    vpa = {
+        "apiVersion": "autoscaling.k8s.io/v1",
+        "kind": "VerticalPodAutoscaler",
+        "metadata": {"name": "consumer", "namespace": namespace},
+        "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "consumer"}},
+    }
+    cluster.apply(vpa)
+    steps = [
+        {"cpu": "100m", "expect": {"recommendation": {"cpu": ["300m", "400m"], "memory": ["200Mi", "300Mi"]}}},
+        {"expect": {"requests": {"cpu": ["40m", "60m"]}}},
+        {"expect": {"requests": {"cpu": "10m"}, "replicas": 2}},
+        {"memory": "400Mi", "allow": ["oom"], "for": "8s"},
+    ]
+    run = cluster.run({"steps": steps}, f"k8s://{namespace}/Deployment/consumer")
+
+    def resize(pod, cpu):
+        patch = {"spec": {"containers": [{"name": "consumer", "resources": {"requests": {"cpu": cpu}}}]}}
+        cluster.kubectl("patch", "pod", pod, "-n", namespace, "--subresource=resize", "-p", json.dumps(patch))
+
+    run.wait_for("load_judged")
+    recommendation = {
+        "containerName": "consumer",
+        "target": {"cpu": "350m", "memory": "262144k"},
+        "upperBound": {"cpu": "1008350m", "memory": "33131500k"},
+    }
+    cluster.apply({**vpa, "status": {"recommendation": {"containerRecommendations": [recommendation]}}})
+    run.wait_for_step(1)
+    first, second = cluster.pods(namespace)
+    resize(first, "50m")
+    resized = run.wait_for("replica_changed", lambda event: event.change == "resized")
+    run.wait_for("tick_sent", lambda tick: tick.t > resized.t + 2)
+    assert len(run.events("step_started")) == 2, "one pod of two is not every pod"
+    resize(second, "50m")
+    run.wait_for_step(2)
+    resize(first, "10m")
+    cluster.kubectl("delete", "pod", second, "-n", namespace, "--wait=false")
+    run.finish(0)
+
+    changes = {(event.replica, event.change) for event in run.events("replica_changed")}
+    assert {(first, "resized"), (second, "resized"), (second, "replaced"), (first, "oom_killed")} <= changes
+    assert (first, "replaced") not in changes
+    assert run.events("recommendation_changed")[0].target == {"cpu": 350, "memory": 262_144_000}
+    assert run.events("step_ended")[-1].cause == "oom_killed"
+
+
+def test_any_kind_with_a_scale_subresource_can_be_the_target(cluster):
+    scale = {
+        "specReplicasPath": ".spec.size",
+        "statusReplicasPath": ".status.size",
+        "labelSelectorPath": ".status.pods",
+    }
+    define(cluster, "e2e.example.com", "Herd", subresources={"scale": scale})
+    namespace = cluster.deploy({"workload": {"requests": {"cpu": "100m"}}}, "--no-job")
+    metadata = {"name": "herd", "namespace": namespace}
+    herd = {"apiVersion": "e2e.example.com/v1", "kind": "Herd"}
+    cluster.apply(
+        {
+            **herd,
+            "metadata": metadata,
+            "spec": {"size": 1},
+            "status": {"size": 1, "pods": "app.kubernetes.io/component=consumer"},
+        },
+        {
+            "apiVersion": "autoscaling/v2",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": metadata,
+            "spec": {"scaleTargetRef": {**herd, "name": "herd"}, "maxReplicas": 2},
+        },
+    )
+    steps = [{"cpu": "150m", "expect": {"path": [1, 2], "ready": False, "within": "3m"}}]
+    assert cluster.run({"steps": steps}, f"k8s://{namespace}/herds/herd").finish(0).counts == [1, 2]

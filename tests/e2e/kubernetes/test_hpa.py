@@ -1,0 +1,97 @@
+"""The real HPA controller, scaling real pods."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from .cluster import cpu_hpa, eventually
+
+ROOT = Path(__file__).parents[3]
+SMALL = {"requests": {"cpu": "100m"}, "limits": {"cpu": "500m"}}
+
+
+def test_cpu_1_3_5_1(cluster):
+    run = cluster.run(ROOT / "examples/hpa-cpu.yaml").finish(0)
+    assert [count for count in run.counts if count in (1, 3, 5)][:3] == [1, 3, 5]
+    assert run.counts[-1] == 1
+    idle, *scaling = run.events("step_ended")
+    assert not idle.milestones
+    for step in scaling:
+        times = step.milestones
+        assert times["load_sent"] < times["load_delivered"]
+        assert times["load_sent"] < min(times["hpa_saw"], times["hpa_decided"])
+        assert times["hpa_decided"] <= times["pods_ready"]
+    assert any(
+        0.9 < (reading.total or 0) / run.events("tick_sent")[20].levels["cpu"] < 1.1
+        for reading in run.events("autoscaler_read")
+    )
+    assert f"context {cluster.context}" in run.output.splitlines()[1]
+    assert cluster.is_going(run.namespace)
+
+
+def test_memory_on_a_statefulset_with_a_pod_deleted_mid_run(cluster):
+    target = {"type": "AverageValue", "averageValue": "100Mi"}
+    run = cluster.run(
+        {
+            "workload": {"kind": "StatefulSet", "limits": {"memory": "400Mi"}, "requests": {"cpu": "10m"}},
+            "hpa": {
+                "maxReplicas": 3,
+                "metrics": [{"type": "Resource", "resource": {"name": "memory", "target": target}}],
+            },
+            "steps": [
+                {"memory": {"replicas": 3}, "expect": {"path": [1, 3], "within": "3m"}},
+                {"for": "16s", "expect": {"replicas": 3}},
+            ],
+        }
+    )
+    run.wait_for_step(1)
+    cluster.kubectl("delete", "pod", "consumer-1", "-n", run.namespace, "--wait=false")
+    run.finish(0)
+    totals = [total for total in run.events("load_judged") if total.start >= run.events("step_started")[1].t]
+    assert {total.replicas for total in totals if total.outcome == "delivered"} == {2, 3}
+    assert ("consumer-1", "replaced") in [(event.replica, event.change) for event in run.events("replica_changed")]
+
+
+def test_a_loaded_sidecar_under_pod_level_resources(cluster):
+    target = {"type": "Utilization", "averageUtilization": 50}
+    metric = {
+        "type": "ContainerResource",
+        "containerResource": {"name": "cpu", "container": "consumer", "target": target},
+    }
+    run = cluster.run(
+        {
+            "workload": {"kind": "ReplicaSet", **SMALL, "sidecar": SMALL, "pod": {"limits": {"cpu": "1"}}},
+            "hpa": {"maxReplicas": 2, "metrics": [metric]},
+            "steps": [
+                {"container": "sidecar", "cpu": "150m", "for": "16s", "expect": {"never_above": 1}},
+                {"container": "consumer", "expect": {"replicas": 2, "within": "3m", "ready": False}},
+            ],
+        }
+    ).finish(0)
+    loaded = [event.replica for event in run.events("replica_judged") if event.outcome == "delivered"]
+    assert loaded[0].endswith("/sidecar")
+    assert "/" not in loaded[-1]
+
+
+def test_the_job_runs_a_scenario_inside_the_cluster(cluster):
+    steps = [{"cpu": {"replicas": 2}, "expect": {"replicas": 2, "within": "3m"}}]
+    namespace = cluster.deploy({"workload": SMALL, "hpa": cpu_hpa(most=2), "steps": steps})
+    status = eventually(
+        lambda: (
+            {"succeeded", "failed"} & cluster.get("job", "resource-consumer-driver", "-n", namespace)["status"].keys()
+        ),
+        "the Job ends",
+        400,
+    )
+    log = cluster.kubectl("logs", "job/resource-consumer-driver", "-n", namespace)
+    assert status == {"succeeded"}, log
+    assert "context in-cluster" in log
+    assert "pods/proxy" not in cluster.kubectl("get", "role", "-n", namespace, "-o", "yaml")
+
+
+def test_the_pytest_example_passes(cluster):
+    flags = [f"--kube-context={cluster.context}", f"--consumer-image={cluster.image}", "-p", "no:cacheprovider"]
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", ROOT / "examples/test_hpa.py", *flags], capture_output=True, text=True
+    )
+    assert "2 passed" in done.stdout, done.stdout
