@@ -254,3 +254,29 @@ async def test_giving_back_a_burst_of_overhead_is_not_starvation(burst, outcome)
         server.used -= 0.03
 
     assert outcomes(await hold(platform, during=probe, cpu="60m"))[5] == outcome
+
+
+@pytest.mark.parametrize("gone_at", [9.9, 10.1], ids=["while its request is under way", "just before the release"])
+async def test_a_replica_that_is_scaled_away_owes_no_last_reading(gone_at):
+    platform = FakePlatform(FakeServer(), leaves := FakeServer())
+
+    async def scale_down(rc):
+        await platform.at(gone_at)
+        leaves.fault = "hang"
+        await platform.at(10.2)
+        platform.keep("r0")
+
+    assert outcomes(await hold(platform, 10.3, scale_down, cpu="500m"))[-1] == "left"
+
+
+async def test_replicas_that_keep_dying_before_they_are_read_are_an_outage():
+    platform = FakePlatform(*(FakeServer() for _ in range(20)))
+
+    async def churn(rc):
+        for index in range(19):
+            platform.keep(f"r{index}")
+            await platform.at(3.5 + index)
+            platform.servers[f"r{index}"].fault = "refuse_connection"
+
+    with pytest.raises(DeliveryError, match="left for more than 5 intervals"):
+        await hold(platform, 0, churn, cpu="500m")

@@ -17,12 +17,11 @@ from .meter import Meter
 
 @dataclass(slots=True)
 class Exchange:
-    """`last`: nothing more will be sent to this replica. `leaving`: that is because it left the set."""
+    """`last`: nothing more will be sent to this replica."""
 
     replica: Replica
     channel: Channel
     share: Load
-    leaving: bool = False
     last: bool = False
     answer: Answer | None = None
 
@@ -114,7 +113,7 @@ class Judge:
                 "name the replicas instead, with dns://HEADLESS-NAME:PORT or k8s://NAMESPACE/KIND/NAME",
                 "balancer",
             )
-        return meter.observe(closing.number, closing.sent, exchange.share, answer, leaving=exchange.leaving)
+        return meter.observe(closing.number, closing.sent, exchange.share, answer)
 
     def _warn_once(self, total: Finding, findings: list[tuple[str, Finding]]) -> None:
         """Say what a total within tolerance would otherwise hide."""
@@ -170,7 +169,7 @@ def sum_findings(named: list[tuple[str, Finding]], settings: Settings) -> Findin
     elif unverified := [finding for finding in left_out if finding.outcome is Outcome.UNVERIFIED]:
         total.outcome, total.detail = Outcome.UNVERIFIED, unverified[0].detail
     elif not arrived or sum(abs(finding.asked) for finding in left_out) > settings.tolerance * abs(asked):
-        total.outcome = left_out[0].outcome
+        total.outcome, total.detail = left_out[0].outcome, left_out[0].detail
     elif any(finding.outcome is Outcome.BELOW_IDLE for finding in arrived):
         total.outcome = Outcome.BELOW_IDLE
     return total

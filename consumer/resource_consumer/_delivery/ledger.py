@@ -75,6 +75,9 @@ class Ledger:
             account.last_judged, account.streak, account.streak_seconds = None, 0, 0.0
             account.seconds += event.end - event.start
             account.asked += abs(event.asked) * (event.end - event.start)
+        elif event.outcome is Outcome.LEFT and abs(event.measured or 0) < abs(event.asked) / 2:
+            # One departure is left out. Replicas that keep leaving, with most of the load, are an outage.
+            self._extend_streak(account, event)
         elif not event.outcome.left_out and event.since_round >= self._first_round:
             self._enter(account, event)
             if event.outcome.arrived:
@@ -102,8 +105,12 @@ class Ledger:
             account.unanswered.append((event.round, event.error * seconds))
         account.errors[event.outcome] = account.errors.get(event.outcome, 0.0) + event.error * seconds
         account.examples[event.outcome] = event
+        self._extend_streak(account, event)
+
+    @staticmethod
+    def _extend_streak(account: _Account, event: LoadJudged) -> None:
         account.streak += 1
-        account.streak_seconds += seconds
+        account.streak_seconds += event.end - event.start
         if account.streak > _OUTAGE_INTERVALS and account.streak_seconds > _OUTAGE_SECONDS:
             account.outage = event
 

@@ -42,11 +42,11 @@ class Meter:
         self._memory_settled_at: float | None = None
         self._oom_limit: float | None = None
 
-    def observe(self, number: int, sent: float, share: Load, answer: Answer, *, leaving: bool = False) -> list[Finding]:
+    def observe(self, number: int, sent: float, share: Load, answer: Answer) -> list[Finding]:
         if isinstance(answer, NotSent) or (isinstance(answer, Reading) and not answer.applied):
             # This share never took effect, so the interval goes on until one does.
             return self._all(Outcome.SETTLING)
-        findings = self._close_interval(sent, answer, leaving)
+        findings = self._close_interval(sent, answer)
         for finding in findings:
             if finding.since_round is None:
                 finding.since_round = self._marks[-1].round if finding.measured is not None else self._round
@@ -54,7 +54,7 @@ class Meter:
         self._round, self._sent = number, sent
         return findings
 
-    def _close_interval(self, sent: float, answer: Reading | Accepted | Failure, leaving: bool) -> list[Finding]:
+    def _close_interval(self, sent: float, answer: Reading | Accepted | Failure) -> list[Finding]:
         previous = self._answer
         if isinstance(previous, Accepted):
             if sent - self._sent > 1.5 * self._settings.period:
@@ -72,8 +72,6 @@ class Meter:
         if isinstance(answer, Accepted):
             return self._all(Outcome.RESTARTED, "upstream's server took this one's place")
         if isinstance(answer, Failure):
-            if leaving:
-                return self._all(Outcome.LEFT)
             # A refusal is the fault of the new share, and is charged to its interval.
             return self._all(Outcome.SETTLING if answer.outcome is Outcome.REFUSED else answer.outcome, answer.detail)
         if self._share is None:

@@ -28,6 +28,7 @@ class Dispatcher:
         self._judge = Judge(settings, stream)
         self._channels: dict[Replica, Channel] = {}
         self._tick = 0
+        self._containers: set[str] = set()
         self._in_flight: set[anyio.CancelScope] = set()
         self._judged = anyio.Event()
         self._judged.set()
@@ -35,6 +36,7 @@ class Dispatcher:
     def send(self, load: Load, *, tick: int, due: float, off_grid: bool = False) -> None:
         replicas = self._platform.replicas(load.container)
         self._tick = tick
+        self._containers.add(load.container)
         this_round = self._plan(load, replicas, off_grid=off_grid)
         self._launch(this_round, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
         self._stream.emit(
@@ -85,7 +87,7 @@ class Dispatcher:
         whole_mebibytes = any(channel.additive for channel in self._channels.values())
         shares = for_replicas.split(len(receivers), MIB if whole_mebibytes else PAGE) + [external] * len(stores)
         exchanges = [Exchange(*link, share) for link, share in zip(self._channels.items(), shares, strict=True)]
-        exchanges += [Exchange(*link, Load(), last=True, leaving=not final) for link in former.items()]
+        exchanges += [Exchange(*link, Load(), last=True) for link in former.items()]
         self.next_round += 1
         return Round(
             self.next_round - 1, self._tick, self._stream.clock.now(), load, len(replicas), off_grid, exchanges
@@ -103,6 +105,7 @@ class Dispatcher:
                     for exchange in this_round.exchanges:
                         requests.start_soon(self._exchange, this_round, exchange, retry_until, name="request")
             self._in_flight.remove(scope)
+            self._excuse_departures(this_round)
             await previous_judged.wait()
             try:
                 self._judge.close(this_round)
@@ -116,6 +119,17 @@ class Dispatcher:
                 judged.set()
 
         self._tasks.start_soon(complete_and_tell)
+
+    def _excuse_departures(self, this_round: Round) -> None:
+        """A replica that is being taken away owes no answer, even to a request that was already under way."""
+        if failed := [exchange for exchange in this_round.exchanges if isinstance(exchange.answer, Failure)]:
+            present = {
+                self._platform.external_store,
+                *(r for name in self._containers for r in self._platform.replicas(name)),
+            }
+            for exchange in failed:
+                if exchange.replica not in present:
+                    exchange.answer = Failure(Outcome.LEFT, "it left before it could be read")
 
     async def _exchange(self, this_round: Round, exchange: Exchange, retry_until: float) -> None:
         clock = self._stream.clock
