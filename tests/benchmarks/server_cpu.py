@@ -2,6 +2,8 @@
 
 from statistics import fmean
 
+import psutil
+
 from tests.server.process import running_server
 
 from ._figure import Figure
@@ -16,9 +18,12 @@ def run():
     for asked, allowed in _MEAN_GOALS.items():
         with running_server() as server:
             server.request("POST", f"/ConsumeCPU?millicores={asked}&durationSec=60")
+            psutil.cpu_percent()  # starts the interval that the next call reports on
             windows = millicores_by_window(server.process.pid)
+            idle = 100 - psutil.cpu_percent()
         mean, rms = fmean(windows), rms_error(windows, asked)
-        yield Figure(f"{asked}m, mean", f"{mean:.2f}m", f"within {allowed}m", abs(mean - asked) <= allowed)
+        measured = f"{mean:.2f}m, machine {idle:.0f}% idle"  # tells a starved run from a wrong one
+        yield Figure(f"{asked}m, mean", measured, f"within {allowed}m", abs(mean - asked) <= allowed)
         goal = (f"{_RMS_GOAL_AT_250}m or less", rms <= _RMS_GOAL_AT_250) if asked == 250 else ()
         yield Figure(f"{asked}m, rms error of 1 s windows", f"{rms:.2f}m", *goal)
 
