@@ -277,6 +277,7 @@ async def test_replicas_that_keep_dying_before_they_are_read_are_an_outage():
             platform.keep(f"r{index}")
             await platform.at(3.5 + index)
             platform.servers[f"r{index}"].fault = "refuse_connection"
+        platform.keep("r19")
 
     with pytest.raises(DeliveryError, match="left for more than 5 intervals"):
         await hold(platform, 0, churn, cpu="500m")
