@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test e2e lint bench
+.PHONY: demo test e2e differential lint bench
 
 demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
@@ -12,6 +12,9 @@ test: $(INSTALLED)
 
 e2e: $(INSTALLED)
 	PYTHON=$(BIN)/python tests/testbed/run-e2e $(BIN)/pytest $(ARGS)
+
+differential: $(INSTALLED)
+	DIFFERENTIAL_CASES=300 DIFFERENTIAL_RECORD=tests/consumer/data/real-hpa.jsonl $(MAKE) e2e ARGS="-k differential -s"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

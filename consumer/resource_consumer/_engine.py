@@ -52,9 +52,12 @@ class Engine:
                 target=self._platform.description,
                 period=self._settings.period,
                 tolerance=self._settings.tolerance,
+                predicted=self._platform.predicted,
                 **details,
             )
         )
+        if self._platform.caveat:
+            self._stream.notice(self._platform.caveat, warning=True)
 
     async def __aenter__(self) -> Self:
         self._stop = anyio.Event()

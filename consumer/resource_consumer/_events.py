@@ -240,6 +240,19 @@ class StepEnded(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class StepAssessed(Event):
+    """How safe a predicted step's outcome is. With a `resource`, its load may be off by these shares; None is any."""
+
+    kind = "step_assessed"
+    step: int
+    message: str
+    warning: bool = False
+    resource: str = ""
+    lower: float | None = None
+    higher: float | None = None
+
+
+@dataclass(slots=True, kw_only=True)
 class RunEnded(Event):
     kind = "run_ended"
     result: Result

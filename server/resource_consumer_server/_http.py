@@ -71,7 +71,7 @@ class _Routes:
             if request.method != "PUT":
                 return _wrong_method(request, "PUT")
             update = parse_lease_update(path.removeprefix(_LEASES_PATH), await self._read_body(request))
-            before = self._replica.status()
+            before = self._replica.status() | {"others_metrics": self._replica.others_metrics(update.owner)}
             return web.json_response({**before, "applied": self._replica.replace_lease(*update)})
         raise RefusalError(f"there is no {excerpt(path)}; use GET /v1/status or PUT {_LEASES_PATH}OWNER", status=404)
 

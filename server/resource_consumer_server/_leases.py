@@ -87,11 +87,11 @@ class LeaseTable:
         if not level.is_release:
             self._insert(key, Lease(level, now + ttl))
 
-    def metrics(self) -> dict[str, float]:
+    def metrics(self, ignoring: str | None = None) -> dict[str, float]:
         # Summed afresh, since adding and later subtracting a float leaves a residue.
         parts: dict[str, list[float]] = {name: [] for name in self._bumped_names}
-        for lease in self.leases.values():
-            for name, value in lease.level.metrics.items():
+        for key, lease in self.leases.items():
+            for name, value in lease.level.metrics.items() if key != ignoring else ():
                 parts.setdefault(name, []).append(value)
         return {name: math.fsum(values) + 0.0 for name, values in sorted(parts.items())}  # + 0.0 turns -0 into 0
 

@@ -72,6 +72,10 @@ class Replica:
             "metrics": self._table.metrics(),
         }
 
+    def others_metrics(self, owner: str) -> dict[str, float]:
+        """What a driver subtracts from the gauges to find its own part. As of the last call to `status`."""
+        return self._table.metrics(ignoring=owner)
+
     def leases(self) -> list[dict[str, Any]]:
         """As of the last call to `status`."""
         now = time.monotonic()

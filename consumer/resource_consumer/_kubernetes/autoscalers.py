@@ -7,10 +7,11 @@ from pydantic import ValidationError
 from .._errors import ConfigError
 from .._events import AutoscalerRead, PlatformNoted, RecommendationChanged
 from .._hpa.arithmetic import Autoscaler
+from .._hpa.reading import reading_event
 from .._hpa.spec import HpaSpec, Metric
-from .._load import CPU, describe_levels, label
+from .._load import CPU, describe_levels
 from .._stream import Stream
-from .._units import format_amount, parse_quantity
+from .._units import parse_quantity
 from . import pod_spec
 from .api import Object
 from .pods import Pods
@@ -59,24 +60,11 @@ class HpaReader:
 def _reading(
     now: float, autoscaler: Autoscaler, metric: Metric, current: Object, pods: int, ready: int
 ) -> AutoscalerRead:
-    resource, target = metric.load, metric.source.target
-    key = "value" if target.type == "Value" else "averageValue"
-    if key not in current:
-        return AutoscalerRead(t=now, resource=resource, total=None, text=f"{label(resource)} unknown")
-    amount = float(parse_quantity(current[key])) * (1000 if resource == CPU else 1)
-    if target.type == "Utilization":
-        text = (
-            f"{current.get('averageUtilization')}% ({format_amount(resource, amount)} a pod), target {target.written}%"
-        )
-    else:
-        each = "" if target.type == "Value" else " a pod"
-        wanted = format_amount(resource, autoscaler.target_per_pod(metric))
-        text = f"{format_amount(resource, amount)}{each}, target {wanted}"
+    key = "value" if metric.source.target.type == "Value" else "averageValue"
+    amount = float(parse_quantity(current[key])) * (1000 if metric.load == CPU else 1) if key in current else None
     # An average over pods covers those that were ready; an external value is divided by all of them.
-    measured = pods if metric.external or metric.object else ready
-    total = amount if target.type == "Value" else amount * max(measured, 1)
-    calls_for = autoscaler.proposal(metric, total, measured) if measured or metric.external or metric.object else None
-    return AutoscalerRead(t=now, resource=resource, total=total, text=f"{label(resource)} {text}", calls_for=calls_for)
+    measured = pods if metric.is_single_value else ready
+    return reading_event(now, autoscaler, metric, amount, current.get("averageUtilization"), measured)
 
 
 class VpaReader:

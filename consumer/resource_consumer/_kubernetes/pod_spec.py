@@ -2,11 +2,13 @@
 
 import math
 import re
+from typing import Any, TypeAlias
 
 from .._load import CPU, MEMORY
 from .._scenario.workload import pod_requests
 from .._units import parse_quantity
-from .api import Object
+
+Object: TypeAlias = dict[str, Any]  # not the one in `api`: reading a manifest must not load a Kubernetes client
 
 DEFAULT_PORT = 8080
 PORT_NAME = "consumer"

@@ -15,7 +15,6 @@ from .._scenario.steps import Step
 from .._settings import Settings
 from .._stream import Stream
 from .._wire.answers import Channel
-from .._wire.channel import HttpChannel
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -28,6 +27,8 @@ class Replica:
 class Platform(ABC):
     description: str
     transport: httpx.AsyncBaseTransport
+    predicted = False  # whether it is only a model
+    caveat = ""  # a warning for the start of the run
     # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.
     autoscaler: Autoscaler | None = None
     external_store: Replica | None = None
@@ -64,6 +65,8 @@ class Platform(ABC):
         return self._replicas
 
     def connect(self, replica: Replica, settings: Settings) -> Channel:
+        from .._wire.channel import HttpChannel  # aiohttp is slow to load, and `plan` has no use for it
+
         return HttpChannel(replica.url, self.transport, settings, may_be_balancer=replica.may_be_balancer)
 
     def publish(self, stream: Stream, replicas: Iterable[Replica]) -> None:

@@ -34,7 +34,7 @@ def open_console() -> Console:
 
 
 @contextmanager
-def _unless_unwritable(console: Console) -> Iterator[None]:
+def unless_unwritable(console: Console) -> Iterator[None]:
     """A closed pipe ends the showing, and not the run: its files and exit status still count."""
     try:
         yield
@@ -45,7 +45,7 @@ def _unless_unwritable(console: Console) -> Iterator[None]:
 
 def print_summary(summary: Summary, console: Console) -> None:
     passed = summary.ended and summary.ended.result is Result.PASSED
-    with _unless_unwritable(console):
+    with unless_unwritable(console):
         console.print(Text("\n".join(["", *summary.step_lines(), *summary.pacing_lines()])))
         console.print(Text(summary.verdict(), "bold green" if passed else "bold red"))
 
@@ -62,7 +62,7 @@ def live_view(console: Console) -> Iterator[Listener]:
     def show() -> None:
         live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False)
         screen = _Screen(console, live if console.is_interactive else None)
-        with _unless_unwritable(console), live if console.is_interactive else nullcontext():
+        with unless_unwritable(console), live if console.is_interactive else nullcontext():
             while event := events.get():
                 screen(event)
                 if events.empty():

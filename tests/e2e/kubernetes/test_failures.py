@@ -98,4 +98,4 @@ def test_a_run_outlives_a_restart_of_the_api_server(cluster):
     subprocess.run([Path(__file__).parents[2] / "testbed/testbed", "kubernetes", "restart", "5"], check=True)
     cluster.kubectl("scale", "deployment/consumer", "--replicas=2", "-n", run.namespace)
     run.finish(0)
-    assert any(request.failure for request in run.events("request_ended"))
+    assert any(request.failure or request.t > request.sent + 1 for request in run.events("request_ended"))

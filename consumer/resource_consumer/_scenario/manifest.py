@@ -1,0 +1,200 @@
+"""A scenario's `hpa` and `workload`, from a manifest as users have them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._documents import Document, Location, read_documents
+from .._errors import ConfigError
+from .._hpa.spec import HpaSpec
+from .._kubernetes import pod_spec
+from .._load import CPU, MEMORY
+from .._units import MIB
+from .._validation import validate
+from .workload import MAIN_CONTAINER, SIDECAR_CONTAINER, Workload
+
+_HPA = "HorizontalPodAutoscaler"
+_V1, _V2 = "autoscaling/v1", ("autoscaling/v2", "autoscaling/v2beta2")
+# Where the API server keeps what an autoscaling/v1 object has no field for.
+_HIDDEN_IN_V1 = ("autoscaling.alpha.kubernetes.io/metrics", "autoscaling.alpha.kubernetes.io/behavior")
+
+
+@dataclass(frozen=True, slots=True)
+class _Object:
+    document: Document
+    at: Location
+    data: dict[str, Any]
+
+    def get(self, *keys: str) -> Any:
+        value: Any = self.data
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    @property
+    def names(self) -> list[str]:
+        """What it may be asked for as, the fullest last."""
+        name, namespace = str(self.get("metadata", "name")), self.get("metadata", "namespace")
+        return [name, f"{namespace}/{name}"] if namespace else [name]
+
+    def __str__(self) -> str:
+        return f"{self.names[-1]} (line {self.document.line(self.at)})"
+
+    def refusal(self, location: Location, message: str) -> ConfigError:
+        return ConfigError(f"{self.document.source}:{self.document.line((*self.at, *location))}: {message}")
+
+
+def read_manifest(reference: str, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """`reference` is PATH or PATH#NAME. Gives the HPA and its workload, which is empty if the file does not have it."""
+    file, name = reference, ""
+    if "#" in reference and not (folder / reference).exists():
+        file, _, name = reference.rpartition("#")
+    path = folder / Path(file).expanduser()
+    documents = read_documents(path)
+    objects = [each for document in documents for each in _objects(document, (), document.data)]
+    hpas = [each for each in objects if each.get("kind") == _HPA]
+    if not hpas:
+        for document in documents:
+            document.raise_problems()
+        kinds = ", ".join(dict.fromkeys(str(each.get("kind")) for each in objects)) or "no Kubernetes object"
+        raise ConfigError(f"{path} has no {_HPA} ({kinds}): name a manifest with one; in a chart, enable autoscaling")
+    hpa = _choose(hpas, name, path, file)
+    spec = _read_spec(hpa)
+    target = _find_target(hpa, objects)
+    return spec, _read_workload(target, spec) if target else {}
+
+
+def _objects(document: Document, at: Location, data: Any, kind: str = "") -> Iterator[_Object]:
+    """`kind` is for the items of a list such as a HorizontalPodAutoscalerList, which need not state theirs."""
+    if isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from _objects(document, (*at, index), item, kind)
+    elif isinstance(data, dict) and (kind := str(data.get("kind") or kind)):
+        if kind.endswith("List") and "items" in data:
+            yield from _objects(document, (*at, "items"), data["items"], kind.removesuffix("List"))
+        else:
+            yield _Object(document, at, {**_without_nulls(data), "kind": kind})
+
+
+def _without_nulls(node: Any) -> Any:
+    """To Kubernetes, a key with no value is one that is not there."""
+    if isinstance(node, list):
+        return [_without_nulls(item) for item in node]
+    if isinstance(node, dict):
+        return {key: _without_nulls(value) for key, value in node.items() if value is not None}
+    return node
+
+
+def _choose(hpas: Sequence[_Object], name: str, path: Path, written: str) -> _Object:
+    candidates = [each for each in hpas if not name or name in each.names]
+    if len(candidates) == 1:
+        return candidates[0]
+    problem = f"has {len(candidates)} HPAs" if candidates else f"has no HPA named {name!r}"
+    listed = candidates or hpas
+    fix = f"choose one, as in `hpa: {written}#{listed[0].names[-1]}`"
+    if len(candidates) > 1 and len({each.names[-1] for each in candidates}) == 1:
+        fix = "they have the same name, so remove all but one"
+    raise ConfigError(f"{path} {problem}: {fix}. The candidates are {', '.join(map(str, listed))}")
+
+
+def _read_spec(hpa: _Object) -> dict[str, Any]:
+    version, spec = hpa.get("apiVersion") or _V2[0], hpa.get("spec")
+    hpa.document.raise_problems()
+    if version != _V1 and version not in _V2:
+        raise hpa.refusal(("apiVersion",), f"cannot read an HPA of {version}: convert it to {_V2[0]}")
+    if isinstance(spec, dict):
+        spec = {key: value for key, value in spec.items() if key != "scaleTargetRef" and value != []}
+        if version == _V1:
+            spec = _from_v1(hpa, spec)
+    return validate(HpaSpec, hpa.document, spec, (*hpa.at, "spec")).manifest()
+
+
+def _from_v1(hpa: _Object, spec: dict[str, Any]) -> dict[str, Any]:
+    for annotation in _HIDDEN_IN_V1:
+        if hpa.get("metadata", "annotations", annotation):
+            raise hpa.refusal(
+                ("metadata", "annotations", annotation),
+                f"part of this HPA is in an annotation, since {_V1} cannot express it: "
+                "export it with `kubectl get horizontalpodautoscalers.v2.autoscaling -o yaml`",
+            )
+    for key in ("metrics", "behavior"):
+        if key in spec:
+            raise hpa.refusal(("spec", key), f"{_V1} has no `{key}`: make the apiVersion {_V2[0]}")
+    if (percent := spec.pop("targetCPUUtilizationPercentage", None)) is not None:
+        target = {"type": "Utilization", "averageUtilization": percent}
+        spec["metrics"] = [{"type": "Resource", "resource": {"name": CPU, "target": target}}]
+    return spec
+
+
+def _find_target(hpa: _Object, objects: Sequence[_Object]) -> _Object | None:
+    kind, name = hpa.get("spec", "scaleTargetRef", "kind"), hpa.get("spec", "scaleTargetRef", "name")
+    namespace = hpa.get("metadata", "namespace")
+    named = [each for each in objects if (each.get("kind"), each.get("metadata", "name")) == (kind, name)]
+    found = [each for each in named if each.get("metadata", "namespace") == namespace]
+    # An object with no namespace goes wherever the file is applied.
+    found = found or [each for each in named if not (namespace and each.get("metadata", "namespace"))]
+    if len(found) > 1:
+        raise hpa.refusal(
+            ("spec", "scaleTargetRef"),
+            f"{len(found)} objects could be this HPA's {kind}: keep one. The candidates are {', '.join(map(str, found))}",
+        )
+    return found[0] if found and found[0].get("spec", "template", "spec") else None
+
+
+def _read_workload(target: _Object, spec: dict[str, Any]) -> dict[str, Any]:
+    """Also gives the containers that `spec` names the names that they have in a scenario."""
+    target.document.raise_problems()
+    where = ("spec", "template", "spec")
+    pod = target.get(*where)
+    sources = [metric["containerResource"] for metric in spec["metrics"] if "containerResource" in metric]
+    named = {source["container"] for source in sources}
+    try:
+        containers = {each["name"]: each for each in pod_spec.containers(pod)}
+        default = pod_spec.find_container(pod)
+        assert default
+        main = next((name for name in (default["name"], *containers) if name in named), default["name"])
+        others = [each for name, each in containers.items() if name != main]
+        workload = _resources([containers[main]]) | ({"sidecar": _resources(others)} if others else {})
+        workload |= {"pod": _resources([pod])} if pod.get("resources") else {}
+    except ConfigError as error:
+        raise target.refusal(where, f"in the resources of {target.names[0]}, {error}") from None
+    except (KeyError, TypeError, AttributeError, ValueError):
+        raise target.refusal(where, "this is no pod spec: it needs `containers`, each with a `name`") from None
+    if unknown := named - containers.keys():
+        raise target.refusal(where, f"the HPA names container {min(unknown)!r}: use one of {', '.join(containers)}")
+    if len(named) > 1 and len(others) > 1:
+        raise target.refusal(where, "the HPA names several of three or more containers, and a scenario has two at most")
+    for source in sources:
+        source["container"] = MAIN_CONTAINER if source["container"] == main else SIDECAR_CONTAINER
+    if target.get("kind") in ("ReplicaSet", "StatefulSet"):
+        workload["kind"] = target.get("kind")
+    if (replicas := target.get("spec", "replicas")) is not None:
+        workload["replicas"] = replicas
+    validate(Workload, target.document, workload, (*target.at, "spec"))
+    return workload
+
+
+def _resources(containers: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Several containers as one. It has a request or a limit only if each of them has."""
+    found = {
+        "requests": [pod_spec.requests_of(each) for each in containers],
+        "limits": [pod_spec.amounts(each.get("resources", {}).get("limits")) for each in containers],
+    }
+    return {
+        key: sums
+        for key, amounts in found.items()
+        if (
+            sums := {
+                resource: _quantity(resource, sum(each[resource] for each in amounts))
+                for resource in (CPU, MEMORY)
+                if all(resource in each for each in amounts)
+            }
+        )
+    }
+
+
+def _quantity(resource: str, amount: int) -> str:
+    if resource == CPU:
+        return f"{amount}m"
+    return str(amount) if amount % MIB else f"{amount // MIB}Mi"

@@ -1,0 +1,9 @@
+# The HPA and the pods' requests come from a chart's output. Try: resource-consumer plan examples/from-manifest.yaml
+hpa: manifests/helm.yaml
+steps:
+  - name: up to 3
+    cpu: 300m
+    expect: {replicas: 3, within: 2m, hold: 2m}
+  - name: back to 1
+    cpu: {replicas: 1}
+    expect: {replicas: 1, not_before: 45s, within: 3m}

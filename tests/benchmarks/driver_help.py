@@ -1,0 +1,26 @@
+"""How long `resource-consumer --help` takes."""
+
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from ._figure import Figure
+
+
+def seconds(*command):
+    times = []
+    for _ in range(9):
+        began = time.monotonic()
+        subprocess.run(command, check=True, capture_output=True)
+        times.append(time.monotonic() - began)
+    return statistics.median(times)
+
+
+def run():
+    ours, bare = (
+        seconds(Path(sys.executable).with_name("resource-consumer"), "--help"),
+        seconds(sys.executable, "-c", ""),
+    )
+    yield Figure("--help, median of 9", f"{ours:.2f}s (bare Python {bare:.2f}s)", "under 0.3s", ours < 0.3)
