@@ -35,7 +35,7 @@ def conduct(
         listeners += stack.enter_context(outputs.open(summary, inputs))
         with live_view(console) as live:
             stream = Stream(*listeners, live)
-            anyio.run(_until_signalled, script, platform, settings, stream, backend_options={"use_uvloop": True})
+            anyio.run(run_until_signalled, script, platform, settings, stream, backend_options={"use_uvloop": True})
         assert summary.ended
         if summary.ended.result is Result.INVALID and not summary.ticks:
             raise ConfigError(summary.ended.message)
@@ -43,7 +43,7 @@ def conduct(
     return summary.ended.exit_status
 
 
-async def _until_signalled(script: Script, platform: Platform, settings: Settings, stream: Stream) -> None:
+async def run_until_signalled(script: Script, platform: Platform, settings: Settings, stream: Stream) -> None:
     status = 0
 
     async def watch_signals() -> None:

@@ -1,5 +1,6 @@
 """The commands and their flags."""
 
+import gc
 import io
 import signal
 import sys
@@ -19,6 +20,7 @@ _EXAMPLES = """\b
 Examples:
   resource-consumer run --cpu 250m --memory 100Mi --for 10s --period 1s
   resource-consumer run --target dns://server:8080 --cpu 1.5 --metric QPS=30 --for 5m
+  resource-consumer plan scenario.yaml
   resource-consumer run scenario.yaml --target compose://server --report report.html
   resource-consumer run scenario.yaml --target k8s --kube-context kind-kind --image resource-consumer:local
 
@@ -117,6 +119,21 @@ def run(
     platform = choose_platform(target or None, setup)
     endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
     raise typer.Exit(conduct(script, platform, settings, Outputs(record, report, junit), [scenario], endpoint))
+
+
+@app.command()
+def plan(
+    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file with an `hpa`.")],
+    record: Record = None,
+    report: Report = None,
+    junit: Junit = None,
+) -> None:
+    """Predict a scenario's run with a model of the HPA, in virtual time, and say how safe each outcome is."""
+    gc.set_threshold(100_000)  # it makes many small objects and little garbage
+    from .._views.outputs import Outputs
+    from .plan import predict
+
+    raise typer.Exit(predict(scenario, Outputs(record, report, junit)))
 
 
 @app.command("report")

@@ -23,7 +23,8 @@ Quantity: TypeAlias = Annotated[str, read_with(_quantity)]
 
 
 class _Spec(StrictModel):
-    model_config = ConfigDict(alias_generator=to_camel)
+    # These fields have no docstrings, and looking for them would slow every start.
+    model_config = ConfigDict(alias_generator=to_camel, use_attribute_docstrings=False)
 
     def manifest(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True, exclude_none=True, warnings=False)

@@ -12,7 +12,7 @@ from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from .._concurrency import gather
-from .._errors import ConfigError
+from .._errors import ConfigError, RunError
 from .._settings import TOKEN_VARIABLE, Settings
 from .._stream import Stream
 from .._wire.http import NetworkError, fetch, open_transport
@@ -30,18 +30,31 @@ class Local(Platform):
         self._count = count
         self._server_arguments = server_arguments
         self._processes: dict[str, Process] = {}
+        self._started = 0
         self.description = f"{count} local server{'s' if count > 1 else ''}"
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
+        self._stream, self._settings = stream, settings
         async with open_transport() as self.transport:
             try:
-                names = (f"local-{number}" for number in range(1, self._count + 1))
-                self.publish(stream, await gather(*(self.start_server(name, settings) for name in names)))
+                await self.scale(self._count)
                 yield
             finally:
                 for name in list(self._processes):
                     await self.stop_server(name)
+
+    async def scale(self, count: int) -> None:
+        """Start servers, or stop the newest."""
+        if count > MAX_REPLICAS:
+            raise RunError(f"cannot scale to {count} local servers: keep maxReplicas at {MAX_REPLICAS} or below")
+        surplus = sorted(self._processes, key=lambda name: (len(name), name))[count:]
+        names = [f"local-{self._started + number + 1}" for number in range(count - len(self._processes))]
+        self._started += len(names)
+        new = await gather(*(self.start_server(name, self._settings) for name in names))
+        self.publish(self._stream, [*(replica for replica in self._replicas if replica.name not in surplus), *new])
+        for name in surplus:
+            await self.stop_server(name)
 
     async def start_server(self, name: str, settings: Settings) -> Replica:
         # The flags outrank the image's environment, which would open the port and measure the whole container.

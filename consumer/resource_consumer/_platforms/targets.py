@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from .._errors import ConfigError
+from .._model.scaled import Scaled
 from .addresses import Addresses
 from .base import Platform
 from .dns import Dns
@@ -35,19 +36,31 @@ def choose_platform(target: Target | Platform, setup: Setup) -> Platform:
         raise ConfigError("a Kubernetes option is given, but no Kubernetes target: add --target k8s")
     if target is None:
         limits = [f"--{resource}-limit={limit}" for resource, limit in setup.workload.limits.given().items()]
-        return Local(setup.workload.replicas, limits)
+        local = Local(setup.workload.replicas, limits)
+        return Scaled(local, setup) if setup.hpa else local
     if all(text.lower().startswith(("http://", "https://")) for text in targets):
-        return _addresses(targets)
+        return _unscaled(_addresses(targets), setup)
     if len(targets) > 1:
         raise ConfigError(f"only http:// targets can be combined, and got {', '.join(targets)}: give one target")
     text = targets[0]
     if text.startswith("dns://"):
-        return _dns(text)
+        return _unscaled(_dns(text), setup)
     if text.startswith("compose://"):
         from .compose import Compose
 
-        return Compose(text.removeprefix("compose://"))
+        compose = Compose(text.removeprefix("compose://"))
+        return Scaled(compose, setup, restore=True) if setup.hpa else compose
     raise ConfigError(f"{text!r} is not a target: write {_FORMS}")
+
+
+def _unscaled(platform: Platform, setup: Setup) -> Platform:
+    platform.autoscaler = setup.autoscaler  # a load may still be given as {replicas: N}
+    if setup.hpa:
+        platform.caveat = (
+            "the scenario's `hpa` scales nothing here, since this target's replicas cannot be started or stopped: "
+            "for that, give no target, compose://SERVICE or k8s"
+        )
+    return platform
 
 
 def _addresses(targets: list[str]) -> Addresses:

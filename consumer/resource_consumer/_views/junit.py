@@ -69,6 +69,7 @@ def _step_case(name: str, step: StepSummary | None) -> TestCase:
             lines.append(describe_milestones(ended.milestones))
         if ended.result is Result.PASSED and ended.message:
             lines.append(ended.message)
+        lines += step.assessments
     else:
         _set_result(case, "unfinished", "", "the record stops before this step's verdict")
     case.system_out = printable("\n".join(lines))

@@ -30,6 +30,8 @@ class Narrator:
         self.latest: list[LoadJudged] = []
         self._say = say
         self._steps = 0
+        self._predicted = False
+        self._last_shown: object = None
         self._readings: dict[str, str] = {}
         self._resources: dict[int, int] = {}
         self._interval: list[LoadJudged] = []
@@ -39,8 +41,10 @@ class Narrator:
         match event:
             case RunStarted():
                 self._steps = len(event.steps)
+                self._predicted = event.predicted
                 period = format_duration(event.period)
-                self._say(one_line(f"{event.target}, a tick every {period}; each line shows measured/asked"), "bold")
+                lines = "a line for each change shows predicted" if event.predicted else "each line shows measured"
+                self._say(one_line(f"{event.target}, a tick every {period}; {lines}/asked"), "bold")
             case TickSent() if event.levels:
                 self._resources[event.round] = len(event.levels)
             case LoadJudged():
@@ -70,7 +74,7 @@ class Narrator:
 
     def _introduce_step(self) -> None:
         if self._held_back:
-            step = self._held_back.pop(0)
+            step, self._last_shown = self._held_back.pop(0), None
             self._say(stamped(step, f"step {step.step + 1}/{self._steps}: {step.name}"), "bold")
 
     def _add_to_interval(self, event: LoadJudged) -> None:
@@ -80,6 +84,10 @@ class Narrator:
         self._resources.pop(event.round, None)
         self.latest, self._interval = self._interval, []
         outcome = worst_of(self.latest).outcome
+        # A prediction's hundreds of ticks arrive at once, and most of them say the same.
+        if self._predicted and self._last_shown == (event.replicas, outcome):
+            return
+        self._last_shown = event.replicas, outcome
         style = "red" if outcome.failed else "dim" if outcome.left_out else ""
         readings = f"  HPA: {'; '.join(self._readings.values())}" if self._readings else ""
         self._say(f"{event.end:7.1f}s  {one_line(interval_line(self.latest) + readings)}", style)

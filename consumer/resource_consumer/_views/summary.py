@@ -11,6 +11,7 @@ from .._events import (
     RequestEnded,
     RunEnded,
     RunStarted,
+    StepAssessed,
     StepEnded,
     StepStarted,
     TickSent,
@@ -51,6 +52,7 @@ class _Mean:
 class StepSummary:
     started: StepStarted
     ended: StepEnded | None = None
+    assessments: list[str] = field(default_factory=list)
     _means: dict[str, _Mean] = field(default_factory=dict)
 
     def add(self, total: LoadJudged) -> None:
@@ -104,14 +106,22 @@ class Summary:
             case StepStarted():
                 self.steps.append(StepSummary(event))
             case StepEnded():
-                for step in reversed(self.steps):
-                    if step.started.step == event.step:
-                        step.ended = event
-                        break
+                if step := self._step(event.step):
+                    step.ended = event
+            case StepAssessed():
+                if step := self._step(event.step):
+                    step.assessments.append(("warning: " if event.warning else "") + event.message)
             case RunStarted():
                 self.started = event
             case RunEnded():
                 self.ended = event
+
+    def _step(self, index: int) -> StepSummary | None:
+        return next((step for step in reversed(self.steps) if step.started.step == index), None)
+
+    @property
+    def predicted(self) -> bool:
+        return bool(self.started and self.started.predicted)
 
     def step_lines(self) -> list[str]:
         lines = []
@@ -123,10 +133,11 @@ class Summary:
                 lines.append(f"  {describe_milestones(step.ended.milestones)}")
             if step.ended and step.ended.message and not (self.ended and step.ended.message in self.ended.message):
                 lines += [f"  {line}" for line in printable(step.ended.message).splitlines()]
+            lines += [f"  {one_line(line)}" for line in step.assessments]
         return lines
 
     def pacing_lines(self) -> list[str]:
-        if not self.ticks:
+        if not self.ticks or self.predicted:
             return []
         replies = f"; reply time {self.reply_time}" if self.reply_time else ""
         return [
@@ -140,4 +151,5 @@ class Summary:
         remarks = sorted({step.ended.cause for step in self.steps if step.ended and step.ended.cause})
         allowed = f"allowed: {', '.join(remarks).replace('_', ' ')}" if remarks else ""
         message = self.ended.message or allowed
-        return printable(self.ended.result.upper() + (f": {message}" if message else ""))
+        result = self.ended.result.upper() + (" (a model's prediction)" if self.predicted else "")
+        return printable(result + (f": {message}" if message else ""))

@@ -111,6 +111,7 @@ def _step_row(step: StepSummary, milestones: Sequence[str]) -> str:
     times = ended.milestones if ended else {}
     sent = times.get("load_sent", step.started.t)
     message = f'<div class="message">{text(ended.message)}</div>' if ended and ended.message else ""
+    message += "".join(f'<div class="message">{text(line)}</div>' for line in step.assessments)
     return _row(
         [
             _figure(str(step.started.step + 1)),

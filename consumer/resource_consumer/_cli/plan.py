@@ -1,0 +1,38 @@
+"""The `plan` command: a run on the modelled cluster, in virtual time."""
+
+import anyio
+from rich.text import Text
+
+from .._model.margins import Assessor
+from .._model.virtual import Virtual
+from .._platforms.setup import Setup
+from .._scenario.reader import read_scenario
+from .._settings import DEFAULT_PERIOD, Settings
+from .._stream import Stream
+from .._views.live import open_console, print_summary, unless_unwritable
+from .._views.narrator import Narrator
+from .._views.outputs import Outputs
+from .._views.summary import Summary
+from .._virtual_time import VirtualTimeLoop
+from .conduct import run_until_signalled
+
+
+def predict(scenario: str, outputs: Outputs) -> int:
+    """Run to the end and return the exit status."""
+    model, script = read_scenario(scenario)
+    setup, settings = Setup.of(model, script), Settings(model.period or DEFAULT_PERIOD)
+    platform, console, summary = Virtual(setup), open_console(), Summary()
+
+    # No clock runs while this waits for a slow terminal, so it needs no thread.
+    def say(line: str, style: str) -> None:
+        with unless_unwritable(console):
+            console.print(Text(line, style))
+
+    with outputs.open(summary, [scenario]) as listeners:
+        stream = Stream(*listeners, Narrator(say))
+        with stream.listening(Assessor(setup, settings, stream)):
+            options = {"loop_factory": VirtualTimeLoop}
+            anyio.run(run_until_signalled, script, platform, settings, stream, backend_options=options)
+        print_summary(summary, console)
+    assert summary.ended
+    return summary.ended.exit_status

@@ -1,0 +1,1 @@
+"""The HPA model at work: on a cluster in virtual time, or on real replicas."""

@@ -1,0 +1,123 @@
+"""A step on the modelled cluster with no event loop, requests or reports, for the many runs that margins take.
+
+The cluster, the expectation's monitor and the rule for when a step is over are those of `plan` itself.
+"""
+
+import copy
+import math
+from typing import NamedTuple
+
+from .._delivery.ledger import Ledger
+from .._events import Result, ScaleChanged
+from .._expectations.monitor import Monitor
+from .._expectations.observations import Observations
+from .._expectations.trial import Trial
+from .._load import Load
+from .._platforms.setup import Setup
+from .._scenario.steps import Step
+from .._scenario.workload import MAIN_CONTAINER
+from .._settings import Settings
+from .cluster import Cluster, Observer, Phases
+from .store import readable
+
+_ROUNDING = 1e-9
+
+
+class Ending(NamedTuple):
+    """`lost`: the expectation failed, so later steps are not run. `reached` is how long its count took, if it moved."""
+
+    result: Result
+    replicas: int
+    end: float
+    lost: bool
+    reached: float | None
+
+
+class _ExactLedger(Ledger):
+    """A modelled server uses what it is due, so a load arrives if it fits. That is known one tick after it is sent."""
+
+    fits = False
+    _fitted = False
+
+    def note(self, fits: bool) -> None:
+        self._fitted, self.fits = self.fits, fits
+
+    @property
+    def arriving(self) -> bool:
+        return self._fitted
+
+
+class Rehearsal(Observer):
+    def __init__(self, setup: Setup, settings: Settings, phases: Phases) -> None:
+        assert setup.autoscaler
+        self._settings = settings
+        self._tick = 0
+        self._seen = Observations()
+        self._monitor: Monitor | None = None
+        self._cluster = Cluster(setup.autoscaler, setup.workload, setup.timings, phases, self)
+
+    def fork(self) -> "Rehearsal":
+        twin = copy.copy(self)
+        twin._seen = copy.copy(self._seen)
+        twin._cluster = self._cluster.fork(twin)
+        return twin
+
+    def scale_changed(self, now: float, desired: int, ready: int) -> None:
+        event = ScaleChanged(t=now, desired=desired, ready=ready)
+        self._seen(event)
+        if self._monitor:
+            self._monitor(event)
+
+    def perform(self, step: Step, *, last: bool) -> Ending:
+        """A step ends on a tick, unless no other follows it."""
+        period, cluster = self._settings.period, self._cluster
+        now = start = self._tick * period
+        monitor = self._monitor = Monitor(step.expect, self._seen, start, step.container) if step.expect else None
+        ledger = _ExactLedger(self._settings)
+        trial = Trial(start, step.duration, ledger, monitor, self._seen, self._settings)
+        ramp_end = start + step.duration * any(shape.start != shape.end for shape in step.shapes.values())
+        sent: tuple[Load, float] | None = None
+        while True:
+            may_coast = False
+            if now >= self._tick * period - _ROUNDING:
+                if now > start and trial.is_over(now):
+                    break
+                load = step.load_at(now - start)
+                fits = ledger.fits if sent == (load, cluster.changed_at) else self._send(now, load, step.allow)
+                ledger.note(fits)
+                sent = load, cluster.changed_at
+                self._tick += 1
+                # Ticks that only repeat the last one change nothing, unless the trial is waiting for them.
+                may_coast = now > max(ramp_end, cluster.changed_at) + period and not (
+                    monitor and monitor.is_decided(now) and not ledger.arriving
+                )
+            if (last or (monitor and monitor.failure(now))) and trial.is_over(now):
+                break
+            deadline, next_tick = trial.next_deadline(now), self._tick * period
+            now = cluster.advance(deadline if may_coast and deadline < math.inf else min(deadline, next_tick))
+            self._tick = max(self._tick, math.ceil(now / period - _ROUNDING))
+        lost = bool(monitor and monitor.failure(now))
+        result = Result.UNDELIVERED if not ledger.fits else Result.FAILED if lost else Result.PASSED
+        decided = monitor.milestones.get("hpa_decided") if monitor else None
+        return Ending(result, self._seen.desired, now, lost, None if decided is None else decided - start)
+
+    def _send(self, now: float, load: Load, allow: frozenset[str]) -> bool:
+        """Returns whether the load fits."""
+        cluster, container = self._cluster, load.container or MAIN_CONTAINER
+        own, external = load.divide()
+        cluster.serve(now, readable(external))
+        if not cluster.ready:
+            return not any(own.levels.values())
+        shares = own.split(cluster.ready)
+        for pod, share in zip(cluster.pods, shares, strict=False):
+            for name, burner in pod.burners.items():
+                cluster.hold(now, burner, share.levels if name == container else {})
+        for resource, ceiling in cluster.pods[0].burners[container].ceilings.items():
+            asked = shares[0].levels.get(resource, 0)
+            if (
+                asked > ceiling
+                and "saturation" not in allow
+                and asked - ceiling > self._settings.margin(resource, asked)
+            ):
+                return False
+        return True

@@ -1,0 +1,18 @@
+# An average value of CPU takes a Deployment from 1 to 3 to 5.
+workload:
+  replicas: 1
+  requests: {cpu: 500m, memory: 500Mi}
+  limits: {cpu: 500m, memory: 500Mi}
+hpa:
+  minReplicas: 1
+  maxReplicas: 5
+  metrics:
+    - type: Resource
+      resource: {name: cpu, target: {type: AverageValue, averageValue: 100m}}
+steps:
+  - name: up to 3
+    cpu: 250m
+    expect: {replicas: 3, within: 15m}
+  - name: up to 5
+    cpu: 700m
+    expect: {replicas: 5, within: 15m}

@@ -1,0 +1,21 @@
+# On the way from 1 to 5, a steady load keeps the count at 3, or one over, for ten minutes.
+workload:
+  kind: ReplicaSet
+  replicas: 1
+  requests: {cpu: 500m, memory: 500Mi}
+  limits: {cpu: 500m, memory: 500Mi}
+hpa:
+  minReplicas: 1
+  maxReplicas: 5
+  metrics:
+    - type: Resource
+      resource: {name: cpu, target: {type: Utilization, averageUtilization: 20}}
+steps:
+  - name: up to 3
+    cpu: 250m
+    expect: {replicas: 3, within: 15m}
+  - name: it stays there
+    expect: {never_below: 3, never_above: 4, hold: 10m}
+  - name: up to 5
+    cpu: 700m
+    expect: {replicas: 5, within: 15m}

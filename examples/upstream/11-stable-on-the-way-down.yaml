@@ -1,0 +1,21 @@
+# On the way from 5 to 1, a steady load keeps the count at 3, or one over, for ten minutes.
+workload:
+  kind: ReplicaSet
+  replicas: 5
+  requests: {cpu: 500m, memory: 500Mi}
+  limits: {cpu: 500m, memory: 500Mi}
+hpa:
+  minReplicas: 1
+  maxReplicas: 5
+  metrics:
+    - type: Resource
+      resource: {name: cpu, target: {type: Utilization, averageUtilization: 30}}
+steps:
+  - name: down to 3
+    cpu: 325m
+    expect: {replicas: 3, within: 15m}
+  - name: it stays there
+    expect: {never_below: 3, never_above: 4, hold: 10m}
+  - name: down to 1
+    cpu: 10m
+    expect: {replicas: 1, within: 15m}
