@@ -137,7 +137,7 @@ def _find_target(hpa: _Object, objects: Sequence[_Object]) -> _Object | None:
     if len(found) > 1:
         raise hpa.refusal(
             ("spec", "scaleTargetRef"),
-            f"{len(found)} objects could be this HPA's {kind}: keep one. The candidates are {', '.join(map(str, found))}",
+            f"{len(found)} objects could be its {kind}: keep one. The candidates are {', '.join(map(str, found))}",
         )
     return found[0] if found and found[0].get("spec", "template", "spec") else None
 

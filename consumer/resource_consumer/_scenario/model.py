@@ -154,8 +154,11 @@ class ModelTimings(StrictModel):
     """The cluster that the HPA model stands for. The defaults are a stock cluster's."""
 
     sync_period: Annotated[float, read_with(parse_period)] = 15.0
+    """The time between the controller's decisions."""
     metrics_resolution: Annotated[float, read_with(parse_period)] = 15.0
+    """The time between a pod's samples, which is also the window of its CPU figure."""
     pod_start: Seconds = 5.0
+    """The time from a new pod's creation until it is ready."""
 
 
 def _known_version(value: object) -> int:
@@ -170,6 +173,11 @@ def _with_likely_units(spec: HpaSpec) -> HpaSpec:
     return spec
 
 
+def _or_a_path(schema: dict[str, Any]) -> None:
+    """The reader puts the manifest's spec in its place before this model sees it."""
+    schema["anyOf"].append({"type": "string"})
+
+
 class Scenario(StrictModel):
     """A load over time, and what the autoscaler should do about it."""
 
@@ -181,7 +189,7 @@ class Scenario(StrictModel):
     """The time between ticks. The default is 5s."""
     workload: Workload | None = None
     """What to start, when the target is not an existing workload."""
-    hpa: Annotated[HpaSpec, AfterValidator(_with_likely_units)] | None = None
-    """An autoscaling/v2 spec, less scaleTargetRef."""
+    hpa: Annotated[HpaSpec, AfterValidator(_with_likely_units)] | None = Field(None, json_schema_extra=_or_a_path)
+    """An autoscaling/v2 spec, less scaleTargetRef. Or a manifest, as PATH or PATH#NAME, relative to this file."""
     model: ModelTimings = Field(default_factory=ModelTimings)
     steps: Annotated[list[ScenarioStep], Field(min_length=1)]

@@ -10,6 +10,7 @@ from .._documents import Document, read_documents
 from .._errors import ConfigError
 from .._validation import validate
 from .compiler import compile_steps
+from .manifest import read_manifest
 from .model import Scenario
 from .steps import Script
 
@@ -19,13 +20,15 @@ ScenarioSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 def read_scenario(source: ScenarioSource) -> tuple[Scenario, Script]:
     """Raises `ConfigError` with every problem, one to a line."""
     if isinstance(source, Mapping):
-        document, name = Document(dict(source)), ""
+        document, name, folder = Document(dict(source)), "", Path()
     else:
-        document, name = _only_document(Path(source)), Path(source).stem
+        document, name, folder = _only_document(Path(source)), Path(source).stem, Path(source).parent
     data = document.data
     if isinstance(data, dict):
         # `x-` keys hold anchors, as in Compose files.
         data = {key: value for key, value in data.items() if not (str(key).startswith("x-") or key == "$schema")}
+        if isinstance(data.get("hpa"), str | os.PathLike):
+            data = _with_manifest(data, document, folder)
     scenario = validate(Scenario, document, data)
     as_json = json.loads(json.dumps(data, default=str))
     return scenario, Script(compile_steps(scenario, document), scenario.name or name, as_json)
@@ -35,6 +38,22 @@ def read_setup(workload: object, hpa: object) -> Scenario | None:
     """These two parts of a scenario, given by themselves."""
     given = {key: value for key, value in (("workload", workload), ("hpa", hpa)) if value is not None}
     return read_scenario({**given, "steps": [{"for": 1}]})[0] if given else None
+
+
+def _with_manifest(data: dict[str, Any], document: Document, folder: Path) -> dict[str, Any]:
+    """What the scenario itself says of the workload outranks the manifest."""
+    try:
+        hpa, workload = read_manifest(os.fspath(data["hpa"]), folder)
+    except ConfigError as error:
+        document.complain(("hpa",), str(error))
+        document.raise_problems()
+    return {**data, "hpa": hpa} | ({"workload": _overlay(workload, data.get("workload", {}))} if workload else {})
+
+
+def _overlay(below: Any, above: Any) -> Any:
+    if isinstance(below, dict) and isinstance(above, dict):
+        return below | {key: _overlay(below.get(key), value) for key, value in above.items()}
+    return above
 
 
 def _only_document(path: Path) -> Document:
