@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test e2e differential lint bench
+.PHONY: demo test e2e differential upstream repeat lint bench
 
 demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
@@ -14,7 +14,14 @@ e2e: $(INSTALLED)
 	PYTHON=$(BIN)/python tests/testbed/run-e2e $(BIN)/pytest $(ARGS)
 
 differential: $(INSTALLED)
-	DIFFERENTIAL_CASES=300 DIFFERENTIAL_RECORD=tests/consumer/data/real-hpa.jsonl $(MAKE) e2e ARGS="-k differential -s"
+	DIFFERENTIAL_CASES=300 DIFFERENTIAL_RECORD=tests/consumer/data/real-hpa.jsonl \
+		E2E_ONLY=tests/e2e/kubernetes/test_differential.py $(MAKE) e2e ARGS=-rP
+
+upstream: $(INSTALLED)
+	TESTBED_HPA_STABILIZATION=60s E2E_AT_ONCE=3 E2E_ONLY=tests/e2e/kubernetes/upstream_cases.py $(MAKE) e2e ARGS=-rP
+
+repeat: $(INSTALLED)
+	E2E_AT_ONCE=0 E2E_ONLY=tests/e2e/kubernetes/repeated_runs.py $(MAKE) e2e ARGS=-rP
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

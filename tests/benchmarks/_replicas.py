@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import uvloop
 
@@ -72,9 +73,7 @@ class Connection(asyncio.Protocol):
 
 async def serve(count):
     loop = asyncio.get_running_loop()
-    servers = [
-        await loop.create_server(lambda replica=Replica(): Connection(replica), "127.0.0.1", 0) for _ in range(count)
-    ]
+    servers = [await loop.create_server(partial(Connection, Replica()), "127.0.0.1", 0) for _ in range(count)]
     print(json.dumps([server.sockets[0].getsockname()[1] for server in servers]), flush=True)
     await loop.run_in_executor(None, sys.stdin.read)
     print(json.dumps(arrivals))

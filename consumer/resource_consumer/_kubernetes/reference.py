@@ -83,7 +83,7 @@ async def find_kind(api: Api, reference: Reference) -> Kind:
             for resource in version.get("resources", ()):
                 names = [
                     resource["resource"],
-                    resource["responseKind"]["kind"].lower(),
+                    (resource.get("responseKind") or {}).get("kind", "").lower(),
                     *resource.get("shortNames", ()),
                 ]
                 if spelling in names and group_name in ("", group["metadata"]["name"]):

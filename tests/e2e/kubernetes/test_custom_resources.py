@@ -5,6 +5,7 @@ status, resizes and evicts. The API server, the kubelet's resize and the OOM kil
 """
 
 import json
+import secrets
 
 import pytest
 
@@ -84,29 +85,33 @@ def test_recommendation_resize_replacement_and_oom_kill_are_told_apart(cluster):
     assert run.events("step_ended")[-1].cause == "oom_killed"
 
 
-def test_any_kind_with_a_scale_subresource_can_be_the_target(cluster):
+def define_herd(cluster):
+    """A scalable kind whose count is not at the usual place, in a group of its own. Returns its apiVersion."""
+    group = f"e2e-{secrets.token_hex(4)}.example.com"
     scale = {
         "specReplicasPath": ".spec.size",
         "statusReplicasPath": ".status.size",
         "labelSelectorPath": ".status.pods",
     }
-    define(cluster, "e2e.example.com", "Herd", subresources={"scale": scale})
-    namespace = cluster.deploy({"workload": {"requests": {"cpu": "100m"}}}, "--no-job")
+    define(cluster, group, "Herd", subresources={"scale": scale})
+    return f"{group}/v1"
+
+
+def deploy_herd(cluster, workload, hpa):
+    """A custom resource with an HPA, over one pod that nothing ever adds to. Returns it as a target."""
+    herd = {"apiVersion": define_herd(cluster), "kind": "Herd"}
+    namespace = cluster.deploy({"workload": workload}, "--no-job")
     metadata = {"name": "herd", "namespace": namespace}
-    herd = {"apiVersion": "e2e.example.com/v1", "kind": "Herd"}
+    status = {"size": 1, "pods": "app.kubernetes.io/component=consumer"}
+    spec = {"scaleTargetRef": {**herd, "name": "herd"}, **hpa}
     cluster.apply(
-        {
-            **herd,
-            "metadata": metadata,
-            "spec": {"size": 1},
-            "status": {"size": 1, "pods": "app.kubernetes.io/component=consumer"},
-        },
-        {
-            "apiVersion": "autoscaling/v2",
-            "kind": "HorizontalPodAutoscaler",
-            "metadata": metadata,
-            "spec": {"scaleTargetRef": {**herd, "name": "herd"}, "maxReplicas": 2},
-        },
+        {**herd, "metadata": metadata, "spec": {"size": 1}, "status": status},
+        {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": metadata, "spec": spec},
     )
+    return f"k8s://{namespace}/herds.{herd['apiVersion'].removesuffix('/v1')}/herd"
+
+
+def test_any_kind_with_a_scale_subresource_can_be_the_target(cluster):
+    target = deploy_herd(cluster, {"requests": {"cpu": "100m"}}, {"maxReplicas": 2})
     steps = [{"cpu": "150m", "expect": {"path": [1, 2], "ready": False, "within": "3m"}}]
-    assert cluster.run({"steps": steps}, f"k8s://{namespace}/herds/herd").finish(0).counts == [1, 2]
+    assert cluster.run({"steps": steps}, target).finish(0).counts == [1, 2]

@@ -20,11 +20,10 @@ from resource_consumer._stream import Stream
 from tests.consumer.hpa_cases import LONG_AGO, SYNC_PERIOD, SYNCS, predict, random_case
 
 from .scripted_metrics import GROUPS, NODE, ScriptedMetrics
-from .test_custom_resources import define
+from .test_custom_resources import define_herd
 
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", 50))
 AT_ONCE = 50
-HERD = "differential.example.com/v1"
 
 
 @pytest.mark.alone
@@ -32,30 +31,25 @@ HERD = "differential.example.com/v1"
     not os.environ.get("E2E_KUBERNETES_BED"), reason="takes over the metrics APIs, so only on the testbed"
 )
 async def test_the_model_makes_the_real_controllers_every_change(cluster):
-    scale = {
-        "specReplicasPath": ".spec.size",
-        "statusReplicasPath": ".status.size",
-        "labelSelectorPath": ".status.pods",
-    }
-    define(cluster, HERD.partition("/")[0], "Herd", subresources={"scale": scale})
+    herd = define_herd(cluster)
     namespace = cluster.deploy({"workload": {"replicas": 0}}, "--no-job")
     cases = [random_case(seed) for seed in range(CASES)]
     metrics = ScriptedMetrics(cases)
     real = {case.seed: [(0, case.start)] for case in cases}
 
-    def on_change(name, herd):
+    def on_change(name, item):
         history = real[int(name.removeprefix("case-"))]
-        if herd["spec"].get("size", 0) != history[-1][1]:
-            history.append((anyio.current_time(), herd["spec"].get("size", 0)))
+        if item["spec"].get("size", 0) != history[-1][1]:
+            history.append((anyio.current_time(), item["spec"].get("size", 0)))
 
     async with await connect(cluster.context) as api, metrics.serving(cluster.folder) as port, background() as tasks:
         await take_over_the_metrics_apis(cluster, api, namespace, port)
-        await tasks.start(Watch(api, Stream(), f"/apis/{HERD}/namespaces/{namespace}/herds", on_change).run)
+        await tasks.start(Watch(api, Stream(), f"/apis/{herd}/namespaces/{namespace}/herds", on_change).run)
         for first in range(0, CASES, AT_ONCE):
             batch = cases[first : first + AT_ONCE]
-            await gather(*(create_workload(api, namespace, case) for case in batch))
+            await gather(*(create_workload(api, herd, namespace, case) for case in batch))
             for case in batch:  # one after another, which spreads their syncs
-                target = {"scaleTargetRef": {"apiVersion": HERD, "kind": "Herd", "name": f"case-{case.seed}"}}
+                target = {"scaleTargetRef": {"apiVersion": herd, "kind": "Herd", "name": f"case-{case.seed}"}}
                 await api.create(
                     make("autoscaling/v2", "HorizontalPodAutoscaler", named(case, namespace), spec=case.spec | target)
                 )
@@ -94,9 +88,9 @@ def named(case, namespace, suffix=""):
     return {"name": f"case-{case.seed}{suffix}", "namespace": namespace, "labels": {"case": str(case.seed)}}
 
 
-async def create_workload(api, namespace, case):
+async def create_workload(api, herd, namespace, case):
     status = {"size": sum(state != "failed" for state in case.pods), "pods": f"case={case.seed}"}
-    await api.create(make(HERD, "Herd", named(case, namespace), spec={"size": case.start}, status=status))
+    await api.create(make(herd, "Herd", named(case, namespace), spec={"size": case.start}, status=status))
     container = {"name": "app", "image": "none", "resources": {"requests": {"cpu": "200m", "memory": "100Mi"}}}
     for index, state in enumerate(case.pods):
         metadata = named(case, namespace, f"-{index}")
