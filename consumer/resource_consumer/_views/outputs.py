@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 from .._errors import ConfigError, RunError
+from .._events import Event, Result, RunEnded
 from .._stream import Listener
 from .record import RecordWriter
 from .summary import Summary
@@ -27,6 +29,7 @@ class Outputs:
         self._check({Path(path).resolve(): "the input" for path in inputs if isinstance(path, str | os.PathLike)})
         listeners: list[Listener] = [summary]
         with ExitStack() as files:
+            # Written last, so that it can tell of a failure to write the others.
             if self.junit is not None:
                 from .junit import render_junit
 
@@ -38,7 +41,8 @@ class Outputs:
                 listeners.append(report)
                 files.callback(_write, self.report, summary, lambda: report.render().encode())
             if self.record is not None:
-                listeners.append(files.enter_context(closing(RecordWriter(Path(self.record)))))
+                writer = files.enter_context(closing(RecordWriter(Path(self.record))))
+                listeners.append(partial(_record, writer, summary))
             yield listeners
 
     def _check(self, taken: dict[Path, str]) -> None:
@@ -59,10 +63,25 @@ class Outputs:
                 raise ConfigError(f"cannot write the {role} {path} ({error.strerror}): choose another place") from None
 
 
+def _record(writer: RecordWriter, summary: Summary, event: Event) -> None:
+    try:
+        writer(event)
+    except RunError as error:
+        # At the record's first and last lines, no run is under way that would end with this error.
+        _mark_broken(summary, error, event.t)
+        raise
+
+
 def _write(path: FilePath, summary: Summary, render: Callable[[], bytes]) -> None:
     if not summary.started:
         return
     try:
         Path(path).write_bytes(render())
     except OSError as error:
-        raise RunError(f"cannot write {path} ({error.strerror}): free some space") from None
+        failure = RunError(f"cannot write {path} ({error.strerror}): free some space")
+        _mark_broken(summary, failure, summary.ended.t if summary.ended else 0.0)
+        raise failure from None
+
+
+def _mark_broken(summary: Summary, error: RunError, t: float) -> None:
+    summary(RunEnded(t=t, result=Result.BROKEN, exit_status=error.exit_status, message=str(error)))

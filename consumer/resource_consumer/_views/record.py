@@ -17,6 +17,11 @@ from .._events import Event, ReplicaJudged, RequestEnded, RunStarted
 FORMAT_VERSION = 1
 MAX_LINE_BYTES = 32 * 2**20
 
+# Far beyond any run's figures, and small enough that no view's arithmetic overflows.
+_MAX_SECONDS = 1e10
+_MAX_NUMBER = 1e100
+_TIMES = frozenset({"t", "due", "sent", "start", "end", "period", "milestones"})
+
 _CLASSES = [value for value in vars(_events).values() if isinstance(value, type)]
 _KINDS = {kind.kind: kind for kind in _CLASSES if issubclass(kind, Event) and kind is not Event}
 _FIELDS = {kind: [field.name for field in fields(kind)] for kind in _KINDS.values()}
@@ -84,7 +89,19 @@ def _decode(line: bytes, *, first: bool) -> Event | None:
             f"the record has format {values.get('format')!r} and this release reads {FORMAT_VERSION}: "
             "upgrade resource-consumer"
         )
-    return _adapter(kind).validate_python([values])[0] if kind in _KINDS else None
+    if kind not in _KINDS:
+        return None
+    event = _adapter(kind).validate_python([values])[0]
+    _check_ranges(event)
+    return event
+
+
+def _check_ranges(event: Event) -> None:
+    for name in _FIELDS[type(event)]:
+        value, limit = getattr(event, name), _MAX_SECONDS if name in _TIMES else _MAX_NUMBER
+        for number in value.values() if isinstance(value, dict) and name != "scenario" else (value,):
+            if isinstance(number, int | float) and abs(number) > limit:
+                raise ConfigError(_unreadable(f"{name}: the number is out of range"))
 
 
 @cache
@@ -102,4 +119,8 @@ def _explain(error: Exception, line: bytes) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}"
+    return _unreadable(problem)
+
+
+def _unreadable(problem: str) -> str:
     return f"cannot read this event ({problem}): give the file as `run --record` wrote it"

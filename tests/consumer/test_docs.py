@@ -1,0 +1,84 @@
+"""The manual says what is so: its scenarios, links, flags and table of events."""
+
+import re
+from dataclasses import fields
+from itertools import pairwise
+from urllib.parse import unquote, urlsplit
+
+import pytest
+import typer.main
+
+from resource_consumer import _events
+from resource_consumer._cli.main import app
+from resource_consumer._scenario.reader import read_scenario
+from resource_consumer_server._settings import parse_settings
+
+from .manual import PAGES, ROOT, code_blocks, inline_tokens, tokens
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
+# The program itself, and not an image, a namespace or a path of that name.
+INVOCATION = re.compile(r"(?:^|[\s/])resource-consumer(-server| [a-z]+|(?= --))(?=\s|$)([^|&;#\n]*)", re.MULTILINE)
+# Named in the text by themselves, and not the command line's or the server's.
+OTHER_PROGRAMS_FLAGS = {"--consumer-image", "--kubelet-insecure-tls"}
+
+
+@pytest.mark.parametrize("text", code_blocks("yaml", containing="steps:"))
+def test_every_scenario_is_valid(text, tmp_path):
+    for example in (ROOT / "examples").iterdir():  # a scenario may name a manifest, as the examples do
+        (tmp_path / example.name).symlink_to(example)
+    (tmp_path / "from-the-manual.yaml").write_text(text)
+    assert read_scenario(tmp_path / "from-the-manual.yaml")[1].steps
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = [text.content for opening, text in pairwise(tokens(page)) if opening.type == "heading_open"]
+    names = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    return {f"{name}-{seen}" if (seen := names[:index].count(name)) else name for index, name in enumerate(names)}
+
+
+@each_page
+def test_every_relative_link_and_anchor_resolves(page):
+    def resolves(link):
+        target = page.parent / unquote(link.path) if link.path else page
+        return target.exists() and (not link.fragment or target.suffix != ".md" or link.fragment in anchors(target))
+
+    links = [urlsplit(token.attrs.get("href") or token.attrs.get("src", "")) for token in inline_tokens(page)]
+    assert [link.geturl() for link in links if not link.scheme and not resolves(link)] == []
+
+
+def test_the_table_of_events_has_exactly_their_kinds_and_fields():
+    table = (ROOT / "docs/reports.md").read_text("utf-8").partition("| `kind` | Fields |")[2].partition("\n\n")[0]
+    rows = re.findall(r"^\| `(\w+)` \|([^|]*)\|", table, re.MULTILINE)
+    kinds = {kind.kind: kind for kind in _events.Event.__subclasses__()}
+    actual = {name: {field.name for field in fields(kind)} - {"t"} for name, kind in kinds.items()}
+    actual["run_started"].add("format")  # the record's own
+    assert {kind: set(re.findall(r"`(\w+)`", names)) for kind, names in rows} == actual
+
+
+@pytest.fixture
+def flags_by_command(capsys):
+    def flags(command):
+        return {"--help", *(flag for option in command.params for flag in (*option.opts, *option.secondary_opts))}
+
+    with pytest.raises(SystemExit):
+        parse_settings(["--help"], {})
+    root = typer.main.get_command(app)
+    commands = {name: flags(command) for name, command in root.commands.items()}
+    return {"": flags(root), "-server": set(FLAG.findall(capsys.readouterr().out)), **commands}
+
+
+@each_page
+def test_every_command_and_flag_exists(page, flags_by_command):
+    spans = [token.content for token in inline_tokens(page) if token.type == "code_inline"]
+    blocks = [token.content for token in tokens(page) if token.type == "fence" and token.info in ("sh", "console")]
+    unknown = []
+    for command, arguments in INVOCATION.findall("\n".join(spans + blocks).replace("\\\n", " ")):
+        if (known := flags_by_command.get(command.strip())) is None:
+            unknown.append(command)
+        else:
+            unknown += [f"{command} {flag}" for flag in FLAG.findall(arguments) if flag not in known]
+    every_flag = OTHER_PROGRAMS_FLAGS.union(*flags_by_command.values())
+    bare = [span for span in spans if span.startswith("--") or span.partition(" ")[0] in flags_by_command]
+    assert unknown + [flag for span in bare for flag in FLAG.findall(span) if flag not in every_flag] == []
