@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 e2e: $(INSTALLED)
 	PYTHON=$(BIN)/python tests/testbed/run-e2e $(BIN)/pytest $(ARGS)

@@ -9,20 +9,23 @@ workload:
 hpa:
   maxReplicas: 5
   metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]
-  behavior: {scaleDown: {stabilizationWindowSeconds: 3}}
+  behavior:
+    # Filling memory costs a burst of CPU, which would be enough to scale on in a sample this short.
+    scaleUp: {stabilizationWindowSeconds: 3}
+    scaleDown: {stabilizationWindowSeconds: 3}
 steps:
   - name: a light load needs one replica
     cpu: 60m
-    memory: 120Mi
+    memory: 96Mi
     metrics: {QPS: 30}
     expect: {replicas: 1, hold: 6s}
   - name: up to 3
     cpu: 250m
-    memory: 150Mi
+    memory: 120Mi
     metrics: {QPS: 90}
-    expect: {replicas: 3, within: 30s, hold: 4s}
+    expect: {replicas: 3, within: 30s, hold: 3s}
   - name: back to 1
     cpu: 60m
-    memory: 120Mi
+    memory: 96Mi
     metrics: {QPS: 30}
     expect: {replicas: 1, not_before: 2s, within: 30s, hold: 3s}

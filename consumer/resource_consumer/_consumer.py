@@ -1,5 +1,6 @@
 """The library's front door."""
 
+import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -7,10 +8,11 @@ from types import TracebackType
 from typing import Any, Literal, Self, TypeAlias
 from weakref import WeakSet
 
-from ._delivery.ledger import ALLOWANCES, Ledger
+from ._delivery.books import Books
+from ._delivery.ledger import ALLOWANCES
 from ._engine import Engine
 from ._errors import ConfigError, DeliveryError
-from ._events import Event, LoadJudged, StepEnded, TargetChanged
+from ._events import Event, StepEnded, TargetChanged
 from ._expectations.expectation import DEFAULT_WITHIN, Expectation, parse_range
 from ._expectations.monitor import Monitor
 from ._expectations.observations import Observations
@@ -23,10 +25,10 @@ from ._scenario.reader import ScenarioSource, read_scenario, read_setup
 from ._scenario.runner import raise_worst, run_ended
 from ._scenario.steps import Script
 from ._settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol, Settings
-from ._stream import Listener, Stream
+from ._stream import Stream
 from ._units import (
     Duration,
-    format_duration,
+    parse_count,
     parse_cpu,
     parse_duration,
     parse_memory,
@@ -104,15 +106,15 @@ class ResourceConsumer:
             install_metrics_api=install_metrics_api,
         )
         self._platform = choose_platform(target, setup)
-        self._allow = frozenset(allow)
         self._wanted = Load({}, per_replica, allow_oom="oom" in allow)
         self._paused = False
         self._state: Literal["new", "entered", "left"] = "new"
         self._record = record
         self._director: Director | None = None
         self._observations = Observations()
-        self._listeners: WeakSet[Listener] = WeakSet()
-        self._stream = Stream(self._observations, log_event, self._publish)
+        self._books = Books(self._settings, frozenset(allow))
+        self._subscriptions: WeakSet[Subscription] = WeakSet()
+        self._stream = Stream(self._observations, self._books, log_event, self._publish)
         self._engine = Engine(
             self._platform,
             self._settings,
@@ -120,9 +122,6 @@ class ResourceConsumer:
             self._load_at,
             lambda: self._platform.check_external(self._wanted.levels),
         )
-        self._ledger_of_target = self._open_ledger()
-        self._ledger = self._open_ledger()
-        self._scripted_rounds = range(0)
         self._resources = ExitStack()
         if cpu is not None:
             self.consume_cpu(cpu)
@@ -135,6 +134,7 @@ class ResourceConsumer:
         if self._state != "new":
             raise ConfigError("a ResourceConsumer can be entered only once: make a new one")
         self._state = "entered"
+        self._loop = asyncio.get_running_loop()
         try:
             if self._record is not None:
                 for listener in self._resources.enter_context(Outputs(self._record).open(Summary())):
@@ -151,12 +151,12 @@ class ResourceConsumer:
     ) -> None:
         try:
             await self._engine.__aexit__(kind, error, traceback)
-            shortfall = self._ledger.shortfall()
+            shortfall = self._books.whole.shortfall()
             if shortfall and error is None:
                 raise shortfall
             if shortfall and error and not isinstance(error, DeliveryError):
                 error.add_note(f"The load had not arrived, which may be why: {shortfall}")
-            if error is None and (doubt := self._ledger.doubt() or self._ledger_of_target.doubt()):
+            if error is None and (doubt := self._books.whole.doubt() or self._books.of_target.doubt()):
                 self._stream.notice(str(doubt), warning=True)
         except BaseException as own_error:
             error = own_error
@@ -205,7 +205,7 @@ class ResourceConsumer:
         """Every event from this call on. The iteration ends when the block is left."""
         self._require_not_left()
         subscription = Subscription()
-        self._listeners.add(subscription)
+        self._subscriptions.add(subscription)
         return subscription
 
     async def wait_for_delivery(self, *, within: Duration | None = None) -> None:
@@ -216,21 +216,7 @@ class ResourceConsumer:
         """
         self._require_running()
         seconds = 4 * self._settings.period + 30 if within is None else parse_duration(within)
-        ledger, deadline = self._ledger_of_target, self._stream.clock.now() + seconds
-        await self._stream.wait_until(lambda: ledger.arriving or ledger.unverified(), deadline)
-        if ledger.arriving and not ledger.unverified():
-            return
-        if unverified := ledger.unverified():
-            raise unverified
-        waited = f"the load did not arrive within {format_duration(seconds)}"
-        if problem := ledger.current_problem():
-            raise DeliveryError(f"{waited}: {problem}", problem.cause)
-        period = format_duration(self._settings.period)
-        raise DeliveryError(
-            f"{waited}: no interval could be judged yet. A new target takes up to two periods of {period} to be "
-            "sent and measured, and memory needs time to settle: wait longer",
-            "unjudged",
-        )
+        await self._books.wait_for_delivery(self._stream, seconds)
 
     async def wait_for_replicas(
         self,
@@ -253,9 +239,9 @@ class ResourceConsumer:
         await self._expect(
             Expectation(
                 parse_range(count),
-                tuple(path),
-                never_above,
-                never_below,
+                tuple(map(parse_count, path)),
+                None if never_above is None else parse_count(never_above),
+                None if never_below is None else parse_count(never_below),
                 within=parse_duration(within),
                 not_before=parse_duration(not_before),
                 hold=parse_duration(hold),
@@ -287,28 +273,25 @@ class ResourceConsumer:
                 await director.wait_for_verdicts()
         finally:
             self._director = None
-            self._ledger_of_target = self._open_ledger()
+            self._books.turn_to(self._engine.dispatcher.next_round)
         raise_worst(director.verdicts, len(script.steps))
         return director.verdicts
 
     async def _expect(self, expectation: Expectation) -> None:
         self._require_running()
         now = self._stream.clock.now()
-        monitor = Monitor(expectation, self._observations, now)
-        trial = Trial(now, 0, self._ledger_of_target, monitor, self._observations, self._settings)
+        self._platform.warn_if_unscaled([expectation], self._stream)
+        period, unsent = self._settings.period, "load_sent" not in self._books.of_target.milestones
+        monitor = Monitor(expectation, self._observations, now, load_due=(now // period + 1) * period * unsent)
+        trial = Trial(now, 0, self._books.of_target, monitor, self._observations, self._settings)
         with self._stream.listening(monitor):
             await trial.wait_until_over(self._stream)
         verdict = trial.verdict(self._stream.clock.now())
         if verdict.milestones:
             self._stream.notice(describe_milestones(verdict.milestones))
         verdict.raise_unless_passed()
-
-    def _open_ledger(self) -> Ledger:
-        """One that starts with the next round, and is fed for as long as somebody holds it."""
-        first_round = self._engine.dispatcher.next_round if self._engine.running else 0
-        ledger = Ledger(self._settings, first_round, self._allow)
-        self._listeners.add(ledger)
-        return ledger
+        if weakness := trial.weakness(self._stream.clock.now()):
+            self._stream.notice(weakness, warning=True)
 
     def _set(self, resource: str, level: float, now: bool) -> None:
         self._change(replace(self._wanted, levels={**self._wanted.levels, resource: level}), self._paused, now)
@@ -320,12 +303,12 @@ class ResourceConsumer:
         changed = (wanted, paused) != (self._wanted, self._paused)
         for resource, level in self._wanted.levels.items():
             if paused or wanted.levels.get(resource, 0) < level:
-                self._ledger.give_up(resource)
+                self._books.whole.give_up(resource)
         self._wanted, self._paused = wanted, paused
         if not self._engine.running:
             return
         if changed:
-            self._ledger_of_target = self._open_ledger()
+            self._books.turn_to(self._engine.dispatcher.next_round)
             self._stream.emit(TargetChanged(t=self._stream.clock.now(), levels=dict(wanted.levels), paused=paused))
         if now and not self._director:
             self._engine.dispatcher.send_off_grid(self._target())
@@ -336,18 +319,13 @@ class ResourceConsumer:
 
     def _load_at(self, due: float, round_number: int) -> Load:
         if self._director and (load := self._director.load_at(due, round_number)):
-            first = self._scripted_rounds.start if round_number == self._scripted_rounds.stop else round_number
-            self._scripted_rounds = range(first, round_number + 1)
+            self._books.leave_out(round_number)
             return load
         return self._target()
 
     def _publish(self, event: Event) -> None:
-        # A scenario's steps have verdicts and allowances of their own.
-        rounds = self._scripted_rounds
-        scripted = isinstance(event, LoadJudged) and (event.round in rounds or event.since_round in rounds)
-        for listener in self._listeners:
-            if not (scripted and isinstance(listener, Ledger)):
-                listener(event)
+        for subscription in self._subscriptions:
+            subscription(event)
 
     def _require_not_left(self) -> None:
         if self._engine.failure:
@@ -360,6 +338,11 @@ class ResourceConsumer:
             raise self._engine.failure
         if not self._engine.running:
             raise ConfigError("this ResourceConsumer is not running: use it inside `async with`")
+        if asyncio.get_running_loop() is not self._loop:
+            raise ConfigError(
+                "this ResourceConsumer runs on another event loop: use it where it was entered. "
+                "Under pytest, run the test with anyio's plugin and not with pytest-asyncio"
+            )
 
 
 def _as_quantity(amount: object, resource: str, likely_unit: str) -> object:

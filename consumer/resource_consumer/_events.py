@@ -147,6 +147,24 @@ class PlatformNoted(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class ConditionChanged(Event):
+    """One of the HPA's conditions, such as ScaledToZero."""
+
+    kind = "condition_changed"
+    condition: str
+    holds: bool
+
+
+@dataclass(slots=True, kw_only=True)
+class WatchChanged(Event):
+    """While any watch is broken, what is known of the platform may be stale, and no expectation is decided."""
+
+    kind = "watch_changed"
+    watch: str
+    broken: bool
+
+
+@dataclass(slots=True, kw_only=True)
 class TickSent(Event):
     """One round of requests. Rounds count every send; an off-grid one has the number of the tick before it."""
 

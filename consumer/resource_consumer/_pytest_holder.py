@@ -44,7 +44,7 @@ class Holder:
                 raise
 
     def _problem(self) -> ResourceConsumerError | None:
-        problem = self._consumer._engine.failure or self._consumer._ledger.shortfall()
+        problem = self._consumer._engine.failure or self._consumer._books.whole.shortfall()
         self._reported = problem is not None
         return problem
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import argparse
+import inspect
 from collections.abc import AsyncIterator, Generator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -12,12 +15,21 @@ if TYPE_CHECKING:
     from ._pytest_holder import Holder
 
 _HOLDERS = pytest.StashKey["list[Holder]"]()
+_CONTEXT_GIVEN = pytest.StashKey[bool]()
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
+    """Options are added after the conftest files' own, since a suite may well have a --kube-context already."""
+    yield
     group = parser.getgroup("resource-consumer")
-    group.addoption("--kube-context", help="The cluster for resource-consumer's fixtures. Without it they skip.")
     group.addoption("--consumer-image", help="resource-consumer's image, for throwaway workloads.")
+    with suppress(ValueError, argparse.ArgumentError):
+        group.addoption("--kube-context", help="The cluster for resource-consumer's fixtures. Without it they skip.")
+    # Such a suite's default is not an explicit choice.
+    early_config.stash[_CONTEXT_GIVEN] = any(argument.partition("=")[0] == "--kube-context" for argument in args)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -63,8 +75,8 @@ def _options(request: pytest.FixtureRequest) -> dict[str, Any]:
 
 def _cluster_options(request: pytest.FixtureRequest) -> dict[str, Any]:
     # Never the current context: running a test suite must not put load on whichever cluster that happens to be.
-    context = request.config.getoption("--kube-context")
-    if not context:
+    context = request.config.getoption("--kube-context", None)
+    if not (context and request.config.stash.get(_CONTEXT_GIVEN, False)):
         pytest.skip("needs a cluster: pass --kube-context")
     return {**_options(request), "kube_context": context}
 
@@ -72,6 +84,8 @@ def _cluster_options(request: pytest.FixtureRequest) -> dict[str, Any]:
 def _holder(request: pytest.FixtureRequest, backend: object, options: dict[str, Any]) -> Holder:
     if (backend[0] if isinstance(backend, tuple) else backend) != "asyncio":
         pytest.skip("resource-consumer runs on asyncio")
+    if not inspect.iscoroutinefunction(request.function):
+        pytest.fail("load is sent only while the test awaits: make it an `async def`", pytrace=False)
     from ._pytest_holder import Holder
 
     holder = Holder(options)

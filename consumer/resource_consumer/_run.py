@@ -37,6 +37,8 @@ async def run_scenario(
     Raises:
         ExpectationError, ConfigError, DeliveryError, RunError: where the command exits with 1, 2, 3 or 4.
     """
+    outputs = Outputs(record, report, junit)
+    outputs.withdraw_verdict()
     model, script = read_scenario(scenario)
     seconds = (model.period or DEFAULT_PERIOD) if period is None else parse_period(period)
     settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
@@ -51,5 +53,5 @@ async def run_scenario(
             install_metrics_api=install_metrics_api,
         ),
     )
-    with Outputs(record, report, junit).open(Summary(), [scenario]) as listeners:
+    with outputs.open(Summary(), [scenario]) as listeners:
         return await run_script(script, platform, settings, Stream(*listeners, log_event))

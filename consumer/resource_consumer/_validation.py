@@ -66,6 +66,9 @@ def _explain(problem: ErrorDetails, location: Location, schema: dict[str, Any]) 
     kind, given = problem["type"], problem["input"]
     if kind == "extra_forbidden":
         keys = _keys_at(schema, location[:-1])
+        for parent in keys:
+            if parent in ("expect", "workload") and location[-1] in _keys_at(schema, (*location[:-1], parent)):
+                return f"unknown key here: indent it under `{parent}`"
         nearest = get_close_matches(str(location[-1]).lower(), keys, n=1, cutoff=0.5)
         return f"unknown key: did you mean {nearest[0]!r}?" if nearest else f"unknown key: use {', '.join(keys)}"
     if kind == "missing":

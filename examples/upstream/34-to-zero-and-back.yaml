@@ -1,5 +1,6 @@
-# An external value takes a Deployment to zero and back. The HPA's condition ScaledToZero is not checked.
-# On a cluster, pass --install-metrics-api. Before Kubernetes 1.37, it needs the feature gate HPAScaleToZero.
+# An external value takes a Deployment to zero and back.
+# On a cluster, pass --install-metrics-api. Before Kubernetes 1.37, it needs the feature gate HPAScaleToZero,
+# and a controller that does not set the condition (1.34 does not) needs that check taken out.
 workload:
   replicas: 1
   requests: {cpu: 500m, memory: 200Mi}
@@ -15,7 +16,7 @@ hpa:
 steps:
   - name: down to 0
     external: {queue_messages_ready: 0}
-    expect: {replicas: 0, within: 210s}
+    expect: {replicas: 0, within: 210s, conditions: {ScaledToZero: true}}
   - name: up to 3
     external: {queue_messages_ready: 200}
     expect: {replicas: 3, within: 210s}

@@ -37,7 +37,9 @@ def test_load_that_never_arrived_exits_3():
     assert "UNDELIVERED: cpu asked 10m, measured nothing (unreachable" in done.stdout
 
 
-@pytest.mark.parametrize(("number", "exit_status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    ("number", "exit_status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129), (signal.SIGKILL, -9)]
+)
 def test_a_signal_leaves_no_server_behind(number, exit_status):
     arguments = ["run", "--metric", "QPS=1", "--period", "100ms", "--for", "60s"]
     with subprocess.Popen([*CLI, *arguments], stdout=subprocess.PIPE, text=True) as driver:
@@ -88,3 +90,12 @@ def test_a_closed_pipe_ends_neither_the_run_nor_its_record(tmp_path):
         driver.stdout.close()
         assert (driver.stderr.read(), driver.wait(30)) == (b"", 0)
     assert '"exit_status":0' in (tmp_path / "run.jsonl").read_text().splitlines()[-1]
+
+
+def test_a_refused_run_leaves_no_earlier_pass_in_its_junit_file(command, tmp_path):
+    junit, scenario = tmp_path / "junit.xml", tmp_path / "scenario.yaml"
+    junit.write_text('<testsuite><testcase name="passed earlier"/></testsuite>')
+    scenario.write_text("steps: []")
+    assert [command("run", "--junit", path)[0] for path in (junit, scenario)] == [2, 2]
+    assert "<error" in junit.read_text()
+    assert scenario.read_text() == "steps: []"

@@ -7,7 +7,7 @@ import pytest
 
 from resource_consumer import DeliveryError, ExpectationError, ResourceConsumer, run_scenario
 from resource_consumer._concurrency import background
-from resource_consumer._events import AutoscalerRead, PlatformNoted, ScaleChanged
+from resource_consumer._events import AutoscalerRead, ConditionChanged, PlatformNoted, ScaleChanged, WatchChanged
 from resource_consumer._platforms.base import Replica
 
 from .fakes import FakePlatform, FakeServer
@@ -157,3 +157,38 @@ async def test_the_librarys_wait_does_not_pass_on_a_target_that_never_arrived():
 
     with pytest.raises(DeliveryError, match="refused"):
         await scale_down_by_accident()
+
+
+def watch(broken):
+    return WatchChanged(t=0, watch="deployments", broken=broken)
+
+
+async def test_a_hold_is_not_decided_while_a_watch_is_broken():
+    with pytest.raises(ExpectationError, match="to hold for 10s"):
+        await run({0: 1, 2: watch(True), 40: 5, 41: watch(False)}, {"replicas": 1, "hold": "10s"})
+    assert (await run({0: 1, 2: watch(True), 41: watch(False)}, {"replicas": 1, "hold": "10s"}))[0].end == 41
+
+
+async def test_a_hold_during_which_the_hpa_was_mostly_blind_says_so():
+    unknown, known = (AutoscalerRead(t=0, resource="cpu", total=total, text="") for total in (None, 600))
+    (verdict,) = await run({0: 1, 1: unknown, 29: known}, {"replicas": 1, "hold": "30s"})
+    assert "could not read a metric for 28s of these 30s" in verdict.message
+
+
+async def test_the_librarys_hold_does_not_end_before_its_load_is_sent():
+    async with ResourceConsumer(Scripted({0: 1, 7: 5}), cpu="10m") as rc:
+        rc.consume_cpu("900m")
+        with pytest.raises(ExpectationError, match="to hold for 4s"):
+            await rc.wait_for_replicas(1, hold="4s")
+
+
+async def test_expecting_a_count_of_something_that_no_hpa_scales_is_a_warning(caplog):
+    await run({0: 1}, {"never_above": 1, "hold": "5s"})
+    assert "no HPA scales this target" in caplog.text
+
+
+async def test_a_condition_can_be_expected():
+    history = {0: 1, 12: ConditionChanged(t=0, condition="ScaledToZero", holds=True)}
+    assert (await run(history, {"conditions": {"ScaledToZero": True}}))[0].end == 12
+    with pytest.raises(ExpectationError, match="ScaledToZero is True"):
+        await run(history, {"conditions": {"ScaledToZero": False}, "within": "20s"})

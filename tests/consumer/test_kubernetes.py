@@ -74,11 +74,14 @@ async def test_a_watch_survives_its_closing_a_restart_silence_and_a_410(api):
         listing(9, item("b", 2), item("c", 8)),
         "hang",
     )
-    seen = []
+    seen, emitted = [], []
     async with background() as tasks:
-        await tasks.start(Watch(server, Stream(), "/pods", lambda name, of: seen.append((name, bool(of)))).run)
+        await tasks.start(
+            Watch(server, Stream(emitted.append), "/pods", lambda name, of: seen.append((name, bool(of)))).run
+        )
         await anyio.sleep(100)
     assert seen == [("a", True), ("b", True), ("a", False), ("c", True)]
+    assert [event.broken for event in emitted] == [True]  # the last watch never opened
     positions = [request.url.params.get("resourceVersion") for _, request in server.requests]
     assert positions == [None, "1", "3", "3", "3", None, "9"]
 
@@ -172,7 +175,7 @@ def test_manifests_are_labelled_and_the_jobs_role_only_reads():
     scenario = {"hpa": {"maxReplicas": 2}, "steps": [{"name": "on", "for": "1s"}]}
     printed = list(
         YAML(typ="safe").load_all(
-            to_yaml(manifests(Setup.of(*read_scenario(scenario), image="i"), "no", None, job=True))
+            to_yaml(manifests(Setup.of(*read_scenario(scenario), image="i"), "resource-consumer", None, job=True))
         )
     )
     by_kind = {each["kind"]: each for each in printed}

@@ -35,6 +35,8 @@ async def test_load_is_refused(server, local_consumer):
 async def test_the_next_one_is_fine(local_consumer):
     await local_consumer.wait_for_delivery()
 
+def test_cannot_await(local_consumer): ...
+
 async def test_needs_a_context(throwaway_consumer): ...
 
 @pytest.mark.resource_consumer("k8s://default/deploy/web")
@@ -44,6 +46,9 @@ async def test_needs_a_context_too(workload_consumer): ...
 
 def test_each_failure_is_its_own_tests_and_shows_the_timeline(tmp_path, pytestconfig):
     (tmp_path / "test_suite.py").write_text(SUITE)
+    (tmp_path / "conftest.py").write_text(
+        "def pytest_addoption(parser): parser.addoption('--kube-context', default='prod')"
+    )
     command = [
         sys.executable,
         "-m",
@@ -56,10 +61,11 @@ def test_each_failure_is_its_own_tests_and_shows_the_timeline(tmp_path, pytestco
         "--tb=short",
     ]
     output = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath, timeout=120).stdout
-    assert " 3 failed, 1 passed, 2 skipped in " in output, output
+    assert " 3 failed, 1 passed, 2 skipped, 1 error in " in output, output
     assert output.count("resource-consumer timeline") == 3
     assert "refused (r0: HTTP 422" in output
     assert "pass --kube-context" in output
+    assert "make it an `async def`" in output
 
 
 def test_the_plugin_imports_next_to_nothing():

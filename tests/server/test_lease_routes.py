@@ -24,7 +24,7 @@ def test_a_reply_is_the_status_from_just_before_the_update(server):
         (False, 10),
         (True, 10),
     ]
-    assert first.keys() - {"applied"} == status.keys() - {"leases"}
+    assert first.keys() - {"applied", "others_metrics"} == status.keys() - {"leases"}
     assert first["id"] == release["id"]
     assert (release["memory"]["level_bytes"], release["metrics"]) == (4096, {"q": -2})
     assert release["cpu"]["level_seconds"] - stale["cpu"]["level_seconds"] == pytest.approx(

@@ -1,6 +1,8 @@
 """A run as a process: its event loop, signals, live view and closing summary."""
 
+import gc
 import os
+import resource
 import signal
 import sys
 from collections.abc import Iterable
@@ -19,6 +21,8 @@ from .._views.live import live_view, open_console, print_summary
 from .._views.outputs import Outputs
 from .._views.summary import Summary
 
+_OPEN_FILES = 10240
+
 
 def conduct(
     script: Script,
@@ -29,6 +33,7 @@ def conduct(
     endpoint: AbstractContextManager[Listener] | None = None,
 ) -> int:
     """Run to the end and return the exit status."""
+    _tune_process()
     console, summary = open_console(), Summary()
     with ExitStack() as stack:
         listeners = [stack.enter_context(endpoint)] if endpoint else []
@@ -36,11 +41,24 @@ def conduct(
         with live_view(console) as live:
             stream = Stream(*listeners, live)
             anyio.run(run_until_signalled, script, platform, settings, stream, backend_options={"use_uvloop": True})
-        assert summary.ended
-        if summary.ended.result is Result.INVALID and not summary.ticks:
-            raise ConfigError(summary.ended.message)
-        print_summary(summary, console)
+    assert summary.ended
+    if summary.ended.result is Result.INVALID and not summary.ticks:
+        raise ConfigError(summary.ended.message)
+    print_summary(summary, console)
     return summary.ended.exit_status
+
+
+def _tune_process() -> None:
+    """For many replicas. The library leaves these to the program that it is part of."""
+    # Each replica takes a socket, and the usual soft limits are 256 and 1024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, _OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES)), hard)
+        )
+    # A tick's requests are all alive at once, and searching them for cycles took a third of its CPU.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 async def run_until_signalled(script: Script, platform: Platform, settings: Settings, stream: Stream) -> None:
@@ -56,7 +74,8 @@ async def run_until_signalled(script: Script, platform: Platform, settings: Sett
             run_scope.cancel()
 
     run_scope = anyio.CancelScope()
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # as under nohup
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hang_up) as signals:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(watch_signals)
             # The error is in the stream, where the summary finds it.

@@ -105,6 +105,8 @@ def run(
     from .conduct import conduct
     from .flags import metrics_endpoint, read_load
 
+    outputs = Outputs(record, report, junit)
+    outputs.withdraw_verdict()
     model, script = read_load(scenario, cpu, memory, metric or [], duration)
     seconds = parse_period(period) if period is not None else (model and model.period) or DEFAULT_PERIOD
     settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
@@ -118,7 +120,7 @@ def run(
     )
     platform = choose_platform(target or None, setup)
     endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
-    raise typer.Exit(conduct(script, platform, settings, Outputs(record, report, junit), [scenario], endpoint))
+    raise typer.Exit(conduct(script, platform, settings, outputs, [scenario], endpoint))
 
 
 @app.command()

@@ -19,6 +19,7 @@ from .conduct import run_until_signalled
 
 def predict(scenario: str, outputs: Outputs) -> int:
     """Run to the end and return the exit status."""
+    outputs.withdraw_verdict()
     model, script = read_scenario(scenario)
     setup, settings = Setup.of(model, script), Settings(model.period or DEFAULT_PERIOD)
     platform, console, summary = Virtual(setup), open_console(), Summary()

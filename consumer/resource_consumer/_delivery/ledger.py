@@ -139,6 +139,10 @@ class Ledger:
         )
 
     @property
+    def saturated_seconds(self) -> float:
+        return max((account.saturated_seconds for account in self._accounts.values()), default=0.0)
+
+    @property
     def settling(self) -> bool:
         newest = self._accounts[MEMORY].newest if MEMORY in self._accounts else None
         return newest is not None and newest.outcome is Outcome.SETTLING and newest.measured is not None

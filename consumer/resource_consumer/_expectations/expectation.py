@@ -47,6 +47,7 @@ class Expectation:
     never_below: int | None = None
     requests: Mapping[str, Range] = field(default_factory=dict)
     recommendation: Mapping[str, Range] = field(default_factory=dict)
+    conditions: Mapping[str, bool] = field(default_factory=dict)
     within: float = DEFAULT_WITHIN
     not_before: float = 0.0
     hold: float = 0.0
@@ -58,8 +59,12 @@ class Expectation:
             raise ConfigError(
                 "this expects nothing: add replicas, path, never_above, never_below, requests or recommendation"
             )
-        if self.not_before and not self.has_goal:
-            raise ConfigError("not_before needs something to wait for: add replicas")
+        if (self.not_before or self.within != DEFAULT_WITHIN) and not self.has_goal:
+            raise ConfigError(
+                "within and not_before need something to wait for: add replicas, or write `hold` for a length"
+            )
+        if self.never_below is not None and self.out_of_bounds(self.never_below):
+            raise ConfigError("never_below is more than never_above: swap them")
         if self.not_before >= self.within and self.not_before:
             raise ConfigError("not_before is no earlier than within, so this can never be met: raise within")
         if any(count == following for count, following in zip(self.path, self.path[1:], strict=False)):
@@ -73,7 +78,11 @@ class Expectation:
 
     @property
     def has_goal(self) -> bool:
-        return bool(self.replicas or self.path or self.requests or self.recommendation)
+        return bool(self.replicas or self.path or self.requests or self.recommendation or self.conditions)
+
+    @property
+    def concerns_count(self) -> bool:
+        return bool(self.final_replicas) or (self.never_above, self.never_below) != (None, None)
 
     @property
     def final_replicas(self) -> Range | None:
@@ -90,4 +99,5 @@ class Expectation:
         goals = [f"{self.final_replicas.describe()} replicas"] if self.final_replicas else []
         goals += [f"every pod's {key} request at {span.describe(key)}" for key, span in self.requests.items()]
         goals += [f"a {key} recommendation of {span.describe(key)}" for key, span in self.recommendation.items()]
+        goals += [f"the HPA's condition {name} {holds}" for name, holds in self.conditions.items()]
         return " and ".join(goals)

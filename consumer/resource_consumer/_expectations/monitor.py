@@ -2,7 +2,15 @@
 
 from collections.abc import Mapping
 
-from .._events import AutoscalerRead, Event, RecommendationChanged, ReplicaChanged, RequestsChanged, ScaleChanged
+from .._events import (
+    AutoscalerRead,
+    ConditionChanged,
+    Event,
+    RecommendationChanged,
+    ReplicaChanged,
+    RequestsChanged,
+    ScaleChanged,
+)
 from .._units import format_amount, format_duration
 from .expectation import Expectation, Range
 from .observations import Observations
@@ -13,7 +21,15 @@ _ROUNDING = 1e-9
 class Monitor:
     """`observations` must hear each event before this does."""
 
-    def __init__(self, expectation: Expectation, observations: Observations, start: float, container: str = "") -> None:
+    def __init__(
+        self,
+        expectation: Expectation,
+        observations: Observations,
+        start: float,
+        container: str = "",
+        load_due: float = 0.0,
+    ) -> None:
+        """`load_due` is when the load goes out, if that is after `start`: a hold before then would show nothing."""
         self.milestones: dict[str, float] = {}
         self._expected = expectation
         self._seen = observations
@@ -22,12 +38,19 @@ class Monitor:
         self._path: list[int] = []
         self._failure: str | None = None
         self._reached_at: float | None = None
+        self._load_due = load_due
+        self._unread_since = start if observations.unread() else None
+        self._unread_seconds = 0.0
         self._observe(start)
-        self.already_held = self._goal_holds()
         self.milestones.clear()
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, ScaleChanged | RequestsChanged | RecommendationChanged | ReplicaChanged):
+        if isinstance(event, AutoscalerRead):
+            self._unread_seconds = self.unread_seconds(event.t)
+            self._unread_since = event.t if self._seen.unread() else None
+        if isinstance(
+            event, ScaleChanged | RequestsChanged | RecommendationChanged | ReplicaChanged | ConditionChanged
+        ):
             self._observe(event.t)
         elif (
             isinstance(event, AutoscalerRead)
@@ -45,10 +68,14 @@ class Monitor:
         """When time alone will decide it."""
         if self._reached_at is None:
             return self._start + self._expected.within
-        return self._reached_at + self._expected.hold
+        return max(self._reached_at, self._load_due if self._expected.hold else 0) + self._expected.hold
+
+    def unread_seconds(self, now: float) -> float:
+        """For how long the HPA could not read one of its metrics."""
+        return self._unread_seconds + (0 if self._unread_since is None else now - self._unread_since)
 
     def is_decided(self, now: float) -> bool:
-        return self._failure is not None or now >= self.deadline - _ROUNDING
+        return self._failure is not None or (now >= self.deadline - _ROUNDING and not self._seen.broken_watches)
 
     def failure(self, now: float) -> str | None:
         if self._failure or self._reached_at is not None or not self.is_decided(now):
@@ -87,7 +114,9 @@ class Monitor:
             return f"the path {list(expected.path)}, counting from where the step begins"
         if self._goal_holds() and now < self._start + expected.not_before - _ROUNDING:
             return f"{expected.describe()} not before {format_duration(expected.not_before)}"
-        if self._reached_at is not None and now < self.deadline and not self._goal_holds():
+        # What a broken watch reports late may have happened during the hold.
+        holding = now < self.deadline or (expected.hold and self._seen.broken_watches)
+        if self._reached_at is not None and holding and not self._goal_holds():
             return f"{expected.describe()} to hold for {format_duration(expected.hold)}"
         return None
 
@@ -99,6 +128,7 @@ class Monitor:
             and (not expected.requests or bool(pods))
             and all(_inside(requests, expected.requests) for requests in pods.values())
             and _inside(self._recommendation(), expected.recommendation)
+            and expected.conditions.items() <= self._seen.conditions.items()
         )
 
     def _pod_requests(self) -> dict[str, dict[str, int]]:
@@ -116,6 +146,7 @@ class Monitor:
         parts += [f"{pod} requests {_amounts(requests)}" for pod, requests in outside[:5]]
         if self._expected.recommendation:
             parts.append(f"the recommendation is {_amounts(self._recommendation())}")
+        parts += [f"{name} is {self._seen.conditions.get(name, 'not set')}" for name in self._expected.conditions]
         return "; ".join(parts)
 
 

@@ -2,12 +2,14 @@
 
 from .._events import (
     AutoscalerRead,
+    ConditionChanged,
     Event,
     PlatformNoted,
     RecommendationChanged,
     ReplicaChanged,
     RequestsChanged,
     ScaleChanged,
+    WatchChanged,
 )
 from .._load import label
 
@@ -24,6 +26,8 @@ class Observations:
         self.ready = 0
         self.requests: dict[str, dict[str, dict[str, int]]] = {}  # pod, container, resource
         self.recommendations: dict[str, dict[str, int]] = {}  # container, resource
+        self.conditions: dict[str, bool] = {}
+        self.broken_watches: set[str] = set()
         self._readings: dict[str, AutoscalerRead] = {}
         self._notes: dict[str, PlatformNoted] = {}
 
@@ -31,6 +35,10 @@ class Observations:
         match event:
             case ScaleChanged():
                 self.desired, self.ready = event.desired, event.ready
+            case WatchChanged():
+                (self.broken_watches.add if event.broken else self.broken_watches.discard)(event.watch)
+            case ConditionChanged():
+                self.conditions[event.condition] = event.holds
             case AutoscalerRead():
                 self._readings[event.resource] = event
             case RequestsChanged():

@@ -8,6 +8,7 @@ from .._errors import DeliveryError, ExpectationError
 from .._events import Outcome, Result
 from .._settings import Settings
 from .._stream import Stream
+from .._units import format_duration
 from .monitor import Monitor
 from .observations import Observations
 
@@ -87,12 +88,22 @@ class Trial:
         if failure:
             return Verdict(Result.FAILED, "", self._explained(failure, *self.ledger.account()), milestones)
         cause, remark = self.ledger.remark()
-        # A count holds by itself while the HPA is blind, so such a pass may say less than it seems to.
-        if self.monitor and (unread := self._observations.unread()):
-            remark = self._explained(
-                f"{remark}{'; ' * bool(remark)}the HPA had no reading of {', '.join(unread)} at the end"
-            )
+        if weakness := self.weakness(end):
+            remark = self._explained("; ".join(filter(None, [remark, weakness])))
         return Verdict(Result.PASSED, cause, remark, milestones)
+
+    def weakness(self, end: float) -> str:
+        """Why a count that merely stayed as it was may say less than it seems to."""
+        if not self.monitor or self.monitor.milestones:
+            return ""
+        length = end - self.start
+        for what, seconds in (
+            ("the HPA could not read a metric", self.monitor.unread_seconds(end)),
+            ("the load was held back by its limit", min(self.ledger.saturated_seconds, length)),
+        ):
+            if seconds > length / 2:
+                return f"{what} for {format_duration(round(seconds, 1))} of these {format_duration(round(length, 1))}"
+        return ""
 
     def _explained(self, *lines: str) -> str:
         return "\n  ".join([*lines, *self._observations.explain(self.start)])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pydantic import ValidationError
 
 from .._errors import ConfigError
-from .._events import AutoscalerRead, PlatformNoted, RecommendationChanged
+from .._events import AutoscalerRead, ConditionChanged, PlatformNoted, RecommendationChanged
 from .._hpa.arithmetic import Autoscaler
 from .._hpa.reading import reading_event
 from .._hpa.spec import HpaSpec, Metric
@@ -39,10 +39,9 @@ class HpaReader:
     def update(self, autoscaler: Autoscaler, status: Object) -> None:
         now = self._stream.clock.now()
         pods = status.get("currentReplicas", 0)
-        for index, (metric, entry) in enumerate(
-            zip(autoscaler.spec.metrics, status.get("currentMetrics") or (), strict=False)
-        ):
-            current = (entry.get(metric.key) or {}).get("current") or {}
+        entries = dict(enumerate(status.get("currentMetrics") or ()))
+        for index, metric in enumerate(autoscaler.spec.metrics):
+            current = (entries.get(index, {}).get(metric.key) or {}).get("current") or {}
             if self._readings.get(index) != current:
                 self._readings[index] = current
                 self._stream.emit(_reading(now, autoscaler, metric, current, pods, min(pods, self._pods.ready)))
@@ -50,6 +49,9 @@ class HpaReader:
             state = condition.get("reason", ""), condition.get("message", "")
             if self._conditions.get(condition["type"]) != state:
                 self._conditions[condition["type"]] = state
+                self._stream.emit(
+                    ConditionChanged(t=now, condition=condition["type"], holds=condition["status"] == "True")
+                )
                 broken = condition["status"] == "False" and condition["type"] in ("AbleToScale", "ScalingActive")
                 subject = f"hpa {condition['type']}"
                 self._stream.emit(

@@ -24,9 +24,11 @@ class Credentials:
 
 async def load_credentials(context: str | None) -> Credentials:
     # A named context must never fall back to the cluster that this process happens to run in.
-    auth = KubeAuth(context=context, serviceaccount="" if context else None)
+    auth = KubeAuth(context=context, serviceaccount="" if context else None, namespace="default")
     try:
         await auth.reauthenticate()
+        if auth.active_context and not (context or auth.kubeconfig.current_context):
+            raise ValueError("none is current")  # kr8s would take the first
         tls = await auth.ssl_context()  # type: ignore[no-untyped-call]
     except Exception as error:
         which = f"context {context!r}" if context else "a Kubernetes context"

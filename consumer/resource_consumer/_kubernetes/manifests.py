@@ -15,6 +15,7 @@ from .objects import make
 from .reference import Reference
 from .survey import groups_to_serve, sets_external_metrics
 
+_OWN_NAMESPACE = "resource-consumer"
 _DRIVER = "resource-consumer-driver"
 
 
@@ -30,7 +31,9 @@ def manifests(setup: Setup, namespace: str, target: str | None, *, job: bool) ->
     made = _metrics_api(setup, setup.image) if setup.install_metrics_api else []
     if not target:
         setup.script.resolve(setup.autoscaler)
-        made += [objects.namespace_object(namespace), objects.workload_object(setup.workload, setup.image, namespace)]
+        # Any other may be the user's, which applying this would relabel and deleting it would remove.
+        made += [objects.namespace_object(namespace)] * (namespace == _OWN_NAMESPACE)
+        made += [objects.workload_object(setup.workload, setup.image, namespace)]
         made += [objects.hpa_object(setup.hpa, setup.workload, namespace)] if setup.hpa else []
     return made + (_job(setup, reference) if job else [])
 

@@ -40,6 +40,8 @@ async def installed_metrics_api(api: Api, stream: Stream, image: str, groups: Se
             if membership.joined:
                 tasks.start_soon(membership.beat)
                 await _install(api, image, groups)
+            else:
+                await _require_registered(api, groups)
             await _until(lambda: _answers(api, groups), f"the metrics API does not answer: see the pod in {NAME}")
             yield
     finally:
@@ -138,6 +140,15 @@ async def _install(api: Api, image: str, groups: Sequence[str]) -> None:
     for manifest in parts.api_services(groups, secret, _ON_DEMAND):
         if (await _ensure(api, manifest))["spec"].get("caBundle") != manifest["spec"]["caBundle"]:
             await api.call("PATCH", path_of(manifest), {"spec": manifest["spec"]})
+
+
+async def _require_registered(api: Api, groups: Sequence[str]) -> None:
+    for group in groups:
+        if not await api.find(f"{API_SERVICES}/{VERSIONS[group]}.{group}"):
+            raise ConfigError(
+                f"the metrics API that was installed from `manifests` does not serve {group}: "
+                "remove it, or apply the manifests of this scenario"
+            )
 
 
 async def _ensure(api: Api, manifest: Object) -> Object:

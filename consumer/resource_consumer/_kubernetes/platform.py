@@ -109,6 +109,8 @@ class Kubernetes(Platform):
                 spec = pods.sample_spec or found.pod_spec
                 self.autoscaler = Autoscaler(read_hpa_spec(hpa), pod_spec.requests_seen_by_hpa(spec) if spec else {})
                 hpa_reader.update(self.autoscaler, hpa.get("status", {}))
+            elif hpa_name in hpa_names:
+                raise RunError(f"HPA {hpa_name} was deleted, or aimed elsewhere, during the run")
 
         def on_vpa(_name: str, vpa: Object | None) -> None:
             if vpa and self._reference.is_target_of(vpa["spec"].get("targetRef", {}), found.kind):

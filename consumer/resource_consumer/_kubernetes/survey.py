@@ -111,8 +111,6 @@ async def _inspect(api: Api, found: Survey, setup: Setup) -> None:
     if ours:
         requests = pod_spec.requests_seen_by_hpa(found.pod_spec) if found.pod_spec else {}
         found.autoscaler = Autoscaler(read_hpa_spec(ours[0]), requests)
-    elif any(step.expect and step.expect.final_replicas for step in setup.script.steps):
-        found.problems.append(Problem("no HPA scales this workload", "create one, unless something else does", False))
 
     found.has_vpa_api = "items" in vpas
     has_vpa = any(reference.is_target_of(vpa["spec"].get("targetRef", {}), kind) for vpa in vpas.get("items", ()))

@@ -7,7 +7,9 @@ from contextlib import aclosing
 import anyio
 from anyio.abc import TaskStatus
 
+from .._concurrency import background
 from .._errors import RunError
+from .._events import WatchChanged
 from .._stream import Stream
 from .api import Api, ApiError, Object
 
@@ -25,10 +27,12 @@ class Watch:
         self._api = api
         self._stream = stream
         self._path = path
+        self._what = path.rpartition("/")[2]
         self._on_change = on_change
         self._selectors = selectors
         self._versions: dict[str, str] = {}
         self._position = ""
+        self._broken = False
 
     async def run(self, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         await self._list()
@@ -44,6 +48,7 @@ class Watch:
                 silence = anyio.current_time() - self._last_contact
                 if silence > LOST_AFTER:
                     raise RunError(f"lost the watch on {self._path} for {LOST_AFTER:.0f}s: {error}") from error
+                self._set_broken(True)
                 if error.status == _GONE:
                     self._position = ""
                 pause = min(0.1 + silence / 10, 2.0)
@@ -56,9 +61,8 @@ class Watch:
             (name, item) for name, item in present.items() if self._versions.get(name) != _version(item)
         ]
         if changes and self._versions and self._stream.clock.now():
-            what = self._path.rpartition("/")[2]
             self._stream.notice(
-                f"{what} changed while their watch was broken: a brief state may be missed", warning=True
+                f"{self._what} changed while their watch was broken: a brief state may be missed", warning=True
             )
         for name, item in changes:
             self._apply(name, item)
@@ -73,7 +77,8 @@ class Watch:
             ) as lines:
                 opened = anyio.current_time()
                 try:
-                    async with aclosing(lines):
+                    async with aclosing(lines), background() as tasks:
+                        tasks.start_soon(self._catch_up)
                         async for line in lines:
                             self._handle(json.loads(line))
                 finally:
@@ -82,6 +87,15 @@ class Watch:
                         self._last_contact = anyio.current_time()
             return
         raise ApiError("the connection went silent")
+
+    async def _catch_up(self) -> None:
+        await anyio.sleep(1)  # what happened meanwhile comes first, and nothing marks its end
+        self._set_broken(False)
+
+    def _set_broken(self, broken: bool) -> None:
+        if broken != self._broken:
+            self._broken = broken
+            self._stream.emit(WatchChanged(t=self._stream.clock.now(), watch=self._what, broken=broken))
 
     def _handle(self, event: Object) -> None:
         item = event["object"]

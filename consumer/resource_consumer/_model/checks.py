@@ -35,6 +35,8 @@ def check_predictable(steps: Sequence[Step], workload: Workload) -> None:
                 f"step {step.name!r} expects `requests` or `recommendation`, and the model has no VPA to predict "
                 "them: run it on a cluster"
             )
+        if step.expect and step.expect.conditions.keys() - {"ScaledToZero"}:
+            raise ConfigError(f"step {step.name!r} expects a condition that is not modelled: run it on a cluster")
         if "oom" in step.allow and limited:
             raise ConfigError(
                 f"step {step.name!r} allows an OOM kill, and the model does not predict kills or restarts: "

@@ -8,16 +8,18 @@ import math
 from typing import NamedTuple
 
 from .._delivery.ledger import Ledger
-from .._events import Result, ScaleChanged
+from .._events import Event, Result, ScaleChanged
 from .._expectations.monitor import Monitor
 from .._expectations.observations import Observations
 from .._expectations.trial import Trial
+from .._hpa.controller import Decision
 from .._load import Load
 from .._platforms.setup import Setup
 from .._scenario.steps import Step
 from .._scenario.workload import MAIN_CONTAINER
 from .._settings import Settings
 from .cluster import Cluster, Observer, Phases
+from .status import scaled_to_zero
 from .store import readable
 
 _ROUNDING = 1e-9
@@ -59,11 +61,18 @@ class Rehearsal(Observer):
     def fork(self) -> "Rehearsal":
         twin = copy.copy(self)
         twin._seen = copy.copy(self._seen)
+        twin._seen.conditions = self._seen.conditions.copy()
         twin._cluster = self._cluster.fork(twin)
         return twin
 
     def scale_changed(self, now: float, desired: int, ready: int) -> None:
-        event = ScaleChanged(t=now, desired=desired, ready=ready)
+        self._observe(ScaleChanged(t=now, desired=desired, ready=ready))
+
+    def decided(self, now: float, current: int, decision: Decision) -> None:
+        if condition := scaled_to_zero(now, current, decision):
+            self._observe(condition)
+
+    def _observe(self, event: Event) -> None:
         self._seen(event)
         if self._monitor:
             self._monitor(event)

@@ -1,6 +1,6 @@
 """What the modelled controller reads and decides, as the events that a real HPA's status gives."""
 
-from .._events import PlatformNoted
+from .._events import ConditionChanged, PlatformNoted
 from .._hpa.arithmetic import Autoscaler
 from .._hpa.controller import Decision, MetricRead
 from .._hpa.reading import reading_event
@@ -16,6 +16,13 @@ def describe_timings(timings: ModelTimings) -> str:
         f"a sample every {format_duration(timings.metrics_resolution)}, "
         f"pods ready after {format_duration(timings.pod_start)}"
     )
+
+
+def scaled_to_zero(now: float, current: int, decision: Decision) -> ConditionChanged | None:
+    """The one condition that is modelled."""
+    if decision.replicas == current:
+        return None
+    return ConditionChanged(t=now, condition="ScaledToZero", holds=not decision.replicas)
 
 
 class Status:
@@ -38,7 +45,8 @@ class Status:
         if self._condition != (reason, message, stuck):
             self._condition = reason, message, stuck
             self._stream.emit(PlatformNoted(t=now, subject="hpa sync", reason=reason, message=message, warning=stuck))
-        if decision.replicas != current:
+        if condition := scaled_to_zero(now, current, decision):
+            self._stream.emit(condition)
             message = f"from {current} to {decision.replicas}: {message}"
             self._stream.emit(PlatformNoted(t=now, subject="hpa", reason="SuccessfulRescale", message=message))
 

@@ -9,6 +9,7 @@ import httpx
 
 from .._errors import ConfigError
 from .._events import ReplicaChanged, ScaleChanged
+from .._expectations.expectation import Expectation
 from .._hpa.arithmetic import Autoscaler
 from .._load import EXTERNAL
 from .._scenario.steps import Step
@@ -47,11 +48,16 @@ class Platform(ABC):
         for step in steps:
             needs = {
                 "`container`": step.container,
+                "this condition": step.expect and step.expect.conditions.keys() - {"ScaledToZero"},
                 "`requests` or `recommendation`": step.expect and (step.expect.requests or step.expect.recommendation),
             }
             for feature, needed in needs.items():
                 if needed:
                     raise ConfigError(f"step {step.name!r} uses {feature}, which needs Kubernetes: give a k8s target")
+
+    def warn_if_unscaled(self, expectations: Iterable[Expectation | None], stream: Stream) -> None:
+        if not self.autoscaler and any(expectation and expectation.concerns_count for expectation in expectations):
+            stream.notice("a count is expected, but no HPA scales this target", warning=True)
 
     def check_external(self, resources: Iterable[str]) -> None:
         if not self.external_store and any(resource.startswith(EXTERNAL) for resource in resources):

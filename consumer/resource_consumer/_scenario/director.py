@@ -45,6 +45,7 @@ class Director:
         """Once the platform is open: work out the loads that depend on it, and refuse what it cannot do."""
         self._steps = self._script.resolve(self._platform.autoscaler)
         self._platform.check_steps(self._steps)
+        self._platform.warn_if_unscaled((step.expect for step in self._steps), self._stream)
 
     def load_at(self, due: float, round_number: int) -> Load | None:
         current = self._current

@@ -100,6 +100,8 @@ class Expect(StrictModel):
     """The range that every pod's requests must be in."""
     recommendation: ResourceRanges | None = None
     """The range that the VPA's target must be in."""
+    conditions: dict[Literal["AbleToScale", "ScalingActive", "ScalingLimited", "ScaledToZero"], bool] | None = None
+    """The values that the HPA's conditions must have."""
 
     def expectation(self) -> Expectation:
         given = {name: getattr(self, name) for name in self.model_fields_set}

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,18 @@ class Outputs:
     record: FilePath | None = None
     report: FilePath | None = None
     junit: FilePath | None = None
+
+    def withdraw_verdict(self) -> None:
+        """Or a run that is refused or killed would leave an earlier run's green JUnit file for CI to publish."""
+        if self.junit is None or not Path(self.junit).is_file():
+            return
+        from .junit import render_junit
+
+        with suppress(OSError), open(self.junit, "r+b") as file:  # an unwritable file is reported later
+            if b"<testsuite" in file.read(1000):  # a slip on the command line may have named another file
+                file.seek(0)
+                file.write(render_junit(Summary()))
+                file.truncate()
 
     @contextmanager
     def open(self, summary: Summary, inputs: Iterable[object] = ()) -> Iterator[list[Listener]]:

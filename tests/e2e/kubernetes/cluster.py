@@ -8,6 +8,9 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
+from resource_consumer._kubernetes.objects import namespace_object
 from resource_consumer._views.record import read_record
 
 CLI = [sys.executable, "-m", "resource_consumer"]
@@ -68,6 +71,16 @@ class Run:
         return self.wait_for("run_started").target.split("/")[2]
 
     @property
+    def decisions(self):
+        """For each step that scaled: the count that it ended with, and how long the HPA took."""
+        changes = self.events("scale_changed")
+        return [
+            ([each.desired for each in changes if each.t <= step.end][-1], times["hpa_decided"] - times["load_sent"])
+            for step in self.events("step_ended")
+            if "hpa_decided" in (times := step.milestones)
+        ]
+
+    @property
     def counts(self):
         desired = [event.desired for event in self.events("scale_changed")]
         return [count for count, before in zip(desired, [None, *desired], strict=False) if count != before]
@@ -119,6 +132,13 @@ class Cluster(ExitStack):
         self.callback(run.process.terminate)
         return run
 
+    def plan(self, scenario, *, on_testbed_timings=True):
+        """The model's prediction of the same run."""
+        data = YAML(typ="safe").load(scenario) if isinstance(scenario, Path) else scenario
+        timings = {"sync_period": "2s", "metrics_resolution": "5s", "pod_start": "3s"} if on_testbed_timings else {}
+        path = self.write({"period": "2s" if on_testbed_timings else "5s", **data, "model": timings})
+        return Run([*CLI, "plan", path], path.parent).finish(0)
+
     def deploy(self, scenario, *flags, edit=lambda text: text):
         """Apply what `manifests` prints, in a new namespace, and return that."""
         namespace = f"e2e-{secrets.token_hex(4)}"
@@ -126,6 +146,7 @@ class Cluster(ExitStack):
         printed = self.cli("manifests", path, f"--image={self.image}", f"--namespace={namespace}", *flags)
         assert printed.returncode == 0, printed.stderr
         self.callback(self.kubectl, "delete", "namespace", namespace, "--wait=false", "--ignore-not-found")
+        self.apply(namespace_object(namespace))
         self.kubectl("apply", "-f", "-", given=edit(printed.stdout))
         return namespace
 

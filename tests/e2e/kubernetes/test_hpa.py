@@ -10,6 +10,12 @@ ROOT = Path(__file__).parents[3]
 SMALL = {"requests": {"cpu": "100m"}, "limits": {"cpu": "500m"}}
 
 
+def assert_as_predicted(run, prediction):
+    """Times are only shown: they hang on how stale each sample happens to be, which the model cannot know."""
+    print("real", run.decisions, "predicted", prediction.decisions)
+    assert [count for count, _ in run.decisions] == [count for count, _ in prediction.decisions]
+
+
 def test_cpu_1_3_5_1(cluster):
     run = cluster.run(ROOT / "examples/hpa-cpu.yaml").finish(0)
     assert [count for count in run.counts if count in (1, 3, 5)][:3] == [1, 3, 5]
@@ -27,6 +33,7 @@ def test_cpu_1_3_5_1(cluster):
     )
     assert f"context {cluster.context}" in run.output.splitlines()[1]
     assert cluster.is_going(run.namespace)
+    assert_as_predicted(run, cluster.plan(ROOT / "examples/hpa-cpu.yaml"))
 
 
 def test_memory_on_a_statefulset_with_a_pod_deleted_mid_run(cluster):
@@ -49,6 +56,7 @@ def test_memory_on_a_statefulset_with_a_pod_deleted_mid_run(cluster):
     run.finish(0)
     totals = [total for total in run.events("load_judged") if total.start >= run.events("step_started")[1].t]
     assert {total.replicas for total in totals if total.outcome == "delivered"} == {2, 3}
+    assert_as_predicted(run, cluster.plan(run.events("run_started")[0].scenario))
     assert ("consumer-1", "replaced") in [(event.replica, event.change) for event in run.events("replica_changed")]
 
 
