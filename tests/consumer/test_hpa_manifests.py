@@ -88,10 +88,11 @@ def test_several_hpas_are_listed_and_one_can_be_chosen(read):
         read(both, "#web")
 
 
-def test_a_workload_in_another_namespace_is_not_the_target(read):
-    assert "workload" not in read(
-        changed(LIST, '    namespace: shop\n    resourceVersion: "48211"', "    namespace: b")
-    )
+def test_a_workload_in_another_namespace_is_not_the_target_and_is_not_passed_over_in_silence(read):
+    elsewhere = changed(LIST, '    namespace: shop\n    resourceVersion: "48211"', "    namespace: b")
+    with pytest.raises(ConfigError, match=r"StatefulSet worker is none of b/worker \(line 3\)"):
+        read(elsewhere)
+    assert read(elsewhere, workload={"replicas": 3})["workload"] == {"replicas": "3"}
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ class _Object:
         return ConfigError(f"{self.document.source}:{self.document.line((*self.at, *location))}: {message}")
 
 
-def read_manifest(reference: str, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_manifest(reference: str, folder: Path, *, has_workload: bool) -> tuple[dict[str, Any], dict[str, Any]]:
     """`reference` is PATH or PATH#NAME. Gives the HPA and its workload, which is empty if the file does not have it."""
     file, name = reference, ""
     if "#" in reference and not (folder / reference).exists():
@@ -62,6 +62,14 @@ def read_manifest(reference: str, folder: Path) -> tuple[dict[str, Any], dict[st
     hpa = _choose(hpas, name, path, file)
     spec = _read_spec(hpa)
     target = _find_target(hpa, objects)
+    kind, wanted = (hpa.get("spec", "scaleTargetRef", key) for key in ("kind", "name"))
+    alike = [each for each in objects if each.get("kind") == kind and each.get("spec", "template")]
+    if alike and not target and not has_workload:  # more likely a slip than a workload that is kept elsewhere
+        raise hpa.refusal(
+            ("spec", "scaleTargetRef"),
+            f"the HPA's {kind} {wanted} is none of {', '.join(map(str, alike))}: "
+            "mend its name or namespace, or give the scenario a `workload`",
+        )
     return spec, _read_workload(target, spec) if target else {}
 
 

@@ -43,7 +43,7 @@ def read_setup(workload: object, hpa: object) -> Scenario | None:
 def _with_manifest(data: dict[str, Any], document: Document, folder: Path) -> dict[str, Any]:
     """What the scenario itself says of the workload outranks the manifest."""
     try:
-        hpa, workload = read_manifest(os.fspath(data["hpa"]), folder)
+        hpa, workload = read_manifest(os.fspath(data["hpa"]), folder, has_workload="workload" in data)
     except ConfigError as error:
         document.complain(("hpa",), str(error))
         document.raise_problems()
