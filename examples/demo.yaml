@@ -11,12 +11,12 @@ hpa:
   metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]
   behavior:
     # Filling memory costs a burst of CPU, which would be enough to scale on in a sample this short.
-    scaleUp: {stabilizationWindowSeconds: 3}
+    scaleUp: {stabilizationWindowSeconds: 4}
     scaleDown: {stabilizationWindowSeconds: 3}
 steps:
   - name: a light load needs one replica
     cpu: 60m
-    memory: 96Mi
+    memory: 48Mi
     metrics: {QPS: 30}
     expect: {replicas: 1, hold: 6s}
   - name: up to 3
