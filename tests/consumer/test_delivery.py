@@ -281,3 +281,11 @@ async def test_replicas_that_keep_dying_before_they_are_read_are_an_outage():
 
     with pytest.raises(DeliveryError, match="left for more than 5 intervals"):
         await hold(platform, 0, churn, cpu="500m")
+
+
+@pytest.mark.parametrize(("cpu", "outcome"), [(0, "delivered"), ("10m", "below_idle")])
+async def test_the_idle_usage_of_many_replicas_is_no_excess(cpu, outcome):
+    servers = [FakeServer() for _ in range(10)]
+    for server in servers:
+        server.idle_cpu = 3
+    assert set(outcomes(await hold(FakePlatform(*servers), cpu=cpu))) == {outcome}

@@ -39,6 +39,10 @@ def compare_cpu(asked: float, before: Reading, after: Reading, settings: Setting
     # Overhead comes in bursts, such as page faults, that the burner cannot always give back within the interval.
     if finding.outcome is Outcome.EXCESS and finding.error <= overhead + settings.margin(CPU, asked):
         return _at_idle_floor(finding, overhead)
+    if finding.outcome is Outcome.DELIVERED and finding.error > 0:
+        # Within one replica's margin, but over many replicas it would add up to an excess.
+        finding.error = max(0.0, finding.error - overhead)
+        return _at_idle_floor(finding, overhead) if overhead > level else finding
     return finding
 
 
@@ -48,7 +52,8 @@ def compare_memory(asked: float, reading: Reading, settings: Settings) -> Findin
         MEMORY, asked, memory.used_bytes, memory.level_bytes, memory.ceiling_bytes, memory.limit_bytes, settings
     )
     floor = memory.idle_bytes
-    if finding.outcome is Outcome.EXCESS and memory.used_bytes <= floor + settings.margin(MEMORY, floor):
+    above = finding.outcome is Outcome.EXCESS or (finding.outcome is Outcome.DELIVERED and memory.level_bytes < floor)
+    if above and memory.used_bytes <= floor + settings.margin(MEMORY, floor):
         return _at_idle_floor(finding, floor)
     return finding
 
