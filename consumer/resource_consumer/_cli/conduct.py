@@ -1,8 +1,6 @@
 """A run as a process: its event loop, signals, live view and closing summary."""
 
-import gc
 import os
-import resource
 import signal
 import sys
 from collections.abc import Iterable
@@ -21,8 +19,6 @@ from .._views.live import live_view, open_console, print_summary
 from .._views.outputs import Outputs
 from .._views.summary import Summary
 
-_OPEN_FILES = 10240
-
 
 def conduct(
     script: Script,
@@ -33,7 +29,6 @@ def conduct(
     endpoint: AbstractContextManager[Listener] | None = None,
 ) -> int:
     """Run to the end and return the exit status."""
-    _tune_process()
     console, summary = open_console(), Summary()
     with ExitStack() as stack:
         listeners = [stack.enter_context(endpoint)] if endpoint else []
@@ -46,19 +41,6 @@ def conduct(
         raise ConfigError(summary.ended.message)
     print_summary(summary, console)
     return summary.ended.exit_status
-
-
-def _tune_process() -> None:
-    """For many replicas. The library leaves these to the program that it is part of."""
-    # Each replica takes a socket, and the usual soft limits are 256 and 1024.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (max(soft, _OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES)), hard)
-        )
-    # A tick's requests are all alive at once, and searching them for cycles took a third of its CPU.
-    gc.freeze()
-    gc.set_threshold(50_000)
 
 
 async def run_until_signalled(script: Script, platform: Platform, settings: Settings, stream: Stream) -> None:

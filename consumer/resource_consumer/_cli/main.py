@@ -1,7 +1,6 @@
 """The commands and their flags."""
 
 import gc
-import io
 import signal
 import sys
 from typing import Annotated, TypeAlias
@@ -9,6 +8,7 @@ from typing import Annotated, TypeAlias
 import typer
 
 from .._errors import ConfigError, as_own_error
+from .process import prepare_process
 
 app = typer.Typer(
     add_completion=False,
@@ -210,8 +210,7 @@ def schema() -> None:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_process()
     try:
         sys.exit(app(prog_name="resource-consumer", standalone_mode=False))
     except (KeyboardInterrupt, typer.Abort):
