@@ -17,8 +17,11 @@ differential: $(INSTALLED)
 	DIFFERENTIAL_CASES=300 DIFFERENTIAL_RECORD=tests/consumer/data/real-hpa.jsonl \
 		E2E_ONLY=tests/e2e/kubernetes/test_differential.py $(MAKE) e2e ARGS=-rP
 
+upstream: export TESTBED_HPA_STABILIZATION = 60s
+upstream: export E2E_ONLY = tests/e2e/kubernetes/upstream_cases.py
 upstream: $(INSTALLED)
-	TESTBED_HPA_STABILIZATION=60s E2E_AT_ONCE=3 E2E_ONLY=tests/e2e/kubernetes/upstream_cases.py $(MAKE) e2e ARGS=-rP
+	E2E_AT_ONCE=3 $(MAKE) e2e ARGS=-rP
+	TESTBED_HPA_SYNC=15s $(MAKE) e2e ARGS=-rP
 
 repeat: $(INSTALLED)
 	E2E_AT_ONCE=0 E2E_ONLY=tests/e2e/kubernetes/repeated_runs.py $(MAKE) e2e ARGS=-rP
