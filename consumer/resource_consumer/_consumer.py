@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 from ._delivery.books import Books
 from ._delivery.ledger import ALLOWANCES
+from ._director import Director
 from ._engine import Engine
 from ._errors import ConfigError, DeliveryError
 from ._events import Event, StepEnded, TargetChanged
@@ -19,18 +20,18 @@ from ._expectations.observations import Observations
 from ._expectations.trial import Trial
 from ._load import CPU, EXTERNAL, MEMORY, METRIC, Load
 from ._platforms.setup import Setup
-from ._platforms.targets import Target, choose_platform
-from ._scenario.director import Director
+from ._runner import raise_worst, run_ended
 from ._scenario.reader import ScenarioSource, read_scenario, read_setup
-from ._scenario.runner import raise_worst, run_ended
 from ._scenario.steps import Script
 from ._settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol, Settings
 from ._stream import Stream
+from ._targets import Target, choose_platform
 from ._units import (
     Duration,
     parse_count,
     parse_cpu,
     parse_duration,
+    parse_external_name,
     parse_memory,
     parse_metric_name,
     parse_metric_value,
@@ -184,7 +185,7 @@ class ResourceConsumer:
 
     def set_external_metric(self, name: str, value: float | Literal["absent", "failing"], *, now: bool = False) -> None:
         """Set what the external metrics API serves in the workload's namespace. It is paced like any other load."""
-        resource = EXTERNAL + parse_metric_name(name)
+        resource = EXTERNAL + parse_external_name(name)
         if self._engine.running:
             self._platform.check_external([resource])
         levels = {key: level for key, level in self._wanted.levels.items() if key != resource}

@@ -2,11 +2,11 @@
 
 from ._events import StepEnded
 from ._platforms.setup import Setup
-from ._platforms.targets import Target, choose_platform
+from ._runner import run_script
 from ._scenario.reader import ScenarioSource, read_scenario
-from ._scenario.runner import run_script
 from ._settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol, Settings
 from ._stream import Stream
+from ._targets import Target, choose_platform
 from ._units import Duration, parse_period, parse_tolerance
 from ._views.log import log_event
 from ._views.outputs import FilePath, Outputs

@@ -72,8 +72,20 @@ def parse_memory(value: object) -> int:
 def parse_metric_name(name: object) -> str:
     if not isinstance(name, str) or not _METRIC_NAME.fullmatch(name):
         raise ConfigError(
-            f"{name!r} is not a metric name: use up to 128 letters, digits, '_' and ':', with no digit first"
+            f"{name!r} is not a metric name: use up to 128 letters, digits, '_' and ':', with no digit first. "
+            "An HPA's a-b.c reads the gauge a_b_c"
         )
+    return name
+
+
+def gauge_name(name: str) -> str:
+    """The gauge that an HPA's metric reads. Kubernetes allows characters that Prometheus does not."""
+    return re.sub("[^a-zA-Z0-9_:]", "_", name)
+
+
+def parse_external_name(name: object) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[a-zA-Z0-9_][-a-zA-Z0-9_.:|]{0,252}", name):
+        raise ConfigError(f"{name!r} is not an external metric's name: use up to 253 letters, digits and - _ . : |")
     return name
 
 

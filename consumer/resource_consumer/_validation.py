@@ -8,7 +8,15 @@ from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError, Wit
 from pydantic_core import ErrorDetails
 
 from ._documents import Document, Location
-from ._units import parse_count, parse_cpu, parse_duration, parse_memory, parse_metric_name, parse_metric_value
+from ._units import (
+    parse_count,
+    parse_cpu,
+    parse_duration,
+    parse_external_name,
+    parse_memory,
+    parse_metric_name,
+    parse_metric_value,
+)
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -25,6 +33,7 @@ Memory: TypeAlias = Annotated[int, read_with(parse_memory)]
 Seconds: TypeAlias = Annotated[float, read_with(parse_duration)]
 MetricValue: TypeAlias = Annotated[float, read_with(parse_metric_value)]
 MetricName: TypeAlias = Annotated[str, PlainValidator(parse_metric_name, json_schema_input_type=str)]
+ExternalName: TypeAlias = Annotated[str, PlainValidator(parse_external_name, json_schema_input_type=str)]
 
 
 class StrictModel(BaseModel):

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import uvloop
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
+from aiohttp.log import server_logger
 
 from ._go_syntax import parse_form
 from ._lease_update import parse_lease_update
@@ -26,6 +27,10 @@ _KEEPALIVE_SECONDS = 75  # connections that callers leak count towards the memor
 def serve(listener: socket.socket, settings: Settings, meter: Meter, started: float) -> None:
     async def serve_forever() -> None:
         routes = _Routes(Replica(settings.caps, meter, started), settings)
+        # A malformed request gets its 400. It is no fault of ours, and worth no traceback.
+        server_logger.addFilter(
+            lambda record: not isinstance(record.exc_info and record.exc_info[1], HttpProcessingError)
+        )
         protocol = web.Server(
             routes.handle, access_log=None, keepalive_timeout=_KEEPALIVE_SECONDS, auto_decompress=False
         )

@@ -5,9 +5,11 @@ from contextlib import asynccontextmanager
 import anyio
 import pytest
 
-from resource_consumer import DeliveryError, ExpectationError, ResourceConsumer, run_scenario
+from resource_consumer import ConfigError, DeliveryError, ExpectationError, ResourceConsumer, run_scenario
 from resource_consumer._concurrency import background
 from resource_consumer._events import AutoscalerRead, ConditionChanged, PlatformNoted, ScaleChanged, WatchChanged
+from resource_consumer._hpa.arithmetic import Autoscaler
+from resource_consumer._hpa.spec import HpaSpec
 from resource_consumer._platforms.base import Replica
 
 from .fakes import FakePlatform, FakeServer
@@ -192,3 +194,20 @@ async def test_a_condition_can_be_expected():
     assert (await run(history, {"conditions": {"ScaledToZero": True}}))[0].end == 12
     with pytest.raises(ExpectationError, match="ScaledToZero is True"):
         await run(history, {"conditions": {"ScaledToZero": False}, "within": "20s"})
+
+
+async def test_a_hold_that_ends_before_the_hpa_has_seen_its_load_says_so():
+    stale = AutoscalerRead(t=0, resource="cpu", total=40, text="")
+    (verdict,) = await run({0: 1, 0.1: stale}, {"replicas": 1, "hold": "10s"})
+    assert "last read 40m of cpu, and not the 600m that arrived" in verdict.message
+
+
+async def test_a_load_that_just_misses_the_hpas_metric_is_refused():
+    metric = {
+        "type": "Pods",
+        "pods": {"metric": {"name": "qps"}, "target": {"type": "AverageValue", "averageValue": 1}},
+    }
+    platform = Scripted({0: 1})
+    platform.autoscaler = Autoscaler(HpaSpec.model_validate({"maxReplicas": 2, "metrics": [metric]}))
+    with pytest.raises(ConfigError, match="did you mean qps"):
+        await run_scenario({"steps": [{"metrics": {"QPS": 5}, "for": "5s"}]}, platform)

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from resource_consumer import ResourceConsumerError
 from resource_consumer import _events as ev
 from resource_consumer._events import Outcome, Result
-from resource_consumer._scenario.runner import run_script
+from resource_consumer._runner import run_script
 from resource_consumer._scenario.steps import Script, Shape, Step
 from resource_consumer._settings import Settings
 from resource_consumer._stream import Stream

@@ -9,11 +9,12 @@ import pytest
 from ruamel.yaml import YAML
 
 from resource_consumer import ConfigError, RunError
+from resource_consumer import _pod_spec as pod_spec
 from resource_consumer._concurrency import background
 from resource_consumer._hpa.arithmetic import Autoscaler
 from resource_consumer._hpa.spec import HpaSpec
 from resource_consumer._kubernetes import api as api_module
-from resource_consumer._kubernetes import doctor, pod_spec
+from resource_consumer._kubernetes import doctor
 from resource_consumer._kubernetes.credentials import Credentials, load_credentials
 from resource_consumer._kubernetes.manifests import manifests, to_yaml
 from resource_consumer._kubernetes.pods import Pods

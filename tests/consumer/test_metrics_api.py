@@ -31,6 +31,12 @@ def test_external_values_are_leases_that_add_up_within_a_namespace():
     assert [store.read("a", "queue", now) for now in (10, 15)] == [2, None]
 
 
+def test_an_external_metric_is_found_in_the_lower_case_that_the_hpa_asks_in():
+    store = Store(0)
+    store.replace("a", "one", lease(1, **{"s0-Orders|Ready": 5}), 0)
+    assert store.read("a", "s0-orders|ready", 1) == 5
+
+
 class WithStore(FakePlatform):
     def __init__(self, *servers, obeys=True):
         super().__init__(*servers)

@@ -9,8 +9,8 @@ from resource_consumer import ConfigError, ResourceConsumer, run_scenario
 from resource_consumer._model.scaled import Scaled
 from resource_consumer._platforms.local import Local
 from resource_consumer._platforms.setup import Setup
-from resource_consumer._platforms.targets import choose_platform
 from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._targets import choose_platform
 
 from .fakes import real_time
 from .processes import real_server

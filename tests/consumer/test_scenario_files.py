@@ -188,3 +188,9 @@ def test_any_input_is_read_or_refused_in_our_words(tmp_path_factory, step, posit
     for source in (path, {"steps": [step]}):
         with suppress(ConfigError):
             assert read_scenario(source)[1].steps
+
+
+def test_a_request_of_zero_is_not_replaced_by_the_limit():
+    workload = {"requests": {"cpu": "200m"}, "sidecar": {"requests": {"cpu": 0}, "limits": {"cpu": 1}}}
+    scenario, _ = read_scenario({"workload": workload, "steps": [{"for": 1}]})
+    assert scenario.workload.requests_seen_by_hpa()[None, "cpu"] == 200

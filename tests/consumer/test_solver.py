@@ -58,7 +58,7 @@ def test_the_controllers_own_formula_agrees_from_every_count_on_the_way(request,
 @pytest.mark.parametrize(
     ("hpa", "resource", "count", "message"),
     [
-        (autoscaler(utilization(50)), "cpu", 15, "no load takes this HPA from 14 to exactly 15"),
+        (autoscaler(utilization(50)), "cpu", 15, "no load is sure to take this HPA from 14 to exactly 15"),
         (autoscaler(utilization(50)), "cpu", 21, "ask for 1 to 20"),
         (autoscaler(utilization(50)), "memory", 2, "it has 0"),
         (autoscaler(utilization(50), request=0), "cpu", 2, "needs the pods' cpu request"),

@@ -11,7 +11,7 @@ import anyio
 from .._errors import ConfigError, ResourceConsumerError
 from .._events import Result
 from .._platforms.base import Platform
-from .._scenario.runner import run_script
+from .._runner import run_script
 from .._scenario.steps import Script
 from .._settings import Settings
 from .._stream import Listener, Stream

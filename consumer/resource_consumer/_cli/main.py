@@ -1,6 +1,5 @@
 """The commands and their flags."""
 
-import gc
 import signal
 import sys
 from typing import Annotated, TypeAlias
@@ -98,8 +97,8 @@ def run(
 ) -> None:
     """Put a load on replicas and check that it arrives. The load comes from SCENARIO or from flags."""
     from .._platforms.setup import Setup
-    from .._platforms.targets import choose_platform
     from .._settings import DEFAULT_PERIOD, Settings
+    from .._targets import choose_platform
     from .._units import parse_period, parse_tolerance
     from .._views.outputs import Outputs
     from .conduct import conduct
@@ -131,7 +130,6 @@ def plan(
     junit: Junit = None,
 ) -> None:
     """Predict a scenario's run with a model of the HPA, in virtual time, and say how safe each outcome is."""
-    gc.set_threshold(100_000)  # it makes many small objects and little garbage
     from .._views.outputs import Outputs
     from .plan import predict
 

@@ -142,6 +142,10 @@ class Ledger:
     def saturated_seconds(self) -> float:
         return max((account.saturated_seconds for account in self._accounts.values()), default=0.0)
 
+    def last_measured(self) -> dict[str, float]:
+        lasts = (account.last_judged for account in self._accounts.values())
+        return {last.resource: last.measured for last in lasts if last and last.asked and last.measured}
+
     @property
     def settling(self) -> bool:
         newest = self._accounts[MEMORY].newest if MEMORY in self._accounts else None

@@ -31,6 +31,7 @@ class Monitor:
     ) -> None:
         """`load_due` is when the load goes out, if that is after `start`: a hold before then would show nothing."""
         self.milestones: dict[str, float] = {}
+        self.concerns_count = expectation.concerns_count
         self._expected = expectation
         self._seen = observations
         self._start = start

@@ -57,6 +57,9 @@ class Observations:
         """The metrics that the HPA cannot read just now."""
         return [label(key) for key, read in self._readings.items() if read.total is None]
 
+    def total_read(self, resource: str) -> float | None:
+        return self._readings[resource].total if resource in self._readings else None
+
     def explain(self, since: float) -> list[str]:
         """The autoscaler's readings and conditions, then the newest of what else was noted from `since` on."""
         lines = [f"the HPA's reading of {label(key)}: {read.text}" for key, read in self._readings.items()]

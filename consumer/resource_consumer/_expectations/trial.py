@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from .._delivery.ledger import Ledger
 from .._errors import DeliveryError, ExpectationError
 from .._events import Outcome, Result
+from .._load import label
 from .._settings import Settings
 from .._stream import Stream
-from .._units import format_duration
+from .._units import format_amount, format_duration
 from .monitor import Monitor
 from .observations import Observations
 
@@ -94,7 +95,7 @@ class Trial:
 
     def weakness(self, end: float) -> str:
         """Why a count that merely stayed as it was may say less than it seems to."""
-        if not self.monitor or self.monitor.milestones:
+        if not self.monitor or self.monitor.milestones or not self.monitor.concerns_count:
             return ""
         length = end - self.start
         for what, seconds in (
@@ -103,6 +104,11 @@ class Trial:
         ):
             if seconds > length / 2:
                 return f"{what} for {format_duration(round(seconds, 1))} of these {format_duration(round(length, 1))}"
+        for resource, measured in self.ledger.last_measured().items():
+            read = self._observations.total_read(resource)
+            if read is not None and not 0.5 <= read / measured <= 2:
+                seen, arrived = (format_amount(resource, amount) for amount in (read, measured))
+                return f"the HPA last read {seen} of {label(resource)}, and not the {arrived} that arrived"
         return ""
 
     def _explained(self, *lines: str) -> str:

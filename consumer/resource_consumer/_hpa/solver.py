@@ -34,9 +34,10 @@ def load_for(autoscaler: Autoscaler, resource: str, count: int, coming_from: int
     if least > most:
         origin = "any count" if coming_from is None else str(coming_from)
         raise ConfigError(
-            f"{asked}: no load takes this HPA from {origin} to exactly {count}. Getting that high needs at least "
+            f"{asked}: no load is sure to take this HPA from {origin} to exactly {count}, since its tolerance "
+            "can stop it one short. From every count on the way, getting that high needs at least "
             f"{format_amount(resource, least * unit)} and getting no higher at most "
-            f"{format_amount(resource, most * unit)}: narrow its tolerance, or give the load yourself"
+            f"{format_amount(resource, most * unit)}: narrow the tolerance, or give an amount and try `plan`"
         )
     # At maxReplicas no load is too much, so the band is taken to be one pod's worth.
     most = min(most, least + per_pod) if count == spec.max_replicas else most

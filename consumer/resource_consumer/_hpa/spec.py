@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from .._load import EXTERNAL, METRIC
-from .._units import parse_cpu, parse_memory, parse_quantity
+from .._units import gauge_name, parse_cpu, parse_memory, parse_quantity
 from .._validation import Count, StrictModel, read_with
 
 
@@ -130,7 +130,8 @@ class Metric(_Spec):
         """The resource of a `Load` that moves this metric."""
         if isinstance(self.source, ResourceSource):
             return self.source.name
-        return (EXTERNAL if self.external else METRIC) + self.source.metric.name
+        name = self.source.metric.name
+        return EXTERNAL + name if self.external else METRIC + gauge_name(name)
 
     @cached_property
     def container(self) -> str | None:

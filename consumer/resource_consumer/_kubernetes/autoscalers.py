@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from pydantic import ValidationError
 
+from .. import _pod_spec as pod_spec
 from .._errors import ConfigError
 from .._events import AutoscalerRead, ConditionChanged, PlatformNoted, RecommendationChanged
 from .._hpa.arithmetic import Autoscaler
@@ -12,7 +13,6 @@ from .._hpa.spec import HpaSpec, Metric
 from .._load import CPU, describe_levels
 from .._stream import Stream
 from .._units import parse_quantity
-from . import pod_spec
 from .api import Object
 from .pods import Pods
 

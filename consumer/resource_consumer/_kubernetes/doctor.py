@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import anyio
 import httpx
 
+from .. import _pod_spec as pod_spec
 from .._concurrency import gather
 from .._errors import ConfigError
 from .._hpa.arithmetic import Autoscaler
@@ -17,7 +18,6 @@ from .._units import format_amount
 from .._wire import upstream
 from .._wire.channel import TOKEN_HEADER
 from .._wire.http import NetworkError, fetch
-from . import pod_spec
 from .api import API_SERVICES, Api, ApiError, Object
 from .objects import is_ours
 from .permissions import Permission

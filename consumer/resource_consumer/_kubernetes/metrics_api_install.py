@@ -13,11 +13,11 @@ import anyio
 
 from .._concurrency import background, gather
 from .._errors import ConfigError, RunError
-from .._metrics_api.names import VERSIONS, root
 from .._stream import Stream
 from . import metrics_api_objects as parts
 from .api import API_SERVICES, Api, ApiError, Conflict, Object, path_of
 from .leftovers import HEARTBEAT_SECONDS, SILENCE_SECONDS
+from .metrics_api_names import VERSIONS, root
 from .metrics_api_objects import NAME
 from .objects import is_ours, namespace_object
 from .pods import Pods

@@ -8,8 +8,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from .._metrics_api.names import PORT, SCALED_KINDS, TLS_FOLDER, VERSIONS
 from .api import Object
+from .metrics_api_names import PORT, SCALED_KINDS, TLS_FOLDER, VERSIONS
 from .objects import MANAGED, RBAC, make, metadata, restricted_pod, role_binding
 from .permissions import Permission, role_rules
 

@@ -2,9 +2,9 @@
 
 from .._hpa.spec import HpaSpec
 from .._load import CPU
-from .._scenario.workload import MAIN_CONTAINER, Resources, Workload
+from .._pod_spec import DEFAULT_PORT, PORT_NAME
+from .._workload import MAIN_CONTAINER, Resources, Workload
 from .api import Object
-from .pod_spec import DEFAULT_PORT, PORT_NAME
 
 NAME = "consumer"
 MANAGED = {"app.kubernetes.io/managed-by": "resource-consumer"}
@@ -101,7 +101,7 @@ def _container(name: str, resources: Resources, image: str, port: int) -> Object
 def _resources(resources: Resources) -> Object:
     return {
         key: {resource: _quantity(resource, amount) for resource, amount in amounts.items()}
-        for key, amounts in (("requests", resources.requests.given()), ("limits", resources.limits.given()))
+        for key, amounts in (("requests", resources.requests.stated()), ("limits", resources.limits.given()))
         if amounts
     }
 

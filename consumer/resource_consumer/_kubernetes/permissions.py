@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from .._metrics_api.names import EXTERNAL_GROUP, LEASES_RESOURCE
 from .api import Api, Object
+from .metrics_api_names import EXTERNAL_GROUP, LEASES_RESOURCE
 from .reference import Kind
 
 VPA_GROUP = "autoscaling.k8s.io"

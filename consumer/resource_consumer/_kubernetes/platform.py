@@ -7,11 +7,11 @@ from dataclasses import replace
 import anyio
 from anyio.abc import TaskGroup
 
+from .. import _pod_spec as pod_spec
 from .._concurrency import background, gather
 from .._errors import ConfigError, RunError
 from .._expectations.observations import Observations
 from .._hpa.arithmetic import Autoscaler
-from .._metrics_api.names import EXTERNAL_GROUP, root
 from .._platforms.base import Platform, Replica
 from .._platforms.setup import Setup
 from .._scenario.steps import Step
@@ -20,11 +20,12 @@ from .._stream import Stream
 from .._wire.answers import Channel
 from .._wire.channel import HttpChannel
 from .._wire.http import open_transport
-from . import doctor, objects, pod_spec
+from . import doctor, objects
 from .api import Api, Object, connect
 from .autoscalers import HpaReader, VpaReader, event_reader, read_hpa_spec
 from .leftovers import throwaway_name, throwaway_namespace
 from .metrics_api_install import installed_metrics_api
+from .metrics_api_names import EXTERNAL_GROUP, root
 from .pods import Pod, Pods
 from .reference import Reference
 from .survey import Survey, survey

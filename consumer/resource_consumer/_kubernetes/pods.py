@@ -3,10 +3,10 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+from .. import _pod_spec as pod_spec
 from .._events import PlatformNoted, ReplicaChanged, RequestsChanged, ScaleChanged
 from .._load import describe_levels
 from .._stream import Stream
-from . import pod_spec
 from .api import Object
 
 # Waiting longer will not mend these.

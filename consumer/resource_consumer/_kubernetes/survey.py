@@ -3,17 +3,18 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from .. import _pod_spec as pod_spec
 from .._concurrency import gather
 from .._errors import ConfigError
 from .._hpa.arithmetic import Autoscaler
 from .._load import EXTERNAL
-from .._metrics_api.names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, root
 from .._platforms.setup import Setup
 from .._settings import Settings
-from . import doctor, objects, permissions, pod_spec
+from . import doctor, objects, permissions
 from .api import Api, ApiError, Object
 from .autoscalers import read_hpa_spec
 from .doctor import Problem
+from .metrics_api_names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, root
 from .reference import Kind, Reference, find_kind
 
 

@@ -9,10 +9,10 @@ import anyio
 from aiohttp import web
 
 from .._kubernetes.api import ApiError, connect
+from .._kubernetes.metrics_api_names import PORT, TLS_FOLDER
 from .._wire.http import open_transport
 from .gate import CONFIGURATION, Gate
 from .gauges import Gauges
-from .names import PORT, TLS_FOLDER
 from .routes import application
 from .store import Store
 

@@ -7,11 +7,12 @@ import anyio
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from .. import _pod_spec as pod_spec
 from .._concurrency import gather
-from .._kubernetes import pod_spec
 from .._kubernetes.api import Api, Object
+from .._kubernetes.metrics_api_names import SCALED_KINDS
+from .._units import gauge_name
 from .._wire.http import NetworkError, fetch
-from .names import SCALED_KINDS
 from .status import StatusError
 
 _SCRAPE_PATIENCE = 3.0
@@ -28,7 +29,7 @@ class Gauges:
         """By pod. One that lacks the gauge or does not answer is left out, and the HPA allows for it."""
         listing = await self._api.get(f"/api/v1/namespaces/{namespace}/pods", **selectors)
         pods = [pod for pod in listing["items"] if pod["status"].get("phase") == "Running"]
-        values = await gather(*(self._of_pod(pod, metric) for pod in pods))
+        values = await gather(*(self._of_pod(pod, gauge_name(metric)) for pod in pods))
         found = {pod["metadata"]["name"]: value for pod, value in zip(pods, values, strict=True) if value is not None}
         if found and len(self.names) < _NAMES_KEPT:
             self.names[metric] = None

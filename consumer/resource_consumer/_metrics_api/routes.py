@@ -12,9 +12,9 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from .._kubernetes.api import ApiError, Object
+from .._kubernetes.metrics_api_names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, VERSIONS, root
 from .gate import Gate
 from .gauges import Gauges
-from .names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, VERSIONS, root
 from .status import StatusError
 from .store import Lease, Store
 

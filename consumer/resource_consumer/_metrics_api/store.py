@@ -30,9 +30,11 @@ class Store:
     def read(self, namespace: str, name: str, now: float) -> float | None:
         """The sum over owners, or None if the metric is absent."""
         leases = [lease for _, lease in self._live(namespace, now)]
-        if any(name in lease.failing for lease in leases):
+        name = name.lower()  # Kubernetes' client asks in lower case, however the HPA spells it
+        if any(name in map(str.lower, lease.failing) for lease in leases):
             raise StatusError(500, f"{name} is failing because a resource-consumer run set it to fail")
-        return _sums(leases).get(name)
+        values = [value for spelling, value in _sums(leases).items() if spelling.lower() == name]
+        return math.fsum(values) if values else None
 
     def names(self, now: float) -> list[str]:
         return sorted({name for space in self._leases for _, lease in self._live(space, now) for name in lease.metrics})

@@ -6,7 +6,7 @@ from .._errors import ConfigError
 from .._hpa.arithmetic import Autoscaler
 from .._load import MEMORY
 from .._scenario.steps import Step
-from .._scenario.workload import Workload
+from .._workload import Workload
 
 
 def check_autoscaler(autoscaler: Autoscaler, workload: Workload) -> None:

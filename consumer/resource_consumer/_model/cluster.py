@@ -10,7 +10,7 @@ from .._hpa.arithmetic import Autoscaler
 from .._hpa.controller import Controller, Decision
 from .._hpa.pods import PodState
 from .._scenario.model import ModelTimings
-from .._scenario.workload import Workload
+from .._workload import Workload
 from .burner import Burner
 from .sampling import Look, Usage, sampled_keys, single_values, take_samples
 

@@ -16,8 +16,8 @@ from .._hpa.controller import Decision
 from .._load import Load
 from .._platforms.setup import Setup
 from .._scenario.steps import Step
-from .._scenario.workload import MAIN_CONTAINER
 from .._settings import Settings
+from .._workload import MAIN_CONTAINER
 from .cluster import Cluster, Observer, Phases
 from .status import scaled_to_zero
 from .store import readable

@@ -20,12 +20,12 @@ from .._hpa.pods import PodState
 from .._load import METRIC
 from .._platforms.base import Platform, Replica
 from .._platforms.setup import Setup
-from .._scenario.workload import MAIN_CONTAINER
 from .._settings import Settings
 from .._stream import Stream
 from .._wire.answers import Channel, Reading
 from .._wire.channel import TOKEN_HEADER
 from .._wire.http import NetworkError, fetch
+from .._workload import MAIN_CONTAINER
 from .checks import check_autoscaler
 from .sampling import Look, Usage, sampled_keys, single_values, take_samples
 from .status import Status, describe_timings

@@ -34,6 +34,8 @@ class Status:
         self._first_samples_due = 3 * timings.metrics_resolution
         self._reads: dict[int, MetricRead] = {}
         self._condition: tuple[str, str, bool] | None = None
+        for metric in autoscaler.spec.metrics:
+            self._emit_reading(stream.clock.now(), MetricRead(metric, problem="there has been no sync"))
 
     def update(self, now: float, current: int, decision: Decision) -> None:
         for index, read in enumerate(decision.reads):

@@ -15,10 +15,10 @@ from .._load import Load
 from .._platforms.base import Platform, Replica
 from .._platforms.setup import Setup
 from .._scenario.steps import Step
-from .._scenario.workload import MAIN_CONTAINER
 from .._settings import Settings
 from .._stream import Stream
 from .._wire.answers import Channel, Reading
+from .._workload import MAIN_CONTAINER
 from .burner import Burner
 from .checks import check_autoscaler, check_predictable
 from .cluster import Cluster, Observer, Phases, Pod

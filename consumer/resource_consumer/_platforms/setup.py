@@ -6,8 +6,8 @@ from .._hpa.arithmetic import Autoscaler
 from .._hpa.spec import HpaSpec
 from .._scenario.model import ModelTimings, Scenario
 from .._scenario.steps import Script
-from .._scenario.workload import Workload
 from .._units import parse_count
+from .._workload import Workload
 
 
 @dataclass(frozen=True, slots=True)

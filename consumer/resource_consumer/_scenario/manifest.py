@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .. import _pod_spec as pod_spec
 from .._documents import Document, Location, read_documents
 from .._errors import ConfigError
 from .._hpa.spec import HpaSpec
-from .._kubernetes import pod_spec
 from .._load import CPU, MEMORY
-from .._units import MIB
+from .._units import MIB, parse_memory
 from .._validation import validate
-from .workload import MAIN_CONTAINER, SIDECAR_CONTAINER, Workload
+from .._workload import MAIN_CONTAINER, SIDECAR_CONTAINER, Workload
 
 _HPA = "HorizontalPodAutoscaler"
 _V1, _V2 = "autoscaling/v1", ("autoscaling/v2", "autoscaling/v2beta2")
@@ -159,6 +159,9 @@ def _read_workload(target: _Object, spec: dict[str, Any]) -> dict[str, Any]:
     named = {source["container"] for source in sources}
     try:
         containers = {each["name"]: each for each in pod_spec.containers(pod)}
+        for each in (*containers.values(), pod):
+            for amounts in (each.get("resources", {}).get(key, {}) for key in ("requests", "limits")):
+                parse_memory(amounts.get(MEMORY, 0))  # as written, so that a slip such as 128m is named
         default = pod_spec.find_container(pod)
         assert default
         main = next((name for name in (default["name"], *containers) if name in named), default["name"])

@@ -21,6 +21,7 @@ from .._validation import (
     SCALAR_SCHEMA,
     Count,
     Cpu,
+    ExternalName,
     Memory,
     MetricName,
     MetricValue,
@@ -29,7 +30,7 @@ from .._validation import (
     read_with,
     scalar_or_mapping,
 )
-from .workload import Workload
+from .._workload import Workload
 
 FORMAT_VERSION = 1
 ABSENT = "absent"
@@ -124,7 +125,7 @@ class ScenarioStep(StrictModel):
     memory: MemoryLoad | None = None
     metrics: dict[MetricName, Annotated[_Gauge | _MetricChange, _Form]] = Field(default_factory=dict)
     """Gauges on the replicas' /metrics. `absent` removes one."""
-    external: dict[MetricName, Annotated[_External | _MetricChange, _Form]] = Field(default_factory=dict)
+    external: dict[ExternalName, Annotated[_External | _MetricChange, _Form]] = Field(default_factory=dict)
     """Values of the external metrics API: a number, `absent` or `failing`."""
     per_replica: bool | None = None
     """With true, amounts are for each replica instead of totals."""

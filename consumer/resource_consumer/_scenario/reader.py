@@ -60,6 +60,10 @@ def _only_document(path: Path) -> Document:
     documents = read_documents(path)
     if not documents:
         raise ConfigError(f"{path} is empty: a scenario needs at least `steps: [{{cpu: 250m, for: 30s}}]`")
+    if isinstance(first := documents[0].data, dict) and {"apiVersion", "kind"} <= first.keys():
+        raise ConfigError(
+            f"{path} is a Kubernetes manifest, not a scenario: write one with `hpa: {path.name}` and `steps`"
+        )
     if len(documents) > 1:
         raise ConfigError(f"{path}:{documents[1].line(())}: a second document starts here: keep one scenario to a file")
     return documents[0]

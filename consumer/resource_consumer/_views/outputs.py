@@ -64,6 +64,8 @@ class Outputs:
             path = Path(name)
             if path.resolve() in taken:
                 raise ConfigError(f"the {role} {path} would overwrite {taken[path.resolve()]}: choose another name")
+            if path.suffix in (".yaml", ".yml") and path.exists():
+                raise ConfigError(f"the {role} {path} would overwrite a YAML file: choose another name")
             taken[path.resolve()] = f"the {role}"
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -39,15 +39,17 @@ def test_concurrent_runs_share_the_api_and_the_last_one_out_removes_it(cluster):
     def run(spec, *steps):
         return cluster.run({"hpa": spec, "steps": steps}, "k8s", INSTALL, f"--report={cluster.folder / 'report.html'}")
 
+    name = "s0-broker.example|Orders"  # as KEDA's and cloud adapters' names go
+
     def step(value, **expect):
-        return {"external": {"queue": value}, "expect": {"within": "3m", **expect}}
+        return {"external": {name: value}, "expect": {"within": "3m", **expect}}
 
     per_pod = cluster.run(ROOT / "examples/hpa-metrics.yaml", "k8s", INSTALL)
     per_pod.wait_for("tick_sent")
     # The same metric name in two namespaces, with values that would spoil each other.
-    by_value = run(hpa(queue("Value", 50)), step(100, replicas=3), step(0, replicas=1))
+    by_value = run(hpa(queue("Value", 50, name)), step(100, replicas=3), step(0, replicas=1))
     by_average = run(
-        hpa(queue("AverageValue", 1000)), step({"replicas": 2}, path=[1, 2], hold="8s"), step(400, path=[2, 1])
+        hpa(queue("AverageValue", 1000, name)), step({"replicas": 2}, path=[1, 2], hold="8s"), step(400, path=[2, 1])
     )
     for finished in (per_pod, by_value, by_average):
         finished.finish(0)

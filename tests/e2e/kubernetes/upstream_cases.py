@@ -46,7 +46,7 @@ def shrink(node, factor, key=None, of_cpu=False):
 )
 def test_case(cluster, path):
     assert os.environ.get("TESTBED_HPA_STABILIZATION") == "60s", "the default window has to shrink like the rest"
-    # A Value target is multiplied by the ready pods. From zero, a sync that comes before any is ready goes back to zero.
+    # A Value target is multiplied by the ready pods. From zero, a sync before any is ready goes back to zero.
     if ("to-zero" in path.stem) != (os.environ.get("TESTBED_HPA_SYNC") == "15s"):
         pytest.skip("the case that goes to zero, and only that one, runs with a stock cluster's sync period")
     scenario = shrink({"period": "5s", **YAML(typ="safe").load(path)}, cpu_factor(path))

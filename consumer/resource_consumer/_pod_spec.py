@@ -4,9 +4,9 @@ import math
 import re
 from typing import Any, TypeAlias
 
-from .._load import CPU, MEMORY
-from .._scenario.workload import pod_requests
-from .._units import parse_quantity
+from ._load import CPU, MEMORY
+from ._units import parse_quantity
+from ._workload import pod_requests
 
 Object: TypeAlias = dict[str, Any]  # not the one in `api`: reading a manifest must not load a Kubernetes client
 

@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from .._engine import Engine
-from .._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, as_own_error
-from .._events import Result, RunEnded, StepEnded
-from .._expectations.observations import Observations
-from .._expectations.trial import Verdict, result_of
-from .._platforms.base import Platform
-from .._settings import Settings
-from .._stream import Stream
-from .director import Director
-from .steps import Script
+from ._director import Director
+from ._engine import Engine
+from ._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, as_own_error
+from ._events import Result, RunEnded, StepEnded
+from ._expectations.observations import Observations
+from ._expectations.trial import Verdict, result_of
+from ._platforms.base import Platform
+from ._scenario.steps import Script
+from ._settings import Settings
+from ._stream import Stream
 
 
 async def run_script(

@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from .._load import CPU, MEMORY
-from .._units import format_amount
-from .._validation import Count, Cpu, Memory, StrictModel
+from ._load import CPU, MEMORY
+from ._units import format_amount
+from ._validation import Count, Cpu, Memory, StrictModel
 
 MAIN_CONTAINER = "consumer"
 SIDECAR_CONTAINER = "sidecar"
@@ -19,6 +19,10 @@ class Amounts(StrictModel):
     def given(self) -> dict[str, int]:
         return {resource: amount for resource, amount in self if amount}
 
+    def stated(self) -> dict[str, int]:
+        """With zeros. A limit of zero is no limit, but a request of zero is a request."""
+        return {resource: amount for resource, amount in self if amount is not None}
+
 
 class Resources(StrictModel):
     requests: Amounts = Field(default_factory=Amounts)
@@ -26,7 +30,7 @@ class Resources(StrictModel):
 
     def effective_requests(self) -> dict[str, int]:
         """Kubernetes takes a limit for the request where there is none."""
-        return self.limits.given() | self.requests.given()
+        return self.limits.given() | self.requests.stated()
 
     @model_validator(mode="after")
     def _requests_fit_limits(self) -> Self:

@@ -7,13 +7,13 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from .._errors import ConfigError
-from .._model.scaled import Scaled
-from .addresses import Addresses
-from .base import Platform
-from .dns import Dns
-from .local import Local
-from .setup import Setup
+from ._errors import ConfigError
+from ._model.scaled import Scaled
+from ._platforms.addresses import Addresses
+from ._platforms.base import Platform
+from ._platforms.dns import Dns
+from ._platforms.local import Local
+from ._platforms.setup import Setup
 
 Target: TypeAlias = str | Sequence[str] | None
 
@@ -29,7 +29,7 @@ def choose_platform(target: Target | Platform, setup: Setup) -> Platform:
     if setup.replicas_given and target is not None and targets != ["k8s"]:
         raise ConfigError(f"replicas is the number of servers to start, and {targets[0]} has its own: leave one out")
     if len(targets) == 1 and (targets[0] == "k8s" or targets[0].startswith("k8s://")):
-        from .._kubernetes.platform import Kubernetes
+        from ._kubernetes.platform import Kubernetes
 
         return Kubernetes(targets[0], setup)
     if setup.kube_context or setup.image or setup.install_metrics_api:
@@ -46,7 +46,7 @@ def choose_platform(target: Target | Platform, setup: Setup) -> Platform:
     if text.startswith("dns://"):
         return _unscaled(_dns(text), setup)
     if text.startswith("compose://"):
-        from .compose import Compose
+        from ._platforms.compose import Compose
 
         compose = Compose(text.removeprefix("compose://"))
         return Scaled(compose, setup, restore=True) if setup.hpa else compose

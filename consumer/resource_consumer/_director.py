@@ -1,19 +1,21 @@
 """Moves through a script on the grid, and gives each step its verdict once its last reading is in."""
 
 import math
+import re
 from collections import deque
 from dataclasses import dataclass
 
-from .._delivery.ledger import Ledger
-from .._events import Event, LoadJudged, StepEnded, StepStarted
-from .._expectations.monitor import Monitor
-from .._expectations.observations import Observations
-from .._expectations.trial import Trial, Verdict
-from .._load import Load
-from .._platforms.base import Platform
-from .._settings import Settings
-from .._stream import Stream
-from .steps import Script, Step
+from ._delivery.ledger import Ledger
+from ._errors import ConfigError
+from ._events import Event, LoadJudged, StepEnded, StepStarted
+from ._expectations.monitor import Monitor
+from ._expectations.observations import Observations
+from ._expectations.trial import Trial, Verdict
+from ._load import EXTERNAL, Load, label
+from ._platforms.base import Platform
+from ._scenario.steps import Script, Step
+from ._settings import Settings
+from ._stream import Stream
 
 
 @dataclass(slots=True)
@@ -46,6 +48,18 @@ class Director:
         self._steps = self._script.resolve(self._platform.autoscaler)
         self._platform.check_steps(self._steps)
         self._platform.warn_if_unscaled((step.expect for step in self._steps), self._stream)
+        self._refuse_misspelt_metrics()
+
+    def _refuse_misspelt_metrics(self) -> None:
+        """A load that the HPA never reads would let any hold pass."""
+        autoscaler = self._platform.autoscaler
+        read = {metric.load for metric in autoscaler.spec.metrics} if autoscaler else set()
+        driven = {resource for step in self._steps for resource in step.shapes}
+        undriven = {re.sub("[-_.]", "", label(resource)).lower(): resource for resource in read - driven}
+        for resource in driven - read:
+            if meant := undriven.get(re.sub("[-_.]", "", label(resource)).lower()):
+                key = "external" if meant.startswith(EXTERNAL) else "metrics"
+                raise ConfigError(f"no HPA metric reads {label(resource)}: did you mean {label(meant)}, under `{key}`?")
 
     def load_at(self, due: float, round_number: int) -> Load | None:
         current = self._current
