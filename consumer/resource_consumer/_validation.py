@@ -39,7 +39,7 @@ ExternalName: TypeAlias = Annotated[str, PlainValidator(parse_external_name, jso
 class StrictModel(BaseModel):
     """Refuses unknown keys and keys with no value: either could silently turn a check off."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @field_validator("*", mode="before")
     @classmethod

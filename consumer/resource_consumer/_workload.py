@@ -47,10 +47,11 @@ class Workload(Resources):
 
     kind: Literal["Deployment", "ReplicaSet", "StatefulSet"] = "Deployment"
     replicas: Count = 1
-    sidecar: Resources | None = None
-    """Adds a container named "sidecar". It is idle unless a step says `container: sidecar`."""
-    pod: Resources | None = None
-    """Pod-level resources."""
+    sidecar: Resources | None = Field(
+        default=None,
+        description="Adds a container named `sidecar`. It is idle unless a step says `container: sidecar`.",
+    )
+    pod: Resources | None = Field(default=None, description="Pod-level resources.")
 
     def containers(self) -> dict[str, Resources]:
         return {MAIN_CONTAINER: self} | ({SIDECAR_CONTAINER: self.sidecar} if self.sidecar else {})

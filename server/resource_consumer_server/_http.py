@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import logging
 import socket
 from urllib.parse import unquote
 
@@ -24,13 +25,15 @@ _BODY_TIMEOUT_SECONDS = 10
 _KEEPALIVE_SECONDS = 75  # connections that callers leak count towards the memory that the autoscaler reads
 
 
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A malformed request gets its 400, and is worth no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
 def serve(listener: socket.socket, settings: Settings, meter: Meter, started: float) -> None:
     async def serve_forever() -> None:
         routes = _Routes(Replica(settings.caps, meter, started), settings)
-        # A malformed request gets its 400. It is no fault of ours, and worth no traceback.
-        server_logger.addFilter(
-            lambda record: not isinstance(record.exc_info and record.exc_info[1], HttpProcessingError)
-        )
+        server_logger.addFilter(_is_our_fault)
         protocol = web.Server(
             routes.handle, access_log=None, keepalive_timeout=_KEEPALIVE_SECONDS, auto_decompress=False
         )

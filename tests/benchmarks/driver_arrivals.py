@@ -31,6 +31,7 @@ async def drive(url):
             while True:
                 await anyio.sleep(0.037)
                 consumer.consume_cpu(f"{100 + int(time.monotonic() * 1000) % 50}m")
+        await consumer.wait_for_delivery()
 
 
 def drive_k6(url):

@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-
-import httpx
+from typing import TYPE_CHECKING
 
 from .._errors import ConfigError
 from .._events import ReplicaChanged, ScaleChanged
@@ -17,6 +16,9 @@ from .._settings import Settings
 from .._stream import Stream
 from .._wire.answers import Channel
 
+if TYPE_CHECKING:
+    import httpx
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class Replica:
@@ -27,7 +29,7 @@ class Replica:
 
 class Platform(ABC):
     description: str
-    transport: httpx.AsyncBaseTransport
+    transport: "httpx.AsyncBaseTransport"
     predicted = False  # whether it is only a model
     caveat = ""  # a warning for the start of the run
     # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.

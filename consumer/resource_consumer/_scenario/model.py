@@ -1,4 +1,4 @@
-"""The scenario format. Docstrings here become the descriptions in its JSON Schema."""
+"""The scenario format. Its JSON Schema is made from these models."""
 
 from functools import partial
 from typing import Annotated, Any, Generic, Literal, Self, TypeAlias, TypeVar
@@ -42,12 +42,15 @@ _AnyRange: TypeAlias = Annotated[Any, WithJsonSchema(_RANGE_SCHEMA)]
 
 
 class Change(StrictModel, Generic[_Amount]):
-    ramp_to: _Amount | None = None
-    """Move in a straight line to this amount, over the step's `for`."""
-    ramp_from: _Amount | None = None
-    """Where the ramp starts. By default, where the step before it ended."""
-    replicas: Count | None = None
-    """The load that makes the HPA choose this count, with the widest margin."""
+    ramp_to: _Amount | None = Field(
+        default=None, description="Move in a straight line to this amount, over the step's `for`."
+    )
+    ramp_from: _Amount | None = Field(
+        default=None, description="Where the ramp starts. By default, where the step before it ended."
+    )
+    replicas: Count | None = Field(
+        default=None, description="The load that makes the HPA choose this count, with the widest margin."
+    )
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -83,26 +86,25 @@ class ResourceRanges(StrictModel):
 
 
 class Expect(StrictModel):
-    replicas: Annotated[Range, PlainValidator(lambda value: parse_range(value), _AnyRange)] | None = None
-    """The count to reach, or [LOW, HIGH]."""
-    within: Seconds | None = None
-    """How long reaching it may take. The default is 10m."""
-    not_before: Seconds | None = None
-    """Reaching it sooner than this fails."""
-    hold: Seconds | None = None
-    """How long it must then last."""
+    replicas: Annotated[Range, PlainValidator(lambda value: parse_range(value), _AnyRange)] | None = Field(
+        default=None, description="The count to reach, or [LOW, HIGH]."
+    )
+    within: Seconds | None = Field(default=None, description="How long reaching it may take. The default is 10m.")
+    not_before: Seconds | None = Field(default=None, description="Reaching it sooner than this fails.")
+    hold: Seconds | None = Field(default=None, description="How long it must then last.")
     never_above: Count | None = None
     never_below: Count | None = None
-    path: Annotated[list[Count], Field(min_length=1)] | None = None
-    """Every count in order, from the one that the step begins with."""
-    ready: bool | None = None
-    """With false, the pods need not be ready."""
-    requests: ResourceRanges | None = None
-    """The range that every pod's requests must be in."""
-    recommendation: ResourceRanges | None = None
-    """The range that the VPA's target must be in."""
-    conditions: dict[Literal["AbleToScale", "ScalingActive", "ScalingLimited", "ScaledToZero"], bool] | None = None
-    """The values that the HPA's conditions must have."""
+    path: Annotated[list[Count], Field(min_length=1)] | None = Field(
+        default=None, description="Every count in order, from the one that the step begins with."
+    )
+    ready: bool | None = Field(default=None, description="With false, the pods need not be ready.")
+    requests: ResourceRanges | None = Field(default=None, description="The range that every pod's requests must be in.")
+    recommendation: ResourceRanges | None = Field(
+        default=None, description="The range that the VPA's target must be in."
+    )
+    conditions: dict[Literal["AbleToScale", "ScalingActive", "ScalingLimited", "ScaledToZero"], bool] | None = Field(
+        default=None, description="The values that the HPA's conditions must have."
+    )
 
     def expectation(self) -> Expectation:
         given = {name: getattr(self, name) for name in self.model_fields_set}
@@ -123,20 +125,20 @@ class ScenarioStep(StrictModel):
     name: Annotated[str, Field(max_length=200)] | None = None
     cpu: CpuLoad | None = None
     memory: MemoryLoad | None = None
-    metrics: dict[MetricName, Annotated[_Gauge | _MetricChange, _Form]] = Field(default_factory=dict)
-    """Gauges on the replicas' /metrics. `absent` removes one."""
-    external: dict[ExternalName, Annotated[_External | _MetricChange, _Form]] = Field(default_factory=dict)
-    """Values of the external metrics API: a number, `absent` or `failing`."""
-    per_replica: bool | None = None
-    """With true, amounts are for each replica instead of totals."""
-    container: str | None = None
-    """The container of each pod that takes the load."""
-    duration: Seconds | None = Field(None, alias="for")
-    """The least time that the step lasts."""
+    metrics: dict[MetricName, Annotated[_Gauge | _MetricChange, _Form]] = Field(
+        default_factory=dict, description="Gauges on the replicas' /metrics. `absent` removes one."
+    )
+    external: dict[ExternalName, Annotated[_External | _MetricChange, _Form]] = Field(
+        default_factory=dict, description="Values of the external metrics API: a number, `absent` or `failing`."
+    )
+    per_replica: bool | None = Field(
+        default=None, description="With true, amounts are for each replica instead of totals."
+    )
+    container: str | None = Field(default=None, description="The container of each pod that takes the load.")
+    duration: Seconds | None = Field(None, alias="for", description="The least time that the step lasts.")
     allow: list[Literal["saturation", "oom"]] = Field(default_factory=list)
     expect: Expect | None = None
-    repeat: Count | None = None
-    """How many times to run the nested `steps`."""
+    repeat: Count | None = Field(default=None, description="How many times to run the nested `steps`.")
     steps: "Annotated[list[ScenarioStep], Field(min_length=1)] | None" = None
 
     @model_validator(mode="after")
@@ -156,12 +158,13 @@ class ScenarioStep(StrictModel):
 class ModelTimings(StrictModel):
     """The cluster that the HPA model stands for. The defaults are a stock cluster's."""
 
-    sync_period: Annotated[float, read_with(parse_period)] = 15.0
-    """The time between the controller's decisions."""
-    metrics_resolution: Annotated[float, read_with(parse_period)] = 15.0
-    """The time between a pod's samples, which is also the window of its CPU figure."""
-    pod_start: Seconds = 5.0
-    """The time from a new pod's creation until it is ready."""
+    sync_period: Annotated[float, read_with(parse_period)] = Field(
+        default=15.0, description="The time between the controller's decisions."
+    )
+    metrics_resolution: Annotated[float, read_with(parse_period)] = Field(
+        default=15.0, description="The time between a pod's samples, which is also the window of its CPU figure."
+    )
+    pod_start: Seconds = Field(default=5.0, description="The time from a new pod's creation until it is ready.")
 
 
 def _known_version(value: object) -> int:
@@ -188,11 +191,16 @@ class Scenario(StrictModel):
 
     version: Annotated[int, read_with(_known_version)] = FORMAT_VERSION
     name: Annotated[str, Field(max_length=200)] | None = None
-    period: Annotated[float, read_with(parse_period)] | None = None
-    """The time between ticks. The default is 5s."""
-    workload: Workload | None = None
-    """What to start, when the target is not an existing workload."""
-    hpa: Annotated[HpaSpec, AfterValidator(_with_likely_units)] | None = Field(None, json_schema_extra=_or_a_path)
-    """An autoscaling/v2 spec, less scaleTargetRef. Or a manifest, as PATH or PATH#NAME, relative to this file."""
+    period: Annotated[float, read_with(parse_period)] | None = Field(
+        default=None, description="The time between ticks. The default is 5s."
+    )
+    workload: Workload | None = Field(
+        default=None, description="What to start, when the target is not an existing workload."
+    )
+    hpa: Annotated[HpaSpec, AfterValidator(_with_likely_units)] | None = Field(
+        None,
+        json_schema_extra=_or_a_path,
+        description="An autoscaling/v2 spec, less scaleTargetRef. Or a manifest, as PATH or PATH#NAME, relative to this file.",
+    )
     model: ModelTimings = Field(default_factory=ModelTimings)
     steps: Annotated[list[ScenarioStep], Field(min_length=1)]

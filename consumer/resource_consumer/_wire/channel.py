@@ -19,8 +19,8 @@ from .retry import with_retries
 TOKEN_HEADER = "X-Resource-Consumer-Token"
 _READING = TypeAdapter(Reading)
 _CLOSE = {"Connection": "close"}
-# A kept-alive connection would hide a balancer. The first requests each get their own, and later one in this many.
-_FRESH_CONNECTIONS = 16
+# A kept-alive connection would hide a balancer. The first requests each get their own, and a few later ones do.
+_FIRST_FRESH, _FRESH_EVERY = 8, 64
 
 
 class HttpChannel:
@@ -66,7 +66,7 @@ class HttpChannel:
             lease["failing"] = sorted(map(label, share.failing))
         headers = {**self._headers, "Content-Type": "application/json"}
         self._leases_sent += 1
-        probing = self._leases_sent < _FRESH_CONNECTIONS or not self._leases_sent % _FRESH_CONNECTIONS
+        probing = self._leases_sent < _FIRST_FRESH or not self._leases_sent % _FRESH_EVERY
         if not share.levels or (self._may_be_balancer and probing):
             headers |= _CLOSE
         request = httpx.Request("PUT", self._lease_url, headers=headers, content=json.dumps(lease).encode())
