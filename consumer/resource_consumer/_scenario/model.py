@@ -200,7 +200,7 @@ class Scenario(StrictModel):
     hpa: Annotated[HpaSpec, AfterValidator(_with_likely_units)] | None = Field(
         None,
         json_schema_extra=_or_a_path,
-        description="An autoscaling/v2 spec, less scaleTargetRef. Or a manifest, as PATH or PATH#NAME, relative to this file.",
+        description="An autoscaling/v2 spec, less scaleTargetRef. Or a manifest, as a relative PATH or PATH#NAME.",
     )
     model: ModelTimings = Field(default_factory=ModelTimings)
     steps: Annotated[list[ScenarioStep], Field(min_length=1)]
