@@ -10,7 +10,7 @@ hpa:
 steps:
   - name: a light load changes nothing
     cpu: {replicas: 1}
-    expect: {replicas: 1, hold: 12s}
+    expect: {replicas: 1, hold: 30s}
   - name: up to 3
     cpu: {replicas: 3}
     expect: {replicas: 3, within: 3m}

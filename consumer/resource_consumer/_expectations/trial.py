@@ -90,7 +90,8 @@ class Trial:
             return Verdict(Result.FAILED, "", self._explained(failure, *self.ledger.account()), milestones)
         cause, remark = self.ledger.remark()
         if weakness := self.weakness(end):
-            remark = self._explained("; ".join(filter(None, [remark, weakness])))
+            remark = "; ".join(filter(None, [remark, weakness]))
+            remark = self._explained(remark) if self._observations.unread() else remark
         return Verdict(Result.PASSED, cause, remark, milestones)
 
     def weakness(self, end: float) -> str:

@@ -26,8 +26,14 @@ class Assessor:
 
     def __init__(self, setup: Setup, settings: Settings, stream: Stream) -> None:
         assert setup.hpa
-        self._steps = setup.script.resolve(setup.autoscaler)
         self._read_by_hpa = {metric.load for metric in setup.hpa.metrics}
+        # A load that the HPA does not read, and that has no limit to exceed, changes no outcome.
+        limited = (*setup.workload.containers().values(), setup.workload.pod)
+        matters = self._read_by_hpa | {resource for each in limited if each for resource in each.limits.given()}
+        self._steps = [
+            replace(step, shapes={key: shape for key, shape in step.shapes.items() if key in matters} or step.shapes)
+            for step in setup.script.resolve(setup.autoscaler)
+        ]
         self._settings = settings
         self._stream = stream
         self._usual = Rehearsal(setup, settings, Phases())

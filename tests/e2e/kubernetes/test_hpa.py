@@ -28,7 +28,7 @@ def test_cpu_1_3_5_1(cluster):
         assert times["load_sent"] < min(times["hpa_saw"], times["hpa_decided"])
         assert times["hpa_decided"] <= times["pods_ready"]
     assert any(
-        0.9 < (reading.total or 0) / run.events("tick_sent")[20].levels["cpu"] < 1.1
+        0.9 < (reading.total or 0) / run.events("tick_sent")[0].levels["cpu"] < 1.1
         for reading in run.events("autoscaler_read")
     )
     assert f"context {cluster.context}" in run.output.splitlines()[1]
