@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 
 import anyio
 
-from .._errors import ConfigError, ResourceConsumerError
+from .._errors import ConfigError, ResourceConsumerError, RunError
 from .._events import Result
 from .._platforms.base import Platform
 from .._runner import run_script
@@ -30,7 +30,8 @@ def conduct(
 ) -> int:
     """Run to the end and return the exit status."""
     console, summary = open_console(), Summary()
-    with ExitStack() as stack:
+    # An output that cannot be written marks the summary as broken, which then tells of it.
+    with suppress(RunError), ExitStack() as stack:
         listeners = [stack.enter_context(endpoint)] if endpoint else []
         listeners += stack.enter_context(outputs.open(summary, inputs))
         with live_view(console) as live:

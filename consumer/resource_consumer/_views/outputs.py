@@ -98,4 +98,6 @@ def _write(path: FilePath, summary: Summary, render: Callable[[], bytes]) -> Non
 
 
 def _mark_broken(summary: Summary, error: RunError, t: float) -> None:
-    summary(RunEnded(t=t, result=Result.BROKEN, exit_status=error.exit_status, message=str(error)))
+    earlier = summary.ended.message if summary.ended and summary.ended.result is Result.BROKEN else ""
+    message = "\n".join(dict.fromkeys(filter(None, [earlier, str(error)])))
+    summary(RunEnded(t=t, result=Result.BROKEN, exit_status=error.exit_status, message=message))
