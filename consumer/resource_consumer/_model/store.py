@@ -4,7 +4,7 @@ import anyio
 
 from .._load import Load, label
 from .._platforms.base import Replica
-from .._wire.answers import CpuReading, MemoryReading, Reading
+from .._wire.answers import CpuReading, InstantChannel, MemoryReading, Reading
 
 STORE = Replica("external metrics", "model:store")
 
@@ -14,18 +14,14 @@ def readable(share: Load) -> dict[str, float]:
     return {resource: value for resource, value in share.levels.items() if resource not in share.failing}
 
 
-class Store:
-    """A channel that ends here."""
-
-    additive = False
-
+class Store(InstantChannel):
     def __init__(self) -> None:
         self._held = Load()
 
     def values(self) -> dict[str, float]:
         return readable(self._held)
 
-    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Reading:
+    def answer(self, share: Load) -> Reading:
         before, self._held = self._held, share
         return Reading(
             "store",

@@ -17,7 +17,7 @@ from .._platforms.setup import Setup
 from .._scenario.steps import Step
 from .._settings import Settings
 from .._stream import Stream
-from .._wire.answers import Channel, Reading
+from .._wire.answers import Channel, InstantChannel, Reading
 from .._workload import MAIN_CONTAINER
 from .burner import Burner
 from .checks import check_autoscaler, check_predictable
@@ -27,13 +27,12 @@ from .store import STORE, Store
 
 
 @dataclass(slots=True)
-class _BurnerChannel:
+class _BurnerChannel(InstantChannel):
     stream: Stream
     cluster: Cluster
     burner: Burner
-    additive: bool = False
 
-    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Reading:
+    def answer(self, share: Load) -> Reading:
         now = self.stream.clock.now()
         reading = self.burner.reading(now)
         self.cluster.hold(now, self.burner, share.levels)
@@ -43,6 +42,7 @@ class _BurnerChannel:
 class Virtual(Platform, Observer):
     description = "a model's prediction (nothing runs)"
     predicted = True
+    answers_at_once = True
     external_store = STORE
     autoscaler: Autoscaler
 

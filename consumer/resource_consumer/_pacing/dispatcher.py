@@ -10,7 +10,7 @@ from .._platforms.base import Platform, Replica
 from .._settings import Settings
 from .._stream import Stream
 from .._units import MIB, format_duration
-from .._wire.answers import Channel, Failure
+from .._wire.answers import Channel, Failure, InstantChannel
 
 _HURRIED_RELEASE = 2.0
 _SLOWEST_RELEASE = 10.0
@@ -38,7 +38,8 @@ class Dispatcher:
         self._tick = tick
         self._containers.add(load.container)
         this_round = self._plan(load, replicas, off_grid=off_grid)
-        self._launch(this_round, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
+        if not self._platform.answers_at_once:
+            self._launch(this_round, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
         self._stream.emit(
             TickSent(
                 t=this_round.sent,
@@ -50,6 +51,8 @@ class Dispatcher:
                 off_grid=off_grid,
             )
         )
+        if self._platform.answers_at_once:
+            self._complete_at_once(this_round)
 
     def send_off_grid(self, load: Load) -> None:
         if len(self._in_flight) < _MAX_ROUNDS_IN_FLIGHT:
@@ -92,6 +95,15 @@ class Dispatcher:
         return Round(
             self.next_round - 1, self._tick, self._stream.clock.now(), load, len(replicas), off_grid, exchanges
         )
+
+    def _complete_at_once(self, this_round: Round) -> None:
+        """With nothing to wait for, a task for each request would be most of the cost of a tick."""
+        now = this_round.sent
+        for exchange in this_round.exchanges:
+            assert isinstance(exchange.channel, InstantChannel)
+            exchange.answer = exchange.channel.answer(exchange.share)
+            self._stream.emit(RequestEnded(t=now, round=this_round.number, replica=exchange.replica.name, sent=now))
+        self._judge.close(this_round)
 
     def _launch(self, this_round: Round, patience: float, *, retry_until: float) -> None:
         scope = anyio.CancelScope(deadline=anyio.current_time() + patience)

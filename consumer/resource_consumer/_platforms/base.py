@@ -31,6 +31,7 @@ class Platform(ABC):
     description: str
     transport: "httpx.AsyncBaseTransport"
     predicted = False  # whether it is only a model
+    answers_at_once = False  # whether every channel is an `InstantChannel`
     caveat = ""  # a warning for the start of the run
     # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.
     autoscaler: Autoscaler | None = None

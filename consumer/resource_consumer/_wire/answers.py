@@ -1,5 +1,6 @@
 """What can come back from sending a share to a replica."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Annotated, Protocol, TypeAlias
 
@@ -70,3 +71,15 @@ class Channel(Protocol):
 
     async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Answer:
         """Send `share`, retrying what is safe during the `remaining` seconds of its tick."""
+
+
+class InstantChannel(ABC):
+    """A channel that ends in this process, so that it neither waits nor fails."""
+
+    additive = False
+
+    @abstractmethod
+    def answer(self, share: Load) -> Reading: ...
+
+    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Reading:
+        return self.answer(share)
