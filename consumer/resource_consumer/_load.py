@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from ._units import format_amount
 
@@ -49,15 +50,14 @@ class Load:
 
     def split(self, replicas: int, memory_unit: int = PAGE) -> list["Load"]:
         """Shares that sum to the total and differ by at most 1m, `memory_unit` or 0.001."""
-        if self.per_replica or replicas <= 1:
+        if self.per_replica or replicas <= 1 or not self.levels:
             return [self] * replicas
-        columns = {
-            resource: _split_level(resource, self.levels[resource], replicas, memory_unit) for resource in self.levels
-        }
-        return [
-            Load({resource: column[index] for resource, column in columns.items()}, allow_oom=self.allow_oom)
-            for index in range(replicas)
-        ]
+        columns = [_split_level(resource, level, replicas, memory_unit) for resource, level in self.levels.items()]
+        shares: list[Load] = []
+        # However many replicas there are, only a few shares differ.
+        for levels, alike in groupby(zip(*columns, strict=True)):
+            shares += [Load(dict(zip(self.levels, levels, strict=True)), allow_oom=self.allow_oom)] * len([*alike])
+        return shares
 
 
 def _split_level(resource: str, total: float, parts: int, memory_unit: int) -> list[float]:

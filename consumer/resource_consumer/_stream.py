@@ -1,10 +1,9 @@
 """The run's event stream: one clock, and everything that listens."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
-
-import anyio
 
 from ._clock import Clock
 from ._events import Event, Notice
@@ -22,7 +21,7 @@ class Stream:
         self._listeners = listeners
         self._closed: Exception | None = None
         self._pending: list[Event] = []
-        self._woken: anyio.Event | None = None
+        self._waiters: set[asyncio.Future[None]] = set()
 
     def emit(self, event: Event) -> None:
         self._pending.append(event)
@@ -48,9 +47,8 @@ class Stream:
 
     def wake(self) -> None:
         """Have every waiter check its condition again."""
-        if self._woken:
-            self._woken.set()
-            self._woken = None
+        while self._waiters:
+            _resolve(self._waiters.pop())
 
     def notice(self, message: str, *, warning: bool = False) -> None:
         self.emit(Notice(t=self.clock.now(), message=message, warning=warning))
@@ -68,16 +66,28 @@ class Stream:
 
     async def wait_for_event(self, deadline: float) -> None:
         """Return after the next event or at `deadline`, whichever is first."""
-        self._woken = self._woken or anyio.Event()
+        # This runs after every tick, and a bare future costs a fifth of an event under a cancel scope.
+        loop = asyncio.get_running_loop()
+        woken = loop.create_future()
+        self._waiters.add(woken)
         # uvloop does not sleep at all for less than a millisecond, and a caller that checks again would spin.
-        with anyio.move_on_after(max(deadline - self.clock.now(), 0.001)):
-            await self._woken.wait()
+        timer = loop.call_later(max(deadline - self.clock.now(), 0.001), _resolve, woken)
+        try:
+            await woken
+        finally:
+            timer.cancel()
+            self._waiters.discard(woken)
         if self._closed:
             raise self._closed
 
     async def wait_until(self, condition: Callable[[], object], deadline: float) -> None:
         while not condition() and self.clock.now() < deadline - 1e-9:
             await self.wait_for_event(deadline)
+
+
+def _resolve(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)
 
 
 def _reraise(error: Exception) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from resource_consumer._hpa.arithmetic import Autoscaler
 from resource_consumer._hpa.controller import Controller
-from resource_consumer._hpa.pods import PodState
+from resource_consumer._hpa.pods import PodState, Sample
 from resource_consumer._hpa.spec import HpaSpec
 
 SYNCS = 16
@@ -133,10 +133,15 @@ def predict(case, times):
     return changes
 
 
+def samples_of(usage, container=None):
+    """Fresh ones, keyed by `Metric.load`. All of the usage is `container`'s."""
+    return {(owner, load): Sample(value) for load, value in usage.items() for owner in (None, container)}
+
+
 def _pod(state, index, values):
     usage = {load: each[index] for load, each in values.items() if isinstance(each, list) and each[index] is not None}
     return PodState(
-        PodState.using(usage, "app").samples,
+        samples_of(usage, "app"),
         phase={"pending": "Pending", "failed": "Failed"}.get(state, "Running"),
         ready=state == "ready",
         started_at=LONG_AGO,

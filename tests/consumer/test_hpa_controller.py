@@ -9,6 +9,8 @@ from resource_consumer._hpa.controller import Controller
 from resource_consumer._hpa.pods import PodState, Sample
 from resource_consumer._hpa.spec import HpaSpec
 
+from .hpa_cases import samples_of
+
 MI = 2**20
 REQUESTS = {(None, "cpu"): 200, ("app", "cpu"): 100, (None, "memory"): 100 * MI}
 UNLIMITED = {
@@ -43,7 +45,7 @@ def controller(*metrics, flags=None, **spec):
 
 
 def cpu(*millicores):
-    return [PodState.using({"cpu": each}, "app") for each in millicores]
+    return [PodState(samples_of({"cpu": each}, "app")) for each in millicores]
 
 
 def decide(metrics, pods, values=None, current=None, behavior=UNLIMITED):
@@ -79,11 +81,11 @@ def policies(*triples, **more):
         (resource(), cpu(*[89] * 10), 9),
         (resource(), cpu(*[28] * 25), 8),  # 0.28 x 25 is a little over 7 in doubles
         (resource(kind="AverageValue", amount="100m"), cpu(110, 111), 2),  # the mean is truncated
-        (resource("memory"), [PodState.using({"memory": 120 * MI})], 3),
-        (resource("memory", "AverageValue", "40Mi"), [PodState.using({"memory": 120 * MI})], 3),
+        (resource("memory"), [PodState(samples_of({"memory": 120 * MI}))], 3),
+        (resource("memory", "AverageValue", "40Mi"), [PodState(samples_of({"memory": 120 * MI}))], 3),
         (IN_CONTAINER, cpu(250), 5),
-        (named("Pods", "AverageValue", 10), [PodState.using({"metric:q": 25})] * 2, 5),
-        (named("Pods", "AverageValue", 10), [PodState.using({"metric:q": -25})] * 2, 1),
+        (named("Pods", "AverageValue", 10), [PodState(samples_of({"metric:q": 25}))] * 2, 5),
+        (named("Pods", "AverageValue", 10), [PodState(samples_of({"metric:q": -25}))] * 2, 1),
         (resource(), [*cpu(250), PENDING, PENDING], 3),
         (resource(), [*cpu(450), PENDING, UNMEASURED], 5),
         (resource(), [*cpu(150), UNMEASURED, UNMEASURED], 3),  # idle newcomers would turn it into a scale-down

@@ -1,5 +1,6 @@
 """Settings of the whole process, which the library leaves to the program that it is part of."""
 
+import atexit
 import gc
 import io
 import resource
@@ -19,3 +20,4 @@ def prepare_process() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard))
     # A tick's requests are all alive at once. With 1000 replicas, searching them for cycles took a third of the CPU.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # or a last search through every module adds a tenth of a second

@@ -26,7 +26,7 @@ class Exchange:
     answer: Answer | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Round:
     number: int
     tick: int

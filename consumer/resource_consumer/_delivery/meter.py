@@ -17,7 +17,7 @@ _CPU_PAYBACK = 0.5  # the longest that the server rests after a burst
 _MAX_MEMORY_SETTLING = 120.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Mark:
     """A reading, with the millicore-seconds that we had asked for by then."""
 

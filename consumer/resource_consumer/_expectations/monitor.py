@@ -16,6 +16,7 @@ from .expectation import Expectation, Range
 from .observations import Observations
 
 _ROUNDING = 1e-9
+_CHANGES = (ScaleChanged, RequestsChanged, RecommendationChanged, ReplicaChanged, ConditionChanged)
 
 
 class Monitor:
@@ -49,9 +50,7 @@ class Monitor:
         if isinstance(event, AutoscalerRead):
             self._unread_seconds = self.unread_seconds(event.t)
             self._unread_since = event.t if self._seen.unread() else None
-        if isinstance(
-            event, ScaleChanged | RequestsChanged | RecommendationChanged | ReplicaChanged | ConditionChanged
-        ):
+        if isinstance(event, _CHANGES):
             self._observe(event.t)
         elif (
             isinstance(event, AutoscalerRead)

@@ -72,8 +72,9 @@ class Trial:
         return self.ledger.arriving or (now >= self._decided_at + self._grace and not self.ledger.settling)
 
     def next_deadline(self, now: float) -> float:
-        deadlines = [self._earliest_end, self.monitor.deadline if self.monitor else math.inf]
-        return min((deadline for deadline in deadlines if deadline > now + _ROUNDING), default=math.inf)
+        end = self._earliest_end if self._earliest_end > now + _ROUNDING else math.inf
+        decision = self.monitor.deadline if self.monitor else math.inf
+        return decision if now + _ROUNDING < decision < end else end
 
     async def wait_until_over(self, stream: Stream) -> None:
         while not self.is_over(now := stream.clock.now()):

@@ -19,7 +19,8 @@ def to_milli(resource: str, amount: float) -> int:
     return math.ceil(amount - 1e-6) if resource == CPU else round(amount * 1000)
 
 
-class Sample(NamedTuple):
+@dataclass(slots=True)
+class Sample:
     """`value` is in the load's unit. CPU is a mean over the `window` that ends at `time`."""
 
     value: float
@@ -37,11 +38,6 @@ class PodState:
     started_at: float = -math.inf
     readiness_changed_at: float = -math.inf
     terminating: bool = False
-
-    @classmethod
-    def using(cls, usage: Mapping[str, float], container: str | None = None) -> "PodState":
-        """Ready since long ago, with fresh samples keyed by `Metric.load`. All of the usage is `container`'s."""
-        return cls({(owner, load): Sample(value) for load, value in usage.items() for owner in (None, container)})
 
 
 class Census(NamedTuple):

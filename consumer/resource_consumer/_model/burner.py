@@ -1,7 +1,7 @@
 """A server in virtual time. It uses exactly what it is due, and remembers enough to be sampled late."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from .._load import CPU, MEMORY
 from .._units import MAX_AMOUNT, MAX_MEMORY, MIB
@@ -12,7 +12,8 @@ IDLE_CPU = 1
 IDLE_MEMORY = 24 * MIB
 
 
-class _Span(NamedTuple):
+@dataclass(slots=True)
+class _Span:
     """From `start` until the levels change. The two integrals are in millicore-seconds, up to `start`."""
 
     start: float
@@ -23,23 +24,30 @@ class _Span(NamedTuple):
     asked: float
 
 
+@dataclass(slots=True)
 class Burner:
-    __slots__ = ("_born", "_memory_limit", "_remembers", "_spans", "ceilings")
+    born: float
+    remembers: float
+    memory_limit: int
+    ceilings: Mapping[str, int]
+    spans: tuple[_Span, ...]
 
-    def __init__(self, born: float, limits: Mapping[str, int], remembers: float) -> None:
-        self._born = born
-        self._remembers = remembers
-        self._memory_limit = limit = limits.get(MEMORY, MAX_MEMORY)
-        self.ceilings = {CPU: limits.get(CPU, MAX_AMOUNT), MEMORY: max(0, limit - max(limit // 50, 8 * MIB))}
-        self._spans: tuple[_Span, ...] = (_Span(born, {}, IDLE_CPU, IDLE_MEMORY, 0.0, 0.0),)
+    @classmethod
+    def start(cls, now: float, limits: Mapping[str, int], remembers: float) -> "Burner":
+        limit = limits.get(MEMORY, MAX_MEMORY)
+        ceilings = {CPU: limits.get(CPU, MAX_AMOUNT), MEMORY: max(0, limit - max(limit // 50, 8 * MIB))}
+        return cls(now, remembers, limit, ceilings, (_Span(now, {}, IDLE_CPU, IDLE_MEMORY, 0.0, 0.0),))
+
+    def fork(self) -> "Burner":
+        return Burner(self.born, self.remembers, self.memory_limit, self.ceilings, self.spans)
 
     def hold(self, now: float, levels: Mapping[str, float]) -> bool:
         """Replace the levels, and say whether that changed them."""
-        spans = self._spans
+        spans = self.spans
         last = spans[-1]
         if levels == last.levels:
             return False
-        while len(spans) > 1 and spans[1].start < now - self._remembers:
+        while len(spans) > 1 and spans[1].start < now - self.remembers:
             spans = spans[1:]
         elapsed = now - last.start
         span = _Span(
@@ -50,17 +58,17 @@ class Burner:
             last.used + last.cpu * elapsed,
             last.asked + last.levels.get(CPU, 0) * elapsed,
         )
-        self._spans = (*spans, span)
+        self.spans = (*spans, span)
         return True
 
     def usage(self, time: float) -> Usage:
-        for span in reversed(self._spans):
+        for span in reversed(self.spans):
             if span.start <= time:
                 break
         return Usage(span.used + span.cpu * (time - span.start), span.memory, span.levels)
 
     def reading(self, now: float) -> Reading:
-        span, uptime = self._spans[-1], now - self._born
+        span, uptime = self.spans[-1], now - self.born
         used = span.used + span.cpu * (now - span.start)
         asked = span.asked + span.levels.get(CPU, 0) * (now - span.start)
         level = span.levels.get(MEMORY, 0)
@@ -68,6 +76,6 @@ class Burner:
             "model",
             uptime,
             CpuReading(used / 1000, asked / 1000, IDLE_CPU * uptime / 1000, self.ceilings[CPU]),
-            MemoryReading(span.memory, level, IDLE_MEMORY, self._memory_limit, self.ceilings[MEMORY]),
+            MemoryReading(span.memory, level, IDLE_MEMORY, self.memory_limit, self.ceilings[MEMORY]),
             {key.partition(":")[2]: value for key, value in span.levels.items() if key not in (CPU, MEMORY)},
         )

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -37,6 +37,10 @@ class Pod:
     burners: dict[str, Burner]
     state: PodState
     look: Look | None = None
+
+    def fork(self) -> "Pod":
+        burners = {name: burner.fork() for name, burner in self.burners.items()}
+        return Pod(self.name, self.ready_at, self.lag, burners, replace(self.state), self.look)
 
 
 class Observer:
@@ -76,15 +80,19 @@ class Cluster:
     def fork(self, observer: Observer) -> "Cluster":
         twin = copy.copy(self)
         twin._observer, twin._controller = observer, self._controller.fork()
-        twin.pods = [
-            replace(pod, state=replace(pod.state), burners={key: copy.copy(each) for key, each in pod.burners.items()})
-            for pod in self.pods
-        ]
+        twin.pods = [pod.fork() for pod in self.pods]
         return twin
 
     def hold(self, now: float, burner: Burner, levels: Mapping[str, float]) -> None:
         if burner.hold(now, levels):
             self.changed_at = now
+
+    def share_out(self, now: float, container: str, shares: Sequence[Mapping[str, float]]) -> None:
+        """A share for that container of each ready pod, and nothing for its others."""
+        for pod, share in zip(self.pods, shares, strict=False):
+            for name, burner in pod.burners.items():
+                if burner.hold(now, share if name == container else {}):
+                    self.changed_at = now
 
     def serve(self, now: float, external: Mapping[str, float]) -> None:
         if external != self._external:
@@ -130,7 +138,7 @@ class Cluster:
     def _add_pod(self, now: float) -> None:
         lag = (self._phases.lag + self._pods_made * _GOLDEN) % 1 * self._resolution
         self._pods_made += 1
-        burners = {name: Burner(now, limits, self._resolution) for name, limits in self._limits.items()}
+        burners = {name: Burner.start(now, limits, self._resolution) for name, limits in self._limits.items()}
         state = PodState(phase="Pending", ready=False, started_at=now, readiness_changed_at=now)
         self.pods.append(Pod(f"pod-{self._pods_made}", now + self._pod_start, lag, burners, state))
         self._observer.pod_changed(max(now, 0.0), self.pods[-1], "added")

@@ -5,6 +5,8 @@ The cluster, the expectation's monitor and the rule for when a step is over are 
 
 import copy
 import math
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from .._delivery.ledger import Ledger
@@ -33,6 +35,18 @@ class Ending(NamedTuple):
     end: float
     lost: bool
     reached: float | None
+
+
+class _Round(NamedTuple):
+    external: Mapping[str, float]
+    shares: list[Mapping[str, float]]
+    loaded: bool
+
+
+@lru_cache(4096)  # the rehearsals of a step send much the same rounds
+def _round(levels: tuple[tuple[str, float], ...], per_replica: bool, failing: frozenset[str], replicas: int) -> _Round:
+    own, external = Load(dict(levels), per_replica, failing=failing).divide()
+    return _Round(readable(external), [share.levels for share in own.split(replicas)], any(own.levels.values()))
 
 
 class _ExactLedger(Ledger):
@@ -85,16 +99,15 @@ class Rehearsal(Observer):
         ledger = _ExactLedger(self._settings)
         trial = Trial(start, step.duration, ledger, monitor, self._seen, self._settings)
         ramp_end = start + step.duration * any(shape.start != shape.end for shape in step.shapes.values())
-        sent: tuple[Load, float] | None = None
+        sent: tuple[_Round, float] | None = None
         while True:
             may_coast = False
             if now >= self._tick * period - _ROUNDING:
                 if now > start and trial.is_over(now):
                     break
-                load = step.load_at(now - start)
-                fits = ledger.fits if sent == (load, cluster.changed_at) else self._send(now, load, step.allow)
-                ledger.note(fits)
-                sent = load, cluster.changed_at
+                due = _round(tuple(step.levels_at(now - start).items()), step.per_replica, step.failing, cluster.ready)
+                ledger.note(ledger.fits if sent == (due, cluster.changed_at) else self._send(now, due, step))
+                sent = due, cluster.changed_at
                 self._tick += 1
                 # Ticks that only repeat the last one change nothing, unless the trial is waiting for them.
                 may_coast = now > max(ramp_end, cluster.changed_at) + period and not (
@@ -110,23 +123,17 @@ class Rehearsal(Observer):
         decided = monitor.milestones.get("hpa_decided") if monitor else None
         return Ending(result, self._seen.desired, now, lost, None if decided is None else decided - start)
 
-    def _send(self, now: float, load: Load, allow: frozenset[str]) -> bool:
+    def _send(self, now: float, due: _Round, step: Step) -> bool:
         """Returns whether the load fits."""
-        cluster, container = self._cluster, load.container or MAIN_CONTAINER
-        own, external = load.divide()
-        cluster.serve(now, readable(external))
-        if not cluster.ready:
-            return not any(own.levels.values())
-        shares = own.split(cluster.ready)
-        for pod, share in zip(cluster.pods, shares, strict=False):
-            for name, burner in pod.burners.items():
-                cluster.hold(now, burner, share.levels if name == container else {})
+        cluster, container = self._cluster, step.container or MAIN_CONTAINER
+        cluster.serve(now, due.external)
+        if not due.shares:
+            return not due.loaded
+        cluster.share_out(now, container, due.shares)
+        if "saturation" in step.allow:
+            return True
         for resource, ceiling in cluster.pods[0].burners[container].ceilings.items():
-            asked = shares[0].levels.get(resource, 0)
-            if (
-                asked > ceiling
-                and "saturation" not in allow
-                and asked - ceiling > self._settings.margin(resource, asked)
-            ):
+            asked = due.shares[0].get(resource, 0)
+            if asked > ceiling and asked - ceiling > self._settings.margin(resource, asked):
                 return False
         return True

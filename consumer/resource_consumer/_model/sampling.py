@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from .._hpa.pods import PodState, Sample, SampleKey, to_milli
 from .._hpa.spec import Metric
 from .._load import CPU, MEMORY
 
 
-class Usage(NamedTuple):
+@dataclass(slots=True)
+class Usage:
     """One container's. `gauges` are keyed as a load's resources."""
 
     millicore_seconds: float = 0.0
     memory: float = 0.0
-    gauges: Mapping[str, float] = {}
+    gauges: Mapping[str, float] = field(default_factory=dict)
 
 
-class Look(NamedTuple):
+@dataclass(slots=True)
+class Look:
     time: float
     containers: Mapping[str, Usage]
 

@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._errors import ConfigError
 from .._events import ReplicaChanged, ScaleChanged
@@ -20,8 +19,7 @@ if TYPE_CHECKING:
     import httpx
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Replica:
+class Replica(NamedTuple):
     name: str
     url: str
     may_be_balancer: bool = False

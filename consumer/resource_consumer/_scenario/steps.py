@@ -46,14 +46,17 @@ class Step:
     container: str = ""
     failing: frozenset[str] = frozenset()
 
-    def load_at(self, elapsed: float) -> Load:
+    def levels_at(self, elapsed: float) -> dict[str, float]:
         progress = elapsed / self.duration if self.duration else 1.0
-        levels = {
+        levels: dict[str, float] = {
             resource: round(shape.at(progress), None if resource in (CPU, MEMORY) else 3)
             for resource, shape in self.shapes.items()
         }
         # Even a step with no load has to show that its replicas are idle.
-        return Load(levels or {CPU: 0}, self.per_replica, "oom" in self.allow, self.container, self.failing)
+        return levels or {CPU: 0}
+
+    def load_at(self, elapsed: float) -> Load:
+        return Load(self.levels_at(elapsed), self.per_replica, "oom" in self.allow, self.container, self.failing)
 
 
 @dataclass(frozen=True, slots=True)

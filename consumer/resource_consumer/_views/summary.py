@@ -79,6 +79,7 @@ class Summary:
     def __init__(self) -> None:
         self.started: RunStarted | None = None
         self.ended: RunEnded | None = None
+        self.predicted = False  # then nothing took any time, so there are no timings
         self.steps: list[StepSummary] = []
         self.ticks = 0
         self.missed_ticks = 0
@@ -93,14 +94,15 @@ class Summary:
                 self.requests += 1
                 if event.failure:
                     self.failed_requests += 1
-                else:
+                elif not self.predicted:
                     self.reply_time.add(event.t - event.sent)
             case LoadJudged():
                 if index := bisect_right(self.steps, event.start + 1e-6, key=lambda step: step.started.t):
                     self.steps[index - 1].add(event)
             case TickSent() if not event.off_grid:
                 self.ticks += 1
-                self.lateness.add(event.t - event.due)
+                if not self.predicted:
+                    self.lateness.add(event.t - event.due)
             case TicksMissed():
                 self.missed_ticks += event.count
             case StepStarted():
@@ -112,16 +114,12 @@ class Summary:
                 if step := self._step(event.step):
                     step.assessments.append(("warning: " if event.warning else "") + event.message)
             case RunStarted():
-                self.started = event
+                self.started, self.predicted = event, event.predicted
             case RunEnded():
                 self.ended = event
 
     def _step(self, index: int) -> StepSummary | None:
         return next((step for step in reversed(self.steps) if step.started.step == index), None)
-
-    @property
-    def predicted(self) -> bool:
-        return bool(self.started and self.started.predicted)
 
     def step_lines(self) -> list[str]:
         lines = []

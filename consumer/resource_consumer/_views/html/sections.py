@@ -71,6 +71,8 @@ def _tiles(summary: Summary, history: History) -> Iterable[tuple[str, str]]:
         least, most = round(min(count.low for count in counts)), round(max(count.high for count in counts))
         span = counted(most, "replica") if least == most else f"{least} to {most} replicas"
         yield span, f"{round(counts[-1].last)} ready at the end"
+    if summary.predicted:
+        return
     yield f"{counted(summary.ticks, 'tick')}, {summary.missed_ticks} missed", f"lateness: {summary.lateness}"
     replies = f"reply: {summary.reply_time}" if summary.reply_time else "no replies"
     yield f"{counted(summary.requests, 'request')}, {summary.failed_requests} failed", replies
