@@ -4,10 +4,10 @@ from ._events import StepEnded
 from ._platforms.setup import Setup
 from ._runner import run_script
 from ._scenario.reader import ScenarioSource, read_scenario
-from ._settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol, Settings
+from ._settings import DEFAULT_TOLERANCE, Protocol, Settings
 from ._stream import Stream
 from ._targets import Target, choose_platform
-from ._units import Duration, parse_period, parse_tolerance
+from ._units import Duration
 from ._views.log import log_event
 from ._views.outputs import FilePath, Outputs
 from ._views.summary import Summary
@@ -40,8 +40,7 @@ async def run_scenario(
     outputs = Outputs(record, report, junit)
     outputs.withdraw_verdict()
     model, script = read_scenario(scenario)
-    seconds = (model.period or DEFAULT_PERIOD) if period is None else parse_period(period)
-    settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
+    settings = Settings.of(period, protocol, tolerance, allow_unverified, model.period)
     platform = choose_platform(
         target,
         Setup.of(

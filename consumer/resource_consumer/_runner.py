@@ -27,7 +27,7 @@ async def run_script(
     director = Director(script, platform, observations, settings, stream)
     engine = Engine(platform, settings, stream, director.load_at, director.prepare)
     engine.announce(name=script.name, steps=[step.name for step in script.steps], scenario=script.source)
-    with stream.listening(observations), stream.listening(director):
+    with stream.listening(observations, details=False), stream.listening(director, details=False):
         try:
             async with engine:
                 await director.wait_for_last_step()

@@ -6,19 +6,21 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 from ._clock import Clock
-from ._events import Event, Notice
+from ._events import Event, Notice, ReplicaJudged, RequestEnded
 
 Listener: TypeAlias = Callable[[Event], None]
 
+_FOR_EACH_REPLICA = (RequestEnded, ReplicaJudged)  # most of a run's events
+
 
 class Stream:
-    """Listeners run at once and in order, so each sees every event and none sees a stale state."""
+    """Listeners run at once and in order, so none sees a stale state."""
 
     def __init__(self, *listeners: Listener) -> None:
         self.clock = Clock()
         # Told of a listener that broke, such as a record on a full disk. That listener hears no more.
         self.on_failure: Callable[[Exception], None] = _reraise
-        self._listeners = listeners
+        self._listeners = self._listeners_to_details = listeners
         self._closed: Exception | None = None
         self._pending: list[Event] = []
         self._waiters: set[asyncio.Future[None]] = set()
@@ -29,7 +31,7 @@ class Stream:
             return  # a listener emitted this: it waits its turn, so that all listeners see one order
         failure = None
         for pending in self._pending:
-            for listener in self._listeners:
+            for listener in self._listeners_to_details if type(pending) in _FOR_EACH_REPLICA else self._listeners:
                 try:
                     listener(pending)
                 except Exception as error:
@@ -54,8 +56,10 @@ class Stream:
         self.emit(Notice(t=self.clock.now(), message=message, warning=warning))
 
     @contextmanager
-    def listening(self, listener: Listener) -> Iterator[None]:
+    def listening(self, listener: Listener, *, details: bool = True) -> Iterator[None]:
+        """Without `details`, the listener is spared each replica's requests and readings."""
         self._listeners += (listener,)
+        self._listeners_to_details += (listener,) if details else ()
         try:
             yield
         finally:
@@ -63,6 +67,7 @@ class Stream:
 
     def _remove(self, listener: Listener) -> None:
         self._listeners = tuple(other for other in self._listeners if other is not listener)
+        self._listeners_to_details = tuple(other for other in self._listeners_to_details if other is not listener)
 
     async def wait_for_event(self, deadline: float) -> None:
         """Return after the next event or at `deadline`, whichever is first."""

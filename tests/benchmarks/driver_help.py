@@ -9,13 +9,14 @@ from pathlib import Path
 from ._figure import Figure
 
 
+def time_once(*command):
+    began = time.monotonic()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.monotonic() - began
+
+
 def seconds(*command):
-    times = []
-    for _ in range(9):
-        began = time.monotonic()
-        subprocess.run(command, check=True, capture_output=True)
-        times.append(time.monotonic() - began)
-    return statistics.median(times)
+    return statistics.median(time_once(*command) for _ in range(9))
 
 
 def run():

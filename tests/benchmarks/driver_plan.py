@@ -1,12 +1,13 @@
 """How long the whole `plan` command takes for an hour of scenario."""
 
 import json
+import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 from ._figure import Figure
-from .driver_help import seconds
+from .driver_help import time_once
 
 TARGET = {"type": "Utilization", "averageUtilization": 50}
 WAVE = [
@@ -14,18 +15,32 @@ WAVE = [
     {"cpu": {"ramp_to": "460m"}, "for": "5m"},
     {"cpu": "60m", "for": "10m", "expect": {"replicas": 1}},
 ]
+NINE_STEPS = [{"repeat": 3, "steps": WAVE}]
 HOURS = {
-    "nine steps, three of them ramps": [{"repeat": 3, "steps": WAVE}],
-    "sixty steps": [{"repeat": 30, "steps": [{"cpu": "250m", "for": "1m"}, {"cpu": "460m", "for": "1m"}]}],
-    "one ramp of both CPU and memory": [{"cpu": {"ramp_to": "560m"}, "memory": {"ramp_to": "1Gi"}, "for": "1h"}],
+    "nine steps, three of them ramps": {"steps": NINE_STEPS},
+    "sixty steps": {"steps": [{"repeat": 30, "steps": [{"cpu": "250m", "for": "1m"}, {"cpu": "460m", "for": "1m"}]}]},
+    "one ramp of CPU and memory": {"steps": [{"cpu": {"ramp_to": "560m"}, "memory": {"ramp_to": "1Gi"}, "for": "1h"}]},
+    "40 replicas, then 20": {"steps": [{"cpu": "4", "for": "30m"}, {"cpu": "2", "for": "30m"}]},
+    "the nine steps at a period of 2s": {"steps": NINE_STEPS, "period": "2s"},
+    "the nine steps at a period of 1s": {"steps": NINE_STEPS, "period": "1s"},
 }
+START_UP = "one tick"
 
 
 def run():
-    hpa = {"maxReplicas": 6, "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": TARGET}}]}
+    hpa = {"maxReplicas": 50, "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": TARGET}}]}
+    scenarios = {START_UP: {"steps": [{"cpu": "50m", "for": "5s"}]}, **HOURS}
+    times = {name: [] for name in scenarios}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "hour.json"
-        for name, steps in HOURS.items():
-            path.write_text(json.dumps({"workload": {"requests": {"cpu": "200m"}}, "hpa": hpa, "steps": steps}))
-            taken = seconds(sys.executable, "-m", "resource_consumer", "plan", path)
-            yield Figure(f"an hour in {name}, median of 9", f"{taken:.2f}s", "under 2s", taken < 2)
+        # In turns, so that a slow minute of the machine falls on all alike.
+        for _ in range(9):
+            for name, scenario in scenarios.items():
+                path.write_text(json.dumps({"workload": {"requests": {"cpu": "200m"}}, "hpa": hpa, **scenario}))
+                times[name].append(time_once(sys.executable, "-m", "resource_consumer", "plan", path))
+    start_up = statistics.median(times[START_UP])
+    yield Figure(f"{START_UP}, median of 9", f"{start_up:.2f}s")
+    for name in HOURS:
+        taken = statistics.median(times[name])
+        measured = f"{taken:.2f}s, x{taken / start_up:.1f}, worst {max(times[name]):.2f}s"
+        yield Figure(f"an hour: {name}", measured, "under 2s", taken < 2)

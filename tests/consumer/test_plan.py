@@ -11,6 +11,7 @@ from resource_consumer import ConfigError
 from resource_consumer._cli.plan import predict
 from resource_consumer._model.cluster import Cluster, Observer, Phases
 from resource_consumer._model.rehearsal import Rehearsal
+from resource_consumer._model.virtual import Virtual
 from resource_consumer._platforms.setup import Setup
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._settings import Settings
@@ -33,10 +34,10 @@ class Prediction:
     def __init__(self, folder, written):
         (folder / "scenario.json").write_text(json.dumps(written))
         self.status = predict(str(folder / "scenario.json"), Outputs(folder / "record.jsonl"))
-        self._events = [json.loads(line) for line in (folder / "record.jsonl").read_text().splitlines()]
+        self.all_events = [json.loads(line) for line in (folder / "record.jsonl").read_text().splitlines()]
 
     def events(self, kind, **having):
-        return [each for each in self._events if each["kind"] == kind and having.items() <= each.items()]
+        return [each for each in self.all_events if each["kind"] == kind and having.items() <= each.items()]
 
     @property
     def counts(self):
@@ -66,6 +67,32 @@ def test_the_command_says_in_every_output_that_it_is_a_prediction(tmp_path):
     for shown in (done.stdout, outputs["report"].read_text(), outputs["junit"].read_text()):
         assert "model's prediction" in shown
         assert "margin: the outcome is the same for cpu from" in shown
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no /dev/full")
+@pytest.mark.parametrize("output", ["record", "report", "junit"])
+def test_an_output_that_cannot_be_written_is_never_shown_as_a_pass(tmp_path, capsys, output):
+    (tmp_path / "s.json").write_text(json.dumps(scenario({"cpu": "50m", "for": "1m"})))
+    assert predict(str(tmp_path / "s.json"), Outputs(**{output: "/dev/full"})) == 4
+    shown = capsys.readouterr().out
+    assert "PASSED" not in shown
+    assert "No space left" in shown.partition("BROKEN")[2]
+
+
+def test_answering_at_once_gives_the_events_that_concurrent_requests_do(plan, monkeypatch):
+    def events():
+        return plan(
+            {"cpu": "700m", "memory": "100Mi", "external": {"q": 30}, "expect": {"replicas": [3, 8], "hold": "20s"}},
+            {"cpu": {"ramp_to": "50m"}, "external": {"q": "failing"}, "for": "1m"},
+            {"external": {"q": 0}, "expect": {"replicas": 1}},
+            metrics=[resource(), named("External", "AverageValue", 10)],
+            hpa={"behavior": AT_ONCE},
+        ).all_events[1:]
+
+    at_once = events()
+    monkeypatch.setattr(Virtual, "answers_at_once", False)
+    assert at_once == events()
+    assert at_once[-1]["result"] == "passed"
 
 
 def test_an_hour_is_predicted_with_a_margin_for_every_step(tmp_path):

@@ -3,10 +3,11 @@
 import os
 import signal
 import sys
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 import anyio
+from rich.console import Console
 
 from .._errors import ConfigError, ResourceConsumerError, RunError
 from .._events import Result
@@ -30,18 +31,25 @@ def conduct(
 ) -> int:
     """Run to the end and return the exit status."""
     console, summary = open_console(), Summary()
-    # An output that cannot be written marks the summary as broken, which then tells of it.
-    with suppress(RunError), ExitStack() as stack:
+    with summarised(summary, console), ExitStack() as stack:
         listeners = [stack.enter_context(endpoint)] if endpoint else []
         listeners += stack.enter_context(outputs.open(summary, inputs))
         with live_view(console) as live:
             stream = Stream(*listeners, live)
             anyio.run(run_until_signalled, script, platform, settings, stream, backend_options={"use_uvloop": True})
     assert summary.ended
+    return summary.ended.exit_status
+
+
+@contextmanager
+def summarised(summary: Summary, console: Console) -> Iterator[None]:
+    """The summary comes once the outputs are written, since one that cannot be changes the verdict."""
+    with suppress(RunError):  # it is in the summary
+        yield
+    assert summary.ended
     if summary.ended.result is Result.INVALID and not summary.ticks:
         raise ConfigError(summary.ended.message)
     print_summary(summary, console)
-    return summary.ended.exit_status
 
 
 async def run_until_signalled(script: Script, platform: Platform, settings: Settings, stream: Stream) -> None:

@@ -97,9 +97,8 @@ def run(
 ) -> None:
     """Put a load on replicas and check that it arrives. The load comes from SCENARIO or from flags."""
     from .._platforms.setup import Setup
-    from .._settings import DEFAULT_PERIOD, Settings
+    from .._settings import Settings
     from .._targets import choose_platform
-    from .._units import parse_period, parse_tolerance
     from .._views.outputs import Outputs
     from .conduct import conduct
     from .flags import metrics_endpoint, read_load
@@ -107,8 +106,7 @@ def run(
     outputs = Outputs(record, report, junit)
     outputs.withdraw_verdict()
     model, script = read_load(scenario, cpu, memory, metric or [], duration)
-    seconds = parse_period(period) if period is not None else (model and model.period) or DEFAULT_PERIOD
-    settings = Settings(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
+    settings = Settings.of(period, protocol, tolerance, allow_unverified, model.period if model else None)
     setup = Setup.of(
         model,
         script,

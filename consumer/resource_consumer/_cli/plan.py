@@ -9,12 +9,12 @@ from .._platforms.setup import Setup
 from .._scenario.reader import read_scenario
 from .._settings import DEFAULT_PERIOD, Settings
 from .._stream import Stream
-from .._views.live import open_console, print_summary, unless_unwritable
+from .._views.live import open_console, unless_unwritable
 from .._views.narrator import Narrator
 from .._views.outputs import Outputs
 from .._views.summary import Summary
 from .._virtual_time import VirtualTimeLoop
-from .conduct import run_until_signalled
+from .conduct import run_until_signalled, summarised
 
 
 def predict(scenario: str, outputs: Outputs) -> int:
@@ -32,11 +32,11 @@ def predict(scenario: str, outputs: Outputs) -> int:
             else:
                 print(line)  # ten times as fast
 
-    with outputs.open(summary, [scenario]) as listeners:
-        stream = Stream(*listeners, Narrator(say))
-        with stream.listening(Assessor(setup, settings, stream)):
+    with summarised(summary, console), outputs.open(summary, [scenario]) as listeners:
+        stream = Stream(*listeners)
+        narrator, assessor = Narrator(say), Assessor(setup, settings, stream)
+        with stream.listening(narrator, details=False), stream.listening(assessor, details=False):
             options = {"loop_factory": VirtualTimeLoop}
             anyio.run(run_until_signalled, script, platform, settings, stream, backend_options=options)
-        print_summary(summary, console)
     assert summary.ended
     return summary.ended.exit_status

@@ -6,7 +6,7 @@ from .._errors import ConfigError
 from .._hpa.arithmetic import Autoscaler
 from .._load import MEMORY
 from .._scenario.steps import Step
-from .._workload import Workload
+from .._workload import MAIN_CONTAINER, Workload
 
 
 def check_autoscaler(autoscaler: Autoscaler, workload: Workload) -> None:
@@ -17,9 +17,12 @@ def check_autoscaler(autoscaler: Autoscaler, workload: Workload) -> None:
         if metric.source.target.type == "Utilization" and not autoscaler.request(metric):
             lacking = [name for name, each in containers.items() if metric.load not in each.effective_requests()]
             name = metric.container or lacking[0]
+            meaning = " (for a manifest, the pod's other containers, each of which needs one)" * (
+                name != MAIN_CONTAINER
+            )
             key = "workload" if containers[name] is workload else f"workload.{name}"
             raise ConfigError(
-                f"the HPA's {metric.load} utilization is a share of requests, and container {name} has none: "
+                f"the HPA's {metric.load} utilization is a share of requests, and container {name}{meaning} has none: "
                 f"set {key}.requests.{metric.load}"
             )
 
