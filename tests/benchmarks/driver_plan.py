@@ -1,10 +1,13 @@
 """How long the whole `plan` command takes for an hour of scenario."""
 
+import compileall
 import json
 import statistics
 import sys
 import tempfile
 from pathlib import Path
+
+import resource_consumer
 
 from ._figure import Figure
 from .driver_help import time_once
@@ -28,6 +31,8 @@ START_UP = "one tick"
 
 
 def run():
+    # As pip leaves an installed package. An editable one stays uncompiled under PYTHONDONTWRITEBYTECODE.
+    compileall.compile_dir(Path(resource_consumer.__file__).parent, quiet=1)
     hpa = {"maxReplicas": 50, "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": TARGET}}]}
     scenarios = {START_UP: {"steps": [{"cpu": "50m", "for": "5s"}]}, **HOURS}
     times = {name: [] for name in scenarios}
