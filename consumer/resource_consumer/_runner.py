@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
+import anyio.lowlevel
+
 from ._director import Director
 from ._engine import Engine
 from ._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, as_own_error
@@ -32,6 +34,7 @@ async def run_script(
             async with engine:
                 await director.wait_for_last_step()
             director.finish()
+            await anyio.lowlevel.checkpoint()  # a listener may have been long over the last verdict
             raise_worst(director.verdicts, len(script.steps))
         except (Exception, asyncio.CancelledError) as error:
             ended = run_ended(error, stream.clock.now(), interrupted_status())

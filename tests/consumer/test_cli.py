@@ -1,13 +1,14 @@
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
 
 from resource_consumer._cli.main import main
 
-from .processes import CLI, cli, closed_port
+from .processes import CLI, cli, closed_port, real_server, status
 
 
 @pytest.fixture
@@ -50,6 +51,20 @@ def test_a_signal_leaves_no_server_behind(number, exit_status):
         assert driver.wait(20) == exit_status
     gone, alive = psutil.wait_procs([server], timeout=0 if exit_status > 0 else 10)
     assert gone or alive[0].status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_second_signal_does_not_wait_for_the_release():
+    with real_server() as server:
+        arguments = ["run", "--target", server.url, "--metric", "QPS=1", "--period", "1m", "--for", "5m"]
+        with subprocess.Popen([*CLI, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as driver:
+            while not status(server.url)["metrics"] and driver.poll() is None:
+                time.sleep(0.05)
+            server.send_signal(signal.SIGSTOP)  # so that the release hangs
+            while driver.poll() is None:
+                driver.send_signal(signal.SIGINT)
+                time.sleep(0.05)
+            assert driver.returncode == 130
+            assert b"stopped again" in driver.stderr.read()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`plan`: the modelled cluster through the real pacing, judging and reports."""
 
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,22 @@ def test_an_output_that_cannot_be_written_is_never_shown_as_a_pass(tmp_path, cap
     shown = capsys.readouterr().out
     assert "PASSED" not in shown
     assert "No space left" in shown.partition("BROKEN")[2]
+
+
+@pytest.mark.parametrize("durations", [[60], [62], [60, 60]], ids=["on a tick", "between ticks", "not the last"])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_cuts_the_margins_short_even_after_the_last_step(plan, monkeypatch, number, status, durations):
+    def fork_under_signal(rehearsal):
+        monkeypatch.undo()
+        signal.raise_signal(number)
+        return rehearsal.fork()
+
+    handler = signal.getsignal(number)
+    monkeypatch.setattr(Rehearsal, "fork", fork_under_signal)
+    predicted = plan(*({"cpu": "250m", "for": seconds} for seconds in durations))
+    assert (predicted.status, predicted.events("run_ended")[0]["result"]) == (status, "interrupted")
+    assert predicted.events("step_assessed") == []
+    assert signal.getsignal(number) == handler
 
 
 def test_answering_at_once_gives_the_events_that_concurrent_requests_do(plan, monkeypatch):
@@ -169,6 +186,13 @@ def test_an_outcome_that_hangs_on_phases_is_warned_of(plan):
     assert warnings("2m") == []
     (warning,) = warnings("45s")
     assert "depends on the phases of tick, scrape and sync: of 13 tried, it passes in" in warning
+
+
+def test_an_expectation_that_fails_in_every_phase_is_not_called_flaky(plan):
+    slowly = {"behavior": {"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 15}]}}}
+    predicted = plan({"cpu": "450m", "expect": {"replicas": 8, "within": "50s"}}, hpa=slowly)
+    assert predicted.status == 1
+    assert not [each for each in predicted.events("step_assessed") if "depends on the phases" in each["message"]]
 
 
 def test_limits_saturate_and_the_idle_floor_counts(plan):

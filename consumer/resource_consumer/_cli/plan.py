@@ -14,7 +14,8 @@ from .._views.narrator import Narrator
 from .._views.outputs import Outputs
 from .._views.summary import Summary
 from .._virtual_time import VirtualTimeLoop
-from .conduct import run_until_signalled, summarised
+from .conduct import summarised
+from .signals import Signals
 
 
 def predict(scenario: str, outputs: Outputs) -> int:
@@ -33,10 +34,10 @@ def predict(scenario: str, outputs: Outputs) -> int:
                 print(line)  # ten times as fast
 
     with summarised(summary, console), outputs.open(summary, [scenario]) as listeners:
-        stream = Stream(*listeners)
-        narrator, assessor = Narrator(say), Assessor(setup, settings, stream)
+        stream, signals = Stream(*listeners), Signals()
+        narrator, assessor = Narrator(say), Assessor(setup, settings, stream, lambda: bool(signals.exit_status))
         with stream.listening(narrator, details=False), stream.listening(assessor, details=False):
             options = {"loop_factory": VirtualTimeLoop}
-            anyio.run(run_until_signalled, script, platform, settings, stream, backend_options=options)
+            anyio.run(signals.run, script, platform, settings, stream, backend_options=options)
     assert summary.ended
     return summary.ended.exit_status

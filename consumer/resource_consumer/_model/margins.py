@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from .._events import Event, Result, StepAssessed, StepEnded
@@ -13,7 +14,7 @@ from .._settings import Settings
 from .._stream import Stream
 from .._units import format_amount, format_duration
 from .cluster import Phases
-from .rehearsal import Ending, Rehearsal
+from .rehearsal import AbandonedError, Ending, Rehearsal
 
 # By how much the load is put off, in thousandths. Halving this list takes six runs.
 _OFFSETS = (*range(1, 10), *range(10, 300, 10), *range(300, 500, 20), *range(500, 1001, 50))
@@ -24,7 +25,7 @@ OTHER_PHASES = tuple(Phases(*((n * stride % 12 * 64 // 12 * 2 + 5) / 128 for str
 class Assessor:
     """A listener that follows each predicted `StepEnded` with what it finds by running that step again."""
 
-    def __init__(self, setup: Setup, settings: Settings, stream: Stream) -> None:
+    def __init__(self, setup: Setup, settings: Settings, stream: Stream, interrupted: Callable[[], bool]) -> None:
         assert setup.hpa
         self._read_by_hpa = {metric.load for metric in setup.hpa.metrics}
         # A load that the HPA does not read, and that has no limit to exceed, changes no outcome.
@@ -36,12 +37,16 @@ class Assessor:
         ]
         self._settings = settings
         self._stream = stream
-        self._usual = Rehearsal(setup, settings, Phases())
-        self._shifted = [Rehearsal(setup, settings, phases) for phases in OTHER_PHASES]
+        self._usual = Rehearsal(setup, settings, Phases(), interrupted)
+        self._shifted = [Rehearsal(setup, settings, phases, interrupted) for phases in OTHER_PHASES]
 
     def __call__(self, event: Event) -> None:
         if not isinstance(event, StepEnded) or event.result in (Result.INTERRUPTED, Result.BROKEN, Result.INVALID):
             return
+        with suppress(AbandonedError):
+            self._assess(event)
+
+    def _assess(self, event: StepEnded) -> None:
         step, last = self._steps[event.step], event.step == len(self._steps) - 1
         before = self._usual.fork()
         ending = self._usual.perform(step, last=last)
@@ -100,7 +105,8 @@ def _margin(before: Rehearsal, step: Step, resource: str, sign: int, usual: Endi
 def _compare_phases(step: Step, usual: Ending, others: list[Ending]) -> Iterator[tuple[str, bool]]:
     endings = [usual, *others]
     outcomes = Counter(_outcome(step, ending) for ending in endings)
-    if len(outcomes) > 1:
+    # An expectation that always fails is not flaky, whichever count it fails at.
+    if len({ending.result for ending in endings} if step.expect else outcomes) > 1:
         tally = ", ".join(f"{outcome} in {count}" for outcome, count in outcomes.most_common())
         yield f"the outcome depends on the phases of tick, scrape and sync: of {len(endings)} tried, it {tally}", True
     if times := [ending.reached for ending in endings if ending.reached is not None]:

@@ -5,7 +5,7 @@ The cluster, the expectation's monitor and the rule for when a step is over are 
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,6 +25,10 @@ from .status import scaled_to_zero
 from .store import readable
 
 _ROUNDING = 1e-9
+
+
+class AbandonedError(Exception):
+    """Nobody waits for the rehearsal's ending any more."""
 
 
 class Ending(NamedTuple):
@@ -64,9 +68,12 @@ class _ExactLedger(Ledger):
 
 
 class Rehearsal(Observer):
-    def __init__(self, setup: Setup, settings: Settings, phases: Phases) -> None:
+    def __init__(
+        self, setup: Setup, settings: Settings, phases: Phases, abandoned: Callable[[], bool] = lambda: False
+    ) -> None:
         assert setup.autoscaler
         self._settings = settings
+        self._abandoned = abandoned
         self._tick = 0
         self._seen = Observations()
         self._monitor: Monitor | None = None
@@ -101,6 +108,8 @@ class Rehearsal(Observer):
         ramp_end = start + step.duration * any(shape.start != shape.end for shape in step.shapes.values())
         sent: tuple[_Round, float] | None = None
         while True:
+            if self._abandoned():
+                raise AbandonedError
             may_coast = False
             if now >= self._tick * period - _ROUNDING:
                 if now > start and trial.is_over(now):
