@@ -43,7 +43,7 @@ class Document:
             )
 
 
-def read_documents(path: Path) -> list[Document]:
+def read_documents(path: Path, to_shorten: str = "split it, or use `repeat`") -> list[Document]:
     """The file's documents, less the empty ones."""
     try:
         with path.open("rb") as file:
@@ -51,7 +51,7 @@ def read_documents(path: Path) -> list[Document]:
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
-        raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES // 2**20}Mi: split it, or use `repeat`")
+        raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES // 2**20}Mi: {to_shorten}")
     try:
         walker = _Walker(path)
         documents = [walker.document(root) for root in YAML(typ="safe", pure=True).compose_all(content)]
@@ -60,6 +60,7 @@ def read_documents(path: Path) -> list[Document]:
         problem = " ".join(filter(None, [error.context, error.problem]))
         fix = "indent with spaces" if "\\t" in problem else "check the indentation, quotes and brackets up to here"
         fix = "replace the no-break spaces with plain ones" if "\N{NO-BREAK SPACE}".encode() in content else fix
+        fix = "if this is a chart's template, render it with `helm template`" if b"{{" in content else fix
         raise ConfigError(f"{path}:{mark.line + 1}: not valid YAML ({problem}): {fix}") from None
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         reason = str(error).partition("\n")[0]

@@ -7,9 +7,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from resource_consumer import ConfigError
+from resource_consumer._cli.plan import predict
 from resource_consumer._kubernetes.manifests import manifests
 from resource_consumer._platforms.setup import Setup
 from resource_consumer._scenario.reader import read_scenario, read_setup
+from resource_consumer._views.outputs import Outputs
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HELM, V1, LIST = ((EXAMPLES / f"manifests/{name}.yaml").read_text() for name in ("helm", "v1", "kubectl-get"))
@@ -93,6 +95,38 @@ def test_a_workload_in_another_namespace_is_not_the_target_and_is_not_passed_ove
     with pytest.raises(ConfigError, match=r"StatefulSet worker is none of b/worker \(line 3\)"):
         read(elsewhere)
     assert read(elsewhere, workload={"replicas": 3})["workload"] == {"replicas": "3"}
+
+
+def test_plan_says_which_container_has_which_name(read, tmp_path, capsys):
+    roles = "in shop, `consumer` stands for container shop and `sidecar` for proxy"
+    read(HELM)
+    assert predict(str(tmp_path / "s.json"), Outputs()) == 0
+    assert roles in capsys.readouterr().out
+    no_requests = changed(HELM, "        - name: proxy\n", "        - name: logs\n        - name: proxy\n")
+    for manifest, step in (HELM, {"container": "proxy"}), (no_requests, {}):
+        read(manifest, steps=[{"for": "1s", **step}])
+        with pytest.raises(ConfigError, match=r"`sidecar` for (logs, )?proxy"):
+            predict(str(tmp_path / "s.json"), Outputs())
+
+
+def test_a_workload_of_another_kind_is_not_passed_over_in_silence(read, tmp_path):
+    def remarks(manifest, **more):
+        read(manifest, **more)
+        return read_scenario(tmp_path / "s.json")[1].remarks
+
+    other_kind = changed(HELM, "\nkind: Deployment", "\nkind: StatefulSet")
+    (remark,) = remarks(other_kind)
+    assert remark.warning
+    assert "no pods for the HPA's Deployment shop, only StatefulSet shop (line" in remark.message
+    assert not remarks(other_kind, workload={"replicas": 2})
+    assert not remarks(V1)
+
+
+def test_a_chart_that_is_unrendered_or_too_large_is_sent_to_helm(read):
+    with pytest.raises(ConfigError, match="render it with `helm template`"):
+        read("{{- if .Values.autoscaling.enabled }}\n" + V1)
+    with pytest.raises(ConfigError, match=r"limit of 1Mi: .*--show-only"):
+        read(HELM + "#" * 2**20)
 
 
 @pytest.mark.parametrize(

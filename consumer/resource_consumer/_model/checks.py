@@ -3,36 +3,36 @@
 from collections.abc import Sequence
 
 from .._errors import ConfigError
-from .._hpa.arithmetic import Autoscaler
 from .._load import MEMORY
+from .._platforms.setup import Setup
 from .._scenario.steps import Step
-from .._workload import MAIN_CONTAINER, Workload
 
 
-def check_autoscaler(autoscaler: Autoscaler, workload: Workload) -> None:
+def check_autoscaler(setup: Setup) -> None:
+    autoscaler, workload = setup.autoscaler, setup.workload
+    assert autoscaler
     containers = workload.containers()
     for metric in autoscaler.spec.metrics:
         if metric.container and metric.container not in containers:
-            raise _no_such_container("the HPA", metric.container, workload)
+            raise _no_such_container("the HPA", metric.container, setup)
         if metric.source.target.type == "Utilization" and not autoscaler.request(metric):
             lacking = [name for name, each in containers.items() if metric.load not in each.effective_requests()]
             name = metric.container or lacking[0]
-            meaning = " (for a manifest, the pod's other containers, each of which needs one)" * (
-                name != MAIN_CONTAINER
-            )
             key = "workload" if containers[name] is workload else f"workload.{name}"
-            raise ConfigError(
-                f"the HPA's {metric.load} utilization is a share of requests, and container {name}{meaning} has none: "
-                f"set {key}.requests.{metric.load}"
+            raise _about_containers(
+                setup,
+                f"the HPA's {metric.load} utilization is a share of requests, and container {name} has none: "
+                f"set {key}.requests.{metric.load}",
             )
 
 
-def check_predictable(steps: Sequence[Step], workload: Workload) -> None:
+def check_predictable(steps: Sequence[Step], setup: Setup) -> None:
+    workload = setup.workload
     containers = workload.containers()
     limited = any(MEMORY in each.limits.given() for each in (*containers.values(), workload.pod) if each)
     for step in steps:
         if step.container and step.container not in containers:
-            raise _no_such_container(f"step {step.name!r}", step.container, workload)
+            raise _no_such_container(f"step {step.name!r}", step.container, setup)
         if step.expect and (step.expect.requests or step.expect.recommendation):
             raise ConfigError(
                 f"step {step.name!r} expects `requests` or `recommendation`, and the model has no VPA to predict "
@@ -47,6 +47,13 @@ def check_predictable(steps: Sequence[Step], workload: Workload) -> None:
             )
 
 
-def _no_such_container(who: str, name: str, workload: Workload) -> ConfigError:
-    names = " or ".join(workload.containers())
-    return ConfigError(f"{who} names container {name!r}, which the scenario's workload does not have: use {names}")
+def _no_such_container(who: str, name: str, setup: Setup) -> ConfigError:
+    names = " or ".join(setup.workload.containers())
+    return _about_containers(
+        setup, f"{who} names container {name!r}, which the scenario's workload does not have: use {names}"
+    )
+
+
+def _about_containers(setup: Setup, message: str) -> ConfigError:
+    """A manifest's containers go by other names here."""
+    return ConfigError("\n".join([message, *(remark.message for remark in setup.script.remarks)]))

@@ -28,7 +28,7 @@ from .._wire.http import NetworkError, fetch
 from .._workload import MAIN_CONTAINER
 from .checks import check_autoscaler
 from .sampling import Look, Usage, sampled_keys, single_values, take_samples
-from .status import Status, describe_timings
+from .status import Status, introduce_model
 from .store import STORE, Store
 
 if TYPE_CHECKING:
@@ -65,11 +65,11 @@ class Scaled(Platform):
         super().__init__()
         assert setup.autoscaler
         self.autoscaler = setup.autoscaler
-        check_autoscaler(self.autoscaler, setup.workload)
+        check_autoscaler(setup)
         self.description = f"{inner.description} scaled by the HPA model"
         self._inner = inner
         self._restore = restore
-        self._timings = setup.timings
+        self._setup, self._timings = setup, setup.timings
         self._idle_containers = dict.fromkeys(setup.workload.containers(), Usage())
         self._keys = sampled_keys(self.autoscaler.spec.metrics)
         self._store = Store()
@@ -86,7 +86,7 @@ class Scaled(Platform):
         self._stream, self._settings = stream, settings
         inner_stream = Stream(pass_on)
         inner_stream.clock = stream.clock
-        stream.notice(f"the model's timings: {describe_timings(self._timings)}")
+        introduce_model(stream, self._setup)
         async with self._inner.open(inner_stream, settings):
             self.transport = self._inner.transport
             found = self._desired = self._applied = len(self._inner.replicas())

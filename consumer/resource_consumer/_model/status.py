@@ -5,17 +5,21 @@ from .._hpa.arithmetic import Autoscaler
 from .._hpa.controller import Decision, MetricRead
 from .._hpa.reading import reading_event
 from .._load import CPU
+from .._platforms.setup import Setup
 from .._scenario.model import ModelTimings
 from .._stream import Stream
 from .._units import format_duration
 
 
-def describe_timings(timings: ModelTimings) -> str:
-    return (
-        f"a sync every {format_duration(timings.sync_period)}, "
+def introduce_model(stream: Stream, setup: Setup) -> None:
+    timings = setup.timings
+    stream.notice(
+        f"the model's timings: a sync every {format_duration(timings.sync_period)}, "
         f"a sample every {format_duration(timings.metrics_resolution)}, "
         f"pods ready after {format_duration(timings.pod_start)}"
     )
+    for remark in setup.script.remarks:
+        stream.notice(remark.message, warning=remark.warning)
 
 
 def scaled_to_zero(now: float, current: int, decision: Decision) -> ConditionChanged | None:

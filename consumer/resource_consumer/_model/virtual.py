@@ -22,7 +22,7 @@ from .._workload import MAIN_CONTAINER
 from .burner import Burner
 from .checks import check_autoscaler, check_predictable
 from .cluster import Cluster, Observer, Phases, Pod
-from .status import Status, describe_timings
+from .status import Status, introduce_model
 from .store import STORE, Store
 
 
@@ -50,8 +50,8 @@ class Virtual(Platform, Observer):
         super().__init__()
         if not (autoscaler := setup.autoscaler):
             raise ConfigError("there is no HPA to predict: add `hpa` to the scenario, as a spec or a manifest's path")
-        check_autoscaler(autoscaler, setup.workload)
-        check_predictable(setup.script.steps, setup.workload)
+        check_autoscaler(setup)
+        check_predictable(setup.script.steps, setup)
         setup.script.resolve(autoscaler)  # so that a refusal comes before any output
         self.autoscaler = autoscaler
         self._setup = setup
@@ -60,7 +60,7 @@ class Virtual(Platform, Observer):
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
         setup, self._stream = self._setup, stream
-        stream.notice(f"the model's timings: {describe_timings(setup.timings)}")
+        introduce_model(stream, setup)
         self._status = Status(stream, self.autoscaler, setup.timings)
         self._cluster = Cluster(self.autoscaler, setup.workload, setup.timings, Phases(), self)
         async with background() as tasks:
@@ -75,7 +75,7 @@ class Virtual(Platform, Observer):
             self._cluster.advance(due)
 
     def check_steps(self, steps: Sequence[Step]) -> None:
-        check_predictable(steps, self._setup.workload)
+        check_predictable(steps, self._setup)
 
     def replicas(self, container: str = "") -> list[Replica]:
         container = container or MAIN_CONTAINER

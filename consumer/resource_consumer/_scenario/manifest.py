@@ -1,7 +1,7 @@
 """A scenario's `hpa` and `workload`, from a manifest as users have them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from .._load import CPU, MEMORY
 from .._units import MIB, parse_memory
 from .._validation import validate
 from .._workload import MAIN_CONTAINER, SIDECAR_CONTAINER, Workload
+from .steps import Remark
 
 _HPA = "HorizontalPodAutoscaler"
 _V1, _V2 = "autoscaling/v1", ("autoscaling/v2", "autoscaling/v2beta2")
@@ -45,13 +46,22 @@ class _Object:
         return ConfigError(f"{self.document.source}:{self.document.line((*self.at, *location))}: {message}")
 
 
-def read_manifest(reference: str, folder: Path, *, has_workload: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """`reference` is PATH or PATH#NAME. Gives the HPA and its workload, which is empty if the file does not have it."""
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """`workload` is empty if the file does not have it."""
+
+    hpa: dict[str, Any]
+    workload: dict[str, Any] = field(default_factory=dict)
+    remarks: Sequence[Remark] = ()
+
+
+def read_manifest(reference: str, folder: Path, *, has_workload: bool) -> Manifest:
+    """`reference` is PATH or PATH#NAME."""
     file, name = reference, ""
     if "#" in reference and not (folder / reference).exists():
         file, _, name = reference.rpartition("#")
     path = folder / Path(file).expanduser()
-    documents = read_documents(path)
+    documents = read_documents(path, "keep only the HPA and its workload, as `helm template --show-only` does")
     objects = [each for document in documents for each in _objects(document, (), document.data)]
     hpas = [each for each in objects if each.get("kind") == _HPA]
     if not hpas:
@@ -61,16 +71,26 @@ def read_manifest(reference: str, folder: Path, *, has_workload: bool) -> tuple[
         raise ConfigError(f"{path} has no {_HPA} ({kinds}): name a manifest with one; in a chart, enable autoscaling")
     hpa = _choose(hpas, name, path, file)
     spec = _read_spec(hpa)
-    target = _find_target(hpa, objects)
+    if target := _find_target(hpa, objects):
+        return _with_workload(target, spec)
+    if has_workload:
+        return Manifest(spec)
     kind, wanted = (hpa.get("spec", "scaleTargetRef", key) for key in ("kind", "name"))
-    alike = [each for each in objects if each.get("kind") == kind and each.get("spec", "template")]
-    if alike and not target and not has_workload:  # more likely a slip than a workload that is kept elsewhere
+    workloads = [each for each in objects if each.get("spec", "template")]
+    if alike := [
+        each for each in workloads if each.get("kind") == kind
+    ]:  # more likely a slip than a workload that is kept elsewhere
         raise hpa.refusal(
             ("spec", "scaleTargetRef"),
             f"the HPA's {kind} {wanted} is none of {', '.join(map(str, alike))}: "
             "mend its name or namespace, or give the scenario a `workload`",
         )
-    return spec, _read_workload(target, spec) if target else {}
+    others = ", ".join(f"{each.get('kind')} {each}" for each in workloads)
+    message = (
+        f"{file} has no pods for the HPA's {kind} {wanted}, only {others}, so a default workload "
+        "stands in: mend scaleTargetRef, or give the scenario a `workload`"
+    )
+    return Manifest(spec, remarks=[Remark(message, warning=True)] if others else [])
 
 
 def _objects(document: Document, at: Location, data: Any, kind: str = "") -> Iterator[_Object]:
@@ -150,7 +170,7 @@ def _find_target(hpa: _Object, objects: Sequence[_Object]) -> _Object | None:
     return found[0] if found and found[0].get("spec", "template", "spec") else None
 
 
-def _read_workload(target: _Object, spec: dict[str, Any]) -> dict[str, Any]:
+def _with_workload(target: _Object, spec: dict[str, Any]) -> Manifest:
     """Also gives the containers that `spec` names the names that they have in a scenario."""
     target.document.raise_problems()
     where = ("spec", "template", "spec")
@@ -183,7 +203,9 @@ def _read_workload(target: _Object, spec: dict[str, Any]) -> dict[str, Any]:
     if (replicas := target.get("spec", "replicas")) is not None:
         workload["replicas"] = replicas
     validate(Workload, target.document, workload, (*target.at, "spec"))
-    return workload
+    rest = ", ".join(str(each["name"]) for each in others)
+    roles = f"in {target.names[0]}, `{MAIN_CONTAINER}` stands for container {main} and `{SIDECAR_CONTAINER}` for {rest}"
+    return Manifest(spec, workload, [Remark(roles)] if others else [])
 
 
 def _resources(containers: Sequence[dict[str, Any]]) -> dict[str, Any]:

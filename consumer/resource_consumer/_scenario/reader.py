@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,9 +10,9 @@ from .._documents import Document, read_documents
 from .._errors import ConfigError
 from .._validation import validate
 from .compiler import compile_steps
-from .manifest import read_manifest
+from .manifest import Manifest, read_manifest
 from .model import Scenario
-from .steps import Script
+from .steps import Remark, Script
 
 ScenarioSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -24,14 +24,16 @@ def read_scenario(source: ScenarioSource) -> tuple[Scenario, Script]:
     else:
         document, name, folder = _only_document(Path(source)), Path(source).stem, Path(source).parent
     data = document.data
+    remarks: Sequence[Remark] = ()
     if isinstance(data, dict):
         # `x-` keys hold anchors, as in Compose files.
         data = {key: value for key, value in data.items() if not (str(key).startswith("x-") or key == "$schema")}
         if isinstance(data.get("hpa"), str | os.PathLike):
-            data = _with_manifest(data, document, folder)
+            manifest = _read_manifest_of(data, document, folder)
+            data, remarks = _with_manifest(data, manifest), manifest.remarks
     scenario = validate(Scenario, document, data)
     as_json = json.loads(json.dumps(data, default=str))
-    return scenario, Script(compile_steps(scenario, document), scenario.name or name, as_json)
+    return scenario, Script(compile_steps(scenario, document), scenario.name or name, as_json, remarks)
 
 
 def read_setup(workload: object, hpa: object) -> Scenario | None:
@@ -40,14 +42,19 @@ def read_setup(workload: object, hpa: object) -> Scenario | None:
     return read_scenario({**given, "steps": [{"for": 1}]})[0] if given else None
 
 
-def _with_manifest(data: dict[str, Any], document: Document, folder: Path) -> dict[str, Any]:
-    """What the scenario itself says of the workload outranks the manifest."""
+def _read_manifest_of(data: dict[str, Any], document: Document, folder: Path) -> Manifest:
     try:
-        hpa, workload = read_manifest(os.fspath(data["hpa"]), folder, has_workload="workload" in data)
+        manifest = read_manifest(os.fspath(data["hpa"]), folder, has_workload="workload" in data)
     except ConfigError as error:
         document.complain(("hpa",), str(error))
         document.raise_problems()
-    return {**data, "hpa": hpa} | ({"workload": _overlay(workload, data.get("workload", {}))} if workload else {})
+    return manifest
+
+
+def _with_manifest(data: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
+    """What the scenario itself says of the workload outranks the manifest."""
+    workload = {"workload": _overlay(manifest.workload, data.get("workload", {}))} if manifest.workload else {}
+    return {**data, "hpa": manifest.hpa, **workload}
 
 
 def _overlay(below: Any, above: Any) -> Any:

@@ -60,12 +60,19 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
+class Remark:
+    message: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Script:
-    """`source` is the scenario that the steps came from, for the record."""
+    """`source` is the scenario that the steps came from, for the record. `remarks` say how its manifest was read."""
 
     steps: Sequence[Step]
     name: str = ""
     source: dict[str, Any] | None = None
+    remarks: Sequence[Remark] = ()
 
     def resolve(self, autoscaler: Autoscaler | None) -> list[Step]:
         """The steps with an amount in place of every `{replicas: N}`."""
