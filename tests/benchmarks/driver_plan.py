@@ -24,6 +24,7 @@ HOURS = {
     "sixty steps": {"steps": [{"repeat": 30, "steps": [{"cpu": "250m", "for": "1m"}, {"cpu": "460m", "for": "1m"}]}]},
     "one ramp of CPU and memory": {"steps": [{"cpu": {"ramp_to": "560m"}, "memory": {"ramp_to": "1Gi"}, "for": "1h"}]},
     "40 replicas, then 20": {"steps": [{"cpu": "4", "for": "30m"}, {"cpu": "2", "for": "30m"}]},
+    "one ramp to 80 replicas": {"steps": [{"cpu": {"ramp_to": "8"}, "for": "1h"}]},
     "the nine steps at a period of 2s": {"steps": NINE_STEPS, "period": "2s"},
     "the nine steps at a period of 1s": {"steps": NINE_STEPS, "period": "1s"},
 }
@@ -33,7 +34,7 @@ START_UP = "one tick"
 def run():
     # As pip leaves an installed package. An editable one stays uncompiled under PYTHONDONTWRITEBYTECODE.
     compileall.compile_dir(Path(resource_consumer.__file__).parent, quiet=1)
-    hpa = {"maxReplicas": 50, "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": TARGET}}]}
+    hpa = {"maxReplicas": 100, "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": TARGET}}]}
     scenarios = {START_UP: {"steps": [{"cpu": "50m", "for": "5s"}]}, **HOURS}
     times = {name: [] for name in scenarios}
     with tempfile.TemporaryDirectory() as folder:
