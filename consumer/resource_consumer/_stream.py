@@ -71,7 +71,7 @@ class Stream:
 
     async def wait_for_event(self, deadline: float) -> None:
         """Return after the next event or at `deadline`, whichever is first."""
-        # This runs after every tick, and a bare future costs a fifth of an event under a cancel scope.
+        # This runs after every tick, and a bare future is much cheaper than an event under a cancel scope.
         loop = asyncio.get_running_loop()
         woken = loop.create_future()
         self._waiters.add(woken)

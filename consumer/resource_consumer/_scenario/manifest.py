@@ -77,9 +77,8 @@ def read_manifest(reference: str, folder: Path, *, has_workload: bool) -> Manife
         return Manifest(spec)
     kind, wanted = (hpa.get("spec", "scaleTargetRef", key) for key in ("kind", "name"))
     workloads = [each for each in objects if each.get("spec", "template")]
-    if alike := [
-        each for each in workloads if each.get("kind") == kind
-    ]:  # more likely a slip than a workload that is kept elsewhere
+    # More likely a slip than a workload that is kept elsewhere.
+    if alike := [each for each in workloads if each.get("kind") == kind]:
         raise hpa.refusal(
             ("spec", "scaleTargetRef"),
             f"the HPA's {kind} {wanted} is none of {', '.join(map(str, alike))}: "
