@@ -23,7 +23,7 @@ class Stream:
         self._listeners = self._listeners_to_details = listeners
         self._closed: Exception | None = None
         self._pending: list[Event] = []
-        self._waiters: set[asyncio.Future[None]] = set()
+        self._waiters: list[asyncio.Future[None]] = []
 
     def emit(self, event: Event) -> None:
         self._pending.append(event)
@@ -49,8 +49,8 @@ class Stream:
 
     def wake(self) -> None:
         """Have every waiter check its condition again."""
-        while self._waiters:
-            _resolve(self._waiters.pop())
+        for waiter in self._waiters:
+            _resolve(waiter)
 
     def notice(self, message: str, *, warning: bool = False) -> None:
         self.emit(Notice(t=self.clock.now(), message=message, warning=warning))
@@ -74,14 +74,14 @@ class Stream:
         # This runs after every tick, and a bare future is much cheaper than an event under a cancel scope.
         loop = asyncio.get_running_loop()
         woken = loop.create_future()
-        self._waiters.add(woken)
+        self._waiters.append(woken)
         # uvloop does not sleep at all for less than a millisecond, and a caller that checks again would spin.
         timer = loop.call_later(max(deadline - self.clock.now(), 0.001), _resolve, woken)
         try:
             await woken
         finally:
             timer.cancel()
-            self._waiters.discard(woken)
+            self._waiters.remove(woken)
         if self._closed:
             raise self._closed
 

@@ -8,6 +8,7 @@ import pytest
 
 import resource_consumer
 from resource_consumer import ConfigError, ResourceConsumer, RunError
+from resource_consumer._stream import Stream
 from resource_consumer._views import subscription
 
 from .fakes import FakePlatform, FakeServer
@@ -139,3 +140,18 @@ def test_every_exported_name_exists():
     assert [
         getattr(resource_consumer, name).__name__ for name in resource_consumer.__all__
     ] == resource_consumer.__all__
+
+
+async def test_waiters_wake_in_the_order_in_which_they_began():
+    stream, woken = Stream(), []
+
+    async def wait(number):
+        await stream.wait_for_event(60)
+        woken.append(number)
+
+    async with anyio.create_task_group() as tasks:
+        for number in range(20):
+            tasks.start_soon(wait, number)
+        await anyio.sleep(0.01)
+        stream.wake()
+    assert woken == list(range(20))
