@@ -95,7 +95,7 @@ class Director:
         if isinstance(event, LoadJudged) and self._awaiting_verdict:
             oldest = self._awaiting_verdict[0]
             last_interval = event.round + 1 == oldest.trial.ledger.end_round
-            if last_interval and event.resource == list(oldest.step.load_at(0).levels)[-1]:
+            if last_interval and event.resource == list(oldest.step.levels_at(0))[-1]:
                 self._conclude()
 
     def _is_last(self, running: _RunningStep, now: float) -> bool:

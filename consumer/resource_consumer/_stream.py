@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from ._clock import Clock
 from ._events import Event, Notice, ReplicaJudged, RequestEnded
+from ._units import TIME_ROUNDING
 
 Listener: TypeAlias = Callable[[Event], None]
 
@@ -86,7 +87,7 @@ class Stream:
             raise self._closed
 
     async def wait_until(self, condition: Callable[[], object], deadline: float) -> None:
-        while not condition() and self.clock.now() < deadline - 1e-9:
+        while not condition() and self.clock.now() < deadline - TIME_ROUNDING:
             await self.wait_for_event(deadline)
 
 

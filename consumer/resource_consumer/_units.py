@@ -16,6 +16,7 @@ Duration: TypeAlias = str | float | timedelta
 MIB = 2**20
 GIB = 2**30
 MAX_DURATION = 366 * 86400
+TIME_ROUNDING = 1e-9  # sums of seconds that differ by less are the same moment
 MAX_AMOUNT = 10**12  # of millicores or of a metric: thousandths of it stay exact in a float
 MAX_MEMORY = 2**52
 

@@ -56,6 +56,12 @@ class Workload(Resources):
     def containers(self) -> dict[str, Resources]:
         return {MAIN_CONTAINER: self} | ({SIDECAR_CONTAINER: self.sidecar} if self.sidecar else {})
 
+    def limited(self) -> set[str]:
+        """The resources on which a container, or the pod, has a limit."""
+        return {
+            resource for each in (*self.containers().values(), self.pod) if each for resource in each.limits.given()
+        }
+
     def requests_seen_by_hpa(self) -> dict[tuple[str | None, str], int]:
         containers = {name: resources.effective_requests() for name, resources in self.containers().items()}
         return pod_requests(containers, self.pod.requests.given() if self.pod else {})

@@ -25,11 +25,11 @@ def unique_name():
     return f"e2e-{secrets.token_hex(4)}"
 
 
-def wait_for(find, what, seconds=30):
+def wait_for(find, what, seconds=30, interval=0.1):
     deadline = time.monotonic() + seconds
     while not (found := find()):
         assert time.monotonic() < deadline, f"waited {seconds}s for {what}"
-        time.sleep(0.1)
+        time.sleep(interval)
     return found
 
 

@@ -11,11 +11,10 @@ from .._events import (
     RequestsChanged,
     ScaleChanged,
 )
-from .._units import format_amount, format_duration
+from .._units import TIME_ROUNDING, format_amount, format_duration
 from .expectation import Expectation, Range
 from .observations import Observations
 
-_ROUNDING = 1e-9
 _CHANGES = (ScaleChanged, RequestsChanged, RecommendationChanged, ReplicaChanged, ConditionChanged)
 
 
@@ -75,7 +74,7 @@ class Monitor:
         return self._unread_seconds + (0 if self._unread_since is None else now - self._unread_since)
 
     def is_decided(self, now: float) -> bool:
-        return self._failure is not None or (now >= self.deadline - _ROUNDING and not self._seen.broken_watches)
+        return self._failure is not None or (now >= self.deadline - TIME_ROUNDING and not self._seen.broken_watches)
 
     def failure(self, now: float) -> str | None:
         if self._failure or self._reached_at is not None or not self.is_decided(now):
@@ -90,7 +89,7 @@ class Monitor:
     def _observe(self, now: float) -> None:
         if self._failure:
             return
-        if self._reached_at is None and now > self.deadline + _ROUNDING:
+        if self._reached_at is None and now > self.deadline + TIME_ROUNDING:
             self._failure = self._too_late()
             return
         if self._path[-1:] != [self._seen.desired]:
@@ -112,7 +111,7 @@ class Monitor:
             return f"{bound} replicas"
         if expected.path and tuple(self._path) != expected.path[: len(self._path)]:
             return f"the path {list(expected.path)}, counting from where the step begins"
-        if self._goal_holds() and now < self._start + expected.not_before - _ROUNDING:
+        if self._goal_holds() and now < self._start + expected.not_before - TIME_ROUNDING:
             return f"{expected.describe()} not before {format_duration(expected.not_before)}"
         # What a broken watch reports late may have happened during the hold.
         holding = now < self.deadline or (expected.hold and self._seen.broken_watches)

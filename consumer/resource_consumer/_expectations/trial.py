@@ -9,11 +9,9 @@ from .._events import Outcome, Result
 from .._load import label
 from .._settings import Settings
 from .._stream import Stream
-from .._units import format_amount, format_duration
+from .._units import TIME_ROUNDING, format_amount, format_duration
 from .monitor import Monitor
 from .observations import Observations
-
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +58,7 @@ class Trial:
         )
 
     def is_over(self, now: float) -> bool:
-        time_is_up = now >= self._earliest_end - _ROUNDING
+        time_is_up = now >= self._earliest_end - TIME_ROUNDING
         if self.monitor is None:
             return time_is_up
         if self.ledger.outage() or self.ledger.unverified():
@@ -72,9 +70,9 @@ class Trial:
         return self.ledger.arriving or (now >= self._decided_at + self._grace and not self.ledger.settling)
 
     def next_deadline(self, now: float) -> float:
-        end = self._earliest_end if self._earliest_end > now + _ROUNDING else math.inf
+        end = self._earliest_end if self._earliest_end > now + TIME_ROUNDING else math.inf
         decision = self.monitor.deadline if self.monitor else math.inf
-        return decision if now + _ROUNDING < decision < end else end
+        return decision if now + TIME_ROUNDING < decision < end else end
 
     async def wait_until_over(self, stream: Stream) -> None:
         while not self.is_over(now := stream.clock.now()):

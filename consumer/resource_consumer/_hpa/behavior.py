@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .._units import TIME_ROUNDING
 from .spec import ScalingRules
 
 UP, DOWN = 1, -1
-_ROUNDING = 1e-9
 
 
 def is_recent(time: float, now: float, window: float) -> bool:
     """Something exactly one window old is out. Real syncs are always a little more than their period apart."""
-    return now - time < window - _ROUNDING
+    return now - time < window - TIME_ROUNDING
 
 
 class Policy(NamedTuple):

@@ -39,6 +39,9 @@ class PodState:
     readiness_changed_at: float = -math.inf
     terminating: bool = False
 
+    def become_ready(self, now: float) -> None:
+        self.phase, self.ready, self.readiness_changed_at = "Running", True, now
+
 
 class Census(NamedTuple):
     """What one metric's arithmetic needs. Pods are alike in their requests, so sums and counts are enough."""

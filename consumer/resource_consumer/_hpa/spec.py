@@ -23,8 +23,7 @@ Quantity: TypeAlias = Annotated[str, read_with(_quantity)]
 
 
 class _Spec(StrictModel):
-    # These fields have no docstrings, and looking for them would slow every start.
-    model_config = ConfigDict(alias_generator=to_camel, use_attribute_docstrings=False)
+    model_config = ConfigDict(alias_generator=to_camel)
 
     def manifest(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True, exclude_none=True, warnings=False)

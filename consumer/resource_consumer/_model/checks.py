@@ -27,9 +27,7 @@ def check_autoscaler(setup: Setup) -> None:
 
 
 def check_predictable(steps: Sequence[Step], setup: Setup) -> None:
-    workload = setup.workload
-    containers = workload.containers()
-    limited = any(MEMORY in each.limits.given() for each in (*containers.values(), workload.pod) if each)
+    containers, limited = setup.workload.containers(), MEMORY in setup.workload.limited()
     for step in steps:
         if step.container and step.container not in containers:
             raise _no_such_container(f"step {step.name!r}", step.container, setup)

@@ -146,7 +146,7 @@ class Cluster:
     def _become_ready(self, now: float) -> None:
         for pod in self.pods[self.ready :]:
             if pod.ready_at <= now:
-                pod.state.phase, pod.state.ready, pod.state.readiness_changed_at = "Running", True, now
+                pod.state.become_ready(now)
                 self.ready += 1
                 self._observer.pod_changed(now, pod, "ready")
         self._announce(now)

@@ -29,8 +29,7 @@ class Assessor:
         assert setup.hpa
         self._read_by_hpa = {metric.load for metric in setup.hpa.metrics}
         # A load that the HPA does not read, and that has no limit to exceed, changes no outcome.
-        limited = (*setup.workload.containers().values(), setup.workload.pod)
-        matters = self._read_by_hpa | {resource for each in limited if each for resource in each.limits.given()}
+        matters = self._read_by_hpa | setup.workload.limited()
         self._steps = [
             replace(step, shapes={key: shape for key, shape in step.shapes.items() if key in matters} or step.shapes)
             for step in setup.script.resolve(setup.autoscaler)

@@ -19,12 +19,11 @@ from .._load import Load
 from .._platforms.setup import Setup
 from .._scenario.steps import Step
 from .._settings import Settings
+from .._units import TIME_ROUNDING
 from .._workload import MAIN_CONTAINER
 from .cluster import Cluster, Observer, Phases
 from .status import scaled_to_zero
 from .store import readable
-
-_ROUNDING = 1e-9
 
 
 class AbandonedError(Exception):
@@ -111,7 +110,7 @@ class Rehearsal(Observer):
             if self._abandoned():
                 raise AbandonedError
             may_coast = False
-            if now >= self._tick * period - _ROUNDING:
+            if now >= self._tick * period - TIME_ROUNDING:
                 if now > start and trial.is_over(now):
                     break
                 due = _round(tuple(step.levels_at(now - start).items()), step.per_replica, step.failing, cluster.ready)
@@ -126,7 +125,7 @@ class Rehearsal(Observer):
                 break
             deadline, next_tick = trial.next_deadline(now), self._tick * period
             now = cluster.advance(deadline if may_coast and deadline < math.inf else min(deadline, next_tick))
-            self._tick = max(self._tick, math.ceil(now / period - _ROUNDING))
+            self._tick = max(self._tick, math.ceil(now / period - TIME_ROUNDING))
         lost = bool(monitor and monitor.failure(now))
         result = Result.UNDELIVERED if not ledger.fits else Result.FAILED if lost else Result.PASSED
         decided = monitor.milestones.get("hpa_decided") if monitor else None

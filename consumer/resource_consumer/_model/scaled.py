@@ -138,7 +138,7 @@ class Scaled(Platform):
         for (replica, pod), answered in zip(due, await gather(*(self._look_at(*pair) for pair in due)), strict=True):
             if answered and replica in self._pods:
                 assert pod.look
-                pod.state.phase, pod.state.ready, pod.state.readiness_changed_at = "Running", True, pod.look.time
+                pod.state.become_ready(pod.look.time)
                 self._stream.emit(ReplicaChanged(t=self._stream.clock.now(), replica=replica.name, change="ready"))
         self._choose_pods()
 

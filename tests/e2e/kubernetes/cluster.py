@@ -4,7 +4,6 @@ import json
 import secrets
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,6 +11,8 @@ from ruamel.yaml import YAML
 
 from resource_consumer._kubernetes.objects import namespace_object
 from resource_consumer._views.record import read_record
+
+from ..lab import wait_for
 
 CLI = [sys.executable, "-m", "resource_consumer"]
 
@@ -27,11 +28,7 @@ def cpu_hpa(most=5, utilization=50, down_window=10):
 
 
 def eventually(read, what, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (value := read()):
-        assert time.monotonic() < deadline, f"not within {seconds}s: {what}"
-        time.sleep(0.25)
-    return value
+    return wait_for(read, what, seconds, interval=0.25)
 
 
 class Run:
