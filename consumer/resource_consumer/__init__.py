@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from ._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, RunError
 
 if TYPE_CHECKING:
-    from ._consumer import ResourceConsumer
-    from ._events import Event
-    from ._run import run_scenario
+    from ._api.consumer import ResourceConsumer
+    from ._api.run_scenario import run_scenario
+    from ._core.events import Event
 
 __all__ = [
     "ConfigError",
@@ -22,7 +22,7 @@ __all__ = [
 ]
 
 # Loaded on first use: `--help` and the pytest plugin import this package and need none of them.
-_LAZY = {"Event": "._events", "ResourceConsumer": "._consumer", "run_scenario": "._run"}
+_LAZY = {"Event": "._core.events", "ResourceConsumer": "._api.consumer", "run_scenario": "._api.run_scenario"}
 
 if not TYPE_CHECKING:
 

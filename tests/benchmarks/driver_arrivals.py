@@ -9,7 +9,7 @@ import time
 import anyio
 
 from resource_consumer import ResourceConsumer
-from resource_consumer._clock import Clock
+from resource_consumer._runtime.clock import Clock
 
 from ._figure import Figure, SkipError
 from ._replicas import replicas

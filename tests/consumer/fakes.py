@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from resource_consumer._platforms.base import Platform, Replica
-from resource_consumer._virtual_time import VirtualTimeLoop
+from resource_consumer._runtime.virtual_time import VirtualTimeLoop
 
 MI = 2**20
 real_time = pytest.mark.parametrize("anyio_backend", [("asyncio", {"use_uvloop": True})], ids=["uvloop"])

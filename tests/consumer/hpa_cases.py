@@ -3,10 +3,10 @@
 import random
 from dataclasses import dataclass
 
-from resource_consumer._hpa.arithmetic import Autoscaler
-from resource_consumer._hpa.controller import Controller
-from resource_consumer._hpa.pods import PodState, Sample
-from resource_consumer._hpa.spec import HpaSpec
+from resource_consumer._autoscaling.hpa.arithmetic import Autoscaler
+from resource_consumer._autoscaling.hpa.controller import Controller
+from resource_consumer._autoscaling.hpa.pods import PodState, Sample
+from resource_consumer._autoscaling.hpa.spec import HpaSpec
 
 SYNCS = 16
 SYNC_PERIOD = 2

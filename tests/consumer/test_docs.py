@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 import typer.main
 
-from resource_consumer import _events
 from resource_consumer._cli.main import app
+from resource_consumer._core import events as _events
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer_server._settings import parse_settings
 

@@ -29,7 +29,7 @@ def test_the_server_is_reachable_small_and_stops_at_once(engine, built_image, op
 
 
 def test_server_and_driver_import_nothing_that_lacks_bytecode(built_image):
-    imports = "import resource_consumer_server._http, resource_consumer._cli.conduct"
+    imports = "import resource_consumer_server._http, resource_consumer._cli.run"
     result = docker("run", "--rm", *CONFINED, "--entrypoint=python", built_image, "-v", "-c", imports)
     loaded = [line for line in result.stderr.splitlines() if line.startswith("# code object from")]
     assert len(loaded) > 100

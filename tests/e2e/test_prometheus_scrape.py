@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 
 import pytest
 
-from resource_consumer._events import AutoscalerRead
+from resource_consumer._core.events import AutoscalerRead
 from resource_consumer._views.prometheus import serve_metrics
-from tests.consumer.test_html import step, tick, virtual_run
-from tests.consumer.test_prometheus import change, free_port, get
+from tests.consumer.views.test_html import step, tick, virtual_run
+from tests.consumer.views.test_prometheus import change, free_port, get
 
 AWKWARD_NAME = 'pod "a"\\\nß'
 

@@ -13,7 +13,16 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.consumer.test_html import MARKUP, MARKUP_AS_SHOWN, ended, render, run_full_of, started, tick, virtual_run
+from tests.consumer.views.test_html import (
+    MARKUP,
+    MARKUP_AS_SHOWN,
+    ended,
+    render,
+    run_full_of,
+    started,
+    tick,
+    virtual_run,
+)
 
 FLAGS = [
     "--headless",

@@ -2,18 +2,18 @@
 
 import anyio
 
-from .._concurrency import gather
+from .._core.events import Event, Notice
+from .._core.settings import Settings
 from .._errors import ConfigError
-from .._events import Event, Notice
-from .._kubernetes.api import connect
-from .._kubernetes.leftovers import remove_leftovers
-from .._kubernetes.metrics_api_install import remove_if_unused
-from .._kubernetes.platform import Kubernetes
+from .._kube.api import connect
+from .._platforms.kubernetes.leftovers import remove_leftovers
+from .._platforms.kubernetes.metrics_api_install import remove_if_unused
+from .._platforms.kubernetes.platform import Kubernetes
 from .._platforms.setup import Setup
+from .._runtime.stream import Stream
+from .._runtime.tasks import gather
 from .._scenario.reader import read_scenario, read_setup
 from .._scenario.steps import Script
-from .._settings import Settings
-from .._stream import Stream
 from .._views.text import one_line
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
+from .._core.load import CPU, MEMORY, METRIC, describe_levels
+from .._core.units import parse_count, parse_cpu, parse_duration, parse_memory, parse_metric_name, parse_metric_value
 from .._errors import ConfigError
-from .._load import CPU, MEMORY, METRIC, describe_levels
-from .._scenario.model import Scenario
+from .._runtime.stream import Listener
 from .._scenario.reader import read_scenario
+from .._scenario.schema import Scenario
 from .._scenario.steps import Script, Shape, Step
-from .._stream import Listener
-from .._units import parse_count, parse_cpu, parse_duration, parse_memory, parse_metric_name, parse_metric_value
 
 _DEFAULT_DURATION = "30s"
 

@@ -96,12 +96,12 @@ def run(
     metrics_fine_buckets: Annotated[bool, typer.Option("--metrics-fine-buckets", help="Finer histograms.")] = False,
 ) -> None:
     """Put a load on replicas and check that it arrives. The load comes from SCENARIO or from flags."""
+    from .._core.settings import Settings
     from .._platforms.setup import Setup
-    from .._settings import Settings
-    from .._targets import choose_platform
+    from .._platforms.targets import choose_platform
     from .._views.outputs import Outputs
-    from .conduct import conduct
     from .flags import metrics_endpoint, read_load
+    from .run import conduct
 
     outputs = Outputs(record, report, junit)
     outputs.withdraw_verdict()
@@ -142,7 +142,7 @@ def rebuild_report(
 ) -> None:
     """Print a recorded run's summary, and rebuild its HTML report or JUnit file."""
     from .._views.outputs import Outputs
-    from .replay import replay
+    from .report import replay
 
     replay(record, Outputs(report=report, junit=junit))
 
@@ -156,7 +156,7 @@ def doctor(
     install_metrics_api: InstallMetricsApi = False,
 ) -> None:
     """Check that a cluster is fit for a run, and change nothing. Every Kubernetes run starts with these checks."""
-    from .._settings import Settings
+    from .._core.settings import Settings
     from .cluster import diagnose, setup_for_doctor
 
     diagnose(target, setup_for_doctor(scenario, kube_context, image, install_metrics_api), Settings())
@@ -172,7 +172,7 @@ def manifests(
     job: Annotated[bool, typer.Option(help="Include a Job that runs the scenario inside the cluster.")] = True,
 ) -> None:
     """Print a scenario's Kubernetes objects, for kubectl apply."""
-    from .._kubernetes.manifests import manifests, to_yaml
+    from .._platforms.kubernetes.manifests import manifests, to_yaml
     from .._platforms.setup import Setup
     from .._scenario.reader import read_scenario
 

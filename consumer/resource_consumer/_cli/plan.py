@@ -3,18 +3,18 @@
 import anyio
 from rich.text import Text
 
-from .._model.margins import Assessor
-from .._model.virtual import Virtual
+from .._core.settings import DEFAULT_PERIOD, Settings
 from .._platforms.setup import Setup
+from .._platforms.virtual import Virtual
+from .._runtime.stream import Stream
+from .._runtime.virtual_time import VirtualTimeLoop
 from .._scenario.reader import read_scenario
-from .._settings import DEFAULT_PERIOD, Settings
-from .._stream import Stream
+from .._simulation.margins import Assessor
 from .._views.live import open_console, unless_unwritable
 from .._views.narrator import Narrator
 from .._views.outputs import Outputs
 from .._views.summary import Summary
-from .._virtual_time import VirtualTimeLoop
-from .conduct import summarised
+from .run import summarised
 from .signals import Signals
 
 

@@ -10,12 +10,12 @@ from types import FrameType
 
 import anyio
 
+from .._core.settings import Settings
 from .._errors import ResourceConsumerError
 from .._platforms.base import Platform
-from .._runner import run_script
+from .._run.session import run_script
+from .._runtime.stream import Stream
 from .._scenario.steps import Script
-from .._settings import Settings
-from .._stream import Stream
 
 
 class Signals:

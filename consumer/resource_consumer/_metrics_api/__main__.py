@@ -8,8 +8,8 @@ from contextlib import suppress
 import anyio
 from aiohttp import web
 
-from .._kubernetes.api import ApiError, connect
-from .._kubernetes.metrics_api_names import PORT, TLS_FOLDER
+from .._kube.api import ApiError, connect
+from .._kube.metrics_api_names import PORT, TLS_FOLDER
 from .._wire.http import open_transport
 from .gate import CONFIGURATION, Gate
 from .gauges import Gauges

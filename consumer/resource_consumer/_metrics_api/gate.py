@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import anyio
 from aiohttp import web
 
-from .._kubernetes.api import Api
+from .._kube.api import Api
 from .status import StatusError
 
 CONFIGURATION = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"

@@ -7,12 +7,12 @@ import anyio
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from .. import _pod_spec as pod_spec
-from .._concurrency import gather
-from .._kubernetes.api import Api, Object
-from .._kubernetes.metrics_api_names import SCALED_KINDS
-from .._units import gauge_name
+from .._core.units import gauge_name
+from .._kube.api import Api, Object
+from .._kube.metrics_api_names import SCALED_KINDS
+from .._runtime.tasks import gather
 from .._wire.http import NetworkError, fetch
+from .._workload import pod_spec
 from .status import StatusError
 
 _SCRAPE_PATIENCE = 3.0

@@ -11,8 +11,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
-from .._kubernetes.api import ApiError, Object
-from .._kubernetes.metrics_api_names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, VERSIONS, root
+from .._kube.api import ApiError, Object
+from .._kube.metrics_api_names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, VERSIONS, root
 from .gate import Gate
 from .gauges import Gauges
 from .status import StatusError

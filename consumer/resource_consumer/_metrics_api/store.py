@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from .._units import MAX_AMOUNT
+from .._core.units import MAX_AMOUNT
 from .status import StatusError
 
 MAX_LEASES = 10_000

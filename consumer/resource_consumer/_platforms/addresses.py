@@ -4,8 +4,8 @@ import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from .._settings import Settings
-from .._stream import Stream
+from .._core.settings import Settings
+from .._runtime.stream import Stream
 from .._wire.http import open_transport
 from .base import Platform, Replica
 

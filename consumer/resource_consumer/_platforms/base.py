@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, NamedTuple
 
+from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._core.answers import Channel
+from .._core.events import ReplicaChanged, ScaleChanged
+from .._core.load import EXTERNAL
+from .._core.settings import Settings
 from .._errors import ConfigError
-from .._events import ReplicaChanged, ScaleChanged
-from .._expectations.expectation import Expectation
-from .._hpa.arithmetic import Autoscaler
-from .._load import EXTERNAL
+from .._runtime.stream import Stream
+from .._scenario.expectation import Expectation
 from .._scenario.steps import Step
-from .._settings import Settings
-from .._stream import Stream
-from .._wire.answers import Channel
 
 if TYPE_CHECKING:
     import httpx

@@ -10,10 +10,10 @@ from typing import Any
 import anyio
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from .._core.events import ReplicaChanged
+from .._core.settings import Settings
 from .._errors import ConfigError, RunError
-from .._events import ReplicaChanged
-from .._settings import Settings
-from .._stream import Stream
+from .._runtime.stream import Stream
 from .base import Replica
 from .polling import LookupFailed, PollingPlatform
 

@@ -11,10 +11,10 @@ import httpx
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from .._concurrency import gather
+from .._core.settings import TOKEN_VARIABLE, Settings
 from .._errors import ConfigError, RunError
-from .._settings import TOKEN_VARIABLE, Settings
-from .._stream import Stream
+from .._runtime.stream import Stream
+from .._runtime.tasks import gather
 from .._wire.http import NetworkError, fetch, open_transport
 from .base import Platform, Replica
 

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from .._concurrency import background
+from .._core.settings import Settings
 from .._errors import ConfigError
-from .._settings import Settings
-from .._stream import Stream
+from .._runtime.stream import Stream
+from .._runtime.tasks import background
 from .._wire.http import open_transport
 from .base import Platform, Replica
 

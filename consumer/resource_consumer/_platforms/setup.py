@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from .._hpa.arithmetic import Autoscaler
-from .._hpa.spec import HpaSpec
-from .._scenario.model import ModelTimings, Scenario
+from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._autoscaling.hpa.spec import HpaSpec
+from .._core.units import parse_count
+from .._scenario.schema import ModelTimings, Scenario
 from .._scenario.steps import Script
-from .._units import parse_count
-from .._workload import Workload
+from .._workload.schema import Workload
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,1 +1,1 @@
-"""Load described as steps, and running those steps."""
+"""From a scenario file to steps, shapes and expectations. Pure."""

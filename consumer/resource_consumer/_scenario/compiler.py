@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._documents import Document, Location
-from .._load import CPU, EXTERNAL, MEMORY, METRIC, label
-from .._units import format_amount, format_duration
-from .model import ABSENT, FAILING, Change, Scenario, ScenarioStep
+from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, label
+from .._core.units import format_amount, format_duration
+from .._parsing.documents import Document, Location
+from .schema import ABSENT, FAILING, Change, Scenario, ScenarioStep
 from .steps import ForReplicas, Level, Shape, Step
 
 MAX_STEPS = 10_000

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .. import _pod_spec as pod_spec
-from .._documents import Document, Location, read_documents
+from .._autoscaling.hpa.spec import HpaSpec
+from .._core.load import CPU, MEMORY
+from .._core.units import MIB, parse_memory
 from .._errors import ConfigError
-from .._hpa.spec import HpaSpec
-from .._load import CPU, MEMORY
-from .._units import MIB, parse_memory
-from .._validation import validate
-from .._workload import MAIN_CONTAINER, SIDECAR_CONTAINER, Workload
+from .._parsing.documents import Document, Location, read_documents
+from .._parsing.validation import validate
+from .._workload import pod_spec
+from .._workload.schema import MAIN_CONTAINER, SIDECAR_CONTAINER, Workload
 from .steps import Remark
 
 _HPA = "HorizontalPodAutoscaler"

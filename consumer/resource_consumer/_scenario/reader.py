@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._documents import Document, read_documents
 from .._errors import ConfigError
-from .._validation import validate
+from .._parsing.documents import Document, read_documents
+from .._parsing.validation import validate
 from .compiler import compile_steps
 from .manifest import Manifest, read_manifest
-from .model import Scenario
+from .schema import Scenario
 from .steps import Remark, Script
 
 ScenarioSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]

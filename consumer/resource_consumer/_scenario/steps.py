@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._autoscaling.hpa.solver import load_for
+from .._core.load import CPU, MEMORY, Load, label
 from .._errors import ConfigError
-from .._expectations.expectation import Expectation
-from .._hpa.arithmetic import Autoscaler
-from .._hpa.solver import load_for
-from .._load import CPU, MEMORY, Load, label
+from .expectation import Expectation
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from io import BytesIO
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from .._events import Result
+from .._core.events import Result
 from .summary import StepSummary, Summary
 from .text import describe_milestones, one_line, printable
 

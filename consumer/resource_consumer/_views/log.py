@@ -2,8 +2,8 @@
 
 import logging
 
-from .._events import Event, Notice, TargetChanged, TickSent, TicksMissed
-from .._load import describe_levels
+from .._core.events import Event, Notice, TargetChanged, TickSent, TicksMissed
+from .._core.load import describe_levels
 from .text import counted, one_line
 
 logger = logging.getLogger("resource_consumer")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .._events import (
+from .._core.events import (
     AutoscalerRead,
     Event,
     LoadJudged,
@@ -17,7 +17,7 @@ from .._events import (
     TickSent,
     TicksMissed,
 )
-from .._units import format_duration
+from .._core.units import format_duration
 from .text import counted, interval_line, one_line, stamped, worst_of
 
 _ROUTINE_CHANGES = ("added", "ready", "terminating", "removed")

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+from .._core.events import Event, Result, RunEnded
 from .._errors import ConfigError, RunError
-from .._events import Event, Result, RunEnded
-from .._stream import Listener
+from .._runtime.stream import Listener
 from .record import RecordWriter
 from .summary import Summary
 

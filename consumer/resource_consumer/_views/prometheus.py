@@ -9,8 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, disable_cre
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from .._errors import ConfigError
-from .._events import (
+from .._core.events import (
     AutoscalerRead,
     Event,
     LoadJudged,
@@ -24,8 +23,9 @@ from .._events import (
     TickSent,
     TicksMissed,
 )
-from .._load import CPU, MEMORY
-from .._stream import Listener
+from .._core.load import CPU, MEMORY
+from .._errors import ConfigError
+from .._runtime.stream import Listener
 from .text import printable
 
 _PREFIX = "resource_consumer_driver"

@@ -10,9 +10,9 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from .. import _events
+from .._core import events as _events
+from .._core.events import Event, ReplicaJudged, RequestEnded, RunStarted
 from .._errors import ConfigError, RunError
-from .._events import Event, ReplicaJudged, RequestEnded, RunStarted
 
 FORMAT_VERSION = 1
 MAX_LINE_BYTES = 32 * 2**20

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hdrh.histogram import HdrHistogram
 
-from .._events import (
+from .._core.events import (
     Event,
     LoadJudged,
     RequestEnded,
@@ -17,8 +17,8 @@ from .._events import (
     TickSent,
     TicksMissed,
 )
-from .._load import label
-from .._units import format_amount, format_duration
+from .._core.load import label
+from .._core.units import format_amount, format_duration
 from .text import counted, describe_milestones, one_line, printable
 
 _LONGEST_MICROSECONDS = 3600 * 10**6

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from .._events import Event, LoadJudged
-from .._load import label
-from .._units import format_amount
+from .._core.events import Event, LoadJudged
+from .._core.load import label
+from .._core.units import format_amount
 
 MILESTONES = {
     "load_sent": "load sent",

@@ -8,11 +8,11 @@ import anyio
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from .._events import Outcome
-from .._load import Load, label
-from .._settings import Settings
+from .._core.answers import Accepted, Answer, Failure, NotSent, Reading
+from .._core.events import Outcome
+from .._core.load import Load, label
+from .._core.settings import Settings
 from . import upstream
-from .answers import Accepted, Answer, Failure, NotSent, Reading
 from .http import NetworkError, Reply, fetch
 from .retry import with_retries
 

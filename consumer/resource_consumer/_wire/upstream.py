@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .._load import Load
-from .._units import MIB
+from .._core.load import Load
+from .._core.units import MIB
 
 # What upstream's server answers to a lease. Nothing else marks a server as upstream's.
 LEASE_REJECTION = (400, b"Bad request. Not a POST request\n")

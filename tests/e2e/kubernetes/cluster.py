@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from resource_consumer._kubernetes.objects import namespace_object
+from resource_consumer._platforms.kubernetes.objects import namespace_object
 from resource_consumer._views.record import read_record
 
 from ..lab import wait_for

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
-from resource_consumer._hpa.spec import HpaSpec
-from resource_consumer._kubernetes.metrics_api_objects import new_secret
+from resource_consumer._autoscaling.hpa.spec import HpaSpec
+from resource_consumer._platforms.kubernetes.metrics_api_objects import new_secret
 
 GROUPS = {"metrics.k8s.io": "v1beta1", "custom.metrics.k8s.io": "v1beta2", "external.metrics.k8s.io": "v1beta1"}
 NODE = "10.88.0.1"  # the testbed's own address, inside its network namespace

@@ -12,11 +12,11 @@ from pathlib import Path
 import anyio
 import pytest
 
-from resource_consumer._concurrency import background, gather
-from resource_consumer._kubernetes.api import API_SERVICES, ApiError, connect
-from resource_consumer._kubernetes.objects import make, restricted_pod
-from resource_consumer._kubernetes.watch import Watch
-from resource_consumer._stream import Stream
+from resource_consumer._kube.api import API_SERVICES, ApiError, connect
+from resource_consumer._kube.watch import Watch
+from resource_consumer._platforms.kubernetes.objects import make, restricted_pod
+from resource_consumer._runtime.stream import Stream
+from resource_consumer._runtime.tasks import background, gather
 from tests.consumer.hpa_cases import LONG_AGO, SYNC_PERIOD, SYNCS, predict, random_case
 
 from .scripted_metrics import GROUPS, NODE, ScriptedMetrics

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from resource_consumer._units import parse_cpu, parse_duration
+from resource_consumer._core.units import parse_cpu, parse_duration
 
 from .test_custom_resources import deploy_herd
 

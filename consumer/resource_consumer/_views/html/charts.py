@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from textwrap import wrap
 
-from ..._load import CPU, MEMORY
-from ..._units import MIB, format_amount
+from ..._core.load import CPU, MEMORY
+from ..._core.units import MIB, format_amount
 from ..summary import StepSummary, Summary
 from ..text import counted
 from .canvas import INK, Canvas, Json, Panel

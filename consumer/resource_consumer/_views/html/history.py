@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ..._events import (
+from ..._core.events import (
     AutoscalerRead,
     Event,
     LoadJudged,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from ..._events import LoadJudged, ReplicaJudged
+from ..._core.events import LoadJudged, ReplicaJudged
 from .series import SEVERITY, Delivery, Series
 
 FIRST_LANES = 16  # for the replicas that come first

@@ -4,7 +4,7 @@ import json
 from importlib.resources import files
 from string import Template
 
-from ..._events import Event
+from ..._core.events import Event
 from ..summary import Summary
 from . import sections
 from .charts import draw_figure

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from ..._events import Result
-from ..._units import format_amount, format_duration
+from ..._core.events import Result
+from ..._core.units import format_amount, format_duration
 from ..summary import StepSummary, Summary
 from ..text import MILESTONES, counted
 from .history import History

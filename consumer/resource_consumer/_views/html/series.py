@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, Self, TypeVar
 
-from ..._events import LoadJudged, Outcome, ReplicaJudged
+from ..._core.events import LoadJudged, Outcome, ReplicaJudged
 
 # An interval that was not judged says less than one that was, so it ranks lowest.
 _MILD = [Outcome.LEFT, Outcome.SETTLING, Outcome.DELIVERED, Outcome.BELOW_IDLE, Outcome.UNVERIFIED, Outcome.SATURATED]

@@ -3,8 +3,8 @@
 from collections import deque
 from dataclasses import dataclass
 
-from ..._events import Event, Notice, PlatformNoted, RecommendationChanged, ReplicaChanged, RequestsChanged
-from ..._load import describe_levels
+from ..._core.events import Event, Notice, PlatformNoted, RecommendationChanged, ReplicaChanged, RequestsChanged
+from ..._core.load import describe_levels
 
 _KEPT_AT_EACH_END = 75
 _TOGETHER = 0.1  # seconds within which like changes to several replicas make one entry

@@ -2,9 +2,9 @@
 
 import html
 
-from ..._events import Outcome, Result
-from ..._load import EXTERNAL, label
-from ..._units import format_duration
+from ..._core.events import Outcome, Result
+from ..._core.load import EXTERNAL, label
+from ..._core.units import format_duration
 from ..summary import StepSummary
 from ..text import printable
 

@@ -1,0 +1,54 @@
+"""The ledgers of a load that has no steps: one for all of it, and one for each target that somebody waits on."""
+
+from collections.abc import Collection
+from weakref import WeakSet
+
+from .._core.events import Event, LoadJudged
+from .._core.settings import Settings
+from .._core.units import format_duration
+from .._errors import DeliveryError
+from .._judging.delivery.account import Ledger
+from .._runtime.stream import Stream
+
+
+class Books:
+    def __init__(self, settings: Settings, allow: Collection[str]) -> None:
+        self._settings = settings
+        self._allow = allow
+        self._open: WeakSet[Ledger] = WeakSet()
+        self._scripted = range(0)
+        self.turn_to(0)
+        self.whole = self.of_target
+
+    def turn_to(self, first_round: int) -> None:
+        """A new target begins. The last one's ledger is kept up for as long as a wait holds it."""
+        self.of_target = Ledger(self._settings, first_round, self._allow)
+        self._open.add(self.of_target)
+
+    def leave_out(self, round_number: int) -> None:
+        """This round is a scenario's, whose steps have verdicts and allowances of their own."""
+        first = self._scripted.start if round_number == self._scripted.stop else round_number
+        self._scripted = range(first, round_number + 1)
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, LoadJudged) and (event.round in self._scripted or event.since_round in self._scripted):
+            return
+        for ledger in self._open:
+            ledger(event)
+
+    async def wait_for_delivery(self, stream: Stream, seconds: float) -> None:
+        ledger = self.of_target
+        await stream.wait_until(lambda: ledger.arriving or ledger.unverified(), stream.clock.now() + seconds)
+        if unverified := ledger.unverified():
+            raise unverified
+        if ledger.arriving:
+            return
+        waited = f"the load did not arrive within {format_duration(seconds)}"
+        if problem := ledger.current_problem():
+            raise DeliveryError(f"{waited}: {problem}", problem.cause)
+        period = format_duration(self._settings.period)
+        raise DeliveryError(
+            f"{waited}: no interval could be judged yet. A new target takes up to two periods of {period} to be "
+            "sent and measured, and memory needs time to settle: wait longer",
+            "unjudged",
+        )

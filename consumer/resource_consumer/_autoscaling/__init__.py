@@ -1,0 +1,1 @@
+"""Autoscalers: their specs and their rules. Pure."""

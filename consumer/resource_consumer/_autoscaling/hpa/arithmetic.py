@@ -1,0 +1,122 @@
+"""The count that one metric calls for, before stabilization, rate limits, minReplicas and maxReplicas.
+
+The controller truncates in integers and then divides in doubles. The order of operations here is the same, because at
+a rounding edge the last bit decides: a ratio of 0.28 on 25 pods gives 8, not 7.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..._core.load import CPU
+from ..._core.units import parse_quantity
+from .pods import Census, SampleKey, to_milli
+from .spec import HpaSpec, Metric
+
+DEFAULT_TOLERANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Autoscaler:
+    """An HPA with what it needs to know of its pods.
+
+    `requests` is keyed by container and resource, in a load's units. The container None stands for the whole pod.
+    """
+
+    spec: HpaSpec
+    requests: Mapping[SampleKey, int] = field(default_factory=dict)
+
+    def tolerances(self) -> tuple[float, float]:
+        """Down and up."""
+        behavior = self.spec.behavior
+        down, up = (
+            DEFAULT_TOLERANCE if not rules or rules.tolerance is None else _as_double(rules.tolerance)
+            for rules in ((behavior.scale_down, behavior.scale_up) if behavior else (None, None))
+        )
+        return down, up
+
+    @cached_property
+    def _tolerated(self) -> tuple[float, float]:
+        down, up = self.tolerances()
+        return 1.0 - down, 1.0 + up
+
+    def within_tolerance(self, ratio: float) -> bool:
+        low, high = self._tolerated
+        return low <= ratio <= high
+
+    def request(self, metric: Metric) -> int | None:
+        return self.requests.get((metric.container, metric.load))
+
+    def target_per_pod(self, metric: Metric) -> float:
+        """In the load's unit."""
+        target = metric.source.target
+        if target.type == "Utilization":
+            return (self.request(metric) or 0) * float(target.amount) / 100
+        return float(target.amount) * (1000 if metric.load == CPU else 1)
+
+    def proposal(self, metric: Metric, total: float, pods: int) -> int:
+        """For `total` spread over `pods`, all of them ready and measured."""
+        usage = to_milli(metric.load, total)
+        if metric.is_single_value or not pods:
+            return self.proposal_from_value(metric, usage, pods, pods, pods)
+        return self.proposal_from_pods(metric, Census(usage, pods), pods)
+
+    def proposal_from_value(self, metric: Metric, value: int, current: int, existing: int, ready: int) -> int:
+        """For an Object or External metric, whose `value` is in thousandths."""
+        target = metric.source.target
+        if target.type != "Value":
+            tolerated = existing and self.within_tolerance(value / (target.milli * existing))
+            return existing if tolerated else math.ceil(value / target.milli)
+        ratio = value / target.milli
+        if not current:
+            return math.ceil(ratio)
+        return current if self.within_tolerance(ratio) else math.ceil(ratio * ready)
+
+    def proposal_from_pods(self, metric: Metric, census: Census, current: int) -> int:
+        """For a metric that is averaged over pods, at least one of which is measured."""
+        usage, measured, unready, missing = census
+        ratio = self._ratio(metric, usage, measured)
+        if not missing and not (unready and ratio > 1):
+            return current if self.within_tolerance(ratio) else math.ceil(ratio * measured)
+        # Pods of unknown usage are assumed to argue against the change: idle on the way up, busy on the way down.
+        counted = measured
+        if ratio > 1:
+            counted += missing + unready
+        elif ratio < 1:
+            counted += missing
+            usage += missing * self._busy_usage(metric)
+        cautious = self._ratio(metric, usage, counted)
+        count = math.ceil(cautious * counted)
+        turned_round = (ratio - 1) * (cautious - 1) < 0 or (cautious - 1) * (count - current) < 0
+        return current if turned_round or self.within_tolerance(cautious) else count
+
+    def utilization(self, metric: Metric, usage: int, pods: int) -> int:
+        """In whole percent."""
+        return usage * 100 // (self._milli_request(metric) * pods)
+
+    def clamp(self, count: int) -> int:
+        return min(max(count, self.spec.min_replicas), self.spec.max_replicas)
+
+    def _ratio(self, metric: Metric, usage: int, pods: int) -> float:
+        target = metric.source.target
+        if target.type == "Utilization":
+            return self.utilization(metric, usage, pods) / (target.milli // 1000)
+        mean = usage // pods if usage >= 0 else -(-usage // pods)  # truncated towards zero
+        return mean / target.milli
+
+    def _busy_usage(self, metric: Metric) -> int:
+        target = metric.source.target
+        if target.type == "Utilization":
+            return self._milli_request(metric) * max(100, target.milli // 1000) // 100
+        return target.milli
+
+    def _milli_request(self, metric: Metric) -> int:
+        return to_milli(metric.load, self.request(metric) or 1)
+
+
+def _as_double(quantity: str) -> float:
+    """As Kubernetes converts it: 0.35 is stored as 350m and read as 350 x 0.001, which is a little more than 0.35."""
+    exact = parse_quantity(quantity)
+    scale = next((scale for scale in (1, 10**3, 10**6) if not exact * scale % 1), 10**9)
+    return math.ceil(exact * scale) * (1 / scale)

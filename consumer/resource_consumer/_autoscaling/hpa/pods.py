@@ -1,0 +1,81 @@
+"""Pods as the controller sees them, and which of them count for a metric."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from ..._core.load import CPU
+
+# A container, or None for the whole pod, and a load's resource.
+SampleKey: TypeAlias = tuple[str | None, str]
+
+CPU_INITIALIZATION = 300.0
+READINESS_DELAY = 30.0
+
+
+def to_milli(resource: str, amount: float) -> int:
+    """From a load's unit to the thousandths in which the controller counts. It rounds a part of a millicore up."""
+    return math.ceil(amount - 1e-6) if resource == CPU else round(amount * 1000)
+
+
+@dataclass(slots=True)
+class Sample:
+    """`value` is in the load's unit. CPU is a mean over the `window` that ends at `time`."""
+
+    value: float
+    time: float = math.inf
+    window: float = 0.0
+
+
+@dataclass(slots=True)
+class PodState:
+    """By default: running, ready since long ago, and with no sample."""
+
+    samples: Mapping[SampleKey, Sample] = field(default_factory=dict)
+    phase: Literal["Pending", "Running", "Failed"] = "Running"
+    ready: bool = True
+    started_at: float = -math.inf
+    readiness_changed_at: float = -math.inf
+    terminating: bool = False
+
+    def become_ready(self, now: float) -> None:
+        self.phase, self.ready, self.readiness_changed_at = "Running", True, now
+
+
+class Census(NamedTuple):
+    """What one metric's arithmetic needs. Pods are alike in their requests, so sums and counts are enough."""
+
+    usage: int  # in thousandths, over the measured pods
+    measured: int
+    unready: int = 0
+    missing: int = 0
+
+
+def take_census(
+    now: float, pods: Sequence[PodState], key: SampleKey, cpu_initialization: float, readiness_delay: float
+) -> Census:
+    resource = key[1]
+    usage = measured = unready = missing = 0
+    for pod in pods:
+        if pod.terminating or pod.phase == "Failed":
+            continue
+        sample = pod.samples.get(key)
+        if pod.phase == "Pending":
+            unready += 1
+        elif sample is None:
+            missing += 1
+        elif resource == CPU and _may_be_starting(now, pod, sample, cpu_initialization, readiness_delay):
+            unready += 1
+        else:
+            measured += 1
+            usage += to_milli(resource, sample.value)
+    return Census(usage, measured, unready, missing)
+
+
+def _may_be_starting(now: float, pod: PodState, sample: Sample, initialization: float, readiness_delay: float) -> bool:
+    """Start-up burns CPU that says nothing about the load."""
+    if now < pod.started_at + initialization:
+        return not pod.ready or sample.time < pod.readiness_changed_at + sample.window
+    never_was_ready = pod.readiness_changed_at < pod.started_at + readiness_delay
+    return not pod.ready and never_was_ready

@@ -1,0 +1,25 @@
+"""What an HPA read for one metric, as an event. The same for a real one and for the model."""
+
+from ..._core.events import AutoscalerRead
+from ..._core.load import label
+from ..._core.units import format_amount
+from .arithmetic import Autoscaler
+from .spec import Metric
+
+
+def reading_event(
+    now: float, autoscaler: Autoscaler, metric: Metric, amount: float | None, utilization: int | None, pods: int
+) -> AutoscalerRead:
+    """`amount` is in the load's unit: the whole for a target of type Value, and otherwise the mean over `pods`."""
+    resource, target = metric.load, metric.source.target
+    if amount is None:
+        return AutoscalerRead(t=now, resource=resource, total=None, text=f"{label(resource)} unknown")
+    if target.type == "Utilization":
+        text = f"{utilization}% ({format_amount(resource, amount)} a pod), target {target.written}%"
+    else:
+        each = "" if target.type == "Value" else " a pod"
+        wanted = format_amount(resource, autoscaler.target_per_pod(metric))
+        text = f"{format_amount(resource, amount)}{each}, target {wanted}"
+    total = amount if target.type == "Value" else amount * max(pods, 1)
+    calls_for = autoscaler.proposal(metric, total, pods) if pods or metric.is_single_value else None
+    return AutoscalerRead(t=now, resource=resource, total=total, text=f"{label(resource)} {text}", calls_for=calls_for)

@@ -1,0 +1,193 @@
+"""An autoscaling/v2 spec as Kubernetes spells it, less scaleTargetRef."""
+
+import math
+from decimal import Decimal
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from ..._core.load import EXTERNAL, METRIC
+from ..._core.units import gauge_name, parse_cpu, parse_memory, parse_quantity
+from ..._parsing.validation import Count, StrictModel, read_with
+
+
+def _quantity(value: object) -> str:
+    if parse_quantity(value) < 0:
+        raise ValueError(f"{value} is negative: give zero or more")
+    return str(value).strip()
+
+
+Quantity: TypeAlias = Annotated[str, read_with(_quantity)]
+
+
+class _Spec(StrictModel):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    def manifest(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True, exclude_none=True, warnings=False)
+
+
+class MetricTarget(_Spec):
+    type: Literal["Utilization", "AverageValue", "Value"]
+    average_utilization: Count | None = None
+    average_value: Quantity | None = None
+    value: Quantity | None = None
+
+    @property
+    def written(self) -> int | str | None:
+        return {"Utilization": self.average_utilization, "AverageValue": self.average_value}.get(self.type, self.value)
+
+    @cached_property
+    def amount(self) -> Decimal:
+        """A percentage for Utilization; otherwise cores, bytes or the metric's own unit."""
+        return parse_quantity(self.written)
+
+    @cached_property
+    def milli(self) -> int:
+        return math.ceil(self.amount * 1000)
+
+    @model_validator(mode="after")
+    def _has_its_figure(self) -> Self:
+        if self.written is None or not self.amount:
+            key = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}[self.type]
+            raise ValueError(f"a target of type {self.type} needs `{key}` above zero")
+        return self
+
+
+class LabelRequirement(_Spec):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: list[str] | None = None
+
+
+class LabelSelector(_Spec):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[LabelRequirement] | None = None
+
+
+class MetricIdentifier(_Spec):
+    name: str
+    selector: LabelSelector | None = None
+
+
+class ObjectReference(_Spec):
+    kind: str
+    name: str
+    api_version: str | None = None
+
+
+class ResourceSource(_Spec):
+    name: Literal["cpu", "memory"]
+    target: MetricTarget
+
+
+class ContainerResourceSource(ResourceSource):
+    container: str
+
+
+class NamedSource(_Spec):
+    metric: MetricIdentifier
+    target: MetricTarget
+
+
+class ObjectSource(NamedSource):
+    described_object: ObjectReference
+
+
+_TARGET_TYPES = {
+    "Resource": ("Utilization", "AverageValue"),
+    "ContainerResource": ("Utilization", "AverageValue"),
+    "Pods": ("AverageValue",),
+    "Object": ("Value", "AverageValue"),
+    "External": ("Value", "AverageValue"),
+}
+
+
+class Metric(_Spec):
+    type: Literal["Resource", "ContainerResource", "Pods", "Object", "External"]
+    resource: ResourceSource | None = None
+    container_resource: ContainerResourceSource | None = None
+    pods: NamedSource | None = None
+    object: ObjectSource | None = None
+    external: NamedSource | None = None
+
+    @property
+    def key(self) -> str:
+        """Where this type's details are, in a spec and in a status."""
+        return self.type[0].lower() + self.type[1:]
+
+    @cached_property
+    def source(self) -> ResourceSource | NamedSource:
+        source = self.resource or self.container_resource or self.pods or self.object or self.external
+        assert source
+        return source
+
+    @cached_property
+    def load(self) -> str:
+        """The resource of a `Load` that moves this metric."""
+        if isinstance(self.source, ResourceSource):
+            return self.source.name
+        name = self.source.metric.name
+        return EXTERNAL + name if self.external else METRIC + gauge_name(name)
+
+    @cached_property
+    def container(self) -> str | None:
+        return self.container_resource.container if self.container_resource else None
+
+    @cached_property
+    def is_single_value(self) -> bool:
+        """Whether it is read as one figure, and not from each pod."""
+        return self.type in ("Object", "External")
+
+    @model_validator(mode="after")
+    def _matches_its_type(self) -> Self:
+        if {to_camel(name) for name in self.model_fields_set} != {"type", self.key}:
+            raise ValueError(f"a metric of type {self.type} has `{self.key}` and no other source")
+        if self.source.target.type not in _TARGET_TYPES[self.type]:
+            raise ValueError(f"a {self.type} metric takes a target of type {' or '.join(_TARGET_TYPES[self.type])}")
+        return self
+
+    def check_units(self) -> None:
+        """Refuse the classic slips. Kubernetes accepts them, so an HPA that already exists is not held to this."""
+        if isinstance(self.source, ResourceSource) and self.source.target.type == "AverageValue":
+            (parse_cpu if self.load == "cpu" else parse_memory)(self.source.target.written)
+
+
+class ScalingPolicy(_Spec):
+    type: Literal["Pods", "Percent"]
+    value: Annotated[int, Field(gt=0)]
+    period_seconds: Annotated[int, Field(gt=0, le=1800)]
+
+
+class ScalingRules(_Spec):
+    stabilization_window_seconds: Annotated[int, Field(ge=0, le=3600)] | None = None
+    select_policy: Literal["Max", "Min", "Disabled"] | None = None
+    policies: Annotated[list[ScalingPolicy], Field(min_length=1)] | None = None
+    tolerance: Quantity | None = None
+
+
+class Behavior(_Spec):
+    scale_up: ScalingRules | None = None
+    scale_down: ScalingRules | None = None
+
+
+def _default_metrics() -> list[Metric]:
+    target = {"type": "Utilization", "averageUtilization": 80}
+    return [Metric.model_validate({"type": "Resource", "resource": {"name": "cpu", "target": target}})]
+
+
+class HpaSpec(_Spec):
+    min_replicas: Count = 1
+    max_replicas: Count
+    metrics: list[Metric] = Field(default_factory=_default_metrics, min_length=1)
+    behavior: Behavior | None = None
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if self.max_replicas < max(self.min_replicas, 1):
+            raise ValueError(f"maxReplicas is {self.max_replicas}: make it at least 1 and at least minReplicas")
+        if not self.min_replicas and not any(metric.is_single_value for metric in self.metrics):
+            raise ValueError("minReplicas 0 needs an Object or External metric, since no pod is left to measure")
+        return self

@@ -1,0 +1,85 @@
+"""What can come back from sending a share to a replica."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Annotated, Protocol, TypeAlias
+
+from pydantic import Field
+
+from .events import Outcome
+from .load import Load
+
+_Finite: TypeAlias = Annotated[float, Field(allow_inf_nan=False, ge=-1e30, le=1e30)]
+
+
+@dataclass(slots=True)
+class CpuReading:
+    used_seconds: _Finite
+    level_seconds: _Finite
+    overhead_seconds: _Finite
+    limit_millicores: _Finite
+
+
+@dataclass(slots=True)
+class MemoryReading:
+    used_bytes: _Finite
+    level_bytes: _Finite
+    idle_bytes: _Finite
+    limit_bytes: _Finite
+    ceiling_bytes: _Finite
+
+
+@dataclass(slots=True)
+class Reading:
+    """A server's own measurements, from just before it applied the share."""
+
+    id: str
+    uptime_seconds: _Finite
+    cpu: CpuReading
+    memory: MemoryReading
+    metrics: dict[str, _Finite]
+    others_metrics: dict[str, _Finite] = field(default_factory=dict)
+    failing: list[str] = field(default_factory=list)  # only a store of external metrics has any
+    applied: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    """Upstream's protocol said yes, which proves nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    outcome: Outcome
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class NotSent:
+    """The replica keeps the share that it had."""
+
+
+Answer: TypeAlias = Reading | Accepted | Failure | NotSent
+
+
+class Channel(Protocol):
+    """The way to one replica."""
+
+    @property
+    def additive(self) -> bool:
+        """Whether the replica is known to be spoken to in upstream's protocol."""
+
+    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Answer:
+        """Send `share`, retrying what is safe during the `remaining` seconds of its tick."""
+
+
+class InstantChannel(ABC):
+    """A channel that ends in this process, so that it neither waits nor fails."""
+
+    additive = False
+
+    @abstractmethod
+    def answer(self, share: Load) -> Reading: ...
+
+    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Reading:
+        return self.answer(share)

@@ -1,0 +1,83 @@
+"""An amount of load, and its exact division over replicas."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from .units import format_amount
+
+CPU = "cpu"
+MEMORY = "memory"
+METRIC = "metric:"  # followed by the metric's name
+EXTERNAL = "external:"
+PAGE = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """A level for each resource that is being driven: millicores, bytes or a metric's value."""
+
+    levels: Mapping[str, float] = field(default_factory=dict)
+    per_replica: bool = False
+    allow_oom: bool = False
+    container: str = ""
+    failing: frozenset[str] = frozenset()  # external metrics whose reads are to fail
+
+    @property
+    def cpu(self) -> int:
+        return round(self.levels.get(CPU, 0))
+
+    @property
+    def memory(self) -> int:
+        return round(self.levels.get(MEMORY, 0))
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {label(key): level for key, level in self.levels.items() if key not in (CPU, MEMORY)}
+
+    def zeroed(self) -> "Load":
+        return replace(self, levels=dict.fromkeys(self.levels, 0), failing=frozenset())
+
+    def totals(self, replicas: int) -> dict[str, float]:
+        factor = replicas if self.per_replica else 1
+        return {key: level if key.startswith(EXTERNAL) else level * factor for key, level in self.levels.items()}
+
+    def divide(self) -> tuple["Load", "Load"]:
+        """The part for the replicas, and the part for the store of external metrics."""
+        external = {key: level for key, level in self.levels.items() if key.startswith(EXTERNAL)}
+        own = {key: level for key, level in self.levels.items() if key not in external}
+        return Load(own, self.per_replica, self.allow_oom), Load(external, failing=self.failing)
+
+    def split(self, replicas: int, memory_unit: int = PAGE) -> list["Load"]:
+        """Shares that sum to the total and differ by at most 1m, `memory_unit` or 0.001."""
+        if self.per_replica or replicas <= 1 or not self.levels:
+            return [self] * replicas
+        columns = [_split_level(resource, level, replicas, memory_unit) for resource, level in self.levels.items()]
+        shares: list[Load] = []
+        # However many replicas there are, only a few shares differ.
+        for levels, alike in groupby(zip(*columns, strict=True)):
+            shares += [Load(dict(zip(self.levels, levels, strict=True)), allow_oom=self.allow_oom)] * len([*alike])
+        return shares
+
+
+def _split_level(resource: str, total: float, parts: int, memory_unit: int) -> list[float]:
+    if resource in (CPU, MEMORY):
+        return [*_split_whole(round(total), parts, memory_unit if resource == MEMORY else 1)]
+    return [thousandths / 1000 for thousandths in _split_whole(round(total * 1000), parts, 1)]
+
+
+def _split_whole(total: int, parts: int, unit: int) -> list[int]:
+    units, crumbs = divmod(total, unit)
+    each, extra = divmod(units, parts)
+    shares = [(each + 1) * unit] * extra + [each * unit] * (parts - extra)
+    shares[-1] += crumbs
+    return shares
+
+
+def label(resource: str) -> str:
+    """A resource as people write it: "cpu", "memory" or the metric's name."""
+    return resource.removeprefix(METRIC).removeprefix(EXTERNAL)
+
+
+def describe_levels(levels: Mapping[str, float]) -> str:
+    return ", ".join(f"{label(key)} {format_amount(key, level)}" for key, level in levels.items()) or "no load"

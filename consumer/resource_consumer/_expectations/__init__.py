@@ -1,1 +1,0 @@
-"""What the autoscaler should do, decided from the event stream. Pure."""

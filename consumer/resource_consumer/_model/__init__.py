@@ -1,1 +1,0 @@
-"""The HPA model at work: on a cluster in virtual time, or on real replicas."""

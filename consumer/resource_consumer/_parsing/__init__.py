@@ -1,0 +1,1 @@
+"""From YAML or JSON to validated data, with the line of every problem. Pure."""

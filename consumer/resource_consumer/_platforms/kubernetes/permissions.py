@@ -1,0 +1,73 @@
+"""What a run needs to be allowed: `doctor` checks this list, and the in-cluster Job's Role is made from it."""
+
+from dataclasses import dataclass
+
+from ..._kube.api import Api, Object
+from ..._kube.metrics_api_names import EXTERNAL_GROUP, LEASES_RESOURCE
+from ..._kube.reference import Kind
+
+VPA_GROUP = "autoscaling.k8s.io"
+
+
+@dataclass(frozen=True, slots=True)
+class Permission:
+    verb: str
+    group: str
+    resource: str  # perhaps with "/subresource"
+    name: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.resource}{f' ({self.group})' if self.group else ''}"
+
+    async def is_granted(self, api: Api, namespace: str) -> bool:
+        resource, _, subresource = self.resource.partition("/")
+        attributes = {"verb": self.verb, "group": self.group, "resource": resource, "subresource": subresource}
+        review = {
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectAccessReview",
+            "metadata": {},
+            "spec": {"resourceAttributes": {**attributes, "namespace": namespace, "name": self.name}},
+        }
+        return bool((await api.create(review))["status"]["allowed"])
+
+
+TO_SET_EXTERNAL_METRICS = Permission("update", EXTERNAL_GROUP, LEASES_RESOURCE)
+TO_INSTALL_METRICS_API = [
+    Permission(verb, group, resource)
+    for group, resource in (
+        ("", "namespaces"),
+        ("apiregistration.k8s.io", "apiservices"),
+        ("rbac.authorization.k8s.io", "clusterroles"),
+        ("rbac.authorization.k8s.io", "clusterrolebindings"),
+    )
+    for verb in ("get", "create", "delete")
+]
+
+
+def to_observe(kind: Kind, name: str, *, vpa: bool) -> list[Permission]:
+    watched = [("", "pods", ""), ("", "events", ""), ("autoscaling", "horizontalpodautoscalers", "")]
+    watched += [(kind.group, kind.plural, name)] + [(VPA_GROUP, "verticalpodautoscalers", "")] * vpa
+    scale = Permission("get", kind.group, f"{kind.plural}/scale", name)
+    return [scale, *(Permission(verb, *what) for what in watched for verb in ("list", "watch"))]
+
+
+def to_send_through_proxy(protocol: str) -> list[Permission]:
+    """Doctor's look at a pod is a GET, a lease a PUT, and a request of upstream's a POST."""
+    verbs = {"lease": ["update"], "upstream": ["create"], "auto": ["update", "create"]}[protocol]
+    return [Permission(verb, "", "pods/proxy") for verb in ("get", *verbs)]
+
+
+def to_deploy(kind: Kind, *, hpa: bool) -> list[Permission]:
+    namespaces = [Permission(verb, "", "namespaces") for verb in ("create", "patch", "delete")]
+    hpas = [Permission("create", "autoscaling", "horizontalpodautoscalers")] * hpa
+    return [*namespaces, Permission("create", kind.group, kind.plural), *hpas]
+
+
+def role_rules(permissions: list[Permission]) -> list[Object]:
+    verbs: dict[tuple[str, str, str], list[str]] = {}
+    for permission in permissions:
+        verbs.setdefault((permission.group, permission.resource, permission.name), []).append(permission.verb)
+    return [
+        {"apiGroups": [group], "resources": [resource], **({"resourceNames": [name]} if name else {}), "verbs": allowed}
+        for (group, resource, name), allowed in verbs.items()
+    ]

@@ -1,0 +1,190 @@
+"""`k8s://NAMESPACE/KIND/NAME` and `k8s`: the ready pods of a workload."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ..._autoscaling.hpa.arithmetic import Autoscaler
+from ..._core.answers import Channel
+from ..._core.settings import Settings
+from ..._errors import ConfigError, RunError
+from ..._judging.platform_state import Observations
+from ..._kube.api import Api, Object, connect
+from ..._kube.metrics_api_names import EXTERNAL_GROUP, root
+from ..._kube.reference import Reference
+from ..._kube.watch import Watch
+from ..._runtime.stream import Stream
+from ..._runtime.tasks import background, gather
+from ..._scenario.steps import Step
+from ..._wire.channel import HttpChannel
+from ..._wire.http import open_transport
+from ..._workload import pod_spec
+from ..base import Platform, Replica
+from ..setup import Setup
+from . import doctor, objects
+from .autoscalers import HpaReader, VpaReader, event_reader, read_hpa_spec
+from .leftovers import throwaway_name, throwaway_namespace
+from .metrics_api_install import installed_metrics_api
+from .pods import Pod, Pods
+from .preflight import Survey, survey
+
+_START_PATIENCE = 300.0
+_STRAGGLER_PATIENCE = 30.0
+
+
+class Kubernetes(Platform):
+    def __init__(self, target: str, setup: Setup) -> None:
+        super().__init__()
+        self._setup = setup
+        self._throwaway = target == "k8s"
+        if self._throwaway:
+            self._reference = Reference(throwaway_name(), setup.workload.kind, objects.NAME)
+        else:
+            self._reference = Reference.parse(target)
+        self.description = str(self._reference)
+
+    @asynccontextmanager
+    async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
+        setup, namespace = self._setup, self._reference.namespace
+        async with AsyncExitStack() as stack:
+            api = await self._examine(stack, stream, settings)
+            if groups := self._survey.groups_to_install:
+                assert setup.image
+                await stack.enter_async_context(installed_metrics_api(api, stream, setup.image, groups))
+            if self._throwaway:
+                assert setup.image
+                await stack.enter_async_context(throwaway_namespace(api, stream, namespace))
+                await api.create(objects.workload_object(setup.workload, setup.image, namespace))
+            elif setup.hpa:
+                stream.notice("the workload is used as it is: the scenario's `workload` and `hpa` are not applied")
+            with stream.listening(observations := Observations()):
+                await self._watch(await stack.enter_async_context(background()), stream)
+                await self._wait_for_pods(stream, observations)
+            await self._check_consumers(stream, settings)
+            # Only now, so that it sees nothing of the pods' start, and they are not long without their load.
+            if self._throwaway and setup.hpa:
+                await api.create(objects.hpa_object(setup.hpa, setup.workload, namespace))
+            yield
+
+    async def diagnose(self, stream: Stream, settings: Settings) -> None:
+        """The checks of `open`, with nothing deployed."""
+        async with AsyncExitStack() as stack:
+            await self._examine(stack, stream, settings)
+            if not self._throwaway:
+                await self._watch(await stack.enter_async_context(background()), stream)
+                await self._check_consumers(stream, settings)
+
+    async def _examine(self, stack: AsyncExitStack, stream: Stream, settings: Settings) -> Api:
+        api = self._api = await stack.enter_async_context(await connect(self._setup.kube_context))
+        credentials = api.credentials
+        stream.notice(f"context {credentials.context} ({credentials.server}), namespace {self._reference.namespace}")
+        self.transport = await stack.enter_async_context(open_transport()) if credentials.in_cluster else api
+        self._survey: Survey = await survey(api, self._reference, self._setup, settings, throwaway=self._throwaway)
+        self.autoscaler = self._survey.autoscaler
+        if self._survey.has_external_store:
+            url = f"{credentials.server}{root(EXTERNAL_GROUP)}/namespaces/{self._reference.namespace}/drivers"
+            self.external_store = Replica("the metrics API", url)
+        _report(self._survey.problems, stream)
+        return api
+
+    async def _watch(self, tasks: TaskGroup, stream: Stream) -> None:
+        found, name = self._survey, self._reference.name
+        pods = self._pods = Pods(stream)
+        hpa_reader = HpaReader(stream, pods)
+        default_container = pod_spec.find_container(found.pod_spec) if found.pod_spec else None
+        vpa_reader = VpaReader(stream, default_container["name"] if default_container else "")
+        hpa_names: set[str] = set()
+        listed = False
+
+        def on_workload(_name: str, workload: Object | None) -> None:
+            if workload is None:
+                raise RunError(f"{self._reference} was deleted during the run")
+            pods.set_desired(found.kind.desired(workload))
+
+        def on_hpa(hpa_name: str, hpa: Object | None) -> None:
+            if hpa and self._reference.is_target_of(hpa["spec"]["scaleTargetRef"], found.kind):
+                hpa_names.add(hpa_name)
+                spec = pods.sample_spec or found.pod_spec
+                self.autoscaler = Autoscaler(read_hpa_spec(hpa), pod_spec.requests_seen_by_hpa(spec) if spec else {})
+                hpa_reader.update(self.autoscaler, hpa.get("status", {}))
+            elif hpa_name in hpa_names:
+                raise RunError(f"HPA {hpa_name} was deleted, or aimed elsewhere, during the run")
+
+        def on_vpa(_name: str, vpa: Object | None) -> None:
+            if vpa and self._reference.is_target_of(vpa["spec"].get("targetRef", {}), found.kind):
+                vpa_reader.update(vpa.get("status") or {})
+
+        def concerns_us(about: Object) -> bool:
+            own = about.get("name", "")
+            # A Deployment's ReplicaSets are named after it, and it is they that fail to create pods.
+            named = own in (name, *hpa_names) or (about.get("kind") == "ReplicaSet" and own.rpartition("-")[0] == name)
+            return (listed or self._throwaway) and (named or own in pods.by_name)
+
+        async def watch(path: str, on_change: Callable[[str, Object | None], None], **selectors: str) -> None:
+            await tasks.start(Watch(self._api, stream, path, on_change, **selectors).run)
+
+        core = f"/api/v1/namespaces/{found.namespace}"
+        await gather(
+            watch(found.kind.collection(found.namespace), on_workload, fieldSelector=f"metadata.name={name}"),
+            watch(f"{core}/pods", pods.update, labelSelector=(await self._api.get(found.scale))["status"]["selector"]),
+            watch(f"{core}/events", event_reader(stream, concerns_us)),
+            *([watch(found.vpas, on_vpa)] if found.has_vpa_api else []),
+        )
+        await watch(found.hpas, on_hpa)  # after the pods, which its readings are averages over
+        listed = True
+        pods.follow()
+
+    async def _wait_for_pods(self, stream: Stream, observations: Observations) -> None:
+        pods, began = self._pods, anyio.current_time()
+        if pods.ready < pods.desired:
+            stream.notice(f"waiting for {pods.desired - pods.ready} of {pods.desired} pods to be ready")
+        while pods.ready < pods.desired:
+            waited = anyio.current_time() - began
+            if pods.ready and not self._throwaway and (waited > _STRAGGLER_PATIENCE or pods.hopeless()):
+                stream.notice(f"starting with {pods.ready} of {pods.desired} pods ready", warning=True)
+                return
+            if pods.hopeless() or waited > _START_PATIENCE:
+                lines = [f"{pods.ready} of {pods.desired} pods are ready: mend what is named here, and run again"]
+                raise ConfigError("\n".join(lines + observations.explain(0)))
+            await stream.wait_for_event(1.0)  # the clock has not started, so this is a second from now
+
+    async def _check_consumers(self, stream: Stream, settings: Settings) -> None:
+        containers = {step.container for step in self._setup.script.steps} or {""}
+        samples = [replica for container in containers for replica in self.replicas(container)[:1]]
+        checked = await gather(*(doctor.check_consumer(self.transport, replica, settings) for replica in samples))
+        _report([problem for problems in checked for problem in problems], stream)
+
+    def check_steps(self, steps: Sequence[Step]) -> None:
+        self.check_external(resource for step in steps for resource in step.shapes)
+        if spec := self._pods.sample_spec:
+            doctor.raise_fatal([*doctor.check_steps(steps, spec, None)])
+
+    def replicas(self, container: str = "") -> list[Replica]:
+        pods = sorted(self._pods.by_name.items())
+        return [self._replica(name, pod, container) for name, pod in pods if pod.ready and container in pod.ports]
+
+    def connect(self, replica: Replica, settings: Settings) -> Channel:
+        if replica is self.external_store:
+            return HttpChannel(replica.url, self._api, replace(settings, protocol="lease"))
+        return super().connect(replica, settings)
+
+    def _replica(self, name: str, pod: Pod, container: str) -> Replica:
+        is_default = pod.ports[container] == pod.ports[""]
+        port = (is_default and self._reference.port) or pod.ports[container]
+        if self._api.credentials.in_cluster:
+            url = f"http://[{pod.address}]:{port}" if ":" in pod.address else f"http://{pod.address}:{port}"
+        else:
+            url = (
+                f"{self._api.credentials.server}/api/v1/namespaces/{self._reference.namespace}/pods/{name}:{port}/proxy"
+            )
+        return Replica(name if is_default else f"{name}/{container}", url)
+
+
+def _report(problems: Sequence[doctor.Problem], stream: Stream) -> None:
+    for problem in problems:
+        if not problem.fatal:
+            stream.notice(str(problem), warning=True)
+    doctor.raise_fatal(problems)

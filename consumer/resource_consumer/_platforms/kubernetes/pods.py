@@ -1,0 +1,173 @@
+"""A workload's pods, folded from their watch into the ready set and into events."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from ..._core.events import PlatformNoted, ReplicaChanged, RequestsChanged, ScaleChanged
+from ..._core.load import describe_levels
+from ..._kube.api import Object
+from ..._runtime.stream import Stream
+from ..._workload import pod_spec
+
+# Waiting longer will not mend these.
+_HOPELESS = (
+    "ErrImageNeverPull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "CreateContainerConfigError",
+    "CrashLoopBackOff",
+)
+
+
+@dataclass(slots=True)
+class Pod:
+    """What is kept of a pod: a thousand whole objects would fill the driver's memory."""
+
+    uid: str
+    address: str = ""
+    ports: dict[str, int] = field(default_factory=dict)  # by container, the default one also under ""
+    ready: bool = False
+    leaving: bool = False
+    requests: dict[str, dict[str, int]] = field(default_factory=dict)
+    deaths: dict[str, str] = field(default_factory=dict)
+    trouble: tuple[str, str] | None = None
+
+
+class Pods:
+    def __init__(self, stream: Stream) -> None:
+        self.by_name: dict[str, Pod] = {}
+        self.desired = 0
+        self.ready = 0
+        self.sample_spec: Object | None = None
+        self._stream = stream
+        self._announced: tuple[int, int] | None = None
+        self._following = False
+        self._unreplaced: deque[str] = deque()
+
+    def follow(self) -> None:
+        """The first lists are in: from here on, counts are announced."""
+        self._following = True
+        self._announce()
+
+    def set_desired(self, count: int) -> None:
+        self.desired = count
+        self._announce()
+
+    def hopeless(self) -> str | None:
+        troubles = ((name, pod.trouble) for name, pod in self.by_name.items() if pod.trouble and not pod.leaving)
+        return next((f"pod {name}: {why[0]}: {why[1]}" for name, why in troubles if why[0] in _HOPELESS), None)
+
+    def update(self, name: str, item: Object | None) -> None:
+        pod = self.by_name.get(name)
+        if pod and (item is None or item["metadata"]["uid"] != pod.uid):
+            self._leave(name, pod)
+            del self.by_name[name]
+            self._changed(name, "removed")
+            pod = None
+        if item is not None:
+            self._read(name, pod or self._add(name, item), item, first=pod is None)
+        self._announce()
+
+    def _add(self, name: str, item: Object) -> Pod:
+        pod = self.by_name[name] = Pod(item["metadata"]["uid"])
+        default = pod_spec.find_container(item["spec"])
+        assert default
+        pod.ports = {each["name"]: pod_spec.port_of(each) for each in pod_spec.containers(item["spec"])}
+        pod.ports[""] = pod.ports[default["name"]]
+        self._changed(name, "added")
+        if self._unreplaced and sum(not other.leaving for other in self.by_name.values()) <= self.desired:
+            requests = describe_levels(pod_spec.requests_of(default))
+            self._changed(self._unreplaced.popleft(), "replaced", f"by {name}, which requests {requests}")
+        return pod
+
+    def _read(self, name: str, pod: Pod, item: Object, *, first: bool) -> None:
+        status = item.get("status", {})
+        self._read_deaths(name, pod, status, quietly=first)
+        if item["metadata"].get("deletionTimestamp") or status.get("phase") in ("Failed", "Succeeded"):
+            self._leave(name, pod)
+            return
+        self.sample_spec = item["spec"]
+        pod.address = status.get("podIP", "")
+        conditions = {each["type"]: each for each in status.get("conditions", ())}
+        ready = bool(pod.address) and conditions.get("Ready", {}).get("status") == "True"
+        if ready != pod.ready:
+            self.ready += 1 if ready else -1
+            pod.ready = ready
+            self._changed(name, "ready" if ready else "unready")
+        self._read_requests(name, pod, item)
+        trouble = _trouble(status, conditions)
+        if trouble != pod.trouble:
+            reason, message = trouble or ("Recovered", f"no longer {pod.trouble[0] if pod.trouble else ''}")
+            now = self._stream.clock.now()
+            self._stream.emit(
+                PlatformNoted(t=now, subject=f"pod {name}", reason=reason, message=message, warning=bool(trouble))
+            )
+            pod.trouble = trouble
+
+    def _read_requests(self, name: str, pod: Pod, item: Object) -> None:
+        # A resize is in force only when the status has it. The spec may ask for one that the node cannot give.
+        in_force = {each["name"]: each for each in _container_statuses(item.get("status", {})) if each.get("resources")}
+        default = pod_spec.find_container(item["spec"])
+        for container in pod_spec.containers(item["spec"]):
+            key = container["name"]
+            before = pod.requests.get(key)
+            if before is not None and key not in in_force:
+                continue
+            requests = pod.requests[key] = pod_spec.requests_of(in_force.get(key, container))
+            if requests == before:
+                continue
+            if before is not None:
+                self._changed(name, "resized", f"in place: {key} requests {describe_levels(requests)}")
+            for alias in (key, "") if container is default else (key,):
+                self._stream.emit(
+                    RequestsChanged(t=self._stream.clock.now(), replica=name, container=alias, requests=requests)
+                )
+
+    def _read_deaths(self, name: str, pod: Pod, status: Object, *, quietly: bool) -> None:
+        for container in _container_statuses(status):
+            death = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated")
+            if not death or pod.deaths.get(container["name"]) == death.get("containerID"):
+                continue
+            pod.deaths[container["name"]] = death.get("containerID")
+            if not (quietly or pod.leaving):
+                change = "oom_killed" if death.get("reason") == "OOMKilled" else "restarted"
+                self._changed(
+                    name, change, f"{container['name']}: {death.get('reason')}, exit code {death.get('exitCode')}"
+                )
+
+    def _leave(self, name: str, pod: Pod) -> None:
+        if pod.leaving:
+            return
+        self.ready -= pod.ready
+        pod.ready, pod.leaving = False, True
+        self._changed(name, "terminating")
+        if self._following and sum(not other.leaving for other in self.by_name.values()) < self.desired:
+            self._unreplaced.append(name)
+
+    def _changed(self, name: str, change: str, detail: str = "") -> None:
+        self._stream.emit(ReplicaChanged(t=self._stream.clock.now(), replica=name, change=change, detail=detail))
+
+    def _announce(self) -> None:
+        if self._announced and self._announced[0] != self.desired:
+            self._unreplaced.clear()  # what comes and goes now is scaling
+        if self._following and self._announced != (self.desired, self.ready):
+            self._announced = self.desired, self.ready
+            self._stream.emit(ScaleChanged(t=self._stream.clock.now(), desired=self.desired, ready=self.ready))
+
+
+def _container_statuses(status: Object) -> list[Object]:
+    sidecars = [each for each in status.get("initContainerStatuses", ()) if each.get("started")]
+    return [*status.get("containerStatuses", ()), *sidecars]
+
+
+def _trouble(status: Object, conditions: dict[str, Object]) -> tuple[str, str] | None:
+    scheduling = conditions.get("PodScheduled", {})
+    if scheduling.get("status") == "False":
+        return scheduling.get("reason", "Pending"), f"Pending: {scheduling.get('message', '')}"
+    if resize := conditions.get("PodResizePending"):
+        return f"Resize{resize.get('reason', 'Pending')}", resize.get("message", "")
+    for container in _container_statuses(status):
+        waiting = container.get("state", {}).get("waiting", {})
+        if waiting.get("reason") not in (None, "ContainerCreating", "PodInitializing"):
+            return waiting["reason"], waiting.get("message", "")
+    return None

@@ -1,0 +1,153 @@
+"""Everything that can be known and checked about a Kubernetes target without changing anything."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ..._autoscaling.hpa.arithmetic import Autoscaler
+from ..._core.load import EXTERNAL
+from ..._core.settings import Settings
+from ..._errors import ConfigError
+from ..._kube.api import Api, ApiError, Object
+from ..._kube.metrics_api_names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, root
+from ..._kube.reference import Kind, Reference, find_kind
+from ..._runtime.tasks import gather
+from ..._workload import pod_spec
+from ..setup import Setup
+from . import doctor, objects, permissions
+from .autoscalers import read_hpa_spec
+from .doctor import Problem
+
+
+@dataclass(slots=True)
+class Survey:
+    reference: Reference
+    kind: Kind
+    pod_spec: Object | None = None
+    autoscaler: Autoscaler | None = None
+    has_vpa_api: bool = False
+    has_external_store: bool = False
+    groups_to_install: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def namespace(self) -> str:
+        return self.reference.namespace
+
+    @property
+    def hpas(self) -> str:
+        return f"/apis/autoscaling/v2/namespaces/{self.namespace}/horizontalpodautoscalers"
+
+    @property
+    def vpas(self) -> str:
+        return f"/apis/{permissions.VPA_GROUP}/v1/namespaces/{self.namespace}/verticalpodautoscalers"
+
+    @property
+    def scale(self) -> str:
+        return f"{self.kind.collection(self.namespace)}/{self.reference.name}/scale"
+
+
+async def survey(api: Api, reference: Reference, setup: Setup, settings: Settings, *, throwaway: bool) -> Survey:
+    found = Survey(reference, await find_kind(api, reference))
+    needed = permissions.to_observe(found.kind, reference.name, vpa=False)
+    needed += [] if api.credentials.in_cluster else permissions.to_send_through_proxy(settings.protocol)
+    needed += permissions.to_deploy(found.kind, hpa=bool(setup.hpa)) if throwaway else []
+    needed += permissions.TO_INSTALL_METRICS_API if setup.install_metrics_api else []
+    needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(setup)
+    found.problems += await doctor.check_permissions(api, reference.namespace, needed)
+    if throwaway:
+        _foresee(found, setup)
+    elif found.problems:
+        return found
+    else:
+        await _inspect(api, found, setup)
+    await _check_metrics(api, found, setup)
+    if (throwaway or setup.install_metrics_api) and not setup.image:
+        found.problems.append(Problem("there is no image to deploy", "build the Dockerfile, and pass --image"))
+    if found.pod_spec:
+        found.problems += doctor.check_requests(found.autoscaler, found.pod_spec)
+        try:
+            steps = setup.script.resolve(found.autoscaler)
+        except ConfigError as error:
+            what, _, fix = str(error).rpartition(": ")
+            found.problems.append(Problem(what, fix))
+        else:
+            fixed_count = setup.workload.replicas if throwaway else None
+            most = found.autoscaler.spec.max_replicas if found.autoscaler else fixed_count
+            found.problems += doctor.check_steps(steps, found.pod_spec, most)
+    return found
+
+
+def _foresee(found: Survey, setup: Setup) -> None:
+    found.pod_spec = objects.workload_object(setup.workload, "", found.namespace)["spec"]["template"]["spec"]
+    found.autoscaler = setup.autoscaler
+    if setup.expects_recommendation:
+        found.problems.append(Problem("a throwaway workload has no VPA", "use k8s://NAMESPACE/KIND/NAME with one"))
+
+
+async def _inspect(api: Api, found: Survey, setup: Setup) -> None:
+    reference, kind = found.reference, found.kind
+    scale = await api.find(found.scale)
+    if scale is None:
+        raise ConfigError(f"namespace {found.namespace} has no {kind.name} called {reference.name}: check both names")
+    selector = scale.get("status", {}).get("selector")
+    if not selector:
+        raise ConfigError(f"the scale of {reference} has no status.selector, so its pods are unknown: have it set")
+    workloads, pods, hpas, vpas = await gather(
+        api.get(kind.collection(found.namespace), fieldSelector=f"metadata.name={reference.name}"),
+        api.get(f"/api/v1/namespaces/{found.namespace}/pods", labelSelector=selector, limit="1"),
+        api.get(found.hpas),
+        api.get_if_allowed(found.vpas),
+    )
+    (workload,) = workloads["items"]
+    # Two reads of a count that is changing may differ. A wrong guess at its field gives nothing at all.
+    if scale["spec"].get("replicas") and not kind.desired(workload) and not reference.built_in_kind:
+        raise ConfigError(f"cannot tell which field of a {kind.name} is its count: allow `get` on its definition")
+    template = workload.get("spec", {}).get("template", {}).get("spec")
+    found.pod_spec = pods["items"][0]["spec"] if pods["items"] else template
+
+    ours = [hpa for hpa in hpas["items"] if reference.is_target_of(hpa["spec"]["scaleTargetRef"], kind)]
+    if len(ours) > 1:
+        names = " and ".join(hpa["metadata"]["name"] for hpa in ours)
+        found.problems.append(Problem(f"the HPAs {names} both scale this workload, so neither will", "keep one"))
+    if ours:
+        requests = pod_spec.requests_seen_by_hpa(found.pod_spec) if found.pod_spec else {}
+        found.autoscaler = Autoscaler(read_hpa_spec(ours[0]), requests)
+
+    found.has_vpa_api = "items" in vpas
+    has_vpa = any(reference.is_target_of(vpa["spec"].get("targetRef", {}), kind) for vpa in vpas.get("items", ()))
+    if setup.expects_recommendation and not has_vpa:
+        fix = "create one, and allow list and watch on verticalpodautoscalers"
+        found.problems.append(Problem("a step expects a recommendation, and no VPA of this workload can be seen", fix))
+
+
+def sets_external_metrics(setup: Setup) -> bool:
+    return any(resource.startswith(EXTERNAL) for step in setup.script.steps for resource in step.shapes)
+
+
+def groups_to_serve(setup: Setup, autoscaler: Autoscaler | None) -> list[str]:
+    """Only those in use, where that is known: the other may be an adapter's."""
+    metrics = autoscaler.spec.metrics if autoscaler else []
+    used = {
+        CUSTOM_GROUP: any(metric.pods or metric.object for metric in metrics),
+        EXTERNAL_GROUP: any(metric.external for metric in metrics) or sets_external_metrics(setup),
+    }
+    return [group for group, in_use in used.items() if in_use or not any(used.values())]
+
+
+async def _check_metrics(api: Api, found: Survey, setup: Setup) -> None:
+    if setup.install_metrics_api:
+        found.groups_to_install = groups_to_serve(setup, found.autoscaler)
+        found.has_external_store = EXTERNAL_GROUP in found.groups_to_install
+    else:
+        with suppress(ApiError):  # a dead one is doctor's to report
+            served = (await api.get_if_allowed(root(EXTERNAL_GROUP))).get("resources", ())
+            found.has_external_store = any(resource["name"] == LEASES_RESOURCE for resource in served)
+    if sets_external_metrics(setup) and not found.has_external_store:
+        found.problems.append(
+            Problem("a step sets `external`, which takes our metrics API", "pass --install-metrics-api")
+        )
+    for problems in await gather(
+        doctor.check_metrics_apis(api, found.autoscaler, found.groups_to_install),
+        doctor.check_api_services(api, found.groups_to_install),
+    ):
+        found.problems += problems

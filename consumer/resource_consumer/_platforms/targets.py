@@ -1,0 +1,93 @@
+"""From what the user wrote as a target to a platform."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TypeAlias
+from urllib.parse import urlsplit
+
+import httpx
+
+from .._errors import ConfigError
+from .addresses import Addresses
+from .base import Platform
+from .dns import Dns
+from .local import Local
+from .scaled import Scaled
+from .setup import Setup
+
+Target: TypeAlias = str | Sequence[str] | None
+
+_FORMS = "http://HOST:PORT, dns://NAME:PORT, compose://SERVICE, k8s://NAMESPACE/KIND/NAME or k8s"
+
+
+def choose_platform(target: Target | Platform, setup: Setup) -> Platform:
+    if isinstance(target, Platform):
+        return target
+    targets = [str(text).strip() for text in (target if isinstance(target, list | tuple | set) else [target])]
+    if not targets:
+        raise ConfigError("the list of targets is empty: name at least one, or pass None for local servers")
+    if setup.replicas_given and target is not None and targets != ["k8s"]:
+        raise ConfigError(f"replicas is the number of servers to start, and {targets[0]} has its own: leave one out")
+    if len(targets) == 1 and (targets[0] == "k8s" or targets[0].startswith("k8s://")):
+        from .kubernetes.platform import Kubernetes
+
+        return Kubernetes(targets[0], setup)
+    if setup.kube_context or setup.image or setup.install_metrics_api:
+        raise ConfigError("a Kubernetes option is given, but no Kubernetes target: add --target k8s")
+    if target is None:
+        limits = [f"--{resource}-limit={limit}" for resource, limit in setup.workload.limits.given().items()]
+        local = Local(setup.workload.replicas, limits)
+        return Scaled(local, setup) if setup.hpa else local
+    if all(text.lower().startswith(("http://", "https://")) for text in targets):
+        return _unscaled(_addresses(targets), setup)
+    if len(targets) > 1:
+        raise ConfigError(f"only http:// targets can be combined, and got {', '.join(targets)}: give one target")
+    text = targets[0]
+    if text.startswith("dns://"):
+        return _unscaled(_dns(text), setup)
+    if text.startswith("compose://"):
+        from .compose import Compose
+
+        compose = Compose(text.removeprefix("compose://"))
+        return Scaled(compose, setup, restore=True) if setup.hpa else compose
+    raise ConfigError(f"{text!r} is not a target: write {_FORMS}")
+
+
+def _unscaled(platform: Platform, setup: Setup) -> Platform:
+    platform.autoscaler = setup.autoscaler  # a load may still be given as {replicas: N}
+    if setup.hpa:
+        platform.caveat = (
+            "the scenario's `hpa` scales nothing here, since this target's replicas cannot be started or stopped: "
+            "for that, give no target, compose://SERVICE or k8s"
+        )
+    return platform
+
+
+def _addresses(targets: list[str]) -> Addresses:
+    urls = [str(_parse_url(text)).rstrip("/") for text in targets]
+    url, times = Counter(urls).most_common(1)[0]
+    if times > 1:
+        raise ConfigError(f"target {url} is given {times} times: name each replica once")
+    return Addresses(urls)
+
+
+def _dns(text: str) -> Dns:
+    url = _parse_url(text)
+    if url.port is None or url.path.strip("/"):
+        raise ConfigError(f"{text!r} needs a name and a port, and nothing more: write dns://{url.host}:8080")
+    return Dns(url.host, url.port)
+
+
+def _parse_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+        if (
+            url.host
+            and "%" not in url.host
+            and urlsplit(text).port != 0
+            and not (url.query or url.fragment or url.userinfo)
+        ):
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise ConfigError(f"{text!r} is not a valid address: write {_FORMS}, with a port from 1 to 65535")

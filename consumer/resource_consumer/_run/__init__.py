@@ -1,0 +1,1 @@
+"""Assembling and pacing a live run."""

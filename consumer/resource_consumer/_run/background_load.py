@@ -1,0 +1,138 @@
+"""A run's background half: platform, pacing and judging, from set-up to release."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import UTC, datetime
+from importlib.metadata import version
+from types import TracebackType
+from typing import Any, Self
+
+import anyio
+import anyio.lowlevel
+from anyio.abc import TaskStatus
+
+from .._core.events import RunStarted
+from .._core.settings import Settings
+from .._errors import ResourceConsumerError, as_own_error
+from .._platforms.base import Platform
+from .._runtime.stream import Stream
+from .pacing.dispatcher import Dispatcher
+from .pacing.grid import Grid
+from .pacing.pacer import Program, pace
+
+
+class Engine:
+    """Tick 0 goes out on entry. A failure in the background cancels the block and is raised on leaving it."""
+
+    dispatcher: Dispatcher
+
+    def __init__(
+        self,
+        platform: Platform,
+        settings: Settings,
+        stream: Stream,
+        program: Program,
+        prepare: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.failure: ResourceConsumerError | None = None
+        self.running = False
+        self._left_normally = False
+        self._platform = platform
+        self._settings = settings
+        self._stream = stream
+        self._program = program
+        self._prepare = prepare
+
+    def announce(self, **details: Any) -> None:
+        self._stream.emit(
+            RunStarted(
+                t=0.0,
+                version=version("resource-consumer"),
+                started_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
+                target=self._platform.description,
+                period=self._settings.period,
+                tolerance=self._settings.tolerance,
+                predicted=self._platform.predicted,
+                **details,
+            )
+        )
+        if self._platform.caveat:
+            self._stream.notice(self._platform.caveat, warning=True)
+
+    async def __aenter__(self) -> Self:
+        self._stop = anyio.Event()
+        self._tasks = await anyio.create_task_group().__aenter__()
+        try:
+            await self._tasks.start(self._run)
+        except BaseException as error:
+            await self.__aexit__(type(error), error, error.__traceback__)
+            raise
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.running = False
+        self._left_normally = error is None
+        self._stop.set()
+        # Only a cancellation is shown to the task group, which would wrap anything else in an ExceptionGroup.
+        if isinstance(error, asyncio.CancelledError):
+            cancelled_by_us = await self._tasks.__aexit__(kind, error, traceback)
+        else:
+            cancelled_by_us = await self._tasks.__aexit__(None, None, None)
+        if self.failure and (error is None or cancelled_by_us):
+            raise self.failure from self.failure.__cause__
+        if self.failure and error and error is not self.failure:
+            error.add_note(f"The load had also failed: {self.failure}")
+
+    async def _run(self, task_status: TaskStatus[None]) -> None:
+        started = False
+
+        def report_started() -> None:
+            nonlocal started
+            if self.failure:
+                raise self.failure
+            # From here on only `_stop` ends the run, so that the load is released however the block is left.
+            scope.shield = started = self.running = True
+            task_status.started()
+
+        usual_handler, self._stream.on_failure = self._stream.on_failure, self._fail
+        with anyio.CancelScope() as scope:
+            try:
+                async with self._platform.open(self._stream, self._settings):
+                    self._prepare()
+                    await self._drive(report_started)
+            except Exception as error:
+                self._fail(error)
+            finally:
+                self._stream.on_failure = usual_handler
+        if self.failure and not started:
+            raise self.failure
+
+    async def _drive(self, report_started: Callable[[], None]) -> None:
+        with anyio.CancelScope() as requests_scope:
+            async with anyio.create_task_group() as requests:
+                self.dispatcher = Dispatcher(self._platform, self._settings, self._stream, requests)
+                await anyio.lowlevel.checkpoint()  # the last moment to be cancelled with no load sent
+                try:
+                    async with anyio.create_task_group() as pacing:
+                        self._stream.clock.start()
+                        pacing.start_soon(
+                            pace, Grid(self._settings.period), self._program, self.dispatcher, self._stream
+                        )
+                        await anyio.lowlevel.cancel_shielded_checkpoint()
+                        report_started()
+                        await self._stop.wait()
+                        pacing.cancel_scope.cancel()
+                except Exception as error:
+                    self._fail(error)
+                finally:
+                    requests_scope.shield = True  # a platform that broke has cancelled this task
+                    await self.dispatcher.release(hurry=not self._left_normally)
+
+    def _fail(self, error: Exception) -> None:
+        self.failure = self.failure or as_own_error(error)
+        self._stop.set()
+        if self.running:
+            self.running = False
+            self._tasks.cancel_scope.cancel()

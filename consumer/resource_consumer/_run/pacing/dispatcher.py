@@ -1,0 +1,165 @@
+"""Turns a load into one round of concurrent requests, and hands the answers to the judge in order."""
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ..._core.answers import Channel, Failure, InstantChannel
+from ..._core.events import Outcome, RequestEnded, TickSent
+from ..._core.load import PAGE, Load
+from ..._core.settings import Settings
+from ..._core.units import MIB, format_duration
+from ..._judging.delivery.judge import Exchange, Judge, Round
+from ..._platforms.base import Platform, Replica
+from ..._runtime.stream import Stream
+
+_HURRIED_RELEASE = 2.0
+_SLOWEST_RELEASE = 10.0
+_MAX_ROUNDS_IN_FLIGHT = 32
+_RELEASES_THROUGH_BALANCER = 32
+
+
+class Dispatcher:
+    def __init__(self, platform: Platform, settings: Settings, stream: Stream, tasks: TaskGroup) -> None:
+        self.next_round = 0
+        self._platform = platform
+        self._settings = settings
+        self._stream = stream
+        self._tasks = tasks
+        self._judge = Judge(settings, stream)
+        self._channels: dict[Replica, Channel] = {}
+        self._tick = 0
+        self._containers: set[str] = set()
+        self._in_flight: set[anyio.CancelScope] = set()
+        self._judged = anyio.Event()
+        self._judged.set()
+
+    def send(self, load: Load, *, tick: int, due: float, off_grid: bool = False) -> None:
+        replicas = self._platform.replicas(load.container)
+        self._tick = tick
+        self._containers.add(load.container)
+        this_round = self._plan(load, replicas, off_grid=off_grid)
+        if not self._platform.answers_at_once:
+            self._launch(this_round, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
+        self._stream.emit(
+            TickSent(
+                t=this_round.sent,
+                round=this_round.number,
+                tick=tick,
+                due=due,
+                replicas=len(replicas),
+                levels=load.totals(len(replicas)),
+                off_grid=off_grid,
+            )
+        )
+        if self._platform.answers_at_once:
+            self._complete_at_once(this_round)
+
+    def send_off_grid(self, load: Load) -> None:
+        if len(self._in_flight) < _MAX_ROUNDS_IN_FLIGHT:
+            self.send(load, tick=self._tick, due=self._stream.clock.now(), off_grid=True)
+        else:
+            self._stream.notice("too many sends are unanswered: this target goes out on the next tick", warning=True)
+
+    async def release(self, *, hurry: bool) -> None:
+        """Take a last reading from every replica and end its load, in one request."""
+        patience = _HURRIED_RELEASE if hurry else min(max(self._settings.patience, _HURRIED_RELEASE), _SLOWEST_RELEASE)
+        channels = self._channels.copy()
+        final = self._plan(Load(), [], final=True)
+        self._launch(final, patience, retry_until=final.sent + 0.5)
+        with anyio.move_on_after(patience):
+            await self._judged.wait()
+            # Each new connection may reach another of the servers that hold a lease. Any that is missed expires.
+            if self._judge.balancer in channels:
+                for _ in range(_RELEASES_THROUGH_BALANCER):
+                    await channels[self._judge.balancer].send(Load(), final.number, 0)
+        for scope in self._in_flight:
+            scope.cancel()
+        await self._judged.wait()
+
+    def _plan(self, load: Load, replicas: list[Replica], *, off_grid: bool = False, final: bool = False) -> Round:
+        for_replicas, external = load.divide()
+        receivers = replicas if for_replicas.levels else []
+        store = self._platform.external_store
+        # Once used, the store hears of every tick: a metric made absent needs telling as much as any value.
+        stores = [store] if store and not final and (external.levels or store in self._channels) else []
+        former = self._channels
+        self._channels = {
+            replica: former.pop(replica) if replica in former else self._platform.connect(replica, self._settings)
+            for replica in (*receivers, *stores)
+        }
+        whole_mebibytes = any(channel.additive for channel in self._channels.values())
+        shares = for_replicas.split(len(receivers), MIB if whole_mebibytes else PAGE) + [external] * len(stores)
+        exchanges = [Exchange(*link, share) for link, share in zip(self._channels.items(), shares, strict=True)]
+        exchanges += [Exchange(*link, Load(), last=True) for link in former.items()]
+        self.next_round += 1
+        return Round(
+            self.next_round - 1, self._tick, self._stream.clock.now(), load, len(replicas), off_grid, exchanges
+        )
+
+    def _complete_at_once(self, this_round: Round) -> None:
+        """With nothing to wait for, a task for each request would be most of the cost of a tick."""
+        now = this_round.sent
+        for exchange in this_round.exchanges:
+            assert isinstance(exchange.channel, InstantChannel)
+            exchange.answer = exchange.channel.answer(exchange.share)
+            self._stream.emit(RequestEnded(t=now, round=this_round.number, replica=exchange.replica.name, sent=now))
+        self._judge.close(this_round)
+
+    def _launch(self, this_round: Round, patience: float, *, retry_until: float) -> None:
+        scope = anyio.CancelScope(deadline=anyio.current_time() + patience)
+        self._in_flight.add(scope)
+        previous_judged, judged = self._judged, anyio.Event()
+        self._judged = judged
+
+        async def complete() -> None:
+            with scope:
+                async with anyio.create_task_group() as requests:
+                    for exchange in this_round.exchanges:
+                        requests.start_soon(self._exchange, this_round, exchange, retry_until, name="request")
+            self._in_flight.remove(scope)
+            self._excuse_departures(this_round)
+            await previous_judged.wait()
+            try:
+                self._judge.close(this_round)
+            except Exception as error:
+                self._stream.on_failure(error)
+
+        async def complete_and_tell() -> None:
+            try:
+                await complete()
+            finally:
+                judged.set()
+
+        self._tasks.start_soon(complete_and_tell)
+
+    def _excuse_departures(self, this_round: Round) -> None:
+        """A replica that is being taken away owes no answer, even to a request that was already under way."""
+        if failed := [exchange for exchange in this_round.exchanges if isinstance(exchange.answer, Failure)]:
+            present = {
+                self._platform.external_store,
+                *(r for name in self._containers for r in self._platform.replicas(name)),
+            }
+            for exchange in failed:
+                if exchange.replica not in present:
+                    exchange.answer = Failure(Outcome.LEFT, "it left before it could be read")
+
+    async def _exchange(self, this_round: Round, exchange: Exchange, retry_until: float) -> None:
+        clock = self._stream.clock
+        sent = clock.now()
+        try:
+            exchange.answer = await exchange.channel.send(
+                exchange.share, this_round.number, retry_until - sent, off_grid=this_round.off_grid
+            )
+        except anyio.get_cancelled_exc_class():
+            waited = format_duration(round(clock.now() - sent, 1))
+            exchange.answer = Failure(Outcome.UNREACHABLE, f"no reply in {waited}")
+            raise
+        except Exception as error:
+            # Raising would cancel the other replicas' requests, and with them their release.
+            exchange.answer = Failure(Outcome.REFUSED, str(error))
+            self._stream.on_failure(error)
+        finally:
+            ended = RequestEnded(t=clock.now(), round=this_round.number, replica=exchange.replica.name, sent=sent)
+            if isinstance(exchange.answer, Failure):
+                ended.failure, ended.detail = exchange.answer.outcome, exchange.answer.detail
+            self._stream.emit(ended)

@@ -1,0 +1,1 @@
+"""The clock, the event stream and task groups: what a live run needs of the event loop."""

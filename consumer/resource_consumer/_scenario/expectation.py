@@ -1,0 +1,103 @@
+"""What a step or a wait expects."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from .._core.units import format_amount, parse_count
+from .._errors import ConfigError
+
+DEFAULT_WITHIN = 600.0  # a stock HPA waits five minutes before it scales down
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    """Both ends are included."""
+
+    low: int
+    high: int
+
+    def __contains__(self, value: int) -> bool:
+        return self.low <= value <= self.high
+
+    def describe(self, resource: str = "") -> str:
+        return " to ".join(format_amount(resource, end) for end in sorted({self.low, self.high}))
+
+
+def parse_range(value: object, parse: Callable[[object], int] = parse_count) -> Range:
+    """One value, two in a list or tuple, "LOW..HIGH", or a Python range."""
+    if isinstance(value, range) and value.step == 1:
+        value = [value.start, value.stop - 1]
+    elif isinstance(value, str) and (found := re.fullmatch(r"(\S+?) *(?:\.\.|-) *(\S+)", value.strip())):
+        value = found.groups()
+    ends = list(value) if isinstance(value, list | tuple) else [value, value]
+    if len(ends) != 2:
+        raise ConfigError(f"{value!r} is not a range: write its two ends, as [LOW, HIGH]")
+    low, high = map(parse, ends)
+    if low > high:
+        raise ConfigError(f"the range {ends[0]} to {ends[1]} is empty: put the lower end first")
+    return Range(low, high)
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    replicas: Range | None = None
+    path: tuple[int, ...] = ()
+    never_above: int | None = None
+    never_below: int | None = None
+    requests: Mapping[str, Range] = field(default_factory=dict)
+    recommendation: Mapping[str, Range] = field(default_factory=dict)
+    conditions: Mapping[str, bool] = field(default_factory=dict)
+    within: float = DEFAULT_WITHIN
+    not_before: float = 0.0
+    hold: float = 0.0
+    ready: bool = True
+
+    def __post_init__(self) -> None:
+        bounded = self.never_above is not None or self.never_below is not None
+        if not (self.has_goal or bounded):
+            raise ConfigError(
+                "this expects nothing: add replicas, path, never_above, never_below, requests or recommendation"
+            )
+        if (self.not_before or self.within != DEFAULT_WITHIN) and not self.has_goal:
+            raise ConfigError(
+                "within and not_before need something to wait for: add replicas, or write `hold` for a length"
+            )
+        if self.never_below is not None and self.out_of_bounds(self.never_below):
+            raise ConfigError("never_below is more than never_above: swap them")
+        if self.not_before >= self.within and self.not_before:
+            raise ConfigError("not_before is no earlier than within, so this can never be met: raise within")
+        if any(count == following for count, following in zip(self.path, self.path[1:], strict=False)):
+            raise ConfigError("path repeats a count: list each once, as it changes")
+        if self.path and self.replicas and self.path[-1] not in self.replicas:
+            raise ConfigError(f"path ends at {self.path[-1]}, which `replicas` does not allow: make them agree")
+        needed = [Range(count, count) for count in self.path] + ([self.replicas] if self.replicas else [])
+        for counts in needed:
+            if self.out_of_bounds(max(counts.low, min(counts.high, self.never_below or 0))):
+                raise ConfigError(f"{counts.describe()} replicas is beyond never_above or never_below: make them agree")
+
+    @property
+    def has_goal(self) -> bool:
+        return bool(self.replicas or self.path or self.requests or self.recommendation or self.conditions)
+
+    @property
+    def concerns_count(self) -> bool:
+        return bool(self.final_replicas) or (self.never_above, self.never_below) != (None, None)
+
+    @property
+    def final_replicas(self) -> Range | None:
+        return Range(self.path[-1], self.path[-1]) if self.path else self.replicas
+
+    def out_of_bounds(self, count: int) -> str | None:
+        if self.never_above is not None and count > self.never_above:
+            return f"never above {self.never_above}"
+        if self.never_below is not None and count < self.never_below:
+            return f"never below {self.never_below}"
+        return None
+
+    def describe(self) -> str:
+        goals = [f"{self.final_replicas.describe()} replicas"] if self.final_replicas else []
+        goals += [f"every pod's {key} request at {span.describe(key)}" for key, span in self.requests.items()]
+        goals += [f"a {key} recommendation of {span.describe(key)}" for key, span in self.recommendation.items()]
+        goals += [f"the HPA's condition {name} {holds}" for name, holds in self.conditions.items()]
+        return " and ".join(goals)

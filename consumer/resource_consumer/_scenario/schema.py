@@ -1,0 +1,206 @@
+"""The scenario format. Its JSON Schema is made from these models."""
+
+from functools import partial
+from typing import Annotated, Any, Generic, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    WithJsonSchema,
+    model_validator,
+)
+
+from .._autoscaling.hpa.spec import HpaSpec
+from .._core.units import parse_cpu, parse_memory, parse_metric_value, parse_period
+from .._parsing.validation import (
+    SCALAR_SCHEMA,
+    Count,
+    Cpu,
+    ExternalName,
+    Memory,
+    MetricName,
+    MetricValue,
+    Seconds,
+    StrictModel,
+    read_with,
+    scalar_or_mapping,
+)
+from .._workload.schema import Workload
+from .expectation import Expectation, Range, parse_range
+
+FORMAT_VERSION = 1
+ABSENT = "absent"
+FAILING = "failing"
+
+_Amount = TypeVar("_Amount")
+_RANGE_SCHEMA = {"anyOf": [SCALAR_SCHEMA, {"type": "array", "items": SCALAR_SCHEMA, "minItems": 2, "maxItems": 2}]}
+_AnyRange: TypeAlias = Annotated[Any, WithJsonSchema(_RANGE_SCHEMA)]
+
+
+class Change(StrictModel, Generic[_Amount]):
+    ramp_to: _Amount | None = Field(
+        default=None, description="Move in a straight line to this amount, over the step's `for`."
+    )
+    ramp_from: _Amount | None = Field(
+        default=None, description="Where the ramp starts. By default, where the step before it ended."
+    )
+    replicas: Count | None = Field(
+        default=None, description="The load that makes the HPA choose this count, with the widest margin."
+    )
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.model_fields_set not in ({"replicas"}, {"ramp_to"}, {"ramp_to", "ramp_from"}):
+            raise ValueError("give an amount, {ramp_to: AMOUNT} or {replicas: COUNT}")
+        return self
+
+
+def _value_or_word(words: tuple[str, ...], value: object) -> object:
+    if value is None:
+        raise ValueError(f"has no value: give a number, or write {' or '.join(words)}")
+    return value if value in words else parse_metric_value(value)
+
+
+_Form = Discriminator(scalar_or_mapping)
+_Scalar, _Mapping = Tag("<scalar>"), Tag("<mapping>")
+CpuLoad: TypeAlias = Annotated[Annotated[Cpu, _Scalar] | Annotated[Change[Cpu], _Mapping], _Form]
+MemoryLoad: TypeAlias = Annotated[Annotated[Memory, _Scalar] | Annotated[Change[Memory], _Mapping], _Form]
+_MetricChange: TypeAlias = Annotated[Change[MetricValue], _Mapping]
+_Gauge: TypeAlias = Annotated[float | str, read_with(partial(_value_or_word, (ABSENT,))), _Scalar]
+_External: TypeAlias = Annotated[float | str, read_with(partial(_value_or_word, (ABSENT, FAILING))), _Scalar]
+
+
+class ResourceRanges(StrictModel):
+    cpu: Annotated[Range, PlainValidator(lambda value: parse_range(value, parse_cpu), _AnyRange)] | None = None
+    memory: Annotated[Range, PlainValidator(lambda value: parse_range(value, parse_memory), _AnyRange)] | None = None
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("is empty: give a range for cpu or memory, such as cpu: [250m, 500m]")
+        return self
+
+
+class Expect(StrictModel):
+    replicas: Annotated[Range, PlainValidator(lambda value: parse_range(value), _AnyRange)] | None = Field(
+        default=None, description="The count to reach, or [LOW, HIGH]."
+    )
+    within: Seconds | None = Field(default=None, description="How long reaching it may take. The default is 10m.")
+    not_before: Seconds | None = Field(default=None, description="Reaching it sooner than this fails.")
+    hold: Seconds | None = Field(default=None, description="How long it must then last.")
+    never_above: Count | None = None
+    never_below: Count | None = None
+    path: Annotated[list[Count], Field(min_length=1)] | None = Field(
+        default=None, description="Every count in order, from the one that the step begins with."
+    )
+    ready: bool | None = Field(default=None, description="With false, the pods need not be ready.")
+    requests: ResourceRanges | None = Field(default=None, description="The range that every pod's requests must be in.")
+    recommendation: ResourceRanges | None = Field(
+        default=None, description="The range that the VPA's target must be in."
+    )
+    conditions: dict[Literal["AbleToScale", "ScalingActive", "ScalingLimited", "ScaledToZero"], bool] | None = Field(
+        default=None, description="The values that the HPA's conditions must have."
+    )
+
+    def expectation(self) -> Expectation:
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        for name in given.keys() & {"requests", "recommendation"}:
+            given[name] = {resource: span for resource, span in given[name] if span}
+        given["path"] = tuple(self.path or ())
+        return Expectation(**given)
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        self.expectation()
+        return self
+
+
+class ScenarioStep(StrictModel):
+    """A load holds until a later step changes it, as do `per_replica` and `container`."""
+
+    name: Annotated[str, Field(max_length=200)] | None = None
+    cpu: CpuLoad | None = None
+    memory: MemoryLoad | None = None
+    metrics: dict[MetricName, Annotated[_Gauge | _MetricChange, _Form]] = Field(
+        default_factory=dict, description="Gauges on the replicas' /metrics. `absent` removes one."
+    )
+    external: dict[ExternalName, Annotated[_External | _MetricChange, _Form]] = Field(
+        default_factory=dict, description="Values of the external metrics API: a number, `absent` or `failing`."
+    )
+    per_replica: bool | None = Field(
+        default=None, description="With true, amounts are for each replica instead of totals."
+    )
+    container: str | None = Field(default=None, description="The container of each pod that takes the load.")
+    duration: Seconds | None = Field(None, alias="for", description="The least time that the step lasts.")
+    allow: list[Literal["saturation", "oom"]] = Field(default_factory=list)
+    expect: Expect | None = None
+    repeat: Count | None = Field(default=None, description="How many times to run the nested `steps`.")
+    steps: "Annotated[list[ScenarioStep], Field(min_length=1)] | None" = None
+
+    @model_validator(mode="after")
+    def _is_a_step_or_a_group(self) -> Self:
+        if self.repeat is not None or self.steps:
+            if not self.repeat or not self.steps or self.model_fields_set - {"name", "repeat", "steps"}:
+                raise ValueError("a group has `repeat` (1 or more), `steps` and perhaps `name`: move the rest inside")
+        elif not self.duration:
+            loads = [self.cpu, self.memory, *self.metrics.values(), *self.external.values()]
+            if any(isinstance(load, Change) and load.ramp_to is not None for load in loads):
+                raise ValueError("a ramp needs a length: add `for`, such as `for: 30s`")
+            if not self.expect or not (self.expect.expectation().has_goal or self.expect.hold):
+                raise ValueError("this step would end at once: add `for`, such as `for: 30s`, or expect `replicas`")
+        return self
+
+
+class ModelTimings(StrictModel):
+    """The cluster that the HPA model stands for. The defaults are a stock cluster's."""
+
+    sync_period: Annotated[float, read_with(parse_period)] = Field(
+        default=15.0, description="The time between the controller's decisions."
+    )
+    metrics_resolution: Annotated[float, read_with(parse_period)] = Field(
+        default=15.0, description="The time between a pod's samples, which is also the window of its CPU figure."
+    )
+    pod_start: Seconds = Field(default=5.0, description="The time from a new pod's creation until it is ready.")
+
+
+def _known_version(value: object) -> int:
+    if str(value) != str(FORMAT_VERSION):
+        raise ValueError(f"this release reads version {FORMAT_VERSION}, not {value}: upgrade resource-consumer")
+    return FORMAT_VERSION
+
+
+def _with_likely_units(spec: HpaSpec) -> HpaSpec:
+    for metric in spec.metrics:
+        metric.check_units()
+    return spec
+
+
+def _or_a_path(schema: dict[str, Any]) -> None:
+    """The reader puts the manifest's spec in its place before this model sees it."""
+    schema["anyOf"].append({"type": "string"})
+
+
+class Scenario(StrictModel):
+    """A load over time, and what the autoscaler should do about it."""
+
+    model_config = ConfigDict(json_schema_extra={"patternProperties": {"^(x-|\\$schema$)": {}}})
+
+    version: Annotated[int, read_with(_known_version)] = FORMAT_VERSION
+    name: Annotated[str, Field(max_length=200)] | None = None
+    period: Annotated[float, read_with(parse_period)] | None = Field(
+        default=None, description="The time between ticks. The default is 5s."
+    )
+    workload: Workload | None = Field(
+        default=None, description="What to start, when the target is not an existing workload."
+    )
+    hpa: Annotated[HpaSpec, AfterValidator(_with_likely_units)] | None = Field(
+        None,
+        json_schema_extra=_or_a_path,
+        description="An autoscaling/v2 spec, less scaleTargetRef. Or a manifest, as a relative PATH or PATH#NAME.",
+    )
+    model: ModelTimings = Field(default_factory=ModelTimings)
+    steps: Annotated[list[ScenarioStep], Field(min_length=1)]

@@ -1,0 +1,1 @@
+"""Scenarios on a modelled cluster. Pure."""

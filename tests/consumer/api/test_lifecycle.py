@@ -1,0 +1,156 @@
+"""Every way out of the block releases the load and leaves nothing behind."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import anyio
+import pytest
+
+import resource_consumer
+from resource_consumer import ConfigError, ResourceConsumer, RunError
+from resource_consumer._api import subscription
+from resource_consumer._runtime.stream import Stream
+from tests.consumer.fakes import FakePlatform, FakeServer
+
+
+async def by_returning(block):
+    await block(lambda: anyio.sleep(3.5))
+
+
+async def by_raising(block):
+    async def fail():
+        await anyio.sleep(3.5)
+        raise KeyError("the user's own")
+
+    with pytest.raises(KeyError):
+        await block(fail)
+
+
+async def by_a_cancel_scope(block):
+    with anyio.move_on_after(3.5) as scope:
+        await block(anyio.sleep_forever)
+    assert scope.cancelled_caught
+
+
+async def by_an_asyncio_timeout(block):
+    with pytest.raises(TimeoutError):
+        async with asyncio.timeout(3.5):
+            await block(anyio.sleep_forever)
+
+
+@pytest.mark.parametrize("leave", [by_returning, by_raising, by_a_cancel_scope, by_an_asyncio_timeout])
+async def test_leaving_releases_the_load(leave):
+    platform = FakePlatform(server := FakeServer(delay=0.1))
+    tasks_before = asyncio.all_tasks()
+
+    async def block(body):
+        async with ResourceConsumer(platform, period="1s", cpu="250m"):
+            await body()
+
+    await leave(block)
+    assert server.sends()[-2:] == [(3, 250), (3.5, 0)]
+    assert platform.closed
+    assert asyncio.all_tasks() == tasks_before
+
+
+class BreakingPlatform(FakePlatform):
+    @asynccontextmanager
+    async def open(self, stream, settings):
+        async def watch():
+            await anyio.sleep(2.5)
+            raise ZeroDivisionError("in discovery")
+
+        async with super().open(stream, settings), anyio.create_task_group() as tasks:
+            tasks.start_soon(watch)
+            yield
+
+
+async def test_a_background_failure_surfaces_as_our_own_error_and_releases():
+    platform = BreakingPlatform(server := FakeServer(delay=0.1))
+    with pytest.raises(RunError, match="in discovery") as raised:
+        async with ResourceConsumer(platform, period="1s", cpu="250m"):
+            await anyio.sleep_forever()
+    assert isinstance(raised.value.__cause__, ZeroDivisionError)
+    assert server.sends()[-1] == (2.5, 0)
+
+
+@pytest.mark.parametrize("kind", ["tick_sent", "request_ended", "load_judged"])
+async def test_a_broken_listener_ends_the_run_and_releases(kind):
+    platform = FakePlatform(server := FakeServer())
+
+    def listener(event):
+        if event.kind == kind:
+            raise OSError("no space left")
+
+    rc = ResourceConsumer(platform, period="1s", cpu="250m")
+    with rc._stream.listening(listener), pytest.raises(RunError, match="no space left"):
+        async with rc:
+            await anyio.sleep_forever()
+    assert server.total("cpu_millicores") == 0
+
+
+async def test_cancelling_a_slow_set_up_sends_nothing():
+    class SlowPlatform(FakePlatform):
+        @asynccontextmanager
+        async def open(self, stream, settings):
+            async with super().open(stream, settings):
+                await anyio.sleep(60)
+                yield
+
+    platform = SlowPlatform(server := FakeServer())
+    with anyio.move_on_after(1):
+        async with ResourceConsumer(platform, cpu="250m"):
+            pytest.fail("entered")
+    assert (platform.closed, server.received) == (True, [])
+
+
+async def test_the_users_error_is_told_that_the_load_had_not_arrived():
+    async def fail_an_assertion():
+        async with ResourceConsumer(FakePlatform(FakeServer(efficiency=0)), cpu="250m"):
+            await anyio.sleep(20)
+            raise AssertionError("did not scale")
+
+    with pytest.raises(AssertionError, match="had not arrived"):
+        await fail_an_assertion()
+
+
+async def test_use_outside_the_block_is_refused():
+    rc = ResourceConsumer(FakePlatform(FakeServer()), cpu="250m")
+    with pytest.raises(ConfigError, match="not running"):
+        await rc.wait_for_delivery()
+    async with rc:
+        pass
+    with pytest.raises(ConfigError, match="has been left"):
+        rc.consume_cpu("1m")
+    with pytest.raises(ConfigError, match="only once"):
+        await rc.__aenter__()
+
+
+async def test_a_reader_that_falls_behind_is_told_so(monkeypatch):
+    monkeypatch.setattr(subscription, "MAX_UNREAD", 10)
+    async with ResourceConsumer(FakePlatform(FakeServer()), cpu="250m") as rc:
+        events = rc.events()
+        await anyio.sleep(60)
+    with pytest.raises(RunError, match="behind"):
+        _ = [event async for event in events]
+
+
+def test_every_exported_name_exists():
+    assert [
+        getattr(resource_consumer, name).__name__ for name in resource_consumer.__all__
+    ] == resource_consumer.__all__
+
+
+async def test_waiters_wake_in_the_order_in_which_they_began():
+    stream, woken = Stream(), []
+
+    async def wait(number):
+        await stream.wait_for_event(60)
+        woken.append(number)
+
+    async with anyio.create_task_group() as tasks:
+        for number in range(20):
+            tasks.start_soon(wait, number)
+        await anyio.sleep(0.01)
+        stream.wake()
+    assert woken == list(range(20))

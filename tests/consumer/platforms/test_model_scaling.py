@@ -1,0 +1,89 @@
+"""Real server processes, scaled by the model."""
+
+import json
+
+import httpx
+import pytest
+
+from resource_consumer import ConfigError, ResourceConsumer, run_scenario
+from resource_consumer._platforms.local import Local
+from resource_consumer._platforms.scaled import Scaled
+from resource_consumer._platforms.setup import Setup
+from resource_consumer._platforms.targets import choose_platform
+from resource_consumer._scenario.reader import read_scenario
+from tests.consumer.autoscaling.test_hpa_controller import named, resource
+from tests.consumer.fakes import real_time
+from tests.consumer.processes import real_server
+from tests.consumer.simulation.test_plan import AT_ONCE
+
+pytestmark = [pytest.mark.anyio, real_time]
+QUICK = {"period": "100ms", "model": {"sync_period": "100ms", "metrics_resolution": "100ms", "pod_start": 0}}
+
+
+def recorded(path, kind):
+    return [event for event in map(json.loads, path.read_text().splitlines()) if event["kind"] == kind]
+
+
+async def test_measured_usage_starts_and_stops_processes(tmp_path):
+    hpa = {"maxReplicas": 3, "metrics": [named("Pods", "AverageValue", 10)], "behavior": AT_ONCE}
+    steps = [
+        {"metrics": {"q": 25}, "expect": {"path": [1, 3], "within": "60s", "hold": "300ms"}},
+        {"metrics": {"q": 3}, "expect": {"replicas": 1, "within": "60s", "hold": "1.5s"}},
+    ]
+    await run_scenario({**QUICK, "hpa": hpa, "steps": steps}, record=(record := tmp_path / "record"))
+
+    (started,) = recorded(record, "run_started")
+    assert (started["target"], started["predicted"]) == ("1 local server scaled by the HPA model", False)
+    assert "a sync every 0.1s, a sample every 0.1s, pods ready after 0s" in recorded(record, "notice")[0]["message"]
+    assert [(each["desired"], each["ready"]) for each in recorded(record, "scale_changed")][:2] == [(1, 1), (3, 1)]
+    assert {each["replica"] for each in recorded(record, "replica_judged") if each["outcome"] == "delivered"} == {
+        "local-1",
+        "local-2",
+        "local-3",
+    }
+    gone = [each["replica"] for each in recorded(record, "replica_changed") if each["change"] == "removed"]
+    assert sorted(gone) == ["local-2", "local-3"]
+    assert [each for each in recorded(record, "request_ended") if each["failure"]] == []
+
+
+async def test_the_library_scales_to_zero_on_an_external_metric_and_the_process_ends():
+    hpa = {"minReplicas": 0, "maxReplicas": 2, "metrics": [named("External", "Value", 10)], "behavior": AT_ONCE}
+    setup = Setup.of(*read_scenario({**QUICK, "hpa": hpa, "steps": [{"for": 1}]}))
+    platform = choose_platform(None, setup)
+    consumer = ResourceConsumer(platform, period="100ms")
+    consumer.set_external_metric("q", "failing")
+    async with consumer:
+        (replica,) = platform.replicas()
+        await consumer.hold_replicas(1, duration="300ms")
+        consumer.set_external_metric("q", 0)
+        await consumer.wait_for_replicas(0, within="30s")
+        async for event in consumer.events():
+            if event.kind == "replica_changed":
+                break
+        consumer.set_external_metric("q", 10)
+        await consumer.wait_for_replicas(1, within="60s")
+        assert [each.name for each in platform.replicas()] == ["local-2"]
+        with pytest.raises(httpx.ConnectError):
+            httpx.get(replica.url, trust_env=False, verify=False)
+
+
+async def test_a_resource_that_no_step_drives_is_read_all_the_same():
+    hpa = {"maxReplicas": 2, "metrics": [resource("memory", "AverageValue", "5Mi")]}  # less than an idle server holds
+    steps = [{"metrics": {"q": 1}, "expect": {"replicas": 2, "ready": False, "within": "30s"}}]
+    (ended,) = await run_scenario({**QUICK, "hpa": hpa, "steps": steps})
+    assert "hpa_decided" in ended.milestones
+
+
+async def test_the_librarys_hpa_scales_local_servers_and_needs_their_requests():
+    assert isinstance(
+        ResourceConsumer(workload={"requests": {"cpu": "100m"}}, hpa={"maxReplicas": 2})._platform, Scaled
+    )
+    assert isinstance(ResourceConsumer(workload={"requests": {"cpu": "100m"}})._platform, Local)
+    with pytest.raises(ConfigError, match=r"set workload\.requests\.cpu"):
+        ResourceConsumer(hpa={"maxReplicas": 2})
+
+
+async def test_on_fixed_addresses_it_says_that_nothing_scales(caplog):
+    with real_server() as server:
+        async with ResourceConsumer(server.url, period="100ms", metrics={"q": 1}, hpa={"maxReplicas": 2}):
+            assert "`hpa` scales nothing here" in caplog.text
