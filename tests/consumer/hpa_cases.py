@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from resource_consumer._autoscaling.hpa.arithmetic import Autoscaler
+from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.controller import Controller
 from resource_consumer._autoscaling.hpa.pods import PodState, Sample
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
@@ -121,7 +121,7 @@ def predict(case, times):
     """[sync, count] for each change, when the syncs are at `times`."""
     requests = {(owner, resource): amount for resource, amount in REQUESTS.items() for owner in (None, "app")}
     controller = Controller(
-        Autoscaler(HpaSpec.model_validate(case.spec), requests), downscale_stabilization=DOWNSCALE_STABILIZATION
+        Hpa(HpaSpec.model_validate(case.spec), requests), downscale_stabilization=DOWNSCALE_STABILIZATION
     )
     count, changes = case.start, []
     for sync, (now, values) in enumerate(zip(times, case.inputs, strict=True)):

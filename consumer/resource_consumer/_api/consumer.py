@@ -25,13 +25,13 @@ from .._core.units import (
 )
 from .._errors import ConfigError, DeliveryError
 from .._judging.delivery.account import ALLOWANCES
-from .._judging.expectation_check import Monitor
-from .._judging.platform_state import Observations
-from .._judging.step_check import Trial
-from .._judging.step_runner import Director
+from .._judging.expectation_check import ExpectationCheck
+from .._judging.platform_state import PlatformState
+from .._judging.step_check import StepCheck
+from .._judging.step_runner import StepRunner
 from .._platforms.setup import Setup
 from .._platforms.targets import Target, choose_platform
-from .._run.background_load import Engine
+from .._run.background_load import BackgroundLoad
 from .._run.session import raise_worst, run_ended
 from .._runtime.stream import Stream
 from .._scenario.expectation import DEFAULT_WITHIN, Expectation, parse_range
@@ -42,7 +42,7 @@ from .._views.outputs import FilePath, Outputs
 from .._views.summary import Summary
 from .._views.text import describe_milestones
 from .subscription import Subscription
-from .target_accounts import Books
+from .target_accounts import TargetAccounts
 
 Counts: TypeAlias = int | range | tuple[int, int]
 
@@ -111,12 +111,12 @@ class ResourceConsumer:
         self._paused = False
         self._state: Literal["new", "entered", "left"] = "new"
         self._record = record
-        self._director: Director | None = None
-        self._observations = Observations()
-        self._books = Books(self._settings, frozenset(allow))
+        self._director: StepRunner | None = None
+        self._observations = PlatformState()
+        self._books = TargetAccounts(self._settings, frozenset(allow))
         self._subscriptions: WeakSet[Subscription] = WeakSet()
         self._stream = Stream(self._observations, self._books, log_event, self._publish)
-        self._engine = Engine(
+        self._engine = BackgroundLoad(
             self._platform,
             self._settings,
             self._stream,
@@ -266,7 +266,7 @@ class ResourceConsumer:
             raise ConfigError(f"the scenario has a period of its own: pass period={model.period} to ResourceConsumer")
         if self._director:
             raise ConfigError("a scenario is already running on this ResourceConsumer: wait for it")
-        director = Director(script, self._platform, self._observations, self._settings, self._stream)
+        director = StepRunner(script, self._platform, self._observations, self._settings, self._stream)
         director.prepare()
         self._director = director
         try:
@@ -283,8 +283,8 @@ class ResourceConsumer:
         now = self._stream.clock.now()
         self._platform.warn_if_unscaled([expectation], self._stream)
         period, unsent = self._settings.period, "load_sent" not in self._books.of_target.milestones
-        monitor = Monitor(expectation, self._observations, now, load_due=(now // period + 1) * period * unsent)
-        trial = Trial(now, 0, self._books.of_target, monitor, self._observations, self._settings)
+        monitor = ExpectationCheck(expectation, self._observations, now, load_due=(now // period + 1) * period * unsent)
+        trial = StepCheck(now, 0, self._books.of_target, monitor, self._observations, self._settings)
         with self._stream.listening(monitor):
             await trial.wait_until_over(self._stream)
         verdict = trial.verdict(self._stream.clock.now())

@@ -7,22 +7,22 @@ from .._core.events import Event, LoadJudged
 from .._core.settings import Settings
 from .._core.units import format_duration
 from .._errors import DeliveryError
-from .._judging.delivery.account import Ledger
+from .._judging.delivery.account import DeliveryAccount
 from .._runtime.stream import Stream
 
 
-class Books:
+class TargetAccounts:
     def __init__(self, settings: Settings, allow: Collection[str]) -> None:
         self._settings = settings
         self._allow = allow
-        self._open: WeakSet[Ledger] = WeakSet()
+        self._open: WeakSet[DeliveryAccount] = WeakSet()
         self._scripted = range(0)
         self.turn_to(0)
         self.whole = self.of_target
 
     def turn_to(self, first_round: int) -> None:
         """A new target begins. The last one's ledger is kept up for as long as a wait holds it."""
-        self.of_target = Ledger(self._settings, first_round, self._allow)
+        self.of_target = DeliveryAccount(self._settings, first_round, self._allow)
         self._open.add(self.of_target)
 
     def leave_out(self, round_number: int) -> None:

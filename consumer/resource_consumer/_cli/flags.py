@@ -8,7 +8,7 @@ from .._core.units import parse_count, parse_cpu, parse_duration, parse_memory, 
 from .._errors import ConfigError
 from .._runtime.stream import Listener
 from .._scenario.reader import read_scenario
-from .._scenario.schema import Scenario
+from .._scenario.schema import ScenarioFile
 from .._scenario.steps import Script, Shape, Step
 
 _DEFAULT_DURATION = "30s"
@@ -16,7 +16,7 @@ _DEFAULT_DURATION = "30s"
 
 def read_load(
     scenario: str | None, cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None
-) -> tuple[Scenario | None, Script]:
+) -> tuple[ScenarioFile | None, Script]:
     if scenario is None:
         return None, _script_from_flags(cpu, memory, metrics, duration)
     if metrics or (cpu, memory, duration) != (None, None, None):

@@ -9,7 +9,7 @@ from .._platforms.virtual import Virtual
 from .._runtime.stream import Stream
 from .._runtime.virtual_time import VirtualTimeLoop
 from .._scenario.reader import read_scenario
-from .._simulation.margins import Assessor
+from .._simulation.margins import MarginSearch
 from .._views.live import open_console, unless_unwritable
 from .._views.narrator import Narrator
 from .._views.outputs import Outputs
@@ -35,7 +35,7 @@ def predict(scenario: str, outputs: Outputs) -> int:
 
     with summarised(summary, console), outputs.open(summary, [scenario]) as listeners:
         stream, signals = Stream(*listeners), Signals()
-        narrator, assessor = Narrator(say), Assessor(setup, settings, stream, lambda: bool(signals.exit_status))
+        narrator, assessor = Narrator(say), MarginSearch(setup, settings, stream, lambda: bool(signals.exit_status))
         with stream.listening(narrator, details=False), stream.listening(assessor, details=False):
             options = {"loop_factory": VirtualTimeLoop}
             anyio.run(signals.run, script, platform, settings, stream, backend_options=options)

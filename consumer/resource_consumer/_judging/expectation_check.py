@@ -13,18 +13,18 @@ from .._core.events import (
 )
 from .._core.units import TIME_ROUNDING, format_amount, format_duration
 from .._scenario.expectation import Expectation, Range
-from .platform_state import Observations
+from .platform_state import PlatformState
 
 _CHANGES = (ScaleChanged, RequestsChanged, RecommendationChanged, ReplicaChanged, ConditionChanged)
 
 
-class Monitor:
+class ExpectationCheck:
     """`observations` must hear each event before this does."""
 
     def __init__(
         self,
         expectation: Expectation,
-        observations: Observations,
+        observations: PlatformState,
         start: float,
         container: str = "",
         load_due: float = 0.0,

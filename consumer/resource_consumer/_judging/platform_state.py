@@ -18,7 +18,7 @@ _NOTES_QUOTED = 12
 _AUTOSCALERS = ("hpa", "vpa")
 
 
-class Observations:
+class PlatformState:
     """Containers go by name, and the one that takes load by default by "" as well."""
 
     def __init__(self) -> None:

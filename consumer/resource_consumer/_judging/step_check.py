@@ -9,9 +9,9 @@ from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING, format_amount, format_duration
 from .._errors import DeliveryError, ExpectationError
 from .._runtime.stream import Stream
-from .delivery.account import Ledger
-from .expectation_check import Monitor
-from .platform_state import Observations
+from .delivery.account import DeliveryAccount
+from .expectation_check import ExpectationCheck
+from .platform_state import PlatformState
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +32,14 @@ def result_of(error: DeliveryError) -> Result:
     return Result.UNVERIFIED if error.cause == Outcome.UNVERIFIED else Result.UNDELIVERED
 
 
-class Trial:
+class StepCheck:
     def __init__(
         self,
         start: float,
         duration: float,
-        ledger: Ledger,
-        monitor: Monitor | None,
-        observations: Observations,
+        ledger: DeliveryAccount,
+        monitor: ExpectationCheck | None,
+        observations: PlatformState,
         settings: Settings,
     ) -> None:
         self.start = start

@@ -12,25 +12,25 @@ from .._errors import ConfigError
 from .._platforms.base import Platform
 from .._runtime.stream import Stream
 from .._scenario.steps import Script, Step
-from .delivery.account import Ledger
-from .expectation_check import Monitor
-from .platform_state import Observations
-from .step_check import Trial, Verdict
+from .delivery.account import DeliveryAccount
+from .expectation_check import ExpectationCheck
+from .platform_state import PlatformState
+from .step_check import StepCheck, Verdict
 
 
 @dataclass(slots=True)
 class _RunningStep:
     index: int
     step: Step
-    trial: Trial
+    trial: StepCheck
     end: float | None = None
 
 
-class Director:
+class StepRunner:
     """Both a program for the pacer and a listener on the stream."""
 
     def __init__(
-        self, script: Script, platform: Platform, observations: Observations, settings: Settings, stream: Stream
+        self, script: Script, platform: Platform, observations: PlatformState, settings: Settings, stream: Stream
     ) -> None:
         self.verdicts: list[StepEnded] = []
         self._script = script
@@ -79,9 +79,9 @@ class Director:
 
     def _begin(self, index: int, due: float, round_number: int) -> Load:
         step = self._steps[index]
-        monitor = Monitor(step.expect, self._observations, due, step.container) if step.expect else None
-        ledger = Ledger(self._settings, round_number, step.allow)
-        trial = Trial(due, step.duration, ledger, monitor, self._observations, self._settings)
+        monitor = ExpectationCheck(step.expect, self._observations, due, step.container) if step.expect else None
+        ledger = DeliveryAccount(self._settings, round_number, step.allow)
+        trial = StepCheck(due, step.duration, ledger, monitor, self._observations, self._settings)
         self._current = _RunningStep(index, step, trial)
         self._awaiting_verdict.append(self._current)
         self._stream.emit(StepStarted(t=due, step=index, name=step.name))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._autoscaling.hpa.arithmetic import Hpa
 from .._core.answers import Channel
 from .._core.events import ReplicaChanged, ScaleChanged
 from .._core.load import EXTERNAL
@@ -32,7 +32,7 @@ class Platform(ABC):
     answers_at_once = False  # whether every channel is an `InstantChannel`
     caveat = ""  # a warning for the start of the run
     # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.
-    autoscaler: Autoscaler | None = None
+    autoscaler: Hpa | None = None
     external_store: Replica | None = None
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ import anyio
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Controller
 from .._autoscaling.hpa.pods import PodState
 from .._core.answers import Channel, Reading
@@ -58,7 +58,7 @@ class Scaled(Platform):
     """
 
     external_store = STORE
-    autoscaler: Autoscaler
+    autoscaler: Hpa
 
     def __init__(self, inner: "Local | Compose", setup: Setup, *, restore: bool = False) -> None:
         """With `restore`, the count is put back at the end."""

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import HpaSpec
 from .._core.units import parse_count
-from .._scenario.schema import ModelTimings, Scenario
+from .._scenario.schema import ClusterTimings, ScenarioFile
 from .._scenario.steps import Script
 from .._workload.schema import Workload
 
@@ -15,7 +15,7 @@ class Setup:
     script: Script = field(default_factory=lambda: Script([]))
     workload: Workload = field(default_factory=Workload)
     hpa: HpaSpec | None = None
-    timings: ModelTimings = field(default_factory=ModelTimings)
+    timings: ClusterTimings = field(default_factory=ClusterTimings)
     replicas_given: bool = False
     kube_context: str | None = None
     image: str | None = None
@@ -24,7 +24,7 @@ class Setup:
     @classmethod
     def of(
         cls,
-        scenario: Scenario | None,
+        scenario: ScenarioFile | None,
         script: Script,
         *,
         replicas: object = None,
@@ -35,13 +35,13 @@ class Setup:
         workload = (scenario and scenario.workload) or Workload()
         if replicas is not None:
             workload = workload.model_copy(update={"replicas": parse_count(replicas)})
-        hpa, timings = (scenario.hpa, scenario.model) if scenario else (None, ModelTimings())
+        hpa, timings = (scenario.hpa, scenario.model) if scenario else (None, ClusterTimings())
         return cls(script, workload, hpa, timings, replicas is not None, kube_context, image, install_metrics_api)
 
     @property
-    def autoscaler(self) -> Autoscaler | None:
+    def autoscaler(self) -> Hpa | None:
         """The scenario's own HPA, on the scenario's own workload."""
-        return Autoscaler(self.hpa, self.workload.requests_seen_by_hpa()) if self.hpa else None
+        return Hpa(self.hpa, self.workload.requests_seen_by_hpa()) if self.hpa else None
 
     @property
     def expects_recommendation(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Decision
 from .._core.answers import Channel, InstantChannel, Reading
 from .._core.events import ReplicaChanged, ScaleChanged
@@ -18,7 +18,7 @@ from .._runtime.tasks import background
 from .._scenario.steps import Step
 from .._simulation.checks import check_autoscaler, check_predictable
 from .._simulation.cluster import Cluster, Observer, Phases, Pod
-from .._simulation.server import Burner
+from .._simulation.server import ModelledServer
 from .._simulation.status import Status, introduce_model
 from .._workload.schema import MAIN_CONTAINER
 from .base import Platform, Replica
@@ -30,7 +30,7 @@ from .store import STORE, Store
 class _BurnerChannel(InstantChannel):
     stream: Stream
     cluster: Cluster
-    burner: Burner
+    burner: ModelledServer
 
     def answer(self, share: Load) -> Reading:
         now = self.stream.clock.now()
@@ -44,7 +44,7 @@ class Virtual(Platform, Observer):
     predicted = True
     answers_at_once = True
     external_store = STORE
-    autoscaler: Autoscaler
+    autoscaler: Hpa
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()

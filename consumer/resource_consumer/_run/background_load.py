@@ -21,7 +21,7 @@ from .pacing.grid import Grid
 from .pacing.pacer import Program, pace
 
 
-class Engine:
+class BackgroundLoad:
     """Tick 0 goes out on entry. A failure in the background cancels the block and is raised on leaving it."""
 
     dispatcher: Dispatcher

@@ -8,13 +8,13 @@ import anyio.lowlevel
 from .._core.events import Result, RunEnded, StepEnded
 from .._core.settings import Settings
 from .._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, as_own_error
-from .._judging.platform_state import Observations
+from .._judging.platform_state import PlatformState
 from .._judging.step_check import Verdict, result_of
-from .._judging.step_runner import Director
+from .._judging.step_runner import StepRunner
 from .._platforms.base import Platform
 from .._runtime.stream import Stream
 from .._scenario.steps import Script
-from .background_load import Engine
+from .background_load import BackgroundLoad
 
 
 async def run_script(
@@ -25,9 +25,9 @@ async def run_script(
     interrupted_status: Callable[[], int] = lambda: 130,
 ) -> list[StepEnded]:
     """Return each step's verdict if all passed, or raise the error that outranks the others."""
-    observations = Observations()
-    director = Director(script, platform, observations, settings, stream)
-    engine = Engine(platform, settings, stream, director.load_at, director.prepare)
+    observations = PlatformState()
+    director = StepRunner(script, platform, observations, settings, stream)
+    engine = BackgroundLoad(platform, settings, stream, director.load_at, director.prepare)
     engine.announce(name=script.name, steps=[step.name for step in script.steps], scenario=script.source)
     with stream.listening(observations, details=False), stream.listening(director, details=False):
         try:

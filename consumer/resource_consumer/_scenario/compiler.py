@@ -6,14 +6,14 @@ from typing import Any
 from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, label
 from .._core.units import format_amount, format_duration
 from .._parsing.documents import Document, Location
-from .schema import ABSENT, FAILING, Change, Scenario, ScenarioStep
+from .schema import ABSENT, FAILING, Change, ScenarioFile, ScenarioStep
 from .steps import ForReplicas, Level, Shape, Step
 
 MAX_STEPS = 10_000
 MAX_RESOURCES = 100
 
 
-def compile_steps(scenario: Scenario, document: Document) -> list[Step]:
+def compile_steps(scenario: ScenarioFile, document: Document) -> list[Step]:
     if (total := _count(scenario.steps)) > MAX_STEPS:
         document.complain(("steps",), f"unrolls to {total} steps, above the limit of {MAX_STEPS}: repeat less")
         document.raise_problems()

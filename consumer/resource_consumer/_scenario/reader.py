@@ -11,13 +11,13 @@ from .._parsing.documents import Document, read_documents
 from .._parsing.validation import validate
 from .compiler import compile_steps
 from .manifest import Manifest, read_manifest
-from .schema import Scenario
+from .schema import ScenarioFile
 from .steps import Remark, Script
 
 ScenarioSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def read_scenario(source: ScenarioSource) -> tuple[Scenario, Script]:
+def read_scenario(source: ScenarioSource) -> tuple[ScenarioFile, Script]:
     """Raises `ConfigError` with every problem, one to a line."""
     if isinstance(source, Mapping):
         document, name, folder = Document(dict(source)), "", Path()
@@ -31,12 +31,12 @@ def read_scenario(source: ScenarioSource) -> tuple[Scenario, Script]:
         if isinstance(data.get("hpa"), str | os.PathLike):
             manifest = _read_manifest_of(data, document, folder)
             data, remarks = _with_manifest(data, manifest), manifest.remarks
-    scenario = validate(Scenario, document, data)
+    scenario = validate(ScenarioFile, document, data)
     as_json = json.loads(json.dumps(data, default=str))
     return scenario, Script(compile_steps(scenario, document), scenario.name or name, as_json, remarks)
 
 
-def read_setup(workload: object, hpa: object) -> Scenario | None:
+def read_setup(workload: object, hpa: object) -> ScenarioFile | None:
     """These two parts of a scenario, given by themselves."""
     given = {key: value for key, value in (("workload", workload), ("hpa", hpa)) if value is not None}
     return read_scenario({**given, "steps": [{"for": 1}]})[0] if given else None
@@ -77,7 +77,7 @@ def _only_document(path: Path) -> Document:
 
 
 def scenario_schema() -> str:
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **ScenarioFile.model_json_schema()}
     return json.dumps(_without_nulls(schema), indent=2) + "\n"
 
 

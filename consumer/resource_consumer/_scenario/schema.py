@@ -155,7 +155,7 @@ class ScenarioStep(StrictModel):
         return self
 
 
-class ModelTimings(StrictModel):
+class ClusterTimings(StrictModel):
     """The cluster that the HPA model stands for. The defaults are a stock cluster's."""
 
     sync_period: Annotated[float, read_with(parse_period)] = Field(
@@ -184,7 +184,7 @@ def _or_a_path(schema: dict[str, Any]) -> None:
     schema["anyOf"].append({"type": "string"})
 
 
-class Scenario(StrictModel):
+class ScenarioFile(StrictModel):
     """A load over time, and what the autoscaler should do about it."""
 
     model_config = ConfigDict(json_schema_extra={"patternProperties": {"^(x-|\\$schema$)": {}}})
@@ -202,5 +202,5 @@ class Scenario(StrictModel):
         json_schema_extra=_or_a_path,
         description="An autoscaling/v2 spec, less scaleTargetRef. Or a manifest, as a relative PATH or PATH#NAME.",
     )
-    model: ModelTimings = Field(default_factory=ModelTimings)
+    model: ClusterTimings = Field(default_factory=ClusterTimings)
     steps: Annotated[list[ScenarioStep], Field(min_length=1)]

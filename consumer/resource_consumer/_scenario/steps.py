@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.solver import load_for
 from .._core.load import CPU, MEMORY, Load, label
 from .._errors import ConfigError
@@ -74,7 +74,7 @@ class Script:
     source: dict[str, Any] | None = None
     remarks: Sequence[Remark] = ()
 
-    def resolve(self, autoscaler: Autoscaler | None) -> list[Step]:
+    def resolve(self, autoscaler: Hpa | None) -> list[Step]:
         """The steps with an amount in place of every `{replicas: N}`."""
         solved: dict[tuple[str, ForReplicas], float] = {}
 

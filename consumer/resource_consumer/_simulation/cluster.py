@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Controller, Decision
 from .._autoscaling.hpa.pods import PodState
-from .._scenario.schema import ModelTimings
+from .._scenario.schema import ClusterTimings
 from .._workload.schema import Workload
 from .sampling import Look, Usage, sampled_keys, single_values, take_samples
-from .server import Burner
+from .server import ModelledServer
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, however many pods there are
 _LEAST_FIRST_WINDOW = 10.0  # metrics-server measures a new container from its start, but not over less than this
@@ -34,7 +34,7 @@ class Pod:
     name: str
     ready_at: float
     lag: float  # a kubelet reads each pod on a schedule of its own, so a scrape gets figures that are this old
-    burners: dict[str, Burner]
+    burners: dict[str, ModelledServer]
     state: PodState
     look: Look | None = None
 
@@ -57,7 +57,7 @@ class Cluster:
     """At time 0 the workload's pods have just become ready and the HPA is new, as in a run on the target `k8s`."""
 
     def __init__(
-        self, autoscaler: Autoscaler, workload: Workload, timings: ModelTimings, phases: Phases, observer: Observer
+        self, autoscaler: Hpa, workload: Workload, timings: ClusterTimings, phases: Phases, observer: Observer
     ) -> None:
         self.pods: list[Pod] = []  # oldest first, so the ready ones lead
         self.ready = 0
@@ -83,7 +83,7 @@ class Cluster:
         twin.pods = [pod.fork() for pod in self.pods]
         return twin
 
-    def hold(self, now: float, burner: Burner, levels: Mapping[str, float]) -> None:
+    def hold(self, now: float, burner: ModelledServer, levels: Mapping[str, float]) -> None:
         if burner.hold(now, levels):
             self.changed_at = now
 
@@ -138,7 +138,7 @@ class Cluster:
     def _add_pod(self, now: float) -> None:
         lag = (self._phases.lag + self._pods_made * _GOLDEN) % 1 * self._resolution
         self._pods_made += 1
-        burners = {name: Burner.start(now, limits, self._resolution) for name, limits in self._limits.items()}
+        burners = {name: ModelledServer.start(now, limits, self._resolution) for name, limits in self._limits.items()}
         state = PodState(phase="Pending", ready=False, started_at=now, readiness_changed_at=now)
         self.pods.append(Pod(f"pod-{self._pods_made}", now + self._pod_start, lag, burners, state))
         self._observer.pod_changed(max(now, 0.0), self.pods[-1], "added")

@@ -14,7 +14,7 @@ from .._platforms.setup import Setup
 from .._runtime.stream import Stream
 from .._scenario.steps import Shape, Step
 from .cluster import Phases
-from .simulator import AbandonedError, Ending, Rehearsal
+from .simulator import AbandonedError, Ending, Simulator
 
 # By how much the load is put off, in thousandths. Halving this list takes six runs.
 _OFFSETS = (*range(1, 10), *range(10, 300, 10), *range(300, 500, 20), *range(500, 1001, 50))
@@ -22,7 +22,7 @@ _OFFSETS = (*range(1, 10), *range(10, 300, 10), *range(300, 500, 20), *range(500
 OTHER_PHASES = tuple(Phases(*((n * stride % 12 * 64 // 12 * 2 + 5) / 128 for stride in (1, 5, 7))) for n in range(12))
 
 
-class Assessor:
+class MarginSearch:
     """A listener that follows each predicted `StepEnded` with what it finds by running that step again."""
 
     def __init__(self, setup: Setup, settings: Settings, stream: Stream, interrupted: Callable[[], bool]) -> None:
@@ -36,8 +36,8 @@ class Assessor:
         ]
         self._settings = settings
         self._stream = stream
-        self._usual = Rehearsal(setup, settings, Phases(), interrupted)
-        self._shifted = [Rehearsal(setup, settings, phases, interrupted) for phases in OTHER_PHASES]
+        self._usual = Simulator(setup, settings, Phases(), interrupted)
+        self._shifted = [Simulator(setup, settings, phases, interrupted) for phases in OTHER_PHASES]
 
     def __call__(self, event: Event) -> None:
         if not isinstance(event, StepEnded) or event.result in (Result.INTERRUPTED, Result.BROKEN, Result.INVALID):
@@ -88,7 +88,7 @@ def _outcome(step: Step, ending: Ending) -> str:
     return f"{verb} at {ending.replicas} replica{'' if ending.replicas == 1 else 's'}"
 
 
-def _margin(before: Rehearsal, step: Step, resource: str, sign: int, usual: Ending, last: bool) -> float | None:
+def _margin(before: Simulator, step: Step, resource: str, sign: int, usual: Ending, last: bool) -> float | None:
     """The largest offset that leaves the outcome as it is, or None if all do."""
     shape = step.shapes[resource]
 

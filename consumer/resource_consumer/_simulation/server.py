@@ -25,7 +25,7 @@ class _Span:
 
 
 @dataclass(slots=True)
-class Burner:
+class ModelledServer:
     born: float
     remembers: float
     memory_limit: int
@@ -33,13 +33,13 @@ class Burner:
     spans: tuple[_Span, ...]
 
     @classmethod
-    def start(cls, now: float, limits: Mapping[str, int], remembers: float) -> "Burner":
+    def start(cls, now: float, limits: Mapping[str, int], remembers: float) -> "ModelledServer":
         limit = limits.get(MEMORY, MAX_MEMORY)
         ceilings = {CPU: limits.get(CPU, MAX_AMOUNT), MEMORY: max(0, limit - max(limit // 50, 8 * MIB))}
         return cls(now, remembers, limit, ceilings, (_Span(now, {}, IDLE_CPU, IDLE_MEMORY, 0.0, 0.0),))
 
-    def fork(self) -> "Burner":
-        return Burner(self.born, self.remembers, self.memory_limit, self.ceilings, self.spans)
+    def fork(self) -> "ModelledServer":
+        return ModelledServer(self.born, self.remembers, self.memory_limit, self.ceilings, self.spans)
 
     def hold(self, now: float, levels: Mapping[str, float]) -> bool:
         """Replace the levels, and say whether that changed them."""

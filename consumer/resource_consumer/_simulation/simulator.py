@@ -14,10 +14,10 @@ from .._core.events import Event, Result, ScaleChanged
 from .._core.load import Load
 from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING
-from .._judging.delivery.account import Ledger
-from .._judging.expectation_check import Monitor
-from .._judging.platform_state import Observations
-from .._judging.step_check import Trial
+from .._judging.delivery.account import DeliveryAccount
+from .._judging.expectation_check import ExpectationCheck
+from .._judging.platform_state import PlatformState
+from .._judging.step_check import StepCheck
 from .._platforms.setup import Setup
 from .._platforms.store import readable
 from .._scenario.steps import Step
@@ -52,7 +52,7 @@ def _round(levels: tuple[tuple[str, float], ...], per_replica: bool, failing: fr
     return _Round(readable(external), [share.levels for share in own.split(replicas)], any(own.levels.values()))
 
 
-class _ExactLedger(Ledger):
+class _ExactLedger(DeliveryAccount):
     """A modelled server uses what it is due, so a load arrives if it fits. That is known one tick after it is sent."""
 
     fits = False
@@ -66,7 +66,7 @@ class _ExactLedger(Ledger):
         return self._fitted
 
 
-class Rehearsal(Observer):
+class Simulator(Observer):
     def __init__(
         self, setup: Setup, settings: Settings, phases: Phases, abandoned: Callable[[], bool] = lambda: False
     ) -> None:
@@ -74,11 +74,11 @@ class Rehearsal(Observer):
         self._settings = settings
         self._abandoned = abandoned
         self._tick = 0
-        self._seen = Observations()
-        self._monitor: Monitor | None = None
+        self._seen = PlatformState()
+        self._monitor: ExpectationCheck | None = None
         self._cluster = Cluster(setup.autoscaler, setup.workload, setup.timings, phases, self)
 
-    def fork(self) -> "Rehearsal":
+    def fork(self) -> "Simulator":
         twin = copy.copy(self)
         twin._seen = copy.copy(self._seen)
         twin._seen.conditions = self._seen.conditions.copy()
@@ -101,9 +101,11 @@ class Rehearsal(Observer):
         """A step ends on a tick, unless no other follows it."""
         period, cluster = self._settings.period, self._cluster
         now = start = self._tick * period
-        monitor = self._monitor = Monitor(step.expect, self._seen, start, step.container) if step.expect else None
+        monitor = self._monitor = (
+            ExpectationCheck(step.expect, self._seen, start, step.container) if step.expect else None
+        )
         ledger = _ExactLedger(self._settings)
-        trial = Trial(start, step.duration, ledger, monitor, self._seen, self._settings)
+        trial = StepCheck(start, step.duration, ledger, monitor, self._seen, self._settings)
         ramp_end = start + step.duration * any(shape.start != shape.end for shape in step.shapes.values())
         sent: tuple[_Round, float] | None = None
         while True:

@@ -1,6 +1,6 @@
 """What the modelled controller reads and decides, as the events that a real HPA's status gives."""
 
-from .._autoscaling.hpa.arithmetic import Autoscaler
+from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Decision, MetricRead
 from .._autoscaling.hpa.reading import reading_event
 from .._core.events import ConditionChanged, PlatformNoted
@@ -8,7 +8,7 @@ from .._core.load import CPU
 from .._core.units import format_duration
 from .._platforms.setup import Setup
 from .._runtime.stream import Stream
-from .._scenario.schema import ModelTimings
+from .._scenario.schema import ClusterTimings
 
 
 def introduce_model(stream: Stream, setup: Setup) -> None:
@@ -32,7 +32,7 @@ def scaled_to_zero(now: float, current: int, decision: Decision) -> ConditionCha
 class Status:
     """Emits only what has changed."""
 
-    def __init__(self, stream: Stream, autoscaler: Autoscaler, timings: ModelTimings) -> None:
+    def __init__(self, stream: Stream, autoscaler: Hpa, timings: ClusterTimings) -> None:
         self._stream = stream
         self._autoscaler = autoscaler
         self._first_samples_due = 3 * timings.metrics_resolution

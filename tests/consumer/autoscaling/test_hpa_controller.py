@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from resource_consumer._autoscaling.hpa.arithmetic import Autoscaler
+from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.controller import Controller
 from resource_consumer._autoscaling.hpa.pods import PodState, Sample
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
@@ -40,7 +40,7 @@ UNMEASURED = PodState()
 
 def controller(*metrics, flags=None, **spec):
     spec = HpaSpec.model_validate({"maxReplicas": 100, "metrics": list(metrics), **spec})
-    return Controller(Autoscaler(spec, REQUESTS), **flags or {})
+    return Controller(Hpa(spec, REQUESTS), **flags or {})
 
 
 def cpu(*millicores):
@@ -141,7 +141,7 @@ def test_the_highest_metric_wins_and_an_unread_one_blocks_only_scaling_down():
     assert decide([resource(), QUEUE], cpu(150, 150)).replicas == 3
     blocked = decide([resource(), QUEUE], cpu(10, 10))
     assert (blocked.replicas, blocked.reason) == (2, "FailedGetExternalMetric")
-    without_requests = Controller(Autoscaler(HpaSpec.model_validate({"maxReplicas": 5})))
+    without_requests = Controller(Hpa(HpaSpec.model_validate({"maxReplicas": 5})))
     assert "requests" in without_requests.reconcile(0, 1, cpu(900), {}).message
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resource_consumer import ConfigError
-from resource_consumer._autoscaling.hpa.arithmetic import Autoscaler
+from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.solver import load_for
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from tests.consumer.fakes import MI
@@ -17,9 +17,7 @@ def autoscaler(target, resource="cpu", request=100, **spec):
     metric = {"type": "Resource", "resource": {"name": resource, "target": target}}
     if resource not in ("cpu", "memory"):
         metric = {"type": "External", "external": {"metric": {"name": resource}, "target": target}}
-    return Autoscaler(
-        HpaSpec.model_validate({"maxReplicas": 20, "metrics": [metric], **spec}), {(None, resource): request}
-    )
+    return Hpa(HpaSpec.model_validate({"maxReplicas": 20, "metrics": [metric], **spec}), {(None, resource): request})
 
 
 def utilization(percent):

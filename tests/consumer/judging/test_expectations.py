@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from resource_consumer import ConfigError, DeliveryError, ExpectationError, ResourceConsumer, run_scenario
-from resource_consumer._autoscaling.hpa.arithmetic import Autoscaler
+from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from resource_consumer._core.events import AutoscalerRead, ConditionChanged, PlatformNoted, ScaleChanged, WatchChanged
 from resource_consumer._platforms.base import Replica
@@ -207,6 +207,6 @@ async def test_a_load_that_just_misses_the_hpas_metric_is_refused():
         "pods": {"metric": {"name": "qps"}, "target": {"type": "AverageValue", "averageValue": 1}},
     }
     platform = Scripted({0: 1})
-    platform.autoscaler = Autoscaler(HpaSpec.model_validate({"maxReplicas": 2, "metrics": [metric]}))
+    platform.autoscaler = Hpa(HpaSpec.model_validate({"maxReplicas": 2, "metrics": [metric]}))
     with pytest.raises(ConfigError, match="did you mean qps"):
         await run_scenario({"steps": [{"metrics": {"QPS": 5}, "for": "5s"}]}, platform)

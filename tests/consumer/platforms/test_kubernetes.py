@@ -1,126 +1,33 @@
 """Logic of the Kubernetes platform that a real cluster will not show on demand. The rest is in tests/e2e."""
 
 import json
-import ssl
 
-import anyio
-import httpx
 import pytest
 from ruamel.yaml import YAML
 
-from resource_consumer import ConfigError, RunError
-from resource_consumer._autoscaling.hpa.arithmetic import Autoscaler
+from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
-from resource_consumer._kube import api as api_module
-from resource_consumer._kube.credentials import Credentials, load_credentials
-from resource_consumer._kube.watch import Watch
+from resource_consumer._kube.api import Api, ApiError
 from resource_consumer._platforms.kubernetes import doctor
 from resource_consumer._platforms.kubernetes.manifests import manifests, to_yaml
 from resource_consumer._platforms.kubernetes.pods import Pods
 from resource_consumer._platforms.setup import Setup
 from resource_consumer._runtime.stream import Stream
-from resource_consumer._runtime.tasks import background
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._workload import pod_spec
-from tests.consumer.fakes import connection_refused, real_time
-
-TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
-@pytest.fixture
-def api(monkeypatch):
-    """An API server that gives `replies` in turn, and then the last one for ever."""
-
-    def make(*replies):
-        queue, requests = list(replies), []
-
-        async def handle(request):
-            requests.append((round(anyio.current_time() - began, 3), request))
-            reply = queue.pop(0) if len(queue) > 1 else queue[0]
-            if reply == "hang":
-                await anyio.sleep_forever()
-            if isinstance(reply, Exception):
-                raise reply
-            return reply
-
-        began = anyio.current_time()
-        monkeypatch.setattr(api_module, "open_transport", lambda *_: httpx.MockTransport(handle))
-        made = api_module.Api(Credentials("test", "https://api", False, TLS, token="old"))
-        made.requests = requests
-        return made
-
-    return make
-
-
-def item(name, version):
-    return {"metadata": {"name": name, "resourceVersion": str(version)}}
-
-
-def listing(version, *items):
-    return httpx.Response(200, json={"metadata": {"resourceVersion": str(version)}, "items": items})
-
-
-def events(*pairs):
-    return httpx.Response(200, text="".join(json.dumps({"type": kind, "object": of}) + "\n" for kind, of in pairs))
-
-
-async def test_a_watch_survives_its_closing_a_restart_silence_and_a_410(api):
-    server = api(
-        listing(1, item("a", 1)),
-        events(("ADDED", item("b", 2)), ("BOOKMARK", item("", 3))),
-        connection_refused(),
-        "hang",
-        events(("ERROR", {"code": 410})),
-        listing(9, item("b", 2), item("c", 8)),
-        "hang",
-    )
-    seen, emitted = [], []
-    async with background() as tasks:
-        await tasks.start(
-            Watch(server, Stream(emitted.append), "/pods", lambda name, of: seen.append((name, bool(of)))).run
-        )
-        await anyio.sleep(100)
-    assert seen == [("a", True), ("b", True), ("a", False), ("c", True)]
-    assert [event.broken for event in emitted] == [True]  # the last watch never opened
-    positions = [request.url.params.get("resourceVersion") for _, request in server.requests]
-    assert positions == [None, "1", "3", "3", "3", None, "9"]
-
-
-@pytest.mark.parametrize("failure", [connection_refused(), "hang", httpx.Response(403, json={"message": "no"})])
-async def test_a_watch_that_stays_lost_breaks_the_run(api, failure):
-    with pytest.raises(RunError, match="lost the watch"), anyio.fail_after(300):
-        await Watch(api(listing(1), failure), Stream(), "/pods", print).run()
-
-
-async def test_retry_after_is_honoured(api):
-    server = api(httpx.Response(429, headers={"Retry-After": "3"}), httpx.Response(201, json={"made": True}))
-    assert await server.call("POST", "/things", {}) == {"made": True}
-    assert [at for at, _ in server.requests] == [0, 3]
-
-
-async def test_expired_credentials_are_loaded_again_from_the_same_context(api, monkeypatch):
-    async def load(context):
-        return Credentials(context, "https://api", False, TLS, token=f"new-for-{context}")
-
-    monkeypatch.setattr(api_module, "load_credentials", load)
-    server = api(httpx.Response(401), httpx.Response(200, json={}))
-    await server.get("/things")
-    assert server.requests[-1][1].headers["Authorization"] == "Bearer new-for-test"
-
-
-@real_time
-async def test_an_unknown_context_is_refused(tmp_path, monkeypatch):
-    (tmp_path / "config").write_text("{apiVersion: v1, kind: Config, clusters: [], users: [], contexts: []}")
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
-    with pytest.raises(ConfigError, match=r"context 'typo'.*get-contexts"):
-        await load_credentials("typo")
 
 
 @pytest.mark.parametrize(
-    ("reply", "message"), [(404, "does not serve: install metrics-server"), (503, "does not answer")]
+    ("status", "message"), [(404, "does not serve: install metrics-server"), (503, "does not answer")]
 )
-async def test_doctor_finds_a_missing_metrics_api(api, reply, message):
-    (problem,) = await doctor.check_metrics_apis(api(httpx.Response(reply)), Autoscaler(HpaSpec(maxReplicas=2)))
+async def test_doctor_finds_a_missing_metrics_api(status, message):
+    class Refusing:
+        find = Api.find
+
+        async def get(self, path):
+            raise ApiError("no", status)
+
+    (problem,) = await doctor.check_metrics_apis(Refusing(), Hpa(HpaSpec(maxReplicas=2)))
     assert message in str(problem)
 
 

@@ -15,7 +15,7 @@ from resource_consumer._platforms.setup import Setup
 from resource_consumer._platforms.virtual import Virtual
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._simulation.cluster import Cluster, Observer, Phases
-from resource_consumer._simulation.simulator import Rehearsal
+from resource_consumer._simulation.simulator import Simulator
 from resource_consumer._views.outputs import Outputs
 from tests.consumer.autoscaling.test_hpa_controller import named, resource
 from tests.consumer.processes import cli
@@ -88,7 +88,7 @@ def test_a_signal_cuts_the_margins_short_even_after_the_last_step(plan, monkeypa
         return rehearsal.fork()
 
     handler = signal.getsignal(number)
-    monkeypatch.setattr(Rehearsal, "fork", fork_under_signal)
+    monkeypatch.setattr(Simulator, "fork", fork_under_signal)
     predicted = plan(*({"cpu": "250m", "for": seconds} for seconds in durations))
     assert (predicted.status, predicted.events("run_ended")[0]["result"]) == (status, "interrupted")
     assert predicted.events("step_assessed") == []
@@ -149,7 +149,7 @@ def test_each_pods_sample_has_its_own_time_and_stale_ones_overshoot():
     assert [sample.window for sample in samples] == [pytest.approx(15)] * 3
 
     def count(phases):
-        return Rehearsal(setup, Settings(), phases).perform(setup.script.steps[0], last=True).replicas
+        return Simulator(setup, Settings(), phases).perform(setup.script.steps[0], last=True).replicas
 
     # 250Mi calls for 3. It is more when the first pod's sample is from before the load was shared out.
     eighths = [n / 8 + 0.01 for n in range(0, 8, 2)]
@@ -278,7 +278,7 @@ def test_a_rehearsal_ends_each_step_when_and_as_the_full_run_does(tmp_path_facto
     written = scenario(*steps, hpa=hpa, period=period)
     full = Prediction(tmp_path_factory.mktemp("plan"), written)
     setup = Setup.of(*read_scenario(written))
-    rehearsal = Rehearsal(setup, Settings(period), Phases())
+    rehearsal = Simulator(setup, Settings(period), Phases())
     for ended in full.events("step_ended"):
         ending = rehearsal.perform(setup.script.steps[ended["step"]], last=ended["step"] == len(steps) - 1)
         count = [each["desired"] for each in full.events("scale_changed") if each["t"] <= ended["end"]][-1]

@@ -18,7 +18,7 @@ DEFAULT_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
-class Autoscaler:
+class Hpa:
     """An HPA with what it needs to know of its pods.
 
     `requests` is keyed by container and resource, in a load's units. The container None stands for the whole pod.

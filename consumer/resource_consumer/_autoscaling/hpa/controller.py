@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..._core.load import label
 from ..._core.units import format_duration
-from .arithmetic import Autoscaler
+from .arithmetic import Hpa
 from .behavior import DOWN, UP, Change, Rules, is_recent
 from .pods import CPU_INITIALIZATION, READINESS_DELAY, PodState, take_census, to_milli
 from .spec import Metric
@@ -41,7 +41,7 @@ class Controller:
 
     def __init__(
         self,
-        autoscaler: Autoscaler,
+        autoscaler: Hpa,
         *,
         downscale_stabilization: float = DOWNSCALE_STABILIZATION,
         cpu_initialization: float = CPU_INITIALIZATION,

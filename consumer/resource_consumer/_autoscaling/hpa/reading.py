@@ -3,12 +3,12 @@
 from ..._core.events import AutoscalerRead
 from ..._core.load import label
 from ..._core.units import format_amount
-from .arithmetic import Autoscaler
+from .arithmetic import Hpa
 from .spec import Metric
 
 
 def reading_event(
-    now: float, autoscaler: Autoscaler, metric: Metric, amount: float | None, utilization: int | None, pods: int
+    now: float, autoscaler: Hpa, metric: Metric, amount: float | None, utilization: int | None, pods: int
 ) -> AutoscalerRead:
     """`amount` is in the load's unit: the whole for a target of type Value, and otherwise the mean over `pods`."""
     resource, target = metric.load, metric.source.target

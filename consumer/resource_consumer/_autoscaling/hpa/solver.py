@@ -6,11 +6,11 @@ from bisect import bisect_left
 from ..._core.load import CPU, MEMORY, PAGE, label
 from ..._core.units import format_amount
 from ..._errors import ConfigError
-from .arithmetic import Autoscaler
+from .arithmetic import Hpa
 from .spec import Metric
 
 
-def load_for(autoscaler: Autoscaler, resource: str, count: int, coming_from: int | None) -> float:
+def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None) -> float:
     """The middle of the totals for which the HPA proposes `count` at `count`, and at every count on the way there."""
     spec = autoscaler.spec
     asked = f"{label(resource)}: {{replicas: {count}}}"
@@ -44,7 +44,7 @@ def load_for(autoscaler: Autoscaler, resource: str, count: int, coming_from: int
     return round((least + most) // 2 * unit, 3)
 
 
-def _metric_for(autoscaler: Autoscaler, resource: str, asked: str) -> Metric:
+def _metric_for(autoscaler: Hpa, resource: str, asked: str) -> Metric:
     metrics = [metric for metric in autoscaler.spec.metrics if metric.load == resource]
     if len(metrics) != 1:
         raise ConfigError(f"{asked} needs the HPA to have one such metric, and it has {len(metrics)}: give an amount")

@@ -44,7 +44,7 @@ class _Account:
     unanswered: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=1000))
 
 
-class Ledger:
+class DeliveryAccount:
     """Covers the rounds from `first_round` up to, and not including, `end_round`."""
 
     def __init__(self, settings: Settings, first_round: int = 0, allow: Collection[str] = ()) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pydantic import ValidationError
 
-from ..._autoscaling.hpa.arithmetic import Autoscaler
+from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._autoscaling.hpa.reading import reading_event
 from ..._autoscaling.hpa.spec import HpaSpec, Metric
 from ..._core.events import AutoscalerRead, ConditionChanged, PlatformNoted, RecommendationChanged
@@ -36,7 +36,7 @@ class HpaReader:
         self._readings: dict[int, Object] = {}
         self._conditions: dict[str, tuple[str, str]] = {}
 
-    def update(self, autoscaler: Autoscaler, status: Object) -> None:
+    def update(self, autoscaler: Hpa, status: Object) -> None:
         now = self._stream.clock.now()
         pods = status.get("currentReplicas", 0)
         entries = dict(enumerate(status.get("currentMetrics") or ()))
@@ -59,9 +59,7 @@ class HpaReader:
                 )
 
 
-def _reading(
-    now: float, autoscaler: Autoscaler, metric: Metric, current: Object, pods: int, ready: int
-) -> AutoscalerRead:
+def _reading(now: float, autoscaler: Hpa, metric: Metric, current: Object, pods: int, ready: int) -> AutoscalerRead:
     key = "value" if metric.source.target.type == "Value" else "averageValue"
     amount = float(parse_quantity(current[key])) * (1000 if metric.load == CPU else 1) if key in current else None
     # An average over pods covers those that were ready; an external value is divided by all of them.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import anyio
 import httpx
 
-from ..._autoscaling.hpa.arithmetic import Autoscaler
+from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.load import MEMORY
 from ..._core.settings import Settings
 from ..._core.units import format_amount
@@ -54,7 +54,7 @@ async def check_permissions(api: Api, namespace: str, permissions: Sequence[Perm
     ]
 
 
-async def check_metrics_apis(api: Api, autoscaler: Autoscaler | None, provided: Sequence[str] = ()) -> list[Problem]:
+async def check_metrics_apis(api: Api, autoscaler: Hpa | None, provided: Sequence[str] = ()) -> list[Problem]:
     """`provided` are the API groups that the run will install itself."""
 
     async def check(group: str, fix: str) -> list[Problem]:
@@ -87,7 +87,7 @@ async def check_api_services(api: Api, groups_to_install: Sequence[str]) -> list
     return problems
 
 
-def check_requests(autoscaler: Autoscaler | None, spec: Object) -> Iterator[Problem]:
+def check_requests(autoscaler: Hpa | None, spec: Object) -> Iterator[Problem]:
     for metric in autoscaler.spec.metrics if autoscaler else ():
         assert autoscaler
         if metric.container and not pod_spec.find_container(spec, metric.container):

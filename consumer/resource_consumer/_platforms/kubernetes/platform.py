@@ -7,11 +7,11 @@ from dataclasses import replace
 import anyio
 from anyio.abc import TaskGroup
 
-from ..._autoscaling.hpa.arithmetic import Autoscaler
+from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.answers import Channel
 from ..._core.settings import Settings
 from ..._errors import ConfigError, RunError
-from ..._judging.platform_state import Observations
+from ..._judging.platform_state import PlatformState
 from ..._kube.api import Api, Object, connect
 from ..._kube.metrics_api_names import EXTERNAL_GROUP, root
 from ..._kube.reference import Reference
@@ -29,7 +29,7 @@ from .autoscalers import HpaReader, VpaReader, event_reader, read_hpa_spec
 from .leftovers import throwaway_name, throwaway_namespace
 from .metrics_api_install import installed_metrics_api
 from .pods import Pod, Pods
-from .preflight import Survey, survey
+from .preflight import Preflight, survey
 
 _START_PATIENCE = 300.0
 _STRAGGLER_PATIENCE = 30.0
@@ -60,7 +60,7 @@ class Kubernetes(Platform):
                 await api.create(objects.workload_object(setup.workload, setup.image, namespace))
             elif setup.hpa:
                 stream.notice("the workload is used as it is: the scenario's `workload` and `hpa` are not applied")
-            with stream.listening(observations := Observations()):
+            with stream.listening(observations := PlatformState()):
                 await self._watch(await stack.enter_async_context(background()), stream)
                 await self._wait_for_pods(stream, observations)
             await self._check_consumers(stream, settings)
@@ -82,7 +82,7 @@ class Kubernetes(Platform):
         credentials = api.credentials
         stream.notice(f"context {credentials.context} ({credentials.server}), namespace {self._reference.namespace}")
         self.transport = await stack.enter_async_context(open_transport()) if credentials.in_cluster else api
-        self._survey: Survey = await survey(api, self._reference, self._setup, settings, throwaway=self._throwaway)
+        self._survey: Preflight = await survey(api, self._reference, self._setup, settings, throwaway=self._throwaway)
         self.autoscaler = self._survey.autoscaler
         if self._survey.has_external_store:
             url = f"{credentials.server}{root(EXTERNAL_GROUP)}/namespaces/{self._reference.namespace}/drivers"
@@ -108,7 +108,7 @@ class Kubernetes(Platform):
             if hpa and self._reference.is_target_of(hpa["spec"]["scaleTargetRef"], found.kind):
                 hpa_names.add(hpa_name)
                 spec = pods.sample_spec or found.pod_spec
-                self.autoscaler = Autoscaler(read_hpa_spec(hpa), pod_spec.requests_seen_by_hpa(spec) if spec else {})
+                self.autoscaler = Hpa(read_hpa_spec(hpa), pod_spec.requests_seen_by_hpa(spec) if spec else {})
                 hpa_reader.update(self.autoscaler, hpa.get("status", {}))
             elif hpa_name in hpa_names:
                 raise RunError(f"HPA {hpa_name} was deleted, or aimed elsewhere, during the run")
@@ -137,7 +137,7 @@ class Kubernetes(Platform):
         listed = True
         pods.follow()
 
-    async def _wait_for_pods(self, stream: Stream, observations: Observations) -> None:
+    async def _wait_for_pods(self, stream: Stream, observations: PlatformState) -> None:
         pods, began = self._pods, anyio.current_time()
         if pods.ready < pods.desired:
             stream.notice(f"waiting for {pods.desired - pods.ready} of {pods.desired} pods to be ready")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..._autoscaling.hpa.arithmetic import Autoscaler
+from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.load import EXTERNAL
 from ..._core.settings import Settings
 from ..._errors import ConfigError
@@ -19,11 +19,11 @@ from .doctor import Problem
 
 
 @dataclass(slots=True)
-class Survey:
+class Preflight:
     reference: Reference
     kind: Kind
     pod_spec: Object | None = None
-    autoscaler: Autoscaler | None = None
+    autoscaler: Hpa | None = None
     has_vpa_api: bool = False
     has_external_store: bool = False
     groups_to_install: list[str] = field(default_factory=list)
@@ -46,8 +46,8 @@ class Survey:
         return f"{self.kind.collection(self.namespace)}/{self.reference.name}/scale"
 
 
-async def survey(api: Api, reference: Reference, setup: Setup, settings: Settings, *, throwaway: bool) -> Survey:
-    found = Survey(reference, await find_kind(api, reference))
+async def survey(api: Api, reference: Reference, setup: Setup, settings: Settings, *, throwaway: bool) -> Preflight:
+    found = Preflight(reference, await find_kind(api, reference))
     needed = permissions.to_observe(found.kind, reference.name, vpa=False)
     needed += [] if api.credentials.in_cluster else permissions.to_send_through_proxy(settings.protocol)
     needed += permissions.to_deploy(found.kind, hpa=bool(setup.hpa)) if throwaway else []
@@ -77,14 +77,14 @@ async def survey(api: Api, reference: Reference, setup: Setup, settings: Setting
     return found
 
 
-def _foresee(found: Survey, setup: Setup) -> None:
+def _foresee(found: Preflight, setup: Setup) -> None:
     found.pod_spec = objects.workload_object(setup.workload, "", found.namespace)["spec"]["template"]["spec"]
     found.autoscaler = setup.autoscaler
     if setup.expects_recommendation:
         found.problems.append(Problem("a throwaway workload has no VPA", "use k8s://NAMESPACE/KIND/NAME with one"))
 
 
-async def _inspect(api: Api, found: Survey, setup: Setup) -> None:
+async def _inspect(api: Api, found: Preflight, setup: Setup) -> None:
     reference, kind = found.reference, found.kind
     scale = await api.find(found.scale)
     if scale is None:
@@ -111,7 +111,7 @@ async def _inspect(api: Api, found: Survey, setup: Setup) -> None:
         found.problems.append(Problem(f"the HPAs {names} both scale this workload, so neither will", "keep one"))
     if ours:
         requests = pod_spec.requests_seen_by_hpa(found.pod_spec) if found.pod_spec else {}
-        found.autoscaler = Autoscaler(read_hpa_spec(ours[0]), requests)
+        found.autoscaler = Hpa(read_hpa_spec(ours[0]), requests)
 
     found.has_vpa_api = "items" in vpas
     has_vpa = any(reference.is_target_of(vpa["spec"].get("targetRef", {}), kind) for vpa in vpas.get("items", ()))
@@ -124,7 +124,7 @@ def sets_external_metrics(setup: Setup) -> bool:
     return any(resource.startswith(EXTERNAL) for step in setup.script.steps for resource in step.shapes)
 
 
-def groups_to_serve(setup: Setup, autoscaler: Autoscaler | None) -> list[str]:
+def groups_to_serve(setup: Setup, autoscaler: Hpa | None) -> list[str]:
     """Only those in use, where that is known: the other may be an adapter's."""
     metrics = autoscaler.spec.metrics if autoscaler else []
     used = {
@@ -134,7 +134,7 @@ def groups_to_serve(setup: Setup, autoscaler: Autoscaler | None) -> list[str]:
     return [group for group, in_use in used.items() if in_use or not any(used.values())]
 
 
-async def _check_metrics(api: Api, found: Survey, setup: Setup) -> None:
+async def _check_metrics(api: Api, found: Preflight, setup: Setup) -> None:
     if setup.install_metrics_api:
         found.groups_to_install = groups_to_serve(setup, found.autoscaler)
         found.has_external_store = EXTERNAL_GROUP in found.groups_to_install
