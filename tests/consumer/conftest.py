@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from resource_consumer._runtime.virtual_time import VirtualTimeLoop
+from tests.consumer.virtual_time import VirtualTimeLoop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -13,8 +13,9 @@ import anyio
 import httpx
 import pytest
 
-from resource_consumer._platforms.base import Platform, Replica
-from resource_consumer._runtime.virtual_time import VirtualTimeLoop
+from resource_consumer._core.answers import Replica
+from resource_consumer._platforms.base import Platform
+from tests.consumer.virtual_time import VirtualTimeLoop
 
 MI = 2**20
 real_time = pytest.mark.parametrize("anyio_backend", [("asyncio", {"use_uvloop": True})], ids=["uvloop"])

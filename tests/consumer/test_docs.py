@@ -28,7 +28,7 @@ def test_every_scenario_is_valid(text, tmp_path):
     for example in (ROOT / "examples").iterdir():  # a scenario may name a manifest, as the examples do
         (tmp_path / example.name).symlink_to(example)
     (tmp_path / "from-the-manual.yaml").write_text(text)
-    assert read_scenario(tmp_path / "from-the-manual.yaml")[1].steps
+    assert read_scenario(tmp_path / "from-the-manual.yaml").steps
 
 
 def anchors(page):

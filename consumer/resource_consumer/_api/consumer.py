@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from types import TracebackType
 from typing import Any, Literal, Self, TypeAlias
@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from .._core.events import Event, StepEnded, TargetChanged
 from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, Load
-from .._core.settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol, Settings
+from .._core.settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol
 from .._core.units import (
     Duration,
     parse_count,
@@ -20,26 +20,18 @@ from .._core.units import (
     parse_memory,
     parse_metric_name,
     parse_metric_value,
-    parse_period,
-    parse_tolerance,
 )
 from .._errors import ConfigError, DeliveryError
 from .._judging.delivery.account import ALLOWANCES
 from .._judging.expectation_check import ExpectationCheck
-from .._judging.platform_state import PlatformState
 from .._judging.step_check import StepCheck
-from .._judging.step_runner import StepRunner
-from .._platforms.setup import Setup
-from .._platforms.targets import Target, choose_platform
-from .._run.background_load import BackgroundLoad
-from .._run.session import raise_worst, run_ended
-from .._runtime.stream import Stream
+from .._platforms.options import Target
+from .._run.options import RunOptions
+from .._run.session import Session
 from .._scenario.expectation import DEFAULT_WITHIN, Expectation, parse_range
 from .._scenario.reader import ScenarioSource, read_scenario, read_setup
-from .._scenario.steps import Script
 from .._views.log import log_event
 from .._views.outputs import FilePath, Outputs
-from .._views.summary import Summary
 from .._views.text import describe_milestones
 from .subscription import Subscription
 from .target_accounts import TargetAccounts
@@ -97,33 +89,27 @@ class ResourceConsumer:
             raise ConfigError(f"allow={allow!r} is not valid: give a list with 'saturation', 'oom' or both")
         if not isinstance(metrics, Mapping | None):
             raise ConfigError(f"metrics={metrics!r} is not a mapping: write it as {{'QPS': 30}}")
-        self._settings = Settings(parse_period(period), protocol, parse_tolerance(tolerance), allow_unverified)
-        setup = Setup.of(
-            read_setup(workload, hpa),
-            Script([]),
+        options = RunOptions(
+            target=target,
             replicas=replicas,
             kube_context=kube_context,
             image=image,
             install_metrics_api=install_metrics_api,
+            period=period,
+            protocol=protocol,
+            tolerance=tolerance,
+            allow_unverified=allow_unverified,
+            outputs=Outputs(record),
         )
-        self._platform = choose_platform(target, setup)
+        scenario = read_setup(workload, hpa)
+        self._settings = options.settings(scenario)
+        self._accounts = TargetAccounts(self._settings, frozenset(allow))
+        self._subscriptions: WeakSet[Subscription] = WeakSet()
+        self._session = Session(scenario, options, self._accounts, log_event, self._publish)
+        self._platform, self._stream, self._load = self._session.platform, self._session.stream, self._session.load
         self._wanted = Load({}, per_replica, allow_oom="oom" in allow)
         self._paused = False
         self._state: Literal["new", "entered", "left"] = "new"
-        self._record = record
-        self._director: StepRunner | None = None
-        self._observations = PlatformState()
-        self._books = TargetAccounts(self._settings, frozenset(allow))
-        self._subscriptions: WeakSet[Subscription] = WeakSet()
-        self._stream = Stream(self._observations, self._books, log_event, self._publish)
-        self._engine = BackgroundLoad(
-            self._platform,
-            self._settings,
-            self._stream,
-            self._load_at,
-            lambda: self._platform.check_external(self._wanted.levels),
-        )
-        self._resources = ExitStack()
         if cpu is not None:
             self.consume_cpu(cpu)
         if memory is not None:
@@ -134,42 +120,35 @@ class ResourceConsumer:
     async def __aenter__(self) -> Self:
         if self._state != "new":
             raise ConfigError("a ResourceConsumer can be entered only once: make a new one")
-        self._state = "entered"
-        self._loop = asyncio.get_running_loop()
-        try:
-            if self._record is not None:
-                for listener in self._resources.enter_context(Outputs(self._record).open(Summary())):
-                    self._resources.enter_context(self._stream.listening(listener))
-            self._engine.announce()
-            await self._engine.__aenter__()
-        except BaseException as error:
-            self._end(error)
-            raise
+        self._state, self._loop, self._block = "entered", asyncio.get_running_loop(), self._keep_load()
+        await self._block.__aenter__()
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        try:
-            await self._engine.__aexit__(kind, error, traceback)
-            shortfall = self._books.whole.shortfall()
-            if shortfall and error is None:
-                raise shortfall
-            if shortfall and error and not isinstance(error, DeliveryError):
-                error.add_note(f"The load had not arrived, which may be why: {shortfall}")
-            if error is None and (doubt := self._books.whole.doubt() or self._books.of_target.doubt()):
-                self._stream.notice(str(doubt), warning=True)
-        except BaseException as own_error:
-            error = own_error
-            raise
-        finally:
-            self._end(error)
+        await self._block.__aexit__(kind, error, traceback)
 
-    def _end(self, error: BaseException | None) -> None:
-        self._state = "left"
-        self._stream.close(self._engine.failure or ConfigError("the ResourceConsumer was left during this wait"))
-        with self._resources:
-            self._stream.emit(run_ended(error, self._stream.clock.now()))
+    @asynccontextmanager
+    async def _keep_load(self) -> AsyncIterator[None]:
+        whole = self._accounts.whole
+        with self._session.recording(self._platform.description, self._stream.clock.now):
+            try:
+                async with self._load.sending(
+                    self._load_at, lambda: self._platform.check_external(self._wanted.levels)
+                ):
+                    yield
+            except BaseException as error:
+                if not isinstance(error, DeliveryError) and (shortfall := whole.shortfall()):
+                    error.add_note(f"The load had not arrived, which may be why: {shortfall}")
+                raise
+            finally:
+                self._state = "left"
+                self._stream.close(self._load.failure or ConfigError("the ResourceConsumer was left during this wait"))
+            if shortfall := whole.shortfall():
+                raise shortfall
+            if doubt := whole.doubt() or self._accounts.of_target.doubt():
+                self._stream.notice(str(doubt), warning=True)
 
     def consume_cpu(self, amount: str | Literal[0], *, now: bool = False) -> None:
         """Set the CPU target, such as "250m". It goes out on the next tick; `now` also sends it at once."""
@@ -186,7 +165,7 @@ class ResourceConsumer:
     def set_external_metric(self, name: str, value: float | Literal["absent", "failing"], *, now: bool = False) -> None:
         """Set what the external metrics API serves in the workload's namespace. It is paced like any other load."""
         resource = EXTERNAL + parse_external_name(name)
-        if self._engine.running:
+        if self._load.running:
             self._platform.check_external([resource])
         levels = {key: level for key, level in self._wanted.levels.items() if key != resource}
         if value != "absent":
@@ -217,7 +196,7 @@ class ResourceConsumer:
         """
         self._require_running()
         seconds = 4 * self._settings.period + 30 if within is None else parse_duration(within)
-        await self._books.wait_for_delivery(self._stream, seconds)
+        await self._accounts.wait_for_delivery(self._stream, seconds)
 
     async def wait_for_replicas(
         self,
@@ -261,37 +240,31 @@ class ResourceConsumer:
         Returns and raises as the function `run_scenario`, which can also start the scenario's workload.
         """
         self._require_running()
-        model, script = read_scenario(scenario)
-        if model.period not in (None, self._settings.period):
-            raise ConfigError(f"the scenario has a period of its own: pass period={model.period} to ResourceConsumer")
-        if self._director:
-            raise ConfigError("a scenario is already running on this ResourceConsumer: wait for it")
-        director = StepRunner(script, self._platform, self._observations, self._settings, self._stream)
-        director.prepare()
-        self._director = director
+        read = read_scenario(scenario)
+        if read.period not in (None, self._settings.period):
+            raise ConfigError(f"the scenario has a period of its own: pass period={read.period} to ResourceConsumer")
         try:
-            with self._stream.listening(director):
-                await director.wait_for_verdicts()
+            return await self._session.run_steps(read)
         finally:
-            self._director = None
-            self._books.turn_to(self._engine.dispatcher.next_round)
-        raise_worst(director.verdicts, len(script.steps))
-        return director.verdicts
+            self._accounts.turn_to(self._load.dispatcher.next_round)
 
     async def _expect(self, expectation: Expectation) -> None:
         self._require_running()
         now = self._stream.clock.now()
         self._platform.warn_if_unscaled([expectation], self._stream)
-        period, unsent = self._settings.period, "load_sent" not in self._books.of_target.milestones
-        monitor = ExpectationCheck(expectation, self._observations, now, load_due=(now // period + 1) * period * unsent)
-        trial = StepCheck(now, 0, self._books.of_target, monitor, self._observations, self._settings)
-        with self._stream.listening(monitor):
-            await trial.wait_until_over(self._stream)
-        verdict = trial.verdict(self._stream.clock.now())
+        period, unsent = self._settings.period, "load_sent" not in self._accounts.of_target.milestones
+        expected = ExpectationCheck(
+            expectation, self._session.state, now, load_due=(now // period + 1) * period * unsent
+        )
+        check = StepCheck(now, 0, self._accounts.of_target, expected, self._session.state, self._settings)
+        with self._stream.listening(expected):
+            while not check.is_over(now := self._stream.clock.now()):
+                await self._stream.wait_for_event(check.next_deadline(now))
+        verdict = check.verdict(now)
         if verdict.milestones:
             self._stream.notice(describe_milestones(verdict.milestones))
         verdict.raise_unless_passed()
-        if weakness := trial.weakness(self._stream.clock.now()):
+        if weakness := check.weakness(now):
             self._stream.notice(weakness, warning=True)
 
     def _set(self, resource: str, level: float, now: bool) -> None:
@@ -304,23 +277,23 @@ class ResourceConsumer:
         changed = (wanted, paused) != (self._wanted, self._paused)
         for resource, level in self._wanted.levels.items():
             if paused or wanted.levels.get(resource, 0) < level:
-                self._books.whole.give_up(resource)
+                self._accounts.whole.give_up(resource)
         self._wanted, self._paused = wanted, paused
-        if not self._engine.running:
+        if not self._load.running:
             return
         if changed:
-            self._books.turn_to(self._engine.dispatcher.next_round)
+            self._accounts.turn_to(self._load.dispatcher.next_round)
             self._stream.emit(TargetChanged(t=self._stream.clock.now(), levels=dict(wanted.levels), paused=paused))
-        if now and not self._director:
-            self._engine.dispatcher.send_off_grid(self._target())
+        if now and not self._session.runner:
+            self._load.dispatcher.send_off_grid(self._target())
 
     def _target(self) -> Load:
         load = self._wanted if self._wanted.levels else replace(self._wanted, levels={CPU: 0})
         return load.zeroed() if self._paused else load
 
     def _load_at(self, due: float, round_number: int) -> Load:
-        if self._director and (load := self._director.load_at(due, round_number)):
-            self._books.leave_out(round_number)
+        if self._session.runner and (load := self._session.runner.load_at(due, round_number)):
+            self._accounts.leave_out(round_number)
             return load
         return self._target()
 
@@ -329,15 +302,15 @@ class ResourceConsumer:
             subscription(event)
 
     def _require_not_left(self) -> None:
-        if self._engine.failure:
-            raise self._engine.failure
+        if self._load.failure:
+            raise self._load.failure
         if self._state == "left":
             raise ConfigError("this ResourceConsumer has been left, so it sends no load: use it inside its block")
 
     def _require_running(self) -> None:
-        if self._engine.failure:
-            raise self._engine.failure
-        if not self._engine.running:
+        if self._load.failure:
+            raise self._load.failure
+        if not self._load.running:
             raise ConfigError("this ResourceConsumer is not running: use it inside `async with`")
         if asyncio.get_running_loop() is not self._loop:
             raise ConfigError(

@@ -1,16 +1,14 @@
 """Running a whole scenario from Python."""
 
 from .._core.events import StepEnded
-from .._core.settings import DEFAULT_TOLERANCE, Protocol, Settings
+from .._core.settings import DEFAULT_TOLERANCE, Protocol
 from .._core.units import Duration
-from .._platforms.setup import Setup
-from .._platforms.targets import Target, choose_platform
-from .._run.session import run_script
-from .._runtime.stream import Stream
+from .._platforms.options import Target
+from .._run.options import RunOptions
+from .._run.session import Session
 from .._scenario.reader import ScenarioSource, read_scenario
 from .._views.log import log_event
 from .._views.outputs import FilePath, Outputs
-from .._views.summary import Summary
 
 
 async def run_scenario(
@@ -37,20 +35,17 @@ async def run_scenario(
     Raises:
         ExpectationError, ConfigError, DeliveryError, RunError: where the command exits with 1, 2, 3 or 4.
     """
-    outputs = Outputs(record, report, junit)
-    outputs.withdraw_verdict()
-    model, script = read_scenario(scenario)
-    settings = Settings.of(period, protocol, tolerance, allow_unverified, model.period)
-    platform = choose_platform(
-        target,
-        Setup.of(
-            model,
-            script,
-            replicas=replicas,
-            kube_context=kube_context,
-            image=image,
-            install_metrics_api=install_metrics_api,
-        ),
+    options = RunOptions(
+        target=target,
+        replicas=replicas,
+        kube_context=kube_context,
+        image=image,
+        install_metrics_api=install_metrics_api,
+        period=period,
+        protocol=protocol,
+        tolerance=tolerance,
+        allow_unverified=allow_unverified,
+        outputs=Outputs(record, report, junit),
     )
-    with outputs.open(Summary(), [scenario]) as listeners:
-        return await run_script(script, platform, settings, Stream(*listeners, log_event))
+    options.outputs.withdraw_verdict()
+    return await Session(read_scenario(scenario), options, log_event).run()

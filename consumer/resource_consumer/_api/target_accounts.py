@@ -1,4 +1,4 @@
-"""The ledgers of a load that has no steps: one for all of it, and one for each target that somebody waits on."""
+"""The accounts of a load that has no steps: one for all of it, and one for each target that somebody waits on."""
 
 from collections.abc import Collection
 from weakref import WeakSet
@@ -21,7 +21,7 @@ class TargetAccounts:
         self.whole = self.of_target
 
     def turn_to(self, first_round: int) -> None:
-        """A new target begins. The last one's ledger is kept up for as long as a wait holds it."""
+        """A new target begins. The last one's account is kept up for as long as a wait holds it."""
         self.of_target = DeliveryAccount(self._settings, first_round, self._allow)
         self._open.add(self.of_target)
 
@@ -33,18 +33,18 @@ class TargetAccounts:
     def __call__(self, event: Event) -> None:
         if isinstance(event, LoadJudged) and (event.round in self._scripted or event.since_round in self._scripted):
             return
-        for ledger in self._open:
-            ledger(event)
+        for account in self._open:
+            account(event)
 
     async def wait_for_delivery(self, stream: Stream, seconds: float) -> None:
-        ledger = self.of_target
-        await stream.wait_until(lambda: ledger.arriving or ledger.unverified(), stream.clock.now() + seconds)
-        if unverified := ledger.unverified():
+        account = self.of_target
+        await stream.wait_until(lambda: account.arriving or account.unverified(), stream.clock.now() + seconds)
+        if unverified := account.unverified():
             raise unverified
-        if ledger.arriving:
+        if account.arriving:
             return
         waited = f"the load did not arrive within {format_duration(seconds)}"
-        if problem := ledger.current_problem():
+        if problem := account.current_problem():
             raise DeliveryError(f"{waited}: {problem}", problem.cause)
         period = format_duration(self._settings.period)
         raise DeliveryError(

@@ -9,11 +9,10 @@ from .._kube.api import connect
 from .._platforms.kubernetes.leftovers import remove_leftovers
 from .._platforms.kubernetes.metrics_api_install import remove_if_unused
 from .._platforms.kubernetes.platform import Kubernetes
-from .._platforms.setup import Setup
+from .._platforms.options import TargetOptions
 from .._runtime.stream import Stream
 from .._runtime.tasks import gather
 from .._scenario.reader import read_scenario, read_setup
-from .._scenario.steps import Script
 from .._views.text import one_line
 
 
@@ -21,25 +20,17 @@ def _say(line: str) -> None:
     print(one_line(line), flush=True)
 
 
-def setup_for_doctor(scenario: str | None, context: str | None, image: str | None, install_metrics_api: bool) -> Setup:
-    """The image is never pulled here, so any name will do. With no scenario, the checks are for an HPA on CPU."""
-    usual = read_setup({"requests": {"cpu": "100m"}}, {"maxReplicas": 2}), Script([])
-    return Setup.of(
-        *(read_scenario(scenario) if scenario else usual),
-        kube_context=context,
-        image=image or "unnamed",
-        install_metrics_api=install_metrics_api,
-    )
+def diagnose(file: str | None, options: TargetOptions) -> None:
+    """With no scenario, the checks are for an HPA on CPU."""
 
-
-def diagnose(target: str, setup: Setup, settings: Settings) -> None:
     def show(event: Event) -> None:
         if isinstance(event, Notice):
             _say(f"warning: {event.message}" if event.warning else event.message)
 
-    if target != "k8s" and not target.startswith("k8s://"):
+    scenario = read_scenario(file) if file else read_setup({"requests": {"cpu": "100m"}}, {"maxReplicas": 2})
+    if (target := str(options.target)) != "k8s" and not target.startswith("k8s://"):
         raise ConfigError(f"doctor checks Kubernetes targets, not {target!r}: give k8s or k8s://NAMESPACE/KIND/NAME")
-    anyio.run(Kubernetes(target, setup).diagnose, Stream(show), settings)
+    anyio.run(Kubernetes(target, scenario, options).diagnose, Stream(show), Settings())
     _say("nothing stands in the way of a run")
 
 

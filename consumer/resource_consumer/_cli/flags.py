@@ -3,22 +3,23 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
+from .._core.events import Listener
 from .._core.load import CPU, MEMORY, METRIC, describe_levels
 from .._core.units import parse_count, parse_cpu, parse_duration, parse_memory, parse_metric_name, parse_metric_value
 from .._errors import ConfigError
-from .._runtime.stream import Listener
 from .._scenario.reader import read_scenario
-from .._scenario.schema import ScenarioFile
-from .._scenario.steps import Script, Shape, Step
+from .._scenario.scenario import Scenario
+from .._scenario.shapes import Shape
+from .._scenario.steps import Step
 
 _DEFAULT_DURATION = "30s"
 
 
 def read_load(
     scenario: str | None, cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None
-) -> tuple[ScenarioFile | None, Script]:
+) -> Scenario:
     if scenario is None:
-        return None, _script_from_flags(cpu, memory, metrics, duration)
+        return _scenario_from_flags(cpu, memory, metrics, duration)
     if metrics or (cpu, memory, duration) != (None, None, None):
         raise ConfigError(f"{scenario} has its own loads and durations: drop --cpu, --memory, --metric and --for")
     return read_scenario(scenario)
@@ -38,7 +39,7 @@ def metrics_endpoint(
     return serve_metrics(host, int(port), per_replica=per_replica, fine_buckets=fine_buckets)
 
 
-def _script_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None) -> Script:
+def _scenario_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None) -> Scenario:
     levels: dict[str, float] = {}
     if cpu is not None:
         levels[CPU] = parse_cpu(cpu)
@@ -57,4 +58,4 @@ def _script_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[st
     if not seconds:
         raise ConfigError(f"--for {duration} leaves no time for any load: give a duration such as 10s")
     shapes = {resource: Shape(level, level) for resource, level in levels.items()}
-    return Script([Step(describe_levels(levels), shapes, seconds)])
+    return Scenario([Step(describe_levels(levels), shapes, seconds)])

@@ -30,7 +30,7 @@ Exit status:
 """
 
 
-ScenarioFile: TypeAlias = Annotated[str | None, typer.Argument(metavar="[SCENARIO]", help="A YAML or JSON file.")]
+ScenarioArgument: TypeAlias = Annotated[str | None, typer.Argument(metavar="[SCENARIO]", help="A YAML or JSON file.")]
 KubeContext: TypeAlias = Annotated[str | None, typer.Option(metavar="C", help="Default: the current context.")]
 Image: TypeAlias = Annotated[str | None, typer.Option(metavar="I", help="resource-consumer's image, to deploy.")]
 InstallMetricsApi: TypeAlias = Annotated[
@@ -62,7 +62,7 @@ def _root(
 
 @app.command(epilog=_EXAMPLES)
 def run(
-    scenario: ScenarioFile = None,
+    scenario: ScenarioArgument = None,
     target: Annotated[
         list[str] | None,
         typer.Option(
@@ -96,28 +96,28 @@ def run(
     metrics_fine_buckets: Annotated[bool, typer.Option("--metrics-fine-buckets", help="Finer histograms.")] = False,
 ) -> None:
     """Put a load on replicas and check that it arrives. The load comes from SCENARIO or from flags."""
-    from .._core.settings import Settings
-    from .._platforms.setup import Setup
-    from .._platforms.targets import choose_platform
+    from .._run.options import RunOptions
+    from .._run.session import Session
     from .._views.outputs import Outputs
     from .flags import metrics_endpoint, read_load
-    from .run import conduct
+    from .run import run_live
 
-    outputs = Outputs(record, report, junit)
-    outputs.withdraw_verdict()
-    model, script = read_load(scenario, cpu, memory, metric or [], duration)
-    settings = Settings.of(period, protocol, tolerance, allow_unverified, model.period if model else None)
-    setup = Setup.of(
-        model,
-        script,
+    options = RunOptions(
+        target=target or None,
         replicas=replicas,
         kube_context=kube_context,
         image=image,
         install_metrics_api=install_metrics_api,
+        period=period,
+        protocol=protocol,
+        tolerance=tolerance,
+        allow_unverified=allow_unverified,
+        outputs=Outputs(record, report, junit),
     )
-    platform = choose_platform(target or None, setup)
+    options.outputs.withdraw_verdict()
+    session = Session(read_load(scenario, cpu, memory, metric or [], duration), options)
     endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
-    raise typer.Exit(conduct(script, platform, settings, outputs, [scenario], endpoint))
+    raise typer.Exit(run_live(session, endpoint))
 
 
 @app.command()
@@ -149,17 +149,21 @@ def rebuild_report(
 
 @app.command()
 def doctor(
-    scenario: ScenarioFile = None,
+    scenario: ScenarioArgument = None,
     target: Annotated[str, typer.Option(metavar="T", help="k8s or k8s://NAMESPACE/KIND/NAME.")] = "k8s",
     kube_context: KubeContext = None,
     image: Image = None,
     install_metrics_api: InstallMetricsApi = False,
 ) -> None:
     """Check that a cluster is fit for a run, and change nothing. Every Kubernetes run starts with these checks."""
-    from .._core.settings import Settings
-    from .cluster import diagnose, setup_for_doctor
+    from .._platforms.options import TargetOptions
+    from .cluster import diagnose
 
-    diagnose(target, setup_for_doctor(scenario, kube_context, image, install_metrics_api), Settings())
+    image = image or "unnamed"  # it is never pulled here
+    diagnose(
+        scenario,
+        TargetOptions(target=target, kube_context=kube_context, image=image, install_metrics_api=install_metrics_api),
+    )
 
 
 @app.command()
@@ -173,20 +177,11 @@ def manifests(
 ) -> None:
     """Print a scenario's Kubernetes objects, for kubectl apply."""
     from .._platforms.kubernetes.manifests import manifests, to_yaml
-    from .._platforms.setup import Setup
+    from .._platforms.options import TargetOptions
     from .._scenario.reader import read_scenario
 
-    print(
-        to_yaml(
-            manifests(
-                Setup.of(*read_scenario(scenario), image=image, install_metrics_api=install_metrics_api),
-                namespace,
-                target,
-                job=job,
-            )
-        ),
-        end="",
-    )
+    options = TargetOptions(target=target, image=image, install_metrics_api=install_metrics_api)
+    print(to_yaml(manifests(read_scenario(scenario), options, namespace, job=job)), end="")
 
 
 @app.command()

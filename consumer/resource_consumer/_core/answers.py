@@ -1,15 +1,19 @@
-"""What can come back from sending a share to a replica."""
+"""A replica, and what can come back from sending it a share."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Annotated, Protocol, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 from pydantic import Field
 
 from .events import Outcome
-from .load import Load
 
 _Finite: TypeAlias = Annotated[float, Field(allow_inf_nan=False, ge=-1e30, le=1e30)]
+
+
+class Replica(NamedTuple):
+    name: str
+    url: str
+    may_be_balancer: bool = False
 
 
 @dataclass(slots=True)
@@ -60,26 +64,3 @@ class NotSent:
 
 
 Answer: TypeAlias = Reading | Accepted | Failure | NotSent
-
-
-class Channel(Protocol):
-    """The way to one replica."""
-
-    @property
-    def additive(self) -> bool:
-        """Whether the replica is known to be spoken to in upstream's protocol."""
-
-    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Answer:
-        """Send `share`, retrying what is safe during the `remaining` seconds of its tick."""
-
-
-class InstantChannel(ABC):
-    """A channel that ends in this process, so that it neither waits nor fails."""
-
-    additive = False
-
-    @abstractmethod
-    def answer(self, share: Load) -> Reading: ...
-
-    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Reading:
-        return self.answer(share)

@@ -1,8 +1,9 @@
 """The flat events that make up a run. Their kinds and fields are the record format: add to them, never rename."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 
 class Outcome(StrEnum):
@@ -60,6 +61,9 @@ class Event:
 
     kind: ClassVar[str]
     t: float
+
+
+Listener: TypeAlias = Callable[[Event], None]
 
 
 @dataclass(slots=True, kw_only=True)

@@ -11,6 +11,7 @@ MEMORY = "memory"
 METRIC = "metric:"  # followed by the metric's name
 EXTERNAL = "external:"
 PAGE = 4096
+STORE_NAME = "external metrics"  # in events, where no metrics API holds them
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,10 @@ class Load:
     @property
     def metrics(self) -> dict[str, float]:
         return {label(key): level for key, level in self.levels.items() if key not in (CPU, MEMORY)}
+
+    def readable(self) -> dict[str, float]:
+        """An absent value and a failing one are the same to an autoscaler."""
+        return {resource: level for resource, level in self.levels.items() if resource not in self.failing}
 
     def zeroed(self) -> "Load":
         return replace(self, levels=dict.fromkeys(self.levels, 0), failing=frozenset())

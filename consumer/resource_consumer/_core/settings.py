@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 from .._errors import ConfigError
 from .load import CPU, MEMORY
-from .units import MIB, Duration, format_duration, parse_period, parse_tolerance
+from .units import MIB, format_duration
 
 Protocol: TypeAlias = Literal["auto", "lease", "upstream"]
 
@@ -23,19 +23,6 @@ class Settings:
     tolerance: float = DEFAULT_TOLERANCE
     allow_unverified: bool = False
     token: str = field(default_factory=lambda: os.environ.get(TOKEN_VARIABLE, "").strip(), repr=False)
-
-    @classmethod
-    def of(
-        cls,
-        period: Duration | None,
-        protocol: str,
-        tolerance: float | str,
-        allow_unverified: bool,
-        scenario_period: float | None,
-    ) -> "Settings":
-        """From flags or keywords, which outrank the scenario."""
-        seconds = (scenario_period or DEFAULT_PERIOD) if period is None else parse_period(period)
-        return cls(seconds, protocol, parse_tolerance(tolerance), allow_unverified)
 
     def __post_init__(self) -> None:
         if self.protocol not in get_args(Protocol):

@@ -19,12 +19,12 @@ _CHANGES = (ScaleChanged, RequestsChanged, RecommendationChanged, ReplicaChanged
 
 
 class ExpectationCheck:
-    """`observations` must hear each event before this does."""
+    """`state` must hear each event before this does."""
 
     def __init__(
         self,
         expectation: Expectation,
-        observations: PlatformState,
+        state: PlatformState,
         start: float,
         container: str = "",
         load_due: float = 0.0,
@@ -33,14 +33,14 @@ class ExpectationCheck:
         self.milestones: dict[str, float] = {}
         self.concerns_count = expectation.concerns_count
         self._expected = expectation
-        self._seen = observations
+        self._seen = state
         self._start = start
         self._container = container
         self._path: list[int] = []
         self._failure: str | None = None
         self._reached_at: float | None = None
         self._load_due = load_due
-        self._unread_since = start if observations.unread() else None
+        self._unread_since = start if state.unread() else None
         self._unread_seconds = 0.0
         self._observe(start)
         self.milestones.clear()
@@ -82,9 +82,8 @@ class ExpectationCheck:
         return self._too_late()
 
     def _too_late(self) -> str:
-        return (
-            f"expected {self._expected.describe()} within {format_duration(self._expected.within)}, but {self._state()}"
-        )
+        within = format_duration(self._expected.within)
+        return f"expected {self._expected.describe()} within {within}, but {self._describe_state()}"
 
     def _observe(self, now: float) -> None:
         if self._failure:
@@ -95,7 +94,9 @@ class ExpectationCheck:
         if self._path[-1:] != [self._seen.desired]:
             self._path.append(self._seen.desired)
         if broken := self._broken_promise(now):
-            self._failure = f"expected {broken}, but after {format_duration(now - self._start)} {self._state()}"
+            self._failure = (
+                f"expected {broken}, but after {format_duration(now - self._start)} {self._describe_state()}"
+            )
         elif self._reached_at is None and self._goal_holds():
             goal = self._expected.final_replicas
             if goal and len(self._path) > 1:
@@ -138,7 +139,7 @@ class ExpectationCheck:
     def _recommendation(self) -> dict[str, int]:
         return self._seen.recommendations.get(self._container, {})
 
-    def _state(self) -> str:
+    def _describe_state(self) -> str:
         route = f"went {' -> '.join(map(str, self._path[-20:]))}" if len(self._path) > 1 else f"was {self._path[0]}"
         parts = [f"the count {route}, with {self._seen.ready} ready"]
         outside = [pair for pair in self._pod_requests().items() if not _inside(pair[1], self._expected.requests)]

@@ -1,5 +1,7 @@
 """The platform as last seen, folded from the stream."""
 
+import copy
+
 from .._core.events import (
     AutoscalerRead,
     ConditionChanged,
@@ -52,6 +54,11 @@ class PlatformState:
                 self._notes[event.subject] = event
                 if len(self._notes) > _NOTES_KEPT:
                     del self._notes[next(subject for subject in self._notes if not subject.startswith(_AUTOSCALERS))]
+
+    def copy(self) -> "PlatformState":
+        twin = PlatformState()
+        vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
+        return twin
 
     def unread(self) -> list[str]:
         """The metrics that the HPA cannot read just now."""

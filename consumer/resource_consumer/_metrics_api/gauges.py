@@ -12,7 +12,7 @@ from .._kube.api import Api, Object
 from .._kube.metrics_api_names import SCALED_KINDS
 from .._runtime.tasks import gather
 from .._wire.http import NetworkError, fetch
-from .._workload import pod_spec
+from .._workload.template import PodTemplate
 from .status import StatusError
 
 _SCRAPE_PATIENCE = 3.0
@@ -78,10 +78,5 @@ class Gauges:
 def _ports(pod: Object) -> set[int]:
     """Only of consumers: asking for a metric must not send requests to other people's pods."""
     ours = pod["metadata"].get("labels", {}).get("app.kubernetes.io/name") == "resource-consumer"
-    return {
-        pod_spec.port_of(container)
-        for container in pod_spec.containers(pod["spec"])
-        if ours
-        or "resource-consumer" in container.get("image", "")
-        or any(port.get("name") == pod_spec.PORT_NAME for port in container.get("ports", ()))
-    }
+    containers = PodTemplate.of(pod["spec"]).containers
+    return {each.port for each in containers if ours or each.has_our_image or each.has_our_port}

@@ -4,10 +4,11 @@ import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from .._core.answers import Replica
 from .._core.settings import Settings
 from .._runtime.stream import Stream
 from .._wire.http import open_transport
-from .base import Platform, Replica
+from .base import Platform
 
 
 class Addresses(Platform):

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, NamedTuple
+
+import httpx
 
 from .._autoscaling.hpa.arithmetic import Hpa
-from .._core.answers import Channel
+from .._core.answers import Replica
 from .._core.events import ReplicaChanged, ScaleChanged
 from .._core.load import EXTERNAL
 from .._core.settings import Settings
@@ -14,22 +15,12 @@ from .._errors import ConfigError
 from .._runtime.stream import Stream
 from .._scenario.expectation import Expectation
 from .._scenario.steps import Step
-
-if TYPE_CHECKING:
-    import httpx
-
-
-class Replica(NamedTuple):
-    name: str
-    url: str
-    may_be_balancer: bool = False
+from .._wire.channel import Channel, HttpChannel
 
 
 class Platform(ABC):
     description: str
-    transport: "httpx.AsyncBaseTransport"
-    predicted = False  # whether it is only a model
-    answers_at_once = False  # whether every channel is an `InstantChannel`
+    transport: httpx.AsyncBaseTransport
     caveat = ""  # a warning for the start of the run
     # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.
     autoscaler: Hpa | None = None
@@ -72,8 +63,6 @@ class Platform(ABC):
         return self._replicas
 
     def connect(self, replica: Replica, settings: Settings) -> Channel:
-        from .._wire.channel import HttpChannel  # aiohttp is slow to load, and `plan` has no use for it
-
         return HttpChannel(replica.url, self.transport, settings, may_be_balancer=replica.may_be_balancer)
 
     def publish(self, stream: Stream, replicas: Iterable[Replica]) -> None:

@@ -10,11 +10,11 @@ from typing import Any
 import anyio
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from .._core.answers import Replica
 from .._core.events import ReplicaChanged
 from .._core.settings import Settings
 from .._errors import ConfigError, RunError
 from .._runtime.stream import Stream
-from .base import Replica
 from .polling import LookupFailed, PollingPlatform
 
 _LABEL = "com.docker.compose"

@@ -4,7 +4,7 @@ import socket
 
 import anyio
 
-from .base import Replica
+from .._core.answers import Replica
 from .polling import LookupFailed, PollingPlatform
 
 

@@ -11,12 +11,13 @@ import httpx
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from .._core.answers import Replica
 from .._core.settings import TOKEN_VARIABLE, Settings
 from .._errors import ConfigError, RunError
 from .._runtime.stream import Stream
 from .._runtime.tasks import gather
 from .._wire.http import NetworkError, fetch, open_transport
-from .base import Platform, Replica
+from .base import Platform
 
 MAX_REPLICAS = 256
 _START_PATIENCE = 120.0

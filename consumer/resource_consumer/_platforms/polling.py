@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager
 
 import anyio
 
+from .._core.answers import Replica
 from .._core.settings import Settings
 from .._errors import ConfigError
 from .._runtime.stream import Stream
 from .._runtime.tasks import background
 from .._wire.http import open_transport
-from .base import Platform, Replica
+from .base import Platform
 
 _LOOKUP_PATIENCE = 10.0
 

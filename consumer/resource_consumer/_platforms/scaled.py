@@ -8,27 +8,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import anyio
-import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Controller
 from .._autoscaling.hpa.pods import PodState
-from .._core.answers import Channel, Reading
+from .._core.answers import Reading, Replica
 from .._core.events import Event, ReplicaChanged, ScaleChanged
 from .._core.load import METRIC
 from .._core.settings import Settings
 from .._errors import ConfigError, RunError
 from .._runtime.stream import Stream
 from .._runtime.tasks import background, gather
-from .._simulation.checks import check_autoscaler
+from .._scenario.checks import check_requests, refuse
+from .._scenario.scenario import Scenario
 from .._simulation.sampling import Look, Usage, sampled_keys, single_values, take_samples
 from .._simulation.status import Status, introduce_model
-from .._wire.channel import TOKEN_HEADER
+from .._wire.channel import Channel, get_status
 from .._wire.http import NetworkError, fetch
-from .._workload.schema import MAIN_CONTAINER
-from .base import Platform, Replica
-from .setup import Setup
+from .base import Platform
 from .store import STORE, Store
 
 if TYPE_CHECKING:
@@ -60,17 +58,17 @@ class Scaled(Platform):
     external_store = STORE
     autoscaler: Hpa
 
-    def __init__(self, inner: "Local | Compose", setup: Setup, *, restore: bool = False) -> None:
+    def __init__(self, inner: "Local | Compose", scenario: Scenario, *, restore: bool = False) -> None:
         """With `restore`, the count is put back at the end."""
         super().__init__()
-        assert setup.autoscaler
-        self.autoscaler = setup.autoscaler
-        check_autoscaler(setup)
+        assert scenario.autoscaler
+        self.autoscaler = scenario.autoscaler
+        refuse(check_requests(self.autoscaler, scenario.pod, from_scenario=True))
         self.description = f"{inner.description} scaled by the HPA model"
         self._inner = inner
         self._restore = restore
-        self._setup, self._timings = setup, setup.timings
-        self._idle_containers = dict.fromkeys(setup.workload.containers(), Usage())
+        self._scenario, self._timings = scenario, scenario.timings
+        self._idle_containers = {each.name: Usage() for each in scenario.pod.containers}
         self._keys = sampled_keys(self.autoscaler.spec.metrics)
         self._store = Store()
         self._pods: dict[Replica, _Pod] = {}
@@ -86,7 +84,7 @@ class Scaled(Platform):
         self._stream, self._settings = stream, settings
         inner_stream = Stream(pass_on)
         inner_stream.clock = stream.clock
-        introduce_model(stream, self._setup)
+        introduce_model(stream.emit, self._scenario)
         async with self._inner.open(inner_stream, settings):
             self.transport = self._inner.transport
             found = self._desired = self._applied = len(self._inner.replicas())
@@ -169,25 +167,25 @@ class Scaled(Platform):
             pod.server, pod.born, pod.look = reading.id, anyio.current_time() - reading.uptime_seconds, None
         gauges = {METRIC + name: value for name, value in reading.metrics.items()}
         usage = Usage(reading.cpu.used_seconds * 1000, reading.memory.used_bytes, gauges)
-        look = Look(pod.born + reading.uptime_seconds, self._idle_containers | {MAIN_CONTAINER: usage})
+        look = Look(pod.born + reading.uptime_seconds, self._idle_containers | {self._scenario.pod.default.name: usage})
         # Just after the look that found it ready, a mean would be noise.
         if not pod.look or look.time - pod.look.time > self._timings.metrics_resolution / 2:
             pod.state.samples, pod.look = take_samples(self._keys, pod.look, look), look
         return True
 
     async def _read_status(self, replica: Replica) -> Reading | None:
-        headers = {TOKEN_HEADER: self._settings.token} if self._settings.token else {}
         with anyio.move_on_after(_STATUS_PATIENCE), suppress(NetworkError, ValidationError):
-            reply = await fetch(self.transport, httpx.Request("GET", f"{replica.url}/v1/status", headers=headers))
+            reply = await fetch(self.transport, get_status(replica.url, self._settings))
             return _READING.validate_json(reply.body)
         return None
 
     async def _keep_syncing(self) -> None:
-        controller, status = Controller(self.autoscaler), Status(self._stream, self.autoscaler, self._timings)
+        controller, status = Controller(self.autoscaler), Status(self._stream.emit, self.autoscaler, self._timings)
+        status.start()
         async for now in _every(self._timings.sync_period, offset=0.25):  # after a sample that is due with it
             pods = [pod.state for pod in self._pods.values()]
             pods += [PodState(phase="Pending", ready=False)] * (self._desired - len(pods))
-            values = single_values(self.autoscaler.spec.metrics, pods, self._store.values())
+            values = single_values(self.autoscaler.spec.metrics, pods, self._store.held.readable())
             decision = controller.reconcile(now, self._desired, pods, values)
             status.update(self._stream.clock.now(), self._desired, decision)
             self._desired = decision.replicas

@@ -1,33 +1,20 @@
-"""External metrics held in the driver's own process, for the model to read."""
+"""External metrics held in the driver's own process, for the modelled controller to read."""
 
 import anyio
 
-from .._core.answers import CpuReading, InstantChannel, MemoryReading, Reading
-from .._core.load import Load, label
-from .base import Replica
+from .._core.answers import CpuReading, MemoryReading, Reading, Replica
+from .._core.load import STORE_NAME, Load, label
 
-STORE = Replica("external metrics", "model:store")
-
-
-def readable(share: Load) -> dict[str, float]:
-    """An absent value and a failing one are the same to the controller."""
-    return {resource: value for resource, value in share.levels.items() if resource not in share.failing}
+STORE = Replica(STORE_NAME, "model:store")
 
 
-class Store(InstantChannel):
-    def __init__(self) -> None:
-        self._held = Load()
+class Store:
+    additive = False
+    held = Load()
 
-    def values(self) -> dict[str, float]:
-        return readable(self._held)
-
-    def answer(self, share: Load) -> Reading:
-        before, self._held = self._held, share
+    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Reading:
+        before, self.held = self.held, share
+        nothing = CpuReading(0, 0, 0, 0), MemoryReading(0, 0, 0, 0, 0)
         return Reading(
-            "store",
-            anyio.current_time(),
-            CpuReading(0, 0, 0, 0),
-            MemoryReading(0, 0, 0, 0, 0),
-            before.metrics,
-            failing=sorted(map(label, before.failing)),
+            "store", anyio.current_time(), *nothing, before.metrics, failing=sorted(map(label, before.failing))
         )

@@ -1,61 +1,66 @@
 """From what the user wrote as a target to a platform."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TypeAlias
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import httpx
 
+from .._core.units import parse_count
 from .._errors import ConfigError
+from .._scenario.scenario import Scenario
 from .addresses import Addresses
 from .base import Platform
 from .dns import Dns
 from .local import Local
+from .options import TargetOptions
 from .scaled import Scaled
-from .setup import Setup
-
-Target: TypeAlias = str | Sequence[str] | None
 
 _FORMS = "http://HOST:PORT, dns://NAME:PORT, compose://SERVICE, k8s://NAMESPACE/KIND/NAME or k8s"
 
 
-def choose_platform(target: Target | Platform, setup: Setup) -> Platform:
+def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
+    target: object = options.target
     if isinstance(target, Platform):
         return target
     targets = [str(text).strip() for text in (target if isinstance(target, list | tuple | set) else [target])]
     if not targets:
         raise ConfigError("the list of targets is empty: name at least one, or pass None for local servers")
-    if setup.replicas_given and target is not None and targets != ["k8s"]:
-        raise ConfigError(f"replicas is the number of servers to start, and {targets[0]} has its own: leave one out")
+    if options.replicas is not None:
+        workload = scenario.workload.model_copy(update={"replicas": parse_count(options.replicas)})
+        scenario = replace(scenario, workload=workload)
+        if target is not None and targets != ["k8s"]:
+            raise ConfigError(
+                f"replicas is the number of servers to start, and {targets[0]} has its own: leave one out"
+            )
     if len(targets) == 1 and (targets[0] == "k8s" or targets[0].startswith("k8s://")):
         from .kubernetes.platform import Kubernetes
 
-        return Kubernetes(targets[0], setup)
-    if setup.kube_context or setup.image or setup.install_metrics_api:
+        return Kubernetes(targets[0], scenario, options)
+    if options.kube_context or options.image or options.install_metrics_api:
         raise ConfigError("a Kubernetes option is given, but no Kubernetes target: add --target k8s")
     if target is None:
-        limits = [f"--{resource}-limit={limit}" for resource, limit in setup.workload.limits.given().items()]
-        local = Local(setup.workload.replicas, limits)
-        return Scaled(local, setup) if setup.hpa else local
+        limits = scenario.pod.limits_of(scenario.pod.default)
+        local = Local(scenario.workload.replicas, [f"--{resource}-limit={limit}" for resource, limit in limits.items()])
+        return Scaled(local, scenario) if scenario.hpa else local
     if all(text.lower().startswith(("http://", "https://")) for text in targets):
-        return _unscaled(_addresses(targets), setup)
+        return _unscaled(_addresses(targets), scenario)
     if len(targets) > 1:
         raise ConfigError(f"only http:// targets can be combined, and got {', '.join(targets)}: give one target")
     text = targets[0]
     if text.startswith("dns://"):
-        return _unscaled(_dns(text), setup)
+        return _unscaled(_dns(text), scenario)
     if text.startswith("compose://"):
         from .compose import Compose
 
         compose = Compose(text.removeprefix("compose://"))
-        return Scaled(compose, setup, restore=True) if setup.hpa else compose
+        return Scaled(compose, scenario, restore=True) if scenario.hpa else compose
     raise ConfigError(f"{text!r} is not a target: write {_FORMS}")
 
 
-def _unscaled(platform: Platform, setup: Setup) -> Platform:
-    platform.autoscaler = setup.autoscaler  # a load may still be given as {replicas: N}
-    if setup.hpa:
+def _unscaled(platform: Platform, scenario: Scenario) -> Platform:
+    platform.autoscaler = scenario.autoscaler  # a load may still be given as {replicas: N}
+    if scenario.hpa:
         platform.caveat = (
             "the scenario's `hpa` scales nothing here, since this target's replicas cannot be started or stopped: "
             "for that, give no target, compose://SERVICE or k8s"

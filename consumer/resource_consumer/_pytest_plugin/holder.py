@@ -40,11 +40,11 @@ class Holder:
         try:
             await self._task
         except ResourceConsumerError as error:
-            if not (self._reported and (isinstance(error, DeliveryError) or error is self._consumer._engine.failure)):
+            if not (self._reported and (isinstance(error, DeliveryError) or error is self._consumer._load.failure)):
                 raise
 
     def _problem(self) -> ResourceConsumerError | None:
-        problem = self._consumer._engine.failure or self._consumer._books.whole.shortfall()
+        problem = self._consumer._load.failure or self._consumer._accounts.whole.shortfall()
         self._reported = problem is not None
         return problem
 

@@ -2,16 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
-from datetime import UTC, datetime
-from importlib.metadata import version
 from types import TracebackType
-from typing import Any, Self
+from typing import Self
 
 import anyio
 import anyio.lowlevel
 from anyio.abc import TaskStatus
 
-from .._core.events import RunStarted
 from .._core.settings import Settings
 from .._errors import ResourceConsumerError, as_own_error
 from .._platforms.base import Platform
@@ -26,40 +23,22 @@ class BackgroundLoad:
 
     dispatcher: Dispatcher
 
-    def __init__(
-        self,
-        platform: Platform,
-        settings: Settings,
-        stream: Stream,
-        program: Program,
-        prepare: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, platform: Platform, settings: Settings, stream: Stream) -> None:
         self.failure: ResourceConsumerError | None = None
         self.running = False
         self._left_normally = False
         self._platform = platform
         self._settings = settings
         self._stream = stream
-        self._program = program
-        self._prepare = prepare
 
-    def announce(self, **details: Any) -> None:
-        self._stream.emit(
-            RunStarted(
-                t=0.0,
-                version=version("resource-consumer"),
-                started_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
-                target=self._platform.description,
-                period=self._settings.period,
-                tolerance=self._settings.tolerance,
-                predicted=self._platform.predicted,
-                **details,
-            )
-        )
-        if self._platform.caveat:
-            self._stream.notice(self._platform.caveat, warning=True)
+    def sending(self, program: Program, prepare: Callable[[], None]) -> Self:
+        """`prepare` is called once the platform is open, and may still refuse the run."""
+        self._program, self._prepare = program, prepare
+        return self
 
     async def __aenter__(self) -> Self:
+        if self._platform.caveat:
+            self._stream.notice(self._platform.caveat, warning=True)
         self._stop = anyio.Event()
         self._tasks = await anyio.create_task_group().__aenter__()
         try:

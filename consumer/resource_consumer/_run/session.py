@@ -1,71 +1,63 @@
-"""Runs a script from set-up to verdict. However that goes, the stream ends with a `RunEnded`."""
-
-import asyncio
-from collections.abc import Callable, Sequence
+"""A live run, from set-up to verdict. The command line, the library and the fixtures all go through it."""
 
 import anyio.lowlevel
 
-from .._core.events import Result, RunEnded, StepEnded
-from .._core.settings import Settings
-from .._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, as_own_error
+from .._core.events import Listener, StepEnded
+from .._errors import ConfigError
 from .._judging.platform_state import PlatformState
-from .._judging.step_check import Verdict, result_of
 from .._judging.step_runner import StepRunner
-from .._platforms.base import Platform
-from .._runtime.stream import Stream
-from .._scenario.steps import Script
+from .._platforms.targets import choose_platform
+from .._scenario.checks import check_metric_names, refuse
+from .._scenario.scenario import Scenario
 from .background_load import BackgroundLoad
+from .options import RunOptions
+from .recorded_run import RecordedRun
 
 
-async def run_script(
-    script: Script,
-    platform: Platform,
-    settings: Settings,
-    stream: Stream,
-    interrupted_status: Callable[[], int] = lambda: 130,
-) -> list[StepEnded]:
-    """Return each step's verdict if all passed, or raise the error that outranks the others."""
-    observations = PlatformState()
-    director = StepRunner(script, platform, observations, settings, stream)
-    engine = BackgroundLoad(platform, settings, stream, director.load_at, director.prepare)
-    engine.announce(name=script.name, steps=[step.name for step in script.steps], scenario=script.source)
-    with stream.listening(observations, details=False), stream.listening(director, details=False):
+class Session(RecordedRun):
+    def __init__(self, scenario: Scenario, options: RunOptions, *listeners: Listener) -> None:
+        self.state = PlatformState()
+        super().__init__(scenario, options, self.state, *listeners)
+        self.platform = choose_platform(scenario, options)
+        self.load = BackgroundLoad(self.platform, self.settings, self.stream)
+        self.runner: StepRunner | None = None
+
+    async def run(self) -> list[StepEnded]:
+        """The whole scenario. Returns each step's verdict if all passed, or raises the error that outranks the rest."""
+        runner = self._new_runner(load_follows=False)
+        with self.recording(self.platform.description, self.stream.clock.now):
+            with self.stream.listening(runner, details=False), runner.concluding(self.stream.clock.now):
+                async with self.load.sending(runner.load_at, lambda: self._prepare(runner, self.scenario)):
+                    await self._wait_for(runner)
+            await anyio.lowlevel.checkpoint()  # a signal may have come meanwhile
+            runner.raise_worst()
+        return runner.verdicts
+
+    async def run_steps(self, scenario: Scenario) -> list[StepEnded]:
+        """On a load that is already being sent. Its program gives way to `runner` for as long as that has steps."""
+        if self.runner:
+            raise ConfigError("a scenario is already running on this ResourceConsumer: wait for it")
+        runner = self._new_runner(load_follows=True)
+        self._prepare(runner, scenario)
+        self.runner = runner
         try:
-            async with engine:
-                await director.wait_for_last_step()
-            director.finish()
-            await anyio.lowlevel.checkpoint()  # a listener may have been long over the last verdict
-            raise_worst(director.verdicts, len(script.steps))
-        except (Exception, asyncio.CancelledError) as error:
-            ended = run_ended(error, stream.clock.now(), interrupted_status())
-            director.finish(Verdict(ended.result, ended.cause, ended.message))
-            stream.emit(ended)
-            raise
-    stream.emit(run_ended(None, stream.clock.now()))
-    return director.verdicts
+            with self.stream.listening(runner), runner.concluding(self.stream.clock.now):
+                await self._wait_for(runner)
+        finally:
+            self.runner = None
+        runner.raise_worst()
+        return runner.verdicts
 
+    def _new_runner(self, *, load_follows: bool) -> StepRunner:
+        return StepRunner((), self.state, self.settings, self.stream.emit, load_follows=load_follows)
 
-def raise_worst(verdicts: Sequence[StepEnded], steps: int) -> None:
-    worst = max(verdicts, key=lambda verdict: list(Result).index(verdict.result))
-    prefix = f"step {worst.step + 1} ({worst.name}): " if steps > 1 else ""
-    Verdict(worst.result, worst.cause, worst.message).raise_unless_passed(prefix)
+    def _prepare(self, runner: StepRunner, scenario: Scenario) -> None:
+        """Once the platform is open: work out the loads that depend on it, and refuse what it cannot do."""
+        runner.steps = steps = scenario.resolve(self.platform.autoscaler)
+        self.platform.check_steps(steps)
+        self.platform.warn_if_unscaled((step.expect for step in steps), self.stream)
+        refuse(check_metric_names(steps, self.platform.autoscaler))
 
-
-def run_ended(error: BaseException | None, now: float, interrupted_status: int = 130) -> RunEnded:
-    if error is None:
-        return RunEnded(t=now, result=Result.PASSED, exit_status=0)
-    if not isinstance(error, Exception):
-        return RunEnded(
-            t=now, result=Result.INTERRUPTED, exit_status=interrupted_status, message="stopped before the end"
-        )
-    own = as_own_error(error)
-    cause = own.cause if isinstance(own, DeliveryError) else ""
-    return RunEnded(t=now, result=_result(own), exit_status=own.exit_status, cause=cause, message=str(own))
-
-
-def _result(error: ResourceConsumerError) -> Result:
-    if isinstance(error, DeliveryError):
-        return result_of(error)
-    if isinstance(error, ExpectationError):
-        return Result.FAILED
-    return Result.INVALID if isinstance(error, ConfigError) else Result.BROKEN
+    async def _wait_for(self, runner: StepRunner) -> None:
+        while not runner.is_done(now := self.stream.clock.now()):
+            await self.stream.wait_for_event(runner.next_deadline(now))

@@ -3,13 +3,10 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
-from .._core.events import Event, Notice, ReplicaJudged, RequestEnded
+from .._core.events import Event, Listener, Notice, ReplicaJudged, RequestEnded
 from .._core.units import TIME_ROUNDING
 from .clock import Clock
-
-Listener: TypeAlias = Callable[[Event], None]
 
 _FOR_EACH_REPLICA = (RequestEnded, ReplicaJudged)  # most of a run's events
 
@@ -57,14 +54,15 @@ class Stream:
         self.emit(Notice(t=self.clock.now(), message=message, warning=warning))
 
     @contextmanager
-    def listening(self, listener: Listener, *, details: bool = True) -> Iterator[None]:
-        """Without `details`, the listener is spared each replica's requests and readings."""
-        self._listeners += (listener,)
-        self._listeners_to_details += (listener,) if details else ()
+    def listening(self, *listeners: Listener, details: bool = True) -> Iterator[None]:
+        """Without `details`, they are spared each replica's requests and readings."""
+        self._listeners += listeners
+        self._listeners_to_details += listeners if details else ()
         try:
             yield
         finally:
-            self._remove(listener)
+            for listener in listeners:
+                self._remove(listener)
 
     def _remove(self, listener: Listener) -> None:
         self._listeners = tuple(other for other in self._listeners if other is not listener)

@@ -7,7 +7,8 @@ from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, label
 from .._core.units import format_amount, format_duration
 from .._parsing.documents import Document, Location
 from .schema import ABSENT, FAILING, Change, ScenarioFile, ScenarioStep
-from .steps import ForReplicas, Level, Shape, Step
+from .shapes import ForReplicas, Level, Shape
+from .steps import Step
 
 MAX_STEPS = 10_000
 MAX_RESOURCES = 100

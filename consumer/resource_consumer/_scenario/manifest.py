@@ -1,19 +1,19 @@
 """A scenario's `hpa` and `workload`, from a manifest as users have them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .._autoscaling.hpa.spec import HpaSpec
+from .._core.events import Notice
 from .._core.load import CPU, MEMORY
-from .._core.units import MIB, parse_memory
+from .._core.units import parse_memory
 from .._errors import ConfigError
 from .._parsing.documents import Document, Location, read_documents
 from .._parsing.validation import validate
-from .._workload import pod_spec
-from .._workload.schema import MAIN_CONTAINER, SIDECAR_CONTAINER, Workload
-from .steps import Remark
+from .._workload.schema import Workload
+from .._workload.template import Container, PodTemplate, lasting_containers, quantities
 
 _HPA = "HorizontalPodAutoscaler"
 _V1, _V2 = "autoscaling/v1", ("autoscaling/v2", "autoscaling/v2beta2")
@@ -52,7 +52,7 @@ class Manifest:
 
     hpa: dict[str, Any]
     workload: dict[str, Any] = field(default_factory=dict)
-    remarks: Sequence[Remark] = ()
+    remarks: Sequence[Notice] = ()
 
 
 def read_manifest(reference: str, folder: Path, *, has_workload: bool) -> Manifest:
@@ -89,7 +89,7 @@ def read_manifest(reference: str, folder: Path, *, has_workload: bool) -> Manife
         f"{file} has no pods for the HPA's {kind} {wanted}, only {others}, so a default workload "
         "stands in: mend scaleTargetRef, or give the scenario a `workload`"
     )
-    return Manifest(spec, remarks=[Remark(message, warning=True)] if others else [])
+    return Manifest(spec, remarks=[Notice(t=0.0, message=message, warning=True)] if others else [])
 
 
 def _objects(document: Document, at: Location, data: Any, kind: str = "") -> Iterator[_Object]:
@@ -170,63 +170,45 @@ def _find_target(hpa: _Object, objects: Sequence[_Object]) -> _Object | None:
 
 
 def _with_workload(target: _Object, spec: dict[str, Any]) -> Manifest:
-    """Also gives the containers that `spec` names the names that they have in a scenario."""
     target.document.raise_problems()
     where = ("spec", "template", "spec")
-    pod = target.get(*where)
-    sources = [metric["containerResource"] for metric in spec["metrics"] if "containerResource" in metric]
-    named = {source["container"] for source in sources}
+    written = target.get(*where)
+    named = {metric["containerResource"]["container"] for metric in spec["metrics"] if "containerResource" in metric}
     try:
-        containers = {each["name"]: each for each in pod_spec.containers(pod)}
-        for each in (*containers.values(), pod):
+        for each in (*lasting_containers(written), written):
             for amounts in (each.get("resources", {}).get(key, {}) for key in ("requests", "limits")):
                 parse_memory(amounts.get(MEMORY, 0))  # as written, so that a slip such as 128m is named
-        default = pod_spec.find_container(pod)
-        assert default
-        main = next((name for name in (default["name"], *containers) if name in named), default["name"])
-        others = [each for name, each in containers.items() if name != main]
-        workload = _resources([containers[main]]) | ({"sidecar": _resources(others)} if others else {})
-        workload |= {"pod": _resources([pod])} if pod.get("resources") else {}
+        pod = PodTemplate.of(written)
+        main = next((each for each in (pod.default, *pod.containers) if each.name in named), pod.default)
     except ConfigError as error:
         raise target.refusal(where, f"in the resources of {target.names[0]}, {error}") from None
     except (KeyError, TypeError, AttributeError, ValueError):
         raise target.refusal(where, "this is no pod spec: it needs `containers`, each with a `name`") from None
-    if unknown := named - containers.keys():
-        raise target.refusal(where, f"the HPA names container {min(unknown)!r}: use one of {', '.join(containers)}")
+    others = [each for each in pod.containers if each is not main]
+    if unknown := named - {each.name for each in pod.containers}:
+        raise target.refusal(where, f"the HPA names container {min(unknown)!r}: use one of {pod.names}")
     if len(named) > 1 and len(others) > 1:
         raise target.refusal(where, "the HPA names several of three or more containers, and a scenario has two at most")
-    for source in sources:
-        source["container"] = MAIN_CONTAINER if source["container"] == main else SIDECAR_CONTAINER
+    workload = _as_one([main]) | ({"sidecar": _as_one(others)} if others else {})
+    workload |= {"pod": _resources({**pod.limits, **pod.requests}, pod.limits)} if pod.requests or pod.limits else {}
     if target.get("kind") in ("ReplicaSet", "StatefulSet"):
         workload["kind"] = target.get("kind")
     if (replicas := target.get("spec", "replicas")) is not None:
         workload["replicas"] = replicas
     validate(Workload, target.document, workload, (*target.at, "spec"))
-    rest = ", ".join(str(each["name"]) for each in others)
-    roles = f"in {target.names[0]}, `{MAIN_CONTAINER}` stands for container {main} and `{SIDECAR_CONTAINER}` for {rest}"
-    return Manifest(spec, workload, [Remark(roles)] if others else [])
+    rest = ", ".join(each.name for each in others)
+    roles = f"in {target.names[0]}, `consumer` stands for container {main.name} and `sidecar` for {rest}"
+    return Manifest(spec, workload, [Notice(t=0.0, message=roles)] if others else [])
 
 
-def _resources(containers: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def _as_one(containers: Sequence[Container]) -> dict[str, Any]:
     """Several containers as one. It has a request or a limit only if each of them has."""
-    found = {
-        "requests": [pod_spec.requests_of(each) for each in containers],
-        "limits": [pod_spec.amounts(each.get("resources", {}).get("limits")) for each in containers],
-    }
-    return {
-        key: sums
-        for key, amounts in found.items()
-        if (
-            sums := {
-                resource: _quantity(resource, sum(each[resource] for each in amounts))
-                for resource in (CPU, MEMORY)
-                if all(resource in each for each in amounts)
-            }
-        )
-    }
+    requests, limits = (
+        {key: sum(each[key] for each in amounts) for key in (CPU, MEMORY) if all(key in each for each in amounts)}
+        for amounts in ([each.requests for each in containers], [each.limits for each in containers])
+    )
+    return {"container": "-".join(each.name for each in containers)[:63].strip("-")} | _resources(requests, limits)
 
 
-def _quantity(resource: str, amount: int) -> str:
-    if resource == CPU:
-        return f"{amount}m"
-    return str(amount) if amount % MIB else f"{amount // MIB}Mi"
+def _resources(requests: Mapping[str, int], limits: Mapping[str, int]) -> dict[str, Any]:
+    return {key: quantities(given) for key, given in (("requests", requests), ("limits", limits)) if given}

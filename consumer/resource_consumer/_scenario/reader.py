@@ -3,43 +3,49 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from .._core.events import Notice
 from .._errors import ConfigError
 from .._parsing.documents import Document, read_documents
 from .._parsing.validation import validate
+from .._workload.schema import Workload
 from .compiler import compile_steps
 from .manifest import Manifest, read_manifest
+from .scenario import Scenario
 from .schema import ScenarioFile
-from .steps import Remark, Script
 
 ScenarioSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def read_scenario(source: ScenarioSource) -> tuple[ScenarioFile, Script]:
+def read_scenario(source: ScenarioSource) -> Scenario:
     """Raises `ConfigError` with every problem, one to a line."""
     if isinstance(source, Mapping):
         document, name, folder = Document(dict(source)), "", Path()
     else:
         document, name, folder = _only_document(Path(source)), Path(source).stem, Path(source).parent
-    data = document.data
-    remarks: Sequence[Remark] = ()
+    data, files = document.data, [] if isinstance(source, Mapping) else [Path(source)]
+    remarks: Sequence[Notice] = ()
     if isinstance(data, dict):
         # `x-` keys hold anchors, as in Compose files.
         data = {key: value for key, value in data.items() if not (str(key).startswith("x-") or key == "$schema")}
         if isinstance(data.get("hpa"), str | os.PathLike):
             manifest = _read_manifest_of(data, document, folder)
             data, remarks = _with_manifest(data, manifest), manifest.remarks
-    scenario = validate(ScenarioFile, document, data)
+    written = validate(ScenarioFile, document, data)
     as_json = json.loads(json.dumps(data, default=str))
-    return scenario, Script(compile_steps(scenario, document), scenario.name or name, as_json, remarks)
+    steps, workload = compile_steps(written, document), written.workload or Workload()
+    return Scenario(
+        steps, written.name or name, as_json, remarks, written.period, workload, written.hpa, written.model, files
+    )
 
 
-def read_setup(workload: object, hpa: object) -> ScenarioFile | None:
+def read_setup(workload: object, hpa: object) -> Scenario:
     """These two parts of a scenario, given by themselves."""
     given = {key: value for key, value in (("workload", workload), ("hpa", hpa)) if value is not None}
-    return read_scenario({**given, "steps": [{"for": 1}]})[0] if given else None
+    return replace(read_scenario({**given, "steps": [{"for": 1}]}), steps=(), source=None) if given else Scenario()
 
 
 def _read_manifest_of(data: dict[str, Any], document: Document, folder: Path) -> Manifest:

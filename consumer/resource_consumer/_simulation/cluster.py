@@ -2,15 +2,15 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
-from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Controller, Decision
 from .._autoscaling.hpa.pods import PodState
-from .._scenario.schema import ClusterTimings
-from .._workload.schema import Workload
+from .._core.load import Load
+from .._scenario.scenario import Scenario
 from .sampling import Look, Usage, sampled_keys, single_values, take_samples
 from .server import ModelledServer
 
@@ -34,13 +34,13 @@ class Pod:
     name: str
     ready_at: float
     lag: float  # a kubelet reads each pod on a schedule of its own, so a scrape gets figures that are this old
-    burners: dict[str, ModelledServer]
+    servers: dict[str, ModelledServer]
     state: PodState
     look: Look | None = None
 
     def fork(self) -> "Pod":
-        burners = {name: burner.fork() for name, burner in self.burners.items()}
-        return Pod(self.name, self.ready_at, self.lag, burners, replace(self.state), self.look)
+        servers = {name: server.fork() for name, server in self.servers.items()}
+        return Pod(self.name, self.ready_at, self.lag, servers, replace(self.state), self.look)
 
 
 class Observer:
@@ -56,9 +56,9 @@ class Observer:
 class Cluster:
     """At time 0 the workload's pods have just become ready and the HPA is new, as in a run on the target `k8s`."""
 
-    def __init__(
-        self, autoscaler: Hpa, workload: Workload, timings: ClusterTimings, phases: Phases, observer: Observer
-    ) -> None:
+    def __init__(self, scenario: Scenario, phases: Phases, observer: Observer) -> None:
+        autoscaler, timings, pod = scenario.autoscaler, scenario.timings, scenario.pod
+        assert autoscaler
         self.pods: list[Pod] = []  # oldest first, so the ready ones lead
         self.ready = 0
         self.changed_at = 0.0
@@ -66,14 +66,17 @@ class Cluster:
         self._controller = Controller(autoscaler)
         self._metrics = autoscaler.spec.metrics
         self._keys = sampled_keys(self._metrics)
-        self._external: Mapping[str, float] = {}
-        pod_limits = workload.pod.limits.given() if workload.pod else {}
-        self._limits = {name: pod_limits | each.limits.given() for name, each in workload.containers().items()}
+        self.external: Mapping[str, float] = {}
+        self._template = pod
+        self._limits = {each.name: pod.limits_of(each) for each in pod.containers}
         self._sync_period, self._resolution = timings.sync_period, timings.metrics_resolution
         self._pod_start = timings.pod_start
         self._phases = phases
         self._syncs = self._scrapes = self._pods_made = 0
-        for _ in range(workload.replicas):
+        self._first_count = scenario.workload.replicas
+
+    def start(self) -> None:
+        for _ in range(self._first_count):
             self._add_pod(-self._pod_start)
         self._become_ready(0.0)
 
@@ -83,23 +86,16 @@ class Cluster:
         twin.pods = [pod.fork() for pod in self.pods]
         return twin
 
-    def hold(self, now: float, burner: ModelledServer, levels: Mapping[str, float]) -> None:
-        if burner.hold(now, levels):
-            self.changed_at = now
-
-    def share_out(self, now: float, container: str, shares: Sequence[Mapping[str, float]]) -> None:
-        """A share for that container of each ready pod, and nothing for its others."""
+    def hold(self, now: float, load: Load) -> None:
+        """Share it out over the ready pods. Their other containers get nothing."""
+        external, shares = _shares(tuple(load.levels.items()), load.per_replica, load.failing, self.ready)
+        container = self._template.find(load.container)
+        assert container
+        changed, self.external = external != self.external, external
         for pod, share in zip(self.pods, shares, strict=False):
-            for name, burner in pod.burners.items():
-                if burner.hold(now, share if name == container else {}):
-                    self.changed_at = now
-
-    def serve(self, now: float, external: Mapping[str, float]) -> None:
-        if external != self._external:
-            self._external, self.changed_at = external, now
-
-    def next_event(self) -> float:
-        return min(self._upcoming())
+            for name, server in pod.servers.items():
+                changed |= server.hold(now, share if name == container.name else {})
+        self.changed_at = now if changed else self.changed_at
 
     def advance(self, until: float) -> float:
         """Go on to `until`, or to the next change in the number of pods if that is sooner. Returns the time."""
@@ -138,9 +134,9 @@ class Cluster:
     def _add_pod(self, now: float) -> None:
         lag = (self._phases.lag + self._pods_made * _GOLDEN) % 1 * self._resolution
         self._pods_made += 1
-        burners = {name: ModelledServer.start(now, limits, self._resolution) for name, limits in self._limits.items()}
+        servers = {name: ModelledServer.start(now, limits, self._resolution) for name, limits in self._limits.items()}
         state = PodState(phase="Pending", ready=False, started_at=now, readiness_changed_at=now)
-        self.pods.append(Pod(f"pod-{self._pods_made}", now + self._pod_start, lag, burners, state))
+        self.pods.append(Pod(f"pod-{self._pods_made}", now + self._pod_start, lag, servers, state))
         self._observer.pod_changed(max(now, 0.0), self.pods[-1], "added")
 
     def _become_ready(self, now: float) -> None:
@@ -158,15 +154,15 @@ class Cluster:
             if time <= born:
                 continue
             if earlier is None and time - born >= _LEAST_FIRST_WINDOW:
-                earlier = Look(born, dict.fromkeys(pod.burners, Usage()))
-            pod.look = Look(time, {name: burner.usage(time) for name, burner in pod.burners.items()})
+                earlier = Look(born, dict.fromkeys(pod.servers, Usage()))
+            pod.look = Look(time, {name: server.usage(time) for name, server in pod.servers.items()})
             pod.state.samples = take_samples(self._keys, earlier, pod.look)
 
     def _sync(self, now: float) -> bool:
         self._syncs += 1
         states = [pod.state for pod in self.pods]
         current = len(states)
-        values = single_values(self._metrics, states, self._external)
+        values = single_values(self._metrics, states, self.external)
         decision = self._controller.reconcile(now, current, states, values)
         self._observer.decided(now, current, decision)
         if decision.replicas == current:
@@ -182,3 +178,11 @@ class Cluster:
     def _announce(self, now: float) -> None:
         self.changed_at = now
         self._observer.scale_changed(now, len(self.pods), self.ready)
+
+
+@lru_cache(4096)
+def _shares(
+    levels: tuple[tuple[str, float], ...], per_replica: bool, failing: frozenset[str], replicas: int
+) -> tuple[Mapping[str, float], list[Mapping[str, float]]]:
+    own, external = Load(dict(levels), per_replica, failing=failing).divide()
+    return external.readable(), [share.levels for share in own.split(replicas)]

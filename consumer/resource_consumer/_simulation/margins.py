@@ -2,19 +2,19 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
-from .._core.events import Event, Result, StepAssessed, StepEnded
+from .._core.events import Event, Listener, Result, StepAssessed, StepEnded
 from .._core.load import CPU, label
 from .._core.settings import Settings
 from .._core.units import format_amount, format_duration
-from .._platforms.setup import Setup
-from .._runtime.stream import Stream
-from .._scenario.steps import Shape, Step
+from .._scenario.scenario import Scenario
+from .._scenario.steps import Step
 from .cluster import Phases
-from .simulator import AbandonedError, Ending, Simulator
+from .simulator import Interrupted, Simulator
 
 # By how much the load is put off, in thousandths. Halving this list takes six runs.
 _OFFSETS = (*range(1, 10), *range(10, 300, 10), *range(300, 500, 20), *range(500, 1001, 50))
@@ -22,44 +22,60 @@ _OFFSETS = (*range(1, 10), *range(10, 300, 10), *range(300, 500, 20), *range(500
 OTHER_PHASES = tuple(Phases(*((n * stride % 12 * 64 // 12 * 2 + 5) / 128 for stride in (1, 5, 7))) for n in range(12))
 
 
+class Ending(NamedTuple):
+    """`lost`: the expectation failed, so later steps are not run. `reached` is how long its count took, if it moved."""
+
+    result: Result
+    replicas: int
+    lost: bool
+    reached: float | None
+
+
+def perform(simulator: Simulator, step: Step, *, last: bool) -> Ending:
+    runner = simulator.run([step], load_follows=not last)
+    (ended,) = runner.verdicts
+    reached = ended.milestones["hpa_decided"] - ended.start if "hpa_decided" in ended.milestones else None
+    return Ending(ended.result, simulator.state.desired, runner.current.check.is_lost(ended.end), reached)
+
+
 class MarginSearch:
     """A listener that follows each predicted `StepEnded` with what it finds by running that step again."""
 
-    def __init__(self, setup: Setup, settings: Settings, stream: Stream, interrupted: Callable[[], bool]) -> None:
-        assert setup.hpa
-        self._read_by_hpa = {metric.load for metric in setup.hpa.metrics}
-        # A load that the HPA does not read, and that has no limit to exceed, changes no outcome.
-        matters = self._read_by_hpa | setup.workload.limited()
-        self._steps = [
-            replace(step, shapes={key: shape for key, shape in step.shapes.items() if key in matters} or step.shapes)
-            for step in setup.script.resolve(setup.autoscaler)
-        ]
+    def __init__(
+        self,
+        scenario: Scenario,
+        steps: Sequence[Step],
+        settings: Settings,
+        emit: Listener,
+        interrupted: Callable[[], object],
+    ) -> None:
+        assert scenario.hpa
+        self._read_by_hpa = {metric.load for metric in scenario.hpa.metrics}
+        self._steps = steps
         self._settings = settings
-        self._stream = stream
-        self._usual = Simulator(setup, settings, Phases(), interrupted)
-        self._shifted = [Simulator(setup, settings, phases, interrupted) for phases in OTHER_PHASES]
+        self._emit = emit
+        self._usual, *self._shifted = (
+            Simulator(scenario, settings, phases, None, interrupted) for phases in (Phases(), *OTHER_PHASES)
+        )
 
     def __call__(self, event: Event) -> None:
         if not isinstance(event, StepEnded) or event.result in (Result.INTERRUPTED, Result.BROKEN, Result.INVALID):
             return
-        with suppress(AbandonedError):
+        with suppress(Interrupted):
             self._assess(event)
 
     def _assess(self, event: StepEnded) -> None:
         step, last = self._steps[event.step], event.step == len(self._steps) - 1
         before = self._usual.fork()
-        ending = self._usual.perform(step, last=last)
-        shifted = [(rehearsal, rehearsal.perform(step, last=last)) for rehearsal in self._shifted]
-        self._shifted = [rehearsal for rehearsal, other in shifted if not other.lost]
-        # A rehearsal knows of no way for load to be undelivered but not fitting at the end.
-        if ending.result is not event.result:
-            return
+        ending = perform(self._usual, step, last=last)
+        shifted = [(simulator, perform(simulator, step, last=last)) for simulator in self._shifted]
+        self._shifted = [simulator for simulator, other in shifted if not other.lost]
         for resource, shape in step.shapes.items():
             if resource in self._read_by_hpa and (shape.start or shape.end):
                 lower, higher = (_margin(before, step, resource, sign, ending, last) for sign in (-1, 1))
-                self._stream.emit(self._describe_margin(event, resource, shape.at(1), lower, higher))
+                self._emit(self._describe_margin(event, resource, shape.at(1), lower, higher))
         for message, warning in _compare_phases(step, ending, [other for _, other in shifted]):
-            self._stream.emit(StepAssessed(t=event.t, step=event.step, message=message, warning=warning))
+            self._emit(StepAssessed(t=event.t, step=event.step, message=message, warning=warning))
 
     def _describe_margin(
         self, ended: StepEnded, resource: str, level: float, lower: float | None, higher: float | None
@@ -90,12 +106,10 @@ def _outcome(step: Step, ending: Ending) -> str:
 
 def _margin(before: Simulator, step: Step, resource: str, sign: int, usual: Ending, last: bool) -> float | None:
     """The largest offset that leaves the outcome as it is, or None if all do."""
-    shape = step.shapes[resource]
 
     def changes_outcome(offset: int) -> bool:
-        factor = 1 + sign * offset / 1000
-        shapes = {**step.shapes, resource: Shape(shape.at(0) * factor, shape.at(1) * factor)}
-        return _outcome(step, before.fork().perform(replace(step, shapes=shapes), last=last)) != _outcome(step, usual)
+        shapes = {**step.shapes, resource: step.shapes[resource].scaled(1 + sign * offset / 1000)}
+        return _outcome(step, perform(before.fork(), replace(step, shapes=shapes), last=last)) != _outcome(step, usual)
 
     first = bisect_left(_OFFSETS, True, key=changes_outcome)
     return None if first == len(_OFFSETS) else (0, *_OFFSETS)[first] / 1000

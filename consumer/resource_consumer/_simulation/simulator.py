@@ -1,149 +1,150 @@
-"""A step on the modelled cluster with no event loop, requests or reports, for the many runs that margins take.
-
-The cluster, the expectation's monitor and the rule for when a step is over are those of `plan` itself.
-"""
+"""Steps on the modelled cluster, in a plain loop. It stands where a live run has its clock, requests and platform."""
 
 import copy
 import math
-from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 from .._autoscaling.hpa.controller import Decision
-from .._core.events import Event, Result, ScaleChanged
-from .._core.load import Load
+from .._core.events import Event, Listener, ReplicaChanged, RequestEnded, ScaleChanged, TickSent
+from .._core.load import CPU, EXTERNAL, STORE_NAME, Load
 from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING
-from .._judging.delivery.account import DeliveryAccount
-from .._judging.expectation_check import ExpectationCheck
+from .._judging.delivery.judge import Judge, Round
+from .._judging.delivery.meter import CPU_WINDOW
 from .._judging.platform_state import PlatformState
-from .._judging.step_check import StepCheck
-from .._platforms.setup import Setup
-from .._platforms.store import readable
+from .._judging.step_runner import StepRunner
+from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
-from .._workload.schema import MAIN_CONTAINER
-from .cluster import Cluster, Observer, Phases
-from .status import scaled_to_zero
+from .cluster import Cluster, Observer, Phases, Pod
+from .findings import foreseen_findings
+from .status import Status, scaled_to_zero
 
 
-class AbandonedError(Exception):
-    """Nobody waits for the rehearsal's ending any more."""
-
-
-class Ending(NamedTuple):
-    """`lost`: the expectation failed, so later steps are not run. `reached` is how long its count took, if it moved."""
-
-    result: Result
-    replicas: int
-    end: float
-    lost: bool
-    reached: float | None
-
-
-class _Round(NamedTuple):
-    external: Mapping[str, float]
-    shares: list[Mapping[str, float]]
-    loaded: bool
-
-
-@lru_cache(4096)  # the rehearsals of a step send much the same rounds
-def _round(levels: tuple[tuple[str, float], ...], per_replica: bool, failing: frozenset[str], replicas: int) -> _Round:
-    own, external = Load(dict(levels), per_replica, failing=failing).divide()
-    return _Round(readable(external), [share.levels for share in own.split(replicas)], any(own.levels.values()))
-
-
-class _ExactLedger(DeliveryAccount):
-    """A modelled server uses what it is due, so a load arrives if it fits. That is known one tick after it is sent."""
-
-    fits = False
-    _fitted = False
-
-    def note(self, fits: bool) -> None:
-        self._fitted, self.fits = self.fits, fits
-
-    @property
-    def arriving(self) -> bool:
-        return self._fitted
+class Interrupted(BaseException):
+    """Nobody waits for the result any more."""
 
 
 class Simulator(Observer):
+    """With a `listener`, it gives every event of a live run. Without, it skips the ticks that only repeat the last."""
+
     def __init__(
-        self, setup: Setup, settings: Settings, phases: Phases, abandoned: Callable[[], bool] = lambda: False
+        self,
+        scenario: Scenario,
+        settings: Settings,
+        phases: Phases,
+        listener: Listener | None = None,
+        interrupted: Callable[[], object] = bool,
     ) -> None:
-        assert setup.autoscaler
+        assert scenario.autoscaler
+        self.now = 0.0
+        self.state = PlatformState()
+        self._pod = scenario.pod
         self._settings = settings
-        self._abandoned = abandoned
-        self._tick = 0
-        self._seen = PlatformState()
-        self._monitor: ExpectationCheck | None = None
-        self._cluster = Cluster(setup.autoscaler, setup.workload, setup.timings, phases, self)
+        self._listener = listener
+        self._interrupted = interrupted
+        self._runner: StepRunner | None = None
+        self._tick = self._replicas = self._joined = 0  # the last is the tick on which a pod last had its first load
+        self._linked: list[str] = []
+        self._status = Status(self._emit, scenario.autoscaler, scenario.timings) if listener else None
+        self._cluster = Cluster(scenario, phases, self)
 
     def fork(self) -> "Simulator":
         twin = copy.copy(self)
-        twin._seen = copy.copy(self._seen)
-        twin._seen.conditions = self._seen.conditions.copy()
-        twin._cluster = self._cluster.fork(twin)
+        twin.state, twin._cluster = self.state.copy(), self._cluster.fork(twin)
         return twin
 
+    def run(self, steps: Sequence[Step], *, load_follows: bool = False) -> StepRunner:
+        period, cluster = self._settings.period, self._cluster
+        if not self._runner:
+            if self._status:
+                self._status.start()
+            cluster.start()
+        runner = self._runner = StepRunner(steps, self.state, self._settings, self._emit, load_follows=load_follows)
+        self._judge = Judge(self._settings, self._emit)
+        sent: Round | None = None
+        with runner.concluding(lambda: self.now):
+            while not self._interrupted():
+                skipping = False
+                if self.now >= self._tick * period - TIME_ROUNDING:
+                    if (load := runner.load_at(self._tick * period, self._tick)) is None:
+                        break
+                    sent = self._send(load, sent)
+                    skipping = not self._listener and self._only_repeats(runner)
+                if runner.is_done(self.now):
+                    break
+                deadline, next_tick = runner.next_deadline(self.now), self._tick * period
+                self.now = cluster.advance(deadline if skipping and deadline < math.inf else min(deadline, next_tick))
+                self._tick = max(self._tick, math.ceil(self.now / period - TIME_ROUNDING))
+            else:
+                raise Interrupted
+            self._report_requests([])
+            if sent and not sent.leaves_a_sliver(self.now, period):
+                self._close(sent)
+        return runner
+
+    def _only_repeats(self, runner: StepRunner) -> bool:
+        check, settled = runner.current.check, self.now - self._settings.period - CPU_WINDOW
+        return (
+            self._cluster.changed_at < settled
+            and runner.current.step.is_level_from(settled - check.start)
+            and check.delivery.arriving
+        )
+
+    def _send(self, load: Load, previous: Round | None) -> Round:
+        now, tick, replicas = self.now, self._tick, self._cluster.ready
+        self._cluster.hold(now, load)
+        self._emit(TickSent(t=now, round=tick, tick=tick, due=now, replicas=replicas, levels=load.totals(replicas)))
+        if self._listener:
+            own, external = load.divide()
+            names = self._names(load, replicas) if own.levels else []
+            self._report_requests(names + [STORE_NAME] * (bool(external.levels) or STORE_NAME in self._linked))
+        if previous:
+            self._close(previous)
+        self._joined = tick if replicas > self._replicas else self._joined
+        self._sent_to, self._replicas = self._linked, replicas
+        self._tick += 1
+        return Round(tick, tick, now, load, replicas)
+
+    def _names(self, load: Load, replicas: int) -> list[str]:
+        suffix = "" if self._pod.find(load.container) is self._pod.default else f"/{load.container}"
+        return [pod.name + suffix for pod in self._cluster.pods[:replicas]]
+
+    def _report_requests(self, receivers: list[str]) -> None:
+        for name in dict.fromkeys(receivers + self._linked):
+            self._emit(RequestEnded(t=self.now, round=self._tick, replica=name, sent=self.now))
+        self._linked = receivers
+
+    def _close(self, sent: Round) -> None:
+        """End the interval that `sent` began. It takes in any ticks that were skipped."""
+        container, first = self._pod.find(sent.load.container), sent.number
+        assert container
+        sent.number = self._tick - 1
+        limits = tuple(self._pod.limits_of(container).items())
+        for resource, level in sent.load.levels.items():
+            # A real server's CPU is a mean over a window, which may reach back into earlier ticks.
+            since = math.floor((self.now - CPU_WINDOW * (resource == CPU)) / self._settings.period + TIME_ROUNDING)
+            names = [STORE_NAME] if resource.startswith(EXTERNAL) else self._sent_to
+            shares = resource, level, sent.load.per_replica, sent.replicas
+            total, each = foreseen_findings(*shares, limits, self._settings, too_soon=since < self._joined)
+            named = list(zip(names, each, strict=False)) if self._listener else []
+            self._judge.publish(self.now, sent, self.now, total, named, max(0, min(first, since)))
+
+    def pod_changed(self, now: float, pod: Pod, change: str) -> None:
+        if self._listener:
+            self._emit(ReplicaChanged(t=now, replica=pod.name, change=change))
+
     def scale_changed(self, now: float, desired: int, ready: int) -> None:
-        self._observe(ScaleChanged(t=now, desired=desired, ready=ready))
+        self._emit(ScaleChanged(t=now, desired=desired, ready=ready))
 
     def decided(self, now: float, current: int, decision: Decision) -> None:
-        if condition := scaled_to_zero(now, current, decision):
-            self._observe(condition)
+        if self._status:
+            self._status.update(now, current, decision)
+        elif condition := scaled_to_zero(now, current, decision):
+            self._emit(condition)
 
-    def _observe(self, event: Event) -> None:
-        self._seen(event)
-        if self._monitor:
-            self._monitor(event)
-
-    def perform(self, step: Step, *, last: bool) -> Ending:
-        """A step ends on a tick, unless no other follows it."""
-        period, cluster = self._settings.period, self._cluster
-        now = start = self._tick * period
-        monitor = self._monitor = (
-            ExpectationCheck(step.expect, self._seen, start, step.container) if step.expect else None
-        )
-        ledger = _ExactLedger(self._settings)
-        trial = StepCheck(start, step.duration, ledger, monitor, self._seen, self._settings)
-        ramp_end = start + step.duration * any(shape.start != shape.end for shape in step.shapes.values())
-        sent: tuple[_Round, float] | None = None
-        while True:
-            if self._abandoned():
-                raise AbandonedError
-            may_coast = False
-            if now >= self._tick * period - TIME_ROUNDING:
-                if now > start and trial.is_over(now):
-                    break
-                due = _round(tuple(step.levels_at(now - start).items()), step.per_replica, step.failing, cluster.ready)
-                ledger.note(ledger.fits if sent == (due, cluster.changed_at) else self._send(now, due, step))
-                sent = due, cluster.changed_at
-                self._tick += 1
-                # Ticks that only repeat the last one change nothing, unless the trial is waiting for them.
-                may_coast = now > max(ramp_end, cluster.changed_at) + period and not (
-                    monitor and monitor.is_decided(now) and not ledger.arriving
-                )
-            if (last or (monitor and monitor.failure(now))) and trial.is_over(now):
-                break
-            deadline, next_tick = trial.next_deadline(now), self._tick * period
-            now = cluster.advance(deadline if may_coast and deadline < math.inf else min(deadline, next_tick))
-            self._tick = max(self._tick, math.ceil(now / period - TIME_ROUNDING))
-        lost = bool(monitor and monitor.failure(now))
-        result = Result.UNDELIVERED if not ledger.fits else Result.FAILED if lost else Result.PASSED
-        decided = monitor.milestones.get("hpa_decided") if monitor else None
-        return Ending(result, self._seen.desired, now, lost, None if decided is None else decided - start)
-
-    def _send(self, now: float, due: _Round, step: Step) -> bool:
-        """Returns whether the load fits."""
-        cluster, container = self._cluster, step.container or MAIN_CONTAINER
-        cluster.serve(now, due.external)
-        if not due.shares:
-            return not due.loaded
-        cluster.share_out(now, container, due.shares)
-        if "saturation" in step.allow:
-            return True
-        for resource, ceiling in cluster.pods[0].burners[container].ceilings.items():
-            asked = due.shares[0].get(resource, 0)
-            if asked > ceiling and asked - ceiling > self._settings.margin(resource, asked):
-                return False
-        return True
+    def _emit(self, event: Event) -> None:
+        if self._listener:
+            self._listener(event)
+        self.state(event)
+        if self._runner:
+            self._runner(event)

@@ -3,23 +3,22 @@
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Decision, MetricRead
 from .._autoscaling.hpa.reading import reading_event
-from .._core.events import ConditionChanged, PlatformNoted
+from .._core.events import ConditionChanged, Listener, Notice, PlatformNoted
 from .._core.load import CPU
 from .._core.units import format_duration
-from .._platforms.setup import Setup
-from .._runtime.stream import Stream
+from .._scenario.scenario import Scenario
 from .._scenario.schema import ClusterTimings
 
 
-def introduce_model(stream: Stream, setup: Setup) -> None:
-    timings = setup.timings
-    stream.notice(
+def introduce_model(emit: Listener, scenario: Scenario) -> None:
+    timings = scenario.timings
+    message = (
         f"the model's timings: a sync every {format_duration(timings.sync_period)}, "
         f"a sample every {format_duration(timings.metrics_resolution)}, "
         f"pods ready after {format_duration(timings.pod_start)}"
     )
-    for remark in setup.script.remarks:
-        stream.notice(remark.message, warning=remark.warning)
+    for notice in (Notice(t=0.0, message=message), *scenario.remarks):
+        emit(notice)
 
 
 def scaled_to_zero(now: float, current: int, decision: Decision) -> ConditionChanged | None:
@@ -32,14 +31,16 @@ def scaled_to_zero(now: float, current: int, decision: Decision) -> ConditionCha
 class Status:
     """Emits only what has changed."""
 
-    def __init__(self, stream: Stream, autoscaler: Hpa, timings: ClusterTimings) -> None:
-        self._stream = stream
+    def __init__(self, emit: Listener, autoscaler: Hpa, timings: ClusterTimings) -> None:
+        self._emit = emit
         self._autoscaler = autoscaler
         self._first_samples_due = 3 * timings.metrics_resolution
         self._reads: dict[int, MetricRead] = {}
         self._condition: tuple[str, str, bool] | None = None
-        for metric in autoscaler.spec.metrics:
-            self._emit_reading(stream.clock.now(), MetricRead(metric, problem="there has been no sync"))
+
+    def start(self) -> None:
+        for metric in self._autoscaler.spec.metrics:
+            self._emit_reading(0.0, MetricRead(metric, problem="there has been no sync"))
 
     def update(self, now: float, current: int, decision: Decision) -> None:
         for index, read in enumerate(decision.reads):
@@ -50,11 +51,11 @@ class Status:
         stuck = reason == "ScalingDisabled" or (reason.startswith("Failed") and now > self._first_samples_due)
         if self._condition != (reason, message, stuck):
             self._condition = reason, message, stuck
-            self._stream.emit(PlatformNoted(t=now, subject="hpa sync", reason=reason, message=message, warning=stuck))
+            self._emit(PlatformNoted(t=now, subject="hpa sync", reason=reason, message=message, warning=stuck))
         if condition := scaled_to_zero(now, current, decision):
-            self._stream.emit(condition)
+            self._emit(condition)
             message = f"from {current} to {decision.replicas}: {message}"
-            self._stream.emit(PlatformNoted(t=now, subject="hpa", reason="SuccessfulRescale", message=message))
+            self._emit(PlatformNoted(t=now, subject="hpa", reason="SuccessfulRescale", message=message))
 
     def _emit_reading(self, now: float, read: MetricRead) -> None:
         metric, kind = read.metric, read.metric.source.target.type
@@ -63,4 +64,4 @@ class Status:
             amount = read.usage / (1 if metric.load == CPU else 1000) / (1 if kind == "Value" else max(read.pods, 1))
             if kind == "Utilization":
                 utilization = self._autoscaler.utilization(metric, read.usage, read.pods)
-        self._stream.emit(reading_event(now, self._autoscaler, metric, amount, utilization, read.pods))
+        self._emit(reading_event(now, self._autoscaler, metric, amount, utilization, read.pods))

@@ -13,10 +13,18 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from .._core.events import AutoscalerRead, Event, ReplicaJudged, RequestEnded, Result, ScaleChanged, StepStarted
+from .._core.events import (
+    AutoscalerRead,
+    Event,
+    Listener,
+    ReplicaJudged,
+    RequestEnded,
+    Result,
+    ScaleChanged,
+    StepStarted,
+)
 from .._core.load import label
 from .._core.units import format_amount
-from .._runtime.stream import Listener
 from .narrator import Narrator
 from .summary import Summary
 from .text import measured_text, one_line

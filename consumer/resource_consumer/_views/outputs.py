@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from .._core.events import Event, Result, RunEnded
+from .._core.events import Event, Listener, Result, RunEnded
 from .._errors import ConfigError, RunError
-from .._runtime.stream import Listener
 from .record import RecordWriter
 from .summary import Summary
 
@@ -36,9 +35,9 @@ class Outputs:
                 file.truncate()
 
     @contextmanager
-    def open(self, summary: Summary, inputs: Iterable[object] = ()) -> Iterator[list[Listener]]:
+    def open(self, summary: Summary, inputs: Iterable[FilePath] = ()) -> Iterator[list[Listener]]:
         """Give the listeners that feed the files, `summary` first. No file of `inputs` will be overwritten."""
-        self._check({Path(path).resolve(): "the input" for path in inputs if isinstance(path, str | os.PathLike)})
+        self._check({Path(path).resolve(): "the input" for path in inputs})
         listeners: list[Listener] = [summary]
         with ExitStack() as files:
             # Written last, so that it can tell of a failure to write the others.

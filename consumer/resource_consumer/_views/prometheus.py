@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from .._core.events import (
     AutoscalerRead,
     Event,
+    Listener,
     LoadJudged,
     Outcome,
     ReplicaChanged,
@@ -25,7 +26,6 @@ from .._core.events import (
 )
 from .._core.load import CPU, MEMORY
 from .._errors import ConfigError
-from .._runtime.stream import Listener
 from .text import printable
 
 _PREFIX = "resource_consumer_driver"

@@ -3,6 +3,7 @@
 import json
 import secrets
 from contextlib import suppress
+from typing import Protocol
 
 import anyio
 import httpx
@@ -16,11 +17,24 @@ from . import upstream
 from .http import NetworkError, Reply, fetch
 from .retry import with_retries
 
-TOKEN_HEADER = "X-Resource-Consumer-Token"
+_TOKEN_HEADER = "X-Resource-Consumer-Token"
 _READING = TypeAdapter(Reading)
 _CLOSE = {"Connection": "close"}
 # A kept-alive connection would hide a balancer. The first requests each get their own, and a few later ones do.
 _FIRST_FRESH, _FRESH_EVERY = 8, 64
+
+
+class Channel(Protocol):
+    """The way to one replica."""
+
+    additive: bool  # whether the replica is known to be spoken to in upstream's protocol
+
+    async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Answer:
+        """Send `share`, retrying what is safe during the `remaining` seconds of its tick."""
+
+
+def get_status(url: str, settings: Settings) -> httpx.Request:
+    return httpx.Request("GET", f"{url}/v1/status", headers={_TOKEN_HEADER: settings.token} if settings.token else {})
 
 
 class HttpChannel:
@@ -33,7 +47,7 @@ class HttpChannel:
         self._lease_url = httpx.URL(f"{url}/v1/leases/{secrets.token_hex(8)}")
         self._transport = transport
         self._settings = settings
-        self._headers = {TOKEN_HEADER: settings.token} if settings.token else {}
+        self._headers = {_TOKEN_HEADER: settings.token} if settings.token else {}
         self._may_be_balancer = may_be_balancer
         self._leases_sent = 0
 

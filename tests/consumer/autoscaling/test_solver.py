@@ -40,16 +40,20 @@ def test_memory_and_metrics_have_bands_too():
     assert [load_for(external, "external:queue", count, 0) for count in (0, 3)] == [0, 26]
 
 
-@given(st.integers(20, 2000), st.integers(10, 95), st.integers(1, 8), st.integers(1, 8))
-def test_the_controllers_own_formula_agrees_from_every_count_on_the_way(request, percent, start, count):
-    try:
-        total = load_for(autoscaler(utilization(percent), request=request), "cpu", count, start)
-    except ConfigError:
-        assert percent < 40 or request < 60  # only coarse percentages or millicores can close the band
-        return
-    for pods in range(min(start, count), max(start, count) + 1):
+@given(st.integers(20, 500), st.integers(10, 95), st.integers(1, 14), st.integers(1, 14))
+def test_the_load_is_the_middle_of_what_trying_every_load_finds_or_there_is_none(request, percent, start, count):
+    def leads_to_count(total, pods):
         ratio = total * 100 // (request * pods) / percent
-        assert max(1, pods if 0.9 <= ratio <= 1.1 else math.ceil(ratio * pods)) == count
+        return max(1, pods if 0.9 <= ratio <= 1.1 else math.ceil(ratio * pods)) == count
+
+    on_the_way = range(min(start, count), max(start, count) + 1)
+    sure = [total for total in range(request * (count + 2)) if all(leads_to_count(total, n) for n in on_the_way)]
+    hpa = autoscaler(utilization(percent), request=request)
+    if sure:
+        assert load_for(hpa, "cpu", count, start) == (sure[0] + sure[-1]) // 2
+    else:
+        with pytest.raises(ConfigError, match="no load is sure"):
+            load_for(hpa, "cpu", count, start)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 from resource_consumer import ConfigError, DeliveryError, ExpectationError, ResourceConsumer, run_scenario
 from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
+from resource_consumer._core.answers import Replica
 from resource_consumer._core.events import AutoscalerRead, ConditionChanged, PlatformNoted, ScaleChanged, WatchChanged
-from resource_consumer._platforms.base import Replica
 from resource_consumer._runtime.tasks import background
 from tests.consumer.fakes import FakePlatform, FakeServer
 

@@ -9,10 +9,10 @@ import pytest
 from multidict import CIMultiDict
 
 from resource_consumer import ConfigError, DeliveryError, ResourceConsumer, run_scenario
+from resource_consumer._core.answers import Replica
 from resource_consumer._metrics_api.gate import Gate
 from resource_consumer._metrics_api.status import StatusError
 from resource_consumer._metrics_api.store import Lease, Store
-from resource_consumer._platforms.base import Replica
 from tests.consumer.fakes import FakePlatform, FakeServer
 
 

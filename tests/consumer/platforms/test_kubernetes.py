@@ -11,10 +11,9 @@ from resource_consumer._kube.api import Api, ApiError
 from resource_consumer._platforms.kubernetes import doctor
 from resource_consumer._platforms.kubernetes.manifests import manifests, to_yaml
 from resource_consumer._platforms.kubernetes.pods import Pods
-from resource_consumer._platforms.setup import Setup
+from resource_consumer._platforms.options import TargetOptions
 from resource_consumer._runtime.stream import Stream
 from resource_consumer._scenario.reader import read_scenario
-from resource_consumer._workload import pod_spec
 
 
 @pytest.mark.parametrize(
@@ -65,28 +64,25 @@ def test_a_pending_pod_says_why():
     assert (seen[-1].reason, seen[-1].message, seen[-1].warning) == ("Unschedulable", "Pending: Insufficient cpu", True)
 
 
-@pytest.mark.parametrize(
-    ("container", "port"),
-    [
-        ({"ports": [{"containerPort": 80}]}, 8080),
-        ({"command": ["/consumer", "-port=8081"]}, 8081),
-        ({"args": ["--port", "9000"]}, 9000),
-        ({"ports": [{"name": "consumer", "containerPort": 7000}]}, 7000),
-    ],
-)
-def test_a_containers_port_is_found(container, port):
-    assert pod_spec.port_of(container) == port
-
-
 def test_manifests_are_labelled_and_the_jobs_role_only_reads():
     scenario = {"hpa": {"maxReplicas": 2}, "steps": [{"name": "on", "for": "1s"}]}
     printed = list(
         YAML(typ="safe").load_all(
-            to_yaml(manifests(Setup.of(*read_scenario(scenario), image="i"), "resource-consumer", None, job=True))
+            to_yaml(manifests(read_scenario(scenario), TargetOptions(image="i"), "resource-consumer", job=True))
         )
     )
     by_kind = {each["kind"]: each for each in printed}
     assert len(by_kind) == 8
     assert all(each["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "resource-consumer" for each in printed)
     assert {verb for rule in by_kind["Role"]["rules"] for verb in rule["verbs"]} == {"get", "list", "watch"}
-    assert read_scenario(json.loads(by_kind["ConfigMap"]["data"]["scenario.json"]))[1].steps[0].name == "on"
+    assert read_scenario(json.loads(by_kind["ConfigMap"]["data"]["scenario.json"])).steps[0].name == "on"
+
+
+def test_the_jobs_scenario_asks_for_the_same_load_as_the_one_it_came_from():
+    workload = {"replicas": 10, "requests": {"cpu": "100m"}}
+    scenario = read_scenario(
+        {"workload": workload, "hpa": {"maxReplicas": 20}, "steps": [{"cpu": {"replicas": 10}, "for": 3}]}
+    )
+    (made,) = (each for each in manifests(scenario, TargetOptions(image="i"), "a", job=True) if "data" in each)
+    copy = read_scenario(json.loads(made["data"]["scenario.json"]))
+    assert copy.resolve(scenario.autoscaler) == scenario.resolve(scenario.autoscaler)

@@ -5,10 +5,10 @@ import json
 import httpx
 import pytest
 
-from resource_consumer import ConfigError, ResourceConsumer, run_scenario
+from resource_consumer import ConfigError, DeliveryError, ResourceConsumer, run_scenario
 from resource_consumer._platforms.local import Local
+from resource_consumer._platforms.options import TargetOptions
 from resource_consumer._platforms.scaled import Scaled
-from resource_consumer._platforms.setup import Setup
 from resource_consumer._platforms.targets import choose_platform
 from resource_consumer._scenario.reader import read_scenario
 from tests.consumer.autoscaling.test_hpa_controller import named, resource
@@ -48,8 +48,7 @@ async def test_measured_usage_starts_and_stops_processes(tmp_path):
 
 async def test_the_library_scales_to_zero_on_an_external_metric_and_the_process_ends():
     hpa = {"minReplicas": 0, "maxReplicas": 2, "metrics": [named("External", "Value", 10)], "behavior": AT_ONCE}
-    setup = Setup.of(*read_scenario({**QUICK, "hpa": hpa, "steps": [{"for": 1}]}))
-    platform = choose_platform(None, setup)
+    platform = choose_platform(read_scenario({**QUICK, "hpa": hpa, "steps": [{"for": 1}]}), TargetOptions())
     consumer = ResourceConsumer(platform, period="100ms")
     consumer.set_external_metric("q", "failing")
     async with consumer:
@@ -87,3 +86,9 @@ async def test_on_fixed_addresses_it_says_that_nothing_scales(caplog):
     with real_server() as server:
         async with ResourceConsumer(server.url, period="100ms", metrics={"q": 1}, hpa={"maxReplicas": 2}):
             assert "`hpa` scales nothing here" in caplog.text
+
+
+async def test_local_servers_keep_to_the_pods_limit():
+    scenario = {"period": "1s", "workload": {"pod": {"limits": {"cpu": "30m"}}}, "steps": [{"cpu": "100m", "for": 2}]}
+    with pytest.raises(DeliveryError, match="limit of 30m"):
+        await run_scenario(scenario)

@@ -4,7 +4,7 @@ import sys
 SUITE = """
 import anyio, pytest
 from tests.consumer.fakes import FakePlatform, FakeServer
-import resource_consumer._api.consumer as module
+import resource_consumer._run.session as module
 
 pytestmark = pytest.mark.resource_consumer(period="50ms", metrics={"QPS": 1})
 

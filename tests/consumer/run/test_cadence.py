@@ -8,7 +8,6 @@ import anyio
 import pytest
 
 from resource_consumer import DeliveryError, ResourceConsumer
-from resource_consumer._run.pacing.grid import Grid
 from tests.consumer.fakes import MI, FakePlatform, FakeServer, FakeUpstream, in_virtual_time, real_time, stall
 
 RESOURCES = {
@@ -147,11 +146,20 @@ def test_no_interleaving_of_events_moves_a_tick(seed):
         assert sum(request.values["metrics"]["QPS"] for request in firsts) == pytest.approx(qps, abs=1e-9)
 
 
-def test_the_grid_does_not_drift_over_100000_late_wake_ups():
-    grid, rng, tick = Grid(0.1), random.Random(0), 0
-    for _ in range(100_000):
-        tick = grid.first_possible(tick + 1, grid.due(tick + 1) + rng.uniform(0, 0.049))
-    assert (tick, grid.due(tick)) == (100_000, 10_000)
+async def test_late_wake_ups_do_not_add_up(monkeypatch):
+    """Every sleep overruns, by up to just under half a period. A pacer that slept for a period would fall behind."""
+    rng, sleep, overruns = random.Random(0), anyio.sleep, [0]
+
+    async def oversleep(seconds):
+        overruns.append(rng.uniform(0.001, 0.049))
+        await sleep(seconds + overruns[-1])
+
+    monkeypatch.setattr(anyio, "sleep", oversleep)
+    platform = FakePlatform(server := FakeServer())
+    async with ResourceConsumer(platform, period="100ms", metrics={"QPS": 1}):
+        await sleep(199.99)
+    expected = [tick * 0.1 + overruns[tick] for tick in range(2000)]
+    assert [at for at, _ in server.sends()[:-1]] == pytest.approx(expected, abs=1e-5)
 
 
 async def test_the_consumer_does_not_drift_over_3600_ticks():

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from resource_consumer import ConfigError
 from resource_consumer._cli.plan import predict
 from resource_consumer._platforms.kubernetes.manifests import manifests
-from resource_consumer._platforms.setup import Setup
+from resource_consumer._platforms.options import TargetOptions
 from resource_consumer._scenario.reader import read_scenario, read_setup
 from resource_consumer._views.outputs import Outputs
 
@@ -28,7 +28,7 @@ def read(tmp_path):
     def read(manifest, suffix="", **more):
         (tmp_path / "m.yaml").write_text(manifest)
         (tmp_path / "s.json").write_text(json.dumps({"hpa": f"m.yaml{suffix}", "steps": [{"for": "1s"}], **more}))
-        return read_scenario(tmp_path / "s.json")[1].source
+        return read_scenario(tmp_path / "s.json").source
 
     return read
 
@@ -43,16 +43,17 @@ def test_helm_output_gives_the_hpa_and_its_workloads_resources(read):
     behavior = {"scaleDown": {"stabilizationWindowSeconds": 60}}
     assert source["hpa"] == {"minReplicas": 1, "maxReplicas": 6, "metrics": CPU_AT_60, "behavior": behavior}
     assert source["workload"] == {
+        "container": "shop",
         "requests": {"cpu": "150m", "memory": "128Mi"},
         "limits": {"cpu": "1000m", "memory": "256Mi"},
-        "sidecar": {"requests": {"cpu": "50m", "memory": "32Mi"}},
+        "sidecar": {"container": "proxy", "requests": {"cpu": "50m", "memory": "32Mi"}},
     }
-    assert read_scenario(source)[1].source == source, "the record's scenario needs no other file"
+    assert read_scenario(source).source == source, "the record's scenario needs no other file"
 
 
 def test_further_containers_add_up_and_have_only_the_requests_that_all_have(read):
     source = read(changed(HELM, "        - name: proxy\n", THIRD_CONTAINER))
-    assert source["workload"]["sidecar"] == {"requests": {"cpu": "75m"}}
+    assert source["workload"]["sidecar"] == {"container": "logs-proxy", "requests": {"cpu": "75m"}}
 
 
 def test_v1_has_a_cpu_target_of_80_unless_it_says_otherwise(read):
@@ -63,14 +64,15 @@ def test_v1_has_a_cpu_target_of_80_unless_it_says_otherwise(read):
 
 def test_a_list_with_status_and_the_container_that_the_hpa_names_takes_the_load(read):
     source = read(LIST)
-    assert source["hpa"]["metrics"][0]["containerResource"]["container"] == "consumer"
+    assert source["hpa"]["metrics"][0]["containerResource"]["container"] == "worker"
     memory = {"memory": "1024Mi"}
     assert source["workload"] == {
+        "container": "worker",
         "kind": "StatefulSet",
         "replicas": "2",
         "requests": memory,
         "limits": memory,
-        "sidecar": {},
+        "sidecar": {"container": "logs"},
     }
     assert read(json.dumps(YAML(typ="safe").load(LIST))) == source
 
@@ -102,17 +104,23 @@ def test_plan_says_which_container_has_which_name(read, tmp_path, capsys):
     read(HELM)
     assert predict(str(tmp_path / "s.json"), Outputs()) == 0
     assert roles in capsys.readouterr().out
+    for name in ("proxy", "sidecar", "shop", "consumer"):
+        read(HELM, steps=[{"for": "1s", "container": name}])
+        assert predict(str(tmp_path / "s.json"), Outputs()) == 0
     no_requests = changed(HELM, "        - name: proxy\n", "        - name: logs\n        - name: proxy\n")
-    for manifest, step in (HELM, {"container": "proxy"}), (no_requests, {}):
+    for manifest, step, message in (
+        (HELM, {"container": "web"}, "of shop, proxy"),
+        (no_requests, {}, "logs-proxy has none"),
+    ):
         read(manifest, steps=[{"for": "1s", **step}])
-        with pytest.raises(ConfigError, match=r"`sidecar` for (logs, )?proxy"):
+        with pytest.raises(ConfigError, match=message):
             predict(str(tmp_path / "s.json"), Outputs())
 
 
 def test_a_workload_of_another_kind_is_not_passed_over_in_silence(read, tmp_path):
     def remarks(manifest, **more):
         read(manifest, **more)
-        return read_scenario(tmp_path / "s.json")[1].remarks
+        return read_scenario(tmp_path / "s.json").remarks
 
     other_kind = changed(HELM, "\nkind: Deployment", "\nkind: StatefulSet")
     (remark,) = remarks(other_kind)
@@ -162,8 +170,8 @@ def test_the_library_takes_a_path_too():
 
 
 def test_what_is_deployed_is_the_manifests_hpa_on_the_manifests_resources():
-    setup = Setup.of(*read_scenario(EXAMPLES / "from-manifest.yaml"), image="image")
-    made = {each["kind"]: each for each in manifests(setup, "test", None, job=True)}
+    scenario = read_scenario(EXAMPLES / "from-manifest.yaml")
+    made = {each["kind"]: each for each in manifests(scenario, TargetOptions(image="image"), "test", job=True)}
     assert made["HorizontalPodAutoscaler"]["spec"]["metrics"] == CPU_AT_60
     containers = made["Deployment"]["spec"]["template"]["spec"]["containers"]
     assert [each["resources"]["requests"]["cpu"] for each in containers] == ["150m", "50m"]

@@ -45,7 +45,7 @@ def problems(read, content):
 
 
 def test_values_hold_and_ramps_are_straight_lines(read):
-    first, second = read(CLEAN)[1].steps
+    first, second = read(CLEAN).steps
     assert first.load_at(4).levels == {"cpu": 250, "metric:QPS": 30}
     assert [second.load_at(t).levels["cpu"] for t in (0, 2, 5, 10, 99)] == [250, 300, 375, 500, 500]
     assert second.load_at(5).levels["metric:QPS"] == 30
@@ -66,7 +66,7 @@ def test_values_hold_and_ramps_are_straight_lines(read):
     ids=["BOM", "UTF-16", "CRLF", "quoted", "markers", "anchors", "JSON", "JSON with tabs"],
 )
 def test_files_as_people_save_them_give_the_same_steps(read, content):
-    assert read(content)[1].steps == read(CLEAN)[1].steps
+    assert read(content).steps == read(CLEAN).steps
 
 
 def test_every_problem_is_reported_at_once_with_its_line(read):
@@ -146,7 +146,7 @@ def test_groups_unroll_and_values_carry_across_turns():
         "repeat": 2,
         "steps": [{"cpu": {"ramp_to": 1}, "for": 2}, {"name": "rest", "cpu": "10m", "for": 1}],
     }
-    steps = read_scenario({"steps": [group]})[1].steps
+    steps = read_scenario({"steps": [group]}).steps
     assert [(step.name, step.load_at(0).cpu) for step in steps] == [
         ("wave 1/2: cpu ramp to 1000m", 0),
         ("wave 1/2: rest", 10),
@@ -162,7 +162,7 @@ def test_the_shipped_schema_is_the_models_and_accepts_every_example():
     assert examples
     for path in examples:
         validator.validate(YAML(typ="safe").load(path))
-        assert read_scenario(path)[1].steps
+        assert read_scenario(path).steps
     assert not validator.is_valid({"steps": [{"for": "1s", "expct": {}}]})
 
 
@@ -186,10 +186,10 @@ def test_any_input_is_read_or_refused_in_our_words(tmp_path_factory, step, posit
     path.write_text(CLEAN[:position] + noise + CLEAN[position:])
     for source in (path, {"steps": [step]}):
         with suppress(ConfigError):
-            assert read_scenario(source)[1].steps
+            assert read_scenario(source).steps
 
 
 def test_a_request_of_zero_is_not_replaced_by_the_limit():
     workload = {"requests": {"cpu": "200m"}, "sidecar": {"requests": {"cpu": 0}, "limits": {"cpu": 1}}}
-    scenario, _ = read_scenario({"workload": workload, "steps": [{"for": 1}]})
-    assert scenario.workload.requests_seen_by_hpa()[None, "cpu"] == 200
+    scenario = read_scenario({"workload": workload, "steps": [{"for": 1}]})
+    assert scenario.pod.requests_seen_by_hpa()[None, "cpu"] == 200

@@ -1,20 +1,17 @@
-"""`plan`: the modelled cluster through the real pacing, judging and reports."""
+"""`plan`: the modelled cluster through a live run's steps, judging and reports."""
 
 import json
 import signal
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from resource_consumer import ConfigError
 from resource_consumer._cli.plan import predict
 from resource_consumer._core.settings import Settings
-from resource_consumer._platforms.setup import Setup
-from resource_consumer._platforms.virtual import Virtual
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._simulation.cluster import Cluster, Observer, Phases
+from resource_consumer._simulation.margins import perform
 from resource_consumer._simulation.simulator import Simulator
 from resource_consumer._views.outputs import Outputs
 from tests.consumer.autoscaling.test_hpa_controller import named, resource
@@ -82,10 +79,10 @@ def test_an_output_that_cannot_be_written_is_never_shown_as_a_pass(tmp_path, cap
 @pytest.mark.parametrize("durations", [[60], [62], [60, 60]], ids=["on a tick", "between ticks", "not the last"])
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_cuts_the_margins_short_even_after_the_last_step(plan, monkeypatch, number, status, durations):
-    def fork_under_signal(rehearsal):
+    def fork_under_signal(simulator):
         monkeypatch.undo()
         signal.raise_signal(number)
-        return rehearsal.fork()
+        return simulator.fork()
 
     handler = signal.getsignal(number)
     monkeypatch.setattr(Simulator, "fork", fork_under_signal)
@@ -93,22 +90,6 @@ def test_a_signal_cuts_the_margins_short_even_after_the_last_step(plan, monkeypa
     assert (predicted.status, predicted.events("run_ended")[0]["result"]) == (status, "interrupted")
     assert predicted.events("step_assessed") == []
     assert signal.getsignal(number) == handler
-
-
-def test_answering_at_once_gives_the_events_that_concurrent_requests_do(plan, monkeypatch):
-    def events():
-        return plan(
-            {"cpu": "700m", "memory": "100Mi", "external": {"q": 30}, "expect": {"replicas": [3, 8], "hold": "20s"}},
-            {"cpu": {"ramp_to": "50m"}, "external": {"q": "failing"}, "for": "1m"},
-            {"external": {"q": 0}, "expect": {"replicas": 1}},
-            metrics=[resource(), named("External", "AverageValue", 10)],
-            hpa={"behavior": AT_ONCE},
-        ).all_events[1:]
-
-    at_once = events()
-    monkeypatch.setattr(Virtual, "answers_at_once", False)
-    assert at_once == events()
-    assert at_once[-1]["result"] == "passed"
 
 
 def test_an_hour_is_predicted_with_a_margin_for_every_step(tmp_path):
@@ -139,17 +120,16 @@ def test_the_timings_are_a_stock_clusters_unless_the_scenario_has_its_own(plan):
 
 def test_each_pods_sample_has_its_own_time_and_stale_ones_overshoot():
     memory = scenario({"memory": "250Mi", "for": "2m"}, metrics=[resource("memory")], model={"pod_start": "12s"})
-    setup = Setup.of(*read_scenario(memory))
-    cluster = Cluster(
-        setup.autoscaler, setup.workload.model_copy(update={"replicas": 3}), setup.timings, Phases(), Observer()
-    )
+    cluster = Cluster(read_scenario(memory | {"workload": WORKLOAD | {"replicas": 3}}), Phases(), Observer())
+    cluster.start()
     cluster.advance(60)
     samples = [pod.state.samples[None, "memory"] for pod in cluster.pods]
     assert len({sample.time for sample in samples}) == 3
     assert [sample.window for sample in samples] == [pytest.approx(15)] * 3
 
     def count(phases):
-        return Simulator(setup, Settings(), phases).perform(setup.script.steps[0], last=True).replicas
+        read = read_scenario(memory)
+        return perform(Simulator(read, Settings(), phases), read.steps[0], last=True).replicas
 
     # 250Mi calls for 3. It is more when the first pod's sample is from before the load was shared out.
     eighths = [n / 8 + 0.01 for n in range(0, 8, 2)]
@@ -239,7 +219,7 @@ def test_an_external_metric_that_cannot_be_read_blocks_scaling_down(plan, unread
         (scenario({"expect": {"recommendation": {"cpu": "1..2"}}}), "no VPA to predict them: run it on a cluster"),
         (scenario({"expect": {"requests": {"cpu": "1..2"}}}), "no VPA"),
         (scenario({"for": "1s", "allow": ["oom"]}), "does not predict kills"),
-        (scenario({"for": "1s", "container": "app"}), "container 'app'.*use consumer"),
+        (scenario({"for": "1s", "container": "app"}), "container 'app'.*use one of consumer"),
         (scenario({"for": "1s"}, workload={}), "set workload.requests.cpu"),
         (scenario({"for": "1s"}, workload={**WORKLOAD, "sidecar": {}}), "set workload.sidecar.requests.cpu"),
         (scenario({"for": "1s", "cpu": {"replicas": 9}}), "outside the HPA's range"),
@@ -249,38 +229,3 @@ def test_what_the_model_cannot_predict_is_refused_before_any_output(tmp_path, ca
     with pytest.raises(ConfigError, match=message):
         Prediction(tmp_path, written)
     assert (capsys.readouterr().out, (tmp_path / "record.jsonl").exists()) == ("", False)
-
-
-_CPU = st.integers(10, 900).map("{}m".format)
-_STEP = st.fixed_dictionaries(
-    {"cpu": _CPU | st.builds(dict, ramp_to=_CPU), "for": st.integers(3, 200)},
-    optional={
-        "expect": st.builds(
-            lambda low, within, hold: {"replicas": [low, low + 3], "within": within, "hold": hold},
-            st.integers(1, 3),
-            st.integers(40, 400),
-            st.integers(0, 90),
-        )
-    },
-)
-_POLICIES = st.lists(
-    st.fixed_dictionaries({"type": st.just("Pods"), "value": st.integers(1, 2), "periodSeconds": st.integers(10, 120)}),
-    min_size=1,
-    max_size=1,
-)
-_RULES = st.fixed_dictionaries({"stabilizationWindowSeconds": st.integers(0, 120)}, optional={"policies": _POLICIES})
-_HPA = st.fixed_dictionaries({}, optional={"behavior": st.fixed_dictionaries({"scaleUp": _RULES, "scaleDown": _RULES})})
-
-
-@settings(max_examples=10)
-@given(st.lists(_STEP, min_size=1, max_size=3), _HPA, st.sampled_from([3, 5, 20]))
-def test_a_rehearsal_ends_each_step_when_and_as_the_full_run_does(tmp_path_factory, steps, hpa, period):
-    written = scenario(*steps, hpa=hpa, period=period)
-    full = Prediction(tmp_path_factory.mktemp("plan"), written)
-    setup = Setup.of(*read_scenario(written))
-    rehearsal = Simulator(setup, Settings(period), Phases())
-    for ended in full.events("step_ended"):
-        ending = rehearsal.perform(setup.script.steps[ended["step"]], last=ended["step"] == len(steps) - 1)
-        count = [each["desired"] for each in full.events("scale_changed") if each["t"] <= ended["end"]][-1]
-        assert (ending.result, ending.replicas) == (ended["result"], count)
-        assert ending.end == pytest.approx(ended["end"], abs=0.01)

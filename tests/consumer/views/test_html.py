@@ -16,10 +16,11 @@ from hypothesis import strategies as st
 from resource_consumer import ResourceConsumerError
 from resource_consumer._core import events as ev
 from resource_consumer._core.events import Outcome, Result
-from resource_consumer._core.settings import Settings
-from resource_consumer._run.session import run_script
-from resource_consumer._runtime.stream import Stream
-from resource_consumer._scenario.steps import Script, Shape, Step
+from resource_consumer._run.options import RunOptions
+from resource_consumer._run.session import Session
+from resource_consumer._scenario.scenario import Scenario
+from resource_consumer._scenario.shapes import Shape
+from resource_consumer._scenario.steps import Step
 from resource_consumer._views.html import HtmlReport
 from resource_consumer._views.html.history import History
 from resource_consumer._views.html.series import Range, Series
@@ -51,7 +52,7 @@ def virtual_run():
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(scale)
             with suppress(ResourceConsumerError):
-                await run_script(Script(steps, "checkout"), platform, Settings(1.0), Stream(events.append))
+                await Session(Scenario(steps, "checkout"), RunOptions(target=platform, period=1), events.append).run()
         return events
 
     return in_virtual_time(run)

@@ -26,7 +26,7 @@ def test_a_broken_set_up_exits_2_with_every_fix_and_deploys_nothing(cluster):
     hpa = cpu_hpa(most=2)
     hpa["metrics"][0]["resource"]["name"] = "memory"
     run = cluster.run({"workload": SMALL, "hpa": hpa, "steps": [{"cpu": "1200m", "for": "5s"}]}).finish(2)
-    assert "set requests.memory" in run.output
+    assert "set workload.requests.memory" in run.output
     assert "at most 2 replicas are each limited to 500m" in run.output
     assert not run.events("tick_sent")
     assert cluster.get("namespace", run.namespace) is None

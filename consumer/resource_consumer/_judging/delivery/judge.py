@@ -1,15 +1,14 @@
 """Judges each round when all its answers are in: every replica, then the totals."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._core.answers import Answer, Channel, Reading
-from ..._core.events import LoadJudged, Outcome, ReplicaJudged
+from ..._core.answers import Answer, Reading, Replica
+from ..._core.events import Listener, LoadJudged, Notice, Outcome, ReplicaJudged
 from ..._core.load import EXTERNAL, Load, label
 from ..._core.settings import Settings
 from ..._errors import DeliveryError
-from ..._platforms.base import Replica
-from ..._runtime.stream import Stream
 from .findings import Finding, unmeasured
 from .identity import Identity
 from .meter import Meter
@@ -20,7 +19,6 @@ class Exchange:
     """`last`: nothing more will be sent to this replica."""
 
     replica: Replica
-    channel: Channel
     share: Load
     last: bool = False
     answer: Answer | None = None
@@ -33,22 +31,25 @@ class Round:
     sent: float
     load: Load
     replicas: int
-    off_grid: bool
-    exchanges: list[Exchange]
+    off_grid: bool = False
+    exchanges: Sequence[Exchange] = ()
+
+    def leaves_a_sliver(self, released: float, period: float) -> bool:
+        """Whether the load is released so soon after this round that the interval between says nothing."""
+        return bool(self.number) and released - self.sent <= min(period, 1) / 10
 
 
 class Judge:
-    def __init__(self, settings: Settings, stream: Stream) -> None:
+    def __init__(self, settings: Settings, emit: Listener) -> None:
         self.balancer: Replica | None = None
         self._settings = settings
-        self._stream = stream
+        self._emit = emit
         self._followed: dict[Replica, tuple[Meter, Identity]] = {}
         self._previous: Round | None = None
         self._warned: set[tuple[str, Outcome]] = set()
 
-    def close(self, closing: Round) -> None:
+    def close(self, closing: Round, now: float) -> None:
         """The answers to `closing` end the interval that the round before it began."""
-        now = self._stream.clock.now()
         judged, self._previous = self._previous, closing
         by_resource: defaultdict[str, list[tuple[str, Finding]]] = defaultdict(list)
         for exchange in closing.exchanges:
@@ -57,47 +58,52 @@ class Judge:
         if judged is None or self._is_sliver(judged, closing, by_resource):
             return
         for resource, level in judged.load.levels.items():
-            findings = by_resource[resource]
-            for name, finding in findings:
-                self._stream.emit(
-                    ReplicaJudged(
-                        t=now,
-                        round=judged.number,
-                        replica=name,
-                        resource=resource,
-                        asked=finding.asked,
-                        measured=finding.measured,
-                        outcome=finding.outcome,
-                        detail=finding.detail,
-                    )
-                )
-            total = sum_findings(findings, self._settings) if findings else _without_findings(resource, level, judged)
-            self._stream.emit(
-                LoadJudged(
+            named = by_resource[resource]
+            total = sum_findings(named, self._settings) if named else without_findings(resource, level, judged.replicas)
+            since_round = judged.number if total.since_round is None else total.since_round
+            self.publish(now, judged, closing.sent, total, named, since_round)
+
+    def publish(
+        self, now: float, judged: Round, end: float, total: Finding, named: list[tuple[str, Finding]], since_round: int
+    ) -> None:
+        for name, finding in named:
+            self._emit(
+                ReplicaJudged(
                     t=now,
                     round=judged.number,
-                    since_round=judged.number if total.since_round is None else total.since_round,
-                    tick=judged.tick,
-                    start=judged.sent,
-                    end=closing.sent,
-                    replicas=judged.replicas,
-                    resource=resource,
-                    asked=total.asked,
-                    measured=total.measured,
-                    error=total.error,
-                    outcome=total.outcome,
-                    detail=total.detail,
-                    over_limit=total.over_limit,
+                    replica=name,
+                    resource=total.resource,
+                    asked=finding.asked,
+                    measured=finding.measured,
+                    outcome=finding.outcome,
+                    detail=finding.detail,
                 )
             )
-            self._warn_once(total, findings)
+        self._emit(
+            LoadJudged(
+                t=now,
+                round=judged.number,
+                since_round=since_round,
+                tick=judged.tick,
+                start=judged.sent,
+                end=end,
+                replicas=judged.replicas,
+                resource=total.resource,
+                asked=total.asked,
+                measured=total.measured,
+                error=total.error,
+                outcome=total.outcome,
+                detail=total.detail,
+                over_limit=total.over_limit,
+            )
+        )
+        self._warn_once(now, total, named)
 
     def _is_sliver(self, judged: Round, closing: Round, findings: dict[str, list[tuple[str, Finding]]]) -> bool:
-        """A release just after a tick leaves a moment in which only a failed request is news."""
-        if closing.load.levels or not judged.number or closing.sent - judged.sent > min(self._settings.period, 1) / 10:
-            return False
-        return not any(
-            each.outcome.failed and each.measured is None for named in findings.values() for _, each in named
+        """In a sliver, only a failed request is news."""
+        failed = (each.outcome.failed and each.measured is None for named in findings.values() for _, each in named)
+        return (
+            not closing.load.levels and judged.leaves_a_sliver(closing.sent, self._settings.period) and not any(failed)
         )
 
     def _observe(self, closing: Round, exchange: Exchange, now: float) -> list[Finding]:
@@ -115,7 +121,7 @@ class Judge:
             )
         return meter.observe(closing.number, closing.sent, exchange.share, answer)
 
-    def _warn_once(self, total: Finding, findings: list[tuple[str, Finding]]) -> None:
+    def _warn_once(self, now: float, total: Finding, findings: list[tuple[str, Finding]]) -> None:
         """Say what a total within tolerance would otherwise hide."""
         if not total.outcome.arrived:
             return
@@ -123,11 +129,11 @@ class Judge:
             key = (total.resource, finding.outcome)
             if (finding.outcome is Outcome.BELOW_IDLE or finding.outcome.failed) and key not in self._warned:
                 self._warned.add(key)
-                self._stream.notice(f"{label(total.resource)} on {name}: {finding.detail}", warning=True)
+                self._emit(Notice(t=now, message=f"{label(total.resource)} on {name}: {finding.detail}", warning=True))
 
 
-def _without_findings(resource: str, level: float, judged: Round) -> Finding:
-    if judged.replicas or resource.startswith(EXTERNAL):
+def without_findings(resource: str, level: float, replicas: int) -> Finding:
+    if replicas or resource.startswith(EXTERNAL):
         return unmeasured(resource, level, Outcome.SETTLING)
     if not level:
         return Finding(resource, 0, 0, Outcome.DELIVERED)

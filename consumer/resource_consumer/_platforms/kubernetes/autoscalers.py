@@ -13,16 +13,17 @@ from ..._core.units import parse_quantity
 from ..._errors import ConfigError
 from ..._kube.api import Object
 from ..._runtime.stream import Stream
-from ..._workload import pod_spec
+from ..._workload.template import PodTemplate, amounts
 from .pods import Pods
 
 _NOTABLE_EVENTS = ("Pulling", "Pulled", "SuccessfulRescale", "EvictedByVPA", "InPlaceResizedByVPA")
 
 
-def read_hpa_spec(hpa: Object) -> HpaSpec:
+def read_hpa(hpa: Object, pod: PodTemplate | None) -> Hpa:
     spec = {key: value for key, value in hpa["spec"].items() if key != "scaleTargetRef"}
     try:
-        return HpaSpec.model_validate(spec, extra="ignore")  # a newer cluster may know more fields
+        # A newer cluster may know more fields.
+        return Hpa(HpaSpec.model_validate(spec, extra="ignore"), pod.requests_seen_by_hpa() if pod else {})
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
@@ -80,12 +81,12 @@ class VpaReader:
         recommended = {each["containerName"]: each for each in listed}
         for name in {**self._targets, **recommended}:
             bounds = recommended.get(name, {})
-            target = pod_spec.amounts(bounds.get("target"))
+            target = amounts(bounds.get("target"))
             if self._targets.get(name) == target:
                 continue
             self._targets[name] = target
             low, high = (
-                describe_levels(pod_spec.amounts(bounds[key])) if key in bounds else "none"
+                describe_levels(amounts(bounds[key])) if key in bounds else "none"
                 for key in ("lowerBound", "upperBound")
             )
             message = (

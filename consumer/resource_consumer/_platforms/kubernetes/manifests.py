@@ -9,7 +9,8 @@ from ruamel.yaml import YAML
 from ..._errors import ConfigError
 from ..._kube.api import Object
 from ..._kube.reference import Reference
-from ..setup import Setup
+from ..._scenario.scenario import Scenario
+from ..options import TargetOptions
 from . import metrics_api_objects as parts
 from . import objects, permissions
 from .objects import make
@@ -19,59 +20,60 @@ _OWN_NAMESPACE = "resource-consumer"
 _DRIVER = "resource-consumer-driver"
 
 
-def manifests(setup: Setup, namespace: str, target: str | None, *, job: bool) -> list[Object]:
+def manifests(scenario: Scenario, options: TargetOptions, namespace: str, *, job: bool) -> list[Object]:
     """With a `target`, the workload is the user's and only the Job is made."""
-    if not setup.image:
+    image, target = options.image, options.target
+    if not image:
         raise ConfigError("manifests need an image: build the Dockerfile, and pass --image")
     if not re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
         raise ConfigError(f"{namespace!r} is not a namespace's name: use up to 63 lower-case letters, digits and '-'")
-    if target and not (job or setup.install_metrics_api):
+    if target and not (job or options.install_metrics_api):
         raise ConfigError("with --target and --no-job nothing is left to print: drop one")
-    reference = Reference.parse(target) if target else Reference(namespace, setup.workload.kind, objects.NAME)
-    made = _metrics_api(setup, setup.image) if setup.install_metrics_api else []
+    reference = Reference.parse(str(target)) if target else Reference(namespace, scenario.workload.kind, objects.NAME)
+    made = _metrics_api(scenario, image) if options.install_metrics_api else []
     if not target:
-        setup.script.resolve(setup.autoscaler)
+        scenario.resolve(scenario.autoscaler)
         # Any other may be the user's, which applying this would relabel and deleting it would remove.
         made += [objects.namespace_object(namespace)] * (namespace == _OWN_NAMESPACE)
-        made += [objects.workload_object(setup.workload, setup.image, namespace)]
-        made += [objects.hpa_object(setup.hpa, setup.workload, namespace)] if setup.hpa else []
-    return made + (_job(setup, reference) if job else [])
+        made += [objects.workload_object(scenario.workload, image, namespace)]
+        made += [objects.hpa_object(scenario.hpa, scenario.workload, namespace)] if scenario.hpa else []
+    return made + (_job(scenario, image, reference) if job else [])
 
 
-def _job(setup: Setup, reference: Reference) -> list[Object]:
+def _job(scenario: Scenario, image: str, reference: Reference) -> list[Object]:
     kind = reference.built_in_kind
     if not kind:
         raise ConfigError(
             f"the Job's Role needs a built-in kind, not {reference.kind}: print one for a Deployment, and edit it"
         )
     metadata = objects.metadata(_DRIVER, reference.namespace)
-    # The Job drives a workload that exists, so it has no use for these two.
-    scenario = {key: value for key, value in (setup.script.source or {}).items() if key not in ("workload", "hpa")}
+    # The Job drives a workload that exists. `workload` still tells the count that the first step starts from.
+    source = {key: value for key, value in (scenario.source or {}).items() if key != "hpa"}
     container = {
         "name": "driver",
-        "image": setup.image,
+        "image": image,
         "command": ["resource-consumer", "run", "/scenario/scenario.json", f"--target={reference}"],
         "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
         "volumeMounts": [{"name": "scenario", "mountPath": "/scenario", "readOnly": True}],
     }
     volumes = [{"name": "scenario", "configMap": {"name": _DRIVER}}]
     pod = objects.restricted_pod([container], restartPolicy="Never", serviceAccountName=_DRIVER, volumes=volumes)
-    needed = permissions.to_observe(kind, reference.name, vpa=setup.expects_recommendation)
-    needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(setup)
+    needed = permissions.to_observe(kind, reference.name, vpa=scenario.expects_recommendation)
+    needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(scenario)
     template = {"metadata": {"labels": objects.MANAGED}, "spec": pod}
     return [
         make("v1", "ServiceAccount", metadata),
         make(f"{objects.RBAC}/v1", "Role", metadata, rules=permissions.role_rules(needed)),
         objects.role_binding(metadata, "Role", _DRIVER, _DRIVER, reference.namespace),
-        make("v1", "ConfigMap", metadata, data={"scenario.json": json.dumps({"name": setup.script.name} | scenario)}),
+        make("v1", "ConfigMap", metadata, data={"scenario.json": json.dumps({"name": scenario.name} | source)}),
         make("batch/v1", "Job", metadata, spec={"backoffLimit": 0, "template": template}),
     ]
 
 
-def _metrics_api(setup: Setup, image: str) -> list[Object]:
+def _metrics_api(scenario: Scenario, image: str) -> list[Object]:
     secret = parts.new_secret()
     # `kubectl delete -f` goes in this order too, and an APIService must not outlive its server.
-    services = parts.api_services(groups_to_serve(setup, setup.autoscaler), secret)
+    services = parts.api_services(groups_to_serve(scenario, scenario.autoscaler), secret)
     return [
         *services,
         objects.namespace_object(parts.NAME),

@@ -1,10 +1,9 @@
 """The objects that stand for a scenario's `workload` and `hpa`."""
 
 from ..._autoscaling.hpa.spec import HpaSpec
-from ..._core.load import CPU
 from ..._kube.api import Object
-from ..._workload.pod_spec import DEFAULT_PORT, PORT_NAME
-from ..._workload.schema import MAIN_CONTAINER, Resources, Workload
+from ..._workload.schema import Workload
+from ..._workload.template import DEFAULT_PORT
 
 NAME = "consumer"
 MANAGED = {"app.kubernetes.io/managed-by": "resource-consumer"}
@@ -52,13 +51,9 @@ def restricted_pod(containers: list[Object], **more: object) -> Object:
 
 
 def workload_object(workload: Workload, image: str, namespace: str) -> Object:
-    containers = [
-        _container(name, resources, image, DEFAULT_PORT + index)
-        for index, (name, resources) in enumerate(workload.containers().items())
-    ]
-    pod = restricted_pod(containers, automountServiceAccountToken=False, terminationGracePeriodSeconds=5)
-    if workload.pod:
-        pod["resources"] = _resources(workload.pod)
+    written = workload.pod_spec()
+    containers = [{**each, "image": image, "readinessProbe": _probe(each)} for each in written.pop("containers")]
+    pod = restricted_pod(containers, automountServiceAccountToken=False, terminationGracePeriodSeconds=5, **written)
     scrape = {"prometheus.io/scrape": "true", "prometheus.io/port": str(DEFAULT_PORT), "prometheus.io/path": "/metrics"}
     spec: Object = {
         "replicas": workload.replicas,
@@ -80,33 +75,12 @@ def hpa_object(spec: HpaSpec, workload: Workload, namespace: str) -> Object:
     }
 
 
-def _container(name: str, resources: Resources, image: str, port: int) -> Object:
+def _probe(container: Object) -> Object:
+    # The HPA ignores CPU samples that began before the pod was ready, but knows that time only to the second.
+    # Three successes put a second between the start-up's CPU and readiness.
     return {
-        "name": name,
-        "image": image,
-        "args": [f"--port={port}"],
-        "ports": [{"name": PORT_NAME if name == MAIN_CONTAINER else name, "containerPort": port}],
-        "resources": _resources(resources),
-        # The HPA ignores CPU samples that began before the pod was ready, but knows that time only to the second.
-        # Three successes put a second between the start-up's CPU and readiness.
-        "readinessProbe": {
-            "httpGet": {"path": "/healthz", "port": port},
-            "periodSeconds": 1,
-            "timeoutSeconds": 5,
-            "successThreshold": 3,
-        },
+        "httpGet": {"path": "/healthz", "port": container["ports"][0]["containerPort"]},
+        "periodSeconds": 1,
+        "timeoutSeconds": 5,
+        "successThreshold": 3,
     }
-
-
-def _resources(resources: Resources) -> Object:
-    return {
-        key: {resource: _quantity(resource, amount) for resource, amount in amounts.items()}
-        for key, amounts in (("requests", resources.requests.stated()), ("limits", resources.limits.given()))
-        if amounts
-    }
-
-
-def _quantity(resource: str, amount: int) -> str:
-    if resource == CPU:
-        return f"{amount}m"
-    return str(amount) if amount % 2**20 else f"{amount // 2**20}Mi"

@@ -7,8 +7,7 @@ from dataclasses import replace
 import anyio
 from anyio.abc import TaskGroup
 
-from ..._autoscaling.hpa.arithmetic import Hpa
-from ..._core.answers import Channel
+from ..._core.answers import Replica
 from ..._core.settings import Settings
 from ..._errors import ConfigError, RunError
 from ..._judging.platform_state import PlatformState
@@ -18,55 +17,55 @@ from ..._kube.reference import Reference
 from ..._kube.watch import Watch
 from ..._runtime.stream import Stream
 from ..._runtime.tasks import background, gather
+from ..._scenario.checks import check_containers, check_limits, refuse
+from ..._scenario.scenario import Scenario
 from ..._scenario.steps import Step
-from ..._wire.channel import HttpChannel
+from ..._wire.channel import Channel, HttpChannel
 from ..._wire.http import open_transport
-from ..._workload import pod_spec
-from ..base import Platform, Replica
-from ..setup import Setup
+from ..._workload.template import Container
+from ..base import Platform
+from ..options import TargetOptions
 from . import doctor, objects
-from .autoscalers import HpaReader, VpaReader, event_reader, read_hpa_spec
+from .autoscalers import HpaReader, VpaReader, event_reader, read_hpa
 from .leftovers import throwaway_name, throwaway_namespace
 from .metrics_api_install import installed_metrics_api
 from .pods import Pod, Pods
-from .preflight import Preflight, survey
+from .preflight import Preflight, examine
 
 _START_PATIENCE = 300.0
 _STRAGGLER_PATIENCE = 30.0
 
 
 class Kubernetes(Platform):
-    def __init__(self, target: str, setup: Setup) -> None:
+    def __init__(self, target: str, scenario: Scenario, options: TargetOptions) -> None:
         super().__init__()
-        self._setup = setup
+        self._scenario, self._options = scenario, options
         self._throwaway = target == "k8s"
         if self._throwaway:
-            self._reference = Reference(throwaway_name(), setup.workload.kind, objects.NAME)
+            self._reference = Reference(throwaway_name(), scenario.workload.kind, objects.NAME)
         else:
             self._reference = Reference.parse(target)
         self.description = str(self._reference)
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
-        setup, namespace = self._setup, self._reference.namespace
+        scenario, image, namespace = self._scenario, self._options.image or "", self._reference.namespace
         async with AsyncExitStack() as stack:
             api = await self._examine(stack, stream, settings)
-            if groups := self._survey.groups_to_install:
-                assert setup.image
-                await stack.enter_async_context(installed_metrics_api(api, stream, setup.image, groups))
+            if groups := self._found.groups_to_install:
+                await stack.enter_async_context(installed_metrics_api(api, stream, image, groups))
             if self._throwaway:
-                assert setup.image
                 await stack.enter_async_context(throwaway_namespace(api, stream, namespace))
-                await api.create(objects.workload_object(setup.workload, setup.image, namespace))
-            elif setup.hpa:
+                await api.create(objects.workload_object(scenario.workload, image, namespace))
+            elif scenario.hpa:
                 stream.notice("the workload is used as it is: the scenario's `workload` and `hpa` are not applied")
-            with stream.listening(observations := PlatformState()):
+            with stream.listening(state := PlatformState()):
                 await self._watch(await stack.enter_async_context(background()), stream)
-                await self._wait_for_pods(stream, observations)
+                await self._wait_for_pods(stream, state)
             await self._check_consumers(stream, settings)
             # Only now, so that it sees nothing of the pods' start, and they are not long without their load.
-            if self._throwaway and setup.hpa:
-                await api.create(objects.hpa_object(setup.hpa, setup.workload, namespace))
+            if self._throwaway and scenario.hpa:
+                await api.create(objects.hpa_object(scenario.hpa, scenario.workload, namespace))
             yield
 
     async def diagnose(self, stream: Stream, settings: Settings) -> None:
@@ -78,24 +77,25 @@ class Kubernetes(Platform):
                 await self._check_consumers(stream, settings)
 
     async def _examine(self, stack: AsyncExitStack, stream: Stream, settings: Settings) -> Api:
-        api = self._api = await stack.enter_async_context(await connect(self._setup.kube_context))
+        api = self._api = await stack.enter_async_context(await connect(self._options.kube_context))
         credentials = api.credentials
         stream.notice(f"context {credentials.context} ({credentials.server}), namespace {self._reference.namespace}")
         self.transport = await stack.enter_async_context(open_transport()) if credentials.in_cluster else api
-        self._survey: Preflight = await survey(api, self._reference, self._setup, settings, throwaway=self._throwaway)
-        self.autoscaler = self._survey.autoscaler
-        if self._survey.has_external_store:
+        self._found: Preflight = await examine(
+            api, self._reference, self._scenario, self._options, settings, throwaway=self._throwaway
+        )
+        self.autoscaler = self._found.autoscaler
+        if self._found.has_external_store:
             url = f"{credentials.server}{root(EXTERNAL_GROUP)}/namespaces/{self._reference.namespace}/drivers"
             self.external_store = Replica("the metrics API", url)
-        _report(self._survey.problems, stream)
+        _report(self._found.problems, stream)
         return api
 
     async def _watch(self, tasks: TaskGroup, stream: Stream) -> None:
-        found, name = self._survey, self._reference.name
+        found, name = self._found, self._reference.name
         pods = self._pods = Pods(stream)
         hpa_reader = HpaReader(stream, pods)
-        default_container = pod_spec.find_container(found.pod_spec) if found.pod_spec else None
-        vpa_reader = VpaReader(stream, default_container["name"] if default_container else "")
+        vpa_reader = VpaReader(stream, found.pod.default.name if found.pod else "")
         hpa_names: set[str] = set()
         listed = False
 
@@ -107,8 +107,7 @@ class Kubernetes(Platform):
         def on_hpa(hpa_name: str, hpa: Object | None) -> None:
             if hpa and self._reference.is_target_of(hpa["spec"]["scaleTargetRef"], found.kind):
                 hpa_names.add(hpa_name)
-                spec = pods.sample_spec or found.pod_spec
-                self.autoscaler = Hpa(read_hpa_spec(hpa), pod_spec.requests_seen_by_hpa(spec) if spec else {})
+                self.autoscaler = read_hpa(hpa, pods.template or found.pod)
                 hpa_reader.update(self.autoscaler, hpa.get("status", {}))
             elif hpa_name in hpa_names:
                 raise RunError(f"HPA {hpa_name} was deleted, or aimed elsewhere, during the run")
@@ -137,7 +136,7 @@ class Kubernetes(Platform):
         listed = True
         pods.follow()
 
-    async def _wait_for_pods(self, stream: Stream, observations: PlatformState) -> None:
+    async def _wait_for_pods(self, stream: Stream, state: PlatformState) -> None:
         pods, began = self._pods, anyio.current_time()
         if pods.ready < pods.desired:
             stream.notice(f"waiting for {pods.desired - pods.ready} of {pods.desired} pods to be ready")
@@ -148,43 +147,43 @@ class Kubernetes(Platform):
                 return
             if pods.hopeless() or waited > _START_PATIENCE:
                 lines = [f"{pods.ready} of {pods.desired} pods are ready: mend what is named here, and run again"]
-                raise ConfigError("\n".join(lines + observations.explain(0)))
+                raise ConfigError("\n".join(lines + state.explain(0)))
             await stream.wait_for_event(1.0)  # the clock has not started, so this is a second from now
 
     async def _check_consumers(self, stream: Stream, settings: Settings) -> None:
-        containers = {step.container for step in self._setup.script.steps} or {""}
+        containers = {step.container for step in self._scenario.steps} or {""}
         samples = [replica for container in containers for replica in self.replicas(container)[:1]]
         checked = await gather(*(doctor.check_consumer(self.transport, replica, settings) for replica in samples))
         _report([problem for problems in checked for problem in problems], stream)
 
     def check_steps(self, steps: Sequence[Step]) -> None:
         self.check_external(resource for step in steps for resource in step.shapes)
-        if spec := self._pods.sample_spec:
-            doctor.raise_fatal([*doctor.check_steps(steps, spec, None)])
+        if pod := self._pods.template:
+            refuse([*check_containers(steps, pod), *check_limits(steps, pod, None)])
 
     def replicas(self, container: str = "") -> list[Replica]:
-        pods = sorted(self._pods.by_name.items())
-        return [self._replica(name, pod, container) for name, pod in pods if pod.ready and container in pod.ports]
+        found = ((name, pod, pod.template.find(container)) for name, pod in sorted(self._pods.by_name.items()))
+        return [self._replica(name, pod, each) for name, pod, each in found if pod.ready and each]
 
     def connect(self, replica: Replica, settings: Settings) -> Channel:
         if replica is self.external_store:
             return HttpChannel(replica.url, self._api, replace(settings, protocol="lease"))
         return super().connect(replica, settings)
 
-    def _replica(self, name: str, pod: Pod, container: str) -> Replica:
-        is_default = pod.ports[container] == pod.ports[""]
-        port = (is_default and self._reference.port) or pod.ports[container]
+    def _replica(self, name: str, pod: Pod, container: Container) -> Replica:
+        is_default = container is pod.template.default
+        port = (is_default and self._reference.port) or container.port
         if self._api.credentials.in_cluster:
             url = f"http://[{pod.address}]:{port}" if ":" in pod.address else f"http://{pod.address}:{port}"
         else:
             url = (
                 f"{self._api.credentials.server}/api/v1/namespaces/{self._reference.namespace}/pods/{name}:{port}/proxy"
             )
-        return Replica(name if is_default else f"{name}/{container}", url)
+        return Replica(name if is_default else f"{name}/{container.name}", url)
 
 
-def _report(problems: Sequence[doctor.Problem], stream: Stream) -> None:
+def _report(problems: Sequence[str], stream: Stream) -> None:
     for problem in problems:
-        if not problem.fatal:
-            stream.notice(str(problem), warning=True)
-    doctor.raise_fatal(problems)
+        if isinstance(problem, doctor.Caution):
+            stream.notice(problem, warning=True)
+    refuse(problem for problem in problems if not isinstance(problem, doctor.Caution))

@@ -7,7 +7,7 @@ from ..._core.events import PlatformNoted, ReplicaChanged, RequestsChanged, Scal
 from ..._core.load import describe_levels
 from ..._kube.api import Object
 from ..._runtime.stream import Stream
-from ..._workload import pod_spec
+from ..._workload.template import Container, PodTemplate
 
 # Waiting longer will not mend these.
 _HOPELESS = (
@@ -24,8 +24,8 @@ class Pod:
     """What is kept of a pod: a thousand whole objects would fill the driver's memory."""
 
     uid: str
+    template: PodTemplate
     address: str = ""
-    ports: dict[str, int] = field(default_factory=dict)  # by container, the default one also under ""
     ready: bool = False
     leaving: bool = False
     requests: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Pods:
         self.by_name: dict[str, Pod] = {}
         self.desired = 0
         self.ready = 0
-        self.sample_spec: Object | None = None
+        self.template: PodTemplate | None = None
         self._stream = stream
         self._announced: tuple[int, int] | None = None
         self._following = False
@@ -69,14 +69,10 @@ class Pods:
         self._announce()
 
     def _add(self, name: str, item: Object) -> Pod:
-        pod = self.by_name[name] = Pod(item["metadata"]["uid"])
-        default = pod_spec.find_container(item["spec"])
-        assert default
-        pod.ports = {each["name"]: pod_spec.port_of(each) for each in pod_spec.containers(item["spec"])}
-        pod.ports[""] = pod.ports[default["name"]]
+        pod = self.by_name[name] = Pod(item["metadata"]["uid"], PodTemplate.of(item["spec"]))
         self._changed(name, "added")
         if self._unreplaced and sum(not other.leaving for other in self.by_name.values()) <= self.desired:
-            requests = describe_levels(pod_spec.requests_of(default))
+            requests = describe_levels(pod.template.default.requests)
             self._changed(self._unreplaced.popleft(), "replaced", f"by {name}, which requests {requests}")
         return pod
 
@@ -86,7 +82,7 @@ class Pods:
         if item["metadata"].get("deletionTimestamp") or status.get("phase") in ("Failed", "Succeeded"):
             self._leave(name, pod)
             return
-        self.sample_spec = item["spec"]
+        self.template = pod.template = PodTemplate.of(item["spec"])  # a resize changes it
         pod.address = status.get("podIP", "")
         conditions = {each["type"]: each for each in status.get("conditions", ())}
         ready = bool(pod.address) and conditions.get("Ready", {}).get("status") == "True"
@@ -107,18 +103,19 @@ class Pods:
     def _read_requests(self, name: str, pod: Pod, item: Object) -> None:
         # A resize is in force only when the status has it. The spec may ask for one that the node cannot give.
         in_force = {each["name"]: each for each in _container_statuses(item.get("status", {})) if each.get("resources")}
-        default = pod_spec.find_container(item["spec"])
-        for container in pod_spec.containers(item["spec"]):
-            key = container["name"]
+        for container in pod.template.containers:
+            key = container.name
             before = pod.requests.get(key)
             if before is not None and key not in in_force:
                 continue
-            requests = pod.requests[key] = pod_spec.requests_of(in_force.get(key, container))
+            requests = pod.requests[key] = dict(
+                (Container.of(in_force[key]) if key in in_force else container).requests
+            )
             if requests == before:
                 continue
             if before is not None:
                 self._changed(name, "resized", f"in place: {key} requests {describe_levels(requests)}")
-            for alias in (key, "") if container is default else (key,):
+            for alias in (key, "") if container is pod.template.default else (key,):
                 self._stream.emit(
                     RequestsChanged(t=self._stream.clock.now(), replica=name, container=alias, requests=requests)
                 )

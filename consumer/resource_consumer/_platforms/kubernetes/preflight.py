@@ -7,27 +7,28 @@ from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.load import EXTERNAL
 from ..._core.settings import Settings
 from ..._errors import ConfigError
-from ..._kube.api import Api, ApiError, Object
+from ..._kube.api import Api, ApiError
 from ..._kube.metrics_api_names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, root
 from ..._kube.reference import Kind, Reference, find_kind
 from ..._runtime.tasks import gather
-from ..._workload import pod_spec
-from ..setup import Setup
-from . import doctor, objects, permissions
-from .autoscalers import read_hpa_spec
-from .doctor import Problem
+from ..._scenario import checks
+from ..._scenario.scenario import Scenario
+from ..._workload.template import PodTemplate
+from ..options import TargetOptions
+from . import doctor, permissions
+from .autoscalers import read_hpa
 
 
 @dataclass(slots=True)
 class Preflight:
     reference: Reference
     kind: Kind
-    pod_spec: Object | None = None
+    pod: PodTemplate | None = None
     autoscaler: Hpa | None = None
     has_vpa_api: bool = False
     has_external_store: bool = False
     groups_to_install: list[str] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
     @property
     def namespace(self) -> str:
@@ -46,45 +47,40 @@ class Preflight:
         return f"{self.kind.collection(self.namespace)}/{self.reference.name}/scale"
 
 
-async def survey(api: Api, reference: Reference, setup: Setup, settings: Settings, *, throwaway: bool) -> Preflight:
+async def examine(
+    api: Api, reference: Reference, scenario: Scenario, options: TargetOptions, settings: Settings, *, throwaway: bool
+) -> Preflight:
     found = Preflight(reference, await find_kind(api, reference))
     needed = permissions.to_observe(found.kind, reference.name, vpa=False)
     needed += [] if api.credentials.in_cluster else permissions.to_send_through_proxy(settings.protocol)
-    needed += permissions.to_deploy(found.kind, hpa=bool(setup.hpa)) if throwaway else []
-    needed += permissions.TO_INSTALL_METRICS_API if setup.install_metrics_api else []
-    needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(setup)
+    needed += permissions.to_deploy(found.kind, hpa=bool(scenario.hpa)) if throwaway else []
+    needed += permissions.TO_INSTALL_METRICS_API if options.install_metrics_api else []
+    needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(scenario)
     found.problems += await doctor.check_permissions(api, reference.namespace, needed)
     if throwaway:
-        _foresee(found, setup)
+        found.pod, found.autoscaler = scenario.pod, scenario.autoscaler
+        if scenario.expects_recommendation:
+            found.problems.append("a throwaway workload has no VPA: use k8s://NAMESPACE/KIND/NAME with one")
     elif found.problems:
         return found
     else:
-        await _inspect(api, found, setup)
-    await _check_metrics(api, found, setup)
-    if (throwaway or setup.install_metrics_api) and not setup.image:
-        found.problems.append(Problem("there is no image to deploy", "build the Dockerfile, and pass --image"))
-    if found.pod_spec:
-        found.problems += doctor.check_requests(found.autoscaler, found.pod_spec)
+        await _inspect(api, found, scenario)
+    await _check_metrics(api, found, scenario, install=options.install_metrics_api)
+    if (throwaway or options.install_metrics_api) and not options.image:
+        found.problems.append("there is no image to deploy: build the Dockerfile, and pass --image")
+    if found.pod:
+        found.problems += checks.check_requests(found.autoscaler, found.pod, from_scenario=throwaway)
+        found.problems += checks.check_containers(scenario.steps, found.pod)
+        fixed_count = scenario.workload.replicas if throwaway else None
+        most = found.autoscaler.spec.max_replicas if found.autoscaler else fixed_count
         try:
-            steps = setup.script.resolve(found.autoscaler)
+            found.problems += checks.check_limits(scenario.resolve(found.autoscaler), found.pod, most)
         except ConfigError as error:
-            what, _, fix = str(error).rpartition(": ")
-            found.problems.append(Problem(what, fix))
-        else:
-            fixed_count = setup.workload.replicas if throwaway else None
-            most = found.autoscaler.spec.max_replicas if found.autoscaler else fixed_count
-            found.problems += doctor.check_steps(steps, found.pod_spec, most)
+            found.problems.append(str(error))
     return found
 
 
-def _foresee(found: Preflight, setup: Setup) -> None:
-    found.pod_spec = objects.workload_object(setup.workload, "", found.namespace)["spec"]["template"]["spec"]
-    found.autoscaler = setup.autoscaler
-    if setup.expects_recommendation:
-        found.problems.append(Problem("a throwaway workload has no VPA", "use k8s://NAMESPACE/KIND/NAME with one"))
-
-
-async def _inspect(api: Api, found: Preflight, setup: Setup) -> None:
+async def _inspect(api: Api, found: Preflight, scenario: Scenario) -> None:
     reference, kind = found.reference, found.kind
     scale = await api.find(found.scale)
     if scale is None:
@@ -103,49 +99,47 @@ async def _inspect(api: Api, found: Preflight, setup: Setup) -> None:
     if scale["spec"].get("replicas") and not kind.desired(workload) and not reference.built_in_kind:
         raise ConfigError(f"cannot tell which field of a {kind.name} is its count: allow `get` on its definition")
     template = workload.get("spec", {}).get("template", {}).get("spec")
-    found.pod_spec = pods["items"][0]["spec"] if pods["items"] else template
+    spec = pods["items"][0]["spec"] if pods["items"] else template
+    found.pod = PodTemplate.of(spec) if spec else None
 
     ours = [hpa for hpa in hpas["items"] if reference.is_target_of(hpa["spec"]["scaleTargetRef"], kind)]
     if len(ours) > 1:
         names = " and ".join(hpa["metadata"]["name"] for hpa in ours)
-        found.problems.append(Problem(f"the HPAs {names} both scale this workload, so neither will", "keep one"))
+        found.problems.append(f"the HPAs {names} both scale this workload, so neither will: keep one")
     if ours:
-        requests = pod_spec.requests_seen_by_hpa(found.pod_spec) if found.pod_spec else {}
-        found.autoscaler = Hpa(read_hpa_spec(ours[0]), requests)
+        found.autoscaler = read_hpa(ours[0], found.pod)
 
     found.has_vpa_api = "items" in vpas
     has_vpa = any(reference.is_target_of(vpa["spec"].get("targetRef", {}), kind) for vpa in vpas.get("items", ()))
-    if setup.expects_recommendation and not has_vpa:
+    if scenario.expects_recommendation and not has_vpa:
         fix = "create one, and allow list and watch on verticalpodautoscalers"
-        found.problems.append(Problem("a step expects a recommendation, and no VPA of this workload can be seen", fix))
+        found.problems.append(f"a step expects a recommendation, and no VPA of this workload can be seen: {fix}")
 
 
-def sets_external_metrics(setup: Setup) -> bool:
-    return any(resource.startswith(EXTERNAL) for step in setup.script.steps for resource in step.shapes)
+def sets_external_metrics(scenario: Scenario) -> bool:
+    return any(resource.startswith(EXTERNAL) for step in scenario.steps for resource in step.shapes)
 
 
-def groups_to_serve(setup: Setup, autoscaler: Hpa | None) -> list[str]:
+def groups_to_serve(scenario: Scenario, autoscaler: Hpa | None) -> list[str]:
     """Only those in use, where that is known: the other may be an adapter's."""
     metrics = autoscaler.spec.metrics if autoscaler else []
     used = {
         CUSTOM_GROUP: any(metric.pods or metric.object for metric in metrics),
-        EXTERNAL_GROUP: any(metric.external for metric in metrics) or sets_external_metrics(setup),
+        EXTERNAL_GROUP: any(metric.external for metric in metrics) or sets_external_metrics(scenario),
     }
     return [group for group, in_use in used.items() if in_use or not any(used.values())]
 
 
-async def _check_metrics(api: Api, found: Preflight, setup: Setup) -> None:
-    if setup.install_metrics_api:
-        found.groups_to_install = groups_to_serve(setup, found.autoscaler)
+async def _check_metrics(api: Api, found: Preflight, scenario: Scenario, *, install: bool) -> None:
+    if install:
+        found.groups_to_install = groups_to_serve(scenario, found.autoscaler)
         found.has_external_store = EXTERNAL_GROUP in found.groups_to_install
     else:
         with suppress(ApiError):  # a dead one is doctor's to report
             served = (await api.get_if_allowed(root(EXTERNAL_GROUP))).get("resources", ())
             found.has_external_store = any(resource["name"] == LEASES_RESOURCE for resource in served)
-    if sets_external_metrics(setup) and not found.has_external_store:
-        found.problems.append(
-            Problem("a step sets `external`, which takes our metrics API", "pass --install-metrics-api")
-        )
+    if sets_external_metrics(scenario) and not found.has_external_store:
+        found.problems.append("a step sets `external`, which takes our metrics API: pass --install-metrics-api")
     for problems in await gather(
         doctor.check_metrics_apis(api, found.autoscaler, found.groups_to_install),
         doctor.check_api_services(api, found.groups_to_install),

@@ -3,14 +3,15 @@
 import anyio
 from anyio.abc import TaskGroup
 
-from ..._core.answers import Channel, Failure, InstantChannel
+from ..._core.answers import Failure, Replica
 from ..._core.events import Outcome, RequestEnded, TickSent
 from ..._core.load import PAGE, Load
 from ..._core.settings import Settings
 from ..._core.units import MIB, format_duration
 from ..._judging.delivery.judge import Exchange, Judge, Round
-from ..._platforms.base import Platform, Replica
+from ..._platforms.base import Platform
 from ..._runtime.stream import Stream
+from ..._wire.channel import Channel
 
 _HURRIED_RELEASE = 2.0
 _SLOWEST_RELEASE = 10.0
@@ -25,7 +26,7 @@ class Dispatcher:
         self._settings = settings
         self._stream = stream
         self._tasks = tasks
-        self._judge = Judge(settings, stream)
+        self._judge = Judge(settings, stream.emit)
         self._channels: dict[Replica, Channel] = {}
         self._tick = 0
         self._containers: set[str] = set()
@@ -37,9 +38,8 @@ class Dispatcher:
         replicas = self._platform.replicas(load.container)
         self._tick = tick
         self._containers.add(load.container)
-        this_round = self._plan(load, replicas, off_grid=off_grid)
-        if not self._platform.answers_at_once:
-            self._launch(this_round, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
+        this_round, channels = self._plan(load, replicas, off_grid=off_grid)
+        self._launch(this_round, channels, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
         self._stream.emit(
             TickSent(
                 t=this_round.sent,
@@ -51,8 +51,6 @@ class Dispatcher:
                 off_grid=off_grid,
             )
         )
-        if self._platform.answers_at_once:
-            self._complete_at_once(this_round)
 
     def send_off_grid(self, load: Load) -> None:
         if len(self._in_flight) < _MAX_ROUNDS_IN_FLIGHT:
@@ -63,9 +61,8 @@ class Dispatcher:
     async def release(self, *, hurry: bool) -> None:
         """Take a last reading from every replica and end its load, in one request."""
         patience = _HURRIED_RELEASE if hurry else min(max(self._settings.patience, _HURRIED_RELEASE), _SLOWEST_RELEASE)
-        channels = self._channels.copy()
-        final = self._plan(Load(), [], final=True)
-        self._launch(final, patience, retry_until=final.sent + 0.5)
+        final, channels = self._plan(Load(), [], final=True)
+        self._launch(final, channels, patience, retry_until=final.sent + 0.5)
         with anyio.move_on_after(patience):
             await self._judged.wait()
             # Each new connection may reach another of the servers that hold a lease. Any that is missed expires.
@@ -76,7 +73,9 @@ class Dispatcher:
             scope.cancel()
         await self._judged.wait()
 
-    def _plan(self, load: Load, replicas: list[Replica], *, off_grid: bool = False, final: bool = False) -> Round:
+    def _plan(
+        self, load: Load, replicas: list[Replica], *, off_grid: bool = False, final: bool = False
+    ) -> tuple[Round, dict[Replica, Channel]]:
         for_replicas, external = load.divide()
         receivers = replicas if for_replicas.levels else []
         store = self._platform.external_store
@@ -89,23 +88,15 @@ class Dispatcher:
         }
         whole_mebibytes = any(channel.additive for channel in self._channels.values())
         shares = for_replicas.split(len(receivers), MIB if whole_mebibytes else PAGE) + [external] * len(stores)
-        exchanges = [Exchange(*link, share) for link, share in zip(self._channels.items(), shares, strict=True)]
-        exchanges += [Exchange(*link, Load(), last=True) for link in former.items()]
+        exchanges = [Exchange(*pair) for pair in zip(self._channels, shares, strict=True)]
+        exchanges += [Exchange(replica, Load(), last=True) for replica in former]
+        planned = Round(self.next_round, self._tick, self._stream.clock.now(), load, len(replicas), off_grid, exchanges)
         self.next_round += 1
-        return Round(
-            self.next_round - 1, self._tick, self._stream.clock.now(), load, len(replicas), off_grid, exchanges
-        )
+        return planned, self._channels | former
 
-    def _complete_at_once(self, this_round: Round) -> None:
-        """With nothing to wait for, a task for each request would be most of the cost of a tick."""
-        now = this_round.sent
-        for exchange in this_round.exchanges:
-            assert isinstance(exchange.channel, InstantChannel)
-            exchange.answer = exchange.channel.answer(exchange.share)
-            self._stream.emit(RequestEnded(t=now, round=this_round.number, replica=exchange.replica.name, sent=now))
-        self._judge.close(this_round)
-
-    def _launch(self, this_round: Round, patience: float, *, retry_until: float) -> None:
+    def _launch(
+        self, this_round: Round, channels: dict[Replica, Channel], patience: float, *, retry_until: float
+    ) -> None:
         scope = anyio.CancelScope(deadline=anyio.current_time() + patience)
         self._in_flight.add(scope)
         previous_judged, judged = self._judged, anyio.Event()
@@ -114,13 +105,13 @@ class Dispatcher:
         async def complete() -> None:
             with scope:
                 async with anyio.create_task_group() as requests:
-                    for exchange in this_round.exchanges:
-                        requests.start_soon(self._exchange, this_round, exchange, retry_until, name="request")
+                    for exchange, channel in zip(this_round.exchanges, channels.values(), strict=True):
+                        requests.start_soon(self._exchange, this_round, exchange, channel, retry_until, name="request")
             self._in_flight.remove(scope)
             self._excuse_departures(this_round)
             await previous_judged.wait()
             try:
-                self._judge.close(this_round)
+                self._judge.close(this_round, self._stream.clock.now())
             except Exception as error:
                 self._stream.on_failure(error)
 
@@ -143,11 +134,11 @@ class Dispatcher:
                 if exchange.replica not in present:
                     exchange.answer = Failure(Outcome.LEFT, "it left before it could be read")
 
-    async def _exchange(self, this_round: Round, exchange: Exchange, retry_until: float) -> None:
+    async def _exchange(self, this_round: Round, exchange: Exchange, channel: Channel, retry_until: float) -> None:
         clock = self._stream.clock
         sent = clock.now()
         try:
-            exchange.answer = await exchange.channel.send(
+            exchange.answer = await channel.send(
                 exchange.share, this_round.number, retry_until - sent, off_grid=this_round.off_grid
             )
         except anyio.get_cancelled_exc_class():

@@ -26,3 +26,4 @@ async def pace(grid: Grid, program: Program, dispatcher: Dispatcher, stream: Str
                 break
             stream.emit(TicksMissed(t=clock.now(), first=tick, count=possible - tick))
             tick = possible
+    stream.wake()  # for whoever waits for the program's end

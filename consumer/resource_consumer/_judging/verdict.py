@@ -1,0 +1,33 @@
+"""A verdict, and the error that stands for it."""
+
+from dataclasses import dataclass, field
+
+from .._core.events import Outcome, Result
+from .._errors import ConfigError, DeliveryError, ExpectationError, as_own_error
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    result: Result
+    cause: str = ""
+    message: str = ""
+    milestones: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Verdict":
+        if not isinstance(error, Exception):
+            return cls(Result.INTERRUPTED, message="stopped before the end")
+        own = as_own_error(error)
+        if isinstance(own, DeliveryError):
+            return cls(
+                Result.UNVERIFIED if own.cause == Outcome.UNVERIFIED else Result.UNDELIVERED, own.cause, str(own)
+            )
+        if isinstance(own, ExpectationError):
+            return cls(Result.FAILED, message=str(own))
+        return cls(Result.INVALID if isinstance(own, ConfigError) else Result.BROKEN, message=str(own))
+
+    def raise_unless_passed(self, prefix: str = "") -> None:
+        if self.result is Result.FAILED:
+            raise ExpectationError(prefix + self.message)
+        if self.result is not Result.PASSED:
+            raise DeliveryError(prefix + self.message, self.cause)

@@ -1,0 +1,73 @@
+"""Whether a scenario fits its pods, be they real or modelled. Each problem names its cause and its fix."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from .._autoscaling.hpa.arithmetic import Hpa
+from .._core.load import EXTERNAL, MEMORY, label
+from .._core.units import format_amount
+from .._errors import ConfigError
+from .._workload.template import PodTemplate
+from .steps import Step
+
+
+def refuse(problems: Iterable[str]) -> None:
+    if found := dict.fromkeys(problems):
+        raise ConfigError("\n".join(found))
+
+
+def check_requests(hpa: Hpa | None, pod: PodTemplate, *, from_scenario: bool) -> Iterator[str]:
+    for metric in hpa.spec.metrics if hpa else ():
+        named = [each for each in pod.containers if each.name == metric.container]
+        if metric.container and not named:
+            yield _no_such_container("the HPA", metric.container, pod)
+        elif hpa and metric.source.target.type == "Utilization" and not hpa.request(metric):
+            lacking = named or pod.lacking(metric.load)
+            key = "workload." if lacking[0] is pod.default else "workload.sidecar."
+            yield (
+                f"the HPA's {metric.load} utilization is a share of requests, and container "
+                f"{', '.join(each.name for each in lacking)} has none: set {key * from_scenario}requests.{metric.load}"
+            )
+
+
+def check_containers(steps: Sequence[Step], pod: PodTemplate) -> Iterator[str]:
+    for step in steps:
+        if not (container := pod.find(step.container)):
+            yield _no_such_container(f"step {step.name!r}", step.container, pod)
+        elif container is not pod.default and container.port == pod.default.port:
+            yield (
+                f"step {step.name!r} names container {container.name}, but port {container.port} is "
+                f"{pod.default.name}'s, which would take the load: run a consumer in it, with a --port of its own"
+            )
+
+
+def check_limits(steps: Sequence[Step], pod: PodTemplate, most_replicas: int | None) -> Iterator[str]:
+    """`most_replicas` is None when nothing says how far the workload may grow."""
+    for step in steps:
+        container, replicas = pod.find(step.container), 1 if step.per_replica else most_replicas
+        for resource, limit in pod.limits_of(container).items() if container else ():
+            allowed = "saturation" in step.allow or (resource == MEMORY and "oom" in step.allow)
+            if resource not in step.shapes or replicas is None or allowed:
+                continue
+            if (level := step.shapes[resource].at(1)) > limit * replicas:
+                each = "each replica is" if step.per_replica else f"at most {replicas} replicas are each"
+                yield (
+                    f"step {step.name!r} asks for {format_amount(resource, level)} of {resource}, "
+                    f"and {each} limited to {format_amount(resource, limit)}: "
+                    "raise the limit or the replicas, ask for less, or add `allow: [saturation]`"
+                )
+
+
+def check_metric_names(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
+    """A load that the HPA never reads would let any hold pass."""
+    read = {metric.load for metric in hpa.spec.metrics} if hpa else set()
+    driven = {resource for step in steps for resource in step.shapes}
+    undriven = {re.sub("[-_.]", "", label(resource)).lower(): resource for resource in read - driven}
+    for resource in driven - read:
+        if meant := undriven.get(re.sub("[-_.]", "", label(resource)).lower()):
+            key = "external" if meant.startswith(EXTERNAL) else "metrics"
+            yield f"no HPA metric reads {label(resource)}: did you mean {label(meant)}, under `{key}`?"
+
+
+def _no_such_container(who: str, name: str, pod: PodTemplate) -> str:
+    return f"{who} names container {name!r}, which the pods do not have: use one of {pod.names}"

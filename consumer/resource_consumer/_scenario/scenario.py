@@ -1,0 +1,67 @@
+"""A scenario as it is run: its steps, and the workload and autoscaler that they are for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from .._autoscaling.hpa.arithmetic import Hpa
+from .._autoscaling.hpa.solver import load_for
+from .._autoscaling.hpa.spec import HpaSpec
+from .._core.events import Notice
+from .._core.load import label
+from .._errors import ConfigError
+from .._workload.schema import Workload
+from .._workload.template import PodTemplate
+from .schema import ClusterTimings
+from .shapes import ForReplicas, Level, Shape
+from .steps import Step
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """`source` is what was written, for the record. `remarks` say how its manifest was read, and `files` from where."""
+
+    steps: Sequence[Step] = ()
+    name: str = ""
+    source: dict[str, Any] | None = None
+    remarks: Sequence[Notice] = ()
+    period: float | None = None
+    workload: Workload = field(default_factory=Workload)
+    hpa: HpaSpec | None = None
+    timings: ClusterTimings = field(default_factory=ClusterTimings)
+    files: Sequence[Path] = ()
+
+    @cached_property
+    def pod(self) -> PodTemplate:
+        return PodTemplate.of(self.workload.pod_spec())
+
+    @cached_property
+    def autoscaler(self) -> Hpa | None:
+        """The scenario's own HPA, on the scenario's own workload."""
+        return Hpa(self.hpa, self.pod.requests_seen_by_hpa()) if self.hpa else None
+
+    @property
+    def expects_recommendation(self) -> bool:
+        return any(step.expect and step.expect.recommendation for step in self.steps)
+
+    def resolve(self, autoscaler: Hpa | None) -> list[Step]:
+        """The steps with an amount in place of every `{replicas: N}`."""
+
+        @cache
+        def amount(resource: str, level: Level) -> float:
+            if not isinstance(level, ForReplicas):
+                return level
+            if autoscaler is None:
+                raise ConfigError(
+                    f"{label(resource)}: {{replicas: {level.count}}} needs an HPA: add `hpa`, or give an amount"
+                )
+            return load_for(autoscaler, resource, level.count, level.coming_from)
+
+        return [
+            replace(
+                step, shapes={key: Shape(amount(key, s.start), amount(key, s.end)) for key, s in step.shapes.items()}
+            )
+            for step in self.steps
+        ]

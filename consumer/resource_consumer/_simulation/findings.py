@@ -1,0 +1,41 @@
+"""What judging modelled servers finds. They are exact and alike, so each share is judged once, however many hold it."""
+
+from functools import lru_cache
+
+from .._core.events import Outcome
+from .._core.load import EXTERNAL, Load
+from .._core.settings import Settings
+from .._judging.delivery.findings import Finding, unmeasured
+from .._judging.delivery.judge import sum_findings, without_findings
+from .._judging.delivery.meter import Meter
+from .server import ModelledServer
+
+
+@lru_cache(8192)  # the runs behind a step's margins send much the same rounds
+def foreseen_findings(
+    resource: str,
+    level: float,
+    per_replica: bool,
+    replicas: int,
+    limits: tuple[tuple[str, int], ...],
+    settings: Settings,
+    *,
+    too_soon: bool,
+) -> tuple[Finding, list[Finding]]:
+    """The total, and each replica's part."""
+    shares = Load({resource: level}, per_replica).split(1 if resource.startswith(EXTERNAL) else replicas)
+    each = [_finding(resource, share.levels[resource], limits, settings, too_soon) for share in shares]
+    total = sum_findings([("each pod", finding) for finding in each], settings) if each else None
+    return total or without_findings(resource, level, replicas), each
+
+
+@lru_cache(8192)
+def _finding(
+    resource: str, share: float, limits: tuple[tuple[str, int], ...], settings: Settings, too_soon: bool
+) -> Finding:
+    if too_soon:
+        return unmeasured(resource, share, Outcome.SETTLING)
+    server, meter, load = ModelledServer.start(0, dict(limits), 0), Meter(settings), Load({resource: share})
+    meter.observe(0, 0, load, server.reading(0))
+    server.hold(0, load.levels)
+    return meter.observe(1, 1, load, server.reading(1))[0]

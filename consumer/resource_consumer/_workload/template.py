@@ -1,0 +1,111 @@
+"""The one model of a pod: which container takes the load, on which port, with what resources."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from .._core.load import CPU, MEMORY
+from .._core.units import parse_quantity
+
+MAIN_CONTAINER = "consumer"
+SIDECAR_CONTAINER = "sidecar"
+DEFAULT_PORT = 8080
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    name: str
+    requests: Mapping[str, int]
+    limits: Mapping[str, int]
+    port: int
+    has_our_image: bool
+    has_our_port: bool
+
+    @classmethod
+    def of(cls, spec: Mapping[str, Any]) -> Self:
+        requests, limits = _resources(spec)
+        named = [port["containerPort"] for port in spec.get("ports", ()) if port.get("name") == MAIN_CONTAINER]
+        # Not simply its first containerPort: upstream's pods declare 80 and listen on 8080.
+        flags = re.findall(r"(?<!\S)--?port[= ]([0-9]+)", " ".join([*spec.get("command", ()), *spec.get("args", ())]))
+        port = int([*flags, *named, DEFAULT_PORT][0])
+        # Kubernetes takes a limit for the request where there is none.
+        ours = "resource-consumer" in spec.get("image", "")
+        return cls(spec["name"], limits | requests, limits, port, ours, bool(named))
+
+
+@dataclass(frozen=True, slots=True)
+class PodTemplate:
+    """`containers` are those that run for the pod's whole life. `requests` and `limits` are the pod-level ones."""
+
+    containers: tuple[Container, ...]
+    requests: Mapping[str, int]
+    limits: Mapping[str, int]
+
+    @classmethod
+    def of(cls, spec: Mapping[str, Any]) -> Self:
+        return cls(tuple(map(Container.of, lasting_containers(spec))), *_resources(spec))
+
+    @property
+    def default(self) -> Container:
+        """The first that runs a resource-consumer image, or else the first."""
+        return max(self.containers, key=lambda each: each.has_our_image)
+
+    @property
+    def names(self) -> str:
+        return ", ".join(each.name for each in self.containers)
+
+    def find(self, name: str) -> Container | None:
+        """By its own name, or else "" or `consumer` for the default one and `sidecar` for the only other."""
+        others = [each for each in self.containers if each is not self.default]
+        aliases = {"": self.default, MAIN_CONTAINER: self.default}
+        aliases |= {SIDECAR_CONTAINER: others[0]} if len(others) == 1 else {}
+        return next((each for each in self.containers if each.name == name), aliases.get(name))
+
+    def limits_of(self, container: Container) -> dict[str, int]:
+        """Its own or the pod's, whichever is lower."""
+        own = {resource: min(limit, self.limits.get(resource, limit)) for resource, limit in container.limits.items()}
+        return {**self.limits, **own}
+
+    def lacking(self, resource: str) -> list[Container]:
+        """Those that keep the pod from having a request: the ones with none, or all if all ask for zero."""
+        return [each for each in self.containers if resource not in each.requests] or [*self.containers]
+
+    def requests_seen_by_hpa(self) -> dict[tuple[str | None, str], int]:
+        """Each container's requests, and under None the pod's: its own, or else the sum if no container lacks one."""
+        requests: dict[tuple[str | None, str], int] = {
+            (each.name, resource): amount for each in self.containers for resource, amount in each.requests.items()
+        }
+        for resource in (CPU, MEMORY):
+            if self.requests.get(resource):
+                requests[None, resource] = self.requests[resource]
+            elif all(resource in each.requests for each in self.containers):
+                requests[None, resource] = sum(each.requests[resource] for each in self.containers)
+        return requests
+
+
+def lasting_containers(spec: Mapping[str, Any]) -> list[Any]:
+    sidecars = [each for each in spec.get("initContainers", ()) if each.get("restartPolicy") == "Always"]
+    return [*spec["containers"], *sidecars]
+
+
+def amounts(quantities: Mapping[str, Any] | None) -> dict[str, int]:
+    return {
+        resource: math.ceil(parse_quantity(quantities[resource]) * factor)
+        for resource, factor in ((CPU, 1000), (MEMORY, 1))
+        if quantities and resource in quantities
+    }
+
+
+def quantities(amounts: Mapping[str, int]) -> dict[str, str]:
+    return {
+        resource: f"{amount}m" if resource == CPU else str(amount) if amount % 2**20 else f"{amount // 2**20}Mi"
+        for resource, amount in amounts.items()
+    }
+
+
+def _resources(spec: Mapping[str, Any]) -> tuple[dict[str, int], dict[str, int]]:
+    """A limit of zero is no limit, but a request of zero is a request."""
+    requests, limits = (amounts((spec.get("resources") or {}).get(key)) for key in ("requests", "limits"))
+    return requests, {resource: limit for resource, limit in limits.items() if limit}
