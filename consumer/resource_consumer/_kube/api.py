@@ -1,7 +1,6 @@
 """Calls to the API server: no client-side rate limit, 429 and Retry-After honoured, errors in our own types."""
 
 import json
-import math
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias
@@ -10,16 +9,16 @@ import anyio
 import httpx
 
 from .._errors import ConfigError
-from .._wire.http import TRANSPORT_ERRORS, NetworkError, Reply, fetch, network_error, open_transport
+from .._wire.http import TRANSPORT_ERRORS, NetworkError, Reply, fetch, network_error
 from .._wire.retry import with_retries
-from .credentials import Credentials, load_credentials
+from .credentials import load_credentials
+from .signing import SigningTransport
 
 Object: TypeAlias = dict[str, Any]
 
 API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 _PATIENCE = 30.0
 _MAX_REPLY_BYTES = 2**28
-_LEAST_SECONDS_BETWEEN_LOGINS = 10.0
 
 
 class ApiError(ConfigError):
@@ -34,47 +33,8 @@ class Conflict(ApiError):
     """It exists already, or has changed since it was read."""
 
 
-class Api(httpx.AsyncBaseTransport):
-    """Also a transport that signs what it sends, for requests through the pod proxy."""
-
-    def __init__(self, credentials: Credentials) -> None:
-        self.credentials = credentials
-        self._transports = [open_transport(credentials.tls, credentials.proxy)]
-        self._login = anyio.Lock()
-        self._logged_in_at = -math.inf
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        used = self.credentials
-        response = await self._send_signed(request)
-        # Tokens and certificates expire.
-        if response.status_code == 401 and await self._log_in_again(used):
-            await response.aclose()
-            response = await self._send_signed(request)
-        return response
-
-    async def _send_signed(self, request: httpx.Request) -> httpx.Response:
-        if self.credentials.token:
-            request.headers["Authorization"] = f"Bearer {self.credentials.token}"
-        request.extensions["sni_hostname"] = self.credentials.tls_server_name
-        return await self._transports[-1].handle_async_request(request)
-
-    async def _log_in_again(self, expired: Credentials) -> bool:
-        async with self._login:
-            if (
-                self.credentials is expired
-                and anyio.current_time() > self._logged_in_at + _LEAST_SECONDS_BETWEEN_LOGINS
-            ):
-                self._logged_in_at = anyio.current_time()
-                with suppress(ConfigError):
-                    # By name: the user may have switched their current context since.
-                    self.credentials = await load_credentials(None if expired.in_cluster else expired.context)
-                    self._transports.append(open_transport(self.credentials.tls, self.credentials.proxy))
-        return self.credentials is not expired
-
-    async def aclose(self) -> None:
-        with anyio.CancelScope(shield=True):
-            for transport in self._transports:
-                await transport.aclose()
+class Api(SigningTransport):
+    """Also a transport, for requests through the pod proxy."""
 
     def _request(
         self, method: str, path: str, body: object, params: Mapping[str, str], **headers: str
@@ -154,7 +114,8 @@ class Api(httpx.AsyncBaseTransport):
 
     def _unanswered(self, error: Exception) -> ApiError:
         where = f"{self.credentials.server} (context {self.credentials.context})"
-        return ApiError(f"no answer from the API server {where}, {str(error) or 'timed out'}: check that it is up")
+        fix = "check `certificate-authority`" if "CERTIFICATE_VERIFY_FAILED" in str(error) else "check that it is up"
+        return ApiError(f"no answer from the API server {where}, {str(error) or 'timed out'}: {fix}")
 
 
 async def _lines(response: httpx.Response) -> AsyncGenerator[str, None]:

@@ -3,6 +3,7 @@
 import re
 import ssl
 from dataclasses import dataclass
+from typing import Any
 
 import aiohttp
 import httpx
@@ -27,6 +28,13 @@ class Reply:
     @property
     def excerpt(self) -> str:
         return f"HTTP {self.status}: {' '.join(self.body[:400].decode(errors='replace').split())}"
+
+
+class RepeatedHeaders(httpx.Headers):
+    """Sent as a line for each value. The transport reads `items`, where httpx joins them with commas."""
+
+    def items(self) -> Any:
+        return self.multi_items()
 
 
 def open_transport(tls: ssl.SSLContext | None = None, proxy: str | None = None) -> httpx.AsyncBaseTransport:

@@ -7,13 +7,14 @@ import anyio
 import httpx
 import pytest
 
-from resource_consumer import ConfigError, RunError
+from resource_consumer import RunError
 from resource_consumer._kube import api as api_module
-from resource_consumer._kube.credentials import Credentials, load_credentials
+from resource_consumer._kube import signing
+from resource_consumer._kube.credentials import Credentials
 from resource_consumer._kube.watch import Watch
 from resource_consumer._runtime.stream import Stream
 from resource_consumer._runtime.tasks import background
-from tests.consumer.fakes import connection_refused, real_time
+from tests.consumer.fakes import connection_refused
 
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
@@ -35,8 +36,8 @@ def api(monkeypatch):
             return reply
 
         began = anyio.current_time()
-        monkeypatch.setattr(api_module, "open_transport", lambda *_: httpx.MockTransport(handle))
-        made = api_module.Api(Credentials("test", "https://api", False, TLS, token="old"))
+        monkeypatch.setattr(signing, "open_transport", lambda *_: httpx.MockTransport(handle))
+        made = api_module.Api(Credentials("test", "https://api", False, TLS))
         made.requests = requests
         return made
 
@@ -87,21 +88,3 @@ async def test_retry_after_is_honoured(api):
     server = api(httpx.Response(429, headers={"Retry-After": "3"}), httpx.Response(201, json={"made": True}))
     assert await server.call("POST", "/things", {}) == {"made": True}
     assert [at for at, _ in server.requests] == [0, 3]
-
-
-async def test_expired_credentials_are_loaded_again_from_the_same_context(api, monkeypatch):
-    async def load(context):
-        return Credentials(context, "https://api", False, TLS, token=f"new-for-{context}")
-
-    monkeypatch.setattr(api_module, "load_credentials", load)
-    server = api(httpx.Response(401), httpx.Response(200, json={}))
-    await server.get("/things")
-    assert server.requests[-1][1].headers["Authorization"] == "Bearer new-for-test"
-
-
-@real_time
-async def test_an_unknown_context_is_refused(tmp_path, monkeypatch):
-    (tmp_path / "config").write_text("{apiVersion: v1, kind: Config, clusters: [], users: [], contexts: []}")
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
-    with pytest.raises(ConfigError, match=r"context 'typo'.*get-contexts"):
-        await load_credentials("typo")
