@@ -77,6 +77,8 @@ class Kubeconfig:
                 self._add(Path(name).absolute())
             except FileNotFoundError:
                 continue
+            except ConfigError:
+                raise
             except (YAMLError, AttributeError, LookupError, TypeError, ValueError) as error:
                 # Not the error's own text, which may quote a secret.
                 line = f":{mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
@@ -86,7 +88,10 @@ class Kubeconfig:
         data = YAML(typ="safe", pure=True).load(path.read_bytes()) or {}
         self.current_context = self.current_context or str(data.get("current-context") or "")
         for kind in ("context", "cluster", "user"):
-            for entry in data.get(f"{kind}s") or ():
+            entries = data.get(f"{kind}s") or ()
+            if len({entry["name"] for entry in entries}) < len(entries):
+                raise ConfigError(f"{path} has two {kind}s of one name: remove one")
+            for entry in entries:
                 self.entries.setdefault((kind, entry["name"]), (path, entry.get(kind) or {}))
 
     def select(self, name: str) -> tuple[Cluster, User]:

@@ -164,6 +164,7 @@ ACCEPTED = {
 REFUSED_BY_BOTH = {
     "an unknown context": one(r"context 'typo'.*get-contexts", context="typo"),
     "an unknown cluster": Case("no cluster 'main'", [config() | {"clusters": []}], context="main"),
+    "a name twice in one file": Case("two users of one name", [config() | {"users": config()["users"] * 2}]),
     "broken YAML": Case(r"config:2 is not a valid", ["users:\n\t- token: secret", config()]),
     "another CA": one("verify failed", cluster={"certificate-authority-data": b64(STRANGER.pem)}, env=SYSTEM_TRUST),
     "no CA": one("verify failed.*check `certificate-authority`", cluster=NO_CA),
