@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
+from math import ceil
 
-from hdrh.histogram import HdrHistogram
+from ddsketch import DDSketch
 
 from .._core.events import (
     Event,
@@ -21,24 +22,28 @@ from .._core.load import label
 from .._core.units import format_amount, format_duration
 from .text import counted, describe_milestones, one_line, printable
 
-_LONGEST_MICROSECONDS = 3600 * 10**6
-
 
 class Percentiles:
-    """Of durations in seconds, to three significant digits."""
+    """Of durations in seconds, to three significant digits. The maximum is exact."""
 
     def __init__(self) -> None:
-        self._histogram = HdrHistogram(1, _LONGEST_MICROSECONDS, 3)
+        self._sketch, self._max = DDSketch(relative_accuracy=0.0005), 0.0
 
     def add(self, seconds: float) -> None:
-        self._histogram.record_value(min(max(round(seconds * 1e6), 0), _LONGEST_MICROSECONDS))
+        ms = round(min(max(0.0, seconds), 3600) * 1000, 3)  # the sketch grows with the range: 1 µs to 1 h
+        self._sketch.add(ms)
+        self._max = max(self._max, ms)
 
     def __bool__(self) -> bool:
-        return bool(self._histogram.get_total_count())
+        return bool(self._sketch.count)
 
     def __str__(self) -> str:
-        values = self._histogram.get_percentile_to_value_dict([50, 99, 100])
-        return f"median {values[50] / 1000:.2f}ms, p99 {values[99] / 1000:.2f}ms, max {values[100] / 1000:.2f}ms"
+        return f"median {self._at(50):.2f}ms, p99 {self._at(99):.2f}ms, max {self._max:.2f}ms"
+
+    def _at(self, percent: int) -> float:
+        """By nearest rank. The sketch's own rank rounds down, so a short run's p99 would miss its worst value."""
+        rank, last = ceil(self._sketch.count * percent / 100) - 0.5, self._sketch.count - 1
+        return min(self._sketch.get_quantile_value(rank / last) or 0.0, self._max) if 0 < rank < last else self._max
 
 
 @dataclass(slots=True)
