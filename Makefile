@@ -1,6 +1,8 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALLED := .venv/installed
+# Another interpreter needs its own: make test PYTHON=python3.14 VENV=.venv-3.14
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
 
 .PHONY: demo test e2e differential upstream repeat lint bench
 
@@ -36,6 +38,6 @@ bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks
 
 $(INSTALLED): pyproject.toml
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
