@@ -3,22 +3,25 @@ FROM python:3.11-slim
 ARG PIP_NO_CACHE_DIR=1
 ARG PIP_DISABLE_PIP_VERSION_CHECK=1
 ARG PIP_ROOT_USER_ACTION=ignore
+# Keeps pip's own bytecode out. What pip installs is still compiled.
+ARG PYTHONDONTWRITEBYTECODE=1
 
 # The base ships no bytecode and a read-only root can cache none, so every start would compile its imports anew.
-RUN python -m compileall -q -j 0 -x '/(site-packages|tests?|lib2to3|idlelib)/' /usr/local/lib/python3.*/
+RUN python -m compileall -q -j 0 -x '/(pip|pkg_resources|setuptools|wheel|tests?|lib2to3|idlelib)/' /usr/local/lib/python3.*/
 
 # Dependencies come before the source, so that a change to the source does not install them again.
-# Where one has no wheel (hdrhistogram on Arm), a compiler is installed for the length of this step.
+# Of plotly, the report needs one script: that and its licence are kept, without its Python or its dependencies.
 COPY pyproject.toml /src/
 RUN python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
-        </src/pyproject.toml >/src/requirements.txt \
-    && if ! python -m pip install --quiet --only-binary :all: --requirement /src/requirements.txt; then \
-        apt-get update -qq \
-        && apt-get install -y -qq --no-install-recommends gcc libc6-dev \
-        && python -m pip install --quiet --prefer-binary --requirement /src/requirements.txt \
-        && apt-get purge -y -qq --auto-remove gcc libc6-dev \
-        && rm -r /var/lib/apt/lists/*; \
-    fi
+        </src/pyproject.toml >/src/all.txt \
+    && grep -v '^plotly' /src/all.txt >/src/whole.txt \
+    && python -m pip install --quiet --only-binary :all: --requirement /src/whole.txt \
+    && python -m pip install --quiet --only-binary :all: --no-deps --no-compile --target /src/plotly \
+        "$(grep '^plotly' /src/all.txt)" \
+    && kept=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/plotly/package_data \
+    && mkdir -p "$kept" \
+    && cp /src/plotly/plotly/package_data/plotly.min.js $(find /src/plotly/plotly-*.dist-info -name 'LICENSE*') "$kept" \
+    && rm -r /src
 
 COPY . /src/
 # /consumer is where upstream's image has its server, and manifests written for that image name it.

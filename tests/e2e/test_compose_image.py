@@ -1,11 +1,17 @@
 """The image on its own, confined as a restricted pod is."""
 
+import base64
+import ssl
+from pathlib import Path
+
 import pytest
+from ruamel.yaml import YAML
 
 from .engine import docker
 from .lab import get, wait_for
 
 CONFINED = ("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges")
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.mark.parametrize(
@@ -40,3 +46,26 @@ def test_the_driver_runs_as_the_images_user_on_a_read_only_root(built_image):
     run = ["run", "--memory=100Mi", "--for=1s", "--period=250ms"]
     result = docker("run", "--rm", *CONFINED, "--entrypoint=resource-consumer", built_image, *run, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_report_written_in_the_image_holds_plotlys_script(built_image):
+    script = "resource-consumer run --metric QPS=3 --for 1s --period 250ms --report /tmp/r.html >&2; cat /tmp/r.html"
+    page = docker("run", "--rm", *CONFINED, "--tmpfs=/tmp", "--entrypoint=sh", built_image, "-c", script).stdout
+    plotly = page.partition("* plotly.js v")[2].partition("</script>")[0]
+    assert len(plotly) > 3e6
+
+
+def test_the_image_makes_the_metrics_apis_manifests_and_certificate(built_image):
+    run = ["run", "--rm", *CONFINED, f"--volume={EXAMPLES}:/examples:ro", "--entrypoint=resource-consumer", built_image]
+    printed = docker(*run, "manifests", "/examples/hpa-metrics.yaml", "--image", built_image, "--install-metrics-api")
+    objects = {each["kind"]: each for each in YAML(typ="safe").load_all(printed.stdout)}
+    ssl.create_default_context(cadata=base64.b64decode(objects["APIService"]["spec"]["caBundle"]).decode())
+
+
+def test_the_image_adds_little_to_its_base(engine, built_image):
+    # By the history, because BuildKit does not leave the base among the engine's images.
+    steps = engine.client.get(f"/images/{built_image}/history").raise_for_status().json()[::-1]
+    first = next(index for index, step in enumerate(steps) if "ARG PIP_NO_CACHE_DIR" in step["CreatedBy"])
+    megabytes = sum(step["Size"] for step in steps[first:]) / 1e6
+    print(f"the image adds {megabytes:.1f} MB to its base")
+    assert 0 < megabytes <= 103

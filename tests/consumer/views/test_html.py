@@ -12,6 +12,7 @@ import anyio
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from plotly.offline import get_plotlyjs
 
 from resource_consumer import ResourceConsumerError
 from resource_consumer._core import events as ev
@@ -22,6 +23,7 @@ from resource_consumer._runtime.stream import Stream
 from resource_consumer._scenario.steps import Script, Shape, Step
 from resource_consumer._views.html import HtmlReport
 from resource_consumer._views.html.history import History
+from resource_consumer._views.html.report import _plotly_script
 from resource_consumer._views.html.series import Range, Series
 from resource_consumer._views.record import RecordWriter, read_record
 from resource_consumer._views.summary import Summary
@@ -154,7 +156,7 @@ class Page(HTMLParser):
 
 @pytest.fixture(autouse=True)
 def _without_plotlys_script(monkeypatch):
-    monkeypatch.setattr("plotly.offline.get_plotlyjs", lambda: "/* plotly */")
+    monkeypatch.setattr("resource_consumer._views.html.report._plotly_script", lambda: "/* plotly */")
 
 
 @pytest.fixture(scope="module")
@@ -320,6 +322,10 @@ def test_of_many_resources_those_that_failed_are_drawn():
     page = Page(event for events in ticks for event in events)
     assert page.panels()[6:9] == ["m6, total", "m19, total", "Each replica"]
     assert "Not drawn: 12 resources" in page.text["chart"]
+
+
+def test_the_script_is_the_one_that_plotly_itself_embeds():
+    assert _plotly_script() == get_plotlyjs()
 
 
 def test_plotly_is_not_imported_before_the_report_is_rendered():

@@ -11,6 +11,11 @@ from .charts import draw_figure
 from .history import History
 
 
+def _plotly_script() -> str:
+    # Read as a file, because the image keeps none of plotly's Python.
+    return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+
+
 class HtmlReport:
     """A listener. `summary` is fed separately, with the same events."""
 
@@ -22,8 +27,6 @@ class HtmlReport:
         self._history(event)
 
     def render(self) -> str:
-        from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
-
         summary, history = self._summary, self._history
         figure = draw_figure(summary, history)
         return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
@@ -36,5 +39,5 @@ class HtmlReport:
             scenario=sections.scenario(summary),
             # No "<" is left, so no text can end the script element that holds this.
             figure=json.dumps(figure, separators=(",", ":")).replace("<", "\\u003c"),
-            plotly=get_plotlyjs() if figure else "",
+            plotly=_plotly_script() if figure else "",
         )
