@@ -26,7 +26,7 @@ def pytest_load_initial_conftests(
     yield
     group = parser.getgroup("resource-consumer")
     group.addoption("--consumer-image", help="resource-consumer's image, for throwaway workloads.")
-    with suppress(ValueError, argparse.ArgumentError):
+    if "--kube-context=" in parser.parse_known_and_unknown_args(["--kube-context="])[1]:
         group.addoption("--kube-context", help="The cluster for resource-consumer's fixtures. Without it they skip.")
     # Such a suite's default is not an explicit choice.
     early_config.stash[_CONTEXT_GIVEN] = any(argument.partition("=")[0] == "--kube-context" for argument in args)
