@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import argparse
 import inspect
 from collections.abc import AsyncIterator, Generator
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import pytest
