@@ -21,11 +21,11 @@ steps:
     expect: {replicas: 1, hold: 6s}
   - name: up to 3
     cpu: 250m
-    memory: 120Mi
+    memory: 150Mi
     metrics: {QPS: 90}
     expect: {replicas: 3, within: 30s, hold: 3s}
   - name: back to 1
     cpu: 60m
-    memory: 96Mi
+    memory: 150Mi
     metrics: {QPS: 30}
     expect: {replicas: 1, not_before: 2s, within: 30s, hold: 3s}

@@ -3,7 +3,7 @@
 ResourceConsumerError
 ├── ExpectationError   the load arrived and the autoscaler did something else
 ├── ConfigError        bad input or set-up
-├── DeliveryError      the load did not arrive, or cannot be shown to have
+├── DeliveryError      the test's conditions did not hold, so the run says nothing about the autoscaler
 └── RunError           the run itself broke
 """
 
@@ -27,7 +27,7 @@ class ConfigError(ResourceConsumerError, ValueError):
 
 
 class DeliveryError(ResourceConsumerError):
-    """The load was undelivered or unverified. `cause` is a stable code such as "saturated"."""
+    """The load did not arrive, or other evidence is missing. `cause` is a stable code such as "saturated"."""
 
     exit_status = 3
 

@@ -48,6 +48,12 @@ class Meter:
             raise NoCgroupError
         return seconds
 
+    def other_processes(self, cpu_seconds: float, used_bytes: int) -> tuple[float, int]:
+        """How much of these two readings is not this process's own."""
+        if self.measure == "process":
+            return 0.0, 0
+        return max(0.0, cpu_seconds - time.process_time()), max(0, used_bytes - self._resident_bytes())
+
     def throttled_seconds(self) -> float:
         return self._cgroup.throttled_seconds()
 
@@ -74,6 +80,9 @@ class Meter:
             if (working_set := self._cgroup.working_set_bytes()) is None:
                 raise NoCgroupError
             return working_set
+        return self._resident_bytes()
+
+    def _resident_bytes(self) -> int:
         if pages := read_text(f"{self._root}/proc/self/statm").split():
             return int(pages[1]) * mmap.PAGESIZE
         import psutil  # only where there is no /proc: it adds 1Mi to the idle footprint

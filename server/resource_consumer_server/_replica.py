@@ -31,7 +31,7 @@ class Replica:
         self._table = LeaseTable(caps, started)
         self._burner = Burner(meter)
         self._ballast = BallastKeeper(meter)
-        self._overhead_seconds = 0.0
+        self._overhead_seconds = self._other_seconds = 0.0
         self._expiry_timer: asyncio.TimerHandle | None = None
 
     def replace_lease(self, owner: str, sequence: int, level: Level, ttl: float) -> bool:
@@ -48,6 +48,8 @@ class Replica:
         cpu_limit, throttled = self._meter.cpu_limit_millicores(), self._meter.throttled_seconds()
         # Read last and together, so that they describe one instant: the one at which an update takes effect.
         burned, used, now = self._burner.burned_seconds, self._meter.cpu_seconds(), time.monotonic()
+        other_seconds, other_bytes = self._meter.other_processes(used, memory.used)
+        self._other_seconds = max(self._other_seconds, other_seconds)
         # A bite in progress is in `used` before it is in `burned`, which must not make a counter run backwards.
         self._overhead_seconds = max(self._overhead_seconds, used - burned)
         self._table.advance(now)
@@ -58,6 +60,7 @@ class Replica:
                 "used_seconds": used,
                 "level_seconds": self._table.cpu_level_seconds,
                 "overhead_seconds": self._overhead_seconds,
+                "other_processes_seconds": self._other_seconds,
                 "level_millicores": self._table.cpu_millicores,
                 "limit_millicores": cpu_limit,
                 "throttled_seconds": throttled,
@@ -66,6 +69,7 @@ class Replica:
                 "used_bytes": memory.used,
                 "level_bytes": self._table.memory_bytes,
                 "idle_bytes": max(0, memory.used - held),
+                "other_processes_bytes": other_bytes,
                 "limit_bytes": memory.limit,
                 "ceiling_bytes": memory.ceiling,
             },

@@ -36,9 +36,9 @@ class Virtual(Platform, Observer):
 
     @asynccontextmanager
     async def open(self, stream, settings):
-        self.stream, self.status = stream, Status(stream.emit, self.autoscaler, self.scenario.timings)
+        self.stream, self.status = stream, Status(self.autoscaler, self.scenario.timings)
         self.cluster = Cluster(self.scenario, Phases(), self)
-        self.status.start()
+        self.status.start(stream.emit)
         self.cluster.start()
         async with background() as tasks:
             tasks.start_soon(self.keep_time, anyio.current_time())
@@ -72,4 +72,4 @@ class Virtual(Platform, Observer):
         self.stream.emit(ScaleChanged(t=now, desired=desired, ready=ready))
 
     def decided(self, now, current, decision):
-        self.status.update(now, current, decision)
+        self.status.update(self.stream.emit, now, current, decision)

@@ -1,11 +1,10 @@
 """The library's front door."""
 
-import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from types import TracebackType
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, get_args
 from weakref import WeakSet
 
 from .._core.events import Event, StepEnded, TargetChanged
@@ -22,14 +21,14 @@ from .._core.units import (
     parse_metric_value,
 )
 from .._errors import ConfigError, DeliveryError
-from .._judging.delivery.account import ALLOWANCES
-from .._judging.expectation_check import ExpectationCheck
-from .._judging.step_check import StepCheck
 from .._platforms.options import Target
 from .._run.options import RunOptions
 from .._run.session import Session
+from .._runtime.tasks import require_asyncio, running_loop
 from .._scenario.expectation import DEFAULT_WITHIN, Expectation, parse_range
 from .._scenario.reader import ScenarioSource, read_scenario, read_setup
+from .._scenario.shapes import Shape
+from .._scenario.steps import Step
 from .._views.log import log_event
 from .._views.outputs import FilePath, Outputs
 from .._views.text import describe_milestones
@@ -37,6 +36,7 @@ from .subscription import Subscription
 from .target_accounts import TargetAccounts
 
 Counts: TypeAlias = int | range | tuple[int, int]
+Allowance: TypeAlias = Literal["saturation", "oom", "other_load"]
 
 
 class ResourceConsumer:
@@ -53,7 +53,8 @@ class ResourceConsumer:
         per_replica: whether targets are for each replica instead of totals.
         tolerance: how far a measurement may be from its target, as 0.05 or "5%".
         replicas: how many servers to start, when the consumer starts them.
-        allow: "saturation" accepts load held at a limit; "oom" lets memory pass the limit and be killed for it.
+        allow: "saturation" accepts load held at a limit; "oom" lets memory pass the limit and be killed for it;
+            "other_load" lets the waits decide although other drivers or processes add to the load.
         allow_unverified: whether waits accept load that cannot be measured.
         record: a file for the run's events, from which `resource-consumer report` makes a report.
         kube_context: the context of a Kubernetes target. By default, the current one.
@@ -76,7 +77,7 @@ class ResourceConsumer:
         per_replica: bool = False,
         tolerance: float | str = DEFAULT_TOLERANCE,
         replicas: int | None = None,
-        allow: Collection[Literal["saturation", "oom"]] = (),
+        allow: Collection[Allowance] = (),
         allow_unverified: bool = False,
         record: FilePath | None = None,
         kube_context: str | None = None,
@@ -85,8 +86,8 @@ class ResourceConsumer:
         workload: Mapping[str, Any] | None = None,
         hpa: Mapping[str, Any] | FilePath | None = None,
     ) -> None:
-        if not isinstance(allow, Collection) or isinstance(allow, str) or not set(allow) <= set(ALLOWANCES):
-            raise ConfigError(f"allow={allow!r} is not valid: give a list with 'saturation', 'oom' or both")
+        if not isinstance(allow, Collection) or isinstance(allow, str) or not set(allow) <= set(get_args(Allowance)):
+            raise ConfigError(f"allow={allow!r} is not valid: give a list of 'saturation', 'oom' or 'other_load'")
         if not isinstance(metrics, Mapping | None):
             raise ConfigError(f"metrics={metrics!r} is not a mapping: write it as {{'QPS': 30}}")
         options = RunOptions(
@@ -103,7 +104,7 @@ class ResourceConsumer:
         )
         scenario = read_setup(workload, hpa)
         self._settings = options.settings(scenario)
-        self._accounts = TargetAccounts(self._settings, frozenset(allow))
+        self._accounts = TargetAccounts(self._settings, frozenset(allow), per_replica=per_replica)
         self._subscriptions: WeakSet[Subscription] = WeakSet()
         self._session = Session(scenario, options, self._accounts, log_event, self._publish)
         self._platform, self._stream, self._load = self._session.platform, self._session.stream, self._session.load
@@ -120,7 +121,7 @@ class ResourceConsumer:
     async def __aenter__(self) -> Self:
         if self._state != "new":
             raise ConfigError("a ResourceConsumer can be entered only once: make a new one")
-        self._state, self._loop, self._block = "entered", asyncio.get_running_loop(), self._keep_load()
+        self._loop, self._state, self._block = require_asyncio(), "entered", self._keep_load()
         await self._block.__aenter__()
         return self
 
@@ -147,8 +148,8 @@ class ResourceConsumer:
                 self._stream.close(self._load.failure or ConfigError("the ResourceConsumer was left during this wait"))
             if shortfall := whole.shortfall():
                 raise shortfall
-            if doubt := whole.doubt() or self._accounts.of_target.doubt():
-                self._stream.notice(str(doubt), warning=True)
+            for warning in filter(None, [whole.doubt() or self._accounts.of_target.doubt(), *whole.warnings()]):
+                self._stream.notice(str(warning), warning=True)
 
     def consume_cpu(self, amount: str | Literal[0], *, now: bool = False) -> None:
         """Set the CPU target, such as "250m". It goes out on the next tick; `now` also sends it at once."""
@@ -209,12 +210,13 @@ class ResourceConsumer:
         never_below: int | None = None,
         path: Sequence[int] = (),
         ready: bool = True,
+        settled: bool = False,
     ) -> None:
         """Wait for a count, a `range` or (LOW, HIGH) of replicas. The keywords are those of a scenario's `expect`.
 
         Raises:
             ExpectationError: if the load arrived and the autoscaler did something else.
-            DeliveryError: if the load did not arrive, whatever the autoscaler did.
+            DeliveryError: if the load did not arrive or other evidence is missing, whatever the autoscaler did.
         """
         await self._expect(
             Expectation(
@@ -226,6 +228,7 @@ class ResourceConsumer:
                 not_before=parse_duration(not_before),
                 hold=parse_duration(hold),
                 ready=ready,
+                settled=settled,
             )
         )
 
@@ -250,22 +253,17 @@ class ResourceConsumer:
 
     async def _expect(self, expectation: Expectation) -> None:
         self._require_running()
-        now = self._stream.clock.now()
-        self._platform.warn_if_unscaled([expectation], self._stream)
-        period, unsent = self._settings.period, "load_sent" not in self._accounts.of_target.milestones
-        expected = ExpectationCheck(
-            expectation, self._session.state, now, load_due=(now // period + 1) * period * unsent
-        )
-        check = StepCheck(now, 0, self._accounts.of_target, expected, self._session.state, self._settings)
-        with self._stream.listening(expected):
-            while not check.is_over(now := self._stream.clock.now()):
-                await self._stream.wait_for_event(check.next_deadline(now))
-        verdict = check.verdict(now)
+        if self._session.runner:
+            raise ConfigError("a scenario is running on this ResourceConsumer, with a load of its own: wait for it")
+        load, account = self._target(), self._accounts.of_target
+        shapes = {resource: Shape(level, level) for resource, level in load.levels.items()}
+        step = Step("", shapes, 0, load.per_replica, frozenset(account.allow), expectation, failing=load.failing)
+        verdict = await self._session.expect(step, account.first_round)
         if verdict.milestones:
-            self._stream.notice(describe_milestones(verdict.milestones))
+            self._stream.notice(describe_milestones(verdict.milestones | account.milestones))
         verdict.raise_unless_passed()
-        if weakness := check.weakness(now):
-            self._stream.notice(weakness, warning=True)
+        for warning in verdict.warnings:
+            self._stream.notice(warning, warning=True)
 
     def _set(self, resource: str, level: float, now: bool) -> None:
         self._change(replace(self._wanted, levels={**self._wanted.levels, resource: level}), self._paused, now)
@@ -274,17 +272,20 @@ class ResourceConsumer:
         self._require_not_left()
         if now and self._settings.protocol == "upstream":
             raise ConfigError("now=True needs leases, since upstream's requests add up: wait for the next tick")
-        changed = (wanted, paused) != (self._wanted, self._paused)
-        for resource, level in self._wanted.levels.items():
-            if paused or wanted.levels.get(resource, 0) < level:
-                self._accounts.whole.give_up(resource)
-        self._wanted, self._paused = wanted, paused
-        if not self._load.running:
-            return
-        if changed:
+        if paused != self._paused and self._session.runner:
+            raise ConfigError("a running scenario cannot be paused or resumed: give it a step with no load instead")
+        changed, self._wanted, self._paused = (wanted, paused) != (self._wanted, self._paused), wanted, paused
+        if self._load.running and running_loop() is self._loop:
+            self._announce(changed, now)
+        elif self._load.running:
+            self._loop.call_soon_threadsafe(self._announce, changed, now)
+
+    def _announce(self, changed: bool, now: bool) -> None:
+        if changed and self._load.running:
             self._accounts.turn_to(self._load.dispatcher.next_round)
-            self._stream.emit(TargetChanged(t=self._stream.clock.now(), levels=dict(wanted.levels), paused=paused))
-        if now and not self._session.runner:
+            levels = dict(self._wanted.levels)
+            self._stream.emit(TargetChanged(t=self._stream.clock.now(), levels=levels, paused=self._paused))
+        if now and self._load.running and not self._session.runner:
             self._load.dispatcher.send_off_grid(self._target())
 
     def _target(self) -> Load:
@@ -312,7 +313,7 @@ class ResourceConsumer:
             raise self._load.failure
         if not self._load.running:
             raise ConfigError("this ResourceConsumer is not running: use it inside `async with`")
-        if asyncio.get_running_loop() is not self._loop:
+        if running_loop() is not self._loop:
             raise ConfigError(
                 "this ResourceConsumer runs on another event loop: use it where it was entered. "
                 "Under pytest, run the test with anyio's plugin and not with pytest-asyncio"

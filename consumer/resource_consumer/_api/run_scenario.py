@@ -6,6 +6,7 @@ from .._core.units import Duration
 from .._platforms.options import Target
 from .._run.options import RunOptions
 from .._run.session import Session
+from .._runtime.tasks import require_asyncio
 from .._scenario.reader import ScenarioSource, read_scenario
 from .._views.log import log_event
 from .._views.outputs import FilePath, Outputs
@@ -35,6 +36,7 @@ async def run_scenario(
     Raises:
         ExpectationError, ConfigError, DeliveryError, RunError: where the command exits with 1, 2, 3 or 4.
     """
+    require_asyncio()
     options = RunOptions(
         target=target,
         replicas=replicas,

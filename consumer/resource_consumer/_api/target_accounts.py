@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from weakref import WeakSet
 
-from .._core.events import Event, LoadJudged
+from .._core.events import Event, LoadJudged, OtherLoadSeen
 from .._core.settings import Settings
 from .._core.units import format_duration
 from .._errors import DeliveryError
@@ -12,9 +12,10 @@ from .._runtime.stream import Stream
 
 
 class TargetAccounts:
-    def __init__(self, settings: Settings, allow: Collection[str]) -> None:
+    def __init__(self, settings: Settings, allow: Collection[str], *, per_replica: bool) -> None:
         self._settings = settings
         self._allow = allow
+        self._per_replica = per_replica
         self._open: WeakSet[DeliveryAccount] = WeakSet()
         self._scripted = range(0)
         self.turn_to(0)
@@ -22,7 +23,7 @@ class TargetAccounts:
 
     def turn_to(self, first_round: int) -> None:
         """A new target begins. The last one's account is kept up for as long as a wait holds it."""
-        self.of_target = DeliveryAccount(self._settings, first_round, self._allow)
+        self.of_target = DeliveryAccount(self._settings, first_round, self._allow, per_replica=self._per_replica)
         self._open.add(self.of_target)
 
     def leave_out(self, round_number: int) -> None:
@@ -32,6 +33,8 @@ class TargetAccounts:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, LoadJudged) and (event.round in self._scripted or event.since_round in self._scripted):
+            return
+        if isinstance(event, OtherLoadSeen) and event.round in self._scripted:
             return
         for account in self._open:
             account(event)

@@ -25,8 +25,8 @@ Examples:
 
 \b
 Exit status:
-  0 passed   1 expectation not met   2 bad input or set-up   3 load undelivered or unverified
-  4 the run broke   130, 143 interrupted
+  0 passed   1 expectation not met   2 bad input or set-up
+  3 the test's conditions did not hold, such as load that did not arrive   4 the run broke   130, 143 interrupted
 """
 
 
@@ -39,6 +39,7 @@ InstallMetricsApi: TypeAlias = Annotated[
 Record: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write every event as JSON Lines.")]
 Report: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write an HTML report.")]
 Junit: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write JUnit XML, a case per step.")]
+Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object, and nothing else.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -94,11 +95,13 @@ def run(
     metrics_host: Annotated[str, typer.Option(metavar="H", help="The address to serve them on.")] = "127.0.0.1",
     metrics_per_replica: Annotated[bool, typer.Option("--metrics-per-replica", help="Add series per replica.")] = False,
     metrics_fine_buckets: Annotated[bool, typer.Option("--metrics-fine-buckets", help="Finer histograms.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Put a load on replicas and check that it arrives. The load comes from SCENARIO or from flags."""
     from .._run.options import RunOptions
     from .._run.session import Session
     from .._views.outputs import Outputs
+    from .closing import json_on_stdout
     from .flags import metrics_endpoint, read_load
     from .run import run_live
 
@@ -114,10 +117,12 @@ def run(
         allow_unverified=allow_unverified,
         outputs=Outputs(record, report, junit),
     )
-    options.outputs.withdraw_verdict()
-    session = Session(read_load(scenario, cpu, memory, metric or [], duration), options)
-    endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
-    raise typer.Exit(run_live(session, endpoint))
+    with json_on_stdout(as_json) as results:
+        options.outputs.withdraw_verdict()
+        session = Session(read_load(scenario, cpu, memory, metric or [], duration), options)
+        endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
+        status = run_live(session, endpoint, results)
+    raise typer.Exit(status)
 
 
 @app.command()
@@ -126,12 +131,16 @@ def plan(
     record: Record = None,
     report: Report = None,
     junit: Junit = None,
+    as_json: Json = False,
 ) -> None:
     """Predict a scenario's run with a model of the HPA, in virtual time, and say how safe each outcome is."""
     from .._views.outputs import Outputs
+    from .closing import json_on_stdout
     from .plan import predict
 
-    raise typer.Exit(predict(scenario, Outputs(record, report, junit)))
+    with json_on_stdout(as_json) as results:
+        status = predict(scenario, Outputs(record, report, junit), results)
+    raise typer.Exit(status)
 
 
 @app.command("report")
@@ -139,12 +148,15 @@ def rebuild_report(
     record: Annotated[str, typer.Argument(metavar="RECORD", help="A file that --record wrote.")],
     report: Report = None,
     junit: Junit = None,
+    as_json: Json = False,
 ) -> None:
     """Print a recorded run's summary, and rebuild its HTML report or JUnit file."""
     from .._views.outputs import Outputs
+    from .closing import json_on_stdout
     from .report import replay
 
-    replay(record, Outputs(report=report, junit=junit))
+    with json_on_stdout(as_json) as results:
+        results.append(replay(record, Outputs(report=report, junit=junit)))
 
 
 @app.command()

@@ -8,11 +8,11 @@ from .._scenario.reader import read_scenario
 from .._views.live import open_console, unless_unwritable
 from .._views.narrator import Narrator
 from .._views.outputs import Outputs
-from .closing import run_and_summarise
+from .closing import Results, run_and_summarise
 from .signals import ending_on_signals
 
 
-def predict(scenario: str, outputs: Outputs) -> int:
+def predict(scenario: str, outputs: Outputs, results: Results | None = None) -> int:
     outputs.withdraw_verdict()
     console, prediction = open_console(), Prediction(read_scenario(scenario), RunOptions(outputs=outputs))
 
@@ -25,4 +25,4 @@ def predict(scenario: str, outputs: Outputs) -> int:
                 print(line)  # ten times as fast
 
     with prediction.stream.listening(Narrator(say), details=False), ending_on_signals(prediction):
-        return run_and_summarise(prediction.run, prediction.summary, console)
+        return run_and_summarise(prediction, prediction.run, console, [] if results is None else results)

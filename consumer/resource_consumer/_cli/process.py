@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import resource
 import sys
 from contextlib import suppress
@@ -11,6 +12,11 @@ _OPEN_FILES = 10240
 
 
 def prepare_process() -> None:
+    # A closed standard stream would be given to the next file that is opened, and libuv aborts on that.
+    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(null, True)
+    os.close(null)
+    sys.stdout, sys.stderr = (each or open(os.devnull, "w") for each in (sys.stdout, sys.stderr))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Each replica takes a socket, and the usual soft limits are 256 and 1024.

@@ -5,12 +5,15 @@ from pathlib import Path
 from .._views.live import open_console, print_summary
 from .._views.outputs import Outputs
 from .._views.record import read_record
+from .._views.result import JsonResult
 from .._views.summary import Summary
 
 
-def replay(record: str, outputs: Outputs) -> None:
+def replay(record: str, outputs: Outputs) -> JsonResult:
     summary = Summary()
+    result = JsonResult(summary)
     with outputs.open(summary, [record]) as listeners:
+        listeners.append(result)
         try:
             for event in read_record(Path(record)):
                 for listener in listeners:
@@ -19,3 +22,4 @@ def replay(record: str, outputs: Outputs) -> None:
             summary.started = None  # half a record must not replace the outputs of a whole one
             raise
     print_summary(summary, open_console())
+    return result

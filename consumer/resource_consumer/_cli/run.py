@@ -8,11 +8,11 @@ import anyio
 from .._core.events import Listener
 from .._run.session import Session
 from .._views.live import live_view, open_console
-from .closing import run_and_summarise
+from .closing import Results, run_and_summarise
 from .signals import ending_on_signals
 
 
-def run_live(session: Session, endpoint: AbstractContextManager[Listener] | None) -> int:
+def run_live(session: Session, endpoint: AbstractContextManager[Listener] | None, results: Results) -> int:
     console = open_console()
 
     async def until_signalled() -> None:
@@ -26,4 +26,4 @@ def run_live(session: Session, endpoint: AbstractContextManager[Listener] | None
             with session.stream.listening(*views):
                 anyio.run(until_signalled, backend_options={"use_uvloop": True})
 
-    return run_and_summarise(run, session.summary, console)
+    return run_and_summarise(session, run, console, results)

@@ -22,6 +22,7 @@ class CpuReading:
     level_seconds: _Finite
     overhead_seconds: _Finite
     limit_millicores: _Finite
+    other_processes_seconds: _Finite = 0.0
 
 
 @dataclass(slots=True)
@@ -31,6 +32,7 @@ class MemoryReading:
     idle_bytes: _Finite
     limit_bytes: _Finite
     ceiling_bytes: _Finite
+    other_processes_bytes: _Finite = 0.0
 
 
 @dataclass(slots=True)
@@ -45,6 +47,8 @@ class Reading:
     others_metrics: dict[str, _Finite] = field(default_factory=dict)
     failing: list[str] = field(default_factory=list)  # only a store of external metrics has any
     applied: bool = True
+    # Not the server's word: the most that this process's other channels held on it since the last reading.
+    ours_elsewhere: dict[str, _Finite] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

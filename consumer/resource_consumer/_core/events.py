@@ -12,8 +12,8 @@ class Outcome(StrEnum):
     DELIVERED = "delivered"
     BELOW_IDLE = "below_idle"  # the server's own usage is more than was asked
 
-    SETTLING = "settling"
-    LEFT = "left"  # the replica was gone before it could be read again
+    SETTLING = "settling"  # within the band of a recent change, or too soon to be read
+    LEFT = "left"  # the replica was scaled away before it could be read again
     UNVERIFIED = "unverified"
 
     SATURATED = "saturated"
@@ -25,6 +25,7 @@ class Outcome(StrEnum):
     RESTARTED = "restarted"
     OOM_KILLED = "oom_killed"
     NO_REPLICAS = "no_replicas"
+    LOST = "lost"  # the replica went away, and was not scaled away
 
     @property
     def arrived(self) -> bool:
@@ -38,7 +39,13 @@ class Outcome(StrEnum):
     def failed(self) -> bool:
         return self not in _ARRIVED and self not in _LEFT_OUT
 
+    @property
+    def silent(self) -> bool:
+        """Whether it failed with nothing measured."""
+        return self in _SILENT
 
+
+_SILENT = frozenset({Outcome.UNREACHABLE, Outcome.REFUSED, Outcome.RESTARTED, Outcome.OOM_KILLED, Outcome.LOST})
 _ARRIVED = frozenset({Outcome.DELIVERED, Outcome.BELOW_IDLE})
 _LEFT_OUT = frozenset({Outcome.SETTLING, Outcome.LEFT, Outcome.UNVERIFIED})
 
@@ -48,6 +55,7 @@ class Result(StrEnum):
 
     PASSED = "passed"
     FAILED = "failed"
+    INCONCLUSIVE = "inconclusive"  # the load arrived, but the test's other conditions did not hold
     UNVERIFIED = "unverified"
     UNDELIVERED = "undelivered"
     INVALID = "invalid"
@@ -99,6 +107,16 @@ class ScaleChanged(Event):
     kind = "scale_changed"
     desired: int
     ready: int
+    by: str = ""  # who changed `desired`, if it is known to be someone other than the autoscaler
+    crashed: bool = False  # `desired` only counts the replicas, and these come and go too fast to be scaling
+
+
+@dataclass(slots=True, kw_only=True)
+class CountConfirmed(Event):
+    """A fresh read, begun at `since`, found nothing that had not been told."""
+
+    kind = "count_confirmed"
+    since: float
 
 
 @dataclass(slots=True, kw_only=True)
@@ -120,6 +138,8 @@ class AutoscalerRead(Event):
     total: float | None
     text: str
     calls_for: int | None = None  # the count that this reading alone would lead to
+    pods: int = 0
+    container: str = ""  # of a ContainerResource metric
 
 
 @dataclass(slots=True, kw_only=True)
@@ -166,6 +186,7 @@ class WatchChanged(Event):
     kind = "watch_changed"
     watch: str
     broken: bool
+    since: float | None = None  # when it was last known to work
 
 
 @dataclass(slots=True, kw_only=True)
@@ -217,7 +238,8 @@ class LoadJudged(Event):
     """The total over all replicas, from `start` to `end`.
 
     With a period under a second, CPU figures are means over the rounds from `since_round` on.
-    `error` is the amount by which the load was off, zero when that is within tolerance.
+    `error` is the amount by which the load was off, and `held_back` the part of that which was above `capacity`.
+    `lag` is the same with no allowance for settling. All three are zero within tolerance.
     """
 
     kind = "load_judged"
@@ -234,6 +256,23 @@ class LoadJudged(Event):
     outcome: Outcome
     detail: str = ""
     over_limit: bool = False  # asked above the limits, whatever else went wrong
+    held_back: float = 0.0
+    capacity: float | None = None
+    lag: float = 0.0
+    unread: float = 0.0  # the shares of replicas that were scaled away before their reading
+
+
+@dataclass(slots=True, kw_only=True)
+class OtherLoadSeen(Event):
+    """Load that other drivers or processes added to the replicas. `replica` had the most of it."""
+
+    kind = "other_load_seen"
+    round: int
+    start: float
+    end: float
+    resource: str
+    amount: float
+    replica: str
 
 
 @dataclass(slots=True, kw_only=True)
@@ -248,6 +287,7 @@ class StepEnded(Event):
     """Follows the step's last reading, so it can come after the next step's start.
 
     `milestones` has the times of a scaling step's load_sent, load_delivered, hpa_saw, hpa_decided and pods_ready.
+    `measured` and `due` are the means that the verdict on the load rests on.
     """
 
     kind = "step_ended"
@@ -259,6 +299,9 @@ class StepEnded(Event):
     cause: str = ""
     message: str = ""
     milestones: dict[str, float] = field(default_factory=dict)
+    measured: dict[str, float] = field(default_factory=dict)
+    due: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -281,3 +324,4 @@ class RunEnded(Event):
     exit_status: int
     cause: str = ""
     message: str = ""
+    pass_chance: float | None = None  # of a prediction: the share of its runs, each with other phases, that pass

@@ -43,7 +43,7 @@ class Load:
     def zeroed(self) -> "Load":
         return replace(self, levels=dict.fromkeys(self.levels, 0), failing=frozenset())
 
-    def totals(self, replicas: int) -> dict[str, float]:
+    def totals(self, replicas: float) -> dict[str, float]:
         factor = replicas if self.per_replica else 1
         return {key: level if key.startswith(EXTERNAL) else level * factor for key, level in self.levels.items()}
 

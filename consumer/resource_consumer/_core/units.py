@@ -19,6 +19,7 @@ MAX_DURATION = 366 * 86400
 TIME_ROUNDING = 1e-9  # sums of seconds that differ by less are the same moment
 MAX_AMOUNT = 10**12  # of millicores or of a metric: thousandths of it stay exact in a float
 MAX_MEMORY = 2**52
+MAX_REPLICAS = 10_000  # of what is worked out pod by pod
 
 _SUFFIXES = {
     **{suffix: Decimal(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], start=-3)},
@@ -50,9 +51,9 @@ def parse_cpu(value: object) -> int:
         raise ConfigError(f"CPU {text} means {text} cores: did you mean {text}m? For cores, write {millicores:.0f}m")
     if not 0 <= millicores <= MAX_AMOUNT:
         raise ConfigError(f"CPU {text} is out of range: give 0 to {MAX_AMOUNT}m")
-    if millicores % 1:
-        raise ConfigError(f"CPU {text} is finer than 1m: give whole millicores, such as {math.ceil(millicores)}m")
-    return int(millicores)
+    if found[3] == "m" and 0 < millicores < 1:
+        raise ConfigError(f"CPU {text} is finer than 1m: did you mean {found[1]} cores? Write {millicores * 1000:.0f}m")
+    return round(millicores)
 
 
 def parse_memory(value: object) -> int:

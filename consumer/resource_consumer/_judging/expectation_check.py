@@ -1,153 +1,273 @@
 """Decides one expectation from every change as it is seen, so that no brief state is missed."""
 
+import math
 from collections.abc import Mapping
 
 from .._core.events import (
     AutoscalerRead,
     ConditionChanged,
     Event,
+    LoadJudged,
     RecommendationChanged,
     ReplicaChanged,
     RequestsChanged,
+    Result,
     ScaleChanged,
+    WatchChanged,
 )
 from .._core.units import TIME_ROUNDING, format_amount, format_duration
 from .._scenario.expectation import Expectation, Range
+from .explanation import explain_count, explain_move
 from .platform_state import PlatformState
+from .reading_check import ReadingCheck
+from .verdict import Verdict
 
-_CHANGES = (ScaleChanged, RequestsChanged, RecommendationChanged, ReplicaChanged, ConditionChanged)
+_CHANGES = (ScaleChanged, RequestsChanged, RecommendationChanged, ReplicaChanged, ConditionChanged, AutoscalerRead)
+_USUAL_LAG = 60.0  # from a new load to a stock HPA's reading of it
+# An HPA's windows run on while it is blind, so a hold as long as a window would always break just before its end.
+_LEAST_SHARE_OF_HOLD = 0.75
+_PASSED = Verdict(Result.PASSED)
 
 
 class ExpectationCheck:
-    """`state` must hear each event before this does."""
+    """`state` must hear each event before this does. `reading` is None where no HPA is known, or none is concerned."""
 
     def __init__(
         self,
-        expectation: Expectation,
+        expected: Expectation,
         state: PlatformState,
+        reading: ReadingCheck | None,
         start: float,
+        *,
+        duration: float = 0.0,
         container: str = "",
         load_due: float = 0.0,
     ) -> None:
         """`load_due` is when the load goes out, if that is after `start`: a hold before then would show nothing."""
+        self.expected = expected
+        self.reading = reading
         self.milestones: dict[str, float] = {}
-        self.concerns_count = expectation.concerns_count
-        self._expected = expectation
-        self._seen = state
+        self.path: list[int] = []
+        self._state = state
         self._start = start
+        self._end = start + duration
         self._container = container
-        self._path: list[int] = []
-        self._failure: str | None = None
-        self._reached_at: float | None = None
         self._load_due = load_due
-        self._unread_since = start if state.unread() else None
-        self._unread_seconds = 0.0
+        self._void: Verdict | None = None  # why nothing can be said
+        self._failure: tuple[float, str] | None = None
+        self._reached_at: float | None = None
+        self._blind_before = 0.0  # the HPA's blind seconds when the hold began
+        self._met, self._met_at = False, math.inf
+        self.was_cut_short = False  # the hold was over by the clock, and nearly so by the time that the HPA could see
         self._observe(start)
         self.milestones.clear()
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, AutoscalerRead):
-            self._unread_seconds = self.unread_seconds(event.t)
-            self._unread_since = event.t if self._seen.unread() else None
         if isinstance(event, _CHANGES):
+            self._pass_time(event.t)
+        if self.reading:
+            self.reading(event)
+        if isinstance(event, WatchChanged) and event.broken and self.expected.hold and not self.was_cut_short:
+            # A watch is found dead only later, and the hold may have ended in its silence.
+            self._met &= self._met_at <= self._state.broken_watches[event.watch]
+        if isinstance(event, ScaleChanged) and event.by and self.reading and not self._void:
+            what = f"{event.by} scaled the workload to {event.desired} after {self._since(event.t)}"
+            self._void = _inconclusive("scaled_by_other", f"{what}, so the count is not the HPA's: leave it to the HPA")
+        if isinstance(event, _CHANGES) or (isinstance(event, LoadJudged | WatchChanged) and not self._met):
             self._observe(event.t)
-        elif (
-            isinstance(event, AutoscalerRead)
-            and (goal := self._expected.final_replicas)
-            and event.calls_for is not None
-        ):
-            began = self._path[0]
+        if isinstance(event, AutoscalerRead) and (goal := self.expected.final_replicas) and event.calls_for is not None:
+            began = self.path[0]
             if (began < goal.low and event.calls_for > began) or (began > goal.high and event.calls_for < began):
                 self.milestones.setdefault("hpa_saw", event.t)
-            elif len(self._path) == 1:
+            elif len(self.path) == 1:
                 self.milestones.pop("hpa_saw", None)  # that was a stale sample, not this load
 
-    @property
-    def deadline(self) -> float:
-        """When time alone will decide it."""
+    def verdict(self, now: float) -> Verdict | None:
+        """What the events so far say, or None while that is open."""
+        reading, patience = self.reading, self._state.reading_patience
+        if self._void:
+            return self._void
+        if self._state.broken_watches:
+            return None
+        if self._failure:
+            if not reading or reading.informed_at is not None:
+                return Verdict(Result.FAILED, message=self._failure[1])
+            return self._unseen(self._failure[1]) if _has_come(now, self._failure[0] + patience) else None
         if self._reached_at is None:
-            return self._start + self._expected.within
-        return max(self._reached_at, self._load_due if self._expected.hold else 0) + self._expected.hold
+            if reading and reading.informed_at is None and _has_come(now, self._due):
+                return self._unseen(self._too_late())
+            late = _has_come(now, self._due + self._excused(now))
+            return Verdict(Result.FAILED, message=f"{self._too_late()}{self._why()}") if late else None
+        self._pass_time(now)
+        if self._met:
+            return _PASSED
+        waited = reading and _has_come(now, max(self._hold_began + self.expected.hold, self._end) + patience)
+        return self._unseen(f"the count {self._route()}") if waited else None
 
-    def unread_seconds(self, now: float) -> float:
-        """For how long the HPA could not read one of its metrics."""
-        return self._unread_seconds + (0 if self._unread_since is None else now - self._unread_since)
+    def next_deadline(self, now: float) -> float:
+        """When time alone may change the verdict."""
+        patience, times = self._state.reading_patience, [self._due, self._due + self._excused(now)]
+        if self._failure:
+            times = [self._failure[0] + patience]
+        elif self._reached_at is not None:
+            hold_end = self._hold_began + self.expected.hold
+            times = [hold_end + self._blind_in_hold(now), max(hold_end, self._end) + patience, self._end]
+        return min((time for time in times if time > now + TIME_ROUNDING), default=math.inf)
 
-    def is_decided(self, now: float) -> bool:
-        return self._failure is not None or (now >= self.deadline - TIME_ROUNDING and not self._seen.broken_watches)
+    @property
+    def _due(self) -> float:
+        return self._start + self.expected.within
 
-    def failure(self, now: float) -> str | None:
-        if self._failure or self._reached_at is not None or not self.is_decided(now):
-            return self._failure
-        return self._too_late()
+    @property
+    def _hold_began(self) -> float:
+        return max(self._reached_at or 0.0, self._load_due if self.expected.hold else 0.0)
 
-    def _too_late(self) -> str:
-        within = format_duration(self._expected.within)
-        return f"expected {self._expected.describe()} within {within}, but {self._describe_state()}"
+    def _blind_in_hold(self, now: float) -> float:
+        if not (self.reading and self.expected.hold):
+            return 0.0
+        return max(0.0, min(self.reading.seconds_blind(now) - self._blind_before, now - self._hold_began))
+
+    def _excused(self, now: float) -> float:
+        """The part of `within` in which the HPA could not have acted."""
+        if not self.reading:
+            return 0.0
+        lost = max(self.reading.seconds_unreadable(now), self.reading.seconds_blind(now) - _USUAL_LAG)
+        return min(lost, self.expected.within)
+
+    def _has_held(self, now: float, share: float = 1.0) -> bool:
+        held, hold = now - self._hold_began, self.expected.hold
+        return _has_come(held, hold) and _has_come(held - self._blind_in_hold(now), share * hold)
+
+    def _pass_time(self, now: float) -> None:
+        """It is met once it has held for long enough, with the HPA in the know."""
+        if self._met or self._failure or self._reached_at is None or self._state.broken_watches:
+            return
+        reading, hold = self.reading, self.expected.hold
+        # A load that moves is read in full only when it has come to rest, so that waits for the step's end.
+        convinced = not reading or reading.pressed or (reading.prompted and not hold) or reading.matched
+        self._met = self._has_held(now) and convinced and (self.expected.has_goal or _has_come(now, self._end))
+        self._met_at = now
 
     def _observe(self, now: float) -> None:
-        if self._failure:
+        if self._failure or self._void or self.was_cut_short:
             return
-        if self._reached_at is None and now > self.deadline + TIME_ROUNDING:
-            self._failure = self._too_late()
-            return
-        if self._path[-1:] != [self._seen.desired]:
-            self._path.append(self._seen.desired)
+        expected, state = self.expected, self._state
+        moved = self.path[-1:] != [state.desired]
+        self.path += [state.desired] * moved
         if broken := self._broken_promise(now):
-            self._failure = (
-                f"expected {broken}, but after {format_duration(now - self._start)} {self._describe_state()}"
-            )
-        elif self._reached_at is None and self._goal_holds():
-            goal = self._expected.final_replicas
-            if goal and len(self._path) > 1:
+            self._break(now, broken, moved=moved and len(self.path) > 1)
+        elif not self._goal_holds():
+            self._reached_at = self._reached_at if self._met else None
+        elif self._reached_at is None:
+            goal = expected.final_replicas
+            if goal and len(self.path) > 1:
                 self.milestones.setdefault("hpa_decided", now)
-            if not (goal and self._expected.ready) or self._seen.ready in goal:
-                self._reached_at = now
-                if "hpa_decided" in self.milestones and self._expected.ready:
-                    self.milestones["pods_ready"] = now
+            if not (goal and expected.ready) or state.ready in goal:
+                self._reach(now)
+        self._pass_time(now)
+
+    def _reach(self, now: float) -> None:
+        last_word = min(self._state.broken_watches.values(), default=now)
+        early = last_word < self._start + self.expected.not_before - TIME_ROUNDING and self.expected.not_before
+        if now <= self._due + TIME_ROUNDING and not early:
+            self._reached_at, self._blind_before = now, self.reading.seconds_blind(now) if self.reading else 0.0
+            if "hpa_decided" in self.milestones and self.expected.ready:
+                self.milestones["pods_ready"] = now
+        elif early or last_word <= self._due:
+            self._void = self._unwatched(f"it came to {self.expected.describe()} in time")
+        elif self.reading and now <= self._due + (blind := self._excused(now)):
+            lost = format_duration(round(blind, 1))
+            late = f"{self._too_late()} only after {self._since(now)}, and the HPA could not read this load for {lost}"
+            self._void = _inconclusive("unseen", f"{late}: raise `within`, or see what serves its metrics")
+        else:
+            self._failure = now, f"{self._too_late()} only after {self._since(now)}"
+
+    def _break(self, now: float, promise: str, *, moved: bool) -> None:
+        held = self._reached_at is not None and self.expected.hold and _has_come(now, self._end)
+        if held and self._has_held(now, 0) and self._state.broken_watches:
+            self._void = self._unwatched("the count left before the hold was over")
+        elif held and self._blind_in_hold(now) and self._has_held(now, _LEAST_SHARE_OF_HOLD):
+            self._met = self.was_cut_short = True
+        else:
+            why = f": {explain_move(self._state, self.reading, self.path)}" if moved and self.reading else self._why()
+            self._failure = now, f"expected {promise}, but after {self._since(now)} {self._describe()}{why}"
 
     def _broken_promise(self, now: float) -> str | None:
-        expected = self._expected
-        if bound := expected.out_of_bounds(self._seen.desired):
+        expected = self.expected
+        if bound := expected.out_of_bounds(self._state.desired):
             return f"{bound} replicas"
-        if expected.path and tuple(self._path) != expected.path[: len(self._path)]:
+        if expected.path and tuple(self.path) != expected.path[: len(self.path)]:
             return f"the path {list(expected.path)}, counting from where the step begins"
         if self._goal_holds() and now < self._start + expected.not_before - TIME_ROUNDING:
             return f"{expected.describe()} not before {format_duration(expected.not_before)}"
-        # What a broken watch reports late may have happened during the hold.
-        holding = now < self.deadline or (expected.hold and self._seen.broken_watches)
-        if self._reached_at is not None and holding and not self._goal_holds():
+        if self._reached_at is not None and expected.hold and not self._met and not self._count_holds():
             return f"{expected.describe()} to hold for {format_duration(expected.hold)}"
         return None
 
     def _goal_holds(self) -> bool:
-        expected, pods = self._expected, self._pod_requests()
+        # Once it has settled, a noisy sample does not unsettle it. A move does.
+        settled = (
+            self._reached_at is not None or not self.expected.settled or (self.reading and self.reading.is_settled)
+        )
+        return self._count_holds() and bool(settled)
+
+    def _count_holds(self) -> bool:
+        expected, pods = self.expected, self._pod_requests()
         return (
-            (not expected.replicas or self._seen.desired in expected.replicas)
-            and len(self._path) >= len(expected.path)
+            (not expected.replicas or self._state.desired in expected.replicas)
+            and len(self.path) >= len(expected.path)
             and (not expected.requests or bool(pods))
             and all(_inside(requests, expected.requests) for requests in pods.values())
-            and _inside(self._recommendation(), expected.recommendation)
-            and expected.conditions.items() <= self._seen.conditions.items()
+            and _inside(self._state.recommendations.get(self._container, {}), expected.recommendation)
+            and expected.conditions.items() <= self._state.conditions.items()
         )
 
     def _pod_requests(self) -> dict[str, dict[str, int]]:
-        if not self._expected.requests:
+        if not self.expected.requests:
             return {}
-        return {pod: containers.get(self._container, {}) for pod, containers in self._seen.requests.items()}
+        return {pod: containers.get(self._container, {}) for pod, containers in self._state.requests.items()}
 
-    def _recommendation(self) -> dict[str, int]:
-        return self._seen.recommendations.get(self._container, {})
+    def _since(self, now: float) -> str:
+        return format_duration(round(now - self._start, 1))
 
-    def _describe_state(self) -> str:
-        route = f"went {' -> '.join(map(str, self._path[-20:]))}" if len(self._path) > 1 else f"was {self._path[0]}"
-        parts = [f"the count {route}, with {self._seen.ready} ready"]
-        outside = [pair for pair in self._pod_requests().items() if not _inside(pair[1], self._expected.requests)]
+    def _too_late(self) -> str:
+        within = format_duration(self.expected.within)
+        return f"expected {self.expected.describe()} within {within}, but {self._describe()}"
+
+    def _why(self) -> str:
+        why = explain_count(self._state, self.reading, self.expected, self.path)
+        return f": {why}" if why else ""
+
+    def _unseen(self, what: str) -> Verdict:
+        assert self.reading
+        return _inconclusive(
+            "unseen", f"{what}, and the HPA had not read this step's load; {self.reading.what_is_missing()}"
+        )
+
+    def _unwatched(self, question: str) -> Verdict:
+        watches = " and ".join(self._state.broken_watches)
+        message = f"the watch on {watches} was broken, so nobody can tell whether {question}: check the connection"
+        return Verdict(Result.BROKEN, message=f"{message}, and run again")
+
+    def _route(self) -> str:
+        return f"went {' -> '.join(map(str, self.path[-20:]))}" if len(self.path) > 1 else f"was {self.path[0]}"
+
+    def _describe(self) -> str:
+        parts = [f"the count {self._route()}, with {self._state.ready} ready"]
+        outside = [pair for pair in self._pod_requests().items() if not _inside(pair[1], self.expected.requests)]
         parts += [f"{pod} requests {_amounts(requests)}" for pod, requests in outside[:5]]
-        if self._expected.recommendation:
-            parts.append(f"the recommendation is {_amounts(self._recommendation())}")
-        parts += [f"{name} is {self._seen.conditions.get(name, 'not set')}" for name in self._expected.conditions]
+        if self.expected.recommendation:
+            parts.append(f"the recommendation is {_amounts(self._state.recommendations.get(self._container, {}))}")
+        parts += [f"{name} is {self._state.conditions.get(name, 'not set')}" for name in self.expected.conditions]
         return "; ".join(parts)
+
+
+def _has_come(now: float, time: float) -> bool:
+    return now >= time - 1000 * TIME_ROUNDING
+
+
+def _inconclusive(cause: str, message: str) -> Verdict:
+    return Verdict(Result.INCONCLUSIVE, cause, message)
 
 
 def _inside(amounts: Mapping[str, int], ranges: Mapping[str, Range]) -> bool:

@@ -1,10 +1,15 @@
 """The platform as last seen, folded from the stream."""
 
 import copy
+import math
+from collections.abc import Callable
 
+from .._autoscaling.hpa.arithmetic import Hpa
+from .._autoscaling.hpa.spec import Metric
 from .._core.events import (
     AutoscalerRead,
     ConditionChanged,
+    CountConfirmed,
     Event,
     PlatformNoted,
     RecommendationChanged,
@@ -13,64 +18,68 @@ from .._core.events import (
     ScaleChanged,
     WatchChanged,
 )
-from .._core.load import label
 
 _NOTES_KEPT = 200
-_NOTES_QUOTED = 12
 _AUTOSCALERS = ("hpa", "vpa")
 
 
 class PlatformState:
     """Containers go by name, and the one that takes load by default by "" as well."""
 
-    def __init__(self) -> None:
-        self.desired = 0
-        self.ready = 0
+    def __init__(self, autoscaler: Callable[[], Hpa | None] = lambda: None) -> None:
+        self.autoscaler = autoscaler
+        self.reading_patience = 180.0
+        self.desired = self.ready = 0
+        self.established = 0  # replicas that have been ready and were not scaled away
+        self.scaled_away = 0  # over the whole run
+        self.scaled_up_at = -math.inf
+        self.confirmed_at = math.inf  # a platform in this process needs no fresh read
         self.requests: dict[str, dict[str, dict[str, int]]] = {}  # pod, container, resource
         self.recommendations: dict[str, dict[str, int]] = {}  # container, resource
         self.conditions: dict[str, bool] = {}
-        self.broken_watches: set[str] = set()
-        self._readings: dict[str, AutoscalerRead] = {}
-        self._notes: dict[str, PlatformNoted] = {}
+        self.broken_watches: dict[str, float] = {}  # each with the time of its last word
+        self.readings: dict[tuple[str, str], AutoscalerRead] = {}  # by container and resource
+        self.notes: dict[str, PlatformNoted] = {}  # the newest on each subject
 
     def __call__(self, event: Event) -> None:
         match event:
             case ScaleChanged():
+                self.scaled_away += 0 if event.crashed else max(0, self.desired - event.desired)
+                self.scaled_up_at = event.t if event.t and event.desired > self.desired else self.scaled_up_at
                 self.desired, self.ready = event.desired, event.ready
-            case WatchChanged():
-                (self.broken_watches.add if event.broken else self.broken_watches.discard)(event.watch)
+                self.established = min(event.desired, max(self.established, event.ready))
+            case AutoscalerRead():
+                self.readings[event.container, event.resource] = event
+            case PlatformNoted():
+                self.notes.pop(event.subject, None)
+                self.notes[event.subject] = event
+                if len(self.notes) > _NOTES_KEPT:
+                    del self.notes[next(subject for subject in self.notes if not subject.startswith(_AUTOSCALERS))]
             case ConditionChanged():
                 self.conditions[event.condition] = event.holds
-            case AutoscalerRead():
-                self._readings[event.resource] = event
+            case CountConfirmed():
+                self.confirmed_at = event.since
+            case WatchChanged(broken=True) if event.watch != "events":  # those only explain
+                self.broken_watches[event.watch] = event.t if event.since is None else event.since
+            case WatchChanged():
+                self.broken_watches.pop(event.watch, None)
             case RequestsChanged():
                 self.requests.setdefault(event.replica, {})[event.container] = event.requests
             case RecommendationChanged():
                 self.recommendations[event.container] = event.target
             case ReplicaChanged(change="terminating" | "removed"):
                 self.requests.pop(event.replica, None)
-            case PlatformNoted():
-                self._notes.pop(event.subject, None)
-                self._notes[event.subject] = event
-                if len(self._notes) > _NOTES_KEPT:
-                    del self._notes[next(subject for subject in self._notes if not subject.startswith(_AUTOSCALERS))]
+
+    def reading(self, metric: Metric) -> AutoscalerRead | None:
+        """None while the HPA cannot read it."""
+        read = self.readings.get((metric.container or "", metric.load))
+        return read if read and read.total is not None else None
+
+    def spare(self, replicas: int) -> int:
+        """Added to a later `scaled_away`, how many of these `replicas` may have been removed on purpose by then."""
+        return replicas - self.desired - self.scaled_away
 
     def copy(self) -> "PlatformState":
         twin = PlatformState()
         vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
         return twin
-
-    def unread(self) -> list[str]:
-        """The metrics that the HPA cannot read just now."""
-        return [label(key) for key, read in self._readings.items() if read.total is None]
-
-    def total_read(self, resource: str) -> float | None:
-        return self._readings[resource].total if resource in self._readings else None
-
-    def explain(self, since: float) -> list[str]:
-        """The autoscaler's readings and conditions, then the newest of what else was noted from `since` on."""
-        lines = [f"the HPA's reading of {label(key)}: {read.text}" for key, read in self._readings.items()]
-        own = [note for note in self._notes.values() if note.subject.startswith(_AUTOSCALERS)]
-        rest = [note for note in self._notes.values() if note not in own and (note.warning or note.t >= since)]
-        rest = sorted(rest, key=lambda note: note.warning)[-_NOTES_QUOTED:]
-        return lines + [f"{note.subject}: {note.reason}: {note.message}" for note in own + rest]

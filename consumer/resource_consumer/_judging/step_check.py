@@ -1,92 +1,198 @@
 """A stretch of load with what is expected of it: when it is over, and its verdict."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
-from .._core.events import Result
-from .._core.load import label
+from .._core.events import Event, Result
 from .._core.settings import Settings
-from .._core.units import TIME_ROUNDING, format_amount, format_duration
+from .._core.units import TIME_ROUNDING, format_duration
+from .._scenario.steps import Step
 from .delivery.account import DeliveryAccount
+from .delivery.balance import figures
 from .expectation_check import ExpectationCheck
+from .explanation import details
 from .platform_state import PlatformState
+from .reading_check import ReadingCheck
 from .verdict import Verdict
+
+_CONFIRMATION_PATIENCE = 150.0
 
 
 class StepCheck:
+    """A listener. `state` must hear each event before this does."""
+
     def __init__(
         self,
+        step: Step,
         start: float,
-        duration: float,
-        delivery: DeliveryAccount,
-        expectation: ExpectationCheck | None,
+        first_round: int,
         state: PlatformState,
         settings: Settings,
+        *,
+        load_due: float = 0.0,
     ) -> None:
         self.start = start
-        self.delivery = delivery
-        self.expectation = expectation
-        self._earliest_end = start + duration
+        self.end: float | None = None
+        self.delivery = DeliveryAccount(settings, first_round, step.allow, per_replica=step.per_replica)
+        self.expectation: ExpectationCheck | None = None
+        self._step = step
         self._state = state
         # Replicas that have just become ready get their share on the next tick, and report on it on the one after.
         self._grace = 3 * settings.period + 10
-        self._decided_at: float | None = None
+        self._decided: tuple[float, Verdict] | None = None
+        self._unwatched_since = math.inf
+        if expected := step.expect:
+            hpa = state.autoscaler() if expected.concerns_hpa else None
+            reading = ReadingCheck(hpa, state, self.delivery, settings, step.load_at(0), start) if hpa else None
+            self.expectation = ExpectationCheck(
+                expected, state, reading, start, duration=step.duration, container=step.container, load_due=load_due
+            )
+
+    def __call__(self, event: Event) -> None:
+        self.delivery(event)
+        if self.expectation and self.end is None:
+            self.expectation(event)
+
+    def outcome(self, now: float) -> Verdict | None:
+        """What the expectation has come to, if anything. It still wants a fresh read, and proof of the load."""
+        if not self.expectation or self.end is not None:
+            return self._decided[1] if self._decided else None
+        verdict = self.expectation.verdict(now)
+        if other := self.delivery.other_load(self._read_by_hpa()):
+            verdict = Verdict(Result.INCONCLUSIVE, "other_load", other)
+        if verdict and verdict.result is Result.PASSED and not self._time_is_up(now):
+            verdict = None
+        stuck = self._state.broken_watches or self.wants_confirmation
+        self._unwatched_since = min(self._unwatched_since, now) if stuck else math.inf
+        if now > self._unwatched_since + _CONFIRMATION_PATIENCE:
+            verdict = Verdict(Result.BROKEN, message="the count cannot be read: check the connection, and run again")
+        if not verdict:
+            self._decided = None
+        elif not self._decided or self._decided[1].result is not verdict.result:
+            self._decided = now, verdict
+        return self._decided[1] if self._decided else None
+
+    @property
+    def wants_confirmation(self) -> bool:
+        """A watch can die in silence, so no pass or failure rests on it alone."""
+        if not self._decided or self._decided[1].result not in (Result.PASSED, Result.FAILED):
+            return False
+        return self._state.confirmed_at < self._decided[0] - TIME_ROUNDING
 
     def is_lost(self, now: float) -> bool:
         """Whether the expectation has failed or become void, which leaves later steps without their premise."""
-        return self.expectation is not None and bool(
-            self.expectation.failure(now) or self.delivery.outage() or self.delivery.unverified()
-        )
+        outcome = self.outcome(now)
+        return bool(self.expectation and self.delivery.is_out) or bool(outcome and outcome.result is not Result.PASSED)
 
     def is_over(self, now: float) -> bool:
-        time_is_up = now >= self._earliest_end - TIME_ROUNDING
         if self.expectation is None:
-            return time_is_up
-        if self.delivery.outage() or self.delivery.unverified():
+            return self._time_is_up(now)
+        if self.delivery.is_out:
             return True
-        if not (self.expectation.failure(now) or (time_is_up and self.expectation.is_decided(now))):
+        if not self.outcome(now) or self.wants_confirmation:
             return False
         # The outcome says something about the autoscaler only once the load is known to be there.
-        self._decided_at = now if self._decided_at is None else self._decided_at
-        return self.delivery.arriving or (now >= self._decided_at + self._grace and not self.delivery.settling)
+        return self.delivery.arriving or (now >= self.decided_at + self._grace and not self.delivery.settling)
+
+    @property
+    def decided_at(self) -> float:
+        return self._decided[0] if self._decided else math.inf
+
+    def _time_is_up(self, now: float) -> bool:
+        return now >= self.start + self._step.duration - TIME_ROUNDING
 
     def next_deadline(self, now: float) -> float:
-        end = self._earliest_end if self._earliest_end > now + TIME_ROUNDING else math.inf
-        decision = self.expectation.deadline if self.expectation else math.inf
-        return decision if now + TIME_ROUNDING < decision < end else end
+        end = math.inf if self._time_is_up(now) else self.start + self._step.duration
+        return min(end, self.expectation.next_deadline(now)) if self.expectation else end
 
-    def verdict(self, end: float) -> Verdict:
-        failure = self.expectation.failure(end) if self.expectation else None
-        milestones = {}
-        if self.expectation and self.expectation.milestones:
-            milestones = {**self.delivery.milestones, **self.expectation.milestones}
-        if doubt := self.delivery.doubt():
-            return replace(Verdict.of(doubt), message=self._explained(str(doubt)), milestones=milestones)
-        if failure:
-            return Verdict(Result.FAILED, "", self._explained(failure, *self.delivery.account()), milestones)
-        cause, remark = self.delivery.remark()
-        if weakness := self.weakness(end):
-            remark = "; ".join(filter(None, [remark, weakness]))
-            remark = self._explained(remark) if self._state.unread() else remark
-        return Verdict(Result.PASSED, cause, remark, milestones)
+    def _read_by_hpa(self) -> set[str]:
+        reading = self.expectation and self.expectation.reading
+        return {metric.load for metric in reading.hpa.spec.metrics} if reading else set()
 
-    def weakness(self, end: float) -> str:
-        """Why a count that merely stayed as it was may say less than it seems to."""
-        if not self.expectation or self.expectation.milestones or not self.expectation.concerns_count:
+    def close(self, end: float) -> None:
+        """What the platform does from here on is no part of this step. Its last readings are still to come."""
+        self.outcome(end)
+        self.end, self._details = end, details(self._state, self.start)
+        self._warnings = list(self._weaknesses(end))
+        self._as_called_for = self._count_is_what_the_load_calls_for()
+
+    def verdict(self) -> Verdict:
+        assert self.end is not None
+        verdict, delivery, check = self._decide(), self.delivery, self.expectation
+        milestones = {**delivery.milestones, **check.milestones} if check and check.milestones else {}
+        verdict = replace(verdict, milestones=milestones, means=delivery.means())
+        if verdict.result is Result.PASSED:
+            cause, allowance = delivery.allowance()
+            remarks = [allowance] if allowance else [*delivery.held_back()]
+            warnings = [*self._step.warnings, *delivery.warnings(), *self._warnings]
+            return replace(verdict, cause=cause, message="; ".join(remarks), warnings=warnings)
+        newest = filter(None, map(delivery.newest, self._step.levels_at(0)))
+        load = [f"the load: {figures(event)}" for event in newest] if verdict.result is not Result.UNDELIVERED else []
+        failure = self._decided[1].message if self._decided and self._decided[1].result is Result.FAILED else ""
+        lines = [verdict.message, *[f"meanwhile: {failure}"] * bool(failure and failure not in verdict.message)]
+        return replace(verdict, message="\n  ".join([*lines, *load, *delivery.held_back(), *self._details]))
+
+    def _decide(self) -> Verdict:
+        outcome = self._decided[1] if self._decided else Verdict(Result.PASSED)
+        if outcome.result is Result.BROKEN:
+            return outcome
+        # Load that waits for replicas which the HPA knows it should add is the result of a failure, not its excuse.
+        if outcome.result is Result.FAILED and self._hpa_sees_the_need():
+            doubt = self.delivery.shortfall(ignoring_held_back=True) or self.delivery.unverified()
+        else:
+            doubt = self.delivery.doubt()
+        if doubt:
+            return Verdict.of(doubt)
+        if not self.expectation or outcome.result is Result.INCONCLUSIVE:
+            return outcome
+        if other := self.delivery.other_load(self._read_by_hpa()) or self._undriven_cause(outcome):
+            return Verdict(Result.INCONCLUSIVE, "other_load", other)
+        # After a disturbance, only an outcome stands that the load as asked would have led to as well.
+        if (outcome.result is Result.PASSED) != self._as_called_for and (disturbance := self.delivery.disturbance()):
+            message = f"the load was briefly off, which may have misled the autoscaler: {disturbance}"
+            return Verdict(Result.INCONCLUSIVE, "disturbed", message)
+        return outcome
+
+    def _hpa_sees_the_need(self) -> bool:
+        check = self.expectation
+        if not (check and check.reading and (goal := check.expected.final_replicas)):
+            return False
+        return (
+            self._state.ready
+            < goal.low
+            <= max((each.calls_for or 0 for each in self._state.readings.values()), default=0)
+        )
+
+    def _undriven_cause(self, outcome: Verdict) -> str:
+        check = self.expectation
+        if not (check and check.reading and outcome.result is Result.PASSED and check.path[-1] > check.path[0]):
             return ""
-        length = end - self.start
-        for what, seconds in (
-            ("the HPA could not read a metric", self.expectation.unread_seconds(end)),
-            ("the load was held back by its limit", min(self.delivery.saturated_seconds, length)),
-        ):
-            if seconds > length / 2:
-                return f"{what} for {format_duration(round(seconds, 1))} of these {format_duration(round(length, 1))}"
-        for resource, measured in self.delivery.last_measured().items():
-            read = self._state.total_read(resource)
-            if read is not None and not 0.5 <= read / measured <= 2:
-                seen, arrived = (format_amount(resource, amount) for amount in (read, measured))
-                return f"the HPA last read {seen} of {label(resource)}, and not the {arrived} that arrived"
-        return ""
+        goal = check.expected.final_replicas
+        read = check.reading.undriven_cause(goal.low) if goal else ""
+        return (
+            read
+            and f"the count rose for {read}, which this step does not drive: drive it, or add `allow: [other_load]`"
+        )
 
-    def _explained(self, *lines: str) -> str:
-        return "\n  ".join([*lines, *self._state.explain(self.start)])
+    def _count_is_what_the_load_calls_for(self) -> bool:
+        """Where no HPA is known, nothing says otherwise."""
+        if not (self.expectation and (reading := self.expectation.reading)):
+            return True
+        expected, wanted = self.expectation.expected, reading.load_calls_for
+        return not expected.out_of_bounds(wanted) and (not expected.final_replicas or wanted in expected.final_replicas)
+
+    def _weaknesses(self, end: float) -> Iterator[str]:
+        """Why a pass may say less than it seems to."""
+        if not (self.expectation and (reading := self.expectation.reading)):
+            return
+        expected, length = self.expectation.expected, end - self.start
+        if expected.final_replicas and not expected.hold and reading.load_calls_for not in expected.final_replicas:
+            yield (
+                f"the count is not settled: this load calls for {reading.load_calls_for}, and the step ended at "
+                f"{self._state.desired}. To insist on a count that stays, add `settled: true`"
+            )
+        unread = reading.seconds_unreadable(end)
+        if self.expectation.was_cut_short or (not expected.hold and self._step.duration and unread > length / 2):
+            blind = format_duration(round(reading.seconds_blind(end), 1))
+            yield f"the HPA had not read this load for {blind} of these {format_duration(round(length, 1))}"

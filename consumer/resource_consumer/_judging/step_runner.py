@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from .._core.events import Event, Listener, LoadJudged, Result, StepEnded, StepStarted
+from .._core.events import Event, Listener, LoadJudged, Notice, Result, StepEnded, StepStarted
 from .._core.load import Load
 from .._core.settings import Settings
 from .._scenario.steps import Step
-from .delivery.account import DeliveryAccount
-from .expectation_check import ExpectationCheck
 from .platform_state import PlatformState
 from .step_check import StepCheck
 from .verdict import Verdict
@@ -21,7 +19,6 @@ class RunningStep:
     index: int
     step: Step
     check: StepCheck
-    end: float | None = None
 
 
 class StepRunner:
@@ -48,28 +45,26 @@ class StepRunner:
         if not self._started:
             return self._begin(0, due, round_number)
         current = self.current
-        if current.end is None and not current.check.is_over(due):
+        if not current.check.is_over(due):
             return current.step.load_at(due - current.check.start)
-        current.end = due if current.end is None else current.end
+        current.check.close(due)
         current.check.delivery.end_round = round_number
         self._out_of_steps = self._is_last(due)
         return None if self._out_of_steps else self._begin(current.index + 1, due, round_number)
 
     def _begin(self, index: int, due: float, round_number: int) -> Load:
         step = self.steps[index]
-        expectation = ExpectationCheck(step.expect, self._state, due, step.container) if step.expect else None
-        delivery = DeliveryAccount(self._settings, round_number, step.allow)
-        check = StepCheck(due, step.duration, delivery, expectation, self._state, self._settings)
+        check = StepCheck(step, due, round_number, self._state, self._settings)
         self.current, self._started = RunningStep(index, step, check), True
         self._awaiting_verdict.append(self.current)
         self._emit(StepStarted(t=due, step=index, name=step.name))
+        for remark in step.remarks:
+            self._emit(Notice(t=due, message=remark))
         return step.load_at(0)
 
     def __call__(self, event: Event) -> None:
         for running in self._awaiting_verdict:
-            running.check.delivery(event)
-            if running.check.expectation and running.end is None:
-                running.check.expectation(event)
+            running.check(event)
         if isinstance(event, LoadJudged) and self._awaiting_verdict:
             oldest = self._awaiting_verdict[0]
             last_interval = event.round + 1 == oldest.check.delivery.end_round
@@ -80,11 +75,15 @@ class StepRunner:
         return self.current.index == len(self.steps) - 1 or self.current.check.is_lost(now)
 
     def is_done(self, now: float) -> bool:
-        if self._load_follows:
-            return self._out_of_steps and not self._awaiting_verdict
-        if not self._out_of_steps and self._is_last(now) and self.current.check.is_over(now):
-            self.current.end, self._out_of_steps = now, True
-        return self._out_of_steps
+        running = self._started and not self._out_of_steps
+        if running and self.current.check.is_over(now) and self._is_last(now) and not self._load_follows:
+            self.current.check.close(now)
+            self._out_of_steps = True
+        return self._out_of_steps and not (self._load_follows and self._awaiting_verdict)
+
+    @property
+    def wants_confirmation(self) -> bool:
+        return self._started and not self._out_of_steps and self.current.check.wants_confirmation
 
     def next_deadline(self, now: float) -> float:
         return self.current.check.next_deadline(now) if self._started else float("inf")
@@ -109,18 +108,21 @@ class StepRunner:
 
     def _conclude(self, now: float, cut_short: Verdict | None = None) -> None:
         running = self._awaiting_verdict.popleft()
-        end = now if running.end is None else running.end
-        verdict = cut_short if cut_short and running.end is None else running.check.verdict(end)
+        end = running.check.end
+        verdict = cut_short if cut_short and end is None else running.check.verdict()
         ended = StepEnded(
             t=now,
             step=running.index,
             name=running.step.name,
             start=running.check.start,
-            end=end,
+            end=now if end is None else end,
             result=verdict.result,
             cause=str(verdict.cause),
             message=verdict.message,
             milestones=verdict.milestones,
+            measured={resource: measured for resource, (measured, _) in verdict.means.items()},
+            due={resource: due for resource, (_, due) in verdict.means.items()},
+            warnings=list(verdict.warnings),
         )
         self.verdicts.append(ended)
         self._emit(ended)

@@ -1,9 +1,15 @@
 """A verdict, and the error that stands for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .._core.events import Outcome, Result
-from .._errors import ConfigError, DeliveryError, ExpectationError, as_own_error
+from .._errors import ConfigError, DeliveryError, ExpectationError, RunError, as_own_error
+
+_RESULTS: dict[str, Result] = {
+    Outcome.UNVERIFIED: Result.UNVERIFIED,
+    **dict.fromkeys(("unseen", "other_load", "scaled_by_other", "disturbed"), Result.INCONCLUSIVE),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +18,8 @@ class Verdict:
     cause: str = ""
     message: str = ""
     milestones: dict[str, float] = field(default_factory=dict)
+    means: dict[str, tuple[float, float]] = field(default_factory=dict)  # measured and due
+    warnings: Sequence[str] = ()
 
     @classmethod
     def of(cls, error: BaseException) -> "Verdict":
@@ -19,9 +27,7 @@ class Verdict:
             return cls(Result.INTERRUPTED, message="stopped before the end")
         own = as_own_error(error)
         if isinstance(own, DeliveryError):
-            return cls(
-                Result.UNVERIFIED if own.cause == Outcome.UNVERIFIED else Result.UNDELIVERED, own.cause, str(own)
-            )
+            return cls(_RESULTS.get(own.cause, Result.UNDELIVERED), own.cause, str(own))
         if isinstance(own, ExpectationError):
             return cls(Result.FAILED, message=str(own))
         return cls(Result.INVALID if isinstance(own, ConfigError) else Result.BROKEN, message=str(own))
@@ -29,5 +35,7 @@ class Verdict:
     def raise_unless_passed(self, prefix: str = "") -> None:
         if self.result is Result.FAILED:
             raise ExpectationError(prefix + self.message)
+        if self.result is Result.BROKEN:
+            raise RunError(prefix + self.message)
         if self.result is not Result.PASSED:
             raise DeliveryError(prefix + self.message, self.cause)

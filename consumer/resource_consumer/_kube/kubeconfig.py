@@ -66,15 +66,20 @@ class User(_Section):
     as_user_extra: dict[str, list[str]] = {}
 
 
+def kubeconfig_files() -> list[Path]:
+    names = os.getenv("KUBECONFIG") or os.path.expanduser("~/.kube/config")
+    return [Path(name) for name in names.split(os.pathsep) if name]
+
+
 class Kubeconfig:
     """The first file to use a name wins. Only the entries in use are checked."""
 
     def __init__(self) -> None:
         self.current_context = ""
         self.entries: dict[tuple[str, str], tuple[Path, Any]] = {}
-        for name in filter(None, (os.getenv("KUBECONFIG") or os.path.expanduser("~/.kube/config")).split(os.pathsep)):
+        for name in kubeconfig_files():
             try:
-                self._add(Path(name).absolute())
+                self._add(name.absolute())
             except FileNotFoundError:
                 continue
             except ConfigError:

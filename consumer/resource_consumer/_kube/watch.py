@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import anyio
 from anyio.abc import TaskStatus
@@ -14,7 +14,9 @@ from .._runtime.tasks import background
 from .api import Api, ApiError, Object
 
 LOST_AFTER = 120.0
-_WATCH_SECONDS = 60
+# A dead connection is as quiet as a quiet watch. So the server ends each one soon, and one that goes on is dead.
+_WATCH_SECONDS = 4
+_OVERDUE_SECONDS = 2
 _GONE = 410
 
 
@@ -33,6 +35,8 @@ class Watch:
         self._versions: dict[str, str] = {}
         self._position = ""
         self._broken = False
+        self._following = anyio.CancelScope()
+        self._last_word = 0.0  # on the run's clock
 
     async def run(self, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         await self._list()
@@ -43,7 +47,7 @@ class Watch:
                 if not self._position:
                     await self._list()
                 await self._follow()
-                pause = 0.1
+                pause = 0.05
             except ApiError as error:
                 silence = anyio.current_time() - self._last_contact
                 if silence > LOST_AFTER:
@@ -53,6 +57,26 @@ class Watch:
                     self._position = ""
                 pause = min(0.1 + silence / 10, 2.0)
             await anyio.sleep(pause)
+
+    async def confirm(self) -> bool:
+        """Whether all that a fresh list shows has been told. If not, the watch starts again, from where it was."""
+        began = self._stream.clock.now()
+        try:
+            listing = await self._api.get(self._path, **self._selectors)
+        except ApiError:
+            return False
+        with anyio.move_on_after(1):  # a change may be on its way
+            while self._is_behind(listing):
+                await anyio.sleep(0.01)
+            self._last_word = self._last_word if self._broken else began
+            return not self._broken
+        self._following.cancel()
+        return False
+
+    def _is_behind(self, listing: Object) -> bool:
+        present = {item["metadata"]["name"]: _version(item) for item in listing.get("items") or ()}
+        newer = (len(self._position), self._position) > (len(_version(listing)), _version(listing))  # as numbers
+        return present != self._versions and not newer
 
     async def _list(self) -> None:
         listing = await self._api.get(self._path, **self._selectors)
@@ -70,32 +94,42 @@ class Watch:
 
     async def _follow(self) -> None:
         query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
-        # The server ends each watch in time, so one that lasts longer is a dead connection.
-        with anyio.move_on_after(_WATCH_SECONDS + 10) as scope:
+        with anyio.move_on_after(_WATCH_SECONDS + _OVERDUE_SECONDS) as scope:
+            self._following = scope
             async with self._api.stream(
                 self._path, resourceVersion=self._position, **query, **self._selectors
             ) as lines:
                 opened = anyio.current_time()
                 try:
                     async with aclosing(lines), background() as tasks:
-                        tasks.start_soon(self._catch_up)
+                        if self._broken:
+                            tasks.start_soon(self._catch_up)
                         async for line in lines:
                             self._handle(json.loads(line))
                 finally:
                     # A watch that is refused as soon as it opens does not count as contact.
                     if not scope.cancel_called and anyio.current_time() > opened + 1:
                         self._last_contact = anyio.current_time()
+            self._last_word = self._last_word if self._broken else self._stream.clock.now()
             return
         raise ApiError("the connection went silent")
 
     async def _catch_up(self) -> None:
-        await anyio.sleep(1)  # what happened meanwhile comes first, and nothing marks its end
-        self._set_broken(False)
+        """What happened meanwhile comes first. Nothing marks its end, but a fresh list shows when it is over."""
+        began = self._stream.clock.now()
+        with suppress(ApiError):
+            listing = await self._api.get(self._path, **self._selectors)
+            while self._is_behind(listing):
+                await anyio.sleep(0.01)
+            self._last_word, self._last_contact = began, anyio.current_time()
+            self._set_broken(False)
 
     def _set_broken(self, broken: bool) -> None:
         if broken != self._broken:
             self._broken = broken
-            self._stream.emit(WatchChanged(t=self._stream.clock.now(), watch=self._what, broken=broken))
+            self._stream.emit(
+                WatchChanged(t=self._stream.clock.now(), watch=self._what, broken=broken, since=self._last_word)
+            )
 
     def _handle(self, event: Object) -> None:
         item = event["object"]

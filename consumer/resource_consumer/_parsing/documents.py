@@ -3,6 +3,7 @@
 Every scalar stays text and the field that takes it decides what it means, so quoting a value never changes it.
 """
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,7 +16,9 @@ from .._errors import ConfigError
 
 MAX_BYTES = 2**20
 MAX_VALUES = 200_000  # with aliases expanded
+MAX_TEXT = 16 * 2**20  # likewise
 MAX_DEPTH = 40
+_PROBLEMS_SHOWN, _REPEATS_SHOWN = 30, 3
 
 Location: TypeAlias = tuple[str | int, ...]
 
@@ -38,9 +41,17 @@ class Document:
     def raise_problems(self) -> None:
         if self.problems:
             problems = sorted(dict.fromkeys(self.problems), key=lambda problem: problem[0])
-            raise ConfigError(
-                "\n".join(f"{self.source}{f':{line}' if line else ''}: {text}" for line, text in problems)
-            )
+            # Problems are alike if they differ only in their numbers, such as a step's index or the value given.
+            kinds: dict[str, list[tuple[int, str]]] = {}
+            for line, text in problems:
+                kinds.setdefault(re.sub(r"[0-9]+(\.[0-9]+)?|'[^']*'$", "", text), []).append((line, text))
+            shown = sorted(
+                (problem for alike in kinds.values() for problem in alike[:_REPEATS_SHOWN]), key=lambda each: each[0]
+            )[:_PROBLEMS_SHOWN]
+            lines = [f"{self.source}{f':{line}' if line else ''}: {text}" for line, text in shown]
+            if rest := len(problems) - len(shown):
+                lines.append(f"{self.source}: and {rest} more like these")
+            raise ConfigError("\n".join(lines))
 
 
 def read_documents(path: Path, to_shorten: str = "split it, or use `repeat`") -> list[Document]:
@@ -52,6 +63,9 @@ def read_documents(path: Path, to_shorten: str = "split it, or use `repeat`") ->
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES // 2**20}Mi: {to_shorten}")
+    # Parsing is slow, so the plainest excess is refused before it. Every value follows one of these.
+    if len(re.findall(rb"(?m)[,\[{]|:\s|^[ -]*-\s", content)) > MAX_VALUES:
+        raise ConfigError(f"{path} has more than the limit of {MAX_VALUES} values: {to_shorten}")
     try:
         walker = _Walker(path)
         documents = [walker.document(root) for root in YAML(typ="safe", pure=True).compose_all(content)]
@@ -62,6 +76,8 @@ def read_documents(path: Path, to_shorten: str = "split it, or use `repeat`") ->
         fix = "replace the no-break spaces with plain ones" if "\N{NO-BREAK SPACE}".encode() in content else fix
         fix = "if this is a chart's template, render it with `helm template`" if b"{{" in content else fix
         raise ConfigError(f"{path}:{mark.line + 1}: not valid YAML ({problem}): {fix}") from None
+    except ConfigError:
+        raise
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         reason = str(error).partition("\n")[0]
         raise ConfigError(f"{path}: not readable as YAML ({reason}): save it as UTF-8 text") from None
@@ -79,7 +95,7 @@ def _too_deep(path: Path) -> ConfigError:
 class _Walker:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._values = 0
+        self._values = self._text = 0
 
     def document(self, root: Node) -> Document:
         self._document = Document(source=str(self._path), lines={(): root.start_mark.line + 1})
@@ -104,6 +120,9 @@ class _Walker:
             return [self._value(item, (*location, index)) for index, item in enumerate(node.value)]
         if str(node.tag).endswith(":null"):
             return None
+        self._text += len(node.value)
+        if self._text > MAX_TEXT:
+            raise ConfigError(f"{self._path} expands to more than {MAX_TEXT // 2**20}Mi of text: use fewer aliases")
         # JSON writes a character beyond U+FFFF as two escapes, which YAML leaves apart.
         return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

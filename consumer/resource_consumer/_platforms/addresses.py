@@ -12,6 +12,8 @@ from .base import Platform
 
 
 class Addresses(Platform):
+    is_fixed = True
+
     def __init__(self, urls: list[str]) -> None:
         super().__init__()
         self._urls = urls

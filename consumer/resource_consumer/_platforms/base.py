@@ -1,8 +1,10 @@
 """What a platform supplies: replicas, a way to each, and events about their number."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 
 import httpx
 
@@ -17,10 +19,14 @@ from .._scenario.expectation import Expectation
 from .._scenario.steps import Step
 from .._wire.channel import Channel, HttpChannel
 
+_CRASH_LOOP_SECONDS = 15.0
+
 
 class Platform(ABC):
     description: str
     transport: httpx.AsyncBaseTransport
+    files: Sequence[Path] = ()  # that it reads
+    is_fixed = False  # whether nothing can change the count
     caveat = ""  # a warning for the start of the run
     # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.
     autoscaler: Hpa | None = None
@@ -29,6 +35,7 @@ class Platform(ABC):
     def __init__(self) -> None:
         self._replicas: list[Replica] = []
         self._announced = False
+        self._grew_at = -math.inf
 
     @abstractmethod
     def open(self, stream: Stream, settings: Settings) -> AbstractAsyncContextManager[None]:
@@ -47,9 +54,22 @@ class Platform(ABC):
                 if needed:
                     raise ConfigError(f"step {step.name!r} uses {feature}, which needs Kubernetes: give a k8s target")
 
-    def warn_if_unscaled(self, expectations: Iterable[Expectation | None], stream: Stream) -> None:
-        if not self.autoscaler and any(expectation and expectation.concerns_count for expectation in expectations):
+    def check_expectations(self, expectations: Iterable[Expectation | None], stream: Stream) -> None:
+        expected = [each for each in expectations if each and each.concerns_hpa and not self.autoscaler]
+        if any(each.settled for each in expected):
+            raise ConfigError("`settled` is about an HPA's reading, and no HPA scales this target: add one, or drop it")
+        count = len(self._replicas)
+        if self.is_fixed and not all(each.is_met_by_staying_at(count) for each in expected):
+            raise ConfigError(
+                f"another count than {count} is expected, and nothing can change that of {self.description}: "
+                "add `hpa` with no target, or give a dns://, compose:// or k8s target"
+            )
+        if any(each.concerns_count for each in expected):
             stream.notice("a count is expected, but no HPA scales this target", warning=True)
+
+    async def confirm(self) -> bool:
+        """Read afresh, and emit whatever had been missed. Asked only of a platform that emits `CountConfirmed`."""
+        return True
 
     def check_external(self, resources: Iterable[str]) -> None:
         if not self.external_store and any(resource.startswith(EXTERNAL) for resource in resources):
@@ -75,4 +95,7 @@ class Platform(ABC):
                 stream.emit(ReplicaChanged(t=now, replica=name, change=change))
         if len(old) != len(new) or not self._announced:
             self._announced = True
-            stream.emit(ScaleChanged(t=now, desired=len(new), ready=len(new)))
+            # Nothing declares the count here, so a crash looks like a scale-down, until replicas keep coming back.
+            crashed = len(new) < len(old) and now - self._grew_at < _CRASH_LOOP_SECONDS
+            self._grew_at = now if now and len(new) > len(old) else self._grew_at
+            stream.emit(ScaleChanged(t=now, desired=len(new), ready=len(new), crashed=crashed))

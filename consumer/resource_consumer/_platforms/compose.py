@@ -59,6 +59,10 @@ class Compose(PollingPlatform):
             cause = str(error) or f"docker compose did not finish in {_SCALE_PATIENCE:.0f}s"
             raise RunError(f"cannot scale {self._service} to {count}: {cause}") from None
 
+    async def confirm(self) -> bool:
+        self._stale = True
+        return await super().confirm()
+
     async def look_up(self) -> list[Replica]:
         if self._stale:
             self._stale = False  # before asking, so that a change while we ask is not lost

@@ -24,6 +24,8 @@ _START_PATIENCE = 120.0
 
 
 class Local(Platform):
+    is_fixed = True  # unless the model scales it
+
     def __init__(self, count: int = 1, server_arguments: Sequence[str] = ()) -> None:
         super().__init__()
         if not 1 <= count <= MAX_REPLICAS:

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import anyio
 
 from .._core.answers import Replica
+from .._core.events import CountConfirmed, WatchChanged
 from .._core.settings import Settings
 from .._errors import ConfigError
 from .._runtime.stream import Stream
@@ -28,28 +29,42 @@ class PollingPlatform(Platform):
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
+        self._looking_up = anyio.Lock()
         try:
             self.publish(stream, await self._look_up_in_time())
         except LookupFailed as error:
             raise ConfigError(str(error)) from None
+        self._stream, self._last_answer, self._failing = stream, 0.0, False
+        stream.emit(CountConfirmed(t=0.0, since=0.0))
         async with open_transport() as self.transport, background() as tasks:
-            tasks.start_soon(self._poll, stream, min(max(settings.period / 8, 0.1), 1.0))
+            tasks.start_soon(self._poll, min(max(settings.period / 8, 0.1), 1.0))
             yield
 
     async def _look_up_in_time(self) -> list[Replica]:
         with anyio.move_on_after(_LOOKUP_PATIENCE):
-            return await self.look_up()
+            async with self._looking_up:  # or an older answer could replace a newer one
+                return await self.look_up()
         raise LookupFailed(f"looking up {self.description} got no answer in {_LOOKUP_PATIENCE:.0f}s")
 
-    async def _poll(self, stream: Stream, interval: float) -> None:
-        failing = False
+    async def _poll(self, interval: float) -> None:
         while True:
             await anyio.sleep(interval)
-            try:
-                self.publish(stream, await self._look_up_in_time())
-                failing = False
-            except LookupFailed as error:
-                # The replicas may well be alive. If they are not, their shares show as a shortfall.
-                if not failing:
-                    stream.notice(f"keeping the replicas last seen, because {error}", warning=True)
-                failing = True
+            await self._refresh()
+
+    async def confirm(self) -> bool:
+        return await self._refresh()
+
+    async def _refresh(self) -> bool:
+        stream, was_failing = self._stream, self._failing
+        try:
+            self.publish(stream, await self._look_up_in_time())
+            self._last_answer, self._failing = stream.clock.now(), False
+        except LookupFailed as error:
+            # The replicas may well be alive. If they are not, their shares show as a shortfall.
+            if not self._failing:
+                stream.notice(f"keeping the replicas last seen, because {error}", warning=True)
+            self._failing = True
+        if self._failing != was_failing:
+            now = stream.clock.now()
+            stream.emit(WatchChanged(t=now, watch=self.description, broken=self._failing, since=self._last_answer))
+        return not self._failing

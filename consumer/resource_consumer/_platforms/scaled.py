@@ -14,7 +14,7 @@ from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Controller
 from .._autoscaling.hpa.pods import PodState
 from .._core.answers import Reading, Replica
-from .._core.events import Event, ReplicaChanged, ScaleChanged
+from .._core.events import CountConfirmed, Event, ReplicaChanged, ScaleChanged, WatchChanged
 from .._core.load import METRIC
 from .._core.settings import Settings
 from .._errors import ConfigError, RunError
@@ -78,7 +78,8 @@ class Scaled(Platform):
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
         def pass_on(event: Event) -> None:
-            if not isinstance(event, ScaleChanged):  # it knows neither what is desired nor what is ready
+            # It knows neither what is desired nor what is ready.
+            if not isinstance(event, ScaleChanged | CountConfirmed | WatchChanged):
                 stream.emit(event)
 
         self._stream, self._settings = stream, settings
@@ -180,14 +181,14 @@ class Scaled(Platform):
         return None
 
     async def _keep_syncing(self) -> None:
-        controller, status = Controller(self.autoscaler), Status(self._stream.emit, self.autoscaler, self._timings)
-        status.start()
+        controller, status = Controller(self.autoscaler), Status(self.autoscaler, self._timings)
+        status.start(self._stream.emit)
         async for now in _every(self._timings.sync_period, offset=0.25):  # after a sample that is due with it
             pods = [pod.state for pod in self._pods.values()]
             pods += [PodState(phase="Pending", ready=False)] * (self._desired - len(pods))
             values = single_values(self.autoscaler.spec.metrics, pods, self._store.held.readable())
             decision = controller.reconcile(now, self._desired, pods, values)
-            status.update(self._stream.clock.now(), self._desired, decision)
+            status.update(self._stream.emit, self._stream.clock.now(), self._desired, decision)
             self._desired = decision.replicas
             self._choose_pods()
             self._announce()

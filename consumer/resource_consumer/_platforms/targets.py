@@ -59,7 +59,6 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
 
 
 def _unscaled(platform: Platform, scenario: Scenario) -> Platform:
-    platform.autoscaler = scenario.autoscaler  # a load may still be given as {replicas: N}
     if scenario.hpa:
         platform.caveat = (
             "the scenario's `hpa` scales nothing here, since this target's replicas cannot be started or stopped: "

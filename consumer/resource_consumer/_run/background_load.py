@@ -11,6 +11,7 @@ from anyio.abc import TaskStatus
 
 from .._core.settings import Settings
 from .._errors import ResourceConsumerError, as_own_error
+from .._judging.platform_state import PlatformState
 from .._platforms.base import Platform
 from .._runtime.stream import Stream
 from .pacing.dispatcher import Dispatcher
@@ -23,13 +24,14 @@ class BackgroundLoad:
 
     dispatcher: Dispatcher
 
-    def __init__(self, platform: Platform, settings: Settings, stream: Stream) -> None:
+    def __init__(self, platform: Platform, settings: Settings, stream: Stream, state: PlatformState) -> None:
         self.failure: ResourceConsumerError | None = None
         self.running = False
         self._left_normally = False
         self._platform = platform
         self._settings = settings
         self._stream = stream
+        self._state = state
 
     def sending(self, program: Program, prepare: Callable[[], None]) -> Self:
         """`prepare` is called once the platform is open, and may still refuse the run."""
@@ -91,7 +93,7 @@ class BackgroundLoad:
     async def _drive(self, report_started: Callable[[], None]) -> None:
         with anyio.CancelScope() as requests_scope:
             async with anyio.create_task_group() as requests:
-                self.dispatcher = Dispatcher(self._platform, self._settings, self._stream, requests)
+                self.dispatcher = Dispatcher(self._platform, self._settings, self._stream, self._state, requests)
                 await anyio.lowlevel.checkpoint()  # the last moment to be cancelled with no load sent
                 try:
                     async with anyio.create_task_group() as pacing:

@@ -14,13 +14,15 @@ class Prediction(RecordedRun):
         """Raises as a live run does."""
         scenario, settings, emit = self.scenario, self.settings, self.stream.emit
         refuse(check_predictable(scenario))
-        steps = scenario.resolve(scenario.autoscaler)
+        steps = scenario.resolve(scenario.autoscaler, settings.period)
         simulator = Simulator(scenario, settings, Phases(), emit, lambda: self.signal)
         margins = MarginSearch(scenario, steps, settings, emit, lambda: self.signal)
         with self.recording("a model's prediction (nothing runs)", lambda: simulator.now, predicted=True):
             introduce_model(emit, scenario)
+            self.warn_about(steps)
             with self.stream.listening(margins, details=False):
                 runner = simulator.run(steps)
+            self.pass_chance = margins.pass_chance()
             if self.signal:
                 raise Interrupted
             runner.raise_worst()

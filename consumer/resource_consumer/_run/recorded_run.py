@@ -1,7 +1,7 @@
 """What a live run and a prediction share: a stream from `run_started` to `run_ended`, and the files that it feeds."""
 
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,6 +11,7 @@ from .._errors import as_own_error
 from .._judging.verdict import Verdict
 from .._runtime.stream import Stream
 from .._scenario.scenario import Scenario
+from .._scenario.steps import Step
 from .._views.summary import Summary
 from .options import RunOptions
 
@@ -22,7 +23,13 @@ class RecordedRun:
         self.stream = Stream(*listeners)
         self.summary = Summary()
         self.signal = 0  # the one that is ending the run
+        self.pass_chance: float | None = None
+        self.files = [*scenario.files]  # all that the run reads
         self._outputs = options.outputs
+
+    def warn_about(self, steps: Sequence[Step]) -> None:
+        for warning in dict.fromkeys(warning for step in steps for warning in step.warnings):
+            self.stream.notice(warning, warning=True)
 
     @contextmanager
     def recording(self, target: str, now: Callable[[], float], *, predicted: bool = False) -> Iterator[None]:
@@ -40,7 +47,7 @@ class RecordedRun:
             predicted=predicted,
         )
         verdict, status = Verdict(Result.PASSED), 0
-        with self._outputs.open(self.summary, self.scenario.files) as listeners, self.stream.listening(*listeners):
+        with self._outputs.open(self.summary, self.files) as listeners, self.stream.listening(*listeners):
             try:
                 self.stream.emit(started)
                 yield
@@ -52,5 +59,12 @@ class RecordedRun:
             finally:
                 cause, message = verdict.cause, verdict.message
                 self.stream.emit(
-                    RunEnded(t=now(), result=verdict.result, exit_status=status, cause=cause, message=message)
+                    RunEnded(
+                        t=now(),
+                        result=verdict.result,
+                        exit_status=status,
+                        cause=cause,
+                        message=message,
+                        pass_chance=self.pass_chance,
+                    )
                 )

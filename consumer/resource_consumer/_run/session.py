@@ -1,25 +1,34 @@
 """A live run, from set-up to verdict. The command line, the library and the fixtures all go through it."""
 
+from collections.abc import Callable
+
 import anyio.lowlevel
 
-from .._core.events import Listener, StepEnded
+from .._core.events import CountConfirmed, Listener, StepEnded
 from .._errors import ConfigError
 from .._judging.platform_state import PlatformState
+from .._judging.step_check import StepCheck
 from .._judging.step_runner import StepRunner
+from .._judging.verdict import Verdict
 from .._platforms.targets import choose_platform
 from .._scenario.checks import check_metric_names, refuse
 from .._scenario.scenario import Scenario
+from .._scenario.steps import Step
 from .background_load import BackgroundLoad
 from .options import RunOptions
 from .recorded_run import RecordedRun
 
+_CONFIRMATION_PATIENCE = 5.0
+
 
 class Session(RecordedRun):
     def __init__(self, scenario: Scenario, options: RunOptions, *listeners: Listener) -> None:
-        self.state = PlatformState()
+        self.state = PlatformState(lambda: self.platform.autoscaler)
         super().__init__(scenario, options, self.state, *listeners)
         self.platform = choose_platform(scenario, options)
-        self.load = BackgroundLoad(self.platform, self.settings, self.stream)
+        self.files += self.platform.files
+        self.load = BackgroundLoad(self.platform, self.settings, self.stream, self.state)
+        self.state.reading_patience = scenario.timings.reading_patience
         self.runner: StepRunner | None = None
 
     async def run(self) -> list[StepEnded]:
@@ -28,7 +37,7 @@ class Session(RecordedRun):
         with self.recording(self.platform.description, self.stream.clock.now):
             with self.stream.listening(runner, details=False), runner.concluding(self.stream.clock.now):
                 async with self.load.sending(runner.load_at, lambda: self._prepare(runner, self.scenario)):
-                    await self._wait_for(runner)
+                    await self._wait_until(runner.is_done, runner)
             await anyio.lowlevel.checkpoint()  # a signal may have come meanwhile
             runner.raise_worst()
         return runner.verdicts
@@ -42,7 +51,7 @@ class Session(RecordedRun):
         self.runner = runner
         try:
             with self.stream.listening(runner), runner.concluding(self.stream.clock.now):
-                await self._wait_for(runner)
+                await self._wait_until(runner.is_done, runner)
         finally:
             self.runner = None
         runner.raise_worst()
@@ -53,11 +62,45 @@ class Session(RecordedRun):
 
     def _prepare(self, runner: StepRunner, scenario: Scenario) -> None:
         """Once the platform is open: work out the loads that depend on it, and refuse what it cannot do."""
-        runner.steps = steps = scenario.resolve(self.platform.autoscaler)
+        # Where the scenario's HPA scales nothing, a load may still be given as {replicas: N}.
+        hpa = self.scenario.autoscaler if self.platform.caveat else self.platform.autoscaler
+        runner.steps = steps = scenario.resolve(hpa, self.settings.period)
         self.platform.check_steps(steps)
-        self.platform.warn_if_unscaled((step.expect for step in steps), self.stream)
-        refuse(check_metric_names(steps, self.platform.autoscaler))
+        refuse(check_metric_names(steps, hpa))
+        self.platform.check_expectations((step.expect for step in steps), self.stream)
+        self.warn_about(steps)
 
-    async def _wait_for(self, runner: StepRunner) -> None:
-        while not runner.is_done(now := self.stream.clock.now()):
-            await self.stream.wait_for_event(runner.next_deadline(now))
+    async def expect(self, step: Step, load_since: int) -> Verdict:
+        """A wait of the library's, as a step of its own on the load that has been sent from round `load_since` on."""
+        assert step.expect
+        self.platform.check_expectations([step.expect], self.stream)
+        clock, period, next_round = self.stream.clock, self.settings.period, self.load.dispatcher.next_round
+        called = clock.now()
+        await self._confirm()  # or what the caller has just done to the workload would seem to happen during the wait
+        load_due = (called // period + 1) * period if load_since >= next_round else 0.0
+        check = StepCheck(step, called, max(load_since, next_round - 1), self.state, self.settings, load_due=load_due)
+        check.delivery.load_since = load_since
+
+        def is_over(now: float) -> bool:
+            # A hold rests on the load up to its very end.
+            read_to_end = check.delivery.judged_until >= check.decided_at - period / 10 or check.delivery.is_out
+            return check.is_over(now) and (read_to_end or not (step.expect and step.expect.hold) or check.is_lost(now))
+
+        with self.stream.listening(check, details=False):
+            await self._wait_until(is_over, check)
+        check.close(clock.now())
+        return check.verdict()
+
+    async def _wait_until(self, is_done: Callable[[float], bool], check: StepRunner | StepCheck) -> None:
+        while not is_done(now := self.stream.clock.now()):
+            if not check.wants_confirmation:
+                await self.stream.wait_for_event(check.next_deadline(now))
+            elif not await self._confirm():
+                await anyio.sleep(0.5)
+
+    async def _confirm(self) -> bool:
+        began = self.stream.clock.now()
+        with anyio.move_on_after(_CONFIRMATION_PATIENCE):
+            if self.state.confirmed_at < began and await self.platform.confirm():
+                self.stream.emit(CountConfirmed(t=self.stream.clock.now(), since=began))
+        return self.state.confirmed_at >= began

@@ -32,13 +32,15 @@ class Stream:
             for listener in self._listeners_to_details if type(pending) in _FOR_EACH_REPLICA else self._listeners:
                 try:
                     listener(pending)
-                except Exception as error:
+                except BaseException as error:  # the others must still hear this event, and all later ones
                     self._remove(listener)
                     failure = failure or error
         self._pending.clear()
         self.wake()
-        if failure:
+        if isinstance(failure, Exception):
             self.on_failure(failure)
+        elif failure:
+            raise failure
 
     def close(self, reason: Exception) -> None:
         """No more load will come: whoever still waits for something gets `reason` instead of waiting it out."""

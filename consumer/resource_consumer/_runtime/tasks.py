@@ -1,13 +1,31 @@
-"""Two shapes of task group that raise a task's own error, not an ExceptionGroup."""
+"""The event loop, and two shapes of task group that raise a task's own error, not an ExceptionGroup."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
 
+from .._errors import ConfigError
+
 _T = TypeVar("_T")
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    """None in another thread, and under trio."""
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop()
+    return None
+
+
+def require_asyncio() -> asyncio.AbstractEventLoop:
+    if not (loop := running_loop()):
+        raise ConfigError(
+            "resource-consumer runs on asyncio or uvloop, and not on trio: choose anyio's asyncio backend"
+        )
+    return loop
 
 
 @asynccontextmanager

@@ -52,6 +52,7 @@ class Expectation:
     not_before: float = 0.0
     hold: float = 0.0
     ready: bool = True
+    settled: bool = False
 
     def __post_init__(self) -> None:
         bounded = self.never_above is not None or self.never_below is not None
@@ -78,11 +79,25 @@ class Expectation:
 
     @property
     def has_goal(self) -> bool:
-        return bool(self.replicas or self.path or self.requests or self.recommendation or self.conditions)
+        return bool(
+            self.replicas or self.path or self.requests or self.recommendation or self.conditions or self.settled
+        )
 
     @property
     def concerns_count(self) -> bool:
         return bool(self.final_replicas) or (self.never_above, self.never_below) != (None, None)
+
+    @property
+    def concerns_hpa(self) -> bool:
+        return self.concerns_count or self.settled or bool(self.conditions)
+
+    def is_met_by_staying_at(self, count: int) -> bool:
+        goal = self.final_replicas
+        return (
+            len(self.path) < 2
+            and not self.out_of_bounds(count)
+            and (not goal or (count in goal and not self.not_before))
+        )
 
     @property
     def final_replicas(self) -> Range | None:
@@ -100,4 +115,4 @@ class Expectation:
         goals += [f"every pod's {key} request at {span.describe(key)}" for key, span in self.requests.items()]
         goals += [f"a {key} recommendation of {span.describe(key)}" for key, span in self.recommendation.items()]
         goals += [f"the HPA's condition {name} {holds}" for name, holds in self.conditions.items()]
-        return " and ".join(goals)
+        return " and ".join(goals + ["a settled count"] * self.settled)

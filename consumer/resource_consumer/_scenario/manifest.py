@@ -1,7 +1,7 @@
 """A scenario's `hpa` and `workload`, from a manifest as users have them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,14 @@ from .._errors import ConfigError
 from .._parsing.documents import Document, Location, read_documents
 from .._parsing.validation import validate
 from .._workload.schema import Workload
-from .._workload.template import Container, PodTemplate, lasting_containers, quantities
+from .._workload.template import (
+    MAIN_CONTAINER,
+    SIDECAR_CONTAINER,
+    Container,
+    PodTemplate,
+    lasting_containers,
+    quantities,
+)
 
 _HPA = "HorizontalPodAutoscaler"
 _V1, _V2 = "autoscaling/v1", ("autoscaling/v2", "autoscaling/v2beta2")
@@ -53,6 +60,7 @@ class Manifest:
     hpa: dict[str, Any]
     workload: dict[str, Any] = field(default_factory=dict)
     remarks: Sequence[Notice] = ()
+    path: Path | None = None
 
 
 def read_manifest(reference: str, folder: Path, *, has_workload: bool) -> Manifest:
@@ -61,6 +69,10 @@ def read_manifest(reference: str, folder: Path, *, has_workload: bool) -> Manife
     if "#" in reference and not (folder / reference).exists():
         file, _, name = reference.rpartition("#")
     path = folder / Path(file).expanduser()
+    return replace(_read(path, file, name, has_workload=has_workload), path=path)
+
+
+def _read(path: Path, file: str, name: str, *, has_workload: bool) -> Manifest:
     documents = read_documents(path, "keep only the HPA and its workload, as `helm template --show-only` does")
     objects = [each for document in documents for each in _objects(document, (), document.data)]
     hpas = [each for each in objects if each.get("kind") == _HPA]
@@ -173,7 +185,8 @@ def _with_workload(target: _Object, spec: dict[str, Any]) -> Manifest:
     target.document.raise_problems()
     where = ("spec", "template", "spec")
     written = target.get(*where)
-    named = {metric["containerResource"]["container"] for metric in spec["metrics"] if "containerResource" in metric}
+    sources = [metric["containerResource"] for metric in spec["metrics"] if "containerResource" in metric]
+    named = {source["container"] for source in sources}
     try:
         for each in (*lasting_containers(written), written):
             for amounts in (each.get("resources", {}).get(key, {}) for key in ("requests", "limits")):
@@ -189,7 +202,13 @@ def _with_workload(target: _Object, spec: dict[str, Any]) -> Manifest:
         raise target.refusal(where, f"the HPA names container {min(unknown)!r}: use one of {pod.names}")
     if len(named) > 1 and len(others) > 1:
         raise target.refusal(where, "the HPA names several of three or more containers, and a scenario has two at most")
-    workload = _as_one([main]) | ({"sidecar": _as_one(others)} if others else {})
+    names = [main.name, "-".join(each.name for each in others)[:63].strip("-")]
+    # In a scenario, these two words always mean the roles.
+    if names[0] in (names[1], SIDECAR_CONTAINER) or names[1] == MAIN_CONTAINER:
+        names = [MAIN_CONTAINER, SIDECAR_CONTAINER]
+    for source in sources:
+        source["container"] = names[source["container"] != main.name]
+    workload = _as_one(names[0], [main]) | ({"sidecar": _as_one(names[1], others)} if others else {})
     workload |= {"pod": _resources({**pod.limits, **pod.requests}, pod.limits)} if pod.requests or pod.limits else {}
     if target.get("kind") in ("ReplicaSet", "StatefulSet"):
         workload["kind"] = target.get("kind")
@@ -201,13 +220,13 @@ def _with_workload(target: _Object, spec: dict[str, Any]) -> Manifest:
     return Manifest(spec, workload, [Notice(t=0.0, message=roles)] if others else [])
 
 
-def _as_one(containers: Sequence[Container]) -> dict[str, Any]:
+def _as_one(name: str, containers: Sequence[Container]) -> dict[str, Any]:
     """Several containers as one. It has a request or a limit only if each of them has."""
     requests, limits = (
         {key: sum(each[key] for each in amounts) for key in (CPU, MEMORY) if all(key in each for each in amounts)}
         for amounts in ([each.requests for each in containers], [each.limits for each in containers])
     )
-    return {"container": "-".join(each.name for each in containers)[:63].strip("-")} | _resources(requests, limits)
+    return {"container": name} | _resources(requests, limits)
 
 
 def _resources(requests: Mapping[str, int], limits: Mapping[str, int]) -> dict[str, Any]:

@@ -34,6 +34,7 @@ def read_scenario(source: ScenarioSource) -> Scenario:
         if isinstance(data.get("hpa"), str | os.PathLike):
             manifest = _read_manifest_of(data, document, folder)
             data, remarks = _with_manifest(data, manifest), manifest.remarks
+            files += filter(None, [manifest.path])
     written = validate(ScenarioFile, document, data)
     as_json = json.loads(json.dumps(data, default=str))
     steps, workload = compile_steps(written, document), written.workload or Workload()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,12 @@ from .._autoscaling.hpa.solver import load_for
 from .._autoscaling.hpa.spec import HpaSpec
 from .._core.events import Notice
 from .._core.load import label
+from .._core.units import format_amount, format_duration
 from .._errors import ConfigError
 from .._workload.schema import Workload
 from .._workload.template import PodTemplate
 from .schema import ClusterTimings
-from .shapes import ForReplicas, Level, Shape
+from .shapes import ForReplicas, Level
 from .steps import Step
 
 
@@ -40,14 +41,14 @@ class Scenario:
     @cached_property
     def autoscaler(self) -> Hpa | None:
         """The scenario's own HPA, on the scenario's own workload."""
-        return Hpa(self.hpa, self.pod.requests_seen_by_hpa()) if self.hpa else None
+        return Hpa.on(self.pod, self.hpa) if self.hpa else None
 
     @property
     def expects_recommendation(self) -> bool:
         return any(step.expect and step.expect.recommendation for step in self.steps)
 
-    def resolve(self, autoscaler: Hpa | None) -> list[Step]:
-        """The steps with an amount in place of every `{replicas: N}`."""
+    def resolve(self, autoscaler: Hpa | None, period: float = 0.0) -> list[Step]:
+        """The steps with an amount in place of every `{replicas: N}`, and with what to say about them."""
 
         @cache
         def amount(resource: str, level: Level) -> float:
@@ -59,9 +60,18 @@ class Scenario:
                 )
             return load_for(autoscaler, resource, level.count, level.coming_from)
 
-        return [
-            replace(
-                step, shapes={key: Shape(amount(key, s.start), amount(key, s.end)) for key, s in step.shapes.items()}
-            )
-            for step in self.steps
-        ]
+        resolved = []
+        for step, before in zip(self.steps, [None, *self.steps], strict=False):
+            shapes = {key: shape.resolved(partial(amount, key)) for key, shape in step.shapes.items()}
+            remarks, warnings = [], []
+            for key, shape in step.shapes.items():
+                first = f"{label(key)} {format_amount(key, shapes[key].at(0))}"
+                if isinstance(shape.end, ForReplicas) and not (before and shape == before.shapes.get(key)):
+                    remarks.append(f"chose {first}, which is what this HPA needs for {shape.end.count}")
+                if not shapes[key].is_level and step.duration <= period:
+                    warnings.append(
+                        f"a ramp over {format_duration(step.duration)} has only one tick at a period of "
+                        f"{format_duration(period)}, so it stays at {first}: lengthen `for`, or shorten the period"
+                    )
+            resolved.append(replace(step, shapes=shapes, remarks=remarks, warnings=warnings))
+        return resolved

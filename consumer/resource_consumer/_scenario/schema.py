@@ -98,6 +98,9 @@ class Expect(StrictModel):
         default=None, description="Every count in order, from the one that the step begins with."
     )
     ready: bool | None = Field(default=None, description="With false, the pods need not be ready.")
+    settled: bool | None = Field(
+        default=None, description="With true, the HPA's reading must call for no further move."
+    )
     requests: ResourceRanges | None = Field(default=None, description="The range that every pod's requests must be in.")
     recommendation: ResourceRanges | None = Field(
         default=None, description="The range that the VPA's target must be in."
@@ -136,7 +139,7 @@ class ScenarioStep(StrictModel):
     )
     container: str | None = Field(default=None, description="The container of each pod that takes the load.")
     duration: Seconds | None = Field(None, alias="for", description="The least time that the step lasts.")
-    allow: list[Literal["saturation", "oom"]] = Field(default_factory=list)
+    allow: list[Literal["saturation", "oom", "other_load"]] = Field(default_factory=list)
     expect: Expect | None = None
     repeat: Count | None = Field(default=None, description="How many times to run the nested `steps`.")
     steps: "Annotated[list[ScenarioStep], Field(min_length=1)] | None" = None
@@ -165,6 +168,11 @@ class ClusterTimings(StrictModel):
         default=15.0, description="The time between a pod's samples, which is also the window of its CPU figure."
     )
     pod_start: Seconds = Field(default=5.0, description="The time from a new pod's creation until it is ready.")
+
+    @property
+    def reading_patience(self) -> float:
+        """How long an HPA may take to read a load: four times the slowest way, and enough for minikube's samples."""
+        return max(180.0, 4 * (self.sync_period + self.metrics_resolution) + self.pod_start)
 
 
 def _known_version(value: object) -> int:

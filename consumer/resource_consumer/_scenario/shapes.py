@@ -1,5 +1,6 @@
 """How one load moves during a step: a pure function of how far the step has come."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -26,6 +27,13 @@ class Shape:
         assert not isinstance(self.start, ForReplicas)
         assert not isinstance(self.end, ForReplicas)
         return self.end if progress >= 1 else self.start + (self.end - self.start) * progress
+
+    @property
+    def is_level(self) -> bool:
+        return self.start == self.end
+
+    def resolved(self, amount: Callable[[Level], float]) -> "Shape":
+        return Shape(amount(self.start), amount(self.end))
 
     def scaled(self, factor: float) -> "Shape":
         return Shape(self.at(0) * factor, self.at(1) * factor)

@@ -1,6 +1,6 @@
 """Steps as they are run: every level spelt out, and a pure function of the time since the step's first tick."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._core.load import CPU, MEMORY, Load
@@ -18,6 +18,8 @@ class Step:
     expect: Expectation | None = None
     container: str = ""
     failing: frozenset[str] = frozenset()
+    remarks: Sequence[str] = ()  # said when it starts
+    warnings: Sequence[str] = ()  # said before the run, and again with its result
 
     def levels_at(self, elapsed: float) -> dict[str, float]:
         progress = elapsed / self.duration if self.duration else 1.0
@@ -29,7 +31,7 @@ class Step:
         return levels or {CPU: 0}
 
     def is_level_from(self, elapsed: float) -> bool:
-        return elapsed >= self.duration or all(shape.start == shape.end for shape in self.shapes.values())
+        return elapsed >= self.duration or all(shape.is_level for shape in self.shapes.values())
 
     def load_at(self, elapsed: float) -> Load:
         return Load(self.levels_at(elapsed), self.per_replica, "oom" in self.allow, self.container, self.failing)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .._core.load import MEMORY
+from .._core.units import MAX_REPLICAS
 from .._scenario.checks import check_containers, check_metric_names, check_requests
 from .._scenario.scenario import Scenario
 
@@ -10,6 +11,8 @@ from .._scenario.scenario import Scenario
 def check_predictable(scenario: Scenario) -> Iterator[str]:
     if not scenario.autoscaler:
         yield "there is no HPA to predict: add `hpa` to the scenario, as a spec or a manifest's path"
+    if scenario.workload.replicas > MAX_REPLICAS:
+        yield f"the workload has {scenario.workload.replicas} replicas, above the model's {MAX_REPLICAS}: give fewer"
     yield from check_requests(scenario.autoscaler, scenario.pod, from_scenario=True)
     yield from check_containers(scenario.steps, scenario.pod)
     yield from check_metric_names(scenario.steps, scenario.autoscaler)

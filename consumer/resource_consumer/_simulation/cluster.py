@@ -10,6 +10,8 @@ from typing import NamedTuple
 from .._autoscaling.hpa.controller import Controller, Decision
 from .._autoscaling.hpa.pods import PodState
 from .._core.load import Load
+from .._core.units import MAX_REPLICAS
+from .._errors import ConfigError
 from .._scenario.scenario import Scenario
 from .sampling import Look, Usage, sampled_keys, single_values, take_samples
 from .server import ModelledServer
@@ -50,7 +52,9 @@ class Observer:
 
     def scale_changed(self, now: float, desired: int, ready: int) -> None: ...
 
-    def decided(self, now: float, current: int, decision: Decision) -> None: ...
+    def decided(self, now: float, current: int, decision: Decision) -> bool:
+        """Returns whether that was news, for which `advance` should stop."""
+        return False
 
 
 class Cluster:
@@ -98,7 +102,7 @@ class Cluster:
         self.changed_at = now if changed else self.changed_at
 
     def advance(self, until: float) -> float:
-        """Go on to `until`, or to the next change in the number of pods if that is sooner. Returns the time."""
+        """Go on to `until`, or to the next change of the pods or of a reading if that is sooner. Returns the time."""
         while True:
             ready, scrape, sync = self._upcoming()
             now = min(ready, scrape, sync)
@@ -164,9 +168,13 @@ class Cluster:
         current = len(states)
         values = single_values(self._metrics, states, self.external)
         decision = self._controller.reconcile(now, current, states, values)
-        self._observer.decided(now, current, decision)
+        news = self._observer.decided(now, current, decision)
         if decision.replicas == current:
-            return False
+            return news
+        if decision.replicas > MAX_REPLICAS:
+            raise ConfigError(
+                f"the HPA goes to {decision.replicas} replicas, above the model's {MAX_REPLICAS}: lower maxReplicas"
+            )
         while len(self.pods) < decision.replicas:
             self._add_pod(now)
         while len(self.pods) > decision.replicas:

@@ -1,13 +1,14 @@
 """What judging modelled servers finds. They are exact and alike, so each share is judged once, however many hold it."""
 
+import re
 from functools import lru_cache
 
 from .._core.events import Outcome
 from .._core.load import EXTERNAL, Load
 from .._core.settings import Settings
 from .._judging.delivery.findings import Finding, unmeasured
-from .._judging.delivery.judge import sum_findings, without_findings
 from .._judging.delivery.meter import Meter
+from .._judging.delivery.totals import Total, add_up
 from .server import ModelledServer
 
 
@@ -21,12 +22,13 @@ def foreseen_findings(
     settings: Settings,
     *,
     too_soon: bool,
-) -> tuple[Finding, list[Finding]]:
+) -> tuple[Total, list[Finding]]:
     """The total, and each replica's part."""
     shares = Load({resource: level}, per_replica).split(1 if resource.startswith(EXTERNAL) else replicas)
     each = [_finding(resource, share.levels[resource], limits, settings, too_soon) for share in shares]
-    total = sum_findings([("each pod", finding) for finding in each], settings) if each else None
-    return total or without_findings(resource, level, replicas), each
+    total = add_up(resource, level, [("pod", finding) for finding in each], replicas, settings)
+    total.detail = re.sub("^pod( and [0-9]+ more)?:", "each pod:", total.detail)
+    return total, each
 
 
 @lru_cache(8192)

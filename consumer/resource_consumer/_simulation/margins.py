@@ -54,9 +54,19 @@ class MarginSearch:
         self._steps = steps
         self._settings = settings
         self._emit = emit
+        self._next = 0
+        self._failed: set[Simulator] = set()
         self._usual, *self._shifted = (
             Simulator(scenario, settings, phases, None, interrupted) for phases in (Phases(), *OTHER_PHASES)
         )
+
+    def pass_chance(self) -> float:
+        """Runs that outlived the one that is shown are taken to their end."""
+        for index in range(self._next, len(self._steps)):
+            for simulator in set(self._shifted) - self._failed:
+                ending = perform(simulator, self._steps[index], last=index == len(self._steps) - 1)
+                self._failed |= {simulator} if ending.result is not Result.PASSED else set()
+        return 1 - len(self._failed) / (1 + len(OTHER_PHASES))
 
     def __call__(self, event: Event) -> None:
         if not isinstance(event, StepEnded) or event.result in (Result.INTERRUPTED, Result.BROKEN, Result.INVALID):
@@ -68,7 +78,10 @@ class MarginSearch:
         step, last = self._steps[event.step], event.step == len(self._steps) - 1
         before = self._usual.fork()
         ending = perform(self._usual, step, last=last)
+        self._next = event.step + 1
+        self._failed |= {self._usual} if ending.result is not Result.PASSED else set()
         shifted = [(simulator, perform(simulator, step, last=last)) for simulator in self._shifted]
+        self._failed |= {simulator for simulator, other in shifted if other.result is not Result.PASSED}
         self._shifted = [simulator for simulator, other in shifted if not other.lost]
         for resource, shape in step.shapes.items():
             if resource in self._read_by_hpa and (shape.start or shape.end):
@@ -100,7 +113,7 @@ def _outcome(step: Step, ending: Ending) -> str:
     """An expectation that is met has said all that matters. Otherwise the count matters too."""
     if step.expect and ending.result is Result.PASSED:
         return "passes"
-    verb = {Result.PASSED: "ends", Result.FAILED: "fails"}.get(ending.result, "is undelivered")
+    verb = {Result.PASSED: "ends", Result.FAILED: "fails"}.get(ending.result, f"is {ending.result}")
     return f"{verb} at {ending.replicas} replica{'' if ending.replicas == 1 else 's'}"
 
 

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from .._autoscaling.hpa.controller import Decision
 from .._core.events import Event, Listener, ReplicaChanged, RequestEnded, ScaleChanged, TickSent
@@ -17,7 +18,7 @@ from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .cluster import Cluster, Observer, Phases, Pod
 from .findings import foreseen_findings
-from .status import Status, scaled_to_zero
+from .status import Status
 
 
 class Interrupted(BaseException):
@@ -37,7 +38,8 @@ class Simulator(Observer):
     ) -> None:
         assert scenario.autoscaler
         self.now = 0.0
-        self.state = PlatformState()
+        self.state = PlatformState(lambda: scenario.autoscaler)
+        self.state.reading_patience = scenario.timings.reading_patience
         self._pod = scenario.pod
         self._settings = settings
         self._listener = listener
@@ -45,22 +47,23 @@ class Simulator(Observer):
         self._runner: StepRunner | None = None
         self._tick = self._replicas = self._joined = 0  # the last is the tick on which a pod last had its first load
         self._linked: list[str] = []
-        self._status = Status(self._emit, scenario.autoscaler, scenario.timings) if listener else None
+        self._recent_cpu: tuple[tuple[float, int], ...] = ()  # what the ticks of the last window sent, and when
+        self._status = Status(scenario.autoscaler, scenario.timings)
         self._cluster = Cluster(scenario, phases, self)
 
     def fork(self) -> "Simulator":
         twin = copy.copy(self)
         twin.state, twin._cluster = self.state.copy(), self._cluster.fork(twin)
+        twin._status = self._status.copy()
         return twin
 
     def run(self, steps: Sequence[Step], *, load_follows: bool = False) -> StepRunner:
         period, cluster = self._settings.period, self._cluster
         if not self._runner:
-            if self._status:
-                self._status.start()
+            self._status.start(self._emit)
             cluster.start()
         runner = self._runner = StepRunner(steps, self.state, self._settings, self._emit, load_follows=load_follows)
-        self._judge = Judge(self._settings, self._emit)
+        self._judge = Judge(self._settings, self.state, self._emit)
         sent: Round | None = None
         with runner.concluding(lambda: self.now):
             while not self._interrupted():
@@ -100,6 +103,10 @@ class Simulator(Observer):
             self._report_requests(names + [STORE_NAME] * (bool(external.levels) or STORE_NAME in self._linked))
         if previous:
             self._close(previous)
+        recent = self._recent_cpu
+        while len(recent) > 1 and recent[1][0] < now - CPU_WINDOW:
+            recent = recent[1:]
+        self._recent_cpu = (*recent, (now, load.cpu))
         self._joined = tick if replicas > self._replicas else self._joined
         self._sent_to, self._replicas = self._linked, replicas
         self._tick += 1
@@ -124,10 +131,16 @@ class Simulator(Observer):
             # A real server's CPU is a mean over a window, which may reach back into earlier ticks.
             since = math.floor((self.now - CPU_WINDOW * (resource == CPU)) / self._settings.period + TIME_ROUNDING)
             names = [STORE_NAME] if resource.startswith(EXTERNAL) else self._sent_to
+            level = self._mean_cpu(since) if resource == CPU and 0 <= since < first else level
             shares = resource, level, sent.load.per_replica, sent.replicas
             total, each = foreseen_findings(*shares, limits, self._settings, too_soon=since < self._joined)
             named = list(zip(names, each, strict=False)) if self._listener else []
             self._judge.publish(self.now, sent, self.now, total, named, max(0, min(first, since)))
+
+    def _mean_cpu(self, since: int) -> int:
+        start = since * self._settings.period
+        spans = pairwise([*self._recent_cpu, (self.now, 0)])
+        return round(sum(cpu * max(0.0, end - max(at, start)) for (at, cpu), (end, _) in spans) / (self.now - start))
 
     def pod_changed(self, now: float, pod: Pod, change: str) -> None:
         if self._listener:
@@ -136,11 +149,8 @@ class Simulator(Observer):
     def scale_changed(self, now: float, desired: int, ready: int) -> None:
         self._emit(ScaleChanged(t=now, desired=desired, ready=ready))
 
-    def decided(self, now: float, current: int, decision: Decision) -> None:
-        if self._status:
-            self._status.update(now, current, decision)
-        elif condition := scaled_to_zero(now, current, decision):
-            self._emit(condition)
+    def decided(self, now: float, current: int, decision: Decision) -> bool:
+        return self._status.update(self._emit, now, current, decision)
 
     def _emit(self, event: Event) -> None:
         if self._listener:

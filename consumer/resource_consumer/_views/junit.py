@@ -30,6 +30,9 @@ def render_junit(summary: Summary) -> bytes:
     ]
     if not cases or not _steps_tell_the_verdict(summary):
         cases.append(_run_case(summary))
+    if warnings := [f"warning: {text}" for text in summary.warnings]:
+        last = next((case for case in reversed(cases) if not case.is_skipped), cases[-1])
+        last.system_err = printable("\n".join(warnings))
     for case in cases:
         case.classname = title
         if predicted:
@@ -40,6 +43,7 @@ def render_junit(summary: Summary) -> bytes:
         suite.timestamp = one_line(started.started_at)
         suite.add_property("target", one_line(started.target))
         suite.add_property("version", one_line(started.version))
+        suite.add_property("warnings", str(len(summary.warnings)))
         suite.add_property("predicted", str(predicted).lower())
     suite.add_testcases(cases)
     document, output = JUnitXml(title), BytesIO()
@@ -69,7 +73,7 @@ def _step_case(name: str, step: StepSummary | None) -> TestCase:
             lines.append(describe_milestones(ended.milestones))
         if ended.result is Result.PASSED and ended.message:
             lines.append(ended.message)
-        lines += step.assessments
+        lines += [*(f"warning: {text}" for text in ended.warnings), *step.assessments]
     else:
         _set_result(case, "unfinished", "", "the record stops before this step's verdict")
     case.system_out = printable("\n".join(lines))

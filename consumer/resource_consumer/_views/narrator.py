@@ -16,6 +16,7 @@ from .._core.events import (
     StepStarted,
     TickSent,
     TicksMissed,
+    WatchChanged,
 )
 from .._core.units import format_duration
 from .text import counted, interval_line, one_line, stamped, worst_of
@@ -33,6 +34,7 @@ class Narrator:
         self._predicted = False
         self._last_shown: object = None
         self._readings: dict[str, str] = {}
+        self._warned: dict[str, str] = {}
         self._resources: dict[int, int] = {}
         self._interval: list[LoadJudged] = []
         self._held_back: list[StepStarted] = []
@@ -61,11 +63,20 @@ class Narrator:
             case TicksMissed():
                 self._say(stamped(event, f"missed {counted(event.count, 'tick')}: the driver was stalled"), "yellow")
             case ScaleChanged() if event.t:
-                self._say(stamped(event, f"replicas: {event.desired} desired, {event.ready} ready"), "cyan")
+                by = f" (scaled by {event.by})" if event.by else ""
+                self._say(stamped(event, f"replicas: {event.desired} desired, {event.ready} ready{by}"), "cyan")
             case AutoscalerRead():
                 self._readings[event.resource] = event.text
+            case PlatformNoted(warning=True) if self._warned.get(event.subject) == event.reason:
+                pass  # a controller repeats its event at every try
             case PlatformNoted() if event.warning or event.subject in ("hpa", "vpa"):
+                self._warned[event.subject] = event.reason
                 self._say(stamped(event, f"{event.subject}: {event.message}"), "yellow" if event.warning else "cyan")
+            case PlatformNoted():
+                self._warned.pop(event.subject, None)
+            case WatchChanged():
+                state = "is broken" if event.broken else "has caught up"
+                self._say(stamped(event, f"the watch on {event.watch} {state}"), "yellow")
             case ReplicaChanged() if event.change not in _ROUTINE_CHANGES:
                 self._say(stamped(event, f"{event.replica} {event.change.replace('_', ' ')} {event.detail}"), "cyan")
             case Notice():

@@ -37,35 +37,37 @@ class Outputs:
     @contextmanager
     def open(self, summary: Summary, inputs: Iterable[FilePath] = ()) -> Iterator[list[Listener]]:
         """Give the listeners that feed the files, `summary` first. No file of `inputs` will be overwritten."""
-        self._check({Path(path).resolve(): "the input" for path in inputs})
+        self._check({_identity(Path(path)): f"the input {path}" for path in inputs})
         listeners: list[Listener] = [summary]
+        writes: list[Callable[[], None]] = []
         with ExitStack() as files:
-            # Written last, so that it can tell of a failure to write the others.
-            if self.junit is not None:
-                from .junit import render_junit
-
-                files.callback(_write, self.junit, summary, lambda: render_junit(summary))
             if self.report is not None:
                 from .html import HtmlReport
 
                 report = HtmlReport(summary)
                 listeners.append(report)
-                files.callback(_write, self.report, summary, lambda: report.render().encode())
+                writes.append(partial(_write, self.report, lambda: report.render().encode()))
+            if self.junit is not None:
+                from .junit import render_junit
+
+                writes.append(partial(_write, self.junit, lambda: render_junit(summary)))
             if self.record is not None:
                 writer = files.enter_context(closing(RecordWriter(Path(self.record))))
                 listeners.append(partial(_record, writer, summary))
+                writes.append(lambda: writer(summary.ended) if summary.ended else None)
+            files.callback(_write_verdict, writes, summary)
             yield listeners
 
-    def _check(self, taken: dict[Path, str]) -> None:
+    def _check(self, taken: dict[object, str]) -> None:
         for role, name in (("record", self.record), ("report", self.report), ("JUnit file", self.junit)):
             if name is None:
                 continue
             path = Path(name)
-            if path.resolve() in taken:
-                raise ConfigError(f"the {role} {path} would overwrite {taken[path.resolve()]}: choose another name")
+            if _identity(path) in taken:
+                raise ConfigError(f"the {role} {path} would overwrite {taken[_identity(path)]}: choose another name")
             if path.suffix in (".yaml", ".yml") and path.exists():
                 raise ConfigError(f"the {role} {path} would overwrite a YAML file: choose another name")
-            taken[path.resolve()] = f"the {role}"
+            taken[_identity(path)] = f"the {role}"
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 existed = path.exists()
@@ -76,27 +78,48 @@ class Outputs:
                 raise ConfigError(f"cannot write the {role} {path} ({error.strerror}): choose another place") from None
 
 
+def _identity(path: Path) -> object:
+    """The same for every name of one file, hard links included."""
+    with suppress(OSError):
+        if path.is_file():
+            return path.stat().st_dev, path.stat().st_ino
+    return path.resolve()
+
+
 def _record(writer: RecordWriter, summary: Summary, event: Event) -> None:
     try:
-        writer(event)
+        if not isinstance(event, RunEnded):  # that line waits for the other files
+            writer(event)
     except RunError as error:
-        # At the record's first and last lines, no run is under way that would end with this error.
-        _mark_broken(summary, error, event.t)
+        # At the record's first line, no run is under way that would end with this error.
+        _mark_broken(summary, error)
         raise
 
 
-def _write(path: FilePath, summary: Summary, render: Callable[[], bytes]) -> None:
-    if not summary.started:
-        return
+def _write_verdict(writes: list[Callable[[], None]], summary: Summary) -> None:
+    """A file that cannot be written breaks the run, so those that were written before it are written again."""
+    failure, done = None, 0
+    while summary.started and done < len(writes):
+        try:
+            writes[done]()
+            done += 1
+        except RunError as error:
+            _mark_broken(summary, error)
+            del writes[done]
+            failure, done = failure or error, 0
+    if failure:
+        raise failure
+
+
+def _write(path: FilePath, render: Callable[[], bytes]) -> None:
     try:
         Path(path).write_bytes(render())
     except OSError as error:
-        failure = RunError(f"cannot write {path} ({error.strerror}): free some space")
-        _mark_broken(summary, failure, summary.ended.t if summary.ended else 0.0)
-        raise failure from None
+        raise RunError(f"cannot write {path} ({error.strerror}): free some space") from None
 
 
-def _mark_broken(summary: Summary, error: RunError, t: float) -> None:
-    earlier = summary.ended.message if summary.ended and summary.ended.result is Result.BROKEN else ""
-    message = "\n".join(dict.fromkeys(filter(None, [earlier, str(error)])))
-    summary(RunEnded(t=t, result=Result.BROKEN, exit_status=error.exit_status, message=message))
+def _mark_broken(summary: Summary, error: RunError) -> None:
+    ended = summary.ended
+    earlier = ended.message.splitlines() if ended and ended.result is Result.BROKEN else []
+    message = "\n".join(dict.fromkeys([*earlier, str(error)]))
+    summary(RunEnded(t=ended.t if ended else 0.0, result=Result.BROKEN, exit_status=error.exit_status, message=message))

@@ -139,7 +139,7 @@ class DriverMetrics(Collector):
             self._reply_time.observe(request.t - request.sent)
         if replica := self._replicas.get(request.replica):
             replica.requests += 1
-            replica.failed_requests += bool(request.failure)
+            replica.failed_requests += request.failure not in (None, Outcome.LEFT)
 
     def collect(self) -> Iterator[Metric]:
         if scale := self._scale:

@@ -20,7 +20,7 @@ MAX_LINE_BYTES = 32 * 2**20
 # Far beyond any run's figures, and small enough that no view's arithmetic overflows.
 _MAX_SECONDS = 1e10
 _MAX_NUMBER = 1e100
-_TIMES = frozenset({"t", "due", "sent", "start", "end", "period", "milestones"})
+_TIMES = frozenset({"t", "due", "sent", "start", "end", "period", "milestones", "since"})
 
 _CLASSES = [value for value in vars(_events).values() if isinstance(value, type)]
 _KINDS = {kind.kind: kind for kind in _CLASSES if issubclass(kind, Event) and kind is not Event}
@@ -98,7 +98,10 @@ def _decode(line: bytes, *, first: bool) -> Event | None:
 
 def _check_ranges(event: Event) -> None:
     for name in _FIELDS[type(event)]:
-        value, limit = getattr(event, name), _MAX_SECONDS if name in _TIMES else _MAX_NUMBER
+        value, limit = (
+            getattr(event, name),
+            _MAX_SECONDS if name in _TIMES and (event.kind, name) != ("step_ended", "due") else _MAX_NUMBER,
+        )
         for number in value.values() if isinstance(value, dict) and name != "scenario" else (value,):
             if isinstance(number, int | float) and abs(number) > limit:
                 raise ConfigError(_unreadable(f"{name}: the number is out of range"))

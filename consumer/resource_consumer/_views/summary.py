@@ -9,6 +9,8 @@ from ddsketch import DDSketch
 from .._core.events import (
     Event,
     LoadJudged,
+    Notice,
+    Outcome,
     RequestEnded,
     RunEnded,
     RunStarted,
@@ -21,6 +23,9 @@ from .._core.events import (
 from .._core.load import label
 from .._core.units import format_amount, format_duration
 from .text import counted, describe_milestones, one_line, printable
+
+MAX_WARNINGS = 10_000
+_WARNINGS_SHOWN = 10
 
 
 class Percentiles:
@@ -69,12 +74,15 @@ class StepSummary:
         mean.measured += (total.measured or 0) * seconds
 
     def means(self) -> str:
-        """Measured against asked, over the step's judged intervals."""
+        """Measured against due, as the verdict had them. A killed run's record, or an old one, has only intervals."""
+        means = {key: (m.measured / m.seconds, m.asked / m.seconds) for key, m in self._means.items() if m.seconds}
+        if self.ended and self.ended.due:
+            means = {key: (self.ended.measured.get(key, 0), due) for key, due in self.ended.due.items()}
+        elif self.ended and self.ended.cause == "unjudged":
+            means = {}
         return ", ".join(
-            f"{label(resource)} {format_amount(resource, mean.measured / mean.seconds)} "
-            f"of {format_amount(resource, mean.asked / mean.seconds)}"
-            for resource, mean in self._means.items()
-            if mean.seconds
+            f"{label(resource)} {format_amount(resource, measured)} of {format_amount(resource, due)}"
+            for resource, (measured, due) in means.items()
         )
 
 
@@ -86,6 +94,7 @@ class Summary:
         self.ended: RunEnded | None = None
         self.predicted = False  # then nothing took any time, so there are no timings
         self.steps: list[StepSummary] = []
+        self.warnings: dict[str, None] = {}  # each once, in order
         self.ticks = 0
         self.missed_ticks = 0
         self.requests = 0
@@ -98,7 +107,7 @@ class Summary:
             case RequestEnded():
                 self.requests += 1
                 if event.failure:
-                    self.failed_requests += 1
+                    self.failed_requests += event.failure is not Outcome.LEFT
                 elif not self.predicted:
                     self.reply_time.add(event.t - event.sent)
             case LoadJudged():
@@ -115,13 +124,24 @@ class Summary:
             case StepEnded():
                 if step := self._step(event.step):
                     step.ended = event
+                for warning in event.warnings:
+                    self._warn(warning, event.step)
             case StepAssessed():
                 if step := self._step(event.step):
                     step.assessments.append(("warning: " if event.warning else "") + event.message)
+                if event.warning:
+                    self._warn(event.message, event.step)
+            case Notice(warning=True):
+                self._warn(event.message)
             case RunStarted():
                 self.started, self.predicted = event, event.predicted
             case RunEnded():
                 self.ended = event
+
+    def _warn(self, message: str, step: int | None = None) -> None:
+        if message not in self.warnings and len(self.warnings) < MAX_WARNINGS:
+            several = step is not None and self.started and len(self.started.steps) > 1
+            self.warnings[f"step {(step or 0) + 1}: {message}" if several else message] = None
 
     def _step(self, index: int) -> StepSummary | None:
         return next((step for step in reversed(self.steps) if step.started.step == index), None)
@@ -139,6 +159,13 @@ class Summary:
             lines += [f"  {one_line(line)}" for line in step.assessments]
         return lines
 
+    def warning_lines(self) -> list[str]:
+        """Those that no step's lines have."""
+        shown = {line.removeprefix("warning: ") for step in self.steps for line in step.assessments}
+        rest = [text for text in self.warnings if not {text, text.partition(": ")[2]} & shown]
+        more = [f"and {len(rest) - _WARNINGS_SHOWN} more"] * (len(rest) > _WARNINGS_SHOWN)
+        return [f"warning: {one_line(text)}" for text in rest[:_WARNINGS_SHOWN] + more]
+
     def pacing_lines(self) -> list[str]:
         if not self.ticks or self.predicted:
             return []
@@ -155,4 +182,5 @@ class Summary:
         allowed = f"allowed: {', '.join(remarks).replace('_', ' ')}" if remarks else ""
         message = self.ended.message or allowed
         result = self.ended.result.upper() + (" (a model's prediction)" if self.predicted else "")
+        result += f", with {counted(len(self.warnings), 'warning')}" if self.warnings else ""
         return printable(result + (f": {message}" if message else ""))

@@ -14,6 +14,7 @@ from .._core.events import Outcome
 from .._core.load import Load, label
 from .._core.settings import Settings
 from . import upstream
+from .holding import Holding
 from .http import NetworkError, Reply, fetch
 from .retry import with_retries
 
@@ -50,16 +51,18 @@ class HttpChannel:
         self._headers = {_TOKEN_HEADER: settings.token} if settings.token else {}
         self._may_be_balancer = may_be_balancer
         self._leases_sent = 0
+        self._holding = Holding()
 
     async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Answer:
         deadline = anyio.current_time() + remaining
         if not self.additive:
+            self._holding.offer(share)
             try:
                 reply = await self._put_lease(share, sequence, deadline)
             except NetworkError as error:
                 return Failure(Outcome.UNREACHABLE, str(error))
             if (reply.status, reply.body) != upstream.LEASE_REJECTION:
-                return _read(reply)
+                return self._holding.note(_read(reply), share)
             if self._settings.protocol == "lease":
                 return Failure(Outcome.REFUSED, "this is upstream's server, which has no leases: use protocol auto")
             self._settings.require_whole_second_period()

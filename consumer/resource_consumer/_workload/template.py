@@ -26,7 +26,11 @@ class Container:
     @classmethod
     def of(cls, spec: Mapping[str, Any]) -> Self:
         requests, limits = _resources(spec)
-        named = [port["containerPort"] for port in spec.get("ports", ()) if port.get("name") == MAIN_CONTAINER]
+        named = [
+            port.get("containerPort", DEFAULT_PORT)
+            for port in spec.get("ports", ())
+            if port.get("name") == MAIN_CONTAINER
+        ]
         # Not simply its first containerPort: upstream's pods declare 80 and listen on 8080.
         flags = re.findall(r"(?<!\S)--?port[= ]([0-9]+)", " ".join([*spec.get("command", ()), *spec.get("args", ())]))
         port = int([*flags, *named, DEFAULT_PORT][0])

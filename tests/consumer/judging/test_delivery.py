@@ -82,7 +82,7 @@ async def test_a_server_that_keeps_restarting_is_named():
 
 @pytest.mark.parametrize(
     ("start", "end", "total", "passes"),
-    [(10, 12, 20, True), (10, 15, 20, False), (10, 18, 1000, False), (98.6, 101, 100, False)],
+    [(10, 12, 20, True), (10, 15, 20, False), (10, 18, 1000, False), (97.6, 101, 100, False)],
     ids=["bridged by the lease", "longer than the lease", "an outage in a long run", "lost at the end"],
 )
 async def test_what_a_gap_does_to_the_verdict(start, end, total, passes):
@@ -97,7 +97,9 @@ async def test_what_a_gap_does_to_the_verdict(start, end, total, passes):
 
     run = hold(platform, total + 0.2, gap, cpu="250m")
     if passes:
-        assert "unreachable" in outcomes(await run)
+        events = await run
+        assert set(outcomes(events)) == {"delivered"}
+        assert any(event.kind == "request_ended" and event.failure for event in events)
     else:
         with pytest.raises(DeliveryError, match="unreachable"):
             await run
@@ -202,6 +204,7 @@ async def test_waiting_for_delivery_fails_with_the_cause():
             await rc.wait_for_delivery(within="4s")
         rc.consume_cpu("100m")
         await rc.wait_for_delivery()
+        await anyio.sleep(60)  # or what was held back would be too much of the whole block's load
 
 
 async def test_a_dip_in_the_last_interval_does_not_hide_saturation():
@@ -226,7 +229,7 @@ async def test_pausing_does_not_hide_a_load_that_was_saturated_throughout():
         await hold(platform, during=give_up, cpu="1000m")
 
 
-async def test_a_last_target_that_was_never_judged_is_a_warning(caplog):
+async def test_a_last_target_that_was_still_filling_is_a_warning(caplog):
     platform = FakePlatform(FakeServer(efficiency=0))
 
     async def grow(rc):
@@ -234,7 +237,7 @@ async def test_a_last_target_that_was_never_judged_is_a_warning(caplog):
         rc.consume_memory("3Gi")
 
     await hold(platform, 12.5, grow, memory=0)
-    assert "no interval of memory could be judged" in caplog.text
+    assert "memory asked 3072Mi, measured 30Mi (lagging" in caplog.text
 
 
 async def test_a_replica_that_is_slow_but_in_time_passes_to_the_end():
@@ -278,7 +281,7 @@ async def test_replicas_that_keep_dying_before_they_are_read_are_an_outage():
             platform.servers[f"r{index}"].fault = "refuse_connection"
         platform.keep("r19")
 
-    with pytest.raises(DeliveryError, match="left for more than 5 intervals"):
+    with pytest.raises(DeliveryError, match="lost for more than five periods"):
         await hold(platform, 0, churn, cpu="500m")
 
 

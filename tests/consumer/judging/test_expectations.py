@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import anyio
 import pytest
 
-from resource_consumer import ConfigError, DeliveryError, ExpectationError, ResourceConsumer, run_scenario
+from resource_consumer import ConfigError, DeliveryError, ExpectationError, ResourceConsumer, RunError, run_scenario
 from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from resource_consumer._core.answers import Replica
@@ -117,9 +117,10 @@ async def test_a_failed_expectation_stops_the_run_and_quotes_what_explains_it():
     with pytest.raises(ExpectationError) as raised:
         await run_scenario({"steps": steps}, platform)
     assert str(raised.value).splitlines() == [
-        "step 1 (cpu 600m): expected 3 replicas within 12s, but the count was 1, with 1 ready",
+        "step 1 (cpu 600m): expected 3 replicas within 12s, but the count was 1, with 1 ready: "
+        "no HPA scales this target, and nothing else changed its count",
         "  the load: cpu asked 600m, measured 600m",
-        "  the HPA's reading of cpu: cpu 20%, target 50%",
+        "  the HPA read cpu 20%, target 50%",
         "  pod a: Unschedulable: Insufficient cpu",
     ]
     assert platform.servers["r0"].sends()[-1] == (12, 0)
@@ -141,7 +142,7 @@ async def test_the_library_waits_and_holds():
     async with ResourceConsumer(platform := Scripted({0: 1, 41.5: 3, 120: 4}), cpu="600m") as rc:
         await rc.wait_for_replicas(range(2, 4), within="3m", not_before="30s")
         await rc.hold_replicas(3, duration="1m")
-        assert anyio.current_time() - platform.origin == pytest.approx(101.5)
+        assert anyio.current_time() - platform.origin == pytest.approx(105)  # the first reading after the hold
         with pytest.raises(ExpectationError, match="never above 3"):
             await rc.hold_replicas((2, 3), duration="1m")
 
@@ -166,14 +167,20 @@ def watch(broken):
 
 async def test_a_hold_is_not_decided_while_a_watch_is_broken():
     with pytest.raises(ExpectationError, match="to hold for 10s"):
+        await run({0: 1, 2: watch(True), 8: 5, 41: watch(False)}, {"replicas": 1, "hold": "10s"})
+    with pytest.raises(RunError, match="nobody can tell whether the count left before the hold was over"):
         await run({0: 1, 2: watch(True), 40: 5, 41: watch(False)}, {"replicas": 1, "hold": "10s"})
     assert (await run({0: 1, 2: watch(True), 41: watch(False)}, {"replicas": 1, "hold": "10s"}))[0].end == 41
 
 
-async def test_a_hold_during_which_the_hpa_was_mostly_blind_says_so():
-    unknown, known = (AutoscalerRead(t=0, resource="cpu", total=total, text="") for total in (None, 600))
-    (verdict,) = await run({0: 1, 1: unknown, 29: known}, {"replicas": 1, "hold": "30s"})
-    assert "could not read a metric for 28s of these 30s" in verdict.message
+async def test_a_change_that_a_broken_watch_tells_late_is_neither_late_nor_in_time():
+    history = {0: 1, 2: watch(True), 40: 3, 41: watch(False)}
+    for expect in ({"within": "10s"}, {"not_before": "10s"}):
+        with pytest.raises(RunError, match="nobody can tell whether it came to 3 replicas in time"):
+            await run(history, {"replicas": 3, **expect})
+    assert await run(history, {"replicas": 3, "within": "50s"})
+    with pytest.raises(ExpectationError, match="within 10s"):
+        await run({0: 1, 2: watch(True), 41: watch(False)}, {"replicas": 3, "within": "10s"})
 
 
 async def test_the_librarys_hold_does_not_end_before_its_load_is_sent():
@@ -193,12 +200,6 @@ async def test_a_condition_can_be_expected():
     assert (await run(history, {"conditions": {"ScaledToZero": True}}))[0].end == 12
     with pytest.raises(ExpectationError, match="ScaledToZero is True"):
         await run(history, {"conditions": {"ScaledToZero": False}, "within": "20s"})
-
-
-async def test_a_hold_that_ends_before_the_hpa_has_seen_its_load_says_so():
-    stale = AutoscalerRead(t=0, resource="cpu", total=40, text="")
-    (verdict,) = await run({0: 1, 0.1: stale}, {"replicas": 1, "hold": "10s"})
-    assert "last read 40m of cpu, and not the 600m that arrived" in verdict.message
 
 
 async def test_a_load_that_just_misses_the_hpas_metric_is_refused():

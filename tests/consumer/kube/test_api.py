@@ -2,6 +2,7 @@
 
 import json
 import ssl
+from contextlib import asynccontextmanager
 
 import anyio
 import httpx
@@ -63,6 +64,7 @@ async def test_a_watch_survives_its_closing_a_restart_silence_and_a_410(api):
         connection_refused(),
         "hang",
         events(("ERROR", {"code": 410})),
+        "hang",  # the list by which it would have known that it had caught up
         listing(9, item("b", 2), item("c", 8)),
         "hang",
     )
@@ -71,11 +73,49 @@ async def test_a_watch_survives_its_closing_a_restart_silence_and_a_410(api):
         await tasks.start(
             Watch(server, Stream(emitted.append), "/pods", lambda name, of: seen.append((name, bool(of)))).run
         )
-        await anyio.sleep(100)
+        await anyio.sleep(10)
     assert seen == [("a", True), ("b", True), ("a", False), ("c", True)]
     assert [event.broken for event in emitted] == [True]  # the last watch never opened
     positions = [request.url.params.get("resourceVersion") for _, request in server.requests]
-    assert positions == [None, "1", "3", "3", "3", None, "9"]
+    assert positions == [None, "1", "3", "3", "3", None, None, "9"]
+
+
+class DroppingServer:
+    """One object, whose watches can be made to fall silent as behind a proxy that has forgotten them."""
+
+    def __init__(self):
+        self.version, self.dead_before = 1, 0.0
+
+    async def get(self, path, **params):
+        return {"metadata": {"resourceVersion": str(self.version)}, "items": [item("a", self.version)]}
+
+    @asynccontextmanager
+    async def stream(self, path, resourceVersion, timeoutSeconds, **params):
+        async def lines(told, opened):
+            while anyio.current_time() < opened + int(timeoutSeconds):
+                if opened < self.dead_before:
+                    await anyio.sleep_forever()
+                while told < self.version:
+                    yield json.dumps({"type": "MODIFIED", "object": item("a", told := told + 1)})
+                await anyio.sleep(0.05)
+
+        yield lines(int(resourceVersion), anyio.current_time())
+
+
+@pytest.mark.parametrize(("confirming", "seconds"), [(False, 6.5), (True, 1.5)])
+async def test_a_silent_watch_is_noticed_and_misses_nothing(confirming, seconds):
+    server, told, emitted = DroppingServer(), [], []
+    watch = Watch(server, Stream(emitted.append), "/pods", lambda _, of: told.append(of["metadata"]["resourceVersion"]))
+    async with background() as tasks:
+        await tasks.start(watch.run)
+        await anyio.sleep(20.5)
+        assert await watch.confirm()
+        server.dead_before, server.version = anyio.current_time(), 3
+        assert not (confirming and await watch.confirm())
+        await anyio.sleep_until(server.dead_before + seconds)
+        assert told == ["1", "2", "3"]
+        assert [event.broken for event in emitted] == [True, False]
+        assert await watch.confirm()
 
 
 @pytest.mark.parametrize("failure", [connection_refused(), "hang", httpx.Response(403, json={"message": "no"})])

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from ..._core.load import CPU
 from ..._core.units import parse_quantity
+from ..._workload.template import PodTemplate
 from .pods import Census, SampleKey, to_milli
 from .spec import HpaSpec, Metric
 
@@ -26,6 +27,19 @@ class Hpa:
 
     spec: HpaSpec
     requests: Mapping[SampleKey, int] = field(default_factory=dict)
+    pod: PodTemplate | None = None
+
+    @classmethod
+    def on(cls, pod: PodTemplate | None, spec: HpaSpec) -> "Hpa":
+        return cls(spec, pod.requests_seen_by_hpa() if pod else {}, pod)
+
+    def reads(self, metric: Metric, container: str) -> bool:
+        """Whether load on the container that a step calls so shows in this metric."""
+        found = self.pod and self.pod.find(container)
+        return not metric.container or not found or found.name == metric.container
+
+    def reads_several_containers(self, metric: Metric) -> bool:
+        return metric.type == "Resource" and bool(self.pod and len(self.pod.containers) > 1)
 
     def tolerances(self) -> tuple[float, float]:
         """Down and up."""

@@ -1,5 +1,7 @@
 """What an HPA read for one metric, as an event. The same for a real one and for the model."""
 
+from functools import partial
+
 from ..._core.events import AutoscalerRead
 from ..._core.load import label
 from ..._core.units import format_amount
@@ -12,8 +14,9 @@ def reading_event(
 ) -> AutoscalerRead:
     """`amount` is in the load's unit: the whole for a target of type Value, and otherwise the mean over `pods`."""
     resource, target = metric.load, metric.source.target
+    event = partial(AutoscalerRead, t=now, resource=resource, pods=pods, container=metric.container or "")
     if amount is None:
-        return AutoscalerRead(t=now, resource=resource, total=None, text=f"{label(resource)} unknown")
+        return event(total=None, text=f"{label(resource)} unknown")
     if target.type == "Utilization":
         text = f"{utilization}% ({format_amount(resource, amount)} a pod), target {target.written}%"
     else:
@@ -22,4 +25,4 @@ def reading_event(
         text = f"{format_amount(resource, amount)}{each}, target {wanted}"
     total = amount if target.type == "Value" else amount * max(pods, 1)
     calls_for = autoscaler.proposal(metric, total, pods) if pods or metric.is_single_value else None
-    return AutoscalerRead(t=now, resource=resource, total=total, text=f"{label(resource)} {text}", calls_for=calls_for)
+    return event(total=total, text=f"{label(resource)} {text}", calls_for=calls_for)

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 
 from ..._core.load import CPU, MEMORY, PAGE, label
-from ..._core.units import format_amount
+from ..._core.units import MAX_REPLICAS, format_amount
 from ..._errors import ConfigError
 from .arithmetic import Hpa
 from .spec import Metric
@@ -21,6 +21,10 @@ def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None
         return 0
     ends = (spec.min_replicas, spec.max_replicas) if coming_from is None else sorted((coming_from, count))
     on_the_way = range(ends[0], ends[1] + 1)
+    if max(len(on_the_way), count) > MAX_REPLICAS:
+        raise ConfigError(
+            f"{asked} is worked out for up to {MAX_REPLICAS} replicas: lower maxReplicas, or give an amount"
+        )
     unit = {CPU: 1, MEMORY: PAGE}.get(resource, 0.001)
     per_pod = math.ceil(autoscaler.target_per_pod(metric) / unit)
     # Room for the load to leave any tolerance, however wide.

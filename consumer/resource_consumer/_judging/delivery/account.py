@@ -1,195 +1,101 @@
-"""The verdict on a stretch of load, folded from its judged intervals.
+"""Whether a step's load arrived, folded from its judged intervals: a balance for each resource."""
 
-A resource's load is undelivered when
-- it was out of tolerance for more than five intervals and five seconds running (an outage),
-- it is still out of tolerance at the end,
-- what was missing or extra, over the whole stretch, exceeds the tolerance, or
-- no interval of it could be judged.
-Saturation counts only at the end, since it is normal while an autoscaler catches up.
-"""
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 
-from collections import deque
-from collections.abc import Collection
-from dataclasses import dataclass, field
-
-from ..._core.events import Event, LoadJudged, Outcome, TickSent
-from ..._core.load import MEMORY, label
+from ..._core.events import Event, LoadJudged, OtherLoadSeen, Outcome, TickSent
+from ..._core.load import EXTERNAL, MEMORY, label
 from ..._core.settings import Settings
 from ..._core.units import format_amount, format_duration
 from ..._errors import DeliveryError
+from .balance import Balance, Burst, explain, figures
 
-ALLOWANCES = ("saturation", "oom")
-_OUTAGE_INTERVALS = 5
-_OUTAGE_SECONDS = 5.0
-_NOISE = (Outcome.STARVED, Outcome.EXCESS)
-_AFTER_OOM = (Outcome.OOM_KILLED, Outcome.UNREACHABLE, Outcome.RESTARTED, Outcome.NO_REPLICAS)
-
-
-@dataclass(slots=True)
-class _Account:
-    loaded: bool = False
-    unverified: bool = False
-    seconds: float = 0.0
-    asked: float = 0.0
-    errors: dict[Outcome, float] = field(default_factory=dict)
-    examples: dict[Outcome, LoadJudged] = field(default_factory=dict)
-    newest: LoadJudged | None = None
-    last_judged: LoadJudged | None = None
-    streak: int = 0
-    streak_seconds: float = 0.0
-    outage: LoadJudged | None = None
-    arrived_at: float | None = None
-    saturated_seconds: float = 0.0
-    saturated_streak: int = 0
-    unanswered: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=1000))
+_AFTER_OOM = (Outcome.OOM_KILLED, Outcome.UNREACHABLE, Outcome.RESTARTED, Outcome.NO_REPLICAS, Outcome.LOST)
 
 
 class DeliveryAccount:
     """Covers the rounds from `first_round` up to, and not including, `end_round`."""
 
-    def __init__(self, settings: Settings, first_round: int = 0, allow: Collection[str] = ()) -> None:
+    def __init__(
+        self, settings: Settings, first_round: int = 0, allow: Collection[str] = (), *, per_replica: bool = False
+    ) -> None:
+        self.first_round = self.load_since = first_round  # a wait may begin in the middle of a load
         self.end_round: int | None = None
         self.milestones: dict[str, float] = {}
+        self.allow = allow
+        self.per_replica = per_replica
+        self._settings = settings
         self._resources = 0
         self._oom_kill: LoadJudged | None = None
-        self._settings = settings
-        self._first_round = first_round
-        self._allow = allow
-        self._accounts: dict[str, _Account] = {}
+        self._balances: dict[str, Balance] = {}
+        self._other_load: defaultdict[str, Burst] = defaultdict(Burst)
+        self._most_other: dict[str, OtherLoadSeen] = {}
+        self._start = self.judged_until = -1.0
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, TickSent) and event.round >= self._first_round:
-            self.milestones.setdefault("load_sent", event.t)
-            self._resources = self._resources or len(event.levels)
-        if not isinstance(event, LoadJudged) or event.round < self._first_round:
+        if not isinstance(event, TickSent | LoadJudged | OtherLoadSeen) or event.round < self.first_round:
             return
         if self.end_round is not None and event.round >= self.end_round:
             return
-        account = self._accounts.setdefault(event.resource, _Account())
-        account.loaded |= bool(event.asked)
-        account.unverified |= event.outcome is Outcome.UNVERIFIED
-        account.newest = event
-        if event.outcome is Outcome.OOM_KILLED:
+        if isinstance(event, TickSent):
+            self.milestones.setdefault("load_sent", event.t)
+            self._resources = self._resources or len(event.levels)
+        elif isinstance(event, OtherLoadSeen):
+            self._other_load[event.resource].add(event.start, event.end, event.amount)
+            if event.amount >= self._most_other.setdefault(event.resource, event).amount:
+                self._most_other[event.resource] = event
+        else:
+            self._enter(event)
+
+    def _enter(self, event: LoadJudged) -> None:
+        resource, outcome = event.resource, event.outcome
+        if resource not in self._balances:
+            per_replica = self.per_replica and not resource.startswith(EXTERNAL)
+            self._balances[resource] = Balance(resource, self._settings, self.allow, per_replica=per_replica)
+        self._start, self.judged_until = event.start if self._start < 0 else self._start, event.end
+        self._balances[resource].loaded |= bool(event.asked)
+        if event.since_round < self.load_since:
+            return  # a mean that reaches back into the load before
+        if outcome is Outcome.OOM_KILLED and "oom" in self.allow:
             self._oom_kill = event
-        if event.outcome is Outcome.UNVERIFIED:
-            account.last_judged, account.streak, account.streak_seconds = None, 0, 0.0
-            account.seconds += event.end - event.start
-            account.asked += abs(event.asked) * (event.end - event.start)
-        elif event.outcome is Outcome.LEFT and abs(event.measured or 0) < abs(event.asked) / 2:
-            # One departure is left out. Replicas that keep leaving, with most of the load, are an outage.
-            self._extend_streak(account, event)
-        elif not event.outcome.left_out and event.since_round >= self._first_round:
-            self._enter(account, event)
-            if event.outcome.arrived:
-                account.arrived_at = account.arrived_at or event.t
-                arrivals = [other.arrived_at for other in self._accounts.values() if other.arrived_at]
-                if len(arrivals) == self._resources:
-                    self.milestones.setdefault("load_delivered", max(arrivals))
-
-    def _enter(self, account: _Account, event: LoadJudged) -> None:
-        seconds = event.end - event.start
-        account.last_judged = event
-        account.saturated_seconds += seconds * (event.outcome is Outcome.SATURATED)
-        account.seconds += seconds
-        account.asked += abs(event.asked) * seconds
-        account.saturated_streak = account.saturated_streak + 1 if event.over_limit else 0
-        if self._acceptable(event) or event.outcome is Outcome.SATURATED:
-            # A reading that reaches back over unanswered requests shows that the lease carried the load through.
-            refund = sum(charge for number, charge in account.unanswered if number >= event.since_round)
-            if refund:
-                account.errors[Outcome.UNREACHABLE] -= refund
-            account.unanswered.clear()
-            account.streak, account.streak_seconds = 0, 0.0
-            return
-        if event.outcome is Outcome.UNREACHABLE:
-            account.unanswered.append((event.round, event.error * seconds))
-        account.errors[event.outcome] = account.errors.get(event.outcome, 0.0) + event.error * seconds
-        account.examples[event.outcome] = event
-        self._extend_streak(account, event)
-
-    @staticmethod
-    def _extend_streak(account: _Account, event: LoadJudged) -> None:
-        account.streak += 1
-        account.streak_seconds += event.end - event.start
-        if account.streak > _OUTAGE_INTERVALS and account.streak_seconds > _OUTAGE_SECONDS:
-            account.outage = event
-
-    def _acceptable(self, event: LoadJudged) -> bool:
-        return (
-            event.outcome.arrived
-            or (event.outcome is Outcome.SATURATED and "saturation" in self._allow)
-            or (event.outcome in _AFTER_OOM and self._oom_kill is not None and "oom" in self._allow)
-            or (event.outcome is Outcome.UNVERIFIED and self._settings.allow_unverified)
-        )
-
-    def give_up(self, resource: str) -> None:
-        """Its target is being lowered. After long saturation, that is the end of a load that never arrived."""
-        account = self._accounts.get(resource)
-        if account and account.saturated_streak > _OUTAGE_INTERVALS and "saturation" not in self._allow:
-            account.outage = account.outage or (
-                account.last_judged if account.saturated_seconds > _OUTAGE_SECONDS else None
-            )
+        unverified = outcome is Outcome.UNVERIFIED and self._settings.allow_unverified
+        self._balances[resource].enter(event, allowed=unverified or bool(self._oom_kill and outcome in _AFTER_OOM))
+        if self.arriving and len(self._balances) == self._resources and not unverified:
+            self.milestones.setdefault("load_delivered", event.t)
 
     @property
     def arriving(self) -> bool:
-        """Whether the newest interval of every resource is as good as it has to be."""
-        return bool(self._accounts) and all(
-            account.newest and account.newest.since_round >= self._first_round and self._acceptable(account.newest)
-            for account in self._accounts.values()
-        )
-
-    @property
-    def saturated_seconds(self) -> float:
-        return max((account.saturated_seconds for account in self._accounts.values()), default=0.0)
-
-    def last_measured(self) -> dict[str, float]:
-        lasts = (account.last_judged for account in self._accounts.values())
-        return {last.resource: last.measured for last in lasts if last and last.asked and last.measured}
+        """Whether the newest interval of every resource matched its shares."""
+        return bool(self._balances) and all(balance.arriving for balance in self._balances.values())
 
     @property
     def settling(self) -> bool:
-        newest = self._accounts[MEMORY].newest if MEMORY in self._accounts else None
+        newest = self._balances[MEMORY].newest if MEMORY in self._balances else None
         return newest is not None and newest.outcome is Outcome.SETTLING and newest.measured is not None
 
+    def newest(self, resource: str) -> LoadJudged | None:
+        return self._balances[resource].newest if resource in self._balances else None
+
+    def means(self) -> dict[str, tuple[float, float]]:
+        return {resource: means for resource, balance in self._balances.items() if (means := balance.means())}
+
     def current_problem(self) -> DeliveryError | None:
-        """What is wrong with the newest judged interval, however briefly."""
-        for account in self._accounts.values():
-            if account.last_judged and not self._acceptable(account.last_judged):
-                return _error(account.last_judged, "at the end")
-        return None
+        """What is wrong with the newest interval, however briefly."""
+        newest = (each.newest for each in self._balances.values() if each.newest and not each.arriving)
+        return next((explain(event, "at the end") for event in newest if event.outcome.failed), None)
 
-    def outage(self) -> DeliveryError | None:
-        """A failure that nothing later can make good."""
-        for account in self._accounts.values():
-            if account.outage:
-                return _error(account.outage, f"for more than {_OUTAGE_INTERVALS} intervals running")
-        return None
+    @property
+    def is_out(self) -> bool:
+        """Whether it has failed in a way that nothing later can make good."""
+        return any(balance.outage for balance in self._balances.values()) or self.unverified() is not None
 
-    def shortfall(self) -> DeliveryError | None:
-        """Why the load is known not to have arrived, if the stretch were to end now."""
-        return self.outage() or next(filter(None, map(self._shortfall, self._accounts.values())), None)
-
-    def _shortfall(self, account: _Account) -> DeliveryError | None:
-        last = account.last_judged
-        # One noisy interval is weighed with the rest, wherever it falls.
-        if last and not self._acceptable(last):
-            saturated = last.over_limit and "saturation" not in self._allow
-            if last.outcome not in _NOISE or saturated or (account.streak > 1 and account.streak_seconds > 2):
-                return _error(last, "at the end")
-        if not account.errors:
-            return None
-        example = account.examples[max(account.errors, key=account.errors.__getitem__)]
-        asked, error = account.asked, sum(account.errors.values())
-        margin = self._settings.tolerance * asked
-        if example.measured is not None and account.seconds:
-            margin = self._settings.margin(example.resource, asked / account.seconds) * account.seconds
-        if error <= margin + 1e-6:
-            return None
-        share = f"{error / asked:.0%} of it" if asked else "it"
-        return _error(example, f"so that {share} was off over {format_duration(round(account.seconds, 1))}")
+    def shortfall(self, *, ignoring_held_back: bool = False) -> DeliveryError | None:
+        """Why the load is known not to have arrived, if the step were to end now."""
+        found = (balance.shortfall(ignoring_held_back=ignoring_held_back) for balance in self._balances.values())
+        return next(filter(None, found), None)
 
     def unverified(self) -> DeliveryError | None:
-        if self._settings.allow_unverified or not any(account.unverified for account in self._accounts.values()):
+        if self._settings.allow_unverified or not self._seconds(Outcome.UNVERIFIED):
             return None
         return DeliveryError(
             "the load was accepted but cannot be verified, because upstream's protocol reports no usage: "
@@ -199,10 +105,11 @@ class DeliveryAccount:
 
     def doubt(self) -> DeliveryError | None:
         """Why the load cannot be called delivered: a shortfall, or a lack of proof."""
-        if error := self.shortfall() or self.unverified():
+        lags = filter(None, (balance.doubt() for balance in self._balances.values()))
+        if error := self.shortfall() or self.unverified() or next(lags, None):
             return error
-        unjudged = [key for key, account in self._accounts.items() if account.loaded and not account.seconds]
-        if self._accounts and not unjudged:
+        unjudged = [key for key, balance in self._balances.items() if balance.loaded and not balance.proven]
+        if self._balances and not unjudged:
             return None
         return DeliveryError(
             f"no interval of {' or '.join(map(label, unjudged)) or 'the load'} could be judged: "
@@ -210,33 +117,54 @@ class DeliveryAccount:
             "unjudged",
         )
 
-    def remark(self) -> tuple[str, str]:
-        """What a pass should still mention, as a cause and a sentence: something that was only allowed."""
+    def other_load(self, among: Collection[str] = ()) -> str:
+        """Load that is not ours and moved a reading beyond the margin, of a driven resource or one `among` these."""
+        for resource, seen in self._most_other.items() if "other_load" not in self.allow else ():
+            asked = newest.asked if (newest := self.newest(resource)) else 0
+            moved = self._other_load[resource].exceeds(
+                self._settings.margin(resource, asked), self.judged_until - self._start
+            )
+            if moved and (resource in self._balances or resource in among):
+                amount, ours = (format_amount(resource, each) for each in (seen.amount, asked))
+                return (
+                    f"other drivers or processes added up to {amount} of {label(resource)} to our {ours}, "
+                    f"most of it on {seen.replica}: stop them, or add `allow: [other_load]`"
+                )
+        return ""
+
+    def disturbance(self) -> str:
+        """An error too brief to fail the step, and yet enough to mislead an autoscaler."""
+        for balance in self._balances.values():
+            if balance.was_disturbed:
+                event = max(balance.examples.values(), key=lambda each: each.error - each.held_back)
+                return str(explain(event, f"at {format_duration(round(event.start, 1))}"))
+        return ""
+
+    def allowance(self) -> tuple[str, str]:
+        """What passed only because it was allowed, as a cause and a sentence."""
         if self._oom_kill:
             return Outcome.OOM_KILLED, f"{self._oom_kill.detail} (allowed)"
-        for account in self._accounts.values():
-            if account.unverified:
-                return Outcome.UNVERIFIED, "the load was accepted but not verified (allowed)"
-            if account.last_judged and account.last_judged.outcome is Outcome.SATURATED:
-                return Outcome.SATURATED, f"{_figures(account.last_judged)}: saturated (allowed)"
+        if self._seconds(Outcome.UNVERIFIED):
+            return Outcome.UNVERIFIED, "the load was accepted but not verified (allowed)"
+        for newest in (balance.newest for balance in self._balances.values()):
+            if newest and newest.outcome is Outcome.SATURATED and "saturation" in self.allow:
+                return Outcome.SATURATED, f"{figures(newest)}: saturated (allowed)"
         return "", ""
 
-    def account(self) -> list[str]:
-        """What was delivered, to quote beside a failed expectation."""
-        lines = []
-        for account in self._accounts.values():
-            if account.last_judged:
-                seconds = format_duration(round(account.saturated_seconds, 1))
-                throttled = f", after {seconds} held back by its limit" if account.saturated_seconds else ""
-                lines.append(f"the load: {_figures(account.last_judged)}{throttled}")
-        return lines
+    def held_back(self) -> Iterator[str]:
+        for outcome, text in (
+            (Outcome.NO_REPLICAS, "waited {} for a replica"),
+            (Outcome.SATURATED, "was held back by its limit for {}"),
+        ):
+            if seconds := self._seconds(outcome):
+                yield "the load " + text.format(format_duration(round(seconds, 1)))
 
+    def warnings(self) -> Iterator[str]:
+        for balance in self._balances.values():
+            if balance.outcomes[Outcome.BELOW_IDLE] > balance.outcomes.total() / 2:
+                yield f"{label(balance.resource)} on {balance.examples[Outcome.BELOW_IDLE].detail}"
+        if other := self.other_load():
+            yield other
 
-def _figures(event: LoadJudged) -> str:
-    measured = "nothing" if event.measured is None else format_amount(event.resource, event.measured)
-    return f"{label(event.resource)} asked {format_amount(event.resource, event.asked)}, measured {measured}"
-
-
-def _error(event: LoadJudged, when: str) -> DeliveryError:
-    cause = event.outcome.replace("_", " ")
-    return DeliveryError(f"{_figures(event)} ({cause} {when}): {event.detail}", event.outcome)
+    def _seconds(self, outcome: Outcome) -> float:
+        return max((balance.outcomes[outcome] for balance in self._balances.values()), default=0) / 1000

@@ -1,17 +1,22 @@
-"""Judges each round when all its answers are in: every replica, then the totals."""
+"""Judges each round once its answers are in: every replica, then the totals. What it emits is final."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from ..._core.answers import Answer, Reading, Replica
-from ..._core.events import Listener, LoadJudged, Notice, Outcome, ReplicaJudged
-from ..._core.load import EXTERNAL, Load, label
+from ..._core.events import Listener, LoadJudged, Notice, OtherLoadSeen, Outcome, ReplicaJudged
+from ..._core.load import Load, label
 from ..._core.settings import Settings
 from ..._errors import DeliveryError
+from ..platform_state import PlatformState
 from .findings import Finding, unmeasured
 from .identity import Identity
 from .meter import Meter
+from .totals import Total, add_up
+
+_Named: TypeAlias = list[tuple[str, Finding]]
 
 
 @dataclass(slots=True)
@@ -26,11 +31,15 @@ class Exchange:
 
 @dataclass(slots=True)
 class Round:
+    """`established` and `spare` are as `PlatformState` had them when it was sent."""
+
     number: int
     tick: int
     sent: float
     load: Load
     replicas: int
+    established: int = 0
+    spare: int = 0
     off_grid: bool = False
     exchanges: Sequence[Exchange] = ()
 
@@ -40,32 +49,62 @@ class Round:
 
 
 class Judge:
-    def __init__(self, settings: Settings, emit: Listener) -> None:
+    def __init__(self, settings: Settings, state: PlatformState, emit: Listener) -> None:
         self.balancer: Replica | None = None
         self._settings = settings
+        self._state = state
         self._emit = emit
         self._followed: dict[Replica, tuple[Meter, Identity]] = {}
         self._previous: Round | None = None
+        self._unpublished: deque[tuple[Round, float, Mapping[str, _Named]]] = deque()
         self._warned: set[tuple[str, Outcome]] = set()
 
     def close(self, closing: Round, now: float) -> None:
         """The answers to `closing` end the interval that the round before it began."""
         judged, self._previous = self._previous, closing
-        by_resource: defaultdict[str, list[tuple[str, Finding]]] = defaultdict(list)
+        found: defaultdict[str, _Named] = defaultdict(list)
+        scaled_away = judged.spare + self._state.scaled_away if judged else 0
         for exchange in closing.exchanges:
-            for finding in self._observe(closing, exchange, now):
-                by_resource[finding.resource].append((exchange.replica.name, finding))
-        if judged is None or self._is_sliver(judged, closing, by_resource):
-            return
-        for resource, level in judged.load.levels.items():
-            named = by_resource[resource]
-            total = sum_findings(named, self._settings) if named else without_findings(resource, level, judged.replicas)
-            since_round = judged.number if total.since_round is None else total.since_round
-            self.publish(now, judged, closing.sent, total, named, since_round)
+            findings = self._observe(closing, exchange, now)
+            if findings and findings[0].outcome is Outcome.LEFT and (scaled_away := scaled_away - 1) < 0:
+                detail = "it went away with its share, and was not scaled away"
+                findings = [unmeasured(each.resource, each.asked, Outcome.LOST, detail) for each in findings]
+            for finding in findings:
+                found[finding.resource].append((exchange.replica.name, finding))
+        if judged and not self._is_sliver(judged, closing, found):
+            self._unpublished.append((judged, closing.sent, found))
+        # A lost reply waits for the reading that may cover it, for as long as the lease lasts.
+        while self._unpublished and not any(
+            each.open for named in self._unpublished[0][2].values() for _, each in named
+        ):
+            self._judge(now, *self._unpublished.popleft())
 
-    def publish(
-        self, now: float, judged: Round, end: float, total: Finding, named: list[tuple[str, Finding]], since_round: int
-    ) -> None:
+    def _judge(self, now: float, judged: Round, end: float, found: Mapping[str, _Named]) -> None:
+        for resource, named in found.items():
+            other, asked = sum(each.other for _, each in named), sum(each.asked for _, each in named)
+            if other > self._settings.margin(resource, asked):
+                replica = max(named, key=lambda pair: pair[1].other)[0]
+                self._emit(
+                    OtherLoadSeen(
+                        t=now,
+                        round=judged.number,
+                        start=judged.sent,
+                        end=end,
+                        resource=resource,
+                        amount=other,
+                        replica=replica,
+                    )
+                )
+        for resource, level in judged.load.levels.items():
+            named = found.get(resource, [])
+            since = min(
+                (each.since_round for _, each in named if each.since_round is not None),
+                default=judged.number,
+            )
+            total = add_up(resource, level, named, judged.established, self._settings)
+            self.publish(now, judged, end, total, named, judged.number if total.outcome.silent else since)
+
+    def publish(self, now: float, judged: Round, end: float, total: Total, named: _Named, since_round: int) -> None:
         for name, finding in named:
             self._emit(
                 ReplicaJudged(
@@ -79,6 +118,14 @@ class Judge:
                     detail=finding.detail,
                 )
             )
+            # Say what a total within tolerance would otherwise hide.
+            if (
+                finding.outcome.silent
+                and total.outcome.arrived
+                and (total.resource, finding.outcome) not in self._warned
+            ):
+                self._warned.add((total.resource, finding.outcome))
+                self._emit(Notice(t=now, message=f"{label(total.resource)} on {name}: {finding.detail}", warning=True))
         self._emit(
             LoadJudged(
                 t=now,
@@ -88,23 +135,16 @@ class Judge:
                 start=judged.sent,
                 end=end,
                 replicas=judged.replicas,
-                resource=total.resource,
-                asked=total.asked,
-                measured=total.measured,
-                error=total.error,
-                outcome=total.outcome,
-                detail=total.detail,
-                over_limit=total.over_limit,
+                over_limit=bool(total.held_back and total.capacity),
+                **vars(total),
             )
         )
-        self._warn_once(now, total, named)
 
-    def _is_sliver(self, judged: Round, closing: Round, findings: dict[str, list[tuple[str, Finding]]]) -> bool:
+    def _is_sliver(self, judged: Round, closing: Round, found: Mapping[str, _Named]) -> bool:
         """In a sliver, only a failed request is news."""
-        failed = (each.outcome.failed and each.measured is None for named in findings.values() for _, each in named)
-        return (
-            not closing.load.levels and judged.leaves_a_sliver(closing.sent, self._settings.period) and not any(failed)
-        )
+        if closing.load.levels or not judged.leaves_a_sliver(closing.sent, self._settings.period):
+            return False
+        return not any(each.outcome.silent for named in found.values() for _, each in named)
 
     def _observe(self, closing: Round, exchange: Exchange, now: float) -> list[Finding]:
         replica, answer = exchange.replica, exchange.answer
@@ -119,63 +159,4 @@ class Judge:
                 "name the replicas instead, with dns://HEADLESS-NAME:PORT or k8s://NAMESPACE/KIND/NAME",
                 "balancer",
             )
-        return meter.observe(closing.number, closing.sent, exchange.share, answer)
-
-    def _warn_once(self, now: float, total: Finding, findings: list[tuple[str, Finding]]) -> None:
-        """Say what a total within tolerance would otherwise hide."""
-        if not total.outcome.arrived:
-            return
-        for name, finding in findings:
-            key = (total.resource, finding.outcome)
-            if (finding.outcome is Outcome.BELOW_IDLE or finding.outcome.failed) and key not in self._warned:
-                self._warned.add(key)
-                self._emit(Notice(t=now, message=f"{label(total.resource)} on {name}: {finding.detail}", warning=True))
-
-
-def without_findings(resource: str, level: float, replicas: int) -> Finding:
-    if replicas or resource.startswith(EXTERNAL):
-        return unmeasured(resource, level, Outcome.SETTLING)
-    if not level:
-        return Finding(resource, 0, 0, Outcome.DELIVERED)
-    return unmeasured(resource, level, Outcome.NO_REPLICAS, "there was no ready replica to send it to")
-
-
-def sum_findings(named: list[tuple[str, Finding]], settings: Settings) -> Finding:
-    """The total over replicas. One replica's excess never makes up for another's failure."""
-    findings = [finding for _, finding in named]
-    resource = findings[0].resource
-    asked = round(sum(finding.asked for finding in findings), 3)
-    readings = [finding.measured for finding in findings if finding.measured is not None]
-    total = Finding(resource, asked, sum(readings) if readings else None, Outcome.DELIVERED)
-    total.since_round = min((f.since_round for f in findings if f.since_round is not None), default=None)
-
-    arrived = [finding for finding in findings if finding.outcome.arrived]
-    failed = [(name, finding) for name, finding in named if finding.outcome.failed]
-    left_out = [finding for finding in findings if finding.outcome.left_out]
-    drift = sum(finding.error for finding in arrived)
-    error = abs(drift) + sum(abs(finding.error) for _, finding in failed)
-    # The least margin is for noise in a measurement. It does not excuse load that nobody measured.
-    unread = sum(abs(finding.asked) for _, finding in failed if finding.measured is None)
-    off = error > settings.margin(resource, asked) or unread > settings.tolerance * abs(asked)
-
-    if failed and (off or not arrived):
-        total.over_limit = any(finding.over_limit for _, finding in failed)
-        # Saturation may be allowed, so it is named only when the other failures are too small to matter.
-        unexcused = [(name, finding) for name, finding in failed if finding.outcome is not Outcome.SATURATED]
-        unexcused_error = sum(abs(finding.error) for _, finding in unexcused)
-        if unexcused_error > settings.tolerance * abs(asked):
-            failed, error = unexcused, unexcused_error
-        name, worst = max(failed, key=lambda pair: abs(pair[1].error))
-        others = sum(finding.outcome is worst.outcome for _, finding in failed) - 1
-        total.outcome, total.error = worst.outcome, error
-        total.detail = f"{name}{f' and {others} more' if others else ''}: {worst.detail}"
-    elif off:
-        total.outcome, total.error = Outcome.STARVED if drift < 0 else Outcome.EXCESS, error
-        total.detail = "each replica is within its margin, but together they are not: use fewer or ask more"
-    elif unverified := [finding for finding in left_out if finding.outcome is Outcome.UNVERIFIED]:
-        total.outcome, total.detail = Outcome.UNVERIFIED, unverified[0].detail
-    elif not arrived or sum(abs(finding.asked) for finding in left_out) > settings.tolerance * abs(asked):
-        total.outcome, total.detail = left_out[0].outcome, left_out[0].detail
-    elif any(finding.outcome is Outcome.BELOW_IDLE for finding in arrived):
-        total.outcome = Outcome.BELOW_IDLE
-    return total
+        return meter.observe(closing.number, closing.sent, exchange.share, answer, last=exchange.last)

@@ -1,31 +1,32 @@
 """Follows one replica from answer to answer and says what became of each share."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from ..._core.answers import Accepted, Answer, Failure, NotSent, Reading
 from ..._core.events import Outcome
-from ..._core.load import CPU, MEMORY, Load
+from ..._core.load import CPU, MEMORY, METRIC, Load, label
 from ..._core.settings import Settings
-from ..._core.units import GIB, format_amount, format_duration
-from .findings import Finding, compare_cpu, compare_memory, compare_metric, unmeasured
+from ..._core.units import GIB, format_amount
+from .findings import Band, Finding, Usage, compare, saturation, unmeasured
 
 # CPU is burnt in slices, so a mean over much less than a second is noise.
 CPU_WINDOW = 0.9
 _CPU_SETTLING = 0.05
-_CPU_PAYBACK = 0.5  # the longest that the server rests after a burst
+_CPU_PAYBACK = 0.5  # the longest that the server rests after a burst of its own usage
 _MAX_MEMORY_SETTLING = 120.0
 
 
 @dataclass(slots=True)
 class _Mark:
-    """A reading, with the millicore-seconds that we had asked for by then."""
+    """A reading, with running sums up to it. The first two are in millicore-seconds, and the others in millicores."""
 
     round: int
     reading: Reading
-    asked_so_far: float
-    cpu_step: int
-    memory_changed: bool
+    asked: float
+    maybe_held: float  # more than `asked` if a lower share went unanswered
+    rises: float
+    falls: float
 
 
 class Meter:
@@ -33,26 +34,40 @@ class Meter:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._share: Load | None = None
+        self._share = self._before_mark = Load()
         self._answer: Answer | None = None
         self._round = 0
-        self._sent = 0.0
+        self._sent = self._answered = 0.0
         self._marks: deque[_Mark] = deque()
-        self._earlier_marks: deque[_Mark] = deque()  # of the window before
-        self._memory_settled_at: float | None = None
+        self._unanswered: list[tuple[float, Load]] = []  # the intervals since the last mark: how long, and the share
+        self._open: list[Finding] = []
+        self._former_memory: deque[tuple[float, int]] = deque()  # each earlier share, with when it was replaced
         self._oom_limit: float | None = None
 
-    def observe(self, number: int, sent: float, share: Load, answer: Answer) -> list[Finding]:
+    def observe(self, number: int, sent: float, share: Load, answer: Answer, *, last: bool = False) -> list[Finding]:
+        """May also give findings for resources that were not asked for, if others load them."""
         if isinstance(answer, NotSent) or (isinstance(answer, Reading) and not answer.applied):
             # This share never took effect, so the interval goes on until one does.
             return self._all(Outcome.SETTLING)
         findings = self._close_interval(sent, answer)
         for finding in findings:
-            if finding.since_round is None:
-                finding.since_round = self._marks[-1].round if finding.measured is not None else self._round
-        self._open_interval(number, share, answer)
-        self._round, self._sent = number, sent
+            finding.since_round = self._round if finding.since_round is None else finding.since_round
+        if isinstance(answer, Reading):
+            self._mark(number, sent, share, answer)
+        elif self._marks and not last and self._may_be_covered(sent, answer):
+            self._unanswered.append((sent - self._sent, self._share))
+            # Counters and memory tell of the time in between. A gauge that could not be read leaves no trace.
+            for finding in findings:
+                finding.open = finding.resource in (CPU, MEMORY) and finding.outcome is Outcome.UNREACHABLE
+            self._open += [finding for finding in findings if finding.open]
+        else:
+            self._forget()
+        self._share, self._answer, self._round, self._sent = share, answer, number, sent
         return findings
+
+    def _may_be_covered(self, sent: float, answer: Answer) -> bool:
+        unreachable = isinstance(answer, Failure) and answer.outcome is Outcome.UNREACHABLE
+        return unreachable and sent + self._settings.period - self._answered <= self._settings.lease_seconds + 0.1
 
     def _close_interval(self, sent: float, answer: Reading | Accepted | Failure) -> list[Finding]:
         previous = self._answer
@@ -61,109 +76,151 @@ class Meter:
                 return self._all(Outcome.EXPIRED, "upstream's request ran out while the driver was stalled")
             return self._all(Outcome.UNVERIFIED, "upstream's protocol reports no usage")
         restarted = bool(self._marks) and isinstance(answer, Reading) and answer.id != self._marks[-1].reading.id
+        if restarted:
+            self._forget()
         if self._oom_limit is not None and (restarted or isinstance(answer, Failure)):
             limit = format_amount(MEMORY, self._oom_limit)
             return self._all(Outcome.OOM_KILLED, f"OOM-killed: it went away when asked above its limit of {limit}")
         if restarted:
             return self._all(Outcome.RESTARTED, "the server restarted and lost its load")
-        # A share that went unanswered can still be measured if it only repeated the one before.
-        if isinstance(previous, Failure) and not (self._marks and isinstance(answer, Reading)):
+        if isinstance(previous, Failure) and not self._marks:
             return self._all(previous.outcome, previous.detail)
         if isinstance(answer, Accepted):
             return self._all(Outcome.RESTARTED, "upstream's server took this one's place")
         if isinstance(answer, Failure):
-            # A refusal is the fault of the new share, and is charged to its interval.
-            return self._all(Outcome.SETTLING if answer.outcome is Outcome.REFUSED else answer.outcome, answer.detail)
-        if self._share is None:
-            return []
-        silence = answer.uptime_seconds - self._marks[-1].reading.uptime_seconds
-        if silence > self._settings.lease_seconds and any(self._share.levels.values()):
-            self._forget_marks()
-            if isinstance(previous, Failure):
-                return self._all(previous.outcome, previous.detail)
-            return self._all(Outcome.EXPIRED, f"its lease ran out: nothing renewed it for {format_duration(silence)}")
-        return [self._measure(resource, asked, answer) for resource, asked in self._share.levels.items()]
+            return self._all(answer.outcome, answer.detail)
+        return self._measure(answer) if self._marks else []
 
     def _all(self, outcome: Outcome, detail: str = "") -> list[Finding]:
-        levels = self._share.levels if self._share else {}
-        return [unmeasured(resource, asked, outcome, detail) for resource, asked in levels.items()]
+        return [unmeasured(resource, asked, outcome, detail) for resource, asked in self._share.levels.items()]
 
-    def _measure(self, resource: str, asked: float, reading: Reading) -> Finding:
-        if resource == CPU:
-            return self._measure_cpu(asked, reading)
-        if resource != MEMORY:
-            return compare_metric(
-                resource, asked, reading, self._settings, bool(self._share and resource in self._share.failing)
-            )
-        finding = compare_memory(asked, reading, self._settings)
-        if finding.outcome not in (Outcome.STARVED, Outcome.EXCESS):
-            self._memory_settled_at = None
-        elif self._memory_settled_at is not None and reading.uptime_seconds < self._memory_settled_at:
-            return Finding(MEMORY, asked, finding.measured, Outcome.SETTLING)
-        return finding
+    def _measure(self, reading: Reading) -> list[Finding]:
+        before, memory = self._marks[-1].reading, reading.memory
+        loaded_by_others = {
+            CPU: (before.cpu.level_seconds, before.cpu.other_processes_seconds)
+            != (reading.cpu.level_seconds, reading.cpu.other_processes_seconds),
+            MEMORY: memory.level_bytes or memory.other_processes_bytes,
+        }
+        resources = dict.fromkeys(self._share.levels, True) | {key: True for key, so in loaded_by_others.items() if so}
+        named = set(map(label, resources))
+        resources |= {
+            METRIC + name: True for name, value in reading.others_metrics.items() if value and name not in named
+        }
+        findings = {}
+        for resource in resources:
+            measure = {CPU: self._measure_cpu, MEMORY: self._measure_memory}.get(resource, self._measure_gauge)
+            findings[resource] = measure(resource, reading)
+        same_memory = all(share.memory == self._share.memory for _, share in self._unanswered)
+        for earlier in self._open:
+            if (cover := findings.get(earlier.resource)) and (earlier.resource == CPU or same_memory):
+                for field in fields(Finding):
+                    setattr(earlier, field.name, getattr(cover, field.name))
+        return list(findings.values())
 
-    def _measure_cpu(self, asked: float, reading: Reading) -> Finding:
+    def _measure_cpu(self, resource: str, reading: Reading) -> Finding:
         marks, now = self._marks, reading.uptime_seconds
-        while len(marks) > 1 and now - marks[1].reading.uptime_seconds >= CPU_WINDOW:
-            self._earlier_marks.append(marks.popleft())
-        first = marks[0]
-        window = now - first.reading.uptime_seconds
-        if window < CPU_WINDOW:
-            return unmeasured(CPU, asked, Outcome.SETTLING)
-        earlier = self._earlier_marks
-        while len(earlier) > 1 and now - window - earlier[1].reading.uptime_seconds >= CPU_WINDOW:
-            earlier.popleft()
-        mean_asked = round((self._asked_by(reading) - first.asked_so_far) / window, 3)
-        finding = compare_cpu(mean_asked, first.reading, reading, self._settings)
+        first = next((mark for mark in reversed(marks) if now - mark.reading.uptime_seconds >= CPU_WINDOW), None)
+        if first is None:
+            return unmeasured(CPU, self._share.cpu, Outcome.SETTLING)
+        last, seconds = self._mark_at(self._round, reading), now - first.reading.uptime_seconds
+        before, after, oldest = first.reading.cpu, reading.cpu, marks[0].reading.cpu
+        asked, rate = round((last.asked - first.asked) / seconds, 3), 1000 / seconds
+        level = (after.level_seconds - before.level_seconds) * rate
+        others = max(0.0, after.other_processes_seconds - before.other_processes_seconds) * rate
+        own = max(0.0, (after.overhead_seconds - before.overhead_seconds) * rate - others)
+        surplus = (before.used_seconds - oldest.used_seconds) - (before.level_seconds - oldest.level_seconds)
+        surplus = max(0.0, min(surplus, before.overhead_seconds - oldest.overhead_seconds)) * rate
+        payback = asked * _CPU_PAYBACK / seconds
+        low = asked - (last.rises - first.rises) * _CPU_SETTLING / seconds - min(surplus, payback)
+        high = asked + (last.falls - first.falls) * _CPU_SETTLING / seconds + min(own, payback)
+        leased = max(0.0, level - (last.maybe_held - first.maybe_held) / seconds)
+        # The limit may have been resized in between.
+        limit = min(before.limit_millicores, after.limit_millicores)
+        usage = Usage((after.used_seconds - before.used_seconds) * rate, level, leased, limit, own, others)
+        finding = self._compare(CPU, Band(asked, max(low, 0.0), high), usage, reading)
         finding.since_round = first.round
-        if finding.outcome is Outcome.BELOW_IDLE and any(mark.memory_changed for mark in marks):
-            finding.detail += " while its memory changes"
-        if finding.outcome in (Outcome.STARVED, Outcome.EXCESS) and not finding.over_limit:
-            explained = max(mark.cpu_step for mark in marks) * _CPU_SETTLING
-            explained += min(self._surplus_before(first), mean_asked * _CPU_PAYBACK) if finding.error < 0 else 0
-            if explained and abs(finding.error) <= self._settings.margin(CPU, mean_asked) + explained / window:
-                finding.outcome, finding.error, finding.detail = Outcome.SETTLING, 0.0, ""
         return finding
 
-    def _surplus_before(self, mark: _Mark) -> float:
-        """In millicore-seconds. The server gives a burst of overhead, such as a probe's, back out of later burning."""
-        if not self._earlier_marks:
-            return 0.0
-        before, after = self._earlier_marks[0].reading.cpu, mark.reading.cpu
-        surplus = (after.used_seconds - before.used_seconds) - (after.level_seconds - before.level_seconds)
-        return 1000 * max(surplus, 0.0)
+    def _measure_memory(self, resource: str, reading: Reading) -> Finding:
+        asked, memory, former = self._share.memory, reading.memory, self._former_memory
+        # Two seconds, and four core-seconds for each Gi: pages are faulted in under the CPU limit.
+        per_byte = 4 / GIB / min(1.0, max(reading.cpu.limit_millicores, 1) / 1000)
+        self._former_memory = former = deque(
+            (at, share)
+            for at, share in former
+            if reading.uptime_seconds - at < min(2 + abs(asked - share) * per_byte, _MAX_MEMORY_SETTLING)
+        )
+        shares = [asked, *(share for _, share in former)]
+        leased = max(0.0, memory.level_bytes - max([asked, *(share.memory for _, share in self._unanswered)]))
+        own, others = memory.idle_bytes - memory.other_processes_bytes, memory.other_processes_bytes
+        usage = Usage(memory.used_bytes, memory.level_bytes, leased, memory.ceiling_bytes, own, others)
+        finding = self._compare(MEMORY, Band(asked, min(shares), max(shares)), usage, reading)
+        if finding.outcome is Outcome.SATURATED:
+            finding.detail = saturation(MEMORY, memory.limit_bytes)  # the ceiling is a little below it
+        return finding
 
-    def _forget_marks(self) -> None:
-        self._marks.clear()
-        self._earlier_marks.clear()
+    def _measure_gauge(self, resource: str, reading: Reading) -> Finding:
+        asked, name, failing = self._share.levels.get(resource, 0), label(resource), resource in self._share.failing
+        if name not in reading.metrics:
+            return unmeasured(resource, asked, Outcome.EXPIRED, "the replica does not expose this metric")
+        if failing != (name in reading.failing):
+            detail = f"reads of it {'succeed' if failing else 'fail'}, unlike what was asked"
+            return unmeasured(resource, asked, Outcome.EXPIRED, detail)
+        others = reading.others_metrics.get(name, 0.0)
+        measured = reading.metrics[name] - others
+        finding = Finding(
+            resource, asked, measured, Outcome.DELIVERED, "", abs(measured - asked), abs(measured - asked)
+        )
+        finding.other = max(0.0, abs(others) - reading.ours_elsewhere.get(resource, 0))
+        if finding.error > self._settings.margin(resource, asked):
+            finding.outcome, finding.detail = Outcome.EXPIRED, "the replica holds another value"
+        return finding
 
-    def _asked_by(self, reading: Reading) -> float:
-        if not self._marks or not self._share:
-            return 0.0
+    def _compare(self, resource: str, band: Band, usage: Usage, reading: Reading) -> Finding:
+        finding = compare(resource, band, usage, self._settings)
+        readings = [reading, *(mark.reading for mark in self._marks)] if usage.leased else []
+        finding.other += max(
+            0.0, usage.leased - max((each.ours_elsewhere.get(resource, 0) for each in readings), default=0)
+        )
+        return finding
+
+    def _mark_at(self, number: int, reading: Reading) -> _Mark:
+        """Unanswered shares count from when they were sent: whether or not they arrived, they were due."""
+        if not self._marks:
+            return _Mark(number, reading, 0.0, 0.0, 0.0, 0.0)
         last = self._marks[-1]
-        return last.asked_so_far + self._share.cpu * (reading.uptime_seconds - last.reading.uptime_seconds)
+        mark = _Mark(number, reading, last.asked, last.maybe_held, last.rises, last.falls)
+        rest = reading.uptime_seconds - last.reading.uptime_seconds - sum(seconds for seconds, _ in self._unanswered)
+        before, highest = self._before_mark.cpu, 0
+        for seconds, share in (*self._unanswered, (rest, self._share)):
+            highest = max(highest, share.cpu)
+            mark.asked += share.cpu * seconds
+            mark.maybe_held += highest * seconds
+            mark.rises += max(share.cpu - before, 0)
+            mark.falls += max(before - share.cpu, 0)
+            before = share.cpu
+        return mark
 
-    def _open_interval(self, number: int, share: Load, answer: Answer) -> None:
-        if isinstance(answer, Reading):
-            if self._marks and self._marks[-1].reading.id != answer.id:
-                self._forget_marks()
-                self._memory_settled_at = None
-            held = self._share if self._marks and self._share else Load()
-            if CPU not in held.levels:
-                self._forget_marks()
-            memory_changed = share.memory != held.memory
-            self._marks.append(_Mark(number, answer, self._asked_by(answer), abs(share.cpu - held.cpu), memory_changed))
-            # Further changes do not put the time off, or a ramp that never arrives would settle for ever.
-            if memory_changed and self._memory_settled_at is None:
-                self._memory_settled_at = answer.uptime_seconds + _memory_settling(share.memory - held.memory, answer)
-            limit = answer.memory.limit_bytes
-            self._oom_limit = limit if share.allow_oom and share.memory > answer.memory.ceiling_bytes else None
-        elif isinstance(answer, Accepted) or share != self._share:
-            self._forget_marks()  # nobody knows which level the replica holds now
-        self._share, self._answer = share, answer
+    def _mark(self, number: int, sent: float, share: Load, reading: Reading) -> None:
+        held = [self._share, *(each for _, each in self._unanswered)] if self._marks else [Load()]
+        self._marks.append(self._mark_at(number, reading))
+        # The window before the next one is kept too: a burst in one is given back in the other.
+        reach = CPU_WINDOW + max(0.0, CPU_WINDOW - self._settings.period)
+        while len(self._marks) > 2 and reading.uptime_seconds - self._marks[1].reading.uptime_seconds >= reach:
+            self._marks.popleft()
+        self._former_memory += [(reading.uptime_seconds, each.memory) for each in held if each.memory != share.memory]
+        self._before_mark, self._answered = held[0], sent
+        self._oom_limit = (
+            reading.memory.limit_bytes if share.allow_oom and share.memory > reading.memory.ceiling_bytes else None
+        )
+        self._close_open()
 
+    def _close_open(self) -> None:
+        for finding in self._open:
+            finding.open = False
+        self._open, self._unanswered = [], []
 
-def _memory_settling(change: int, reading: Reading) -> float:
-    """Two seconds, and four core-seconds for each Gi: pages are faulted in under the CPU limit."""
-    cores = min(1.0, max(reading.cpu.limit_millicores, 1) / 1000)
-    return min(2 + 4 * abs(change) / GIB / cores, _MAX_MEMORY_SETTLING)
+    def _forget(self) -> None:
+        """Nobody knows what the replica has held since its last reading."""
+        self._marks.clear()
+        self._close_open()

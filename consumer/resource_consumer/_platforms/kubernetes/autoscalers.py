@@ -8,7 +8,7 @@ from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._autoscaling.hpa.reading import reading_event
 from ..._autoscaling.hpa.spec import HpaSpec, Metric
 from ..._core.events import AutoscalerRead, ConditionChanged, PlatformNoted, RecommendationChanged
-from ..._core.load import CPU, describe_levels
+from ..._core.load import CPU, MEMORY, describe_levels
 from ..._core.units import parse_quantity
 from ..._errors import ConfigError
 from ..._kube.api import Object
@@ -23,7 +23,7 @@ def read_hpa(hpa: Object, pod: PodTemplate | None) -> Hpa:
     spec = {key: value for key, value in hpa["spec"].items() if key != "scaleTargetRef"}
     try:
         # A newer cluster may know more fields.
-        return Hpa(HpaSpec.model_validate(spec, extra="ignore"), pod.requests_seen_by_hpa() if pod else {})
+        return Hpa.on(pod, HpaSpec.model_validate(spec, extra="ignore"))
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
@@ -34,18 +34,20 @@ class HpaReader:
     def __init__(self, stream: Stream, pods: Pods) -> None:
         self._stream = stream
         self._pods = pods
-        self._readings: dict[int, Object] = {}
+        self._readings: dict[int, tuple[Object, int]] = {}
         self._conditions: dict[str, tuple[str, str]] = {}
 
     def update(self, autoscaler: Hpa, status: Object) -> None:
         now = self._stream.clock.now()
         pods = status.get("currentReplicas", 0)
+        # After a scale-down, the pods that it has just averaged over may be gone before its status is here.
+        ready = pods if status.get("desiredReplicas", pods) < pods else min(pods, self._pods.ready)
         entries = dict(enumerate(status.get("currentMetrics") or ()))
         for index, metric in enumerate(autoscaler.spec.metrics):
             current = (entries.get(index, {}).get(metric.key) or {}).get("current") or {}
-            if self._readings.get(index) != current:
-                self._readings[index] = current
-                self._stream.emit(_reading(now, autoscaler, metric, current, pods, min(pods, self._pods.ready)))
+            if self._readings.get(index) != (current, pods):
+                self._readings[index] = current, pods
+                self._stream.emit(_reading(now, autoscaler, metric, current, pods, ready))
         for condition in status.get("conditions") or ():
             state = condition.get("reason", ""), condition.get("message", "")
             if self._conditions.get(condition["type"]) != state:
@@ -86,8 +88,7 @@ class VpaReader:
                 continue
             self._targets[name] = target
             low, high = (
-                describe_levels(amounts(bounds[key])) if key in bounds else "none"
-                for key in ("lowerBound", "upperBound")
+                _describe_bound(bounds[key]) if key in bounds else "none" for key in ("lowerBound", "upperBound")
             )
             message = (
                 f"{name}: {describe_levels(target)} (lower bound {low}; upper bound {high})"
@@ -103,6 +104,12 @@ class VpaReader:
         for kind, value, message in sorted(conditions - self._conditions):
             self._stream.emit(PlatformNoted(t=now, subject=f"vpa {kind}", reason=value, message=message))
         self._conditions = conditions
+
+
+def _describe_bound(bound: Object) -> str:
+    """With little history, the recommender's upper bound is far beyond any node."""
+    levels = amounts(bound)
+    return "none yet" if levels.get(CPU, 0) > 10**7 or levels.get(MEMORY, 0) > 2**45 else describe_levels(levels)
 
 
 def event_reader(stream: Stream, concerns_us: Callable[[Object], bool]) -> Callable[[str, Object | None], None]:

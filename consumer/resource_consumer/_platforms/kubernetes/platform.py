@@ -8,10 +8,13 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ..._core.answers import Replica
+from ..._core.events import CountConfirmed
 from ..._core.settings import Settings
 from ..._errors import ConfigError, RunError
+from ..._judging.explanation import details
 from ..._judging.platform_state import PlatformState
 from ..._kube.api import Api, Object, connect
+from ..._kube.kubeconfig import kubeconfig_files
 from ..._kube.metrics_api_names import EXTERNAL_GROUP, root
 from ..._kube.reference import Reference
 from ..._kube.watch import Watch
@@ -26,6 +29,7 @@ from ..._workload.template import Container
 from ..base import Platform
 from ..options import TargetOptions
 from . import doctor, objects
+from .authorship import autoscalers_names, other_writer
 from .autoscalers import HpaReader, VpaReader, event_reader, read_hpa
 from .leftovers import throwaway_name, throwaway_namespace
 from .metrics_api_install import installed_metrics_api
@@ -45,7 +49,7 @@ class Kubernetes(Platform):
             self._reference = Reference(throwaway_name(), scenario.workload.kind, objects.NAME)
         else:
             self._reference = Reference.parse(target)
-        self.description = str(self._reference)
+        self.description, self.files = str(self._reference), kubeconfig_files()
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
@@ -97,16 +101,24 @@ class Kubernetes(Platform):
         hpa_reader = HpaReader(stream, pods)
         vpa_reader = VpaReader(stream, found.pod.default.name if found.pod else "")
         hpa_names: set[str] = set()
+        hpa_seen: Object = {}
         listed = False
+        self._watches: list[Watch] = []
 
         def on_workload(_name: str, workload: Object | None) -> None:
             if workload is None:
                 raise RunError(f"{self._reference} was deleted during the run")
-            pods.set_desired(found.kind.desired(workload))
+            by = (
+                other_writer(workload, found.kind, autoscalers_names(hpa_seen, workload, found.kind))
+                if hpa_seen
+                else ""
+            )
+            pods.set_desired(found.kind.desired(workload), by)
 
         def on_hpa(hpa_name: str, hpa: Object | None) -> None:
             if hpa and self._reference.is_target_of(hpa["spec"]["scaleTargetRef"], found.kind):
                 hpa_names.add(hpa_name)
+                hpa_seen.update(hpa)
                 self.autoscaler = read_hpa(hpa, pods.template or found.pod)
                 hpa_reader.update(self.autoscaler, hpa.get("status", {}))
             elif hpa_name in hpa_names:
@@ -123,7 +135,9 @@ class Kubernetes(Platform):
             return (listed or self._throwaway) and (named or own in pods.by_name)
 
         async def watch(path: str, on_change: Callable[[str, Object | None], None], **selectors: str) -> None:
-            await tasks.start(Watch(self._api, stream, path, on_change, **selectors).run)
+            started = Watch(self._api, stream, path, on_change, **selectors)
+            await tasks.start(started.run)
+            self._watches += [] if path.endswith("/events") else [started]
 
         core = f"/api/v1/namespaces/{found.namespace}"
         await gather(
@@ -135,6 +149,10 @@ class Kubernetes(Platform):
         await watch(found.hpas, on_hpa)  # after the pods, which its readings are averages over
         listed = True
         pods.follow()
+        stream.emit(CountConfirmed(t=0.0, since=0.0))
+
+    async def confirm(self) -> bool:
+        return all(await gather(*(watch.confirm() for watch in self._watches)))
 
     async def _wait_for_pods(self, stream: Stream, state: PlatformState) -> None:
         pods, began = self._pods, anyio.current_time()
@@ -147,7 +165,7 @@ class Kubernetes(Platform):
                 return
             if pods.hopeless() or waited > _START_PATIENCE:
                 lines = [f"{pods.ready} of {pods.desired} pods are ready: mend what is named here, and run again"]
-                raise ConfigError("\n".join(lines + state.explain(0)))
+                raise ConfigError("\n".join(lines + details(state, 0)))
             await stream.wait_for_event(1.0)  # the clock has not started, so this is a second from now
 
     async def _check_consumers(self, stream: Stream, settings: Settings) -> None:

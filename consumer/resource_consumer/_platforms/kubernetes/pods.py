@@ -49,9 +49,9 @@ class Pods:
         self._following = True
         self._announce()
 
-    def set_desired(self, count: int) -> None:
-        self.desired = count
-        self._announce()
+    def set_desired(self, count: int, by: str = "") -> None:
+        changed, self.desired = count != self.desired, count
+        self._announce(by if changed else "")
 
     def hopeless(self) -> str | None:
         troubles = ((name, pod.trouble) for name, pod in self.by_name.items() if pod.trouble and not pod.leaving)
@@ -144,12 +144,12 @@ class Pods:
     def _changed(self, name: str, change: str, detail: str = "") -> None:
         self._stream.emit(ReplicaChanged(t=self._stream.clock.now(), replica=name, change=change, detail=detail))
 
-    def _announce(self) -> None:
+    def _announce(self, by: str = "") -> None:
         if self._announced and self._announced[0] != self.desired:
             self._unreplaced.clear()  # what comes and goes now is scaling
         if self._following and self._announced != (self.desired, self.ready):
             self._announced = self.desired, self.ready
-            self._stream.emit(ScaleChanged(t=self._stream.clock.now(), desired=self.desired, ready=self.ready))
+            self._stream.emit(ScaleChanged(t=self._stream.clock.now(), desired=self.desired, ready=self.ready, by=by))
 
 
 def _container_statuses(status: Object) -> list[Object]:

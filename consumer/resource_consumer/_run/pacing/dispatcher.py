@@ -9,6 +9,7 @@ from ..._core.load import PAGE, Load
 from ..._core.settings import Settings
 from ..._core.units import MIB, format_duration
 from ..._judging.delivery.judge import Exchange, Judge, Round
+from ..._judging.platform_state import PlatformState
 from ..._platforms.base import Platform
 from ..._runtime.stream import Stream
 from ..._wire.channel import Channel
@@ -20,15 +21,19 @@ _RELEASES_THROUGH_BALANCER = 32
 
 
 class Dispatcher:
-    def __init__(self, platform: Platform, settings: Settings, stream: Stream, tasks: TaskGroup) -> None:
+    def __init__(
+        self, platform: Platform, settings: Settings, stream: Stream, state: PlatformState, tasks: TaskGroup
+    ) -> None:
         self.next_round = 0
         self._platform = platform
         self._settings = settings
         self._stream = stream
         self._tasks = tasks
-        self._judge = Judge(settings, stream.emit)
+        self._judge = Judge(settings, state, stream.emit)
+        self._state = state
         self._channels: dict[Replica, Channel] = {}
         self._tick = 0
+        self._failed: dict[int, RequestEnded] = {}  # held until the round ends, by when a departure is known
         self._containers: set[str] = set()
         self._in_flight: set[anyio.CancelScope] = set()
         self._judged = anyio.Event()
@@ -90,7 +95,17 @@ class Dispatcher:
         shares = for_replicas.split(len(receivers), MIB if whole_mebibytes else PAGE) + [external] * len(stores)
         exchanges = [Exchange(*pair) for pair in zip(self._channels, shares, strict=True)]
         exchanges += [Exchange(replica, Load(), last=True) for replica in former]
-        planned = Round(self.next_round, self._tick, self._stream.clock.now(), load, len(replicas), off_grid, exchanges)
+        planned = Round(
+            self.next_round,
+            self._tick,
+            self._stream.clock.now(),
+            load,
+            len(replicas),
+            self._state.established,
+            self._state.spare(len(replicas)),
+            off_grid,
+            exchanges,
+        )
         self.next_round += 1
         return planned, self._channels | former
 
@@ -108,7 +123,7 @@ class Dispatcher:
                     for exchange, channel in zip(this_round.exchanges, channels.values(), strict=True):
                         requests.start_soon(self._exchange, this_round, exchange, channel, retry_until, name="request")
             self._in_flight.remove(scope)
-            self._excuse_departures(this_round)
+            self._report_failures(this_round)
             await previous_judged.wait()
             try:
                 self._judge.close(this_round, self._stream.clock.now())
@@ -123,16 +138,17 @@ class Dispatcher:
 
         self._tasks.start_soon(complete_and_tell)
 
-    def _excuse_departures(self, this_round: Round) -> None:
-        """A replica that is being taken away owes no answer, even to a request that was already under way."""
-        if failed := [exchange for exchange in this_round.exchanges if isinstance(exchange.answer, Failure)]:
-            present = {
-                self._platform.external_store,
-                *(r for name in self._containers for r in self._platform.replicas(name)),
-            }
-            for exchange in failed:
-                if exchange.replica not in present:
-                    exchange.answer = Failure(Outcome.LEFT, "it left before it could be read")
+    def _report_failures(self, this_round: Round) -> None:
+        """A replica that is gone owes no answer, even to a request that was already under way."""
+        failed = [each for each in this_round.exchanges if id(each) in self._failed]
+        present = {r for name in self._containers for r in self._platform.replicas(name)} if failed else set()
+        for exchange in failed:
+            if exchange.replica not in present and exchange.replica != self._platform.external_store:
+                exchange.answer = Failure(Outcome.LEFT, "it left before it could be read")
+            assert isinstance(exchange.answer, Failure)
+            ended = self._failed.pop(id(exchange))
+            ended.failure, ended.detail = exchange.answer.outcome, exchange.answer.detail
+            self._stream.emit(ended)
 
     async def _exchange(self, this_round: Round, exchange: Exchange, channel: Channel, retry_until: float) -> None:
         clock = self._stream.clock
@@ -152,5 +168,6 @@ class Dispatcher:
         finally:
             ended = RequestEnded(t=clock.now(), round=this_round.number, replica=exchange.replica.name, sent=sent)
             if isinstance(exchange.answer, Failure):
-                ended.failure, ended.detail = exchange.answer.outcome, exchange.answer.detail
-            self._stream.emit(ended)
+                self._failed[id(exchange)] = ended
+            else:
+                self._stream.emit(ended)

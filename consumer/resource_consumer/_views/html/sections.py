@@ -18,6 +18,7 @@ _MAX_MESSAGE = 20_000
 _MEANINGS = {
     Result.PASSED: "Every step passed.",
     Result.FAILED: "The load arrived and an expectation was not met.",
+    Result.INCONCLUSIVE: "The test's conditions did not hold, so the run says nothing about the autoscaler.",
     Result.UNVERIFIED: "The load could not be measured, so the run says nothing about the autoscaler.",
     Result.UNDELIVERED: "The load did not arrive, so the run says nothing about the autoscaler.",
     Result.INVALID: "The input or the set-up was bad.",
@@ -50,7 +51,10 @@ def header(summary: Summary, history: History) -> str:
         )
     cause = f" ({text(ended.cause.replace('_', ' '), 100)})" if ended and ended.cause not in ("", result) else ""
     meaning = f"{_MEANINGS[ended.result]} Exit status {ended.exit_status}." if ended else ""
-    message = summary.verdict().partition(": ")[2]
+    message = "\n".join(
+        filter(None, [summary.verdict().partition(": ")[2], *(f"warning: {w}" for w in summary.warnings)])
+    )
+    cause += f", with {counted(len(summary.warnings), 'warning')}" if summary.warnings else ""
     parts.append(
         f'<div id="verdict" class="{result_tone(result)}">'
         f"<p><strong>{'PREDICTED: ' if _is_predicted(summary) else ''}{result.upper()}{cause}</strong> {meaning}</p>"
@@ -94,7 +98,7 @@ def steps(summary: Summary) -> str:
     shown = sorted(sorted(summary.steps, key=dullness)[:MAX_STEP_ROWS], key=lambda step: step.started.step)
     reached = dict.fromkeys(key for step in shown if step.ended for key in step.ended.milestones)
     milestones = [key for key in {**MILESTONES, **reached} if key in reached and key != "load_sent"]
-    headings = ["#", "Step", "Result", "Start", "Lasted", "Mean measured of asked"]
+    headings = ["#", "Step", "Result", "Start", "Lasted", "Mean measured of due"]
     headings += [text(MILESTONES.get(key, key), 40) for key in milestones]
     rows = [_step_row(step, milestones) for step in shown]
 

@@ -34,7 +34,7 @@ def outcome_tone(outcome: Outcome) -> str:
 
 
 def result_tone(result: str) -> str:
-    if result in (Result.UNVERIFIED, Result.INTERRUPTED, "unfinished", "incomplete"):
+    if result in (Result.INCONCLUSIVE, Result.UNVERIFIED, Result.INTERRUPTED, "unfinished", "incomplete"):
         return "warning"
     return "good" if result == Result.PASSED else "bad"
 

@@ -1,0 +1,119 @@
+"""Why a count is what it is, in one sentence: the HPA's rules, applied to what it really read."""
+
+import math
+from collections.abc import Sequence
+
+from .._autoscaling.hpa.arithmetic import Hpa
+from .._autoscaling.hpa.behavior import DOWN, UP, Rules
+from .._autoscaling.hpa.spec import Metric
+from .._core.events import AutoscalerRead, PlatformNoted
+from .._core.load import label
+from .._core.units import format_duration
+from .._scenario.expectation import Expectation
+from .platform_state import PlatformState
+from .reading_check import ReadingCheck
+
+_NOTES_QUOTED = 8
+
+
+def explain_count(
+    state: PlatformState, reading: ReadingCheck | None, expected: Expectation, path: Sequence[int]
+) -> str:
+    """Why it is not where it should be."""
+    count, goal = state.desired, expected.final_replicas
+    if state.ready < count and (not goal or count in goal or _trouble(state)):
+        who = "the HPA wanted" if reading else "it was scaled to"
+        if not (trouble := _trouble(state)):
+            return f"{who} {count}, but pod {state.ready + 1} was not ready in time"
+        fate = "was refused" if trouble.reason == "FailedCreate" else f"cannot start ({trouble.reason})"
+        return f"{who} {count}, but pod {state.ready + 1} {fate}: {trouble.message.rpartition('forbidden: ')[2]}"
+    if not reading:
+        nobody = expected.concerns_count and not state.autoscaler() and len(path) == 1
+        return "no HPA scales this target, and nothing else changed its count" if nobody else ""
+    if not expected.concerns_count and not expected.settled:
+        return ""
+    return f"it stays at {count} because {_what_holds(state, reading)}"
+
+
+def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
+    hpa, count = reading.hpa, state.desired
+    if not count and hpa.spec.min_replicas:
+        return "an HPA leaves a workload alone that was set to zero"
+    unread = [label(metric.load) for metric in hpa.spec.metrics if not state.reading(metric)]
+    leading = _leading(state, hpa, count)
+    if not leading or (unread and leading[0] <= count):
+        return f"the HPA has no sample of {unread[0]}, without which it does not scale down"
+    wanted, metric, read = leading
+    calls = f"{read.text} calls for {wanted}"
+    if hpa.clamp(wanted) == count != wanted:
+        return f"{'maxReplicas' if wanted > count else 'minReplicas'} is {count}, although {calls}"
+    if wanted == count:
+        exact = _exact_count(hpa, metric, read)
+        if math.ceil(exact - 1e-9) != count:
+            tolerance = hpa.tolerances()[exact > count]
+            return f"{read.text} is within the HPA's tolerance of {tolerance:.0%}"
+        return (
+            f"{exact:.3g} rounds up ({read.text})" if exact < count - 0.005 else f"that is what {read.text} calls for"
+        )
+    direction, behavior = UP if wanted > count else DOWN, hpa.spec.behavior
+    way, given = (
+        ("Up", behavior and behavior.scale_up) if direction == UP else ("Down", behavior and behavior.scale_down)
+    )
+    rules, reasons = Rules.of(direction, given or None, 0), {note.reason for note in state.notes.values()}
+    if rules.select == "Disabled":
+        return f"its scale{way} policy is Disabled, although {calls}"
+    if reasons & {"ScaleUpStabilized", "ScaleDownStabilized"}:
+        length = f" of {format_duration(rules.window)}" if rules.window else ""
+        return f"its window{length} for scaling {way.lower()} has not passed, although {calls}"
+    if f"Scale{way}Limit" in reasons:
+        allowed = " or ".join(
+            f"{p.value}{'%' if p.type == 'Percent' else ' pods'} in {p.period}s" for p in rules.policies
+        )
+        return (
+            f"its scale{way} policy allows {allowed if behavior else 'only a doubling at each sync'}, although {calls}"
+        )
+    return f"pods with no usable sample count against a move, although {calls}"
+
+
+def explain_move(state: PlatformState, reading: ReadingCheck, path: Sequence[int]) -> str:
+    """Why it went where it should not. A real HPA reports its reading just after it has acted on it."""
+    before, count = path[-2:]
+    wanted = reading.hpa.clamp(reading.proposal(before))
+    if count > max(wanted, before):
+        stale = "the last scale-up" if len(path) > 2 and before > path[-3] else "this step"
+        if stale == "this step" and reading.matched:
+            return f"it went to {count} on a reading above this load, which calls for {wanted}"
+        return f"it overshot to {count} on samples from before {stale}, where this load calls for {wanted}"
+    if count < min(wanted, before):
+        early = "a reading below this load" if reading.matched else "samples from before this step"
+        return f"it fell to {count} on {early}, where this load calls for {wanted}"
+    return f"it went to {count} because {reading.describe_load(before)} calls for {wanted}"
+
+
+def details(state: PlatformState, since: float) -> list[str]:
+    """What the HPA read, and whatever is amiss. Of events that repeat, only the newest."""
+    notes: dict[str, PlatformNoted] = {}
+    for note in state.notes.values():
+        starting = state.ready < state.desired and note.t >= since and note.reason in ("Pulling", "Unhealthy")
+        if note.warning or starting or note.subject == "vpa":
+            notes[note.reason] = note
+    lines = [f"the HPA read {read.text}" for read in state.readings.values()]
+    return lines + [f"{note.subject}: {note.reason}: {note.message}" for note in notes.values()][-_NOTES_QUOTED:]
+
+
+def _trouble(state: PlatformState) -> PlatformNoted | None:
+    return next(
+        (note for note in reversed(state.notes.values()) if note.warning and "hpa" not in note.subject[:3]), None
+    )
+
+
+def _leading(state: PlatformState, hpa: Hpa, count: int) -> tuple[int, Metric, AutoscalerRead] | None:
+    """The metric that calls for the most replicas."""
+    found = [(metric, read) for metric in hpa.spec.metrics if (read := state.reading(metric))]
+    calls = [(hpa.proposal(metric, read.total or 0, count), metric, read) for metric, read in found]
+    return max(calls, key=lambda each: each[0], default=None)
+
+
+def _exact_count(hpa: Hpa, metric: Metric, read: AutoscalerRead) -> float:
+    pods = read.pods if metric.source.target.type == "Value" else 1
+    return (read.total or 0) * pods / (hpa.target_per_pod(metric) or 1)

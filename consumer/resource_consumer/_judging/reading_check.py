@@ -1,0 +1,176 @@
+"""Whether the HPA has read a step's load. Until it has, nothing that it does or leaves undone says anything."""
+
+from collections.abc import Iterator
+
+from .._autoscaling.hpa.arithmetic import Hpa
+from .._autoscaling.hpa.spec import Metric
+from .._core.events import AutoscalerRead, Event, LoadJudged, Outcome, ScaleChanged, TickSent
+from .._core.load import CPU, MEMORY, Load, label
+from .._core.settings import Settings
+from .._core.units import format_amount
+from .delivery.account import DeliveryAccount
+from .platform_state import PlatformState
+
+
+class ReadingCheck:
+    """A sample takes a while to show a new load in full, so part of one counts if it leads the HPA the same way.
+
+    `state` and `delivery` must hear each event before this does.
+    """
+
+    def __init__(
+        self, hpa: Hpa, state: PlatformState, delivery: DeliveryAccount, settings: Settings, load: Load, start: float
+    ) -> None:
+        self.hpa = hpa
+        self.informed = False  # it has read this load, and still can
+        self.informed_at: float | None = None
+        self.matched = False  # it has read the present level in full
+        self.pressed = False  # its reading calls for a move from the present count, as the load does
+        self.prompted = False  # the count has moved, as its reading and the load both call for
+        self.unreadable_seconds = self.blind_seconds = 0.0  # up to `_updated_at`
+        self._state = state
+        self._delivery = delivery
+        self._settings = settings
+        self._load = load
+        self._levels = dict(load.levels)  # of each replica, if the load is
+        self._began = self._count = state.desired
+        self._matched_levels: dict[int, float] = {}
+        self._unreadable = False
+        self._updated_at = start
+        self._update(start)
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, TickSent) and not self._load.per_replica and event.levels != self._levels:
+            self._levels = event.levels
+        elif isinstance(event, TickSent) and self._load.per_replica and event.replicas:
+            self._levels = Load(event.levels, per_replica=True).totals(1 / event.replicas)
+        elif not isinstance(event, AutoscalerRead | ScaleChanged) and (
+            self.matched or not isinstance(event, LoadJudged)
+        ):
+            return
+        self._update(event.t)
+
+    def seconds_blind(self, now: float) -> float:
+        return self.blind_seconds + (now - self._updated_at) * (not self.informed)
+
+    def seconds_unreadable(self, now: float) -> float:
+        return self.unreadable_seconds + (now - self._updated_at) * self._unreadable
+
+    def _update(self, now: float) -> None:
+        self.blind_seconds, self.unreadable_seconds = self.seconds_blind(now), self.seconds_unreadable(now)
+        self._updated_at, count = now, self._state.desired
+        if count != self._count:
+            self._count, self.pressed, self.prompted = count, False, False
+        metrics = list(self._metrics())
+        self._unreadable = any(not self._state.reading(metric) for metric in metrics)
+        self.matched = all([self._has_matched(metric) for metric in metrics])  # noqa: C419 (each remembers its match)
+        read = max((each.calls_for for each in self._readings() if each.calls_for is not None), default=None)
+        if read is not None:
+            wanted, moved = (
+                self.proposal(max(each.pods for each in self._readings()) or self._began),
+                count - self._began,
+            )
+            self.prompted |= bool(moved) and min((read - count) * moved, (wanted - count) * moved) >= 0
+            self.pressed |= (read - count) * (self.proposal(count) - count) > 0
+        if self.informed_at is None and (self.matched or self.pressed or self.prompted):
+            self.informed_at = now
+        self.informed = self.informed_at is not None and not self._unreadable
+
+    def _readings(self) -> Iterator[AutoscalerRead]:
+        return filter(None, map(self._state.reading, self.hpa.spec.metrics))
+
+    def _metrics(self) -> Iterator[Metric]:
+        """Those that it has to read. One that the step leaves absent or failing is unreadable on purpose."""
+        for metric in self.hpa.spec.metrics:
+            served = metric.load in (CPU, MEMORY) or self._asked(metric, 1) is not None
+            if served and (self._state.desired or (metric.external and not self.hpa.spec.min_replicas)):
+                yield metric
+
+    def _asked(self, metric: Metric, pods: int) -> float | None:
+        """What the step puts on this metric, over that many pods."""
+        if metric.load not in self._levels or metric.load in self._load.failing:
+            return None
+        if not self.hpa.reads(metric, self._load.container):
+            return None
+        return self._levels[metric.load] * (max(pods, 1) if self._load.per_replica and not metric.external else 1)
+
+    def _has_matched(self, metric: Metric) -> bool:
+        read = self._state.reading(metric)
+        if not read or read.total is None or (asked := self._asked(metric, read.pods)) is None:
+            return bool(read)
+        level, newest = self._levels[metric.load], self._delivery.newest(metric.load)
+        margin = self._settings.margin(metric.load, asked) + read.pods * {CPU: 1.0, MEMORY: 0.0}.get(metric.load, 0.001)
+        low = high = asked
+        # It reads what arrived: less under a limit, and more where the servers' own usage is above their shares.
+        if newest and newest.measured is not None and newest.error == newest.held_back and not newest.lag:
+            scale = read.pods / max(newest.replicas, 1) if self._load.per_replica else 1
+            if abs(newest.asked * scale - asked) <= margin:
+                low, high = sorted((asked - newest.held_back * scale, newest.measured * scale))
+                level -= newest.held_back / (max(newest.replicas, 1) if self._load.per_replica else 1)
+        # Where we cannot see all that it reads, it is enough that the difference changes nothing.
+        unverified = bool(newest and newest.outcome is Outcome.UNVERIFIED) or not read.pods
+        alike = self.hpa.clamp(read.calls_for or 0) == self.hpa.clamp(self.hpa.proposal(metric, low, read.pods))
+        shared = "other_load" in self._delivery.allow or (alike and self.hpa.reads_several_containers(metric))
+        if (low - margin <= read.total and (read.total <= high + margin or shared)) or (alike and unverified):
+            self._matched_levels[id(metric)] = level
+        matched = self._matched_levels.get(id(metric))
+        return matched is not None and abs(matched - level) <= self._settings.margin(metric.load, level)
+
+    def proposal(self, pods: int) -> int:
+        """For the load as asked. A metric that the step does not drive counts as the HPA reads it."""
+        proposals = [0]
+        for metric in self.hpa.spec.metrics:
+            read, asked = self._state.reading(metric), self._asked(metric, pods)
+            if (total := read.total if read and asked is None else asked) is not None:
+                proposals.append(self.hpa.proposal(metric, total, pods) if pods or metric.external else 0)
+        return max(proposals)
+
+    def describe_load(self, pods: int) -> str:
+        """The part of it that calls for the most replicas."""
+        driven = [
+            (metric, asked) for metric in self.hpa.spec.metrics if (asked := self._asked(metric, pods)) is not None
+        ]
+        if not driven or max(self.hpa.proposal(metric, asked, pods) for metric, asked in driven) < self.proposal(pods):
+            texts = [read.text for read in sorted(self._readings(), key=lambda read: -(read.calls_for or 0))]
+            return texts[0] if texts else "its spec"
+        metric, asked = max(driven, key=lambda each: self.hpa.proposal(each[0], each[1], pods))
+        target = format_amount(metric.load, self.hpa.target_per_pod(metric))
+        each = "" if metric.source.target.type == "Value" else " a pod"
+        return f"{label(metric.load)} {format_amount(metric.load, asked)} against a target of {target}{each}"
+
+    @property
+    def load_calls_for(self) -> int:
+        return self.hpa.clamp(self.proposal(self._state.desired))
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether its own reading, taken of the present pods, calls for no further move."""
+        count = self._state.desired
+        calls = [each.calls_for or 0 for each in self._readings() if each.pods == count or not count]
+        current = len(calls) == len([*self._readings()])
+        return self.matched and current and self.hpa.clamp(max(calls, default=count)) == count
+
+    def undriven_cause(self, least: int) -> str:
+        """The metric that alone calls for `least` replicas, if the step drives another that does not."""
+        count, metrics = self._state.desired, self.hpa.spec.metrics
+        asked = {id(metric): self._asked(metric, count) for metric in metrics}
+        driven = [self.hpa.proposal(m, total, count) for m in metrics if (total := asked[id(m)]) is not None]
+        if not driven or self.hpa.clamp(max(driven)) >= least or "other_load" in self._delivery.allow:
+            return ""
+        undriven = (self._state.reading(metric) for metric in metrics if asked[id(metric)] is None)
+        return next((read.text for read in undriven if read and (read.calls_for or 0) >= least), "")
+
+    def what_is_missing(self) -> str:
+        for metric in self._metrics():
+            name, read = label(metric.load), self._state.reading(metric)
+            if not read or read.total is None:
+                return f"it cannot read {name}: see what serves its metrics"
+            if not self._has_matched(metric):
+                seen, asked = (
+                    format_amount(metric.load, each or 0) for each in (read.total, self._asked(metric, read.pods))
+                )
+                fix = "its samples are late, or not of this load"
+                if read.total > (self._asked(metric, read.pods) or 0):
+                    fix += ". If other containers add to it, add `allow: [other_load]`"
+                return f"it last read {seen} of {name}, not {asked}: {fix}"
+        return "it read it only later"
