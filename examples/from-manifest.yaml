@@ -5,5 +5,5 @@ steps:
     cpu: 300m
     expect: {replicas: 3, within: 2m, hold: 2m}
   - name: back to 1
-    cpu: {replicas: 1}
+    cpu: 60m
     expect: {replicas: 1, not_before: 45s, within: 3m}

@@ -9,14 +9,14 @@ hpa:
   behavior: {scaleDown: {stabilizationWindowSeconds: 10}}
 steps:
   - name: a light load changes nothing
-    cpu: {replicas: 1}
+    cpu: 40m
     expect: {replicas: 1, hold: 30s}
   - name: up to 3
-    cpu: {replicas: 3}
+    cpu: 210m
     expect: {replicas: 3, within: 3m}
   - name: up to 5
-    cpu: {replicas: 5}
+    cpu: 400m
     expect: {replicas: 5, within: 3m}
   - name: back to 1
-    cpu: {replicas: 1}
+    cpu: 40m
     expect: {replicas: 1, not_before: 10s, within: 3m}

@@ -5,7 +5,7 @@ hpa:
   metrics: [{type: Pods, pods: {metric: {name: QPS}, target: {type: AverageValue, averageValue: 10}}}]
   behavior: {scaleDown: {stabilizationWindowSeconds: 5}}
 steps:
-  - metrics: {QPS: {replicas: 3}}
+  - metrics: {QPS: 27}
     expect: {path: [1, 3], within: 3m}
-  - metrics: {QPS: {replicas: 1}}
+  - metrics: {QPS: 5}
     expect: {replicas: 1, within: 3m}

@@ -51,7 +51,7 @@ class FakeServer:
     def __init__(self, *, cpu_limit=4000, memory_limit=4096 * MI, efficiency=1.0, delay=0.0, fault=None):
         self.cpu_limit, self.memory_limit = cpu_limit, memory_limit
         self.efficiency, self.delay, self.fault = efficiency, delay, fault
-        self.idle_cpu, self.idle_memory = 1, 30 * MI
+        self.idle_cpu, self.idle_memory, self.other_cpu = 1, 30 * MI, 0
         self.received = []
         self.in_flight = self.most_in_flight = 0
         self.origin = 0.0
@@ -102,7 +102,9 @@ class FakeServer:
             if self.updated < until <= now:
                 level, seconds = self.total("cpu_millicores"), until - self.updated
                 self.level += level * seconds / 1000
-                self.used += max(self.idle_cpu, min(level, self.cpu_limit) * self.efficiency) * seconds / 1000
+                self.used += (
+                    max(self.idle_cpu + self.other_cpu, min(level, self.cpu_limit) * self.efficiency) * seconds / 1000
+                )
                 self.updated = until
 
     def answer(self, request, lease):
@@ -124,7 +126,8 @@ class FakeServer:
             "cpu": {
                 "used_seconds": self.used,
                 "level_seconds": self.level,
-                "overhead_seconds": uptime * self.idle_cpu / 1000 + self.bursts,
+                "overhead_seconds": uptime * (self.idle_cpu + self.other_cpu) / 1000 + self.bursts,
+                "other_processes_seconds": uptime * self.other_cpu / 1000,
                 "limit_millicores": self.cpu_limit,
             },
             "memory": {

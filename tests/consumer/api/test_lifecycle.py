@@ -10,7 +10,7 @@ import resource_consumer
 from resource_consumer import ConfigError, ResourceConsumer, RunError
 from resource_consumer._api import subscription
 from resource_consumer._runtime.stream import Stream
-from tests.consumer.fakes import FakePlatform, FakeServer
+from tests.consumer.fakes import FakePlatform, FakeServer, real_time
 
 
 async def by_returning(block):
@@ -154,3 +154,36 @@ async def test_waiters_wake_in_the_order_in_which_they_began():
         await anyio.sleep(0.01)
         stream.wake()
     assert woken == list(range(20))
+
+
+async def test_a_running_scenario_cannot_be_paused():
+    async with ResourceConsumer(FakePlatform(FakeServer()), cpu="50m") as rc, anyio.create_task_group() as tasks:
+        tasks.start_soon(rc.run_scenario, {"steps": [{"cpu": "100m", "for": "20s"}]})
+        await anyio.sleep(10)
+        with pytest.raises(ConfigError, match="cannot be paused"):
+            rc.pause()
+
+
+@real_time
+async def test_a_target_can_be_set_from_another_thread():
+    async with ResourceConsumer(FakePlatform(server := FakeServer()), period="1h", metrics={"QPS": 1}) as rc:
+        await anyio.to_thread.run_sync(lambda: rc.consume_custom_metric("QPS", 2, now=True))
+        await anyio.sleep(0.05)
+    assert [metrics for _, metrics in server.sends("metrics")] == [{"QPS": 1}, {"QPS": 2}, {}]
+
+
+def test_another_event_loop_than_asyncios_is_refused_in_our_words():
+    for entering in (ResourceConsumer(cpu="1m").__aenter__(), resource_consumer.run_scenario({})):
+        with pytest.raises(ConfigError, match="not on trio"):
+            entering.send(None)  # as trio would, with no loop of asyncio's running
+
+
+def test_a_listener_that_raises_anything_at_all_costs_the_others_no_event():
+    def exit_at_once(event):
+        raise SystemExit
+
+    stream = Stream(exit_at_once, (heard := []).append)
+    with pytest.raises(SystemExit):
+        stream.notice("first")
+    stream.notice("second")
+    assert [event.message for event in heard] == ["first", "second"]

@@ -3,7 +3,8 @@
 import anyio
 import pytest
 
-from resource_consumer import DeliveryError, ResourceConsumer
+from resource_consumer import DeliveryError, ResourceConsumer, run_scenario
+from resource_consumer._views.summary import Summary
 from tests.consumer.fakes import MI, FakeBalancer, FakePlatform, FakeServer
 
 
@@ -291,3 +292,96 @@ async def test_the_idle_usage_of_many_replicas_is_no_excess(cpu, outcome):
     for server in servers:
         server.idle_cpu = 3
     assert set(outcomes(await hold(FakePlatform(*servers), cpu=cpu))) == {outcome}
+
+
+async def scenario(platform, during, *steps, period="1s"):
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(during)
+        try:
+            return (await run_scenario({"period": period, "steps": list(steps)}, platform))[-1]
+        except DeliveryError as error:
+            return error
+        finally:
+            tasks.cancel_scope.cancel()
+
+
+async def test_a_pod_that_is_replaced_after_every_tick_takes_its_share_with_it():
+    platform = FakePlatform(*(FakeServer() for _ in range(70)))
+
+    async def replace_one():
+        for turn in range(66):
+            await anyio.sleep(1 if turn else 0.1)
+            platform.servers[f"r{turn}"].fault = "refuse_connection"
+            platform.keep(*(f"r{index}" for index in range(turn + 1, turn + 5)))
+
+    error = await scenario(platform, replace_one, {"cpu": "120m", "for": "60s"})
+    assert error.cause == "lost"
+
+
+async def test_waiting_for_a_replica_hides_no_later_starvation():
+    platform = FakePlatform(FakeServer(efficiency=0.7))
+
+    async def arrive_late():
+        await anyio.sleep(0.5)
+        platform.keep()
+        await platform.at(40)
+        platform.keep("r0")
+
+    assert (await scenario(platform, arrive_late, {"for": "2s"}, {"cpu": "100m", "for": "42s"})).cause == "starved"
+
+
+async def test_a_memory_ramp_has_to_keep_up_although_filling_is_slow():
+    class SlowToFill(FakeServer):
+        def answer(self, request, lease):
+            self.efficiency = min(
+                1, 60 * MI * (1 + anyio.current_time() - self.origin) / max(self.total("memory_bytes"), 1)
+            )
+            return super().answer(request, lease)
+
+    def run(*steps):
+        return scenario(
+            FakePlatform(SlowToFill(cpu_limit=50)), anyio.sleep_forever, {"memory": "50Mi", "for": 2}, *steps
+        )
+
+    assert (await run({"memory": {"ramp_to": "2Gi"}, "for": "16s"})).cause == "lagging"
+    assert (await run({"memory": "2Gi", "for": "40s"})).measured == {"memory": pytest.approx(2048 * MI, rel=0.01)}
+
+
+async def test_a_load_that_changes_on_every_tick_is_judged_on_every_tick():
+    async def jump_about(rc):
+        for tick in range(20):
+            await platform.at(tick + 0.5)
+            rc.consume_cpu(f"{100 + 37 * tick % 11 * 60}m")
+
+    assert set(outcomes(await hold(platform := FakePlatform(FakeServer()), during=jump_about, cpu="100m"))) == {
+        "delivered"
+    }
+    with pytest.raises(DeliveryError, match="starved"):
+        await hold(platform := FakePlatform(FakeServer(efficiency=0.8)), during=jump_about, cpu="100m")
+
+
+async def test_a_gauge_that_could_not_be_read_was_not_delivered_and_the_figure_says_so(tmp_path):
+    platform = FakePlatform(server := FakeServer())
+
+    async def stop():
+        await anyio.sleep(1.5)
+        server.fault = "hang"
+        await anyio.sleep(4)
+        server.fault = None
+
+    assert "so that 71% of it was off" in str(await scenario(platform, stop, {"metrics": {"Q": 3}, "for": "7s"}))
+
+
+async def test_an_ordinary_scale_down_fails_no_request_and_shows_no_dip():
+    platform = FakePlatform(FakeServer(), leaves := FakeServer())
+
+    async def scale_down(rc):
+        await platform.at(5.5)
+        leaves.fault = 503
+        platform.keep("r0")
+
+    events, summary = await hold(platform, 9.5, scale_down, cpu="500m"), Summary()
+    for event in events:
+        summary(event)
+    assert (summary.failed_requests, summary.warnings) == (0, {})
+    assert {event.measured and round(event.measured) for event in events if event.kind == "load_judged"} == {500, None}

@@ -102,7 +102,7 @@ class DroppingServer:
         yield lines(int(resourceVersion), anyio.current_time())
 
 
-@pytest.mark.parametrize(("confirming", "seconds"), [(False, 6.5), (True, 1.5)])
+@pytest.mark.parametrize(("confirming", "seconds"), [(False, 7), (True, 1.5)])
 async def test_a_silent_watch_is_noticed_and_misses_nothing(confirming, seconds):
     server, told, emitted = DroppingServer(), [], []
     watch = Watch(server, Stream(emitted.append), "/pods", lambda _, of: told.append(of["metadata"]["resourceVersion"]))

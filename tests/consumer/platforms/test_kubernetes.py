@@ -8,7 +8,10 @@ from ruamel.yaml import YAML
 from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from resource_consumer._kube.api import Api, ApiError
+from resource_consumer._kube.reference import Kind
 from resource_consumer._platforms.kubernetes import doctor
+from resource_consumer._platforms.kubernetes.authorship import autoscalers_names, other_writer
+from resource_consumer._platforms.kubernetes.autoscalers import VpaReader
 from resource_consumer._platforms.kubernetes.manifests import manifests, to_yaml
 from resource_consumer._platforms.kubernetes.pods import Pods
 from resource_consumer._platforms.options import TargetOptions
@@ -86,3 +89,38 @@ def test_the_jobs_scenario_asks_for_the_same_load_as_the_one_it_came_from():
     (made,) = (each for each in manifests(scenario, TargetOptions(image="i"), "a", job=True) if "data" in each)
     copy = read_scenario(json.loads(made["data"]["scenario.json"]))
     assert copy.resolve(scenario.autoscaler) == scenario.resolve(scenario.autoscaler)
+
+
+def written_by(*entries):
+    fields = {"f:spec": {"f:replicas": {}}}
+    listed = [
+        {"manager": name, "subresource": part, "fieldsV1": fields if part != "status" else {}} for name, part in entries
+    ]
+    return {"metadata": {"managedFields": listed}}
+
+
+@pytest.mark.parametrize(
+    ("writer", "controller", "other"),
+    [
+        ("kube-controller-manager", "kube-controller-manager", ""),
+        ("k3s", "k3s", ""),
+        ("kubectl", "kube-controller-manager", "kubectl"),
+        ("keda", "kube-controller-manager", "keda"),
+    ],
+)
+def test_the_writer_of_the_count_is_the_hpa_if_it_also_writes_the_hpas_status(writer, controller, other):
+    kind, workload, hpa = (
+        Kind("apps/v1", "Deployment", "deployments"),
+        written_by((writer, "scale")),
+        written_by((controller, "status")),
+    )
+    assert other_writer(workload, kind, autoscalers_names(hpa, workload, kind)) == other
+    hpa["metadata"]["ownerReferences"] = [{"kind": "ScaledObject"}]
+    assert other_writer(workload, kind, autoscalers_names(hpa, workload, kind)) == other.replace("keda", "")
+
+
+def test_a_vpas_first_upper_bound_is_readable():
+    seen, bounds = [], {"target": {"cpu": "25m"}, "upperBound": {"cpu": "100G", "memory": "100T"}}
+    status = {"recommendation": {"containerRecommendations": [{"containerName": "a", **bounds}]}}
+    VpaReader(Stream(seen.append), "a").update(status)
+    assert seen[0].message == "a: cpu 25m (lower bound none; upper bound none yet)"

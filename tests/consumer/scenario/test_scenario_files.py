@@ -193,3 +193,9 @@ def test_a_request_of_zero_is_not_replaced_by_the_limit():
     workload = {"requests": {"cpu": "200m"}, "sidecar": {"requests": {"cpu": 0}, "limits": {"cpu": 1}}}
     scenario = read_scenario({"workload": workload, "steps": [{"for": 1}]})
     assert scenario.pod.requests_seen_by_hpa()[None, "cpu"] == 200
+
+
+def test_cores_are_rounded_to_the_millicore_and_a_repeated_problem_is_counted(read):
+    assert read("steps:\n" + "- {cpu: 0.903055, for: 1s}\n" * 480).steps[-1].load_at(0).cpu == 903
+    found = problems(read, "steps:\n" + "".join(f"- {{cpu: {100 + n}, for: 1s}}\n" for n in range(480)))
+    assert (len(found), found[-1]) == (4, ": and 477 more like these")

@@ -18,8 +18,15 @@ def test_a_wrong_expectation_exits_1_and_quotes_the_hpa(cluster):
     steps = [{"cpu": "125m", "expect": {"replicas": 1, "hold": "3m"}}]
     run = cluster.run({"workload": SMALL, "hpa": cpu_hpa(), "steps": steps}).finish(1)
     message = run.events("run_ended")[0].message
-    for part in ("to hold for 3m", "went 1 -> ", "the load: cpu asked 125m", "the HPA's reading of cpu", "AbleToScale"):
+    for part in (
+        "to hold for 3m",
+        "went 1 -> ",
+        "because cpu 125m against",
+        "the load: cpu asked 125m",
+        "HPA read cpu",
+    ):
         assert part in message
+    assert "AbleToScale" not in message
 
 
 def test_a_broken_set_up_exits_2_with_every_fix_and_deploys_nothing(cluster):

@@ -33,6 +33,7 @@ def test_cpu_1_3_5_1(cluster):
     )
     assert f"context {cluster.context}" in run.output.splitlines()[1]
     assert cluster.is_going(run.namespace)
+    assert " requests, 0 failed" in run.output
     assert_as_predicted(run, cluster.plan(ROOT / "examples/hpa-cpu.yaml"))
 
 
@@ -47,7 +48,7 @@ def test_memory_on_a_statefulset_with_a_pod_deleted_mid_run(cluster):
             },
             "steps": [
                 {"memory": {"replicas": 3}, "expect": {"path": [1, 3], "within": "3m"}},
-                {"for": "16s", "expect": {"replicas": 3}},
+                {"for": "40s", "expect": {"replicas": 3}},
             ],
         }
     )
