@@ -300,7 +300,7 @@ class StepEnded(Event):
     message: str = ""
     milestones: dict[str, float] = field(default_factory=dict)
     measured: dict[str, float] = field(default_factory=dict)
-    due: dict[str, float] = field(default_factory=dict)
+    due: dict[str, float] | None = None  # None in a record from before there was this field
     warnings: list[str] = field(default_factory=list)
 
 

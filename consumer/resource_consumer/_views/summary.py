@@ -76,10 +76,8 @@ class StepSummary:
     def means(self) -> str:
         """Measured against due, as the verdict had them. A killed run's record, or an old one, has only intervals."""
         means = {key: (m.measured / m.seconds, m.asked / m.seconds) for key, m in self._means.items() if m.seconds}
-        if self.ended and self.ended.due:
+        if self.ended and self.ended.due is not None:
             means = {key: (self.ended.measured.get(key, 0), due) for key, due in self.ended.due.items()}
-        elif self.ended and self.ended.cause == "unjudged":
-            means = {}
         return ", ".join(
             f"{label(resource)} {format_amount(resource, measured)} of {format_amount(resource, due)}"
             for resource, (measured, due) in means.items()

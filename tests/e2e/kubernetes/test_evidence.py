@@ -79,12 +79,12 @@ def test_scaling_by_hand_is_not_the_hpas_doing(cluster, expect):
 
 @contextmanager
 def forgetful_proxy(host, port, idle_seconds):
-    """Like a firewall that forgets an idle connection: it stays open, and nothing more comes back on it."""
+    """A connection that waits too long for the server's next word stays open, and nothing more comes back on it."""
 
     def carry(source, sink, used, replies):
         with suppress(OSError):
             while data := source.recv(65536):
-                used[1] |= time.monotonic() - used[0] > idle_seconds
+                used[1] |= replies and time.monotonic() - used[0] > idle_seconds
                 used[0] = time.monotonic()
                 if not (replies and used[1]):
                     sink.sendall(data)
