@@ -70,9 +70,8 @@ class ExpectationCheck:
         if isinstance(event, WatchChanged) and event.broken and self.expected.hold and not self.was_cut_short:
             # A watch is found dead only later, and the hold may have ended in its silence.
             self._met &= self._met_at <= self._state.broken_watches[event.watch]
-        if isinstance(event, ScaleChanged) and event.by and self.reading and not self._void:
-            what = f"{event.by} scaled the workload to {event.desired} after {self._since(event.t)}"
-            self._void = _inconclusive("scaled_by_other", f"{what}, so the count is not the HPA's: leave it to the HPA")
+        if isinstance(event, ScaleChanged) and event.by:
+            self.scaled_by_other(event)
         if isinstance(event, _CHANGES) or (isinstance(event, LoadJudged | WatchChanged) and not self._met):
             self._observe(event.t)
         if isinstance(event, AutoscalerRead) and (goal := self.expected.final_replicas) and event.calls_for is not None:
@@ -81,6 +80,12 @@ class ExpectationCheck:
                 self.milestones.setdefault("hpa_saw", event.t)
             elif len(self.path) == 1:
                 self.milestones.pop("hpa_saw", None)  # that was a stale sample, not this load
+
+    def scaled_by_other(self, event: ScaleChanged) -> None:
+        if self.reading and not self._void:
+            when = f"after {self._since(event.t)}" if event.t >= self._start else "in an earlier step"
+            what = f"{event.by} scaled the workload to {event.desired} {when}"
+            self._void = _inconclusive("scaled_by_other", f"{what}, so the count is not the HPA's: leave it to the HPA")
 
     def verdict(self, now: float) -> Verdict | None:
         """What the events so far say, or None while that is open."""
@@ -96,8 +101,11 @@ class ExpectationCheck:
         if self._reached_at is None:
             if reading and reading.informed_at is None and _has_come(now, self._due):
                 return self._unseen(self._too_late())
-            late = _has_come(now, self._due + self._excused(now))
-            return Verdict(Result.FAILED, message=f"{self._too_late()}{self._why()}") if late else None
+            if not _has_come(now, self._due + self._excused(now)):
+                return None
+            if self._lost(now) > self.expected.within:
+                return self._blinded(self._too_late(), self._lost(now), "see what serves its metrics")
+            return Verdict(Result.FAILED, message=f"{self._too_late()}{self._why()}")
         self._pass_time(now)
         if self._met:
             return _PASSED
@@ -127,12 +135,13 @@ class ExpectationCheck:
             return 0.0
         return max(0.0, min(self.reading.seconds_blind(now) - self._blind_before, now - self._hold_began))
 
+    def _lost(self, now: float) -> float:
+        """The seconds in which the HPA could not have acted."""
+        reading = self.reading
+        return max(reading.seconds_unreadable(now), reading.seconds_blind(now) - _USUAL_LAG) if reading else 0.0
+
     def _excused(self, now: float) -> float:
-        """The part of `within` in which the HPA could not have acted."""
-        if not self.reading:
-            return 0.0
-        lost = max(self.reading.seconds_unreadable(now), self.reading.seconds_blind(now) - _USUAL_LAG)
-        return min(lost, self.expected.within)
+        return min(self._lost(now), self.expected.within)
 
     def _has_held(self, now: float, share: float = 1.0) -> bool:
         held, hold = now - self._hold_began, self.expected.hold
@@ -158,6 +167,9 @@ class ExpectationCheck:
             self._break(now, broken, moved=moved and len(self.path) > 1)
         elif not self._goal_holds():
             self._reached_at = self._reached_at if self._met else None
+        elif moved and self.reading and self._reached_at is None and not self._was_seen_to_wait(self.reading, now):
+            what = f"it came to {expected.describe()} after {self._since(now)}, which may be as soon as it could"
+            self._void = self._blinded(what, self._lost(now), "see what serves its metrics")
         elif self._reached_at is None:
             goal = expected.final_replicas
             if goal and len(self.path) > 1:
@@ -165,6 +177,11 @@ class ExpectationCheck:
             if not (goal and expected.ready) or state.ready in goal:
                 self._reach(now)
         self._pass_time(now)
+
+    def _was_seen_to_wait(self, reading: ReadingCheck, now: float) -> bool:
+        """`not_before` says nothing of an HPA that was blind until the moment at which it moved."""
+        wait = self.expected.not_before
+        return not wait or reading.last_able_to_move(now) >= self._start + _LEAST_SHARE_OF_HOLD * wait
 
     def _reach(self, now: float) -> None:
         last_word = min(self._state.broken_watches.values(), default=now)
@@ -176,9 +193,8 @@ class ExpectationCheck:
         elif early or last_word <= self._due:
             self._void = self._unwatched(f"it came to {self.expected.describe()} in time")
         elif self.reading and now <= self._due + (blind := self._excused(now)):
-            lost = format_duration(round(blind, 1))
-            late = f"{self._too_late()} only after {self._since(now)}, and the HPA could not read this load for {lost}"
-            self._void = _inconclusive("unseen", f"{late}: raise `within`, or see what serves its metrics")
+            late = f"{self._too_late()} only after {self._since(now)}"
+            self._void = self._blinded(late, blind, "raise `within`, or see what serves its metrics")
         else:
             self._failure = now, f"{self._too_late()} only after {self._since(now)}"
 
@@ -243,6 +259,10 @@ class ExpectationCheck:
         return _inconclusive(
             "unseen", f"{what}, and the HPA had not read this step's load; {self.reading.what_is_missing()}"
         )
+
+    def _blinded(self, what: str, seconds: float, fix: str) -> Verdict:
+        lost = format_duration(round(seconds, 1))
+        return _inconclusive("unseen", f"{what}, and the HPA could not read this load for {lost}: {fix}")
 
     def _unwatched(self, question: str) -> Verdict:
         watches = " and ".join(self._state.broken_watches)

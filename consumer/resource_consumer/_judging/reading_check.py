@@ -1,5 +1,6 @@
 """Whether the HPA has read a step's load. Until it has, nothing that it does or leaves undone says anything."""
 
+import math
 from collections.abc import Iterator
 
 from .._autoscaling.hpa.arithmetic import Hpa
@@ -10,6 +11,8 @@ from .._core.settings import Settings
 from .._core.units import format_amount
 from .delivery.account import DeliveryAccount
 from .platform_state import PlatformState
+
+_ONE_SYNC = 0.5  # a reading, and the count that it led to, are told at most this far apart
 
 
 class ReadingCheck:
@@ -36,6 +39,7 @@ class ReadingCheck:
         self._began = self._count = state.desired
         self._matched_levels: dict[int, float] = {}
         self._unreadable = False
+        self._unreadable_from = self._unreadable_until = -math.inf  # the latest such spell
         self._updated_at = start
         self._update(start)
 
@@ -56,8 +60,14 @@ class ReadingCheck:
     def seconds_unreadable(self, now: float) -> float:
         return self.unreadable_seconds + (now - self._updated_at) * self._unreadable
 
+    def last_able_to_move(self, now: float) -> float:
+        """The last time, before any sync at `now`, at which it could read its metrics."""
+        return self._unreadable_from if self._unreadable or now - self._unreadable_until < _ONE_SYNC else now
+
     def _update(self, now: float) -> None:
         self.blind_seconds, self.unreadable_seconds = self.seconds_blind(now), self.seconds_unreadable(now)
+        self._unreadable_until = now if self._unreadable else self._unreadable_until
+        self._unreadable_from = self.last_able_to_move(now)
         self._updated_at, count = now, self._state.desired
         if count != self._count:
             self._count, self.pressed, self.prompted = count, False, False

@@ -117,9 +117,13 @@ class StepCheck:
         self._warnings = list(self._weaknesses(end))
         self._as_called_for = self._count_is_what_the_load_calls_for()
 
-    def verdict(self) -> Verdict:
+    def disturbance(self) -> str:
+        hpa = self._state.autoscaler()
+        return self.delivery.disturbance({metric.load for metric in hpa.spec.metrics} if hpa else ())
+
+    def verdict(self, earlier_disturbance: str = "") -> Verdict:
         assert self.end is not None
-        verdict, delivery, check = self._decide(), self.delivery, self.expectation
+        verdict, delivery, check = self._decide(earlier_disturbance), self.delivery, self.expectation
         milestones = {**delivery.milestones, **check.milestones} if check and check.milestones else {}
         verdict = replace(verdict, milestones=milestones, means=delivery.means())
         if verdict.result is Result.PASSED:
@@ -133,7 +137,7 @@ class StepCheck:
         lines = [verdict.message, *[f"meanwhile: {failure}"] * bool(failure and failure not in verdict.message)]
         return replace(verdict, message="\n  ".join([*lines, *load, *delivery.held_back(), *self._details]))
 
-    def _decide(self) -> Verdict:
+    def _decide(self, earlier_disturbance: str) -> Verdict:
         outcome = self._decided[1] if self._decided else Verdict(Result.PASSED)
         if outcome.result is Result.BROKEN:
             return outcome
@@ -149,7 +153,8 @@ class StepCheck:
         if other := self.delivery.other_load(self._read_by_hpa()) or self._undriven_cause(outcome):
             return Verdict(Result.INCONCLUSIVE, "other_load", other)
         # After a disturbance, only an outcome stands that the load as asked would have led to as well.
-        if (outcome.result is Result.PASSED) != self._as_called_for and (disturbance := self.delivery.disturbance()):
+        disturbance = self.disturbance() or earlier_disturbance
+        if disturbance and (outcome.result is Result.PASSED) != self._as_called_for:
             message = f"the load was briefly off, which may have misled the autoscaler: {disturbance}"
             return Verdict(Result.INCONCLUSIVE, "disturbed", message)
         return outcome
@@ -158,11 +163,9 @@ class StepCheck:
         check = self.expectation
         if not (check and check.reading and (goal := check.expected.final_replicas)):
             return False
-        return (
-            self._state.ready
-            < goal.low
-            <= max((each.calls_for or 0 for each in self._state.readings.values()), default=0)
-        )
+        # A saturated pod shows only part of the load, so any call for more is all that the HPA can know.
+        calls_for = max((each.calls_for or 0 for each in self._state.readings.values()), default=0)
+        return self._state.ready < min(goal.low, calls_for)
 
     def _undriven_cause(self, outcome: Verdict) -> str:
         check = self.expectation

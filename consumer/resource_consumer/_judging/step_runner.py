@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from .._core.events import Event, Listener, LoadJudged, Notice, Result, StepEnded, StepStarted
+from .._core.events import Event, Listener, LoadJudged, Notice, Result, ScaleChanged, StepEnded, StepStarted
 from .._core.load import Load
 from .._core.settings import Settings
 from .._scenario.steps import Step
@@ -38,6 +38,9 @@ class StepRunner:
         self._load_follows = load_follows
         self._awaiting_verdict: deque[RunningStep] = deque()
         self._started = self._out_of_steps = False
+        # A step starts from the count, and the HPA's memory, that the steps before it left.
+        self._scaled_by_other: ScaleChanged | None = None
+        self._disturbance = ""
 
     def load_at(self, due: float, round_number: int) -> Load | None:
         if self._out_of_steps:
@@ -55,6 +58,8 @@ class StepRunner:
     def _begin(self, index: int, due: float, round_number: int) -> Load:
         step = self.steps[index]
         check = StepCheck(step, due, round_number, self._state, self._settings)
+        if check.expectation and self._scaled_by_other:
+            check.expectation.scaled_by_other(self._scaled_by_other)
         self.current, self._started = RunningStep(index, step, check), True
         self._awaiting_verdict.append(self.current)
         self._emit(StepStarted(t=due, step=index, name=step.name))
@@ -63,6 +68,8 @@ class StepRunner:
         return step.load_at(0)
 
     def __call__(self, event: Event) -> None:
+        if isinstance(event, ScaleChanged) and event.by and self._started:
+            self._scaled_by_other = event
         for running in self._awaiting_verdict:
             running.check(event)
         if isinstance(event, LoadJudged) and self._awaiting_verdict:
@@ -109,7 +116,8 @@ class StepRunner:
     def _conclude(self, now: float, cut_short: Verdict | None = None) -> None:
         running = self._awaiting_verdict.popleft()
         end = running.check.end
-        verdict = cut_short if cut_short and end is None else running.check.verdict()
+        verdict = cut_short if cut_short and end is None else running.check.verdict(self._disturbance)
+        self._disturbance = running.check.disturbance() or self._disturbance
         ended = StepEnded(
             t=now,
             step=running.index,

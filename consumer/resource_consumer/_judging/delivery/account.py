@@ -117,13 +117,12 @@ class DeliveryAccount:
             "unjudged",
         )
 
-    def other_load(self, among: Collection[str] = ()) -> str:
+    def other_load(self, among: Collection[str] = (), *, however_brief: bool = False) -> str:
         """Load that is not ours and moved a reading beyond the margin, of a driven resource or one `among` these."""
         for resource, seen in self._most_other.items() if "other_load" not in self.allow else ():
             asked = newest.asked if (newest := self.newest(resource)) else 0
-            moved = self._other_load[resource].exceeds(
-                self._settings.margin(resource, asked), self.judged_until - self._start
-            )
+            margin = self._settings.margin(resource, asked)
+            moved = however_brief or self._other_load[resource].exceeds(margin, self.judged_until - self._start)
             if moved and (resource in self._balances or resource in among):
                 amount, ours = (format_amount(resource, each) for each in (seen.amount, asked))
                 return (
@@ -132,13 +131,13 @@ class DeliveryAccount:
                 )
         return ""
 
-    def disturbance(self) -> str:
-        """An error too brief to fail the step, and yet enough to mislead an autoscaler."""
+    def disturbance(self, among: Collection[str] = ()) -> str:
+        """An error, or other load, too brief to fail the step and yet enough to mislead an autoscaler."""
         for balance in self._balances.values():
             if balance.was_disturbed:
                 event = max(balance.examples.values(), key=lambda each: each.error - each.held_back)
                 return str(explain(event, f"at {format_duration(round(event.start, 1))}"))
-        return ""
+        return self.other_load(among, however_brief=True)
 
     def allowance(self) -> tuple[str, str]:
         """What passed only because it was allowed, as a cause and a sentence."""

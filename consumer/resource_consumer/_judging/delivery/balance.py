@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..._core.events import LoadJudged, Outcome
-from ..._core.load import label
+from ..._core.load import CPU, label
 from ..._core.settings import Settings
 from ..._core.units import format_amount, format_duration
 from ..._errors import DeliveryError
@@ -22,7 +22,7 @@ class Burst:
     """The most that an amount came to, within the length of one of an autoscaler's samples."""
 
     def __init__(self) -> None:
-        self.most = self._sum = 0.0
+        self.most = self.peak = self._sum = 0.0
         self._recent: deque[tuple[float, float]] = deque()
 
     def add(self, start: float, end: float, amount: float) -> None:
@@ -30,10 +30,14 @@ class Burst:
             self._sum -= self._recent.popleft()[1]
         self._recent.append((end, amount * (end - start)))
         self._sum += amount * (end - start)
-        self.most = max(self.most, self._sum)
+        self.most, self.peak = max(self.most, self._sum), max(self.peak, amount)
 
     def exceeds(self, margin: float, seconds: float) -> bool:
         return self.most > margin * min(seconds, _SAMPLE_SECONDS)
+
+    def may_mislead(self, resource: str, margin: float, seconds: float) -> bool:
+        """Only a sample of CPU is a mean. Any other is of one instant."""
+        return self.exceeds(margin, seconds) if resource == CPU else self.peak > margin
 
 
 @dataclass(slots=True)
@@ -198,7 +202,8 @@ class Balance:
     def was_disturbed(self) -> bool:
         """Whether an autoscaler's sample may have been off by more than the margin."""
         sums = self._all_sums()
-        return bool(sums.seconds) and self.errors.exceeds(self._margin(sums) / sums.seconds, sums.seconds)
+        seconds = sums.seconds
+        return bool(seconds) and self.errors.may_mislead(self.resource, self._margin(sums) / seconds, seconds)
 
 
 def _share(error: float, sums: _Sums) -> str:

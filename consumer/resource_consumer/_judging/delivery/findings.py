@@ -22,6 +22,7 @@ class Finding:
     lag: float = 0.0
     limit: float = math.inf
     other: float = 0.0
+    crowded: float = 0.0  # what other drivers' leases took off `limit`
     since_round: int | None = None
     open: bool = False  # a later reading may still cover it
 

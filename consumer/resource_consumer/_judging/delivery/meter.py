@@ -179,9 +179,10 @@ class Meter:
     def _compare(self, resource: str, band: Band, usage: Usage, reading: Reading) -> Finding:
         finding = compare(resource, band, usage, self._settings)
         readings = [reading, *(mark.reading for mark in self._marks)] if usage.leased else []
-        finding.other += max(
-            0.0, usage.leased - max((each.ours_elsewhere.get(resource, 0) for each in readings), default=0)
-        )
+        ours = max((each.ours_elsewhere.get(resource, 0) for each in readings), default=0)
+        foreign = max(0.0, usage.leased - ours)
+        finding.other += foreign
+        finding.crowded = min(foreign, usage.ceiling - finding.limit)
         return finding
 
     def _mark_at(self, number: int, reading: Reading) -> _Mark:

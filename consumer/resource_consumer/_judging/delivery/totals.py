@@ -40,7 +40,8 @@ def add_up(
         return Total(resource, level, None, Outcome.NO_REPLICAS, _NOBODY, abs(level), 0, abs(level) * waiting, 0, 0)
     findings = [finding for _, finding in named]
     read = [finding for finding in findings if finding.measured is not None]
-    asked, limit = round(sum(each.asked for each in findings), 3), min(each.limit for each in findings)
+    asked = round(sum(each.asked for each in findings), 3)
+    limit = min(each.limit + each.crowded for each in findings)  # another driver's leaving is no rise in capacity
     measured = sum(each.measured or 0 for each in read) if read else None
     total = Total(resource, asked, measured, Outcome.DELIVERED)
     if limit < math.inf:
@@ -86,6 +87,9 @@ def add_up(
 
 def _cause(named: Sequence[tuple[str, Finding]], unsent: float, error: float) -> tuple[Outcome, str]:
     if unsent > error / 2:
+        name, most = max(named, key=lambda pair: pair[1].crowded)
+        if most.crowded:
+            return Outcome.STARVED, f"{name}: other drivers' load takes up its limit: stop them, or raise the limit"
         return Outcome.LOST, "a replica that should share it is not ready, and the others are at their limit"
     failed = [pair for pair in named if pair[1].outcome.failed and pair[1].outcome is not Outcome.SATURATED]
     if not failed:
