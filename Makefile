@@ -4,13 +4,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: demo test e2e differential upstream repeat lint bench
+.PHONY: demo test faults e2e differential upstream repeat lint bench
 
 demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2
+
+faults: $(INSTALLED)
+	$(BIN)/python -m tests.consumer.fault_matrix 10000 --processes 2 $(ARGS)
 
 e2e: $(INSTALLED)
 	PYTHON=$(BIN)/python tests/testbed/run-e2e $(BIN)/pytest $(ARGS)

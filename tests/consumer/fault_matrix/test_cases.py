@@ -1,0 +1,76 @@
+"""Faults at chosen moments, too narrow for a few hundred random cases to be sure of finding."""
+
+import pytest
+
+from tests.consumer.fault_matrix.cases import CPU, EXTERNAL, NEVER, Fault, Plan, Step, metric
+from tests.consumer.fault_matrix.matrix import run
+
+DISABLED = {"selectPolicy": "Disabled"}
+
+
+def plan(replicas, *steps, resource=CPU, up=None, window=60, **more):
+    """A stock cluster's timings. The target is 200m, or 10 of the external value, for each pod."""
+    behavior = {"scaleUp": up or {}, "scaleDown": {"stabilizationWindowSeconds": window}}
+    hpa = {"maxReplicas": 6, "metrics": [metric(resource)], "behavior": behavior}
+    steps = [Step({resource: (level, level)}, duration, expect) for level, duration, expect in steps]
+    return Plan(5, 15, 5, (0.2, 0.7), 5, 0, False, resource, replicas, hpa, steps=steps, **more)
+
+
+def fault(kind, at, length=0, size=0.0):
+    return Fault(kind, at, length, size, None)
+
+
+CASES = {
+    "the HPA goes blind for good before its window is over": (
+        plan(3, (130, 0, {"replicas": 1, "within": 200}), window=120),
+        fault("blind hpa", 60, NEVER),
+        "unseen",
+    ),
+    "only blindness keeps the HPA from being early": (
+        plan(3, (130, 0, {"replicas": 1, "not_before": 200}), status=1),
+        fault("blind hpa", 50, 170),
+        "unseen",
+    ),
+    "the count was set by hand in the step before": (
+        plan(1, (130, 60, {}), (530, 0, {"replicas": 3, "within": 100}), up=DISABLED, status=1),
+        fault("by hand", 50),
+        "scaled_by_other",
+    ),
+    "other load in the step before breaks a hold": (
+        plan(1, (130, 60, {}), (130, 0, {"replicas": 1, "hold": 60})),
+        fault("other driver", 48.5, 6, 1),
+        "disturbed",
+    ),
+    "other load in the step before raises the count": (
+        plan(1, (130, 90, {}), (130, 0, {"replicas": 6, "within": 100}), window=300, status=1),
+        fault("other driver", 30, 40, 1),
+        "disturbed",
+    ),
+    "a moment of another value is all that a sample needs": (
+        plan(5, (46, 0, {"replicas": 5, "hold": 60}), resource=EXTERNAL),
+        fault("other driver", 25.2, 1, 1),
+        "disturbed",
+    ),
+    "another driver takes up the limit for a while": (
+        plan(1, (130, 100, {}), cpu_limit=500),
+        fault("other driver", 10, 60, 1),
+        "starved",
+    ),
+}
+
+
+@pytest.mark.parametrize(("plan", "fault", "cause"), CASES.values(), ids=CASES)
+def test_a_fault_that_decides_the_outcome_voids_it(plan, fault, cause):
+    assert run(plan).status == plan.status
+    ended = run(plan, (fault,)).ended
+    assert (ended.exit_status, ended.cause) == (3, cause)
+
+
+def test_a_window_that_outlasts_a_blind_spell_passes():
+    waits = plan(3, (130, 0, {"replicas": 1, "not_before": 200}), window=240)
+    assert run(waits, (fault("blind hpa", 50, 160),)).status == 0
+
+
+def test_an_hpa_that_ignores_a_saturated_pod_fails_however_little_of_the_load_it_can_see():
+    stuck = plan(1, (930, 0, {"replicas": 5, "within": 100}), up=DISABLED, cpu_limit=500)
+    assert run(stuck).status == 1

@@ -1,0 +1,26 @@
+"""The first few hundred cases of the matrix. `make faults` runs ten thousand."""
+
+import ast
+import sys
+from pathlib import Path
+
+from tests.consumer.fault_matrix import oracle
+from tests.consumer.fault_matrix.cases import FAULTS
+from tests.consumer.fault_matrix.matrix import run_seed
+
+SEEDS = range(400)
+
+
+def test_no_false_pass_no_blame_and_no_failure_of_a_healthy_run():
+    results = {seed: run_seed(seed) for seed in SEEDS}
+    wrong = {seed: result.violations for seed, result in results.items() if result.violations}
+    assert not wrong, "see one with: python -m tests.consumer.fault_matrix --replay SEED"
+    assert {fault.kind for result in results.values() for fault in result.faults} == set(FAULTS)
+    assert {result.status for result in results.values() if result.faults} >= {0, 1, 3}
+
+
+def test_the_oracle_imports_nothing_of_the_project():
+    nodes = list(ast.walk(ast.parse(Path(oracle.__file__).read_text())))
+    modules = [node.module or "." for node in nodes if isinstance(node, ast.ImportFrom)]
+    modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    assert {module.partition(".")[0] for module in modules} <= sys.stdlib_module_names
