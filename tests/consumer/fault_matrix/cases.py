@@ -1,7 +1,7 @@
 """Seeded scenarios, each right or wrong by construction, and the faults that they are crossed with."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 MI = 2**20
 CPU, MEMORY, GAUGE, EXTERNAL = "cpu", "memory", "metric:qps", "external:queue"
@@ -123,7 +123,7 @@ class _Writer:
     def level_for(self, count):
         """Far enough from where the HPA rounds that an error within the tolerance changes nothing."""
         unit = MI if self.plan.resource == MEMORY else 1
-        share = max(0, count - self.rng.uniform(0.3, 0.42))
+        share = max(0, count - (self.rng.uniform(0.3, 0.42) if count < 5 else 0.25))
         return round(share * TARGETS[self.plan.resource] / unit) * unit
 
     def add(self, count, duration=0, expect=None, *, ramp=False):
@@ -245,4 +245,12 @@ def make_faults(seed, plan, landmarks, end):
             length = NEVER
         return Fault(kind, at, length, rng.random(), rng.choice([None, rng.randrange(6), rng.randrange(6)]))
 
-    return tuple(fault() for _ in range(rng.choice([1, 1, 1, 2])))
+    aim = rng.random()
+    if aim < 0.08:  # something happens behind a silent watch, just before a decision
+        at = max(0.6, rng.choice([end, *landmarks[-2:]]) - rng.uniform(0, 2))
+        hidden = replace(fault(), at=at, kind=rng.choice(["by hand", "by hand", "killed", "blind hpa"]))
+        return replace(fault(), at=at - rng.uniform(0, 0.5), kind="silent watch"), hidden
+    if aim < 0.14:  # one pod after another goes just after a tick, so that the others' readings all look right
+        at = (rng.randrange(4) + rng.uniform(0.01, 0.2)) * plan.period
+        return (Fault("killed", at, NEVER, rng.uniform(0, 0.2), rng.randrange(6)),)
+    return tuple(fault() for _ in range(rng.choice([1, 1, 1, 1, 2])))
