@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._core.events import Event, Result
+from .._core.events import Event, Result, ScaleChanged
 from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING, format_duration
 from .._scenario.steps import Step
@@ -17,6 +17,7 @@ from .reading_check import ReadingCheck
 from .verdict import Verdict
 
 _CONFIRMATION_PATIENCE = 150.0
+_MISDIRECTED = "the replicas changed while a watch was broken, so it went to the former ones"
 
 
 class StepCheck:
@@ -42,6 +43,7 @@ class StepCheck:
         self._grace = 3 * settings.period + 10
         self._decided: tuple[float, Verdict] | None = None
         self._unwatched_since = math.inf
+        self._counts_when_misdirected: int | None = None
         if expected := step.expect:
             hpa = state.autoscaler() if expected.concerns_hpa else None
             reading = ReadingCheck(hpa, state, self.delivery, settings, step.load_at(0), start) if hpa else None
@@ -53,6 +55,9 @@ class StepCheck:
         self.delivery(event)
         if self.expectation and self.end is None:
             self.expectation(event)
+        told_late = isinstance(event, ScaleChanged) and self._state.broken_watches and self.end is None
+        if told_late and self._counts_when_misdirected is None:
+            self._counts_when_misdirected = len(self.expectation.path) if self.expectation else 0
 
     def outcome(self, now: float) -> Verdict | None:
         """What the expectation has come to, if anything. It still wants a fresh read, and proof of the load."""
@@ -117,9 +122,12 @@ class StepCheck:
         self._warnings = list(self._weaknesses(end))
         self._as_called_for = self._count_is_what_the_load_calls_for()
 
-    def disturbance(self) -> str:
+    def disturbance(self, counts: float = math.inf) -> str:
+        """What may have misled the autoscaler about this step's first `counts`, or by default about any to come."""
         hpa = self._state.autoscaler()
-        return self.delivery.disturbance({metric.load for metric in hpa.spec.metrics} if hpa else ())
+        read = {metric.load for metric in hpa.spec.metrics} if hpa else set()
+        misdirected = self._counts_when_misdirected is not None and self._counts_when_misdirected < counts
+        return self.delivery.disturbance(read) or _MISDIRECTED * misdirected
 
     def verdict(self, earlier_disturbance: str = "") -> Verdict:
         assert self.end is not None
@@ -153,7 +161,7 @@ class StepCheck:
         if other := self.delivery.other_load(self._read_by_hpa()) or self._undriven_cause(outcome):
             return Verdict(Result.INCONCLUSIVE, "other_load", other)
         # After a disturbance, only an outcome stands that the load as asked would have led to as well.
-        disturbance = self.disturbance() or earlier_disturbance
+        disturbance = self.disturbance(len(self.expectation.path)) or earlier_disturbance
         if disturbance and (outcome.result is Result.PASSED) != self._as_called_for:
             message = f"the load was briefly off, which may have misled the autoscaler: {disturbance}"
             return Verdict(Result.INCONCLUSIVE, "disturbed", message)

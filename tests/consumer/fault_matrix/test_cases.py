@@ -1,5 +1,7 @@
 """Faults at chosen moments, too narrow for a few hundred random cases to be sure of finding."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.consumer.fault_matrix.cases import CPU, EXTERNAL, NEVER, Fault, Plan, Step, metric
@@ -13,7 +15,7 @@ def plan(replicas, *steps, resource=CPU, up=None, window=60, **more):
     behavior = {"scaleUp": up or {}, "scaleDown": {"stabilizationWindowSeconds": window}}
     hpa = {"maxReplicas": 6, "metrics": [metric(resource)], "behavior": behavior}
     steps = [Step({resource: (level, level)}, duration, expect) for level, duration, expect in steps]
-    return Plan(5, 15, 5, (0.2, 0.7), 5, 0, False, resource, replicas, hpa, steps=steps, **more)
+    return replace(Plan(5, 15, 5, (0.2, 0.7), 5, 0, False, resource, replicas, hpa, steps=steps), **more)
 
 
 def fault(kind, at, length=0, size=0.0):
@@ -55,6 +57,36 @@ CASES = {
         plan(1, (130, 100, {}), cpu_limit=500),
         fault("other driver", 10, 60, 1),
         "starved",
+    ),
+    "a frozen pod takes up a higher load late": (
+        plan(1, (10, 100, {}), (190, 30, {})),
+        fault("frozen", 99.9, 4),
+        "starved",
+    ),
+    "a frozen pod's late reading covers more than its interval": (
+        plan(1, (190, 120, {})),
+        fault("frozen", 50.1, 8.9),
+        "starved",
+    ),
+    "a replaced pod keeps the HPA from acting on what it reads": (
+        plan(
+            4,
+            (950, 0, {"replicas": 4, "hold": 2}),
+            status=1,
+            period=1,
+            sync=2,
+            lag=0.81,
+            phases=(0.42, 0.59),
+            pod_start=1.44,
+            status_first=False,
+        ),
+        Fault("killed", 2.22, 0, 1, 0),
+        "disturbed",
+    ),
+    "load goes to pods that left while the watch was dead, which starts the window early": (
+        plan(5, (330, 0, {"replicas": 2}), (130, 0, {"replicas": 1, "not_before": 45}), grace=100),
+        fault("dead watch", 50, 70),
+        "disturbed",
     ),
 }
 

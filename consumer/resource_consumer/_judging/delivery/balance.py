@@ -200,7 +200,9 @@ class Balance:
 
     @property
     def was_disturbed(self) -> bool:
-        """Whether an autoscaler's sample may have been off by more than the margin."""
+        """Whether an autoscaler's sample may have been off by more than the margin, or missing for a new server."""
+        if any(flaw.event.outcome in (Outcome.LOST, Outcome.RESTARTED) for flaw in self._flaws):
+            return True
         sums = self._all_sums()
         seconds = sums.seconds
         return bool(seconds) and self.errors.may_mislead(self.resource, self._margin(sums) / seconds, seconds)

@@ -14,6 +14,7 @@ from .findings import Band, Finding, Usage, compare, saturation, unmeasured
 CPU_WINDOW = 0.9
 _CPU_SETTLING = 0.05
 _CPU_PAYBACK = 0.5  # the longest that the server rests after a burst of its own usage
+_LATE = 0.5  # a request that takes this much longer than those before it was held up, and not merely on its way
 _MAX_MEMORY_SETTLING = 120.0
 
 
@@ -27,6 +28,13 @@ class _Mark:
     maybe_held: float  # more than `asked` if a lower share went unanswered
     rises: float
     falls: float
+    sent: float
+    overdue: float  # the millicore-seconds of rises that were taken up late
+
+    @property
+    def delay(self) -> float:
+        """From sending to reading, plus a constant: the two are on different clocks."""
+        return self.reading.uptime_seconds - self.sent
 
 
 class Meter:
@@ -37,7 +45,7 @@ class Meter:
         self._share = self._before_mark = Load()
         self._answer: Answer | None = None
         self._round = 0
-        self._sent = self._answered = 0.0
+        self._sent = self._answered = self._closing = self._overdue = 0.0
         self._marks: deque[_Mark] = deque()
         self._unanswered: list[tuple[float, Load]] = []  # the intervals since the last mark: how long, and the share
         self._open: list[Finding] = []
@@ -49,6 +57,7 @@ class Meter:
         if isinstance(answer, NotSent) or (isinstance(answer, Reading) and not answer.applied):
             # This share never took effect, so the interval goes on until one does.
             return self._all(Outcome.SETTLING)
+        self._closing = sent
         findings = self._close_interval(sent, answer)
         for finding in findings:
             finding.since_round = self._round if finding.since_round is None else finding.since_round
@@ -139,6 +148,12 @@ class Meter:
         usage = Usage((after.used_seconds - before.used_seconds) * rate, level, leased, limit, own, others)
         finding = self._compare(CPU, Band(asked, max(low, 0.0), high), usage, reading)
         finding.since_round = first.round
+        # An error counts for as long as the interval was on the driver's clock, which a late reading outlasts.
+        interval = max(last.sent - first.sent, CPU_WINDOW)
+        finding.error *= seconds / interval if seconds > interval + _LATE else 1
+        if overdue := last.overdue - first.overdue:
+            finding.error += overdue / interval
+            finding.outcome, finding.detail = Outcome.STARVED, "it took up its share late: free the host"
         return finding
 
     def _measure_memory(self, resource: str, reading: Reading) -> Finding:
@@ -188,9 +203,9 @@ class Meter:
     def _mark_at(self, number: int, reading: Reading) -> _Mark:
         """Unanswered shares count from when they were sent: whether or not they arrived, they were due."""
         if not self._marks:
-            return _Mark(number, reading, 0.0, 0.0, 0.0, 0.0)
+            return _Mark(number, reading, 0.0, 0.0, 0.0, 0.0, self._closing, 0.0)
         last = self._marks[-1]
-        mark = _Mark(number, reading, last.asked, last.maybe_held, last.rises, last.falls)
+        mark = _Mark(number, reading, last.asked, last.maybe_held, last.rises, last.falls, self._closing, self._overdue)
         rest = reading.uptime_seconds - last.reading.uptime_seconds - sum(seconds for seconds, _ in self._unanswered)
         before, highest = self._before_mark.cpu, 0
         for seconds, share in (*self._unanswered, (rest, self._share)):
@@ -204,7 +219,9 @@ class Meter:
 
     def _mark(self, number: int, sent: float, share: Load, reading: Reading) -> None:
         held = [self._share, *(each for _, each in self._unanswered)] if self._marks else [Load()]
-        self._marks.append(self._mark_at(number, reading))
+        self._marks.append(mark := self._mark_at(number, reading))
+        late = mark.delay - min(each.delay for each in self._marks)
+        self._overdue = mark.overdue + max(share.cpu - self._share.cpu, 0) * late * (late > _LATE)
         # The window before the next one is kept too: a burst in one is given back in the other.
         reach = CPU_WINDOW + max(0.0, CPU_WINDOW - self._settings.period)
         while len(self._marks) > 2 and reading.uptime_seconds - self._marks[1].reading.uptime_seconds >= reach:
