@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._core.events import Event, Result
+from .._core.events import Event, Result, ScaleChanged
 from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING, format_duration
 from .._scenario.steps import Step
@@ -17,6 +17,7 @@ from .reading_check import ReadingCheck
 from .verdict import Verdict
 
 _CONFIRMATION_PATIENCE = 150.0
+_MISDIRECTED = "the replicas changed while a watch was broken, so it went to the former ones"
 
 
 class StepCheck:
@@ -42,6 +43,7 @@ class StepCheck:
         self._grace = 3 * settings.period + 10
         self._decided: tuple[float, Verdict] | None = None
         self._unwatched_since = math.inf
+        self._counts_when_misdirected: int | None = None
         if expected := step.expect:
             hpa = state.autoscaler() if expected.concerns_hpa else None
             reading = ReadingCheck(hpa, state, self.delivery, settings, step.load_at(0), start) if hpa else None
@@ -53,6 +55,9 @@ class StepCheck:
         self.delivery(event)
         if self.expectation and self.end is None:
             self.expectation(event)
+        told_late = isinstance(event, ScaleChanged) and self._state.broken_watches and self.end is None
+        if told_late and self._counts_when_misdirected is None:
+            self._counts_when_misdirected = len(self.expectation.path) if self.expectation else 0
 
     def outcome(self, now: float) -> Verdict | None:
         """What the expectation has come to, if anything. It still wants a fresh read, and proof of the load."""
@@ -117,9 +122,16 @@ class StepCheck:
         self._warnings = list(self._weaknesses(end))
         self._as_called_for = self._count_is_what_the_load_calls_for()
 
-    def verdict(self) -> Verdict:
+    def disturbance(self, counts: float = math.inf) -> str:
+        """What may have misled the autoscaler about this step's first `counts`, or by default about any to come."""
+        hpa = self._state.autoscaler()
+        read = {metric.load for metric in hpa.spec.metrics} if hpa else set()
+        misdirected = self._counts_when_misdirected is not None and self._counts_when_misdirected < counts
+        return self.delivery.disturbance(read) or _MISDIRECTED * misdirected
+
+    def verdict(self, earlier_disturbance: str = "") -> Verdict:
         assert self.end is not None
-        verdict, delivery, check = self._decide(), self.delivery, self.expectation
+        verdict, delivery, check = self._decide(earlier_disturbance), self.delivery, self.expectation
         milestones = {**delivery.milestones, **check.milestones} if check and check.milestones else {}
         verdict = replace(verdict, milestones=milestones, means=delivery.means())
         if verdict.result is Result.PASSED:
@@ -133,7 +145,7 @@ class StepCheck:
         lines = [verdict.message, *[f"meanwhile: {failure}"] * bool(failure and failure not in verdict.message)]
         return replace(verdict, message="\n  ".join([*lines, *load, *delivery.held_back(), *self._details]))
 
-    def _decide(self) -> Verdict:
+    def _decide(self, earlier_disturbance: str) -> Verdict:
         outcome = self._decided[1] if self._decided else Verdict(Result.PASSED)
         if outcome.result is Result.BROKEN:
             return outcome
@@ -149,7 +161,8 @@ class StepCheck:
         if other := self.delivery.other_load(self._read_by_hpa()) or self._undriven_cause(outcome):
             return Verdict(Result.INCONCLUSIVE, "other_load", other)
         # After a disturbance, only an outcome stands that the load as asked would have led to as well.
-        if (outcome.result is Result.PASSED) != self._as_called_for and (disturbance := self.delivery.disturbance()):
+        disturbance = self.disturbance(len(self.expectation.path)) or earlier_disturbance
+        if disturbance and (outcome.result is Result.PASSED) != self._as_called_for:
             message = f"the load was briefly off, which may have misled the autoscaler: {disturbance}"
             return Verdict(Result.INCONCLUSIVE, "disturbed", message)
         return outcome
@@ -158,11 +171,9 @@ class StepCheck:
         check = self.expectation
         if not (check and check.reading and (goal := check.expected.final_replicas)):
             return False
-        return (
-            self._state.ready
-            < goal.low
-            <= max((each.calls_for or 0 for each in self._state.readings.values()), default=0)
-        )
+        # A saturated pod shows only part of the load, so any call for more is all that the HPA can know.
+        calls_for = max((each.calls_for or 0 for each in self._state.readings.values()), default=0)
+        return self._state.ready < min(goal.low, calls_for)
 
     def _undriven_cause(self, outcome: Verdict) -> str:
         check = self.expectation
