@@ -19,7 +19,7 @@ from .._core.units import TIME_ROUNDING, format_amount, format_duration
 from .._scenario.expectation import Expectation, Range
 from .explanation import explain_count, explain_move
 from .platform_state import PlatformState
-from .reading_check import ReadingCheck
+from .reading_check import ONE_SYNC, ReadingCheck
 from .verdict import Verdict
 
 _CHANGES = (ScaleChanged, RequestsChanged, RecommendationChanged, ReplicaChanged, ConditionChanged, AutoscalerRead)
@@ -57,7 +57,8 @@ class ExpectationCheck:
         self._failure: tuple[float, str] | None = None
         self._reached_at: float | None = None
         self._blind_before = 0.0  # the HPA's blind seconds when the hold began
-        self._met, self._met_at = False, math.inf
+        self._met, self._met_at, self._was_prompted = False, math.inf, False
+        self._met_by_reading = False
         self.was_cut_short = False  # the hold was over by the clock, and nearly so by the time that the HPA could see
         self._observe(start)
         self.milestones.clear()
@@ -67,11 +68,20 @@ class ExpectationCheck:
             self._pass_time(event.t)
         if self.reading:
             self.reading(event)
-        if isinstance(event, WatchChanged) and event.broken and self.expected.hold and not self.was_cut_short:
-            # A watch is found dead only later, and the hold may have ended in its silence.
-            self._met &= self._met_at <= self._state.broken_watches[event.watch]
+        if isinstance(event, WatchChanged) and event.watch in self._state.broken_watches and not self.was_cut_short:
+            # A watch is found dead only later, and the count may have moved in its silence.
+            self._met &= self._met_at <= self._state.broken_watches[event.watch] or self._was_prompted
+        if (
+            isinstance(event, ScaleChanged)
+            and self.reading
+            and event.t < self._met_at + ONE_SYNC
+            and self._met_by_reading
+        ):
+            self._met &= event.desired == self.path[-1] or self._was_prompted  # or the reading that met it has moved it
         if isinstance(event, ScaleChanged) and event.by:
-            self.scaled_by_other(event)
+            self._void = self._void or (
+                scaled_by_other(event, f"after {self._since(event.t)}") if self.reading else None
+            )
         if isinstance(event, _CHANGES) or (isinstance(event, LoadJudged | WatchChanged) and not self._met):
             self._observe(event.t)
         if isinstance(event, AutoscalerRead) and (goal := self.expected.final_replicas) and event.calls_for is not None:
@@ -80,12 +90,6 @@ class ExpectationCheck:
                 self.milestones.setdefault("hpa_saw", event.t)
             elif len(self.path) == 1:
                 self.milestones.pop("hpa_saw", None)  # that was a stale sample, not this load
-
-    def scaled_by_other(self, event: ScaleChanged) -> None:
-        if self.reading and not self._void:
-            when = f"after {self._since(event.t)}" if event.t >= self._start else "in an earlier step"
-            what = f"{event.by} scaled the workload to {event.desired} {when}"
-            self._void = _inconclusive("scaled_by_other", f"{what}, so the count is not the HPA's: leave it to the HPA")
 
     def verdict(self, now: float) -> Verdict | None:
         """What the events so far say, or None while that is open."""
@@ -153,9 +157,10 @@ class ExpectationCheck:
             return
         reading, hold = self.reading, self.expected.hold
         # A load that moves is read in full only when it has come to rest, so that waits for the step's end.
-        convinced = not reading or reading.pressed or (reading.prompted and not hold) or reading.matched
+        self._was_prompted = not hold and (not reading or reading.prompted)
+        convinced = not reading or self._was_prompted or reading.pressed or reading.matched
         self._met = self._has_held(now) and convinced and (self.expected.has_goal or _has_come(now, self._end))
-        self._met_at = now
+        self._met_at, self._met_by_reading = now, bool(reading and reading.read_at > now - ONE_SYNC and not hold)
 
     def _observe(self, now: float) -> None:
         if self._failure or self._void or self.was_cut_short:
@@ -284,6 +289,11 @@ class ExpectationCheck:
 
 def _has_come(now: float, time: float) -> bool:
     return now >= time - 1000 * TIME_ROUNDING
+
+
+def scaled_by_other(event: ScaleChanged, when: str) -> Verdict:
+    what = f"{event.by} scaled the workload to {event.desired} {when}"
+    return _inconclusive("scaled_by_other", f"{what}, so the count is not the HPA's: leave it to the HPA")
 
 
 def _inconclusive(cause: str, message: str) -> Verdict:

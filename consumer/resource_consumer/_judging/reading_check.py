@@ -12,7 +12,7 @@ from .._core.units import format_amount
 from .delivery.account import DeliveryAccount
 from .platform_state import PlatformState
 
-_ONE_SYNC = 0.5  # a reading, and the count that it led to, are told at most this far apart
+ONE_SYNC = 0.5  # a reading, and the count that it led to, are told at most this far apart
 
 
 class ReadingCheck:
@@ -54,6 +54,10 @@ class ReadingCheck:
             return
         self._update(event.t)
 
+    @property
+    def read_at(self) -> float:
+        return max((each.t for each in self._readings()), default=-math.inf)
+
     def seconds_blind(self, now: float) -> float:
         return self.blind_seconds + (now - self._updated_at) * (not self.informed)
 
@@ -62,7 +66,7 @@ class ReadingCheck:
 
     def last_able_to_move(self, now: float) -> float:
         """The last time, before any sync at `now`, at which it could read its metrics."""
-        return self._unreadable_from if self._unreadable or now - self._unreadable_until < _ONE_SYNC else now
+        return self._unreadable_from if self._unreadable or now - self._unreadable_until < ONE_SYNC else now
 
     def _update(self, now: float) -> None:
         self.blind_seconds, self.unreadable_seconds = self.seconds_blind(now), self.seconds_unreadable(now)
@@ -147,6 +151,12 @@ class ReadingCheck:
         target = format_amount(metric.load, self.hpa.target_per_pod(metric))
         each = "" if metric.source.target.type == "Value" else " a pod"
         return f"{label(metric.load)} {format_amount(metric.load, asked)} against a target of {target}{each}"
+
+    @property
+    def moved_against_the_load(self) -> bool:
+        """Whether the count has gone a way that this load never called for. Something before the step did that."""
+        moved, wanted = self._state.desired - self._began, self.hpa.clamp(self.proposal(self._began)) - self._began
+        return bool(moved) and moved * wanted <= 0 and self.load_calls_for != self._state.desired
 
     @property
     def load_calls_for(self) -> int:

@@ -10,7 +10,7 @@ from .._core.units import TIME_ROUNDING, format_duration
 from .._scenario.steps import Step
 from .delivery.account import DeliveryAccount
 from .delivery.balance import figures
-from .expectation_check import ExpectationCheck
+from .expectation_check import ExpectationCheck, scaled_by_other
 from .explanation import details
 from .platform_state import PlatformState
 from .reading_check import ReadingCheck
@@ -36,6 +36,8 @@ class StepCheck:
         self.start = start
         self.end: float | None = None
         self.delivery = DeliveryAccount(settings, first_round, step.allow, per_replica=step.per_replica)
+        # New requests may take new pods. Each can miss two intervals as it goes.
+        self.delivery.replacements = 2 * state.desired if step.expect and step.expect.requests else 0
         self.expectation: ExpectationCheck | None = None
         self._step = step
         self._state = state
@@ -121,6 +123,16 @@ class StepCheck:
         self.end, self._details = end, details(self._state, self.start)
         self._warnings = list(self._weaknesses(end))
         self._as_called_for = self._count_is_what_the_load_calls_for()
+        self._against_the_load = ""
+        reading = self.expectation and self.expectation.reading
+        if reading and reading.moved_against_the_load and not self._as_called_for and self._is_a_level_of_its_own():
+            self._against_the_load = (
+                f"the count went to {self._state.desired} on samples from before this step, whose load calls for "
+                f"{reading.load_calls_for}: let the step before it last longer"
+            )
+
+    def _is_a_level_of_its_own(self) -> bool:
+        return self._step.is_level_from(0) and "other_load" not in self._step.allow
 
     def disturbance(self, counts: float = math.inf) -> str:
         """What may have misled the autoscaler about this step's first `counts`, or by default about any to come."""
@@ -129,9 +141,10 @@ class StepCheck:
         misdirected = self._counts_when_misdirected is not None and self._counts_when_misdirected < counts
         return self.delivery.disturbance(read) or _MISDIRECTED * misdirected
 
-    def verdict(self, earlier_disturbance: str = "") -> Verdict:
+    def verdict(self, earlier_disturbance: str = "", set_by_other: ScaleChanged | None = None) -> Verdict:
+        """The arguments tell of earlier steps: what upset them, and who set a count that the HPA left alone."""
         assert self.end is not None
-        verdict, delivery, check = self._decide(earlier_disturbance), self.delivery, self.expectation
+        verdict, delivery, check = self._decide(earlier_disturbance, set_by_other), self.delivery, self.expectation
         milestones = {**delivery.milestones, **check.milestones} if check and check.milestones else {}
         verdict = replace(verdict, milestones=milestones, means=delivery.means())
         if verdict.result is Result.PASSED:
@@ -140,12 +153,13 @@ class StepCheck:
             warnings = [*self._step.warnings, *delivery.warnings(), *self._warnings]
             return replace(verdict, cause=cause, message="; ".join(remarks), warnings=warnings)
         newest = filter(None, map(delivery.newest, self._step.levels_at(0)))
-        load = [f"the load: {figures(event)}" for event in newest] if verdict.result is not Result.UNDELIVERED else []
+        load = [f"the load: {figures(event)}" for event in newest if event.measured is not None]
+        load = [] if verdict.result is Result.UNDELIVERED else load
         failure = self._decided[1].message if self._decided and self._decided[1].result is Result.FAILED else ""
         lines = [verdict.message, *[f"meanwhile: {failure}"] * bool(failure and failure not in verdict.message)]
         return replace(verdict, message="\n  ".join([*lines, *load, *delivery.held_back(), *self._details]))
 
-    def _decide(self, earlier_disturbance: str) -> Verdict:
+    def _decide(self, earlier_disturbance: str, set_by_other: ScaleChanged | None) -> Verdict:
         outcome = self._decided[1] if self._decided else Verdict(Result.PASSED)
         if outcome.result is Result.BROKEN:
             return outcome
@@ -158,13 +172,17 @@ class StepCheck:
             return Verdict.of(doubt)
         if not self.expectation or outcome.result is Result.INCONCLUSIVE:
             return outcome
+        if set_by_other and self.expectation.reading and set_by_other.t <= self.start:
+            return scaled_by_other(set_by_other, "in an earlier step")
         if other := self.delivery.other_load(self._read_by_hpa()) or self._undriven_cause(outcome):
             return Verdict(Result.INCONCLUSIVE, "other_load", other)
         # After a disturbance, only an outcome stands that the load as asked would have led to as well.
         disturbance = self.disturbance(len(self.expectation.path)) or earlier_disturbance
         if disturbance and (outcome.result is Result.PASSED) != self._as_called_for:
-            message = f"the load was briefly off, which may have misled the autoscaler: {disturbance}"
+            message = f"the run was disturbed, which may have misled the autoscaler: {disturbance}"
             return Verdict(Result.INCONCLUSIVE, "disturbed", message)
+        if outcome.result is Result.PASSED and self._against_the_load:
+            return Verdict(Result.INCONCLUSIVE, "unseen", self._against_the_load)
         return outcome
 
     def _hpa_sees_the_need(self) -> bool:
@@ -198,7 +216,8 @@ class StepCheck:
         if not (self.expectation and (reading := self.expectation.reading)):
             return
         expected, length = self.expectation.expected, end - self.start
-        if expected.final_replicas and not expected.hold and reading.load_calls_for not in expected.final_replicas:
+        goal = expected.final_replicas
+        if goal and not expected.hold and reading.load_calls_for not in goal and "other_load" not in self._step.allow:
             yield (
                 f"the count is not settled: this load calls for {reading.load_calls_for}, and the step ended at "
                 f"{self._state.desired}. To insist on a count that stays, add `settled: true`"

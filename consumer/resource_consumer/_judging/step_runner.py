@@ -58,8 +58,6 @@ class StepRunner:
     def _begin(self, index: int, due: float, round_number: int) -> Load:
         step = self.steps[index]
         check = StepCheck(step, due, round_number, self._state, self._settings)
-        if check.expectation and self._scaled_by_other:
-            check.expectation.scaled_by_other(self._scaled_by_other)
         self.current, self._started = RunningStep(index, step, check), True
         self._awaiting_verdict.append(self.current)
         self._emit(StepStarted(t=due, step=index, name=step.name))
@@ -69,7 +67,11 @@ class StepRunner:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, ScaleChanged) and event.by and self._started:
-            self._scaled_by_other = event
+            self._scaled_by_other, self._disturbance = event, f"{event.by} scaled the workload to {event.desired}"
+        elif (
+            isinstance(event, ScaleChanged) and self._scaled_by_other and event.desired != self._scaled_by_other.desired
+        ):
+            self._scaled_by_other = None
         for running in self._awaiting_verdict:
             running.check(event)
         if isinstance(event, LoadJudged) and self._awaiting_verdict:
@@ -116,7 +118,9 @@ class StepRunner:
     def _conclude(self, now: float, cut_short: Verdict | None = None) -> None:
         running = self._awaiting_verdict.popleft()
         end = running.check.end
-        verdict = cut_short if cut_short and end is None else running.check.verdict(self._disturbance)
+        verdict = (
+            cut_short if cut_short and end is None else running.check.verdict(self._disturbance, self._scaled_by_other)
+        )
         self._disturbance = running.check.disturbance() or self._disturbance
         ended = StepEnded(
             t=now,

@@ -3,7 +3,7 @@
 import anyio
 import pytest
 
-from resource_consumer import ConfigError, DeliveryError, ResourceConsumer, run_scenario
+from resource_consumer import ConfigError, DeliveryError, ExpectationError, ResourceConsumer, run_scenario
 from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from resource_consumer._core.events import AutoscalerRead, PlatformNoted, ScaleChanged
@@ -219,19 +219,26 @@ def down(**rules):
 )
 def test_a_failure_names_the_rule_that_holds_the_count(plan, load, setup, reason):
     workload, load = {"replicas": 4, "requests": {"cpu": "200m"}}, setup.pop("cpu", load)
-    predicted = plan({"cpu": load, "expect": {"replicas": 1, "within": "2m"}}, workload=workload, **setup)
+    # With pods that are old enough, no sample takes in the time before the load.
+    step = {"cpu": load, "expect": {"replicas": 1, "within": "2m"}}
+    predicted = plan(step, workload=workload, model={"pod_start": 0}, **setup)
     assert (predicted.status, "it stays at 4 because" in predicted.headline) == (1, True)
     assert reason in predicted.headline
 
 
-def test_a_failure_names_the_policy_or_the_stale_samples(plan):
+def test_a_failure_names_the_policy(plan):
     slowly = down(policies=[{"type": "Pods", "value": 1, "periodSeconds": 600}])
     workload = {"replicas": 4, "requests": {"cpu": "200m", "memory": "200Mi"}}
     held = plan({"cpu": "50m", "expect": {"replicas": 1, "within": "2m"}}, workload=workload, hpa=slowly)
     assert "it stays at 3 because its scaleDown policy allows 1 pods in 600s" in held.headline
-    step = {"memory": "250Mi", "expect": {"never_above": 3, "hold": "3m"}}
-    setup = {"metrics": [resource("memory")], "model": {"pod_start": "1s", "metrics_resolution": "1m"}}
-    assert "on samples from before the last scale-up" in plan(step, **setup).headline
+
+
+async def test_an_overshoot_is_put_down_to_the_stale_samples():
+    history = {0: 1, 1: read(250), 1.1: 3, 16: read(450, 3), 16.1: 5}
+    with pytest.raises(
+        ExpectationError, match="it overshot to 5 on samples from before the last scale-up, where this load calls for 3"
+    ):
+        await step(with_hpa(history), "250m", {"never_above": 3, "hold": "1m"})
 
 
 FROM_ZERO = {"metrics": [named("External", "AverageValue", 10)], "workload": {"replicas": 0}}

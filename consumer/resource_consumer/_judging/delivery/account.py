@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from ..._core.events import Event, LoadJudged, OtherLoadSeen, Outcome, TickSent
 from ..._core.load import EXTERNAL, MEMORY, label
@@ -23,6 +24,8 @@ class DeliveryAccount:
         self.end_round: int | None = None
         self.milestones: dict[str, float] = {}
         self.allow = allow
+        self.replacements = 0  # the intervals in which replicas may be replaced, because the step asks for that
+        self._replaced_in: set[int] = set()
         self.per_replica = per_replica
         self._settings = settings
         self._resources = 0
@@ -58,6 +61,9 @@ class DeliveryAccount:
             return  # a mean that reaches back into the load before
         if outcome is Outcome.OOM_KILLED and "oom" in self.allow:
             self._oom_kill = event
+        if outcome is Outcome.LOST and len(self._replaced_in | {event.round}) <= self.replacements:
+            self._replaced_in.add(event.round)
+            event = replace(event, outcome=Outcome.LEFT, measured=None, error=0.0, unread=event.error)
         unverified = outcome is Outcome.UNVERIFIED and self._settings.allow_unverified
         self._balances[resource].enter(event, allowed=unverified or bool(self._oom_kill and outcome in _AFTER_OOM))
         if self.arriving and len(self._balances) == self._resources and not unverified:
