@@ -2,6 +2,7 @@
 
 import json
 
+import anyio
 import pytest
 from ruamel.yaml import YAML
 
@@ -10,7 +11,7 @@ from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from resource_consumer._kube.api import Api, ApiError
 from resource_consumer._kube.reference import Kind
 from resource_consumer._platforms.kubernetes import doctor
-from resource_consumer._platforms.kubernetes.authorship import autoscalers_names, other_writer
+from resource_consumer._platforms.kubernetes.authorship import CountReader, autoscalers_names, other_writer
 from resource_consumer._platforms.kubernetes.autoscalers import VpaReader
 from resource_consumer._platforms.kubernetes.manifests import manifests, to_yaml
 from resource_consumer._platforms.kubernetes.pods import Pods
@@ -117,6 +118,34 @@ def test_the_writer_of_the_count_is_the_hpa_if_it_also_writes_the_hpas_status(wr
     assert other_writer(workload, kind, autoscalers_names(hpa, workload, kind)) == other
     hpa["metadata"]["ownerReferences"] = [{"kind": "ScaledObject"}]
     assert other_writer(workload, kind, autoscalers_names(hpa, workload, kind)) == other.replace("keda", "")
+
+
+SCALED = {"lastScaleTime": "2026-01-01T00:00:00Z", "currentReplicas": 2, "desiredReplicas": 0}
+
+
+@pytest.mark.parametrize(
+    ("status", "after", "by"),
+    [
+        (SCALED, -1, ""),
+        (SCALED, 0.1, ""),
+        (SCALED, 10, "someone"),
+        ({**SCALED, "currentReplicas": 0}, 0.1, "someone"),  # it found the count at zero
+        ({**SCALED, "desiredReplicas": 1}, 0.1, "someone"),
+        ({**SCALED, "lastScaleTime": None}, -1, "someone"),  # it has never had a reading
+    ],
+)
+async def test_a_count_with_no_writer_is_the_hpas_only_if_its_status_says_so(status, after, by):
+    told, kind, hpa = [], Kind("apps/v1", "Deployment", "deployments"), written_by(("k3s", "status"))
+    async with anyio.create_task_group() as tasks:
+        reader = CountReader(kind, tasks, lambda *change: told.append(change))
+        reader.on_workload({**written_by(("k3s", "scale")), "spec": {"replicas": 2}})
+        reader.on_hpa({**hpa, "status": status if after < 0 else {}})
+        for _ in range(2):
+            reader.on_workload({**written_by(("k3s", "status")), "spec": {"replicas": 0}})
+        assert reader.is_current == (len(told) > 1)
+        await anyio.sleep(max(after, 0))
+        reader.on_hpa({**hpa, "status": status})
+    assert told[:2] == [(2, ""), (0, by)]
 
 
 def test_a_vpas_first_upper_bound_is_readable():

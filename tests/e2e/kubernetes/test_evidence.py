@@ -77,6 +77,15 @@ def test_scaling_by_hand_is_not_the_hpas_doing(cluster, expect):
     assert (cause, headline.startswith("kubectl scaled the workload to 1")) == ("scaled_by_other", True)
 
 
+def test_scaling_to_zero_by_hand_is_noticed_although_it_leaves_no_name(cluster):
+    steps = [{"cpu": "20m", "expect": {"replicas": 1, "hold": "2m"}}]
+    run = cluster.run({"period": "5s", "workload": SMALL, "hpa": cpu_hpa(), "steps": steps})
+    run.wait_for("load_judged")
+    cluster.kubectl("scale", "deployment/consumer", "--replicas=0", "-n", run.namespace)
+    run.finish(3)
+    assert [(each.desired, each.by) for each in run.events("scale_changed") if each.by] == [(0, "someone")]
+
+
 @contextmanager
 def forgetful_proxy(host, port, idle_seconds):
     """A connection that waits too long for the server's next word stays open, and nothing more comes back on it."""

@@ -1,7 +1,77 @@
 """Who changed a workload's count. The API server records the last writer of every field."""
 
+from collections.abc import Callable
+
+import anyio
+from anyio.abc import TaskGroup
+
 from ..._kube.api import Object
 from ..._kube.reference import Kind
+
+_UNNAMED = "someone"
+_CLAIM_PATIENCE = 3.0  # an HPA writes its status straight after the count
+
+
+class CountReader:
+    """Tells each count with its writer, if that was not the autoscaler.
+
+    The API server stops recording the writer once a workload is scaled to zero. A change then waits for the HPA's
+    status to claim it.
+    """
+
+    def __init__(self, kind: Kind, tasks: TaskGroup, tell: Callable[[int, str], None]) -> None:
+        self._kind, self._tasks, self._tell = kind, tasks, tell
+        self._hpa: Object = {}
+        self._count = 0
+        self._unclaimed: anyio.CancelScope | None = None
+
+    @property
+    def is_current(self) -> bool:
+        return self._unclaimed is None
+
+    def on_hpa(self, hpa: Object) -> None:
+        self._hpa = hpa
+        if _scaled_to(hpa, self._count):
+            self._settle("")
+
+    def on_workload(self, workload: Object) -> None:
+        count, hpa = self._kind.desired(workload), self._hpa
+        if count == self._count and self._unclaimed:
+            return
+        self._settle(_UNNAMED)
+        changed, self._count = count != self._count, count
+        by = other_writer(workload, self._kind, autoscalers_names(hpa, workload, self._kind)) if hpa and changed else ""
+        if by != _UNNAMED:
+            self._tell(count, by)
+        elif _scaled_to(hpa, count) or _is_kedas(hpa):
+            self._tell(count, "")
+        else:
+            self._unclaimed = anyio.CancelScope()
+            self._tasks.start_soon(self._await_claim, self._unclaimed)
+
+    async def _await_claim(self, scope: anyio.CancelScope) -> None:
+        with scope:
+            await anyio.sleep(_CLAIM_PATIENCE)
+            self._settle(_UNNAMED)
+
+    def _settle(self, by: str) -> None:
+        if self._unclaimed:
+            self._unclaimed.cancel()
+            self._unclaimed = None
+            self._tell(self._count, by)
+
+
+def _scaled_to(hpa: Object, count: int) -> bool:
+    """The status of the sync that scales still has the count from before. One that has never scaled also desires 0."""
+    status = hpa.get("status") or {}
+    return bool(status.get("lastScaleTime")) and status.get("desiredReplicas", 0) == count != status.get(
+        "currentReplicas", 0
+    )
+
+
+def _is_kedas(hpa: Object) -> bool:
+    """KEDA itself takes its workloads to zero and back."""
+    return any(owner["kind"] == "ScaledObject" for owner in hpa["metadata"].get("ownerReferences", ()))
 
 
 def autoscalers_names(hpa: Object, workload: Object, kind: Kind) -> set[str]:
@@ -11,15 +81,14 @@ def autoscalers_names(hpa: Object, workload: Object, kind: Kind) -> set[str]:
         "kube-controller-manager",
         *(each.get("manager", "") for each in writers if each.get("subresource") == "status"),
     }
-    # KEDA itself takes its workloads to zero and back.
-    return names | {"keda" for owner in hpa["metadata"].get("ownerReferences", ()) if owner["kind"] == "ScaledObject"}
+    return names | {"keda"} if _is_kedas(hpa) else names
 
 
 def other_writer(workload: Object, kind: Kind, autoscaler: set[str]) -> str:
     """Empty if it was the autoscaler, or if the server keeps no record."""
     entries = _entries(workload)
     writers = {entry.get("manager", "") for entry in entries if _owns(entry, kind.count_path)}
-    return "" if not entries or writers & autoscaler else min(filter(None, writers), default="someone")
+    return "" if not entries or writers & autoscaler else min(filter(None, writers), default=_UNNAMED)
 
 
 def _entries(item: Object) -> list[Object]:

@@ -29,7 +29,7 @@ from ..._workload.template import Container
 from ..base import Platform
 from ..options import TargetOptions
 from . import doctor, objects
-from .authorship import autoscalers_names, other_writer
+from .authorship import CountReader
 from .autoscalers import HpaReader, VpaReader, event_reader, read_hpa
 from .leftovers import throwaway_name, throwaway_namespace
 from .metrics_api_install import installed_metrics_api
@@ -101,24 +101,19 @@ class Kubernetes(Platform):
         hpa_reader = HpaReader(stream, pods)
         vpa_reader = VpaReader(stream, found.pod.default.name if found.pod else "")
         hpa_names: set[str] = set()
-        hpa_seen: Object = {}
+        self._counts = CountReader(found.kind, tasks, pods.set_desired)
         listed = False
         self._watches: list[Watch] = []
 
         def on_workload(_name: str, workload: Object | None) -> None:
             if workload is None:
                 raise RunError(f"{self._reference} was deleted during the run")
-            by = (
-                other_writer(workload, found.kind, autoscalers_names(hpa_seen, workload, found.kind))
-                if hpa_seen
-                else ""
-            )
-            pods.set_desired(found.kind.desired(workload), by)
+            self._counts.on_workload(workload)
 
         def on_hpa(hpa_name: str, hpa: Object | None) -> None:
             if hpa and self._reference.is_target_of(hpa["spec"]["scaleTargetRef"], found.kind):
                 hpa_names.add(hpa_name)
-                hpa_seen.update(hpa)
+                self._counts.on_hpa(hpa)
                 self.autoscaler = read_hpa(hpa, pods.template or found.pod)
                 hpa_reader.update(self.autoscaler, hpa.get("status", {}))
             elif hpa_name in hpa_names:
@@ -152,7 +147,7 @@ class Kubernetes(Platform):
         stream.emit(CountConfirmed(t=0.0, since=0.0))
 
     async def confirm(self) -> bool:
-        return all(await gather(*(watch.confirm() for watch in self._watches)))
+        return all(await gather(*(watch.confirm() for watch in self._watches))) and self._counts.is_current
 
     async def _wait_for_pods(self, stream: Stream, state: PlatformState) -> None:
         pods, began = self._pods, anyio.current_time()
