@@ -19,11 +19,10 @@ from .._core.units import TIME_ROUNDING, format_amount, format_duration
 from .._scenario.expectation import Expectation, Range
 from .explanation import explain_count, explain_move
 from .platform_state import PlatformState
-from .reading_check import ONE_SYNC, ReadingCheck
+from .reading_check import ONE_SYNC, USUAL_LAG, ReadingCheck
 from .verdict import Verdict
 
 _CHANGES = (ScaleChanged, RequestsChanged, RecommendationChanged, ReplicaChanged, ConditionChanged, AutoscalerRead)
-_USUAL_LAG = 60.0  # from a new load to a stock HPA's reading of it
 # An HPA's windows run on while it is blind, so a hold as long as a window would always break just before its end.
 _LEAST_SHARE_OF_HOLD = 0.75
 _PASSED = Verdict(Result.PASSED)
@@ -109,6 +108,8 @@ class ExpectationCheck:
                 return None
             if self._lost(now) > self.expected.within:
                 return self._blinded(self._too_late(), self._lost(now), "see what serves its metrics")
+            if self._lacks_only_a_sample():
+                return _inconclusive("unseen", f"{self._too_late()}, which the HPA had not yet read: raise `within`")
             return Verdict(Result.FAILED, message=f"{self._too_late()}{self._why()}")
         self._pass_time(now)
         if self._met:
@@ -142,7 +143,7 @@ class ExpectationCheck:
     def _lost(self, now: float) -> float:
         """The seconds in which the HPA could not have acted."""
         reading = self.reading
-        return max(reading.seconds_unreadable(now), reading.seconds_blind(now) - _USUAL_LAG) if reading else 0.0
+        return max(reading.seconds_unreadable(now), reading.seconds_blind(now) - USUAL_LAG) if reading else 0.0
 
     def _excused(self, now: float) -> float:
         return min(self._lost(now), self.expected.within)
@@ -159,7 +160,10 @@ class ExpectationCheck:
         # A load that moves is read in full only when it has come to rest, so that waits for the step's end.
         self._was_prompted = not hold and (not reading or reading.prompted)
         convinced = not reading or self._was_prompted or reading.pressed or reading.matched
-        self._met = self._has_held(now) and convinced and (self.expected.has_goal or _has_come(now, self._end))
+        if self.expected.settled and reading:
+            convinced = reading.matched and self._goal_holds()
+        lasts_the_step = self.expected.settled or not self.expected.has_goal
+        self._met = self._has_held(now) and convinced and (not lasts_the_step or _has_come(now, self._end))
         self._met_at, self._met_by_reading = now, bool(reading and reading.read_at > now - ONE_SYNC and not hold)
 
     def _observe(self, now: float) -> None:
@@ -168,40 +172,53 @@ class ExpectationCheck:
         expected, state = self.expected, self._state
         moved = self.path[-1:] != [state.desired]
         self.path += [state.desired] * moved
+        self._note_milestones(now)
         if broken := self._broken_promise(now):
             self._break(now, broken, moved=moved and len(self.path) > 1)
-        elif not self._goal_holds():
-            self._reached_at = self._reached_at if self._met else None
-        elif moved and self.reading and self._reached_at is None and not self._was_seen_to_wait(self.reading, now):
+        elif moved and self._reached_at is None and self._count_holds() and not self._was_seen_to_wait(now):
             what = f"it came to {expected.describe()} after {self._since(now)}, which may be as soon as it could"
             self._void = self._blinded(what, self._lost(now), "see what serves its metrics")
-        elif self._reached_at is None:
-            goal = expected.final_replicas
-            if goal and len(self.path) > 1:
-                self.milestones.setdefault("hpa_decided", now)
-            if not (goal and expected.ready) or state.ready in goal:
-                self._reach(now)
+        elif not self._goal_holds():
+            self._reached_at = self._reached_at if self._met else None
+        elif self._reached_at is None and self._pods_are_ready():
+            self._reach(now)
         self._pass_time(now)
 
-    def _was_seen_to_wait(self, reading: ReadingCheck, now: float) -> bool:
+    def _note_milestones(self, now: float) -> None:
+        if self._reached_at is not None or not self.expected.final_replicas or len(self.path) < 2:
+            return
+        if not self._count_holds():
+            self.milestones.pop("hpa_decided", None)
+            self.milestones.pop("pods_ready", None)
+            return
+        self.milestones.setdefault("hpa_decided", now)
+        if self.expected.ready and self._pods_are_ready():
+            self.milestones.setdefault("pods_ready", now)
+
+    def _pods_are_ready(self) -> bool:
+        goal = self.expected.final_replicas
+        return not (goal and self.expected.ready) or self._state.ready in goal
+
+    def _lacks_only_a_sample(self) -> bool:
+        right = self.reading and self.reading.load_calls_for == self._state.desired
+        return bool(self.expected.settled and right and self._count_holds() and self._pods_are_ready())
+
+    def _was_seen_to_wait(self, now: float) -> bool:
         """`not_before` says nothing of an HPA that was blind until the moment at which it moved."""
-        wait = self.expected.not_before
-        return not wait or reading.last_able_to_move(now) >= self._start + _LEAST_SHARE_OF_HOLD * wait
+        wait, reading = self.expected.not_before, self.reading
+        return not (wait and reading) or reading.last_able_to_move(now) >= self._start + _LEAST_SHARE_OF_HOLD * wait
 
     def _reach(self, now: float) -> None:
         last_word = min(self._state.broken_watches.values(), default=now)
         early = last_word < self._start + self.expected.not_before - TIME_ROUNDING and self.expected.not_before
         if now <= self._due + TIME_ROUNDING and not early:
             self._reached_at, self._blind_before = now, self.reading.seconds_blind(now) if self.reading else 0.0
-            if "hpa_decided" in self.milestones and self.expected.ready:
-                self.milestones["pods_ready"] = now
         elif early or last_word <= self._due:
             self._void = self._unwatched(f"it came to {self.expected.describe()} in time")
         elif self.reading and now <= self._due + (blind := self._excused(now)):
-            late = f"{self._too_late()} only after {self._since(now)}"
-            self._void = self._blinded(late, blind, "raise `within`, or see what serves its metrics")
+            self._void = self._blinded(self._late(now), blind, "raise `within`, or see what serves its metrics")
         else:
-            self._failure = now, f"{self._too_late()} only after {self._since(now)}"
+            self._failure = now, self._late(now)
 
     def _break(self, now: float, promise: str, *, moved: bool) -> None:
         held = self._reached_at is not None and self.expected.hold and _has_come(now, self._end)
@@ -219,18 +236,20 @@ class ExpectationCheck:
             return f"{bound} replicas"
         if expected.path and tuple(self.path) != expected.path[: len(self.path)]:
             return f"the path {list(expected.path)}, counting from where the step begins"
-        if self._goal_holds() and now < self._start + expected.not_before - TIME_ROUNDING:
+        there = self._count_holds() if expected.final_replicas else self._goal_holds()
+        if there and now < self._start + expected.not_before - TIME_ROUNDING:
             return f"{expected.describe()} not before {format_duration(expected.not_before)}"
         if self._reached_at is not None and expected.hold and not self._met and not self._count_holds():
             return f"{expected.describe()} to hold for {format_duration(expected.hold)}"
         return None
 
     def _goal_holds(self) -> bool:
-        # Once it has settled, a noisy sample does not unsettle it. A move does.
-        settled = (
-            self._reached_at is not None or not self.expected.settled or (self.reading and self.reading.is_settled)
-        )
-        return self._count_holds() and bool(settled)
+        reading, settled = self.reading, not self.expected.settled
+        if reading and not settled:
+            # Once it has settled, a noisy sample does not unsettle it. A load that calls for another count does.
+            stays = self._reached_at is not None and reading.load_calls_for == self._state.desired
+            settled = stays or reading.is_settled
+        return self._count_holds() and settled
 
     def _count_holds(self) -> bool:
         expected, pods = self.expected, self._pod_requests()
@@ -255,7 +274,12 @@ class ExpectationCheck:
         within = format_duration(self.expected.within)
         return f"expected {self.expected.describe()} within {within}, but {self._describe()}"
 
+    def _late(self, now: float) -> str:
+        return f"{self._too_late()}{', and settled' * self.expected.settled} only after {self._since(now)}"
+
     def _why(self) -> str:
+        if (decided := self.milestones.get("hpa_decided", 0.0)) > self._due and self._reached_at is None:
+            return f": it was scaled to {self._state.desired} only after {self._since(decided)}"
         why = explain_count(self._state, self.reading, self.expected, self.path)
         return f": {why}" if why else ""
 

@@ -47,6 +47,8 @@ def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
     calls = f"{read.text} calls for {wanted}"
     if hpa.clamp(wanted) == count != wanted:
         return f"{'maxReplicas' if wanted > count else 'minReplicas'} is {count}, although {calls}"
+    if wanted == count and reading.is_held_back and reading.load_calls_for > count:
+        return f"the pods' limit hides part of the load, so that the HPA reads only {read.text}"
     if wanted == count:
         exact = _exact_count(hpa, metric, read)
         if math.ceil(exact - 1e-9) != count:
@@ -81,13 +83,15 @@ def explain_move(state: PlatformState, reading: ReadingCheck, path: Sequence[int
     wanted = reading.hpa.clamp(reading.proposal(before))
     if count > max(wanted, before):
         stale = "the last scale-up" if len(path) > 2 and before > path[-3] else "this step"
-        if stale == "this step" and reading.matched:
+        if stale == "this step" and reading.matched and not reading.may_be_stale:
             return f"it went to {count} on a reading above this load, which calls for {wanted}"
         return f"it overshot to {count} on samples from before {stale}, where this load calls for {wanted}"
     if count < min(wanted, before):
-        early = "a reading below this load" if reading.matched else "samples from before this step"
+        current = reading.matched and not reading.may_be_stale
+        early = "a reading below this load" if current else "samples from before this step"
         return f"it fell to {count} on {early}, where this load calls for {wanted}"
-    return f"it went to {count} because {reading.describe_load(before)} calls for {wanted}"
+    short = ", which was more than one move allowed" if count != wanted else ""
+    return f"it went to {count} because {reading.describe_load(before)} calls for {wanted}{short}"
 
 
 def details(state: PlatformState, since: float) -> list[str]:

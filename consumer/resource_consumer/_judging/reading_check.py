@@ -13,6 +13,7 @@ from .delivery.account import DeliveryAccount
 from .platform_state import PlatformState
 
 ONE_SYNC = 0.5  # a reading, and the count that it led to, are told at most this far apart
+USUAL_LAG = 60.0  # from a new load to a stock HPA's reading of it
 
 
 class ReadingCheck:
@@ -40,7 +41,7 @@ class ReadingCheck:
         self._matched_levels: dict[int, float] = {}
         self._unreadable = False
         self._unreadable_from = self._unreadable_until = -math.inf  # the latest such spell
-        self._updated_at = start
+        self._start = self._updated_at = start
         self._update(start)
 
     def __call__(self, event: Event) -> None:
@@ -57,6 +58,16 @@ class ReadingCheck:
     @property
     def read_at(self) -> float:
         return max((each.t for each in self._readings()), default=-math.inf)
+
+    @property
+    def may_be_stale(self) -> bool:
+        """Whether its reading may still be of the step before, however close it is."""
+        return self._updated_at < self._start + USUAL_LAG
+
+    @property
+    def is_held_back(self) -> bool:
+        newest = (self._delivery.newest(metric.load) for metric in self.hpa.spec.metrics)
+        return any(each and each.over_limit for each in newest)
 
     def seconds_blind(self, now: float) -> float:
         return self.blind_seconds + (now - self._updated_at) * (not self.informed)
@@ -123,9 +134,13 @@ class ReadingCheck:
                 level -= newest.held_back / (max(newest.replicas, 1) if self._load.per_replica else 1)
         # Where we cannot see all that it reads, it is enough that the difference changes nothing.
         unverified = bool(newest and newest.outcome is Outcome.UNVERIFIED) or not read.pods
-        alike = self.hpa.clamp(read.calls_for or 0) == self.hpa.clamp(self.hpa.proposal(metric, low, read.pods))
-        shared = "other_load" in self._delivery.allow or (alike and self.hpa.reads_several_containers(metric))
-        if (low - margin <= read.total and (read.total <= high + margin or shared)) or (alike and unverified):
+        proposals = [self.hpa.clamp(self.hpa.proposal(metric, each, read.pods)) for each in (low, high)]
+        alike = self.hpa.clamp(read.calls_for or 0) in proposals
+        allowed = "other_load" in self._delivery.allow
+        shared = allowed or (alike and self.hpa.reads_several_containers(metric))
+        close = low - margin <= read.total and (read.total <= high + margin or shared)
+        # Two loads can be within the margin of each other, and on either side of the HPA's tolerance.
+        if (close and (alike or allowed or not self.may_be_stale)) or (alike and unverified):
             self._matched_levels[id(metric)] = level
         matched = self._matched_levels.get(id(metric))
         return matched is not None and abs(matched - level) <= self._settings.margin(metric.load, level)
@@ -184,7 +199,7 @@ class ReadingCheck:
         for metric in self._metrics():
             name, read = label(metric.load), self._state.reading(metric)
             if not read or read.total is None:
-                return f"it cannot read {name}: see what serves its metrics"
+                return f"it cannot read {name}: give it longer, or see what serves its metrics"
             if not self._has_matched(metric):
                 seen, asked = (
                     format_amount(metric.load, each or 0) for each in (read.total, self._asked(metric, read.pods))

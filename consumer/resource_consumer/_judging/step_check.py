@@ -217,10 +217,11 @@ class StepCheck:
             return
         expected, length = self.expectation.expected, end - self.start
         goal = expected.final_replicas
-        if goal and not expected.hold and reading.load_calls_for not in goal and "other_load" not in self._step.allow:
+        insists = expected.hold or expected.settled or "other_load" in self._step.allow
+        if goal and not insists and reading.load_calls_for not in goal:
             yield (
-                f"the count is not settled: this load calls for {reading.load_calls_for}, and the step ended at "
-                f"{self._state.desired}. To insist on a count that stays, add `settled: true`"
+                f"the count is not settled at {goal.describe()}: this load calls for {reading.load_calls_for}. "
+                "To insist on a count that stays, add `settled: true`"
             )
         unread = reading.seconds_unreadable(end)
         if self.expectation.was_cut_short or (not expected.hold and self._step.duration and unread > length / 2):

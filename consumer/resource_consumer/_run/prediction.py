@@ -22,7 +22,7 @@ class Prediction(RecordedRun):
             self.warn_about(steps)
             with self.stream.listening(margins, details=False):
                 runner = simulator.run(steps)
-            self.pass_chance = margins.pass_chance()
+            self.pass_chance = round(margins.pass_chance(), 4)
             if self.signal:
                 raise Interrupted
             runner.raise_worst()

@@ -111,7 +111,8 @@ class Expectation:
         return None
 
     def describe(self) -> str:
-        goals = [f"{self.final_replicas.describe()} replicas"] if self.final_replicas else []
+        count = self.final_replicas
+        goals = [f"{count.describe()} replica{'s' * (count != Range(1, 1))}"] if count else []
         goals += [f"every pod's {key} request at {span.describe(key)}" for key, span in self.requests.items()]
         goals += [f"a {key} recommendation of {span.describe(key)}" for key, span in self.recommendation.items()]
         goals += [f"the HPA's condition {name} {holds}" for name, holds in self.conditions.items()]

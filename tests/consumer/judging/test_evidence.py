@@ -202,6 +202,37 @@ def test_a_ramp_of_one_tick_is_warned_of_before_the_run_and_in_its_result(plan, 
     assert capsys.readouterr().out.endswith("PASSED (a model's prediction), with 1 warning\n")
 
 
+AT_100M = {"workload": {"requests": {"cpu": "100m"}}, "hpa": {"maxReplicas": 10}}
+WARM, NEARLY = {"cpu": "40m", "for": "1m"}, {"cpu": "54m", "for": "2m"}
+ONE_AND_SETTLED = {"replicas": 1, "settled": True, "within": "3m"}
+
+
+@pytest.mark.parametrize(
+    ("before", "step", "status", "words"),
+    [
+        (WARM, {"cpu": "190m", "expect": {"replicas": 4, "not_before": "50s", "settled": True}}, 1, "not before 50s"),
+        (WARM, {"cpu": "190m", "expect": {"replicas": 4, "within": "45s", "settled": True}}, 3, "had not yet read"),
+        (WARM, {"cpu": {"ramp_to": "400m"}, "for": "2m", "expect": ONE_AND_SETTLED}, 1, "and a settled count"),
+        (NEARLY, {"cpu": "57m", "expect": ONE_AND_SETTLED}, 1, "went 1 -> 2"),
+        (NEARLY, {"cpu": "58m", "expect": {"replicas": 1, "hold": "10s"}}, 1, "went 1 -> 2"),
+        (NEARLY, {"cpu": "58m", "for": "10s", "expect": {"never_above": 1}}, 1, "went 1 -> 2"),
+        (NEARLY, {"cpu": "58m", "expect": {"replicas": 2, "within": "10s"}}, 3, "last read 54m"),
+    ],
+)
+def test_a_step_is_decided_on_its_own_load_from_start_to_end(plan, before, step, status, words):
+    predicted = plan(before, step, **AT_100M)
+    assert (predicted.status, words in predicted.headline) == (status, True), predicted.headline
+
+
+def test_waiting_for_a_settled_count_moves_no_milestone(plan):
+    plain, settled = (
+        plan(WARM, {"cpu": "190m", "expect": {"replicas": 4, "settled": each}}, **AT_100M).step
+        for each in (False, True)
+    )
+    assert settled["end"] > plain["end"]
+    assert settled["milestones"] == plain["milestones"]
+
+
 def down(**rules):
     return {"behavior": {"scaleDown": {"stabilizationWindowSeconds": 0, **rules}}}
 

@@ -170,7 +170,10 @@ class Balance:
             errors[event.outcome] += (flaw.error + held_back) * (event.end - event.start)  # type: ignore[assignment]
             start, end = start if event.start <= end + 1e-6 else event.start, event.end
             if self._is_long(end - start):
-                return explain(event, "for more than five periods running")
+                # Capacity may have risen since, and the newest figure is what it still lacks.
+                return explain(
+                    event if flaw.certain else self.examples[event.outcome], "for more than five periods running"
+                )
         if not errors:
             return self._lag(self._sums)
         assert self.newest
