@@ -49,6 +49,8 @@ def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
         return f"{'maxReplicas' if wanted > count else 'minReplicas'} is {count}, although {calls}"
     if wanted == count and reading.is_held_back and reading.load_calls_for > count:
         return f"the pods' limit hides part of the load, so that the HPA reads only {read.text}"
+    if wanted == count != reading.load_calls_for and not reading.matched:
+        return f"its sample of {read.text} does not yet show this load, which calls for {reading.load_calls_for}"
     if wanted == count:
         exact = _exact_count(hpa, metric, read)
         if math.ceil(exact - 1e-9) != count:

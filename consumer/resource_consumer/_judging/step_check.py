@@ -154,10 +154,10 @@ class StepCheck:
             return replace(verdict, cause=cause, message="; ".join(remarks), warnings=warnings)
         newest = filter(None, map(delivery.newest, self._step.levels_at(0)))
         load = [f"the load: {figures(event)}" for event in newest if event.measured is not None]
-        load = [] if verdict.result is Result.UNDELIVERED else load
+        load = [] if verdict.result is Result.UNDELIVERED else [*load, *delivery.held_back()]
         failure = self._decided[1].message if self._decided and self._decided[1].result is Result.FAILED else ""
         lines = [verdict.message, *[f"meanwhile: {failure}"] * bool(failure and failure not in verdict.message)]
-        return replace(verdict, message="\n  ".join([*lines, *load, *delivery.held_back(), *self._details]))
+        return replace(verdict, message="\n  ".join([*lines, *load, *self._details]))
 
     def _decide(self, earlier_disturbance: str, set_by_other: ScaleChanged | None) -> Verdict:
         outcome = self._decided[1] if self._decided else Verdict(Result.PASSED)
