@@ -156,8 +156,8 @@ def test_a_disk_that_fills_at_either_end_of_the_run_is_no_pass(server, tmp_path)
         return driver
 
     no_room_for_the_report = run_with(MI, "--report=run.html")
-    assert [event.result for event in no_room_for_the_report.events("run_ended")] == ["passed"]
-    record = no_room_for_the_report.record.read_bytes()
+    assert [event.result for event in no_room_for_the_report.events("run_ended")] == ["broken"]
+    record = run_with(2 * MI).record.read_bytes()
     no_room_for_the_last_line = run_with(len(record) - len(record.splitlines()[-1]) // 2)
     assert no_room_for_the_last_line.events("step_ended")
     for driver in (no_room_for_the_report, no_room_for_the_last_line):
