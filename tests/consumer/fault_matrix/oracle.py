@@ -173,8 +173,9 @@ def _blames(plan, faults, spans, truth):
 
     killed = any(fault.kind in ("killed", "restarted") for fault in faults)
     if not any(is_broken(index, need_ready=True) for index in range(len(spans))):
-        # The history does not show what the HPA read, on which `settled` rests.
-        if not (plan.status == 1 and plan.steps[-1].expect.get("settled")):
+        # The history does not show what the HPA read, on which `settled` rests. A count set by hand meets nothing.
+        untold = plan.steps[-1].expect.get("settled") or any(count.by for count in truth.counts)
+        if not (plan.status == 1 and untold):
             yield "the count broke no expectation"
     elif plan.status != 1 and (not killed or any(is_broken(index, need_ready=False) for index in range(len(spans)))):
         yield "it failed only through the fault"

@@ -84,7 +84,9 @@ def test_zero_absent_and_failing_are_three_things(cluster):
         assert to_zero.finish(0).counts == [1, 0, 2]
     blocked.finish(1)
     assert [step.result for step in blocked.events("step_ended")] == ["passed", "passed", "passed", "failed"]
-    assert "no metrics returned" in blocked.events("step_ended")[2].message
+    held = blocked.events("step_ended")[2]
+    noted = [each.message for each in blocked.events("platform_noted") if held.start <= each.t <= held.end]
+    assert any("no metrics returned" in message for message in noted)
     assert "FailedGetExternalMetric" in report.read_text()
     assert "idle is failing because" in report.read_text()
 
