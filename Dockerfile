@@ -31,7 +31,7 @@ RUN python -m pip install --quiet --no-deps /src \
     && rm -r /src
 
 # Variables, not arguments, so that they outlive a manifest's own command.
-ENV RESOURCE_CONSUMER_HOST=0.0.0.0 RESOURCE_CONSUMER_MEASURE=container
+ENV RESOURCE_CONSUMER_HOST="*" RESOURCE_CONSUMER_MEASURE=container
 # A number, because Kubernetes cannot check runAsNonRoot against a name.
 USER 65532:65532
 EXPOSE 8080

@@ -28,13 +28,16 @@ def main() -> None:
         meter = Meter(settings.measure, settings.cpu_limit, settings.memory_limit)
     except NoCgroupError as error:
         _refuse_to_start(str(error))
-    listener = _listen(settings.host, settings.port)
+    host = ("::" if socket.has_dualstack_ipv6() else "0.0.0.0") if settings.host == "*" else settings.host
+    listener = _listen(host, settings.port)
     started = time.monotonic()
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    host = f"[{host}]" if ":" in host else host
     print(f"listening on http://{host}:{listener.getsockname()[1]}", flush=True)
 
     if settings.exit_with_stdin:
         threading.Thread(target=_exit_at_end_of_stdin, name="stdin", daemon=True).start()
+    if settings.exit_when_idle:
+        _offer_to_the_oom_killer()
     _allow_many_connections()
 
     # Importing aiohttp loads every CA certificate for its client, which this process never uses.
@@ -69,6 +72,12 @@ def _allow_many_connections() -> None:
     if 0 <= soft < wanted:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def _offer_to_the_oom_killer() -> None:
+    """Such a server is a guest in an application's pod. Should memory run out, the kernel is to kill the guest."""
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")
 
 
 def _exit_at_end_of_stdin() -> None:

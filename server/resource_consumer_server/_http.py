@@ -1,9 +1,12 @@
 """The HTTP edge. Dispatches by hand, because upstream checks the method, then the form, and only then the path."""
 
 import asyncio
+import hashlib
 import hmac
 import logging
+import os
 import socket
+import time
 from urllib.parse import unquote
 
 import uvloop
@@ -32,32 +35,40 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
 
 def serve(listener: socket.socket, settings: Settings, meter: Meter, started: float) -> None:
     async def serve_forever() -> None:
-        routes = _Routes(Replica(settings.caps, meter, started), settings)
+        routes = _Routes(Replica(settings.caps, meter, started, settings.imitation), settings, started)
         server_logger.addFilter(_is_our_fault)
         protocol = web.Server(
             routes.handle, access_log=None, keepalive_timeout=_KEEPALIVE_SECONDS, auto_decompress=False
         )
         server = await asyncio.get_running_loop().create_server(protocol, sock=listener, backlog=BACKLOG)
-        await server.serve_forever()
+        await (routes.until_idle_for(settings.exit_when_idle) if settings.exit_when_idle else server.serve_forever())
+        os._exit(0)
 
     uvloop.run(serve_forever())
 
 
 class _Routes:
-    def __init__(self, replica: Replica, settings: Settings) -> None:
+    def __init__(self, replica: Replica, settings: Settings, started: float) -> None:
         self._replica = replica
-        self._token = settings.token
+        self._token_digest = settings.token_sha256 or (settings.token and _digest(settings.token.encode()))
+        self._ready_at = started + settings.imitation.ready_after
+        self._last_request = time.monotonic()
         self._max_body = settings.caps.body
+
+    async def until_idle_for(self, seconds: float) -> None:
+        while (left := self._last_request + seconds - time.monotonic()) > 0:
+            await asyncio.sleep(left + 0.01)
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         path = unquote(request.rel_url.raw_path, errors="surrogateescape")
         if path == "/healthz":
-            return _text("ok\n")
+            return _text("ok\n") if time.monotonic() >= self._ready_at else _text("starting\n", 503)
         if path == "/metrics":
             return self._metrics()
         is_ours = path.startswith("/v1/")
         try:
             self._check_token(request)
+            self._last_request = time.monotonic()
             return await (self._version_1(request, path) if is_ours else self._upstream(request, path))
         except RefusalError as refusal:
             if is_ours:
@@ -95,7 +106,7 @@ class _Routes:
 
     def _check_token(self, request: web.BaseRequest) -> None:
         given = request.headers.get(_TOKEN_HEADER, "").encode(errors="surrogateescape")
-        if self._token and not hmac.compare_digest(given, self._token.encode()):
+        if self._token_digest and not hmac.compare_digest(_digest(given), self._token_digest):
             problem = "wrong" if given else "missing"
             raise RefusalError(f"the token is {problem}; send this server's --token in {_TOKEN_HEADER}", status=401)
 
@@ -116,6 +127,10 @@ class _Routes:
                 f"the body is above this server's cap of {self._max_body} bytes; send less, or raise --max-body", 413
             )
         return bytes(body)
+
+
+def _digest(token: bytes) -> str:
+    return hashlib.sha256(token).hexdigest()
 
 
 def _wrong_method(request: web.BaseRequest, allowed: str) -> web.Response:

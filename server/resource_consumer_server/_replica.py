@@ -13,13 +13,14 @@ from ._burner import Burner
 from ._leases import LeaseTable, Level
 from ._memory_steering import MemoryLevel
 from ._meter import Meter
-from ._settings import Caps
+from ._own_usage import OwnUsage
+from ._settings import Caps, Imitation
 
 _LEAST_TIMER_SECONDS = 0.001  # uvloop's timers wake early, and do not sleep at all for less
 
 
 class Replica:
-    def __init__(self, caps: Caps, meter: Meter, started: float) -> None:
+    def __init__(self, caps: Caps, meter: Meter, started: float, imitation: Imitation) -> None:
         self._identity = {
             "id": os.urandom(8).hex(),
             "hostname": socket.gethostname(),
@@ -33,6 +34,8 @@ class Replica:
         self._ballast = BallastKeeper(meter)
         self._overhead_seconds = self._other_seconds = 0.0
         self._expiry_timer: asyncio.TimerHandle | None = None
+        self._own = OwnUsage(imitation, started)
+        self._follow_table()
 
     def replace_lease(self, owner: str, sequence: int, level: Level, ttl: float) -> bool:
         applied = self._table.replace(owner, sequence, level, ttl, time.monotonic())
@@ -53,21 +56,24 @@ class Replica:
         # A bite in progress is in `used` before it is in `burned`, which must not make a counter run backwards.
         self._overhead_seconds = max(self._overhead_seconds, used - burned)
         self._table.advance(now)
+        own, own_seconds = self._own, self._own.cpu_seconds(now)
         return {
             **self._identity,
             "uptime_seconds": now - self._started,
             "cpu": {
                 "used_seconds": used,
-                "level_seconds": self._table.cpu_level_seconds,
+                "level_seconds": self._table.cpu_level_seconds + own_seconds,
+                "own_level_seconds": own_seconds,
                 "overhead_seconds": self._overhead_seconds,
                 "other_processes_seconds": self._other_seconds,
-                "level_millicores": self._table.cpu_millicores,
+                "level_millicores": self._table.cpu_millicores + own.cpu_millicores,
                 "limit_millicores": cpu_limit,
                 "throttled_seconds": throttled,
             },
             "memory": {
                 "used_bytes": memory.used,
-                "level_bytes": self._table.memory_bytes,
+                "level_bytes": self._table.memory_bytes + own.memory_bytes,
+                "own_level_bytes": own.memory_bytes,
                 "idle_bytes": max(0, memory.used - held),
                 "other_processes_bytes": other_bytes,
                 "limit_bytes": memory.limit,
@@ -95,12 +101,15 @@ class Replica:
         ]
 
     def _follow_table(self) -> None:
-        now = time.monotonic()
-        self._table.advance(now)
-        self._burner.set_level(self._table.cpu_millicores)
-        self._ballast.set_level(MemoryLevel(self._table.memory_bytes, self._table.oom_bytes))
+        now, table, own = time.monotonic(), self._table, self._own
+        table.advance(now)
+        starting = own.startup_left(now)  # reading the limits takes most of a millisecond
+        cpu, memory = (self._meter.cpu_limit_millicores(), self._meter.memory().ceiling) if starting else (0, 0)
+        own.update(now, cpu - table.cpu_millicores, memory - table.memory_bytes)
+        self._burner.set_level(table.cpu_millicores + own.cpu_millicores)
+        self._ballast.set_level(MemoryLevel(table.memory_bytes + own.memory_bytes, table.oom_bytes))
         if self._expiry_timer:
             self._expiry_timer.cancel()
-        if math.isfinite(self._table.next_expiry):
-            delay = max(_LEAST_TIMER_SECONDS, self._table.next_expiry - now)
+        if math.isfinite(due := min(table.next_expiry, own.next_change(now))):
+            delay = max(_LEAST_TIMER_SECONDS, due - now)
             self._expiry_timer = asyncio.get_running_loop().call_later(delay, self._follow_table)

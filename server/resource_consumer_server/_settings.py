@@ -1,6 +1,7 @@
 """The command line and its environment variables."""
 
 import argparse
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -22,6 +23,17 @@ class Caps(NamedTuple):
     body: int = 64 * 1024
 
 
+class Imitation(NamedTuple):
+    """How the server resembles an application. Amounts are millicores and bytes."""
+
+    baseline_cpu: int = 0
+    baseline_memory: int = 0
+    startup_cpu: int = 0
+    startup_memory: int = 0
+    startup_seconds: float = 0.0
+    ready_after: float = 0.0
+
+
 class Settings(NamedTuple):
     host: str
     port: int
@@ -31,6 +43,9 @@ class Settings(NamedTuple):
     cpu_limit: int | None
     memory_limit: int | None
     exit_with_stdin: bool
+    imitation: Imitation = Imitation()
+    token_sha256: str | None = None
+    exit_when_idle: float | None = None
 
 
 # name: (unit, least value, what it caps)
@@ -67,7 +82,7 @@ def parse_settings(arguments: Sequence[str], environment: Mapping[str, str]) -> 
                 parser.error(f"{variable}: {error}")
         parser.add_argument(f"--{flag}", type=parse, default=default, metavar=metavar, help=text)
 
-    add_with_variable("host", _host, "127.0.0.1", "HOST", "address to listen on")
+    add_with_variable("host", _host, "127.0.0.1", "HOST", "address to listen on, or * for all")
     parser.add_argument(
         "--port", "-port", type=_whole("a port", 0, 65535), default=8080, help="0 picks a free one (default: 8080)"
     )
@@ -82,6 +97,16 @@ def parse_settings(arguments: Sequence[str], environment: Mapping[str, str]) -> 
         "--memory-limit", type=_whole("bytes", 2**20), metavar="BYTES", help="act as if under this memory limit"
     )
     parser.add_argument("--exit-with-stdin", action="store_true", help="exit when standard input ends")
+    parser.add_argument(
+        "--exit-when-idle", type=_seconds, metavar="SECONDS", help="exit after this long with no accepted request"
+    )
+    parser.add_argument("--token-sha256", type=_digest, metavar="HEX", help="as --token, for one with this digest")
+    for use, when in (("baseline", "always"), ("startup", "for --startup-seconds")):
+        for resource, unit in (("cpu", "millicores"), ("memory", "bytes")):
+            text = f"use this {when}, besides the leases"
+            parser.add_argument(f"--{use}-{resource}", type=_whole(unit, 0), default=0, metavar=unit.upper(), help=text)
+    for flag, text in (("startup-seconds", "how long start-up lasts"), ("ready-after", "fail /healthz for this long")):
+        parser.add_argument(f"--{flag}", type=_seconds, default=0.0, metavar="SECONDS", help=text)
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
 
     given = parser.parse_args(arguments)
@@ -94,7 +119,22 @@ def parse_settings(arguments: Sequence[str], environment: Mapping[str, str]) -> 
         cpu_limit=given.cpu_limit,
         memory_limit=given.memory_limit,
         exit_with_stdin=given.exit_with_stdin,
+        imitation=Imitation(*(getattr(given, name) for name in Imitation._fields)),
+        token_sha256=given.token_sha256,
+        exit_when_idle=given.exit_when_idle,
     )
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", text):
+        raise argparse.ArgumentTypeError(f"got {text!r}; give seconds as a plain number, such as 30 or 0.5")
+    return float(text)
+
+
+def _digest(text: str) -> str:
+    if not re.fullmatch("[0-9a-fA-F]{64}", text):
+        raise argparse.ArgumentTypeError(f"got {text!r}; give the 64 hexadecimal digits that sha256sum prints")
+    return text.lower()
 
 
 def _whole(unit: str, least: int, most: int = _LARGEST) -> Callable[[str], int]:

@@ -2,7 +2,8 @@
 
 A stand-in for metrics-server, which neither Debian nor conda-forge packages. Like
 metrics-server it reports CPU as the rate between the kubelet's last two samples and
-memory as the working set. It lists pods by namespace only.
+memory as the working set. It has every container that the kubelet reports, and
+leaves out a pod while one of them has a single sample. It lists pods by namespace only.
 """
 
 import json
@@ -49,8 +50,8 @@ def scrape_forever():
             if at > then and seconds >= before:
                 memory, _ = samples.get(("container_memory_working_set_bytes", key), (0, 0))
                 fresh[key] = ((seconds - before) / (at - then), memory, at, at - then)
-            elif key in usage:
-                fresh[key] = usage[key]
+            else:
+                fresh[key] = usage.get(key)
         previous, usage = cpu, fresh
 
 
@@ -58,8 +59,8 @@ def pod_metrics(namespace, query):
     pods = json.loads(get(6443, f"/api/v1/namespaces/{namespace}/pods?{query}"))["items"]
     for pod in pods:
         name = pod["metadata"]["name"]
-        readings = {c["name"]: usage.get((namespace, name, c["name"])) for c in pod["spec"]["containers"]}
-        if not all(readings.values()):
+        readings = {c: reading for (ns, of, c), reading in usage.items() if (ns, of) == (namespace, name)}
+        if not readings or not all(readings.values()):
             continue
         _, _, at, window = next(iter(readings.values()))
         yield {

@@ -6,13 +6,16 @@ from .._core.events import Event, Notice
 from .._core.settings import Settings
 from .._errors import ConfigError
 from .._kube.api import connect
+from .._kube.reference import parse_namespace
 from .._platforms.kubernetes.leftovers import remove_leftovers
 from .._platforms.kubernetes.metrics_api_install import remove_if_unused
 from .._platforms.kubernetes.platform import Kubernetes
 from .._platforms.options import TargetOptions
 from .._runtime.stream import Stream
 from .._runtime.tasks import gather
+from .._scenario.inclusion import Paths
 from .._scenario.reader import read_scenario, read_setup
+from .._scenario.scenario import Scenario
 from .._views.text import one_line
 
 
@@ -20,24 +23,32 @@ def _say(line: str) -> None:
     print(one_line(line), flush=True)
 
 
-def diagnose(file: str | None, options: TargetOptions) -> None:
+def diagnose(file: str | None, manifests: Paths | None, workload: str | None, options: TargetOptions) -> None:
     """With no scenario, the checks are for an HPA on CPU."""
 
     def show(event: Event) -> None:
         if isinstance(event, Notice):
             _say(f"warning: {event.message}" if event.warning else event.message)
 
-    scenario = read_scenario(file) if file else read_setup({"requests": {"cpu": "100m"}}, {"maxReplicas": 2})
+    if file or manifests:
+        scenario = read_scenario(file, manifests, workload) if file else read_setup(workload, None, manifests)
+    else:
+        scenario = (
+            read_setup({"requests": {"cpu": "100m"}}, {"maxReplicas": 2}) if options.target == "k8s" else Scenario()
+        )
     if (target := str(options.target)) != "k8s" and not target.startswith("k8s://"):
         raise ConfigError(f"doctor checks Kubernetes targets, not {target!r}: give k8s or k8s://NAMESPACE/KIND/NAME")
     anyio.run(Kubernetes(target, scenario, options).diagnose, Stream(show), Settings())
     _say("nothing stands in the way of a run")
 
 
-def clean_up(context: str | None) -> None:
+def clean_up(context: str | None, namespace: str | None) -> None:
     async def clean() -> None:
         async with await connect(context) as api:
             _say(f"context {api.credentials.context} ({api.credentials.server})")
-            await gather(remove_if_unused(api, _say), remove_leftovers(api, _say))
+            if namespace is None:
+                await gather(remove_if_unused(api, _say), remove_leftovers(api, None, _say))
+            else:
+                await remove_leftovers(api, parse_namespace(namespace), _say)
 
     anyio.run(clean)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from .._core.events import Listener
 from .._core.load import CPU, MEMORY, METRIC, describe_levels
 from .._core.units import parse_count, parse_cpu, parse_duration, parse_memory, parse_metric_name, parse_metric_value
 from .._errors import ConfigError
-from .._scenario.reader import read_scenario
+from .._scenario.inclusion import Paths
+from .._scenario.reader import read_scenario, read_setup
 from .._scenario.scenario import Scenario
 from .._scenario.shapes import Shape
 from .._scenario.steps import Step
@@ -16,13 +18,21 @@ _DEFAULT_DURATION = "30s"
 
 
 def read_load(
-    scenario: str | None, cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None
+    scenario: str | None,
+    cpu: str | None,
+    memory: str | None,
+    metrics: Sequence[str],
+    duration: str | None,
+    manifests: Paths | None = None,
+    workload: str | None = None,
 ) -> Scenario:
     if scenario is None:
-        return _scenario_from_flags(cpu, memory, metrics, duration)
+        if workload and not manifests:
+            raise ConfigError(f"there are no manifests to pick {workload!r} from: add -f, or drop --workload")
+        return replace(read_setup(workload, None, manifests), steps=[_step_from_flags(cpu, memory, metrics, duration)])
     if metrics or (cpu, memory, duration) != (None, None, None):
         raise ConfigError(f"{scenario} has its own loads and durations: drop --cpu, --memory, --metric and --for")
-    return read_scenario(scenario)
+    return read_scenario(scenario, manifests, workload)
 
 
 def metrics_endpoint(
@@ -39,7 +49,7 @@ def metrics_endpoint(
     return serve_metrics(host, int(port), per_replica=per_replica, fine_buckets=fine_buckets)
 
 
-def _scenario_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None) -> Scenario:
+def _step_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[str], duration: str | None) -> Step:
     levels: dict[str, float] = {}
     if cpu is not None:
         levels[CPU] = parse_cpu(cpu)
@@ -58,4 +68,4 @@ def _scenario_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[
     if not seconds:
         raise ConfigError(f"--for {duration} leaves no time for any load: give a duration such as 10s")
     shapes = {resource: Shape(level, level) for resource, level in levels.items()}
-    return Scenario([Step(describe_levels(levels), shapes, seconds)])
+    return Step(describe_levels(levels), shapes, seconds)

@@ -19,7 +19,7 @@ _EXAMPLES = """\b
 Examples:
   resource-consumer run --cpu 250m --memory 100Mi --for 10s --period 1s
   resource-consumer run --target dns://server:8080 --cpu 1.5 --metric QPS=30 --for 5m
-  resource-consumer plan scenario.yaml
+  helm template . | resource-consumer plan scenario.yaml -f -
   resource-consumer run scenario.yaml --target compose://server --report report.html
   resource-consumer run scenario.yaml --target k8s --kube-context kind-kind --image resource-consumer:local
 
@@ -35,6 +35,21 @@ KubeContext: TypeAlias = Annotated[str | None, typer.Option(metavar="C", help="D
 Image: TypeAlias = Annotated[str | None, typer.Option(metavar="I", help="resource-consumer's image, to deploy.")]
 InstallMetricsApi: TypeAlias = Annotated[
     bool, typer.Option("--install-metrics-api", help="Serve the custom and external metrics APIs, cluster-wide.")
+]
+Manifests: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--manifests", "-f", metavar="PATH", help="The workload and its HPA: a file, a folder or -. Repeatable."
+    ),
+]
+WorkloadName: TypeAlias = Annotated[
+    str | None, typer.Option("--workload", metavar="NAME", help="Which one, if the manifests hold several.")
+]
+Namespace: TypeAlias = Annotated[
+    str | None, typer.Option("--namespace", "-n", metavar="NS", help="Work in this namespace, which exists already.")
+]
+Inject: TypeAlias = Annotated[
+    bool, typer.Option("--inject", help="Add a server to a k8s:// workload's own pods, as an ephemeral container.")
 ]
 Record: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write every event as JSON Lines.")]
 Report: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write an HTML report.")]
@@ -83,7 +98,11 @@ def run(
     allow_unverified: Annotated[
         bool, typer.Option("--allow-unverified", help="Pass on load that cannot be measured (upstream's image).")
     ] = False,
+    files: Manifests = None,
+    workload: WorkloadName = None,
     kube_context: KubeContext = None,
+    namespace: Namespace = None,
+    inject: Inject = False,
     image: Image = None,
     install_metrics_api: InstallMetricsApi = False,
     record: Record = None,
@@ -109,6 +128,8 @@ def run(
         target=target or None,
         replicas=replicas,
         kube_context=kube_context,
+        namespace=namespace,
+        inject=inject,
         image=image,
         install_metrics_api=install_metrics_api,
         period=period,
@@ -119,7 +140,7 @@ def run(
     )
     with json_on_stdout(as_json) as results:
         options.outputs.withdraw_verdict()
-        session = Session(read_load(scenario, cpu, memory, metric or [], duration), options)
+        session = Session(read_load(scenario, cpu, memory, metric or [], duration, files, workload), options)
         endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
         status = run_live(session, endpoint, results)
     raise typer.Exit(status)
@@ -127,7 +148,9 @@ def run(
 
 @app.command()
 def plan(
-    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file with an `hpa`.")],
+    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file.")],
+    files: Manifests = None,
+    workload: WorkloadName = None,
     record: Record = None,
     report: Report = None,
     junit: Junit = None,
@@ -139,7 +162,7 @@ def plan(
     from .plan import predict
 
     with json_on_stdout(as_json) as results:
-        status = predict(scenario, Outputs(record, report, junit), results)
+        status = predict(scenario, Outputs(record, report, junit), results, files, workload)
     raise typer.Exit(status)
 
 
@@ -163,7 +186,11 @@ def rebuild_report(
 def doctor(
     scenario: ScenarioArgument = None,
     target: Annotated[str, typer.Option(metavar="T", help="k8s or k8s://NAMESPACE/KIND/NAME.")] = "k8s",
+    files: Manifests = None,
+    workload: WorkloadName = None,
     kube_context: KubeContext = None,
+    namespace: Namespace = None,
+    inject: Inject = False,
     image: Image = None,
     install_metrics_api: InstallMetricsApi = False,
 ) -> None:
@@ -174,7 +201,16 @@ def doctor(
     image = image or "unnamed"  # it is never pulled here
     diagnose(
         scenario,
-        TargetOptions(target=target, kube_context=kube_context, image=image, install_metrics_api=install_metrics_api),
+        files,
+        workload,
+        TargetOptions(
+            target=target,
+            kube_context=kube_context,
+            namespace=namespace,
+            inject=inject,
+            image=image,
+            install_metrics_api=install_metrics_api,
+        ),
     )
 
 
@@ -183,7 +219,15 @@ def manifests(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file.")],
     image: Image = None,
     install_metrics_api: InstallMetricsApi = False,
-    namespace: Annotated[str, typer.Option(metavar="N", help="The namespace to create.")] = "resource-consumer",
+    files: Manifests = None,
+    workload: WorkloadName = None,
+    namespace: Annotated[
+        str, typer.Option("--namespace", "-n", metavar="NS", help="One that exists. Only the default one is created.")
+    ] = "resource-consumer",
+    service_account: Annotated[
+        str | None, typer.Option(metavar="NAME", help="An existing one for the Job, in place of a new one and a Role.")
+    ] = None,
+    inject: Inject = False,
     target: Annotated[str | None, typer.Option(metavar="T", help="An existing k8s:// workload for the Job.")] = None,
     job: Annotated[bool, typer.Option(help="Include a Job that runs the scenario inside the cluster.")] = True,
 ) -> None:
@@ -191,17 +235,20 @@ def manifests(
     from .._platforms.kubernetes.manifests import manifests, to_yaml
     from .._platforms.options import TargetOptions
     from .._scenario.reader import read_scenario
+    from .._views.text import one_line
 
-    options = TargetOptions(target=target, image=image, install_metrics_api=install_metrics_api)
-    print(to_yaml(manifests(read_scenario(scenario), options, namespace, job=job)), end="")
+    options = TargetOptions(target=target, inject=inject, image=image, install_metrics_api=install_metrics_api)
+    read = read_scenario(scenario, files, workload)
+    printed = to_yaml(manifests(read, options, namespace, job=job, account=service_account))
+    print(*(f"# {one_line(remark.message)}\n" for remark in read.remarks), printed, sep="", end="")
 
 
 @app.command()
-def cleanup(kube_context: KubeContext = None) -> None:
+def cleanup(kube_context: KubeContext = None, namespace: Namespace = None) -> None:
     """Remove what killed runs left in a cluster. Runs that are still going are left alone."""
     from .cluster import clean_up
 
-    clean_up(kube_context)
+    clean_up(kube_context, namespace)
 
 
 @app.command()

@@ -4,6 +4,7 @@ from rich.text import Text
 
 from .._run.options import RunOptions
 from .._run.prediction import Prediction
+from .._scenario.inclusion import Paths
 from .._scenario.reader import read_scenario
 from .._views.live import open_console, unless_unwritable
 from .._views.narrator import Narrator
@@ -12,9 +13,18 @@ from .closing import Results, run_and_summarise
 from .signals import ending_on_signals
 
 
-def predict(scenario: str, outputs: Outputs, results: Results | None = None) -> int:
+def predict(
+    scenario: str,
+    outputs: Outputs,
+    results: Results | None = None,
+    manifests: Paths | None = None,
+    workload: str | None = None,
+) -> int:
     outputs.withdraw_verdict()
-    console, prediction = open_console(), Prediction(read_scenario(scenario), RunOptions(outputs=outputs))
+    console, prediction = (
+        open_console(),
+        Prediction(read_scenario(scenario, manifests, workload), RunOptions(outputs=outputs)),
+    )
 
     # No clock runs while this waits for a slow terminal, so it needs no thread.
     def say(line: str, style: str) -> None:

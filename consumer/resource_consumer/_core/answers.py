@@ -23,6 +23,7 @@ class CpuReading:
     overhead_seconds: _Finite
     limit_millicores: _Finite
     other_processes_seconds: _Finite = 0.0
+    own_level_seconds: _Finite = 0.0  # the part of the level that is baseline and start-up
 
 
 @dataclass(slots=True)
@@ -33,6 +34,7 @@ class MemoryReading:
     limit_bytes: _Finite
     ceiling_bytes: _Finite
     other_processes_bytes: _Finite = 0.0
+    own_level_bytes: _Finite = 0.0
 
 
 @dataclass(slots=True)

@@ -13,7 +13,7 @@ class Outcome(StrEnum):
     BELOW_IDLE = "below_idle"  # the server's own usage is more than was asked
 
     SETTLING = "settling"  # within the band of a recent change, or too soon to be read
-    LEFT = "left"  # the replica was scaled away before it could be read again
+    LEFT = "left"  # the replica was scaled away or retired before it could be read again
     UNVERIFIED = "unverified"
 
     SATURATED = "saturated"
@@ -127,6 +127,24 @@ class ReplicaChanged(Event):
     replica: str
     change: str
     detail: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class ReplacementChanged(Event):
+    """A step's `rollout` or `kill` begins, or new pods have taken the place of the old ones."""
+
+    kind = "replacement_changed"
+    under_way: bool
+    kill: int = 0  # 0 in a rollout
+
+
+@dataclass(slots=True, kw_only=True)
+class ApplicationRead(Event):
+    """What the application itself uses, in all the `pods` that load is injected into."""
+
+    kind = "application_read"
+    levels: dict[str, float]
+    pods: int
 
 
 @dataclass(slots=True, kw_only=True)

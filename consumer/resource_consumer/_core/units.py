@@ -110,6 +110,12 @@ def parse_count(value: object) -> int:
     return int(str(value))
 
 
+def parse_version(value: object) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"v?([0-9]{1,3})\.([0-9]{2,3})(\.\S+)?", str(value).strip())):
+        raise ConfigError(f'{value!r} is not a version of Kubernetes: write one such as "1.32"')
+    return int(found[1]), int(found[2])
+
+
 def parse_duration(value: object) -> float:
     text = str(value).strip()
     seconds = math.inf

@@ -1,7 +1,6 @@
 """Decides one expectation from every change as it is seen, so that no brief state is missed."""
 
 import math
-from collections.abc import Mapping
 
 from .._core.events import (
     AutoscalerRead,
@@ -9,20 +8,30 @@ from .._core.events import (
     Event,
     LoadJudged,
     RecommendationChanged,
+    ReplacementChanged,
     ReplicaChanged,
     RequestsChanged,
     Result,
     ScaleChanged,
     WatchChanged,
 )
-from .._core.units import TIME_ROUNDING, format_amount, format_duration
-from .._scenario.expectation import Expectation, Range
+from .._core.units import TIME_ROUNDING, format_duration
+from .._scenario.steps import Step
 from .explanation import explain_count, explain_move
+from .goal import Goal
 from .platform_state import PlatformState
 from .reading_check import ONE_SYNC, USUAL_LAG, ReadingCheck
 from .verdict import Verdict
 
-_CHANGES = (ScaleChanged, RequestsChanged, RecommendationChanged, ReplicaChanged, ConditionChanged, AutoscalerRead)
+_CHANGES = (
+    ScaleChanged,
+    RequestsChanged,
+    RecommendationChanged,
+    ReplicaChanged,
+    ConditionChanged,
+    AutoscalerRead,
+    ReplacementChanged,
+)
 # An HPA's windows run on while it is blind, so a hold as long as a window would always break just before its end.
 _LEAST_SHARE_OF_HOLD = 0.75
 _PASSED = Verdict(Result.PASSED)
@@ -32,25 +41,18 @@ class ExpectationCheck:
     """`state` must hear each event before this does. `reading` is None where no HPA is known, or none is concerned."""
 
     def __init__(
-        self,
-        expected: Expectation,
-        state: PlatformState,
-        reading: ReadingCheck | None,
-        start: float,
-        *,
-        duration: float = 0.0,
-        container: str = "",
-        load_due: float = 0.0,
+        self, step: Step, state: PlatformState, reading: ReadingCheck | None, start: float, *, load_due: float = 0.0
     ) -> None:
         """`load_due` is when the load goes out, if that is after `start`: a hold before then would show nothing."""
-        self.expected = expected
+        assert step.expect
+        self.expected = step.expect
         self.reading = reading
         self.milestones: dict[str, float] = {}
-        self.path: list[int] = []
         self._state = state
         self._start = start
-        self._end = start + duration
-        self._container = container
+        self._end = start + step.duration
+        self._goal = Goal(step, state)
+        self.path = self._goal.path
         self._load_due = load_due
         self._void: Verdict | None = None  # why nothing can be said
         self._failure: tuple[float, str] | None = None
@@ -114,8 +116,14 @@ class ExpectationCheck:
         self._pass_time(now)
         if self._met:
             return _PASSED
+        if self._goal.awaits_new_pods:
+            return (
+                Verdict(Result.FAILED, message=f"{self._too_late()}{self._why()}")
+                if _has_come(now, self._due)
+                else None
+            )
         waited = reading and _has_come(now, max(self._hold_began + self.expected.hold, self._end) + patience)
-        return self._unseen(f"the count {self._route()}") if waited else None
+        return self._unseen(f"the count {self._goal.route()}") if waited else None
 
     def next_deadline(self, now: float) -> float:
         """When time alone may change the verdict."""
@@ -124,7 +132,7 @@ class ExpectationCheck:
             times = [self._failure[0] + patience]
         elif self._reached_at is not None:
             hold_end = self._hold_began + self.expected.hold
-            times = [hold_end + self._blind_in_hold(now), max(hold_end, self._end) + patience, self._end]
+            times = [hold_end + self._blind_in_hold(now), max(hold_end, self._end) + patience, self._end, self._due]
         return min((time for time in times if time > now + TIME_ROUNDING), default=math.inf)
 
     @property
@@ -156,6 +164,8 @@ class ExpectationCheck:
         """It is met once it has held for long enough, with the HPA in the know."""
         if self._met or self._failure or self._reached_at is None or self._state.broken_watches:
             return
+        if self._goal.awaits_new_pods:
+            return
         reading, hold = self.reading, self.expected.hold
         # A load that moves is read in full only when it has come to rest, so that waits for the step's end.
         self._was_prompted = not hold and (not reading or reading.prompted)
@@ -175,33 +185,29 @@ class ExpectationCheck:
         self._note_milestones(now)
         if broken := self._broken_promise(now):
             self._break(now, broken, moved=moved and len(self.path) > 1)
-        elif moved and self._reached_at is None and self._count_holds() and not self._was_seen_to_wait(now):
+        elif moved and self._reached_at is None and self._goal.count_holds() and not self._was_seen_to_wait(now):
             what = f"it came to {expected.describe()} after {self._since(now)}, which may be as soon as it could"
             self._void = self._blinded(what, self._lost(now), "see what serves its metrics")
         elif not self._goal_holds():
             self._reached_at = self._reached_at if self._met else None
-        elif self._reached_at is None and self._pods_are_ready():
+        elif self._reached_at is None and self._goal.pods_are_ready():
             self._reach(now)
         self._pass_time(now)
 
     def _note_milestones(self, now: float) -> None:
         if self._reached_at is not None or not self.expected.final_replicas or len(self.path) < 2:
             return
-        if not self._count_holds():
+        if not self._goal.count_holds():
             self.milestones.pop("hpa_decided", None)
             self.milestones.pop("pods_ready", None)
             return
         self.milestones.setdefault("hpa_decided", now)
-        if self.expected.ready and self._pods_are_ready():
+        if self.expected.ready and self._goal.pods_are_ready():
             self.milestones.setdefault("pods_ready", now)
-
-    def _pods_are_ready(self) -> bool:
-        goal = self.expected.final_replicas
-        return not (goal and self.expected.ready) or self._state.ready in goal
 
     def _lacks_only_a_sample(self) -> bool:
         right = self.reading and self.reading.load_calls_for == self._state.desired
-        return bool(self.expected.settled and right and self._count_holds() and self._pods_are_ready())
+        return bool(self.expected.settled and right and self._goal.count_holds() and self._goal.pods_are_ready())
 
     def _was_seen_to_wait(self, now: float) -> bool:
         """`not_before` says nothing of an HPA that was blind until the moment at which it moved."""
@@ -228,7 +234,7 @@ class ExpectationCheck:
             self._met = self.was_cut_short = True
         else:
             why = f": {explain_move(self._state, self.reading, self.path)}" if moved and self.reading else self._why()
-            self._failure = now, f"expected {promise}, but after {self._since(now)} {self._describe()}{why}"
+            self._failure = now, f"expected {promise}, but after {self._since(now)} {self._goal.describe_state()}{why}"
 
     def _broken_promise(self, now: float) -> str | None:
         expected = self.expected
@@ -236,10 +242,10 @@ class ExpectationCheck:
             return f"{bound} replicas"
         if expected.path and tuple(self.path) != expected.path[: len(self.path)]:
             return f"the path {list(expected.path)}, counting from where the step begins"
-        there = self._count_holds() if expected.final_replicas else self._goal_holds()
+        there = self._goal.count_holds() if expected.final_replicas else self._goal_holds()
         if there and now < self._start + expected.not_before - TIME_ROUNDING:
             return f"{expected.describe()} not before {format_duration(expected.not_before)}"
-        if self._reached_at is not None and expected.hold and not self._met and not self._count_holds():
+        if self._reached_at is not None and expected.hold and not self._met and not self._goal.count_holds():
             return f"{expected.describe()} to hold for {format_duration(expected.hold)}"
         return None
 
@@ -249,30 +255,14 @@ class ExpectationCheck:
             # Once it has settled, a noisy sample does not unsettle it. A load that calls for another count does.
             stays = self._reached_at is not None and reading.load_calls_for == self._state.desired
             settled = stays or reading.is_settled
-        return self._count_holds() and settled
-
-    def _count_holds(self) -> bool:
-        expected, pods = self.expected, self._pod_requests()
-        return (
-            (not expected.replicas or self._state.desired in expected.replicas)
-            and len(self.path) >= len(expected.path)
-            and (not expected.requests or bool(pods))
-            and all(_inside(requests, expected.requests) for requests in pods.values())
-            and _inside(self._state.recommendations.get(self._container, {}), expected.recommendation)
-            and expected.conditions.items() <= self._state.conditions.items()
-        )
-
-    def _pod_requests(self) -> dict[str, dict[str, int]]:
-        if not self.expected.requests:
-            return {}
-        return {pod: containers.get(self._container, {}) for pod, containers in self._state.requests.items()}
+        return self._goal.count_holds() and settled
 
     def _since(self, now: float) -> str:
         return format_duration(round(now - self._start, 1))
 
     def _too_late(self) -> str:
         within = format_duration(self.expected.within)
-        return f"expected {self.expected.describe()} within {within}, but {self._describe()}"
+        return f"expected {self.expected.describe() or 'new pods'} within {within}, but {self._goal.describe_state()}"
 
     def _late(self, now: float) -> str:
         return f"{self._too_late()}{', and settled' * self.expected.settled} only after {self._since(now)}"
@@ -298,18 +288,6 @@ class ExpectationCheck:
         message = f"the watch on {watches} was broken, so nobody can tell whether {question}: check the connection"
         return Verdict(Result.BROKEN, message=f"{message}, and run again")
 
-    def _route(self) -> str:
-        return f"went {' -> '.join(map(str, self.path[-20:]))}" if len(self.path) > 1 else f"was {self.path[0]}"
-
-    def _describe(self) -> str:
-        parts = [f"the count {self._route()}, with {self._state.ready} ready"]
-        outside = [pair for pair in self._pod_requests().items() if not _inside(pair[1], self.expected.requests)]
-        parts += [f"{pod} requests {_amounts(requests)}" for pod, requests in outside[:5]]
-        if self.expected.recommendation:
-            parts.append(f"the recommendation is {_amounts(self._state.recommendations.get(self._container, {}))}")
-        parts += [f"{name} is {self._state.conditions.get(name, 'not set')}" for name in self.expected.conditions]
-        return "; ".join(parts)
-
 
 def _has_come(now: float, time: float) -> bool:
     return now >= time - 1000 * TIME_ROUNDING
@@ -322,11 +300,3 @@ def scaled_by_other(event: ScaleChanged, when: str) -> Verdict:
 
 def _inconclusive(cause: str, message: str) -> Verdict:
     return Verdict(Result.INCONCLUSIVE, cause, message)
-
-
-def _inside(amounts: Mapping[str, int], ranges: Mapping[str, Range]) -> bool:
-    return all(resource in amounts and amounts[resource] in span for resource, span in ranges.items())
-
-
-def _amounts(amounts: Mapping[str, int]) -> str:
-    return ", ".join(f"{key} {format_amount(key, amount)}" for key, amount in amounts.items()) or "nothing"

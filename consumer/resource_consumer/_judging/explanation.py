@@ -7,7 +7,7 @@ from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.behavior import DOWN, UP, Rules
 from .._autoscaling.hpa.spec import Metric
 from .._core.events import AutoscalerRead, PlatformNoted
-from .._core.load import label
+from .._core.load import describe_levels, label
 from .._core.units import format_duration
 from .._scenario.expectation import Expectation
 from .platform_state import PlatformState
@@ -47,6 +47,8 @@ def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
     calls = f"{read.text} calls for {wanted}"
     if hpa.clamp(wanted) == count != wanted:
         return f"{'maxReplicas' if wanted > count else 'minReplicas'} is {count}, although {calls}"
+    if wanted >= count > reading.load_calls_for and reading.starting:
+        return f"each new pod uses {describe_levels(reading.starting)} to start, so that {calls}"
     if wanted == count and reading.is_held_back and reading.load_calls_for > count:
         return f"the pods' limit hides part of the load, so that the HPA reads only {read.text}"
     if wanted == count != reading.load_calls_for and not reading.matched:
@@ -83,6 +85,9 @@ def explain_move(state: PlatformState, reading: ReadingCheck, path: Sequence[int
     """Why it went where it should not. A real HPA reports its reading just after it has acted on it."""
     before, count = path[-2:]
     wanted = reading.hpa.clamp(reading.proposal(before))
+    if count > max(wanted, before) and reading.starting:
+        startup = describe_levels(reading.starting)
+        return f"it ran away to {count} while each new pod used {startup} to start, where this load calls for {wanted}"
     if count > max(wanted, before):
         stale = "the last scale-up" if len(path) > 2 and before > path[-3] else "this step"
         if stale == "this step" and reading.matched and not reading.may_be_stale:

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import Metric
 from .._core.events import (
+    ApplicationRead,
     AutoscalerRead,
     ConditionChanged,
     CountConfirmed,
     Event,
     PlatformNoted,
     RecommendationChanged,
+    ReplacementChanged,
     ReplicaChanged,
     RequestsChanged,
     ScaleChanged,
@@ -20,6 +22,7 @@ from .._core.events import (
 )
 
 _NOTES_KEPT = 200
+_OLDEST_SAMPLE = 90.0
 _AUTOSCALERS = ("hpa", "vpa")
 
 
@@ -33,6 +36,10 @@ class PlatformState:
         self.established = 0  # replicas that have been ready and were not scaled away
         self.scaled_away = 0  # over the whole run
         self.scaled_up_at = -math.inf
+        self.replacing = False  # a step's rollout or kill is under way
+        self.replaced_at = -math.inf
+        self.retired: set[str] = set()  # the pods that those have removed
+        self.application: tuple[ApplicationRead, ...] = ()  # the readings that an HPA's may be as old as
         self.confirmed_at = math.inf  # a platform in this process needs no fresh read
         self.requests: dict[str, dict[str, dict[str, int]]] = {}  # pod, container, resource
         self.recommendations: dict[str, dict[str, int]] = {}  # container, resource
@@ -50,6 +57,15 @@ class PlatformState:
                 self.established = min(event.desired, max(self.established, event.ready))
             case AutoscalerRead():
                 self.readings[event.container, event.resource] = event
+            case ApplicationRead():
+                self.application = (*(each for each in self.application if each.t > event.t - _OLDEST_SAMPLE), event)
+            case ReplacementChanged():
+                self.replacing, self.replaced_at = event.under_way, event.t
+            case ReplicaChanged(change="retired"):
+                self.retired.add(event.replica)
+                self.established = min(self.established, max(self.ready - 1, 0))
+            case ReplicaChanged(change="ready"):
+                self.retired.discard(event.replica)  # a StatefulSet's names come back
             case PlatformNoted():
                 self.notes.pop(event.subject, None)
                 self.notes[event.subject] = event

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import Metric
-from .._core.events import AutoscalerRead, Event, LoadJudged, Outcome, ScaleChanged, TickSent
+from .._core.events import ApplicationRead, AutoscalerRead, Event, LoadJudged, Outcome, ScaleChanged, TickSent
 from .._core.load import CPU, MEMORY, Load, label
 from .._core.settings import Settings
 from .._core.units import format_amount
 from .delivery.account import DeliveryAccount
+from .other_usage import OtherUsage
 from .platform_state import PlatformState
 
 ONE_SYNC = 0.5  # a reading, and the count that it led to, are told at most this far apart
@@ -26,6 +27,7 @@ class ReadingCheck:
         self, hpa: Hpa, state: PlatformState, delivery: DeliveryAccount, settings: Settings, load: Load, start: float
     ) -> None:
         self.hpa = hpa
+        self.other_usage = OtherUsage(hpa, state)
         self.informed = False  # it has read this load, and still can
         self.informed_at: float | None = None
         self.matched = False  # it has read the present level in full
@@ -50,7 +52,7 @@ class ReadingCheck:
         elif isinstance(event, TickSent) and self._load.per_replica and event.replicas:
             self._levels = Load(event.levels, per_replica=True).totals(1 / event.replicas)
         elif not isinstance(event, AutoscalerRead | ScaleChanged) and (
-            self.matched or not isinstance(event, LoadJudged)
+            self.matched or not isinstance(event, LoadJudged | ApplicationRead)
         ):
             return
         self._update(event.t)
@@ -63,6 +65,11 @@ class ReadingCheck:
     def may_be_stale(self) -> bool:
         """Whether its reading may still be of the step before, however close it is."""
         return self._updated_at < self._start + USUAL_LAG
+
+    @property
+    def starting(self) -> dict[str, int]:
+        """What each new pod uses to start, if its reading may show that."""
+        return self.other_usage.starting(self._updated_at, USUAL_LAG)
 
     @property
     def is_held_back(self) -> bool:
@@ -119,6 +126,11 @@ class ReadingCheck:
             return None
         return self._levels[metric.load] * (max(pods, 1) if self._load.per_replica and not metric.external else 1)
 
+    def _due(self, metric: Metric, pods: int) -> float | None:
+        """The same, with what the pods use besides."""
+        asked = self._asked(metric, pods)
+        return None if asked is None else asked + self.other_usage.steady(metric, pods)
+
     def _has_matched(self, metric: Metric) -> bool:
         read = self._state.reading(metric)
         if not read or read.total is None or (asked := self._asked(metric, read.pods)) is None:
@@ -132,13 +144,15 @@ class ReadingCheck:
             if abs(newest.asked * scale - asked) <= margin:
                 low, high = sorted((asked - newest.held_back * scale, newest.measured * scale))
                 level -= newest.held_back / (max(newest.replicas, 1) if self._load.per_replica else 1)
+        least, most = self.other_usage.band(metric, read.pods, self._updated_at, USUAL_LAG)
+        margin, steady = margin + self._settings.tolerance * least, self.other_usage.steady(metric, read.pods)
         # Where we cannot see all that it reads, it is enough that the difference changes nothing.
         unverified = bool(newest and newest.outcome is Outcome.UNVERIFIED) or not read.pods
-        proposals = [self.hpa.clamp(self.hpa.proposal(metric, each, read.pods)) for each in (low, high)]
+        proposals = [self.hpa.clamp(self.hpa.proposal(metric, each + steady, read.pods)) for each in (low, high)]
         alike = self.hpa.clamp(read.calls_for or 0) in proposals
         allowed = "other_load" in self._delivery.allow
         shared = allowed or (alike and self.hpa.reads_several_containers(metric))
-        close = low - margin <= read.total and (read.total <= high + margin or shared)
+        close = low + least - margin <= read.total and (read.total <= high + most + margin or shared)
         # Two loads can be within the margin of each other, and on either side of the HPA's tolerance.
         if (close and (alike or allowed or not self.may_be_stale)) or (alike and unverified):
             self._matched_levels[id(metric)] = level
@@ -149,28 +163,30 @@ class ReadingCheck:
         """For the load as asked. A metric that the step does not drive counts as the HPA reads it."""
         proposals = [0]
         for metric in self.hpa.spec.metrics:
-            read, asked = self._state.reading(metric), self._asked(metric, pods)
+            read, asked = self._state.reading(metric), self._due(metric, pods)
             if (total := read.total if read and asked is None else asked) is not None:
                 proposals.append(self.hpa.proposal(metric, total, pods) if pods or metric.external else 0)
         return max(proposals)
 
     def describe_load(self, pods: int) -> str:
         """The part of it that calls for the most replicas."""
-        driven = [
-            (metric, asked) for metric in self.hpa.spec.metrics if (asked := self._asked(metric, pods)) is not None
-        ]
+        driven = [(metric, asked) for metric in self.hpa.spec.metrics if (asked := self._due(metric, pods)) is not None]
         if not driven or max(self.hpa.proposal(metric, asked, pods) for metric, asked in driven) < self.proposal(pods):
             texts = [read.text for read in sorted(self._readings(), key=lambda read: -(read.calls_for or 0))]
             return texts[0] if texts else "its spec"
         metric, asked = max(driven, key=lambda each: self.hpa.proposal(each[0], each[1], pods))
         target = format_amount(metric.load, self.hpa.target_per_pod(metric))
         each = "" if metric.source.target.type == "Value" else " a pod"
-        return f"{label(metric.load)} {format_amount(metric.load, asked)} against a target of {target}{each}"
+        besides = self.other_usage.steady(metric, pods)
+        own = f" (with the pods' own {format_amount(metric.load, besides)})" * bool(besides)
+        return f"{label(metric.load)} {format_amount(metric.load, asked)}{own} against a target of {target}{each}"
 
     @property
     def moved_against_the_load(self) -> bool:
         """Whether the count has gone a way that this load never called for. Something before the step did that."""
         moved, wanted = self._state.desired - self._began, self.hpa.clamp(self.proposal(self._began)) - self._began
+        if moved > 0 and self.starting:
+            return False
         return bool(moved) and moved * wanted <= 0 and self.load_calls_for != self._state.desired
 
     @property
@@ -188,12 +204,20 @@ class ReadingCheck:
     def undriven_cause(self, least: int) -> str:
         """The metric that alone calls for `least` replicas, if the step drives another that does not."""
         count, metrics = self._state.desired, self.hpa.spec.metrics
-        asked = {id(metric): self._asked(metric, count) for metric in metrics}
+        asked = {id(metric): self._due(metric, count) for metric in metrics}
         driven = [self.hpa.proposal(m, total, count) for m in metrics if (total := asked[id(m)]) is not None]
         if not driven or self.hpa.clamp(max(driven)) >= least or "other_load" in self._delivery.allow:
             return ""
         undriven = (self._state.reading(metric) for metric in metrics if asked[id(metric)] is None)
         return next((read.text for read in undriven if read and (read.calls_for or 0) >= least), "")
+
+    def application_cause(self, least: int) -> str:
+        """The application's own usage, if that alone calls for `least` replicas."""
+        for metric in self.hpa.spec.metrics if "other_load" not in self._delivery.allow else ():
+            own = max(self.other_usage.application(metric, self._began))
+            if own and self._began and self.hpa.proposal(metric, own, self._began) >= least:
+                return f"{label(metric.load)} of {format_amount(metric.load, own)}"
+        return ""
 
     def what_is_missing(self) -> str:
         for metric in self._metrics():
@@ -202,10 +226,10 @@ class ReadingCheck:
                 return f"it cannot read {name}: give it longer, or see what serves its metrics"
             if not self._has_matched(metric):
                 seen, asked = (
-                    format_amount(metric.load, each or 0) for each in (read.total, self._asked(metric, read.pods))
+                    format_amount(metric.load, each or 0) for each in (read.total, self._due(metric, read.pods))
                 )
                 fix = "its samples are late, or not of this load"
-                if read.total > (self._asked(metric, read.pods) or 0):
+                if read.total > (self._due(metric, read.pods) or 0):
                     fix += ". If other containers add to it, add `allow: [other_load]`"
                 return f"it last read {seen} of {name}, not {asked}: {fix}"
         return "it read it only later"

@@ -7,13 +7,14 @@ from dataclasses import replace
 from .._core.events import Event, Result, ScaleChanged
 from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING, format_duration
+from .._scenario.expectation import DEFAULT_WITHIN
 from .._scenario.steps import Step
 from .delivery.account import DeliveryAccount
 from .delivery.balance import figures
 from .expectation_check import ExpectationCheck, scaled_by_other
 from .explanation import details
 from .platform_state import PlatformState
-from .reading_check import ReadingCheck
+from .reading_check import USUAL_LAG, ReadingCheck
 from .verdict import Verdict
 
 _CONFIRMATION_PATIENCE = 150.0
@@ -49,9 +50,7 @@ class StepCheck:
         if expected := step.expect:
             hpa = state.autoscaler() if expected.concerns_hpa else None
             reading = ReadingCheck(hpa, state, self.delivery, settings, step.load_at(0), start) if hpa else None
-            self.expectation = ExpectationCheck(
-                expected, state, reading, start, duration=step.duration, container=step.container, load_due=load_due
-            )
+            self.expectation = ExpectationCheck(step, state, reading, start, load_due=load_due)
 
     def __call__(self, event: Event) -> None:
         self.delivery(event)
@@ -94,13 +93,19 @@ class StepCheck:
 
     def is_over(self, now: float) -> bool:
         if self.expectation is None:
-            return self._time_is_up(now)
+            return self._time_is_up(now) and not self._awaits_new_pods(now)
         if self.delivery.is_out:
             return True
         if not self.outcome(now) or self.wants_confirmation:
             return False
         # The outcome says something about the autoscaler only once the load is known to be there.
         return self.delivery.arriving or (now >= self.decided_at + self._grace and not self.delivery.settling)
+
+    def _awaits_new_pods(self, now: float) -> bool:
+        """A rollout or kill with no length and no expectation lasts until the new pods have their load."""
+        if self._step.duration or self.expectation or self.delivery.is_out or now >= self.start + DEFAULT_WITHIN:
+            return False
+        return self._step.replaces_pods and (self._state.replacing or not self.delivery.arriving)
 
     @property
     def decided_at(self) -> float:
@@ -111,6 +116,7 @@ class StepCheck:
 
     def next_deadline(self, now: float) -> float:
         end = math.inf if self._time_is_up(now) else self.start + self._step.duration
+        end = self.start + DEFAULT_WITHIN if self._awaits_new_pods(now) else end
         return min(end, self.expectation.next_deadline(now)) if self.expectation else end
 
     def _read_by_hpa(self) -> set[str]:
@@ -121,6 +127,9 @@ class StepCheck:
         """What the platform does from here on is no part of this step. Its last readings are still to come."""
         self.outcome(end)
         self.end, self._details = end, details(self._state, self.start)
+        if self._step.replaces_pods and self._state.replacing and not (self._step.duration or self.expectation):
+            message = f"the pods were not replaced in {format_duration(round(end - self.start))}"
+            self._decided = end, Verdict(Result.INCONCLUSIVE, "disturbed", f"{message}: see why new ones are not ready")
         self._warnings = list(self._weaknesses(end))
         self._as_called_for = self._count_is_what_the_load_calls_for()
         self._against_the_load = ""
@@ -198,6 +207,10 @@ class StepCheck:
         if not (check and check.reading and outcome.result is Result.PASSED and check.path[-1] > check.path[0]):
             return ""
         goal = check.expected.final_replicas
+        if goal and (own := check.reading.application_cause(goal.low)):
+            return (
+                f"the count rose for the application's own {own}: test when it is quieter, or add `allow: [other_load]`"
+            )
         read = check.reading.undriven_cause(goal.low) if goal else ""
         return (
             read
@@ -223,6 +236,8 @@ class StepCheck:
                 f"the count is not settled at {goal.describe()}: this load calls for {reading.load_calls_for}. "
                 "To insist on a count that stays, add `settled: true`"
             )
+        if self._step.replaces_pods and reading.other_usage.starting(end, lag=USUAL_LAG / 2):
+            yield "the step ended before the HPA could read all of the new pods' start-up: lengthen `hold` or `for`"
         unread = reading.seconds_unreadable(end)
         if self.expectation.was_cut_short or (not expected.hold and self._step.duration and unread > length / 2):
             blind = format_duration(round(reading.seconds_blind(end), 1))

@@ -5,7 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from .._core.events import Event, Listener, LoadJudged, Notice, Result, ScaleChanged, StepEnded, StepStarted
+from .._core.events import (
+    Event,
+    Listener,
+    LoadJudged,
+    Notice,
+    ReplacementChanged,
+    Result,
+    ScaleChanged,
+    StepEnded,
+    StepStarted,
+)
 from .._core.load import Load
 from .._core.settings import Settings
 from .._scenario.steps import Step
@@ -57,6 +67,8 @@ class StepRunner:
 
     def _begin(self, index: int, due: float, round_number: int) -> Load:
         step = self.steps[index]
+        if step.replaces_pods:  # the platform acts on this
+            self._emit(ReplacementChanged(t=due, under_way=True, kill=step.kill))
         check = StepCheck(step, due, round_number, self._state, self._settings)
         self.current, self._started = RunningStep(index, step, check), True
         self._awaiting_verdict.append(self.current)

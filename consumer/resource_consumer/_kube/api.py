@@ -1,7 +1,8 @@
 """Calls to the API server: no client-side rate limit, 429 and Retry-After honoured, errors in our own types."""
 
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias
 
@@ -17,16 +18,17 @@ from .signing import SigningTransport
 Object: TypeAlias = dict[str, Any]
 
 API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
+MERGE, STRATEGIC_MERGE = "application/merge-patch+json", "application/strategic-merge-patch+json"
 _PATIENCE = 30.0
 _MAX_REPLY_BYTES = 2**28
 
 
 class ApiError(ConfigError):
-    """`status` is 0 when there was no answer."""
+    """`status` is 0 when there was no answer. `reason` is in the server's own words."""
 
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, reason: str = "") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.reason = status, reason or message
 
 
 class Conflict(ApiError):
@@ -34,21 +36,29 @@ class Conflict(ApiError):
 
 
 class Api(SigningTransport):
-    """Also a transport, for requests through the pod proxy."""
+    """Also a transport, for requests through the pod proxy. `on_warning` hears what the server warns of in a write."""
+
+    on_warning: Callable[[str], object] = bool
 
     def _request(
         self, method: str, path: str, body: object, params: Mapping[str, str], **headers: str
     ) -> httpx.Request:
         headers.setdefault("Accept", "application/json")
         headers["User-Agent"] = "resource-consumer"
-        if method == "PATCH":
-            headers["Content-Type"] = "application/merge-patch+json"
         return httpx.Request(method, self.credentials.server + path, params=params or None, json=body, headers=headers)
 
     async def call(
-        self, method: str, path: str, body: object = None, *, accept: str = "application/json", **params: str
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        accept: str = "application/json",
+        patch: str = MERGE,
+        **params: str,
     ) -> Object:
-        request = self._request(method, path, body, params, Accept=accept)
+        headers = {"Accept": accept} | ({"Content-Type": patch} if method == "PATCH" else {})
+        request = self._request(method, path, body, params, **headers)
         try:
             with anyio.fail_after(_PATIENCE) as scope:
                 reply = await with_retries(
@@ -58,6 +68,8 @@ class Api(SigningTransport):
             raise self._unanswered(error) from error
         if reply.status >= 300:
             raise _refused(method, path, reply)
+        for warning in re.findall(r'299 \S+ "((?:[^"\\]|\\.)*)"', " ".join(reply.warnings)) if method != "GET" else ():
+            self.on_warning(re.sub(r"\\(.)", r"\1", warning))
         try:
             result: Object = json.loads(reply.body)
         except ValueError:
@@ -84,8 +96,8 @@ class Api(SigningTransport):
                 raise
             return {}
 
-    async def create(self, manifest: Object) -> Object:
-        return await self.call("POST", collection_of(manifest), manifest)
+    async def create(self, manifest: Object, *, dry_run: bool = False) -> Object:
+        return await self.call("POST", collection_of(manifest), manifest, **({"dryRun": "All"} if dry_run else {}))
 
     async def delete(self, path: str) -> None:
         try:
@@ -133,7 +145,9 @@ def _refused(method: str, path: str, reply: Reply) -> ApiError:
     with suppress(ValueError, KeyError, TypeError):
         message = json.loads(reply.body)["message"]
     fix = {401: ": log in to the cluster again", 403: ": ask for that permission"}.get(reply.status, "")
-    return (Conflict if reply.status == 409 else ApiError)(f"{method} {path} was refused: {message}{fix}", reply.status)
+    return (Conflict if reply.status == 409 else ApiError)(
+        f"{method} {path} was refused: {message}{fix}", reply.status, message
+    )
 
 
 async def connect(context: str | None) -> Api:

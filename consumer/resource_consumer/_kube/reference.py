@@ -72,6 +72,12 @@ class Reference:
         return (target_ref.get("kind"), target_ref.get("name")) == (kind.name, self.name)
 
 
+def parse_namespace(name: str) -> str:
+    if not re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", str(name)):
+        raise ConfigError(f"{name!r} is not a namespace's name: use up to 63 lower-case letters, digits and '-'")
+    return name
+
+
 async def find_kind(api: Api, reference: Reference) -> Kind:
     """Kinds are spelt as for kubectl: by name, plural or short name, with or without the group."""
     if reference.built_in_kind:

@@ -27,6 +27,7 @@ class Platform(ABC):
     transport: httpx.AsyncBaseTransport
     files: Sequence[Path] = ()  # that it reads
     is_fixed = False  # whether nothing can change the count
+    can_replace_pods = False
     caveat = ""  # a warning for the start of the run
     # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.
     autoscaler: Hpa | None = None
@@ -45,6 +46,11 @@ class Platform(ABC):
         """Refuse what this platform cannot do, rather than pass without doing it."""
         self.check_external(resource for step in steps for resource in step.shapes)
         for step in steps:
+            if step.replaces_pods and not self.can_replace_pods:
+                raise ConfigError(
+                    f"step {step.name!r} replaces pods, which cannot be done to {self.description}: "
+                    "give a k8s target, or let the scenario start its own local servers"
+                )
             needs = {
                 "`container`": step.container,
                 "this condition": step.expect and step.expect.conditions.keys() - {"ScaledToZero"},
@@ -58,7 +64,7 @@ class Platform(ABC):
         expected = [each for each in expectations if each and each.concerns_hpa and not self.autoscaler]
         if any(each.settled for each in expected):
             raise ConfigError("`settled` is about an HPA's reading, and no HPA scales this target: add one, or drop it")
-        count = len(self._replicas)
+        count = len(self.replicas(""))
         if self.is_fixed and not all(each.is_met_by_staying_at(count) for each in expected):
             raise ConfigError(
                 f"another count than {count} is expected, and nothing can change that of {self.description}: "
@@ -81,6 +87,15 @@ class Platform(ABC):
     def replicas(self, container: str = "") -> list[Replica]:
         """The set as last seen, in a stable order. It never waits: discovery runs beside the clock."""
         return self._replicas
+
+    @property
+    def awaited(self) -> int:
+        """How many replicas are ready, and have not yet been able to take load."""
+        return 0
+
+    def replace_pods(self, kill: int) -> None:
+        """Have that many killed, or with 0 all rolled out, in the background. `ReplacementChanged` tells of the end."""
+        raise NotImplementedError
 
     def connect(self, replica: Replica, settings: Settings) -> Channel:
         return HttpChannel(replica.url, self.transport, settings, may_be_balancer=replica.may_be_balancer)

@@ -133,10 +133,13 @@ class Compose(PollingPlatform):
 
     def _note(self, event: dict[str, Any], stream: Stream) -> None:
         self._stale = True
-        seconds, nanoseconds = divmod(event["timeNano"] + 1, 10**9)
-        self._since = f"{seconds}.{nanoseconds:09}"
-        name = event["Actor"]["Attributes"]["name"]
-        if event["Action"] == "oom" and any(replica.name == name for replica in self._found):
+        # Podman's shim writes its events flat, with other names.
+        if stamp := event.get("timeNano"):
+            seconds, nanoseconds = divmod(stamp + 1, 10**9)
+            self._since = f"{seconds}.{nanoseconds:09}"
+        name = event.get("Actor", {}).get("Attributes", {}).get("name") or event.get("Name", "")
+        action = event.get("Action") or event.get("Status")
+        if action == "oom" and any(replica.name == name for replica in self._found):
             detail = "the Docker engine reports that it was killed at its memory limit"
             stream.emit(ReplicaChanged(t=stream.clock.now(), replica=name, change="oom_killed", detail=detail))
 

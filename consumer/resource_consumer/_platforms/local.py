@@ -26,12 +26,13 @@ _START_PATIENCE = 120.0
 class Local(Platform):
     is_fixed = True  # unless the model scales it
 
-    def __init__(self, count: int = 1, server_arguments: Sequence[str] = ()) -> None:
+    def __init__(self, count: int = 1, server_arguments: Sequence[str] = (), startup: Sequence[str] = ()) -> None:
+        """`startup` are further arguments for all but the first `count` servers."""
         super().__init__()
         if not 1 <= count <= MAX_REPLICAS:
             raise ConfigError(f"cannot start {count} local servers: ask for 1 to {MAX_REPLICAS}")
         self._count = count
-        self._server_arguments = server_arguments
+        self._server_arguments, self._startup = server_arguments, startup
         self._processes: dict[str, Process] = {}
         self._started = 0
         self.description = f"{count} local server{'s' if count > 1 else ''}"
@@ -42,6 +43,7 @@ class Local(Platform):
         async with open_transport() as self.transport:
             try:
                 await self.scale(self._count)
+                self._server_arguments = [*self._server_arguments, *self._startup]
                 yield
             finally:
                 for name in list(self._processes):
@@ -58,6 +60,10 @@ class Local(Platform):
         self.publish(self._stream, [*(replica for replica in self._replicas if replica.name not in surplus), *new])
         for name in surplus:
             await self.stop_server(name)
+
+    async def remove(self, gone: Replica) -> None:
+        self.publish(self._stream, [replica for replica in self._replicas if replica != gone])
+        await self.stop_server(gone.name)
 
     async def start_server(self, name: str, settings: Settings) -> Replica:
         # The flags outrank the image's environment, which would open the port and measure the whole container.

@@ -12,5 +12,7 @@ class TargetOptions:
     target: Target = None
     replicas: int | str | None = None
     kube_context: str | None = None
+    namespace: str | None = None
+    inject: bool = False
     image: str | None = None
     install_metrics_api: bool = False

@@ -26,8 +26,9 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
     targets = [str(text).strip() for text in (target if isinstance(target, list | tuple | set) else [target])]
     if not targets:
         raise ConfigError("the list of targets is empty: name at least one, or pass None for local servers")
+    workload = scenario.workload
     if options.replicas is not None:
-        workload = scenario.workload.model_copy(update={"replicas": parse_count(options.replicas)})
+        workload = workload.model_copy(update={"replicas": parse_count(options.replicas)})
         scenario = replace(scenario, workload=workload)
         if target is not None and targets != ["k8s"]:
             raise ConfigError(
@@ -37,12 +38,27 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
         from .kubernetes.platform import Kubernetes
 
         return Kubernetes(targets[0], scenario, options)
-    if options.kube_context or options.image or options.install_metrics_api:
+    if (
+        options.kube_context
+        or options.image
+        or options.install_metrics_api
+        or options.namespace is not None
+        or options.inject
+    ):
         raise ConfigError("a Kubernetes option is given, but no Kubernetes target: add --target k8s")
     if target is None:
         limits = scenario.pod.limits_of(scenario.pod.default)
-        local = Local(scenario.workload.replicas, [f"--{resource}-limit={limit}" for resource, limit in limits.items()])
-        return Scaled(local, scenario) if scenario.hpa else local
+        arguments = [f"--{resource}-limit={limit}" for resource, limit in limits.items()]
+        local = Local(
+            workload.replicas, arguments + workload.server_arguments(starting=False), workload.server_arguments()
+        )
+        modelled = scenario.hpa or workload.startup or any(step.replaces_pods for step in scenario.steps)
+        return Scaled(local, scenario) if modelled else local
+    if workload.startup or workload.baseline:
+        raise ConfigError(
+            f"workload.startup and workload.baseline are for servers that the run starts, and {targets[0]} has its "
+            "own: drop them, or give no target, or k8s"
+        )
     if all(text.lower().startswith(("http://", "https://")) for text in targets):
         return _unscaled(_addresses(targets), scenario)
     if len(targets) > 1:

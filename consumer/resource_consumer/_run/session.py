@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import anyio.lowlevel
 
-from .._core.events import CountConfirmed, Listener, StepEnded
+from .._core.events import CountConfirmed, Event, Listener, ReplacementChanged, StepEnded
 from .._errors import ConfigError
 from .._judging.platform_state import PlatformState
 from .._judging.step_check import StepCheck
@@ -24,7 +24,7 @@ _CONFIRMATION_PATIENCE = 5.0
 class Session(RecordedRun):
     def __init__(self, scenario: Scenario, options: RunOptions, *listeners: Listener) -> None:
         self.state = PlatformState(lambda: self.platform.autoscaler)
-        super().__init__(scenario, options, self.state, *listeners)
+        super().__init__(scenario, options, self.state, *listeners, self._act_on)
         self.platform = choose_platform(scenario, options)
         self.files += self.platform.files
         self.load = BackgroundLoad(self.platform, self.settings, self.stream, self.state)
@@ -56,6 +56,10 @@ class Session(RecordedRun):
             self.runner = None
         runner.raise_worst()
         return runner.verdicts
+
+    def _act_on(self, event: Event) -> None:
+        if isinstance(event, ReplacementChanged) and event.under_way:
+            self.platform.replace_pods(event.kill)
 
     def _new_runner(self, *, load_follows: bool) -> StepRunner:
         return StepRunner((), self.state, self.settings, self.stream.emit, load_follows=load_follows)

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._core.load import EXTERNAL, MEMORY, label
-from .._core.units import format_amount
+from .._core.units import MAX_MEMORY, format_amount
 from .._errors import ConfigError
+from .._workload.replacement import Strategy
 from .._workload.template import PodTemplate
+from .scenario import Scenario
 from .steps import Step
 
 
@@ -49,13 +51,33 @@ def check_limits(steps: Sequence[Step], pod: PodTemplate, most_replicas: int | N
             allowed = "saturation" in step.allow or (resource == MEMORY and "oom" in step.allow)
             if resource not in step.shapes or replicas is None or allowed:
                 continue
-            if (level := step.shapes[resource].at(1)) > limit * replicas:
+            baseline = container.baseline.get(resource, 0) if container else 0
+            if (level := step.shapes[resource].at(1)) > (limit - baseline) * replicas:
                 each = "each replica is" if step.per_replica else f"at most {replicas} replicas are each"
                 yield (
                     f"step {step.name!r} asks for {format_amount(resource, level)} of {resource}, "
-                    f"and {each} limited to {format_amount(resource, limit)}: "
+                    f"and {each} limited to {format_amount(resource, limit)}{', less the baseline' * bool(baseline)}: "
                     "raise the limit or the replicas, ask for less, or add `allow: [saturation]`"
                 )
+
+
+def check_workload(scenario: Scenario) -> Iterator[str]:
+    """For a workload that the run starts itself."""
+    workload, pod = scenario.workload, scenario.pod
+    yield from check_rollouts(scenario.steps, workload.kind, workload.strategy)
+    for resource, limit in pod.limits_of(pod.default).items():
+        if pod.default.baseline.get(resource, 0) >= limit:
+            yield f"the baseline's {resource} leaves nothing of the limit of {format_amount(resource, limit)}: lower it"
+    if (limit := pod.limits_of(pod.default).get(MEMORY, MAX_MEMORY)) < sum(
+        each.get(MEMORY, 0) for each in (pod.default.baseline, pod.default.startup)
+    ):
+        yield f"a pod would be killed at its limit of {format_amount(MEMORY, limit)} as it starts: lower startup.memory"
+
+
+def check_rollouts(steps: Sequence[Step], kind: str, strategy: Strategy) -> Iterator[str]:
+    for step in steps:
+        if step.rollout and not strategy.can_roll_out:
+            yield f"step {step.name!r} has `rollout`, and this {kind} does not replace its pods by itself: use `kill`"
 
 
 def check_metric_names(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:

@@ -14,11 +14,12 @@ MAX_STEPS = 10_000
 MAX_RESOURCES = 100
 
 
-def compile_steps(scenario: ScenarioFile, document: Document) -> list[Step]:
+def compile_steps(scenario: ScenarioFile, document: Document, replicas: int | None) -> list[Step]:
+    """`replicas` is the count at the start, if the scenario tells."""
     if (total := _count(scenario.steps)) > MAX_STEPS:
         document.complain(("steps",), f"unrolls to {total} steps, above the limit of {MAX_STEPS}: repeat less")
         document.raise_problems()
-    compiler = _Compiler(document, scenario.workload.replicas if scenario.workload else None)
+    compiler = _Compiler(document, replicas)
     steps = [compiler.compile(*unrolled) for unrolled in _unroll(scenario.steps, ("steps",), "")]
     document.raise_problems()
     return steps
@@ -72,12 +73,22 @@ class _Compiler:
             self._replicas = goal.low if goal.low == goal.high else None
         elif loads:
             self._replicas = None
-        name = step.name or ", ".join(_describe(*pair) for pair in loads.items())[:200]
+        parts = ["rollout"] * step.rollout + [f"kill {step.kill}"] * bool(step.kill)
+        name = step.name or ", ".join(parts + [_describe(*pair) for pair in loads.items()])[:200]
         name = name or (expectation and expectation.describe()) or ""
         name = prefix + (name or (f"hold for {format_duration(step.duration)}" if step.duration else "hold"))
         allow = frozenset(step.allow)
         return Step(
-            name, shapes, step.duration or 0, self._per_replica, allow, expectation, self._container, self._failing
+            name,
+            shapes,
+            step.duration or 0,
+            self._per_replica,
+            allow,
+            expectation,
+            self._container,
+            self._failing,
+            step.rollout,
+            step.kill or 0,
         )
 
     def _switch_per_replica(self, step: ScenarioStep, loads: dict[str, Any], at: Location) -> None:

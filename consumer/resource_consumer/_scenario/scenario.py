@@ -13,6 +13,7 @@ from .._core.events import Notice
 from .._core.load import label
 from .._core.units import format_amount, format_duration
 from .._errors import ConfigError
+from .._manifests.stand_in import StandIn
 from .._workload.schema import Workload
 from .._workload.template import PodTemplate
 from .schema import ClusterTimings
@@ -41,7 +42,11 @@ class Scenario:
     @cached_property
     def autoscaler(self) -> Hpa | None:
         """The scenario's own HPA, on the scenario's own workload."""
-        return Hpa.on(self.pod, self.hpa) if self.hpa else None
+        return Hpa.on(self.pod, self.hpa, self.timings.kubernetes) if self.hpa else None
+
+    @property
+    def is_from_manifests(self) -> bool:
+        return isinstance(self.workload, StandIn)
 
     @property
     def expects_recommendation(self) -> bool:

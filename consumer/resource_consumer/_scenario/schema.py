@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from .._autoscaling.hpa.spec import HpaSpec
-from .._core.units import parse_cpu, parse_memory, parse_metric_value, parse_period
+from .._core.units import parse_cpu, parse_memory, parse_metric_value, parse_period, parse_version
 from .._parsing.validation import (
     SCALAR_SCHEMA,
     Count,
@@ -139,7 +139,9 @@ class ScenarioStep(StrictModel):
     )
     container: str | None = Field(default=None, description="The container of each pod that takes the load.")
     duration: Seconds | None = Field(None, alias="for", description="The least time that the step lasts.")
-    allow: list[Literal["saturation", "oom", "other_load"]] = Field(default_factory=list)
+    allow: list[Literal["saturation", "oom", "other_load", "disruption"]] = Field(default_factory=list)
+    rollout: bool = Field(default=False, description="Replace every pod, as `kubectl rollout restart` does.")
+    kill: Count | None = Field(default=None, description="Delete this many pods.")
     expect: Expect | None = None
     repeat: Count | None = Field(default=None, description="How many times to run the nested `steps`.")
     steps: "Annotated[list[ScenarioStep], Field(min_length=1)] | None" = None
@@ -149,11 +151,14 @@ class ScenarioStep(StrictModel):
         if self.repeat is not None or self.steps:
             if not self.repeat or not self.steps or self.model_fields_set - {"name", "repeat", "steps"}:
                 raise ValueError("a group has `repeat` (1 or more), `steps` and perhaps `name`: move the rest inside")
+        elif self.kill == 0 or (self.kill and self.rollout):
+            raise ValueError("a step has `rollout`, or a `kill` of 1 or more, and not both: use two steps")
         elif not self.duration:
             loads = [self.cpu, self.memory, *self.metrics.values(), *self.external.values()]
             if any(isinstance(load, Change) and load.ramp_to is not None for load in loads):
                 raise ValueError("a ramp needs a length: add `for`, such as `for: 30s`")
-            if not self.expect or not (self.expect.expectation().has_goal or self.expect.hold):
+            waits = self.expect and (self.expect.expectation().has_goal or self.expect.hold)
+            if not (waits or self.rollout or self.kill):
                 raise ValueError("this step would end at once: add `for`, such as `for: 30s`, or expect `replicas`")
         return self
 
@@ -168,6 +173,9 @@ class ClusterTimings(StrictModel):
         default=15.0, description="The time between a pod's samples, which is also the window of its CPU figure."
     )
     pod_start: Seconds = Field(default=5.0, description="The time from a new pod's creation until it is ready.")
+    kubernetes: Annotated[tuple[int, int], read_with(parse_version)] | None = Field(
+        default=None, description="The cluster's version, such as 1.32. By default, the newest."
+    )
 
     @property
     def reading_patience(self) -> float:
@@ -209,6 +217,9 @@ class ScenarioFile(StrictModel):
         None,
         json_schema_extra=_or_a_path,
         description="An autoscaling/v2 spec, less scaleTargetRef. Or a manifest, as a relative PATH or PATH#NAME.",
+    )
+    manifests: str | list[str | dict[str, Any]] | None = Field(
+        default=None, description="Files or folders, or the objects themselves, that supply the workload and its HPA."
     )
     model: ClusterTimings = Field(default_factory=ClusterTimings)
     steps: Annotated[list[ScenarioStep], Field(min_length=1)]

@@ -18,8 +18,14 @@ class Step:
     expect: Expectation | None = None
     container: str = ""
     failing: frozenset[str] = frozenset()
+    rollout: bool = False
+    kill: int = 0
     remarks: Sequence[str] = ()  # said when it starts
     warnings: Sequence[str] = ()  # said before the run, and again with its result
+
+    @property
+    def replaces_pods(self) -> bool:
+        return self.rollout or bool(self.kill)
 
     def levels_at(self, elapsed: float) -> dict[str, float]:
         progress = elapsed / self.duration if self.duration else 1.0

@@ -13,6 +13,7 @@ from .._core.load import Load
 from .._core.units import MAX_REPLICAS
 from .._errors import ConfigError
 from .._scenario.scenario import Scenario
+from .._workload.replacement import is_replaced
 from .sampling import Look, Usage, sampled_keys, single_values, take_samples
 from .server import ModelledServer
 
@@ -38,11 +39,21 @@ class Pod:
     lag: float  # a kubelet reads each pod on a schedule of its own, so a scrape gets figures that are this old
     servers: dict[str, ModelledServer]
     state: PodState
+    available_at: float
+    running_at: float  # infinite once it has come, as is the next
+    startup_ends_at: float
+    outdated: bool = False
     look: Look | None = None
+
+    def next_change(self, now: float) -> float:
+        ready_at = math.inf if self.state.ready else self.ready_at
+        return min(
+            ready_at, self.running_at, self.startup_ends_at, self.available_at if self.available_at > now else math.inf
+        )
 
     def fork(self) -> "Pod":
         servers = {name: server.fork() for name, server in self.servers.items()}
-        return Pod(self.name, self.ready_at, self.lag, servers, replace(self.state), self.look)
+        return replace(self, servers=servers, state=replace(self.state))
 
 
 class Observer:
@@ -51,6 +62,8 @@ class Observer:
     def pod_changed(self, now: float, pod: Pod, change: str) -> None: ...
 
     def scale_changed(self, now: float, desired: int, ready: int) -> None: ...
+
+    def replaced(self, now: float) -> None: ...
 
     def decided(self, now: float, current: int, decision: Decision) -> bool:
         """Returns whether that was news, for which `advance` should stop."""
@@ -72,17 +85,31 @@ class Cluster:
         self._keys = sampled_keys(self._metrics)
         self.external: Mapping[str, float] = {}
         self._template = pod
-        self._limits = {each.name: pod.limits_of(each) for each in pod.containers}
+        self._limits = {each.name: pod.limits_of(each) for each in pod.containers if not each.is_idle}
+        self._idle = {each.name: Usage() for each in pod.containers if each.is_idle}
         self._sync_period, self._resolution = timings.sync_period, timings.metrics_resolution
         self._pod_start = timings.pod_start
         self._phases = phases
         self._syncs = self._scrapes = self._pods_made = 0
-        self._first_count = scenario.workload.replicas
+        self._desired, self._strategy = scenario.workload.replicas, scenario.workload.strategy
+        self._ready_after = max(timings.pod_start, scenario.workload.ready_after)
+        self._replacing: int | None = None  # the count at which a rollout or kill began
+        self._next_pod_change = math.inf
+        self._told: tuple[int, int] | None = None
 
     def start(self) -> None:
-        for _ in range(self._first_count):
-            self._add_pod(-self._pod_start)
-        self._become_ready(0.0)
+        for _ in range(self._desired):
+            self._add_pod(-self._pod_start, first=True)
+        self._change_pods(0.0)
+
+    def replace_pods(self, now: float, kill: int) -> None:
+        """The oldest are killed. With none to kill, all are rolled out."""
+        self._replacing = self._desired
+        for pod in self.pods[:kill]:
+            self._remove_pod(now, pod, "retired")
+        for pod in () if kill else self.pods:
+            pod.outdated = True
+        self._reconcile(now)
 
     def fork(self, observer: Observer) -> "Cluster":
         twin = copy.copy(self)
@@ -104,12 +131,12 @@ class Cluster:
     def advance(self, until: float) -> float:
         """Go on to `until`, or to the next change of the pods or of a reading if that is sooner. Returns the time."""
         while True:
-            ready, scrape, sync = self._upcoming()
-            now = min(ready, scrape, sync)
+            pod_change, scrape, sync = self._upcoming()
+            now = min(pod_change, scrape, sync)
             if now > until:
                 return until
-            if now == ready:
-                self._become_ready(now)
+            if now == pod_change:
+                self._change_pods(now)
                 return now
             if now == scrape:
                 self._scrape(now)
@@ -120,7 +147,7 @@ class Cluster:
 
     def _upcoming(self) -> tuple[float, float, float]:
         return (
-            self.pods[self.ready].ready_at if self.ready < len(self.pods) else math.inf,
+            self._next_pod_change,
             (self._scrapes + self._phases.scrape) * self._resolution,
             (self._syncs + self._phases.sync) * self._sync_period,
         )
@@ -128,28 +155,62 @@ class Cluster:
     def _skip_repeats(self, now: float, until: float) -> None:
         """Once every sample shows the present load, syncs repeat themselves. Only the last of them leaves a trace."""
         # A sample's window, its lag and its wait for the next scrape are each up to one resolution long.
-        if now - self.changed_at <= 3 * self._resolution or self.ready < len(self.pods):
+        if now - self.changed_at <= 3 * self._resolution or self._next_pod_change < math.inf:
             return
         last_sync = math.floor(min(until, self._controller.next_expiry(now)) / self._sync_period - self._phases.sync)
         if last_sync > self._syncs:
             self._syncs = last_sync
             self._scrapes = max(self._scrapes, math.floor(self._upcoming()[2] / self._resolution) - 2)
 
-    def _add_pod(self, now: float) -> None:
+    def _add_pod(self, now: float, *, first: bool = False) -> None:
+        """The `first` ones have their start-up behind them."""
         lag = (self._phases.lag + self._pods_made * _GOLDEN) % 1 * self._resolution
         self._pods_made += 1
         servers = {name: ModelledServer.start(now, limits, self._resolution) for name, limits in self._limits.items()}
+        main, ready_at = self._template.default, 0.0 if first else now + self._ready_after
+        startup = {} if first else main.startup
+        if startup or main.baseline:
+            servers[main.name].imitate(now, main.baseline, startup)
         state = PodState(phase="Pending", ready=False, started_at=now, readiness_changed_at=now)
-        self.pods.append(Pod(f"pod-{self._pods_made}", now + self._pod_start, lag, servers, state))
+        available_at = ready_at + self._strategy.min_ready * (not first)
+        times = available_at, now + self._pod_start, now + main.startup_seconds if startup else math.inf
+        self.pods.append(Pod(f"pod-{self._pods_made}", ready_at, lag, servers, state, *times))
         self._observer.pod_changed(max(now, 0.0), self.pods[-1], "added")
 
-    def _become_ready(self, now: float) -> None:
-        for pod in self.pods[self.ready :]:
-            if pod.ready_at <= now:
+    def _remove_pod(self, now: float, pod: Pod, *why: str) -> None:
+        self.pods = [each for each in self.pods if each is not pod]
+        self.ready -= pod.state.ready
+        for change in (*why, "removed"):
+            self._observer.pod_changed(now, pod, change)
+
+    def _change_pods(self, now: float) -> None:
+        main = self._template.default
+        for pod in self.pods:
+            if pod.running_at <= now:
+                pod.state.phase, pod.running_at = "Running", math.inf
+            if pod.startup_ends_at <= now:
+                pod.servers[main.name].imitate(now, main.baseline, {})
+                pod.startup_ends_at = math.inf
+            if pod.ready_at <= now and not pod.state.ready:
                 pod.state.become_ready(now)
                 self.ready += 1
                 self._observer.pod_changed(now, pod, "ready")
-        self._announce(now)
+        self._reconcile(now)
+
+    def _reconcile(self, now: float) -> None:
+        while (moves := self._strategy.next_moves(now, self._desired, self.pods)) != ([], 0):
+            for pod in reversed(moves[0]):
+                self._remove_pod(now, pod, *["retired"] * pod.outdated)
+            for _ in range(moves[1]):
+                self._add_pod(now)
+        self._next_pod_change = min((pod.next_change(now) for pod in self.pods), default=math.inf)
+        self.changed_at = now
+        if self._told != (counts := (self._desired, self.ready)):
+            self._told = counts
+            self._observer.scale_changed(now, *counts)
+        if self._replacing is not None and is_replaced(self.pods, self.ready, self._replacing, self._desired):
+            self._replacing = None
+            self._observer.replaced(now)
 
     def _scrape(self, now: float) -> None:
         self._scrapes += 1
@@ -158,14 +219,14 @@ class Cluster:
             if time <= born:
                 continue
             if earlier is None and time - born >= _LEAST_FIRST_WINDOW:
-                earlier = Look(born, dict.fromkeys(pod.servers, Usage()))
-            pod.look = Look(time, {name: server.usage(time) for name, server in pod.servers.items()})
+                earlier = Look(born, dict.fromkeys([*pod.servers, *self._idle], Usage()))
+            pod.look = Look(time, {name: server.usage(time) for name, server in pod.servers.items()} | self._idle)
             pod.state.samples = take_samples(self._keys, earlier, pod.look)
 
     def _sync(self, now: float) -> bool:
         self._syncs += 1
         states = [pod.state for pod in self.pods]
-        current = len(states)
+        current = self._desired
         values = single_values(self._metrics, states, self.external)
         decision = self._controller.reconcile(now, current, states, values)
         news = self._observer.decided(now, current, decision)
@@ -175,17 +236,9 @@ class Cluster:
             raise ConfigError(
                 f"the HPA goes to {decision.replicas} replicas, above the model's {MAX_REPLICAS}: lower maxReplicas"
             )
-        while len(self.pods) < decision.replicas:
-            self._add_pod(now)
-        while len(self.pods) > decision.replicas:
-            self._observer.pod_changed(now, self.pods.pop(), "removed")
-        self.ready = min(self.ready, len(self.pods))
-        self._announce(now)
+        self._desired = decision.replicas
+        self._reconcile(now)
         return True
-
-    def _announce(self, now: float) -> None:
-        self.changed_at = now
-        self._observer.scale_changed(now, len(self.pods), self.ready)
 
 
 @lru_cache(4096)

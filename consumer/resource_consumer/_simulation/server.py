@@ -1,7 +1,7 @@
 """A server in virtual time. It uses exactly what it is due, and remembers enough to be sampled late."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .._core.answers import CpuReading, MemoryReading, Reading
 from .._core.load import CPU, MEMORY
@@ -14,7 +14,7 @@ IDLE_MEMORY = 24 * MIB
 
 @dataclass(slots=True)
 class _Span:
-    """From `start` until the levels change. The two integrals are in millicore-seconds, up to `start`."""
+    """From `start` until the levels change. The integrals are in millicore-seconds, up to `start`."""
 
     start: float
     levels: Mapping[str, float]
@@ -22,6 +22,9 @@ class _Span:
     memory: float
     used: float
     asked: float
+    own_cpu: float = 0.0  # baseline and start-up
+    own_memory: float = 0.0
+    own: float = 0.0  # the integral of `own_cpu`
 
 
 @dataclass(slots=True)
@@ -31,6 +34,8 @@ class ModelledServer:
     memory_limit: int
     ceilings: Mapping[str, int]
     spans: tuple[_Span, ...]
+    baseline: Mapping[str, int] = field(default_factory=dict)
+    startup: Mapping[str, int] = field(default_factory=dict)  # empty once that is over
 
     @classmethod
     def start(cls, now: float, limits: Mapping[str, int], remembers: float) -> "ModelledServer":
@@ -38,28 +43,46 @@ class ModelledServer:
         ceilings = {CPU: limits.get(CPU, MAX_AMOUNT), MEMORY: max(0, limit - max(limit // 50, 8 * MIB))}
         return cls(now, remembers, limit, ceilings, (_Span(now, {}, IDLE_CPU, IDLE_MEMORY, 0.0, 0.0),))
 
+    def imitate(self, now: float, baseline: Mapping[str, int], startup: Mapping[str, int]) -> None:
+        self.baseline, self.startup = baseline, startup
+        self._begin_span(now, self.spans[-1].levels)
+
     def fork(self) -> "ModelledServer":
-        return ModelledServer(self.born, self.remembers, self.memory_limit, self.ceilings, self.spans)
+        return ModelledServer(
+            self.born, self.remembers, self.memory_limit, self.ceilings, self.spans, self.baseline, self.startup
+        )
 
     def hold(self, now: float, levels: Mapping[str, float]) -> bool:
         """Replace the levels, and say whether that changed them."""
-        spans = self.spans
-        last = spans[-1]
-        if levels == last.levels:
+        if levels == self.spans[-1].levels:
             return False
+        self._begin_span(now, levels)
+        return True
+
+    def _begin_span(self, now: float, levels: Mapping[str, float]) -> None:
+        spans = self.spans
         while len(spans) > 1 and spans[1].start < now - self.remembers:
             spans = spans[1:]
-        elapsed = now - last.start
+        last, cpu, memory = spans[-1], levels.get(CPU, 0), levels.get(MEMORY, 0)
+        elapsed, imitates = now - last.start, self.baseline or self.startup
+        own_cpu, own_memory = (self._own(CPU, cpu), self._own(MEMORY, memory)) if imitates else (0, 0)
         span = _Span(
             now,
             levels,
-            max(IDLE_CPU, min(levels.get(CPU, 0), self.ceilings[CPU])),
-            max(IDLE_MEMORY, min(levels.get(MEMORY, 0), self.ceilings[MEMORY])),
+            max(IDLE_CPU, min(cpu + own_cpu, self.ceilings[CPU])),
+            max(IDLE_MEMORY, min(memory + own_memory, self.ceilings[MEMORY])),
             last.used + last.cpu * elapsed,
             last.asked + last.levels.get(CPU, 0) * elapsed,
+            own_cpu,
+            own_memory,
+            last.own + last.own_cpu * elapsed,
         )
         self.spans = (*spans, span)
-        return True
+
+    def _own(self, resource: str, share: float) -> float:
+        """Start-up takes only the room that is left under the limit."""
+        baseline = self.baseline.get(resource, 0)
+        return baseline + min(self.startup.get(resource, 0), max(0, self.ceilings[resource] - baseline - share))
 
     def usage(self, time: float) -> Usage:
         for span in reversed(self.spans):
@@ -71,11 +94,13 @@ class ModelledServer:
         span, uptime = self.spans[-1], now - self.born
         used = span.used + span.cpu * (now - span.start)
         asked = span.asked + span.levels.get(CPU, 0) * (now - span.start)
-        level = span.levels.get(MEMORY, 0)
+        level, own = span.levels.get(MEMORY, 0) + span.own_memory, span.own + span.own_cpu * (now - span.start)
         return Reading(
             "model",
             uptime,
-            CpuReading(used / 1000, asked / 1000, IDLE_CPU * uptime / 1000, self.ceilings[CPU]),
-            MemoryReading(span.memory, level, IDLE_MEMORY, self.memory_limit, self.ceilings[MEMORY]),
+            CpuReading(used / 1000, (asked + own) / 1000, IDLE_CPU * uptime / 1000, self.ceilings[CPU], 0, own / 1000),
+            MemoryReading(
+                span.memory, level, IDLE_MEMORY, self.memory_limit, self.ceilings[MEMORY], 0, span.own_memory
+            ),
             {key.partition(":")[2]: value for key, value in span.levels.items() if key not in (CPU, MEMORY)},
         )

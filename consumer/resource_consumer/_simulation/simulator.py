@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from .._autoscaling.hpa.controller import Decision
-from .._core.events import Event, Listener, ReplicaChanged, RequestEnded, ScaleChanged, TickSent
+from .._core.events import Event, Listener, ReplacementChanged, ReplicaChanged, RequestEnded, ScaleChanged, TickSent
 from .._core.load import CPU, EXTERNAL, STORE_NAME, Load
 from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING
@@ -47,6 +47,7 @@ class Simulator(Observer):
         self._runner: StepRunner | None = None
         self._tick = self._replicas = self._joined = 0  # the last is the tick on which a pod last had its first load
         self._linked: list[str] = []
+        self._replacement: ReplacementChanged | None = None  # to follow the tick that begins its step
         self._recent_cpu: tuple[tuple[float, int], ...] = ()  # what the ticks of the last window sent, and when
         self._status = Status(scenario.autoscaler, scenario.timings)
         self._cluster = Cluster(scenario, phases, self)
@@ -72,6 +73,9 @@ class Simulator(Observer):
                     if (load := runner.load_at(self._tick * period, self._tick)) is None:
                         break
                     sent = self._send(load, sent)
+                    if self._replacement:
+                        cluster.replace_pods(self.now, self._replacement.kill)
+                        self._replacement = None
                     skipping = not self._listener and self._only_repeats(runner)
                 if runner.is_done(self.now):
                     break
@@ -126,14 +130,14 @@ class Simulator(Observer):
         container, first = self._pod.find(sent.load.container), sent.number
         assert container
         sent.number = self._tick - 1
-        limits = tuple(self._pod.limits_of(container).items())
+        limits, baseline = tuple(self._pod.limits_of(container).items()), tuple(container.baseline.items())
         for resource, level in sent.load.levels.items():
             # A real server's CPU is a mean over a window, which may reach back into earlier ticks.
             since = math.floor((self.now - CPU_WINDOW * (resource == CPU)) / self._settings.period + TIME_ROUNDING)
             names = [STORE_NAME] if resource.startswith(EXTERNAL) else self._sent_to
             level = self._mean_cpu(since) if resource == CPU and 0 <= since < first else level
             shares = resource, level, sent.load.per_replica, sent.replicas
-            total, each = foreseen_findings(*shares, limits, self._settings, too_soon=since < self._joined)
+            total, each = foreseen_findings(*shares, limits, baseline, self._settings, too_soon=since < self._joined)
             named = list(zip(names, each, strict=False)) if self._listener else []
             self._judge.publish(self.now, sent, self.now, total, named, max(0, min(first, since)))
 
@@ -149,12 +153,17 @@ class Simulator(Observer):
     def scale_changed(self, now: float, desired: int, ready: int) -> None:
         self._emit(ScaleChanged(t=now, desired=desired, ready=ready))
 
+    def replaced(self, now: float) -> None:
+        self._emit(ReplacementChanged(t=now, under_way=False))
+
     def decided(self, now: float, current: int, decision: Decision) -> bool:
         return self._status.update(self._emit, now, current, decision)
 
     def _emit(self, event: Event) -> None:
         if self._listener:
             self._listener(event)
+        if type(event) is ReplacementChanged and event.under_way:
+            self._replacement = event
         self.state(event)
         if self._runner:
             self._runner(event)

@@ -49,6 +49,7 @@ def render_junit(summary: Summary) -> bytes:
     document, output = JUnitXml(title), BytesIO()
     document.add_testsuite(suite)
     document.update_statistics()  # type: ignore[no-untyped-call]
+    del document._elem.attrib["skipped"]  # Jenkins' xUnit schema has it on a suite only
     document.write(output)
     return output.getvalue() + b"\n"
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from .._core.events import (
+    ApplicationRead,
     AutoscalerRead,
     Event,
     LoadJudged,
     Notice,
     PlatformNoted,
+    ReplacementChanged,
     ReplicaChanged,
     Result,
     RunStarted,
@@ -18,6 +20,7 @@ from .._core.events import (
     TicksMissed,
     WatchChanged,
 )
+from .._core.load import describe_levels
 from .._core.units import format_duration
 from .text import counted, interval_line, one_line, stamped, worst_of
 
@@ -31,19 +34,21 @@ class Narrator:
         self.latest: list[LoadJudged] = []
         self._say = say
         self._steps = 0
-        self._predicted = False
+        self._predicted = self._setting_up = False
         self._last_shown: object = None
         self._readings: dict[str, str] = {}
+        self._application: dict[str, float] = {}
         self._warned: dict[str, str] = {}
         self._resources: dict[int, int] = {}
         self._interval: list[LoadJudged] = []
         self._held_back: list[StepStarted] = []
 
     def __call__(self, event: Event) -> None:
+        self._setting_up &= not isinstance(event, StepStarted | TickSent)
         match event:
             case RunStarted():
                 self._steps = len(event.steps)
-                self._predicted = event.predicted
+                self._predicted, self._setting_up = event.predicted, not event.predicted
                 period = format_duration(event.period)
                 lines = "a line for each change shows predicted" if event.predicted else "each line shows measured"
                 self._say(one_line(f"{event.target}, a tick every {period}; {lines}/asked"), "bold")
@@ -58,35 +63,49 @@ class Narrator:
                     self._introduce_step()
             case StepEnded() if self._steps > 1:
                 if event.result is not Result.PASSED:
-                    self._say(stamped(event, f"{event.name}: {event.result}"), "red")
+                    self._say(self._stamped(event, f"{event.name}: {event.result}"), "red")
                 self._introduce_step()
             case TicksMissed():
-                self._say(stamped(event, f"missed {counted(event.count, 'tick')}: the driver was stalled"), "yellow")
+                self._say(
+                    self._stamped(event, f"missed {counted(event.count, 'tick')}: the driver was stalled"), "yellow"
+                )
             case ScaleChanged() if event.t:
                 by = f" (scaled by {event.by})" if event.by else ""
-                self._say(stamped(event, f"replicas: {event.desired} desired, {event.ready} ready{by}"), "cyan")
+                self._say(self._stamped(event, f"replicas: {event.desired} desired, {event.ready} ready{by}"), "cyan")
+            case ApplicationRead():
+                self._application = event.levels
+            case ReplacementChanged() if not event.under_way:
+                self._say(self._stamped(event, "the pods have been replaced"), "cyan")
             case AutoscalerRead():
                 self._readings[event.resource] = event.text
             case PlatformNoted(warning=True) if self._warned.get(event.subject) == event.reason:
                 pass  # a controller repeats its event at every try
             case PlatformNoted() if event.warning or event.subject in ("hpa", "vpa"):
                 self._warned[event.subject] = event.reason
-                self._say(stamped(event, f"{event.subject}: {event.message}"), "yellow" if event.warning else "cyan")
+                self._say(
+                    self._stamped(event, f"{event.subject}: {event.message}"), "yellow" if event.warning else "cyan"
+                )
             case PlatformNoted():
                 self._warned.pop(event.subject, None)
             case WatchChanged():
                 state = "is broken" if event.broken else "has caught up"
-                self._say(stamped(event, f"the watch on {event.watch} {state}"), "yellow")
+                self._say(self._stamped(event, f"the watch on {event.watch} {state}"), "yellow")
             case ReplicaChanged() if event.change not in _ROUTINE_CHANGES:
-                self._say(stamped(event, f"{event.replica} {event.change.replace('_', ' ')} {event.detail}"), "cyan")
+                self._say(
+                    self._stamped(event, f"{event.replica} {event.change.replace('_', ' ')} {event.detail}"), "cyan"
+                )
             case Notice():
                 prefix = "warning: " if event.warning else ""
-                self._say(stamped(event, prefix + event.message), "yellow" if event.warning else "")
+                self._say(self._stamped(event, prefix + event.message), "yellow" if event.warning else "")
+
+    def _stamped(self, event: Event, text: str) -> str:
+        """The run's clock stands still until tick 0."""
+        return f"  set-up  {one_line(text)}" if self._setting_up else stamped(event, text)
 
     def _introduce_step(self) -> None:
         if self._held_back:
             step, self._last_shown = self._held_back.pop(0), None
-            self._say(stamped(step, f"step {step.step + 1}/{self._steps}: {step.name}"), "bold")
+            self._say(self._stamped(step, f"step {step.step + 1}/{self._steps}: {step.name}"), "bold")
 
     def _add_to_interval(self, event: LoadJudged) -> None:
         self._interval.append(event)
@@ -101,4 +120,10 @@ class Narrator:
         self._last_shown = event.replicas, outcome
         style = "red" if outcome.failed else "dim" if outcome.left_out else ""
         readings = f"  HPA: {'; '.join(self._readings.values())}" if self._readings else ""
+        if own := {
+            each.resource: self._application[each.resource]
+            for each in self.latest
+            if each.resource in self._application
+        }:
+            readings = f"  plus the application's {describe_levels(own)}{readings}"
         self._say(f"{event.end:7.1f}s  {one_line(interval_line(self.latest) + readings)}", style)

@@ -20,6 +20,7 @@ from .retry import with_retries
 
 _TOKEN_HEADER = "X-Resource-Consumer-Token"
 _READING = TypeAdapter(Reading)
+_STATUS_PATIENCE = 2.0
 _CLOSE = {"Connection": "close"}
 # A kept-alive connection would hide a balancer. The first requests each get their own, and a few later ones do.
 _FIRST_FRESH, _FRESH_EVERY = 8, 64
@@ -36,6 +37,12 @@ class Channel(Protocol):
 
 def get_status(url: str, settings: Settings) -> httpx.Request:
     return httpx.Request("GET", f"{url}/v1/status", headers={_TOKEN_HEADER: settings.token} if settings.token else {})
+
+
+async def read_status(transport: httpx.AsyncBaseTransport, url: str, settings: Settings) -> Reading | None:
+    with anyio.move_on_after(_STATUS_PATIENCE), suppress(NetworkError, ValidationError):
+        return _READING.validate_json((await fetch(transport, get_status(url, settings))).body)
+    return None
 
 
 class HttpChannel:

@@ -1,7 +1,10 @@
 """One HTTP request, with the libraries' errors translated."""
 
+import json
 import re
 import ssl
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,10 +27,17 @@ class Reply:
     status: int
     body: bytes
     retry_after: float = 0.0
+    warnings: Sequence[str] = ()
 
     @property
     def excerpt(self) -> str:
-        return f"HTTP {self.status}: {' '.join(self.body[:400].decode(errors='replace').split())}"
+        """A page or a document that is cut off tells less than its kind does."""
+        text = " ".join(self.body[:400].decode(errors="replace").split())
+        with suppress(ValueError, KeyError, TypeError, RecursionError):
+            return f"HTTP {self.status}: {json.loads(self.body)['message']!s:.400}"
+        if text.startswith("<") or (text.startswith(("{", "[")) and len(text) > 80):
+            return f"HTTP {self.status}, with {'an HTML page' if text.startswith('<') else 'JSON of another kind'}"
+        return f"HTTP {self.status}: {text}"
 
 
 class RepeatedHeaders(httpx.Headers):
@@ -74,4 +84,5 @@ async def fetch(transport: httpx.AsyncBaseTransport, request: httpx.Request, lim
     except TRANSPORT_ERRORS as error:
         raise network_error(error) from error
     wait = response.headers.get("retry-after", "") if response.status_code >= 429 else ""
-    return Reply(response.status_code, bytes(body), float(wait) if re.fullmatch("[0-9]{1,6}", wait) else 0.0)
+    retry_after = float(wait) if re.fullmatch("[0-9]{1,6}", wait) else 0.0
+    return Reply(response.status_code, bytes(body), retry_after, response.headers.get_list("warning"))

@@ -12,6 +12,7 @@ from .._core.units import parse_quantity
 MAIN_CONTAINER = "consumer"
 SIDECAR_CONTAINER = "sidecar"
 DEFAULT_PORT = 8080
+IDLE_COMMAND = ["sleep", "2147483647"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,11 @@ class Container:
     port: int
     has_our_image: bool
     has_our_port: bool
+    # What our server is told to use besides its share: always, and for its first seconds.
+    baseline: Mapping[str, int]
+    startup: Mapping[str, int]
+    startup_seconds: float
+    is_idle: bool  # it runs no server
 
     @classmethod
     def of(cls, spec: Mapping[str, Any]) -> Self:
@@ -31,12 +37,26 @@ class Container:
             for port in spec.get("ports", ())
             if port.get("name") == MAIN_CONTAINER
         ]
+        command = " ".join([*spec.get("command", ()), *spec.get("args", ())])
+        flags = dict(reversed(re.findall(r"(?<!\S)--?([-a-z]+)[= ]([0-9]+(?:\.[0-9]+)?)(?!\S)", command)))
         # Not simply its first containerPort: upstream's pods declare 80 and listen on 8080.
-        flags = re.findall(r"(?<!\S)--?port[= ]([0-9]+)", " ".join([*spec.get("command", ()), *spec.get("args", ())]))
-        port = int([*flags, *named, DEFAULT_PORT][0])
-        # Kubernetes takes a limit for the request where there is none.
-        ours = "resource-consumer" in spec.get("image", "")
-        return cls(spec["name"], limits | requests, limits, port, ours, bool(named))
+        port = int(float(flags.get("port") or [*named, DEFAULT_PORT][0]))
+        baseline, startup = (
+            {key: int(float(flags[f"{use}-{key}"])) for key in (CPU, MEMORY) if f"{use}-{key}" in flags}
+            for use in ("baseline", "startup")
+        )
+        return cls(
+            spec["name"],
+            limits | requests,  # Kubernetes takes a limit for the request where there is none
+            limits,
+            port,
+            "resource-consumer" in spec.get("image", ""),
+            bool(named),
+            baseline,
+            startup,
+            float(flags.get("startup-seconds", 0)),
+            spec.get("command") == IDLE_COMMAND,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +73,8 @@ class PodTemplate:
 
     @property
     def default(self) -> Container:
-        """The first that runs a resource-consumer image, or else the first."""
-        return max(self.containers, key=lambda each: each.has_our_image)
+        """The first that runs a resource-consumer image, or has a port named `consumer`, or else the first."""
+        return max(self.containers, key=lambda each: 2 if each.has_our_image else each.has_our_port)
 
     @property
     def names(self) -> str:

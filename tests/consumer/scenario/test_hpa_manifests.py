@@ -84,7 +84,7 @@ def test_the_scenarios_own_workload_outranks_the_manifests_key_by_key(read):
 
 def test_several_hpas_are_listed_and_one_can_be_chosen(read):
     both = f"{HELM}---\n{LIST}"
-    with pytest.raises(ConfigError, match=r"has 2 HPAs: .*`hpa: m.yaml#shop`.* shop \(line 58\), shop/worker \(line"):
+    with pytest.raises(ConfigError, match=r"has 2 HPAs: .*`hpa: m.yaml#shop`.* shop \(.*:58\) for Deployment shop, shop/worker"):
         read(both)
     assert read(both, "#shop") == read(HELM)
     assert read(both, "#worker") == read(both, "#shop/worker") == read(LIST)
@@ -94,7 +94,7 @@ def test_several_hpas_are_listed_and_one_can_be_chosen(read):
 
 def test_a_workload_in_another_namespace_is_not_the_target_and_is_not_passed_over_in_silence(read):
     elsewhere = changed(LIST, '    namespace: shop\n    resourceVersion: "48211"', "    namespace: b")
-    with pytest.raises(ConfigError, match=r"StatefulSet worker is none of b/worker \(line 3\)"):
+    with pytest.raises(ConfigError, match=r"StatefulSet worker is none of b/worker \(.*m.yaml:3\)"):
         read(elsewhere)
     assert read(elsewhere, workload={"replicas": 3})["workload"] == {"replicas": "3"}
 
@@ -125,7 +125,7 @@ def test_a_workload_of_another_kind_is_not_passed_over_in_silence(read, tmp_path
     other_kind = changed(HELM, "\nkind: Deployment", "\nkind: StatefulSet")
     (remark,) = remarks(other_kind)
     assert remark.warning
-    assert "no pods for the HPA's Deployment shop, only StatefulSet shop (line" in remark.message
+    assert "no pods for the HPA's Deployment shop, only StatefulSet shop (" in remark.message
     assert not remarks(other_kind, workload={"replicas": 2})
     assert not remarks(V1)
 
@@ -133,8 +133,8 @@ def test_a_workload_of_another_kind_is_not_passed_over_in_silence(read, tmp_path
 def test_a_chart_that_is_unrendered_or_too_large_is_sent_to_helm(read):
     with pytest.raises(ConfigError, match="render it with `helm template`"):
         read("{{- if .Values.autoscaling.enabled }}\n" + V1)
-    with pytest.raises(ConfigError, match=r"limit of 1Mi: .*--show-only"):
-        read(HELM + "#" * 2**20)
+    with pytest.raises(ConfigError, match=r"limit of 20Mi: .*--show-only"):
+        read(HELM + "#" * 20 * 2**20)
 
 
 @pytest.mark.parametrize(
@@ -142,18 +142,18 @@ def test_a_chart_that_is_unrendered_or_too_large_is_sent_to_helm(read):
     [
         ("", r"s.json:1: hpa: .*m.yaml has no HorizontalPodAutoscaler \(no Kubernetes object\)"),
         (HELM.partition("# Source: shop/templates/hpa")[0], r"\(Service, Deployment\).*enable autoscaling"),
-        (HELM.partition("# Source: shop/templates/hpa")[0] + HELM, "2 objects could be its Deployment"),
-        (f"{V1}---\n{V1}", "same name"),
+        (f"{V1}---\n{V1.replace('  name: ', '  name: b', 1)}", "has 2 HPAs"),
+        (HELM.replace("---\n# Source: shop/templates/hpa", "#"), "or put `---` between objects"),
         (changed(HELM, "maxReplicas", "maxReplica"), "m.yaml:68: spec.maxReplica: unknown key: did you mean"),
         (changed(HELM, "maxReplicas: 6", "maxReplicas: {{ .Values.max }}"), "template, render it"),
-        (changed(HELM, "autoscaling/v2", "autoscaling/v2beta1"), "convert it to autoscaling/v2"),
+        (changed(HELM, "autoscaling/v2", "autoscaling/v2beta1"), "v2beta1 has no `behavior`"),
         (changed(HELM, "autoscaling/v2", "autoscaling/v1"), "autoscaling/v1 has no `metrics`"),
-        (changed(HELM, "cpu: 150m", "cpu: lots"), "resources of shop, 'lots' is not a quantity"),
-        (changed(HELM, "- name: proxy", "- nme: proxy"), "no pod spec"),
+        (changed(HELM, "cpu: 150m", "cpu: lots"), "requests.cpu: 'lots' is not a quantity"),
+        (changed(HELM, "- name: proxy", "- nme: proxy"), r"containers\[1\].name: is required"),
         (changed(LIST, "container: worker", "container: web"), "container 'web': use one of logs, worker"),
         (
-            changed(V1, "creationTimestamp: null", "annotations: {autoscaling.alpha.kubernetes.io/behavior: '{}'}"),
-            "kubectl get horizontalpodautoscalers.v2.autoscaling",
+            changed(V1, "creationTimestamp: null", "annotations: {autoscaling.alpha.kubernetes.io/behavior: '{'}"),
+            "is not the JSON that Kubernetes keeps there",
         ),
     ],
     ids=range(12),

@@ -90,7 +90,7 @@ steps:
         ":6: steps[1].memory.ramp_too: unknown key: did you mean 'ramp_to'?",
         ":8: duplicate key 'for', first on line 7: keep one",
         ":10: steps[2].expect: has no value: give one, indent what belongs to it, or remove the key",
-        ":11: steps[2].allow[1]: should be 'saturation', 'oom' or 'other_load', got 'anything'",
+        ":11: steps[2].allow[1]: should be 'saturation', 'oom', 'other_load' or 'disruption', got 'anything'",
     ]
 
 

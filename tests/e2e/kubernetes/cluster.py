@@ -1,6 +1,7 @@
 """The cluster as a user sees it: through kubectl and our command line."""
 
 import json
+import os
 import secrets
 import subprocess
 import sys
@@ -32,11 +33,14 @@ def eventually(read, what, seconds=120):
 
 
 class Run:
-    def __init__(self, command, folder):
+    def __init__(self, command, folder, given=None, environment=None):
         self.record = folder / "run.jsonl"
         self._log = folder / "output"
         with self._log.open("w") as log:
-            self.process = subprocess.Popen([*command, f"--record={self.record}"], stdout=log, stderr=log)
+            command = [*command, f"--record={self.record}"]
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment)
+        with self.process.stdin as stdin:
+            stdin.write((given or "").encode())
 
     @property
     def output(self):
@@ -87,6 +91,7 @@ class Cluster(ExitStack):
     def __init__(self, context, image, folder):
         super().__init__()
         self.context, self.image, self.folder = context, image, folder
+        self.environment = None  # of our command line; kubectl stays the administrator
 
     def kubectl(self, *arguments, given=None):
         done = subprocess.run(
@@ -110,7 +115,9 @@ class Cluster(ExitStack):
         return not found or found["status"]["phase"] == "Terminating"
 
     def cli(self, *arguments):
-        return subprocess.run([*CLI, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+        return subprocess.run(
+            [*CLI, *map(str, arguments)], capture_output=True, text=True, timeout=300, env=self.environment
+        )
 
     def write(self, scenario):
         if isinstance(scenario, Path):
@@ -120,30 +127,46 @@ class Cluster(ExitStack):
         path.write_text(json.dumps({"period": "2s", **scenario}))
         return path
 
-    def run(self, scenario, target="k8s", *flags):
+    def run(self, scenario, target="k8s", *flags, given=None):
         folder = self.folder / secrets.token_hex(4)
         folder.mkdir()
         command = [*CLI, "run", self.write(scenario), f"--target={target}", f"--kube-context={self.context}"]
-        run = Run([*command, f"--image={self.image}", *flags], folder)
+        run = Run([*command, f"--image={self.image}", *flags], folder, given, self.environment)
         self.callback(run.process.wait)
         self.callback(run.process.terminate)
         return run
 
-    def plan(self, scenario, *, on_testbed_timings=True):
+    def plan(self, scenario, *, on_testbed_timings=True, exit_status=0):
         """The model's prediction of the same run."""
         data = YAML(typ="safe").load(scenario) if isinstance(scenario, Path) else scenario
         timings = {"sync_period": "2s", "metrics_resolution": "5s", "pod_start": "3s"} if on_testbed_timings else {}
         path = self.write({"period": "2s" if on_testbed_timings else "5s", **data, "model": timings})
-        return Run([*CLI, "plan", path], path.parent).finish(0)
+        return Run([*CLI, "plan", path], path.parent).finish(exit_status)
+
+    def new_namespace(self):
+        """At the restricted Pod Security level."""
+        namespace = f"e2e-{secrets.token_hex(4)}"
+        self.callback(self.kubectl, "delete", "namespace", namespace, "--wait=false", "--ignore-not-found")
+        self.apply(namespace_object(namespace))
+        eventually(lambda: self.get("serviceaccount", "default", "-n", namespace), "the default account")
+        return namespace
+
+    def become_editor(self, namespace):
+        """From here on, our command line is the account `ci`, which has the built-in `edit` role there."""
+        self.kubectl("create", "serviceaccount", "ci", "-n", namespace)
+        binding = ["--clusterrole=edit", f"--serviceaccount={namespace}:ci", "-n", namespace]
+        self.kubectl("create", "rolebinding", "ci", *binding)
+        config = json.loads(self.kubectl("config", "view", "--minify", "--flatten", "-o", "json"))
+        config["users"][0]["user"] = {"token": self.kubectl("create", "token", "ci", "-n", namespace).strip()}
+        (self.folder / "editor").write_text(json.dumps(config))
+        self.environment = os.environ | {"KUBECONFIG": str(self.folder / "editor")}
 
     def deploy(self, scenario, *flags, edit=lambda text: text):
         """Apply what `manifests` prints, in a new namespace, and return that."""
-        namespace = f"e2e-{secrets.token_hex(4)}"
+        namespace = self.new_namespace()
         path = self.write({"steps": [{"for": "1s"}], **scenario})
         printed = self.cli("manifests", path, f"--image={self.image}", f"--namespace={namespace}", *flags)
         assert printed.returncode == 0, printed.stderr
-        self.callback(self.kubectl, "delete", "namespace", namespace, "--wait=false", "--ignore-not-found")
-        self.apply(namespace_object(namespace))
         self.kubectl("apply", "-f", "-", given=edit(printed.stdout))
         return namespace
 

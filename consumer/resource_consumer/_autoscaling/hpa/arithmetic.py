@@ -28,15 +28,25 @@ class Hpa:
     spec: HpaSpec
     requests: Mapping[SampleKey, int] = field(default_factory=dict)
     pod: PodTemplate | None = None
+    version: tuple[int, int] | None = None  # of Kubernetes; None is the newest
 
     @classmethod
-    def on(cls, pod: PodTemplate | None, spec: HpaSpec) -> "Hpa":
-        return cls(spec, pod.requests_seen_by_hpa() if pod else {}, pod)
+    def on(cls, pod: PodTemplate | None, spec: HpaSpec, version: tuple[int, int] | None = None) -> "Hpa":
+        return cls(spec, pod.requests_seen_by_hpa() if pod else {}, pod, version)
 
     def reads(self, metric: Metric, container: str) -> bool:
         """Whether load on the container that a step calls so shows in this metric."""
         found = self.pod and self.pod.find(container)
         return not metric.container or not found or found.name == metric.container
+
+    def baseline(self, metric: Metric) -> int:
+        """What each pod puts on this metric besides its share, in the load's unit."""
+        containers = self.pod.containers if self.pod else ()
+        return sum(each.baseline.get(metric.load, 0) for each in containers if metric.container in (None, each.name))
+
+    @property
+    def predates_own_tolerance(self) -> bool:
+        return bool(self.version and self.version < (1, 33))
 
     def reads_several_containers(self, metric: Metric) -> bool:
         return metric.type == "Resource" and bool(self.pod and len(self.pod.containers) > 1)
@@ -53,7 +63,8 @@ class Hpa:
     @cached_property
     def _tolerated(self) -> tuple[float, float]:
         down, up = self.tolerances()
-        return 1.0 - down, 1.0 + up
+        # These took the ratio's distance from 1, and as doubles 1.1 - 1 is a little more than 0.1.
+        return 1.0 - down, math.nextafter(1.0 + up, 0) if self.predates_own_tolerance else 1.0 + up
 
     def within_tolerance(self, ratio: float) -> bool:
         low, high = self._tolerated

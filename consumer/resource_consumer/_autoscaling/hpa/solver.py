@@ -30,8 +30,11 @@ def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None
     # Room for the load to leave any tolerance, however wide.
     totals = range(math.ceil(per_pod * (count + 2) * (1 + autoscaler.tolerances()[1])) + 2)
 
+    baseline = autoscaler.baseline(metric)
+
     def proposals(units: int) -> list[int]:
-        return [autoscaler.clamp(autoscaler.proposal(metric, units * unit, pods)) for pods in on_the_way]
+        asked = ((units * unit + baseline * pods, pods) for pods in on_the_way)
+        return [autoscaler.clamp(autoscaler.proposal(metric, *each)) for each in asked]
 
     least = bisect_left(totals, True, key=lambda units: min(proposals(units)) >= count)
     most = bisect_left(totals, True, key=lambda units: max(proposals(units)) > count) - 1

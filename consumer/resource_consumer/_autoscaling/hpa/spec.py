@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from ..._core.load import EXTERNAL, METRIC
@@ -29,6 +29,9 @@ class _Spec(StrictModel):
         return self.model_dump(by_alias=True, exclude_none=True, warnings=False)
 
 
+_FIGURES = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}
+
+
 class MetricTarget(_Spec):
     type: Literal["Utilization", "AverageValue", "Value"]
     average_utilization: Count | None = None
@@ -48,11 +51,17 @@ class MetricTarget(_Spec):
     def milli(self) -> int:
         return math.ceil(self.amount * 1000)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _goes_by_its_figure(cls, given: Any) -> Any:
+        """As the controller does, whatever `type` says."""
+        types = [kind for kind, key in _FIGURES.items() if isinstance(given, dict) and key in given]
+        return {**given, "type": types[0]} if len(types) == 1 and given.get("type") in [*_FIGURES] else given
+
     @model_validator(mode="after")
     def _has_its_figure(self) -> Self:
         if self.written is None or not self.amount:
-            key = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}[self.type]
-            raise ValueError(f"a target of type {self.type} needs `{key}` above zero")
+            raise ValueError(f"a target of type {self.type} needs `{_FIGURES[self.type]}` above zero")
         return self
 
 
@@ -94,6 +103,14 @@ class NamedSource(_Spec):
 
 class ObjectSource(NamedSource):
     described_object: ObjectReference
+
+    @field_validator("target", mode="before")
+    @classmethod
+    def _has_the_figure_of_its_type(cls, given: Any) -> Any:
+        """For this one source, the controller goes by `type`."""
+        if isinstance(given, dict) and (key := _FIGURES.get(str(given.get("type")))) and key not in given:
+            raise ValueError(f"a target of type {given['type']} needs `{key}` above zero")
+        return given
 
 
 _TARGET_TYPES = {
@@ -183,6 +200,12 @@ class HpaSpec(_Spec):
     max_replicas: Count
     metrics: list[Metric] = Field(default_factory=_default_metrics, min_length=1)
     behavior: Behavior | None = None
+
+    @property
+    def tolerances(self) -> list[str]:
+        """Those that it sets itself."""
+        both = (self.behavior.scale_down, self.behavior.scale_up) if self.behavior else ()
+        return [rules.tolerance for rules in both if rules and rules.tolerance is not None]
 
     @model_validator(mode="after")
     def _has_a_range(self) -> Self:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..._core.events import Outcome
+from ..._core.load import CPU
 from ..._core.settings import Settings
 from ..._core.units import format_amount
 
@@ -42,6 +43,7 @@ class Usage(NamedTuple):
     ceiling: float = math.inf
     idle: float = -math.inf  # what the server itself uses with no load
     other_processes: float = 0.0
+    own: float = 0.0  # the part of `leased` that is the replica's baseline and start-up
 
 
 def unmeasured(resource: str, asked: float, outcome: Outcome, detail: str = "") -> Finding:
@@ -53,6 +55,8 @@ def compare(resource: str, band: Band, usage: Usage, settings: Settings) -> Find
     asked, limit, floor = band.asked, max(0.0, usage.ceiling - usage.leased), usage.idle - usage.leased
     share, low, high = min(asked, limit), min(band.low, limit), max(min(band.high, limit), floor)
     measured = usage.used - usage.leased
+    if usage.own and resource == CPU:  # one burner makes both, so the share gets only its part of the noise
+        measured = share + (measured - share) * settings.margin(CPU, share) / settings.margin(CPU, share + usage.own)
     other = min(usage.other_processes, max(0.0, measured - max(share, floor)))
     measured = max(measured - other, min(low, 0))
     error, lag = max(low - measured, measured - high, 0.0), max(share - measured, measured - max(share, floor), 0.0)

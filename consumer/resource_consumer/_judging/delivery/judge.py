@@ -66,7 +66,9 @@ class Judge:
         scaled_away = judged.spare + self._state.scaled_away if judged else 0
         for exchange in closing.exchanges:
             findings = self._observe(closing, exchange, now)
-            if findings and findings[0].outcome is Outcome.LEFT and (scaled_away := scaled_away - 1) < 0:
+            left = findings and findings[0].outcome is Outcome.LEFT
+            retired = exchange.replica.name.partition("/")[0] in self._state.retired
+            if left and not retired and (scaled_away := scaled_away - 1) < 0:
                 detail = "it went away with its share, and was not scaled away"
                 findings = [unmeasured(each.resource, each.asked, Outcome.LOST, detail) for each in findings]
             for finding in findings:

@@ -145,7 +145,8 @@ class Meter:
         leased = max(0.0, level - (last.maybe_held - first.maybe_held) / seconds)
         # The limit may have been resized in between.
         limit = min(before.limit_millicores, after.limit_millicores)
-        usage = Usage((after.used_seconds - before.used_seconds) * rate, level, leased, limit, own, others)
+        imitated = (after.own_level_seconds - before.own_level_seconds) * rate
+        usage = Usage((after.used_seconds - before.used_seconds) * rate, level, leased, limit, own, others, imitated)
         finding = self._compare(CPU, Band(asked, max(low, 0.0), high), usage, reading)
         finding.since_round = first.round
         # An error counts for as long as the interval was on the driver's clock, which a late reading outlasts.
@@ -168,7 +169,9 @@ class Meter:
         shares = [asked, *(share for _, share in former)]
         leased = max(0.0, memory.level_bytes - max([asked, *(share.memory for _, share in self._unanswered)]))
         own, others = memory.idle_bytes - memory.other_processes_bytes, memory.other_processes_bytes
-        usage = Usage(memory.used_bytes, memory.level_bytes, leased, memory.ceiling_bytes, own, others)
+        usage = Usage(
+            memory.used_bytes, memory.level_bytes, leased, memory.ceiling_bytes, own, others, memory.own_level_bytes
+        )
         finding = self._compare(MEMORY, Band(asked, min(shares), max(shares)), usage, reading)
         if finding.outcome is Outcome.SATURATED:
             finding.detail = saturation(MEMORY, memory.limit_bytes)  # the ceiling is a little below it
@@ -195,7 +198,7 @@ class Meter:
         finding = compare(resource, band, usage, self._settings)
         readings = [reading, *(mark.reading for mark in self._marks)] if usage.leased else []
         ours = max((each.ours_elsewhere.get(resource, 0) for each in readings), default=0)
-        foreign = max(0.0, usage.leased - ours)
+        foreign = max(0.0, usage.leased - usage.own - ours)
         finding.other += foreign
         finding.crowded = min(foreign, usage.ceiling - finding.limit)
         return finding

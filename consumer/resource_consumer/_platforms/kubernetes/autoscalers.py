@@ -19,11 +19,11 @@ from .pods import Pods
 _NOTABLE_EVENTS = ("Pulling", "Pulled", "SuccessfulRescale", "EvictedByVPA", "InPlaceResizedByVPA")
 
 
-def read_hpa(hpa: Object, pod: PodTemplate | None) -> Hpa:
+def read_hpa(hpa: Object, pod: PodTemplate | None, version: tuple[int, int] | None = None) -> Hpa:
     spec = {key: value for key, value in hpa["spec"].items() if key != "scaleTargetRef"}
     try:
         # A newer cluster may know more fields.
-        return Hpa.on(pod, HpaSpec.model_validate(spec, extra="ignore"))
+        return Hpa.on(pod, HpaSpec.model_validate(spec, extra="ignore"), version)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))

@@ -1,6 +1,8 @@
 """Checks for what would make a run fail, or mislead, for reasons that have nothing to do with the autoscaler."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import anyio
 import httpx
@@ -8,6 +10,8 @@ import httpx
 from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.answers import Replica
 from ..._core.settings import Settings
+from ..._core.units import format_duration, parse_duration
+from ..._errors import ConfigError
 from ..._kube.api import API_SERVICES, Api, ApiError
 from ..._runtime.tasks import gather
 from ..._wire import upstream
@@ -15,16 +19,14 @@ from ..._wire.channel import get_status
 from ..._wire.http import NetworkError, fetch
 from .objects import is_ours
 from .permissions import Permission
+from .problems import Caution
 
+_BLOCKED = r"timeout|timed out|^no reply|no route|unreachable|reset by peer|EOF$|No agent available|disconnected"
 _METRICS_APIS = {
     "metrics.k8s.io": (("Resource", "ContainerResource"), "install metrics-server"),
     "custom.metrics.k8s.io": (("Pods", "Object"), "pass --install-metrics-api, or install an adapter"),
     "external.metrics.k8s.io": (("External",), "pass --install-metrics-api, or install an adapter"),
 }
-
-
-class Caution(str):
-    """A problem that is only a warning."""
 
 
 async def check_permissions(api: Api, namespace: str, permissions: Sequence[Permission]) -> list[str]:
@@ -68,7 +70,20 @@ async def check_api_services(api: Api, groups_to_install: Sequence[str]) -> list
     return problems
 
 
-async def check_consumer(transport: httpx.AsyncBaseTransport, replica: Replica, settings: Settings) -> list[str]:
+async def check_sampling(api: Api, namespace: str, resolution: float) -> list[str]:
+    """`resolution` is the one that `plan` goes by."""
+    with suppress(ApiError, ConfigError):  # a dead API is reported by itself
+        pods = (await api.get(f"/apis/metrics.k8s.io/v1beta1/namespaces/{namespace}/pods", limit="20")).get("items")
+        if pods and (window := min(parse_duration(pod.get("window", 0)) for pod in pods)) > 3 * resolution:
+            every = format_duration(round(window))
+            fix = f"allow for that in `within`, and set model.metrics_resolution to {every} for `plan`"
+            return [Caution(f"this cluster samples its pods only every {every}, as minikube does: {fix}")]
+    return []
+
+
+async def check_consumer(
+    transport: httpx.AsyncBaseTransport, replica: Replica, settings: Settings, *, proxied: bool
+) -> list[str]:
     try:
         with anyio.fail_after(20):
             reply = await fetch(transport, get_status(replica.url, settings))
@@ -77,8 +92,15 @@ async def check_consumer(transport: httpx.AsyncBaseTransport, replica: Replica, 
         if (reply.status, reply.body) == upstream.LEASE_REJECTION:
             what = f"pod {replica.name} runs upstream's server, so its load cannot be verified"
             return [Caution(f"{what}: use resource-consumer's own image")]
-        answer = reply.excerpt[:200]
+        answer = reply.excerpt[:300]
     except (NetworkError, TimeoutError) as error:
         answer = str(error) or "no reply"
-    fix = "run resource-consumer's image in it; if it listens on another port, end the target with :PORT"
+    if re.search(_BLOCKED, answer):
+        who = "the API server" if proxied else "the driver's pod"
+        fix = "run inside the cluster, with the Job that `manifests` prints" if proxied else "let the Job's pod through"
+        return [
+            f"{who} cannot reach pod {replica.name} ({answer}). A firewall, a NetworkPolicy or a mesh's strict mTLS "
+            f"is in the way: {fix}"
+        ]
+    fix = "add --inject to load your own application; if a consumer listens on another port, end the target with :PORT"
     return [f"pod {replica.name} does not answer as a consumer ({answer}): {fix}"]

@@ -8,7 +8,8 @@ from ruamel.yaml import YAML
 
 from ..._errors import ConfigError
 from ..._kube.api import Object
-from ..._kube.reference import Reference
+from ..._kube.reference import Reference, parse_namespace
+from ..._manifests.stand_in import StandIn
 from ..._scenario.scenario import Scenario
 from ..options import TargetOptions
 from . import metrics_api_objects as parts
@@ -20,51 +21,70 @@ _OWN_NAMESPACE = "resource-consumer"
 _DRIVER = "resource-consumer-driver"
 
 
-def manifests(scenario: Scenario, options: TargetOptions, namespace: str, *, job: bool) -> list[Object]:
-    """With a `target`, the workload is the user's and only the Job is made."""
-    image, target = options.image, options.target
+def manifests(
+    scenario: Scenario, options: TargetOptions, namespace: str, *, job: bool, account: str | None = None
+) -> list[Object]:
+    """With a `target`, the workload is the user's and only the Job is made. `account` is an existing one for it."""
+    image, target, workload = options.image, options.target, scenario.workload
     if not image:
         raise ConfigError("manifests need an image: build the Dockerfile, and pass --image")
-    if not re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
-        raise ConfigError(f"{namespace!r} is not a namespace's name: use up to 63 lower-case letters, digits and '-'")
+    if options.inject and not target:
+        raise ConfigError("--inject is for a workload of yours: add --target k8s://NAMESPACE/KIND/NAME")
+    if account is not None and not (job and re.fullmatch("[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", account)):
+        raise ConfigError(f"--service-account {account!r} needs the Job, and the name of an account that exists")
+    parse_namespace(namespace)
+    # Beside a live release, it must not take the name of anything that is there.
+    name = (
+        re.sub("[^a-z0-9]+", "-", workload.name.lower())[:40].strip("-") + "-stand-in"
+        if isinstance(workload, StandIn)
+        else objects.NAME
+    )
     if target and not (job or options.install_metrics_api):
         raise ConfigError("with --target and --no-job nothing is left to print: drop one")
-    reference = Reference.parse(str(target)) if target else Reference(namespace, scenario.workload.kind, objects.NAME)
+    reference = Reference.parse(str(target)) if target else Reference(namespace, workload.kind, name)
     made = _metrics_api(scenario, image) if options.install_metrics_api else []
     if not target:
         scenario.resolve(scenario.autoscaler)
         # Any other may be the user's, which applying this would relabel and deleting it would remove.
         made += [objects.namespace_object(namespace)] * (namespace == _OWN_NAMESPACE)
-        made += [objects.workload_object(scenario.workload, image, namespace)]
-        made += [objects.hpa_object(scenario.hpa, scenario.workload, namespace)] if scenario.hpa else []
-    return made + (_job(scenario, image, reference) if job else [])
+        made += [objects.workload_object(workload, image, namespace, name)]
+        made += [objects.hpa_object(scenario, namespace, name)] if scenario.hpa else []
+    return made + (_job(scenario, image, reference, account, inject=options.inject) if job else [])
 
 
-def _job(scenario: Scenario, image: str, reference: Reference) -> list[Object]:
+def _job(scenario: Scenario, image: str, reference: Reference, account: str | None, *, inject: bool) -> list[Object]:
     kind = reference.built_in_kind
-    if not kind:
-        raise ConfigError(
-            f"the Job's Role needs a built-in kind, not {reference.kind}: print one for a Deployment, and edit it"
-        )
+    if not (kind or account):
+        raise ConfigError(f"the Job's Role needs a built-in kind, not {reference.kind}: add --service-account")
     metadata = objects.metadata(_DRIVER, reference.namespace)
     # The Job drives a workload that exists. `workload` still tells the count that the first step starts from.
-    source = {key: value for key, value in (scenario.source or {}).items() if key != "hpa"}
+    source = {key: value for key, value in (scenario.source or {}).items() if key not in ("hpa", "manifests")}
+    if "workload" in source or scenario.is_from_manifests:
+        source["workload"] = {"replicas": scenario.workload.replicas}
+    injecting = ["--inject", f"--image={image}"] * inject
     container = {
         "name": "driver",
         "image": image,
-        "command": ["resource-consumer", "run", "/scenario/scenario.json", f"--target={reference}"],
+        "command": ["resource-consumer", "run", "/scenario/scenario.json", f"--target={reference}", *injecting],
         "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
         "volumeMounts": [{"name": "scenario", "mountPath": "/scenario", "readOnly": True}],
     }
     volumes = [{"name": "scenario", "configMap": {"name": _DRIVER}}]
-    pod = objects.restricted_pod([container], restartPolicy="Never", serviceAccountName=_DRIVER, volumes=volumes)
-    needed = permissions.to_observe(kind, reference.name, vpa=scenario.expects_recommendation)
+    pod = objects.restricted_pod(
+        [container], restartPolicy="Never", serviceAccountName=account or _DRIVER, volumes=volumes
+    )
+    needed = permissions.to_observe(kind, reference.name, vpa=scenario.expects_recommendation) if kind else []
     needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(scenario)
+    needed += permissions.to_replace_pods(scenario.steps, kind, reference.name) if kind else []
+    needed += [*permissions.TO_INJECT] * inject
     template = {"metadata": {"labels": objects.MANAGED}, "spec": pod}
-    return [
+    access = [
         make("v1", "ServiceAccount", metadata),
         make(f"{objects.RBAC}/v1", "Role", metadata, rules=permissions.role_rules(needed)),
         objects.role_binding(metadata, "Role", _DRIVER, _DRIVER, reference.namespace),
+    ]
+    return [
+        *(() if account else access),
         make("v1", "ConfigMap", metadata, data={"scenario.json": json.dumps({"name": scenario.name} | source)}),
         make("batch/v1", "Job", metadata, spec={"backoffLimit": 0, "template": template}),
     ]

@@ -1,7 +1,7 @@
 """The objects that stand for a scenario's `workload` and `hpa`."""
 
-from ..._autoscaling.hpa.spec import HpaSpec
 from ..._kube.api import Object
+from ..._scenario.scenario import Scenario
 from ..._workload.schema import Workload
 from ..._workload.template import DEFAULT_PORT
 
@@ -10,6 +10,15 @@ MANAGED = {"app.kubernetes.io/managed-by": "resource-consumer"}
 _SELECTOR = {"app.kubernetes.io/name": "resource-consumer", "app.kubernetes.io/component": NAME}
 RBAC = "rbac.authorization.k8s.io"
 _USER = 65532
+_UNPRIVILEGED = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+_CONFINED: Object = {
+    "imagePullPolicy": "IfNotPresent",
+    "securityContext": {
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": True,
+        "capabilities": {"drop": ["ALL"]},
+    },
+}
 
 
 def metadata(name: str, namespace: str | None = None, labels: dict[str, str] | None = None) -> Object:
@@ -40,47 +49,54 @@ def namespace_object(name: str, labels: dict[str, str] | None = None) -> Object:
 
 
 def restricted_pod(containers: list[Object], **more: object) -> Object:
-    """A pod spec that the restricted Pod Security level admits."""
-    confined = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
+    """A pod spec that the restricted Pod Security level admits. The user is the image's, or what OpenShift assigns."""
     return {
-        "securityContext": {"runAsNonRoot": True, "runAsUser": _USER, "seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": _UNPRIVILEGED,
         "enableServiceLinks": False,  # a Service called resource-consumer would set our own variables
-        "containers": [{**each, "imagePullPolicy": "IfNotPresent", "securityContext": confined} for each in containers],
+        "containers": [each | _CONFINED for each in containers],
         **more,
     }
 
 
-def workload_object(workload: Workload, image: str, namespace: str) -> Object:
-    written = workload.pod_spec()
-    containers = [{**each, "image": image, "readinessProbe": _probe(each)} for each in written.pop("containers")]
+def guest_container(name: str, image: str, arguments: list[str], *, pod_runs_as_root: bool) -> Object:
+    """For a pod that is not ours, and so may have any security context."""
+    context = _CONFINED["securityContext"] | _UNPRIVILEGED | ({"runAsUser": _USER} if pod_runs_as_root else {})
+    return {"name": name, "image": image, "args": arguments, **_CONFINED, "securityContext": context}
+
+
+def selector(name: str) -> dict[str, str]:
+    """Beside the user's own objects, it shares no key with theirs or with another run's."""
+    return _SELECTOR if name == NAME else {"resource-consumer/workload": name}
+
+
+def workload_object(workload: Workload, image: str, namespace: str, name: str = NAME) -> Object:
+    written = workload.pod_spec(selector(name))
+    containers = [each | {"image": image} for each in written.pop("containers")]
+    if sidecars := written.get("initContainers"):
+        written["initContainers"] = [each | {"image": image} | _CONFINED for each in sidecars]
     pod = restricted_pod(containers, automountServiceAccountToken=False, terminationGracePeriodSeconds=5, **written)
     scrape = {"prometheus.io/scrape": "true", "prometheus.io/port": str(DEFAULT_PORT), "prometheus.io/path": "/metrics"}
     spec: Object = {
         "replicas": workload.replicas,
-        "selector": {"matchLabels": _SELECTOR},
-        "template": {"metadata": {"labels": MANAGED | _SELECTOR, "annotations": scrape}, "spec": pod},
+        "selector": {"matchLabels": selector(name)},
+        "template": {"metadata": {"labels": MANAGED | selector(name), "annotations": scrape}, "spec": pod},
+        **workload.controller_spec(),
     }
-    if workload.kind == "StatefulSet":
-        spec |= {"serviceName": NAME, "podManagementPolicy": "Parallel"}
-    return {"apiVersion": "apps/v1", "kind": workload.kind, "metadata": metadata(NAME, namespace), "spec": spec}
+    spec |= {"serviceName": name} if workload.kind == "StatefulSet" else {}
+    return make("apps/v1", workload.kind, metadata(name, namespace), spec=spec)
 
 
-def hpa_object(spec: HpaSpec, workload: Workload, namespace: str) -> Object:
-    target = {"apiVersion": "apps/v1", "kind": workload.kind, "name": NAME}
-    return {
-        "apiVersion": "autoscaling/v2",
-        "kind": "HorizontalPodAutoscaler",
-        "metadata": metadata(NAME, namespace),
-        "spec": {"scaleTargetRef": target, **spec.manifest()},
-    }
-
-
-def _probe(container: Object) -> Object:
-    # The HPA ignores CPU samples that began before the pod was ready, but knows that time only to the second.
-    # Three successes put a second between the start-up's CPU and readiness.
-    return {
-        "httpGet": {"path": "/healthz", "port": container["ports"][0]["containerPort"]},
-        "periodSeconds": 1,
-        "timeoutSeconds": 5,
-        "successThreshold": 3,
-    }
+def hpa_object(scenario: Scenario, namespace: str, name: str = NAME) -> Object:
+    assert scenario.hpa
+    target, spec = {"apiVersion": "apps/v1", "kind": scenario.workload.kind, "name": name}, scenario.hpa.manifest()
+    driven = {resource for step in scenario.steps for resource in step.shapes}
+    for metric, written in zip(scenario.hpa.metrics, spec["metrics"], strict=True):
+        # The chart's Service or Ingress is not ours to load, and neither is a workload of the usual name.
+        if metric.object and (
+            metric.object.described_object.name == NAME != name
+            or (scenario.is_from_manifests and metric.load in driven)
+        ):
+            written["object"]["describedObject"] = target
+    return make(
+        "autoscaling/v2", "HorizontalPodAutoscaler", metadata(name, namespace), spec={"scaleTargetRef": target, **spec}
+    )

@@ -1,10 +1,12 @@
 """What a run needs to be allowed: `doctor` checks this list, and the in-cluster Job's Role is made from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._kube.api import Api, Object
 from ..._kube.metrics_api_names import EXTERNAL_GROUP, LEASES_RESOURCE
 from ..._kube.reference import Kind
+from ..._scenario.steps import Step
 
 VPA_GROUP = "autoscaling.k8s.io"
 
@@ -32,6 +34,10 @@ class Permission:
 
 
 TO_SET_EXTERNAL_METRICS = Permission("update", EXTERNAL_GROUP, LEASES_RESOURCE)
+TO_INJECT = {
+    Permission("patch", "", "pods/ephemeralcontainers"): "which the built-in `edit` and `admin` roles lack",
+    Permission("list", "metrics.k8s.io", "pods"): "to see how much room the pods have",
+}
 TO_INSTALL_METRICS_API = [
     Permission(verb, group, resource)
     for group, resource in (
@@ -57,10 +63,18 @@ def to_send_through_proxy(protocol: str) -> list[Permission]:
     return [Permission(verb, "", "pods/proxy") for verb in ("get", *verbs)]
 
 
-def to_deploy(kind: Kind, *, hpa: bool) -> list[Permission]:
-    namespaces = [Permission(verb, "", "namespaces") for verb in ("create", "patch", "delete")]
-    hpas = [Permission("create", "autoscaling", "horizontalpodautoscalers")] * hpa
-    return [*namespaces, Permission("create", kind.group, kind.plural), *hpas]
+def to_deploy(kind: Kind, *, hpa: bool, as_guest: bool) -> list[Permission]:
+    holder = [
+        Permission(verb, "", "configmaps" if as_guest else "namespaces") for verb in ("create", "patch", "delete")
+    ]
+    made = [(kind.group, kind.plural)] + [("autoscaling", "horizontalpodautoscalers")] * hpa
+    verbs = ("create", "get", "delete") if as_guest else ("create",)
+    return holder + [Permission(verb, *what) for what in made for verb in verbs]
+
+
+def to_replace_pods(steps: Sequence[Step], kind: Kind, name: str) -> list[Permission]:
+    rollout = [Permission("patch", kind.group, kind.plural, name)] * any(step.rollout for step in steps)
+    return rollout + [Permission("delete", "", "pods")] * any(step.kill for step in steps)
 
 
 def role_rules(permissions: list[Permission]) -> list[Object]:

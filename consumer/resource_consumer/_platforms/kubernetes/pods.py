@@ -10,7 +10,7 @@ from ..._runtime.stream import Stream
 from ..._workload.template import Container, PodTemplate
 
 # Waiting longer will not mend these.
-_HOPELESS = (
+HOPELESS = (
     "ErrImageNeverPull",
     "ImagePullBackOff",
     "InvalidImageName",
@@ -55,7 +55,7 @@ class Pods:
 
     def hopeless(self) -> str | None:
         troubles = ((name, pod.trouble) for name, pod in self.by_name.items() if pod.trouble and not pod.leaving)
-        return next((f"pod {name}: {why[0]}: {why[1]}" for name, why in troubles if why[0] in _HOPELESS), None)
+        return next((f"pod {name}: {why[0]}: {why[1]}" for name, why in troubles if why[0] in HOPELESS), None)
 
     def update(self, name: str, item: Object | None) -> None:
         pod = self.by_name.get(name)

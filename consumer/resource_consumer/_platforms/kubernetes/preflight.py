@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.load import EXTERNAL
 from ..._core.settings import Settings
+from ..._core.units import parse_version
 from ..._errors import ConfigError
-from ..._kube.api import Api, ApiError
+from ..._kube.api import Api, ApiError, Object
 from ..._kube.metrics_api_names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, root
 from ..._kube.reference import Kind, Reference, find_kind
 from ..._runtime.tasks import gather
@@ -15,14 +16,20 @@ from ..._scenario import checks
 from ..._scenario.scenario import Scenario
 from ..._workload.template import PodTemplate
 from ..options import TargetOptions
-from . import doctor, permissions
+from . import admission, doctor, permissions, quota
 from .autoscalers import read_hpa
+from .injection import checks as injection
+from .own_workload import OwnWorkload
+from .problems import Obstacle
+from .replacement import check_replacements
 
 
 @dataclass(slots=True)
 class Preflight:
     reference: Reference
     kind: Kind
+    version: tuple[int, int] | None = None
+    workload: Object = field(default_factory=dict)
     pod: PodTemplate | None = None
     autoscaler: Hpa | None = None
     has_vpa_api: bool = False
@@ -48,39 +55,72 @@ class Preflight:
 
 
 async def examine(
-    api: Api, reference: Reference, scenario: Scenario, options: TargetOptions, settings: Settings, *, throwaway: bool
+    api: Api,
+    reference: Reference,
+    scenario: Scenario,
+    options: TargetOptions,
+    settings: Settings,
+    own: OwnWorkload | None,
 ) -> Preflight:
     found = Preflight(reference, await find_kind(api, reference))
+    with suppress(ConfigError):  # it only decides a rounding edge
+        found.version = parse_version((await api.get("/version")).get("gitVersion"))
     needed = permissions.to_observe(found.kind, reference.name, vpa=False)
     needed += [] if api.credentials.in_cluster else permissions.to_send_through_proxy(settings.protocol)
-    needed += permissions.to_deploy(found.kind, hpa=bool(scenario.hpa)) if throwaway else []
+    needed += permissions.to_deploy(found.kind, hpa=bool(scenario.hpa), as_guest=own.is_guest) if own else []
+    needed += permissions.to_replace_pods(scenario.steps, found.kind, reference.name)
     needed += permissions.TO_INSTALL_METRICS_API if options.install_metrics_api else []
     needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(scenario)
-    found.problems += await doctor.check_permissions(api, reference.namespace, needed)
-    if throwaway:
-        found.pod, found.autoscaler = scenario.pod, scenario.autoscaler
-        if scenario.expects_recommendation:
-            found.problems.append("a throwaway workload has no VPA: use k8s://NAMESPACE/KIND/NAME with one")
-    elif found.problems:
+    lacking = await doctor.check_permissions(api, reference.namespace, needed)
+    hint = ", or name a namespace that you may edit with -n" * bool(own and not own.is_guest)
+    found.problems += [problem + hint for problem in lacking]
+    if options.inject:
+        found.problems += await injection.check_permissions(api, reference.namespace)
+    if own:
+        await _try_out(api, found, scenario, own, allowed=not lacking)
+    elif lacking:
         return found
     else:
-        await _inspect(api, found, scenario)
+        await _inspect(api, found, scenario, inject=options.inject)
     await _check_metrics(api, found, scenario, install=options.install_metrics_api)
-    if (throwaway or options.install_metrics_api) and not options.image:
+    if (own or options.install_metrics_api or options.inject) and not options.image:
         found.problems.append("there is no image to deploy: build the Dockerfile, and pass --image")
     if found.pod:
-        found.problems += checks.check_requests(found.autoscaler, found.pod, from_scenario=throwaway)
+        written = bool(own) and not scenario.is_from_manifests
+        found.problems += checks.check_requests(found.autoscaler, found.pod, from_scenario=written)
+    if found.pod and not options.inject:
         found.problems += checks.check_containers(scenario.steps, found.pod)
-        fixed_count = scenario.workload.replicas if throwaway else None
-        most = found.autoscaler.spec.max_replicas if found.autoscaler else fixed_count
-        try:
-            found.problems += checks.check_limits(scenario.resolve(found.autoscaler), found.pod, most)
-        except ConfigError as error:
-            found.problems.append(str(error))
+    try:
+        steps = scenario.resolve(found.autoscaler)
+    except ConfigError as error:
+        found.problems.append(str(error))
+    else:
+        most = found.autoscaler.spec.max_replicas if found.autoscaler else scenario.workload.replicas if own else None
+        found.problems += checks.check_limits(steps, found.pod, most) if found.pod and not options.inject else ()
     return found
 
 
-async def _inspect(api: Api, found: Preflight, scenario: Scenario) -> None:
+async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkload, *, allowed: bool) -> None:
+    found.workload, found.pod = own.manifest, scenario.pod
+    found.problems += checks.check_workload(scenario)
+    if scenario.expects_recommendation:
+        found.problems.append("a throwaway workload has no VPA: use k8s://NAMESPACE/KIND/NAME with one")
+    if own.is_guest and allowed:
+        admitted, refusals = await admission.try_pod(api, own.pod)
+        found.pod = PodTemplate.of(admitted["spec"])
+        found.problems += refusals + admission.check_changes(scenario, found.pod)
+        if not refusals:
+            needed = quota.most_ready_pods(scenario.steps, scenario.workload.replicas)
+            found.problems += await quota.check_quotas(api, found.namespace, found.pod, 0, needed)
+            found.problems += await admission.check_neighbours(api, admitted)
+            try:
+                await own.create_hpa(api, dry_run=True)
+            except ConfigError as error:
+                found.problems.append(str(error))
+    found.autoscaler = Hpa.on(found.pod, scenario.hpa, found.version) if scenario.hpa else None
+
+
+async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bool) -> None:
     reference, kind = found.reference, found.kind
     scale = await api.find(found.scale)
     if scale is None:
@@ -95,6 +135,8 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario) -> None:
         api.get_if_allowed(found.vpas),
     )
     (workload,) = workloads["items"]
+    found.workload = workload
+    found.problems += check_replacements(scenario.steps, kind, workload)
     # Two reads of a count that is changing may differ. A wrong guess at its field gives nothing at all.
     if scale["spec"].get("replicas") and not kind.desired(workload) and not reference.built_in_kind:
         raise ConfigError(f"cannot tell which field of a {kind.name} is its count: allow `get` on its definition")
@@ -107,7 +149,12 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario) -> None:
         names = " and ".join(hpa["metadata"]["name"] for hpa in ours)
         found.problems.append(f"the HPAs {names} both scale this workload, so neither will: keep one")
     if ours:
-        found.autoscaler = read_hpa(ours[0], found.pod)
+        found.autoscaler = read_hpa(ours[0], found.pod, found.version)
+    if inject:
+        found.problems += [*injection.check_loads(scenario.steps, found.autoscaler), *injection.check_pod(spec or {})]
+    if found.pod:
+        existing, needed = scale["status"].get("replicas", 0), quota.most_ready_pods(scenario.steps, 0)
+        found.problems += map(Obstacle, await quota.check_quotas(api, found.namespace, found.pod, existing, needed))
 
     found.has_vpa_api = "items" in vpas
     has_vpa = any(reference.is_target_of(vpa["spec"].get("targetRef", {}), kind) for vpa in vpas.get("items", ()))
@@ -143,5 +190,6 @@ async def _check_metrics(api: Api, found: Preflight, scenario: Scenario, *, inst
     for problems in await gather(
         doctor.check_metrics_apis(api, found.autoscaler, found.groups_to_install),
         doctor.check_api_services(api, found.groups_to_install),
+        doctor.check_sampling(api, found.namespace, scenario.timings.metrics_resolution),
     ):
         found.problems += problems

@@ -101,7 +101,7 @@ class Dispatcher:
             self._stream.clock.now(),
             load,
             len(replicas),
-            self._state.established,
+            max(0, self._state.established - self._platform.awaited),
             self._state.spare(len(replicas)),
             off_grid,
             exchanges,

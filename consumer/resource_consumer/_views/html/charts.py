@@ -16,7 +16,7 @@ from .wording import TONES, moment, outcome_tone, resource_name, result_tone, st
 
 MAX_BOUNDARIES = 100
 _MAX_STEP_BARS = 300
-_BLUE, _VIOLET, _GREY = "#2563eb", "#9333ea", "#8793a5"
+_BLUE, _VIOLET, _TEAL, _GREY = "#2563eb", "#9333ea", "#0d9488", "#8793a5"
 _STRONG = {"good": "#15803d", "neutral": _GREY, "warning": "#d97706", "bad": "#dc2626"}
 _LEGEND = {"good": "delivered", "neutral": "not judged", "warning": "warning", "bad": "not delivered"}
 _PALE = {"good": "#c6ecd3", "neutral": "#e5e7eb", "warning": "#fbc96b", "bad": "#f47c7c"}
@@ -92,6 +92,8 @@ def _load(canvas: Canvas, history: History, resource: str) -> Panel:
         for tone in sorted(marks, key=TONES.index):
             name = ", ".join(outcome.replace("_", " ") for outcome in outcomes if outcome_tone(outcome) == tone)
             traces.append({**_marks(name if len(name) < 40 else _LEGEND[tone], tone), **marks[tone]})
+    if own := history.application.get(resource):
+        traces.append({**_line("the application's own", _TEAL, 1.75), **_held(canvas, own, per_unit)})
     if readings := history.readings.get(resource):
         traces.append({**_line("autoscaler read", _VIOLET, 1.75, "dash"), **_held(canvas, readings, per_unit)})
     return Panel(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from ..._core.events import (
+    ApplicationRead,
     AutoscalerRead,
     Event,
     LoadJudged,
@@ -24,6 +25,7 @@ class History:
         self.end = 0.0
         self.loads: defaultdict[str, Series[Delivery]] = defaultdict(Series)
         self.readings: defaultdict[str, Series[Range]] = defaultdict(Series)
+        self.application: defaultdict[str, Series[Range]] = defaultdict(Series)
         self.desired: Series[Range] = Series()
         self.ready: Series[Range] = Series()
         self.lateness: Series[Range] = Series()
@@ -52,6 +54,9 @@ class History:
                 self.ready.add(t, t, Range.of(event.ready))
             case AutoscalerRead():
                 self.readings[event.resource].add(t, t, Range.of(event.total))
+            case ApplicationRead():
+                for resource, level in event.levels.items():
+                    self.application[resource].add(t, t, Range.of(level))
             case _:
                 self.timeline(event)
 

@@ -1,0 +1,40 @@
+"""What an HPA reads besides a step's load, and is meant to: baseline, start-up and the application's own usage."""
+
+from .._autoscaling.hpa.arithmetic import Hpa
+from .._autoscaling.hpa.spec import Metric
+from .._core.load import MEMORY
+from .platform_state import PlatformState
+
+
+class OtherUsage:
+    """Amounts are totals over `pods`."""
+
+    def __init__(self, hpa: Hpa, state: PlatformState) -> None:
+        self._hpa, self._state = hpa, state
+
+    def steady(self, metric: Metric, pods: int) -> float:
+        return self._hpa.baseline(metric) * pods + self.application(metric, pods)[-1]
+
+    def band(self, metric: Metric, pods: int, now: float, lag: float) -> tuple[float, float]:
+        """The least and the most that a sample may show."""
+        baseline, application = self._hpa.baseline(metric) * pods, self.application(metric, pods)
+        return baseline + min(application), baseline + max(application) + self.starting(now, lag).get(
+            metric.load, 0
+        ) * pods
+
+    def application(self, metric: Metric, pods: int) -> list[float]:
+        """Its recent readings. More pods share its CPU, and each has its memory."""
+        return [
+            read.levels.get(metric.load, 0.0) * (pods / read.pods if metric.load == MEMORY else 1)
+            for read in self._state.application
+        ] or [0.0]
+
+    def starting(self, now: float, lag: float) -> dict[str, int]:
+        """What a new pod uses of the HPA's resources, if samples that are `lag` old may show one that starts."""
+        state, container = self._state, self._hpa.pod and self._hpa.pod.default
+        if not container or not container.startup:
+            return {}
+        if not state.replacing and now > max(state.scaled_up_at, state.replaced_at) + container.startup_seconds + lag:
+            return {}
+        read = {metric.load for metric in self._hpa.spec.metrics if metric.container in (None, container.name)}
+        return {resource: amount for resource, amount in container.startup.items() if resource in read}

@@ -1,0 +1,105 @@
+"""The Kubernetes objects in a set of documents."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._errors import ConfigError
+from .._parsing.documents import Document, Location
+
+HPA = "HorizontalPodAutoscaler"
+
+
+@dataclass(frozen=True, slots=True)
+class KubeObject:
+    """`replaces` is the earlier one of the same kind and name."""
+
+    document: Document
+    at: Location
+    data: dict[str, Any]
+    replaces: "KubeObject | None" = None
+
+    def get(self, *keys: str) -> Any:
+        value: Any = self.data
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    @property
+    def kind(self) -> str:
+        return str(self.data["kind"])
+
+    @property
+    def name(self) -> str:
+        return str(self.get("metadata", "name"))
+
+    @property
+    def namespace(self) -> str:
+        return str(self.get("metadata", "namespace") or "")
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}".removeprefix("/")
+
+    @property
+    def has_pods(self) -> bool:
+        return bool(self.get("spec", "template", "spec") or self.get("spec", "workloadRef"))
+
+    def place(self, *location: str) -> str:
+        line = self.document.line((*self.at, *location))
+        return f"{self.document.source}{f':{line}' * bool(line)}"
+
+    def __str__(self) -> str:
+        return f"{self.full_name} ({self.place()})"
+
+    def refusal(self, location: tuple[str, ...], message: str) -> ConfigError:
+        return ConfigError(f"{self.place(*location)}: {message}")
+
+    def refuse_flaws(self) -> None:
+        """Charts often repeat a label or an annotation, and nothing that we read is among those."""
+        document = self.document
+        document.flaws = [flaw for flaw in document.flaws if not {"labels", "annotations"} & {*flaw[0]}]
+        document.complain_of_flaws((*self.at, "spec"))
+        # With no `---` between them, two objects read as one with repeated keys.
+        document.problems += [
+            (line, f"{text}, or put `---` between objects") for at, line, text in document.flaws if at == self.at
+        ]
+        document.raise_problems()
+
+
+def objects_in(documents: Iterable[Document]) -> list[KubeObject]:
+    """Of those that are neither an HPA nor a workload, only the names are kept."""
+    found: dict[tuple[str, str], dict[str, KubeObject]] = {}
+    for document in documents:
+        for each in _objects(document, (), document.data):
+            if each.kind != HPA and not each.has_pods:
+                stub = Document(source=document.source, flaws=document.flaws)
+                each = KubeObject(stub, each.at, {"kind": each.kind, "metadata": {"name": each.name}})
+            namesakes = found.setdefault((each.kind, each.name), {})
+            # An object with no namespace goes wherever the set is applied.
+            alone = next(iter(namesakes)) if len(namesakes) == 1 else each.namespace
+            key = alone if "" in (alone, each.namespace) else each.namespace
+            earlier = namesakes.pop(key, None)
+            namesakes[each.namespace or key] = replace(each, replaces=earlier and replace(earlier, replaces=None))
+    return [each for namesakes in found.values() for each in namesakes.values()]
+
+
+def _objects(document: Document, at: Location, data: Any, kind: str = "") -> Iterator[KubeObject]:
+    """`kind` is for the items of a list such as a HorizontalPodAutoscalerList, which need not state theirs."""
+    if isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from _objects(document, (*at, index), item, kind)
+    elif isinstance(data, dict) and (kind := str(data.get("kind") or kind)):
+        if kind.endswith("List") and "items" in data:
+            yield from _objects(document, (*at, "items"), data["items"], kind.removesuffix("List"))
+        else:
+            yield KubeObject(document, at, {**without_nulls(data), "kind": kind})
+
+
+def without_nulls(node: Any) -> Any:
+    """To Kubernetes, a key with no value is one that is not there."""
+    if isinstance(node, list):
+        return [without_nulls(item) for item in node]
+    if isinstance(node, dict):
+        return {key: without_nulls(value) for key, value in node.items() if value is not None}
+    return node

@@ -1,0 +1,88 @@
+"""The steps `rollout` and `kill`, on a cluster."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from anyio.abc import TaskGroup
+
+from ..._core.events import ReplacementChanged, ReplicaChanged
+from ..._errors import RunError
+from ..._kube.api import Api, ApiError, Object
+from ..._kube.reference import Kind, Reference
+from ..._runtime.stream import Stream
+from ..._runtime.tasks import gather
+from ..._scenario.checks import check_rollouts
+from ..._scenario.steps import Step
+from ..._workload.replacement import Strategy
+from .objects import is_ours
+from .pods import Pods
+
+_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+
+
+def check_replacements(steps: Sequence[Step], kind: Kind, workload: Object) -> Iterator[str]:
+    """A scenario that was written for a stand-in must not restart a live release by being pointed at it."""
+    for step in steps:
+        if step.replaces_pods and not is_ours(workload) and "disruption" not in step.allow:
+            yield (
+                f"step {step.name!r} would replace pods of your own {kind.name} {workload['metadata']['name']}: "
+                "if that is meant, add `allow: [disruption]` to the step"
+            )
+    yield from check_rollouts(steps, kind.name, Strategy.of(kind.name, workload["spec"]))
+
+
+class PodReplacer:
+    """Must hear of each pod before `pods` does, so that a pod is known to be retired when it leaves."""
+
+    def __init__(
+        self, api: Api, stream: Stream, tasks: TaskGroup, reference: Reference, kind: Kind, pods: Pods
+    ) -> None:
+        self._api, self._stream, self._tasks, self._pods = api, stream, tasks, pods
+        self._workload = f"{kind.collection(reference.namespace)}/{reference.name}"
+        self._pods_path = f"/api/v1/namespaces/{reference.namespace}/pods"
+        self._living: dict[str, tuple[str, str, str]] = {}  # by name: creation time, uid, the rollout that made it
+        self._rollout = ""
+        self._killed: set[str] = set()
+        self._count_before: int | None = None
+
+    def begin(self, kill: int) -> None:
+        self._count_before = self._pods.desired
+        if kill:
+            oldest = sorted(self._living, key=lambda name: (not self._pods.by_name[name].ready, self._living[name]))
+            self._killed |= {self._living[name][1] for name in oldest[:kill]}
+            self._tasks.start_soon(self._act, oldest[:kill])
+        else:
+            self._rollout = datetime.now(UTC).isoformat(timespec="milliseconds")
+            self._tasks.start_soon(self._act, None)
+
+    async def _act(self, to_kill: list[str] | None) -> None:
+        try:
+            if to_kill is None:
+                template = {"metadata": {"annotations": {_RESTARTED_AT: self._rollout}}}
+                await self._api.call("PATCH", self._workload, {"spec": {"template": template}})
+            await gather(*(self._api.delete(f"{self._pods_path}/{name}") for name in to_kill or ()))
+        except ApiError as error:
+            raise RunError(f"cannot replace the pods: {error}") from None
+        self.note_progress()
+
+    def on_pod(self, name: str, item: Object | None) -> None:
+        metadata = item["metadata"] if item else {}
+        ended = not item or "deletionTimestamp" in metadata or item.get("status", {}).get("phase") == "Failed"
+        if name in self._living and (ended or metadata["uid"] != self._living[name][1]):
+            if self._is_doomed(name):
+                self._stream.emit(ReplicaChanged(t=self._stream.clock.now(), replica=name, change="retired"))
+            del self._living[name]
+        if not ended:
+            made_by = metadata.get("annotations", {}).get(_RESTARTED_AT, "")
+            self._living[name] = metadata.get("creationTimestamp", ""), metadata["uid"], made_by
+
+    def _is_doomed(self, name: str) -> bool:
+        _, uid, made_by = self._living[name]
+        return self._count_before is not None and (uid in self._killed or self._rollout not in ("", made_by))
+
+    def note_progress(self) -> None:
+        if self._count_before is None or any(map(self._is_doomed, self._living)):
+            return
+        if self._pods.ready >= min(self._count_before, self._pods.desired):
+            self._count_before, self._rollout, self._killed = None, "", set()
+            self._stream.emit(ReplacementChanged(t=self._stream.clock.now(), under_way=False))

@@ -1,0 +1,179 @@
+"""Real replicas as a kubelet and a workload's controller would keep them: started, probed, sampled and replaced."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import anyio
+
+from .._autoscaling.hpa.pods import PodState
+from .._core.answers import Replica
+from .._core.events import ReplacementChanged, ReplicaChanged, ScaleChanged
+from .._core.load import METRIC
+from .._core.settings import Settings
+from .._errors import ConfigError, RunError
+from .._runtime.stream import Stream
+from .._runtime.tasks import gather
+from .._scenario.scenario import Scenario
+from .._simulation.sampling import Look, Usage, sampled_keys, take_samples
+from .._wire.channel import read_status
+from .._workload.replacement import is_replaced
+from .local import Local
+
+if TYPE_CHECKING:
+    from .compose import Compose
+
+_PROBE_INTERVAL = 0.1
+_START_PATIENCE = 10.0
+_RELEASE_PATIENCE = 0.5
+
+
+@dataclass(slots=True)
+class _Pod:
+    replica: Replica | None  # None until it has been started
+    state: PodState
+    server: str = ""
+    born: float = 0.0  # on our clock, when that server's uptime was zero
+    look: Look | None = None
+    outdated: bool = False
+    available_at: float = math.inf
+
+
+class ModelledPods:
+    """Replicas are sampled through their status: an HPA reads resources that no step drives, at a pace of its own."""
+
+    def __init__(self, inner: "Local | Compose", scenario: Scenario, stream: Stream, settings: Settings) -> None:
+        self.ready: list[Replica] = []
+        self.desired = self.applied = len(inner.replicas())
+        self._wanted = self.desired  # more during a rollout's surge, and fewer while pods wait their turn
+        self._inner, self._stream, self._settings = inner, stream, settings
+        self._template, self._timings, self._strategy = scenario.pod, scenario.timings, scenario.workload.strategy
+        self._ready_after = max(scenario.timings.pod_start, scenario.workload.ready_after)
+        self._keys = sampled_keys(scenario.hpa.metrics if scenario.hpa else ())
+        self._pods: list[_Pod] = []
+        self._retired: list[Replica] = []  # and not yet stopped
+        self._to_kill: int | None = None
+        self._replacing: int | None = None  # the count at which a rollout or kill began
+        self._told: tuple[int, int] | None = None
+
+    @property
+    def states(self) -> Sequence[PodState]:
+        return [pod.state for pod in self._pods]
+
+    async def adopt(self) -> None:
+        """Those that are there at the start need only answer."""
+        with anyio.move_on_after(_START_PATIENCE):
+            await self._probe(first=True)
+            while len(self.ready) < self.desired:
+                await anyio.sleep(_PROBE_INTERVAL)
+                await self._probe(first=True)
+            self.scale_to(self.desired)
+            return
+        raise ConfigError(
+            f"the HPA model needs each replica's usage, and only {len(self.ready)} of {self.desired} report it: "
+            "run resource-consumer's own server, with the same token, or remove `hpa`"
+        )
+
+    def replace(self, kill: int) -> None:
+        self._to_kill = kill
+
+    def scale_to(self, desired: int) -> None:
+        self.desired = desired
+        self._find_pods()
+        while (moves := self._strategy.next_moves(anyio.current_time(), desired, self._pods)) != ([], 0):
+            self._retire([pod for pod in moves[0] if pod.outdated])
+            self._wanted += moves[1] - sum(not pod.outdated for pod in moves[0])
+            self._find_pods()
+        now = self._stream.clock.now()
+        if self._told != (counts := (desired, len(self.ready))):
+            self._told = counts
+            self._stream.emit(ScaleChanged(t=now, desired=desired, ready=len(self.ready)))
+        if self._replacing is not None and is_replaced(self._pods, len(self.ready), self._replacing, desired):
+            self._replacing = None
+            self._stream.emit(ReplacementChanged(t=now, under_way=False))
+
+    def _find_pods(self) -> None:
+        """Both platforms remove the highest numbers first, so those are the ones that stop getting load."""
+        now, known = anyio.current_time(), {pod.replica: pod for pod in self._pods if pod.replica}
+        running = [replica for replica in sorted(self._inner.replicas(), key=_number) if replica not in self._retired]
+        self._pods = [
+            (replica and known.get(replica)) or _Pod(replica, PodState(phase="Pending", ready=False, started_at=now))
+            for replica in [*running, *[None] * self._wanted][: self._wanted]
+        ]
+        self.ready = [pod.replica for pod in self._pods if pod.replica and pod.state.ready]
+
+    def _retire(self, pods: Sequence[_Pod]) -> None:
+        for replica in filter(None, (pod.replica for pod in pods)):
+            self._retired.append(replica)
+            self._wanted -= 1
+            self._stream.emit(ReplicaChanged(t=self._stream.clock.now(), replica=replica.name, change="retired"))
+
+    async def keep_probing(self) -> None:
+        while True:
+            await anyio.sleep(_PROBE_INTERVAL)
+            await self._probe(first=False)
+            if (kill := self._to_kill) is not None:
+                self._to_kill, self._replacing = None, self.desired
+                self._retire(self._pods[:kill])
+                for pod in () if kill else self._pods:
+                    pod.outdated = bool(pod.replica)
+            self.scale_to(self.desired)
+
+    async def _probe(self, *, first: bool) -> None:
+        self._find_pods()
+        now = anyio.current_time()
+        waiting = [pod for pod in self._pods if pod.replica and not pod.state.ready]
+        due = [pod for pod in waiting if first or now >= pod.state.started_at + self._ready_after]
+        for pod, answered in zip(due, await gather(*map(self._look_at, due)), strict=True):
+            if answered and pod.look and pod.replica and pod in self._pods:
+                pod.state.become_ready(pod.look.time if pod.state.phase == "Pending" else now)
+                pod.available_at = now + self._strategy.min_ready * (not first)
+                self._stream.emit(ReplicaChanged(t=self._stream.clock.now(), replica=pod.replica.name, change="ready"))
+        for pod in waiting:
+            pod.state.phase = "Running" if now >= pod.state.started_at + self._timings.pod_start else pod.state.phase
+        self._find_pods()
+
+    async def sample(self) -> None:
+        await gather(*(self._look_at(pod) for pod in self._pods if pod.state.phase == "Running"))
+
+    async def _look_at(self, pod: _Pod) -> bool:
+        reading = await read_status(self._inner.transport, pod.replica.url, self._settings) if pod.replica else None
+        if reading is None:
+            pod.state.samples = {}
+            return False
+        if reading.id != pod.server:
+            pod.server, pod.born, pod.look = reading.id, anyio.current_time() - reading.uptime_seconds, None
+        gauges = {METRIC + name: value for name, value in reading.metrics.items()}
+        usage = {each.name: Usage() for each in self._template.containers}
+        usage[self._template.default.name] = Usage(reading.cpu.used_seconds * 1000, reading.memory.used_bytes, gauges)
+        look = Look(pod.born + reading.uptime_seconds, usage)
+        # Just after the look that found it ready, a mean would be noise.
+        if not pod.look or look.time - pod.look.time > self._timings.metrics_resolution / 2:
+            pod.state.samples, pod.look = take_samples(self._keys, pod.look, look), look
+        return True
+
+    async def keep_scaling(self) -> None:
+        while True:
+            await anyio.sleep(_PROBE_INTERVAL)
+            while self._retired and isinstance(self._inner, Local):
+                await self._inner.remove(self._retired[0])
+                self._retired.pop(0)
+                self.applied -= 1
+            count = self._wanted
+            if count < self.applied:
+                # Those that go are read once more and released on the next tick.
+                await anyio.sleep(self._settings.period + _RELEASE_PATIENCE)
+                count = max(count, self._wanted)
+            if count != self.applied and not self._retired:
+                self.applied = count
+                try:
+                    await self._inner.scale(count)
+                except ConfigError as error:  # load has been sent, so it is the run that broke
+                    raise RunError(str(error)) from None
+
+
+def _number(replica: Replica) -> tuple[int, str]:
+    found = re.search("[0-9]+$", replica.name)
+    return int(found[0]) if found else 0, replica.name

@@ -1,0 +1,148 @@
+"""Putting what manifests hold in place of a scenario's own `hpa` and `workload`."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from .._core.events import Notice
+from .._errors import ConfigError
+from .._manifests.objects import KubeObject, objects_in
+from .._manifests.reduction import as_objects, describe, stand_in_for
+from .._manifests.selection import Selection, select
+from .._manifests.sources import STANDARD_INPUT, Sources
+from .._manifests.two_containers import as_two_containers
+from .._parsing.documents import Document
+from .._workload.schema import Workload
+from .schema import ScenarioFile, ScenarioStep
+
+Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+_ABOUT_THE_TEST = {"startup", "baseline", "replicas"}
+
+
+class Inclusion:
+    """`remarks` say how the manifests were read, and `files` from where."""
+
+    def __init__(self, document: Document, folder: Path, name: str) -> None:
+        self.remarks: list[Notice] = []
+        self.files: list[Path] = []
+        self._document, self._folder, self._name = document, folder, name
+        self._target: KubeObject | None = None
+
+    @property
+    def has_pods(self) -> bool:
+        return self._target is not None
+
+    def apply(self, data: dict[str, Any], paths: Paths | None) -> dict[str, Any]:
+        """`paths` outrank the scenario's own manifests, which are read only for a workload that `paths` lack."""
+        given = self._read(paths, Path(), self._name, "--workload {}") if paths else None
+        data, own = dict(data), None
+        if not (given and given.workload) and (key := _key_with_paths(data)):
+            with self._complaining_of(key):
+                own = self._read_own(data[key], key, given)
+                chosen = given or own
+                if key == "hpa" and own.workload:
+                    return self._with_resources_only(data, own.workload, chosen)
+        elif self._name and not given:
+            raise ConfigError(f"there are no manifests to pick {self._name!r} from: add -f, or drop --workload")
+        if not (selection := given or own):
+            return data
+        self._target = selection.workload or (own.workload if own else None)
+        data = {key: value for key, value in data.items() if key != "manifests"} | {"hpa": selection.spec.manifest()}
+        if self._target and isinstance(written := data.get("workload"), dict):
+            data["workload"] = self._less_what_is_replaced(written)
+        elif not self._target and (given or "workload" not in data):
+            self._note_missing_pods(selection, has_workload="workload" in data)
+        return data
+
+    def workload(self, written: ScenarioFile, data: dict[str, Any]) -> Workload:
+        """Also puts the stand-in into `data`, so that the record needs no other file."""
+        own = written.workload or Workload()
+        if not (self._target and written.hpa):
+            return own
+        stand_in = stand_in_for(self._target, written.hpa, own, set(_containers(written.steps)))
+        self.remarks += [Notice(t=0.0, message=line) for line in describe(self._target, stand_in)]
+        data["manifests"] = as_objects(stand_in, written.hpa)
+        del data["hpa"]
+        return stand_in
+
+    def _read(self, written: object, folder: Path, name: str, how_to_choose: str) -> Selection:
+        entries: list[Any] = list(written) if isinstance(written, list | tuple) else [written]
+        if not all(isinstance(each, str | os.PathLike | Mapping) and each for each in entries):
+            raise ConfigError("give the path of a file or a folder, or a list of them")
+        paths = [
+            STANDARD_INPUT if each == "-" else folder / os.path.expanduser(each)
+            for each in entries
+            if not isinstance(each, Mapping)
+        ]
+        sources = Sources()
+        inline = [Document(dict(each), "manifests") for each in entries if isinstance(each, Mapping)]
+        origin = " + ".join("standard input" if path is STANDARD_INPUT else str(path) for path in paths) or "the list"
+        selection = select(objects_in(chain(sources.documents(paths), inline)), name, origin, how_to_choose)
+        self.files += sources.files
+        self.remarks += selection.replacements(sources.given_as)
+        return selection
+
+    def _read_own(self, written: object, key: str, given: Selection | None) -> Selection:
+        """One path may end in #NAME."""
+        name = given.target.partition(" ")[2] if given else self._name
+        if isinstance(written, str) and "#" in written and not (self._folder / written).exists():
+            written, _, own_name = written.rpartition("#")
+            name = name or own_name
+        how = f"{key}: {written}#{{}}" if isinstance(written, str) else "--workload {}"
+        return self._read(written, self._folder, name, how)
+
+    def _with_resources_only(self, data: dict[str, Any], target: KubeObject, chosen: Selection) -> dict[str, Any]:
+        """What the scenario itself says of the workload outranks the manifest."""
+        hpa, workload, roles = as_two_containers(target, chosen.spec)
+        self.remarks += [Notice(t=0.0, message=roles)] * bool(roles)
+        return {**data, "hpa": hpa, "workload": _overlay(workload, data.get("workload", {}))}
+
+    def _less_what_is_replaced(self, written: dict[str, Any]) -> dict[str, Any]:
+        if replaced := [key for key in written if key in Workload.model_fields and key not in _ABOUT_THE_TEST]:
+            message = f"the manifests take the place of the scenario's workload.{', workload.'.join(replaced)}"
+            self.remarks.append(Notice(t=0.0, message=message))
+        return {key: value for key, value in written.items() if key not in replaced}
+
+    def _note_missing_pods(self, selection: Selection, *, has_workload: bool) -> None:
+        # More likely a slip than a workload that is kept elsewhere.
+        if alike := [each for each in selection.others if selection.target.startswith(f"{each.kind} ")]:
+            raise selection.hpa.refusal(
+                ("spec", "scaleTargetRef"),
+                f"the HPA's {selection.target} is none of {', '.join(map(str, alike[:20]))}: "
+                "mend its name or namespace" + ", or give the scenario a `workload`" * (not has_workload),
+            )
+        others = ", ".join(f"{each.kind} {each}" for each in selection.others[:20])
+        if others or has_workload:
+            which = "the scenario's `workload`" if has_workload else "a default workload"
+            lack = f"the manifests have no pods for the HPA's {selection.target}{f', only {others}' * bool(others)}"
+            fix = ": mend scaleTargetRef, or add that workload" * bool(others)
+            self.remarks.append(Notice(t=0.0, message=f"{lack}, so {which} stands in{fix}", warning=bool(others)))
+
+    @contextmanager
+    def _complaining_of(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except ConfigError as error:
+            self._document.complain((key,), str(error))
+            self._document.raise_problems()
+
+
+def _key_with_paths(data: Mapping[str, Any]) -> str:
+    if data.get("manifests") is not None:
+        return "manifests"
+    return "hpa" if isinstance(data.get("hpa"), str | os.PathLike) else ""
+
+
+def _containers(steps: Sequence[ScenarioStep]) -> Iterator[str]:
+    for step in steps:
+        yield from _containers(step.steps) if step.steps else filter(None, [step.container])
+
+
+def _overlay(below: Any, above: Any) -> Any:
+    if isinstance(below, dict) and isinstance(above, dict):
+        return below | {key: _overlay(below.get(key), value) for key, value in above.items()}
+    return above

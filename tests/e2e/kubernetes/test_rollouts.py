@@ -1,0 +1,40 @@
+"""Start-up, rollouts and kills: the real controllers, and `plan` beside them."""
+
+import pytest
+
+from .cluster import cpu_hpa
+
+
+def scenario(ready_after):
+    startup = {"cpu": "200m", "for": "24s", "ready_after": ready_after}
+    return {
+        "workload": {"requests": {"cpu": "100m"}, "baseline": {"cpu": "10m"}, "startup": startup},
+        "hpa": cpu_hpa(most=3),
+        "steps": [
+            {"cpu": "25m", "expect": {"replicas": 1, "hold": "4s"}},
+            {"rollout": True, "expect": {"replicas": 1, "hold": "55s"}},
+        ],
+    }
+
+
+@pytest.mark.parametrize(("ready_after", "status"), [("1s", 1), ("24s", 0)])
+def test_pods_run_away_only_if_they_are_ready_while_they_burn(cluster, ready_after, status):
+    run = cluster.run(scenario(ready_after)).finish(status)
+    predicted = cluster.plan(scenario(ready_after), exit_status=status)
+    for each in (run, predicted):
+        assert (max(each.counts) > 1, "ran away" in each.output) == (bool(status), bool(status))
+        assert max(event.ready for event in each.events("scale_changed")) == 2, "the surge"
+        assert [event.under_way for event in each.events("replacement_changed")] == [True, False]
+
+
+def test_a_killed_pod_is_replaced_and_its_share_is_not_missed(cluster):
+    workload = {"kind": "StatefulSet", "replicas": 2, "baseline": {"memory": "60Mi"}}
+    steps = [
+        {"cpu": "60m", "memory": "40Mi", "for": "6s"},
+        {"kill": 2},
+        {"kill": 1, "expect": {"replicas": 2, "within": "1m"}},
+    ]
+    run = cluster.run({"workload": workload, "steps": steps}).finish(0)
+    assert [event.change for event in run.events("replica_changed")].count("retired") == 3
+    assert min(event.ready for event in run.events("scale_changed") if event.t) == 0
+    assert not run.events("other_load_seen")
