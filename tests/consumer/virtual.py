@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import anyio
 
 from resource_consumer._core.answers import Replica
-from resource_consumer._core.events import ReplacementChanged, ReplicaChanged, ScaleChanged
+from resource_consumer._core.events import ReplicaChanged, ScaleChanged
 from resource_consumer._platforms.base import Platform
 from resource_consumer._platforms.store import STORE, Store
 from resource_consumer._runtime.tasks import background

@@ -194,3 +194,12 @@ async def test_a_failure_to_scale_breaks_the_run(docker):
         await Compose("server").scale(4)
     with pytest.raises(ConfigError, match="0 or more"):
         await Compose("server").scale(-1)
+
+
+async def test_podmans_events_are_followed_too(docker):
+    events = []
+    async with opened(Compose("server"), events):
+        await until(lambda: len(docker.calls()) == 3)
+        docker.set(container("b"))
+        docker.write(json.dumps({"Name": "a", "Status": "died", "Type": "container", "time": 7}))
+        await until(lambda: ("b", "added") in changes(events))

@@ -92,3 +92,18 @@ async def test_local_servers_keep_to_the_pods_limit():
     scenario = {"period": "1s", "workload": {"pod": {"limits": {"cpu": "30m"}}}, "steps": [{"cpu": "100m", "for": 2}]}
     with pytest.raises(DeliveryError, match="limit of 30m"):
         await run_scenario(scenario)
+
+
+async def test_a_rollout_and_a_kill_replace_local_servers_and_their_own_usage_is_no_other_load(tmp_path):
+    workload = {"replicas": 2, "baseline": {"memory": "50Mi"}, "startup": {"memory": "20Mi", "for": "1s"}}
+    steps = [{"metrics": {"q": 8}, "rollout": True}, {"kill": 1, "expect": {"replicas": 2, "within": "60s"}}]
+    await run_scenario({**QUICK, "workload": workload, "steps": steps}, record=(record := tmp_path / "record"))
+    retired = [each["replica"] for each in recorded(record, "replica_changed") if each["change"] == "retired"]
+    assert retired == ["local-2", "local-1", "local-3"]
+    assert {each["desired"] for each in recorded(record, "scale_changed")} == {2}
+    assert recorded(record, "other_load_seen") == []
+
+
+async def test_replicas_that_are_not_the_runs_own_cannot_be_replaced():
+    with real_server() as server, pytest.raises(ConfigError, match="replaces pods, which cannot be done"):
+        await run_scenario({"steps": [{"kill": 1}]}, server.url)

@@ -84,7 +84,9 @@ def test_the_scenarios_own_workload_outranks_the_manifests_key_by_key(read):
 
 def test_several_hpas_are_listed_and_one_can_be_chosen(read):
     both = f"{HELM}---\n{LIST}"
-    with pytest.raises(ConfigError, match=r"has 2 HPAs: .*`hpa: m.yaml#shop`.* shop \(.*:58\) for Deployment shop, shop/worker"):
+    with pytest.raises(
+        ConfigError, match=r"has 2 HPAs: .*`hpa: m.yaml#shop`.* shop \(.*:58\) for Deployment shop, shop/worker"
+    ):
         read(both)
     assert read(both, "#shop") == read(HELM)
     assert read(both, "#worker") == read(both, "#shop/worker") == read(LIST)
