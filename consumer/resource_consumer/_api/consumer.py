@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from types import TracebackType
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias
 from weakref import WeakSet
 
 from .._core.events import Event, StepEnded, TargetChanged
@@ -24,7 +24,7 @@ from .._errors import ConfigError, DeliveryError
 from .._platforms.options import Target
 from .._run.options import RunOptions
 from .._run.session import Session
-from .._runtime.tasks import require_asyncio, running_loop
+from .._runtime.tasks import running_loop
 from .._scenario.expectation import DEFAULT_WITHIN, Expectation, parse_range
 from .._scenario.reader import ScenarioSource, read_scenario, read_setup
 from .._scenario.shapes import Shape
@@ -32,11 +32,12 @@ from .._scenario.steps import Step
 from .._views.log import log_event
 from .._views.outputs import FilePath, Outputs
 from .._views.text import describe_milestones
+from .arguments import Allowance, as_quantity, check_allow
+from .detached_block import DetachedBlock
 from .subscription import Subscription
 from .target_accounts import TargetAccounts
 
 Counts: TypeAlias = int | range | tuple[int, int]
-Allowance: TypeAlias = Literal["saturation", "oom", "other_load"]
 
 
 class ResourceConsumer:
@@ -86,8 +87,7 @@ class ResourceConsumer:
         workload: Mapping[str, Any] | None = None,
         hpa: Mapping[str, Any] | FilePath | None = None,
     ) -> None:
-        if not isinstance(allow, Collection) or isinstance(allow, str) or not set(allow) <= set(get_args(Allowance)):
-            raise ConfigError(f"allow={allow!r} is not valid: give a list of 'saturation', 'oom' or 'other_load'")
+        check_allow(allow)
         if not isinstance(metrics, Mapping | None):
             raise ConfigError(f"metrics={metrics!r} is not a mapping: write it as {{'QPS': 30}}")
         options = RunOptions(
@@ -119,16 +119,20 @@ class ResourceConsumer:
             self.consume_custom_metric(name, value)
 
     async def __aenter__(self) -> Self:
-        if self._state != "new":
-            raise ConfigError("a ResourceConsumer can be entered only once: make a new one")
-        self._loop, self._state, self._block = require_asyncio(), "entered", self._keep_load()
-        await self._block.__aenter__()
+        await self._open_block().enter()
+        self._block.bind_caller()
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        await self._block.__aexit__(kind, error, traceback)
+        await self._block.leave(error)
+
+    def _open_block(self) -> DetachedBlock:
+        if self._state != "new":
+            raise ConfigError("a ResourceConsumer can be entered only once: make a new one")
+        self._state, self._block = "entered", DetachedBlock(self._keep_load())
+        return self._block
 
     @asynccontextmanager
     async def _keep_load(self) -> AsyncIterator[None]:
@@ -153,11 +157,11 @@ class ResourceConsumer:
 
     def consume_cpu(self, amount: str | Literal[0], *, now: bool = False) -> None:
         """Set the CPU target, such as "250m". It goes out on the next tick; `now` also sends it at once."""
-        self._set(CPU, parse_cpu(_as_quantity(amount, "CPU", "m")), now)
+        self._set(CPU, parse_cpu(as_quantity(amount, "CPU", "m")), now)
 
     def consume_memory(self, amount: str | Literal[0], *, now: bool = False) -> None:
         """Set the memory target, such as "200Mi". It goes out on the next tick; `now` also sends it at once."""
-        self._set(MEMORY, parse_memory(_as_quantity(amount, "memory", "Mi")), now)
+        self._set(MEMORY, parse_memory(as_quantity(amount, "memory", "Mi")), now)
 
     def consume_custom_metric(self, name: str, value: float, *, now: bool = False) -> None:
         """Set the target of a gauge that the replicas expose on /metrics."""
@@ -275,10 +279,10 @@ class ResourceConsumer:
         if paused != self._paused and self._session.runner:
             raise ConfigError("a running scenario cannot be paused or resumed: give it a step with no load instead")
         changed, self._wanted, self._paused = (wanted, paused) != (self._wanted, self._paused), wanted, paused
-        if self._load.running and running_loop() is self._loop:
+        if self._load.running and running_loop() is self._block.loop:
             self._announce(changed, now)
         elif self._load.running:
-            self._loop.call_soon_threadsafe(self._announce, changed, now)
+            self._block.loop.call_soon_threadsafe(self._announce, changed, now)
 
     def _announce(self, changed: bool, now: bool) -> None:
         if changed and self._load.running:
@@ -312,15 +316,9 @@ class ResourceConsumer:
         if self._load.failure:
             raise self._load.failure
         if not self._load.running:
-            raise ConfigError("this ResourceConsumer is not running: use it inside `async with`")
-        if running_loop() is not self._loop:
+            raise ConfigError("this ResourceConsumer is not running: use it inside its block")
+        if running_loop() is not self._block.loop:
             raise ConfigError(
                 "this ResourceConsumer runs on another event loop: use it where it was entered. "
-                "Under pytest, run the test with anyio's plugin and not with pytest-asyncio"
+                "Under pytest-asyncio, give the test and the fixture the same loop_scope"
             )
-
-
-def _as_quantity(amount: object, resource: str, likely_unit: str) -> object:
-    if isinstance(amount, int | float) and amount != 0:
-        raise ConfigError(f"{resource} {amount!r} has no unit: write a string, such as '{amount}{likely_unit}'")
-    return amount

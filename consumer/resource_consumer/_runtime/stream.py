@@ -72,6 +72,8 @@ class Stream:
 
     async def wait_for_event(self, deadline: float) -> None:
         """Return after the next event or at `deadline`, whichever is first."""
+        if self._closed:
+            raise self._closed
         # This runs after every tick, and a bare future is much cheaper than an event under a cancel scope.
         loop = asyncio.get_running_loop()
         woken = loop.create_future()

@@ -1,7 +1,7 @@
 """Every way out of the block releases the load and leaves nothing behind."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 import pytest
@@ -187,3 +187,62 @@ def test_a_listener_that_raises_anything_at_all_costs_the_others_no_event():
         stream.notice("first")
     stream.notice("second")
     assert [event.message for event in heard] == ["first", "second"]
+
+
+async def entered_in_a_task_that_ends(platform):
+    """As in a fixture of pytest-asyncio's."""
+    return await asyncio.create_task(ResourceConsumer(platform, period="1s", cpu="250m").__aenter__())
+
+
+async def test_another_task_may_leave_the_block():
+    tasks_before = asyncio.all_tasks()
+    rc = await entered_in_a_task_that_ends(platform := FakePlatform(server := FakeServer()))
+    await anyio.sleep(3.5)
+    await rc.__aexit__(None, None, None)
+    assert server.sends() == [(0, 250), (1, 250), (2, 250), (3, 250), (3.5, 0)]
+    assert platform.closed
+    assert asyncio.all_tasks() == tasks_before
+
+
+async def test_with_no_task_to_cancel_a_failure_ends_the_waits_and_is_raised_on_leaving():
+    rc = await entered_in_a_task_that_ends(BreakingPlatform(server := FakeServer(efficiency=0)))
+    events = rc.events()
+    with pytest.raises(RunError, match="in discovery"):
+        await rc.wait_for_delivery(within="1h")
+    assert (anyio.current_time() - server.origin, server.sends()[-1]) == (2.5, (2.5, 0))
+    assert [event async for event in events][-1].result == "broken"
+    with pytest.raises(RunError, match="in discovery"):
+        await rc.__aexit__(None, None, None)
+
+
+async def test_a_background_failure_respects_the_blocks_shield_and_cannot_be_swallowed():
+    async def block():
+        async with ResourceConsumer(BreakingPlatform(FakeServer()), period="1s", cpu="250m"):
+            with anyio.CancelScope(shield=True):
+                await anyio.sleep(5)
+            reached.append("the shield's end")
+            with suppress(asyncio.CancelledError):
+                await anyio.sleep_forever()
+            await anyio.sleep_forever()
+
+    reached = []
+    with pytest.raises(RunError, match="in discovery"):
+        await block()
+    assert (reached, asyncio.current_task().cancelling()) == (["the shield's end"], 0)
+
+
+async def test_a_cancellation_while_leaving_waits_for_the_release():
+    platform = FakePlatform(FakeServer(delay=0.4))
+    with pytest.raises(TimeoutError):
+        async with asyncio.timeout(3.6), ResourceConsumer(platform, period="1s", cpu="250m"):
+            await anyio.sleep(3.5)
+    assert platform.closed
+
+
+async def test_a_load_whose_task_someone_cancelled_is_no_pass():
+    rc = await entered_in_a_task_that_ends(FakePlatform(server := FakeServer()))
+    next(task for task in asyncio.all_tasks() if task.get_name() == "resource-consumer").cancel()
+    await anyio.sleep(5)
+    with pytest.raises(RunError, match="was cancelled"):
+        await rc.__aexit__(None, None, None)
+    assert server.total("cpu_millicores") == 0
