@@ -1,21 +1,18 @@
 """How `run`, `plan` and `report` end: with the summary, and with `--json` the result on standard output."""
 
-import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
-from typing import Any
 
 from rich.console import Console
 
-from .._core.events import Result, RunEnded
+from .._core.events import Result
 from .._errors import ConfigError, ResourceConsumerError, as_own_error
 from .._judging.verdict import Verdict
 from .._run.recorded_run import RecordedRun
 from .._simulation.simulator import Interrupted
 from .._views.live import print_summary
-from .._views.result import JsonResult
-from .._views.summary import Summary
+from .._views.result import JsonResult, RunResult
 
 Results = list[JsonResult]
 
@@ -27,21 +24,18 @@ def json_on_stdout(wanted: bool) -> Iterator[Results]:
     if not wanted:
         yield results
         return
-    rendered: dict[str, Any] = {}
+    line = "{}"
     try:
         with redirect_stdout(sys.stderr):
             yield results
-        rendered = results[0].render()
+        line = results[0].result().to_json()
     except Exception as error:
-        verdict, summary = Verdict.of(error), Summary()
-        summary(
-            RunEnded(t=0, result=verdict.result, exit_status=as_own_error(error).exit_status, message=verdict.message)
-        )
-        rendered = JsonResult(summary).render()
+        verdict, status = Verdict.of(error), as_own_error(error).exit_status
+        line = RunResult(result=verdict.result, exit_status=status, message=verdict.message).to_json()
         raise
     finally:
         with suppress(OSError):  # a closed pipe does not change the exit status
-            print(json.dumps(rendered), flush=True)
+            print(line, flush=True)
 
 
 def run_and_summarise(run: RecordedRun, go: Callable[[], object], console: Console, results: Results) -> int:

@@ -1,10 +1,39 @@
-"""A run's result as one JSON object, for `--json`."""
+"""A run's result as one object: what `--json` prints and `plan_scenario` returns."""
 
-from dataclasses import asdict
-from typing import Any
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Literal
 
-from .._core.events import Event, RecommendationChanged, ScaleChanged
+from .._core.events import Event, RecommendationChanged, Result, ScaleChanged, StepEnded
 from .summary import Summary
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunResult:
+    """The keys of `--json`, as attributes. Later releases may add more.
+
+    Attributes:
+        result, exit_status, cause, message: as in `run_ended`. A record that lacks it is "incomplete".
+        warnings: their texts, each once.
+        steps: each finished step's `step_ended` event.
+        replicas: the time and the desired count, at the start and at each change.
+        recommendation: a VPA's last target, with `cpu` in millicores and `memory` in bytes.
+        pass_chance: the share of a prediction's runs that pass, from 0 to 1.
+    """
+
+    result: Result | Literal["incomplete"]
+    exit_status: int | None
+    cause: str = ""
+    message: str = ""
+    warnings: list[str] = field(default_factory=list)
+    steps: list[StepEnded] = field(default_factory=list)
+    replicas: list[tuple[float, int]] = field(default_factory=list)
+    recommendation: dict[str, int] | None = None
+    pass_chance: float | None = None
+
+    def to_json(self) -> str:
+        """The line that `--json` prints. An attribute that does not apply to this run is left out."""
+        return json.dumps({key: each for key, each in asdict(self).items() if each is not None or key == "exit_status"})
 
 
 class JsonResult:
@@ -21,16 +50,16 @@ class JsonResult:
         elif isinstance(event, RecommendationChanged) and not event.container:
             self._recommendation = event.target
 
-    def render(self) -> dict[str, Any]:
+    def result(self) -> RunResult:
         summary, ended = self._summary, self._summary.ended
-        result: dict[str, Any] = {
-            "result": ended.result if ended else "incomplete",
-            "exit_status": ended.exit_status if ended else None,
-            "cause": ended.cause if ended else "",
-            "message": ended.message if ended else "the record stops before the run's end",
-            "warnings": list(summary.warnings),
-            "steps": [asdict(step.ended) for step in summary.steps if step.ended],
-            "replicas": self._replicas,
-        }
-        result |= {} if self._recommendation is None else {"recommendation": self._recommendation}
-        return result | ({"pass_chance": ended.pass_chance} if ended and summary.predicted else {})
+        return RunResult(
+            result=ended.result if ended else "incomplete",
+            exit_status=ended.exit_status if ended else None,
+            cause=ended.cause if ended else "",
+            message=ended.message if ended else "the record stops before the run's end",
+            warnings=list(summary.warnings),
+            steps=[step.ended for step in summary.steps if step.ended],
+            replicas=list(self._replicas),
+            recommendation=self._recommendation,
+            pass_chance=ended.pass_chance if ended else None,
+        )
