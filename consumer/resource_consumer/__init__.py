@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING
 from ._errors import ConfigError, DeliveryError, ExpectationError, ResourceConsumerError, RunError
 
 if TYPE_CHECKING:
+    from ._api.blocking import BlockingResourceConsumer
     from ._api.consumer import ResourceConsumer
+    from ._api.plan_scenario import plan_scenario
     from ._api.run_scenario import run_scenario
     from ._core.events import Event
+    from ._views.result import RunResult
 
 __all__ = [
+    "BlockingResourceConsumer",
     "ConfigError",
     "DeliveryError",
     "Event",
@@ -18,11 +22,20 @@ __all__ = [
     "ResourceConsumer",
     "ResourceConsumerError",
     "RunError",
+    "RunResult",
+    "plan_scenario",
     "run_scenario",
 ]
 
 # Loaded on first use: `--help` and the pytest plugin import this package and need none of them.
-_LAZY = {"Event": "._core.events", "ResourceConsumer": "._api.consumer", "run_scenario": "._api.run_scenario"}
+_LAZY = {
+    "BlockingResourceConsumer": "._api.blocking",
+    "Event": "._core.events",
+    "ResourceConsumer": "._api.consumer",
+    "RunResult": "._views.result",
+    "plan_scenario": "._api.plan_scenario",
+    "run_scenario": "._api.run_scenario",
+}
 
 if not TYPE_CHECKING:
 

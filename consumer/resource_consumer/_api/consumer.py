@@ -188,10 +188,7 @@ class ResourceConsumer:
 
     def events(self) -> AsyncIterator[Event]:
         """Every event from this call on. The iteration ends when the block is left."""
-        self._require_not_left()
-        subscription = Subscription()
-        self._subscriptions.add(subscription)
-        return subscription
+        return self._subscribe()
 
     async def wait_for_delivery(self, *, within: Duration | None = None) -> None:
         """Wait until the replicas have measured the current targets over one whole interval.
@@ -301,6 +298,12 @@ class ResourceConsumer:
             self._accounts.leave_out(round_number)
             return load
         return self._target()
+
+    def _subscribe(self) -> Subscription:
+        self._require_not_left()
+        subscription = Subscription()
+        self._subscriptions.add(subscription)
+        return subscription
 
     def _publish(self, event: Event) -> None:
         for subscription in self._subscriptions:

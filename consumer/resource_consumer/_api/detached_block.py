@@ -26,6 +26,10 @@ class DetachedBlock:
         """Whether a failure in the background has a task to cancel."""
         return self._caller is not None and not self._caller.done()
 
+    @property
+    def is_left(self) -> bool:
+        return self._leaving.is_set()
+
     async def enter(self) -> None:
         self.loop = require_asyncio()
         self._own_scope, self._callers_scope = anyio.CancelScope(), anyio.CancelScope()
@@ -86,7 +90,7 @@ class DetachedBlock:
                 await self._leaving.wait()
             except BaseException as cancellation:
                 # A caller that is not bound yet will find the scope cancelled.
-                if self.has_caller or not (self._caller or self._leaving.is_set()):
+                if self.has_caller or not (self._caller or self.is_left):
                     self._callers_scope.cancel()
                 await self._exit(cancellation)
                 raise

@@ -1,9 +1,10 @@
-"""Events for a reader that takes them at its own pace."""
+"""Events for a reader that takes them at its own pace, on any loop or thread."""
 
+import asyncio
+import threading
 from collections import deque
+from concurrent.futures import Future
 from typing import Self
-
-import anyio
 
 from .._core.events import Event, RunEnded
 from .._errors import RunError
@@ -13,29 +14,47 @@ MAX_UNREAD = 100_000
 
 class Subscription:
     def __init__(self) -> None:
+        self._lock = threading.Lock()
         self._unread: deque[Event] = deque()
-        self._arrived: anyio.Event | None = None
+        self._arrival: Future[None] | None = None
         self._overflowed = False
         self._ended = False
 
     def __call__(self, event: Event) -> None:
-        # The clock never waits for a reader, and a reader is never handed a stream with a silent gap.
-        self._overflowed |= len(self._unread) >= MAX_UNREAD
-        if not self._overflowed:
-            self._unread.append(event)
-        self._ended |= isinstance(event, RunEnded)
-        if self._arrived:
-            self._arrived.set()
+        with self._lock:
+            # The clock never waits for a reader, and a reader is never handed a stream with a silent gap.
+            self._overflowed |= len(self._unread) >= MAX_UNREAD
+            if not self._overflowed:
+                self._unread.append(event)
+            self._ended |= isinstance(event, RunEnded)
+            arrival, self._arrival = self._arrival, None
+        if arrival:
+            arrival.set_result(None)
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Event:
-        while not self._unread:
+        while isinstance(found := self._poll(), Future):
+            await asyncio.wrap_future(found)
+        if found is None:
+            raise StopAsyncIteration
+        return found
+
+    def take(self) -> Event | None:
+        """Block until the next event. None is the end."""
+        while isinstance(found := self._poll(), Future):
+            found.result()
+        return found
+
+    def _poll(self) -> Event | Future[None] | None:
+        """The next event, or what to wait on for it, or None at the end."""
+        with self._lock:
+            if self._unread:
+                return self._unread.popleft()
             if self._overflowed:
                 raise RunError(f"the reader of events() fell {MAX_UNREAD} events behind: do less for each event")
-            if self._ended:
-                raise StopAsyncIteration
-            self._arrived = anyio.Event()
-            await self._arrived.wait()
-        return self._unread.popleft()
+            if not (self._ended or self._arrival):
+                self._arrival = Future()
+                self._arrival.set_running_or_notify_cancel()  # so that a reader who gives up cannot cancel it
+            return self._arrival
