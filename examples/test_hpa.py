@@ -9,8 +9,8 @@ HALF_OF_THE_REQUEST = {"name": "cpu", "target": {"type": "Utilization", "average
 
 
 @pytest.mark.resource_consumer(period="1s", cpu="100m", metrics={"QPS": 30})
-async def test_the_load_arrives(local_consumer):
-    await local_consumer.wait_for_delivery(within="30s")
+def test_the_load_arrives(local_consumer):
+    local_consumer.wait_for_delivery(within="30s")
 
 
 @pytest.mark.resource_consumer(

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncIterator, Generator
+import sys
+from collections.abc import AsyncIterator, Generator, Iterator
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    import asyncio
+
+    from .._api.blocking import BlockingResourceConsumer
     from .._api.consumer import ResourceConsumer
     from .holder import Holder
+
+    Consumer = ResourceConsumer | BlockingResourceConsumer
 
 _HOLDERS = pytest.StashKey["list[Holder]"]()
 _CONTEXT_GIVEN = pytest.StashKey[bool]()
@@ -36,31 +43,76 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
-@pytest.fixture
-async def local_consumer(request: pytest.FixtureRequest, anyio_backend: object) -> AsyncIterator[ResourceConsumer]:
-    """A running ResourceConsumer on local servers."""
-    async with _holder(request, anyio_backend, {**_options(request), "target": None}) as consumer:
-        yield consumer
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector: pytest.Module | pytest.Class, name: str, obj: object) -> None:
+    """An `async def` test that uses our fixtures needs no mark: anyio runs it, unless pytest-asyncio does.
+
+    anyio takes whatever has `anyio_backend`, so the fixtures cannot ask for it themselves: it would also take the
+    async fixtures of pytest-asyncio's tests, and repeat `def` tests for each backend.
+    """
+    if not (collector.istestfunction(obj, name) and _is_async(function := getattr(obj, "__func__", obj))):
+        return
+    if _setting(collector.config, "anyio_mode") is None:
+        return
+    draft = pytest.Function.from_parent(collector, name=name, callobj=obj)  # it knows the fixtures' fixtures too
+    if "_consumer_holders" in draft.fixturenames and not _is_pytest_asyncios(draft):
+        pytest.mark.usefixtures("anyio_backend")(function)
+
+
+def _is_async(function: Any) -> bool:
+    return inspect.iscoroutinefunction(function.hypothesis.inner_test if hasattr(function, "hypothesis") else function)
+
+
+def _is_pytest_asyncios(item: pytest.Item) -> bool:
+    mode = _setting(item.config, "asyncio_mode")
+    return mode == "auto" or (mode is not None and item.get_closest_marker("asyncio") is not None)
+
+
+def _setting(config: pytest.Config, name: str) -> object:
+    """None if the plugin that it belongs to is not loaded."""
+    try:
+        return config.getoption(name, None) or config.getini(name)
+    except ValueError:
+        return None
 
 
 @pytest.fixture
-async def workload_consumer(request: pytest.FixtureRequest, anyio_backend: object) -> AsyncIterator[ResourceConsumer]:
-    """A running ResourceConsumer on the existing workload that the `resource_consumer` mark names."""
+def _consumer_holders(request: pytest.FixtureRequest) -> list[Holder]:
+    holders: list[Holder] = []
+    request.node.stash[_HOLDERS] = holders  # anew, if the test is run again
+    return holders
+
+
+@pytest.fixture
+async def _consumer_loop(anyio_backend: object) -> AsyncIterator[asyncio.AbstractEventLoop]:
+    """It yields, since anyio keeps its loop open only for as long as a fixture has not finished."""
+    import asyncio
+
+    yield asyncio.get_running_loop()  # noqa: PT022
+
+
+@pytest.fixture
+def local_consumer(request: pytest.FixtureRequest, _consumer_holders: list[Holder]) -> Iterator[Consumer]:
+    """A running consumer on local servers."""
+    yield from _hold(request, _consumer_holders, {**_options(request), "target": None})
+
+
+@pytest.fixture
+def workload_consumer(request: pytest.FixtureRequest, _consumer_holders: list[Holder]) -> Iterator[Consumer]:
+    """A running consumer on the existing workload that the `resource_consumer` mark names."""
     options = _cluster_options(request)
     if not str(options.get("target")).startswith("k8s://"):
         pytest.fail('name the workload: @pytest.mark.resource_consumer("k8s://NAMESPACE/KIND/NAME")', pytrace=False)
-    async with _holder(request, anyio_backend, options) as consumer:
-        yield consumer
+    yield from _hold(request, _consumer_holders, options)
 
 
 @pytest.fixture
-async def throwaway_consumer(request: pytest.FixtureRequest, anyio_backend: object) -> AsyncIterator[ResourceConsumer]:
-    """A running ResourceConsumer on the mark's `workload` and `hpa`, in a namespace that ends with the test."""
+def throwaway_consumer(request: pytest.FixtureRequest, _consumer_holders: list[Holder]) -> Iterator[Consumer]:
+    """A running consumer on the mark's `workload` and `hpa`, in a namespace that ends with the test."""
     options = {"image": request.config.getoption("--consumer-image"), **_cluster_options(request), "target": "k8s"}
     if not options["image"]:
         pytest.fail("a throwaway workload needs an image: pass --consumer-image", pytrace=False)
-    async with _holder(request, anyio_backend, options) as consumer:
-        yield consumer
+    yield from _hold(request, _consumer_holders, options)
 
 
 def _options(request: pytest.FixtureRequest) -> dict[str, Any]:
@@ -79,29 +131,30 @@ def _cluster_options(request: pytest.FixtureRequest) -> dict[str, Any]:
     return {**_options(request), "kube_context": context}
 
 
-def _holder(request: pytest.FixtureRequest, backend: object, options: dict[str, Any]) -> Holder:
-    if (backend[0] if isinstance(backend, tuple) else backend) != "asyncio":
-        pytest.skip("resource-consumer runs on asyncio")
-    if not inspect.iscoroutinefunction(request.function):
-        pytest.fail("load is sent only while the test awaits: make it an `async def`", pytrace=False)
+def _hold(request: pytest.FixtureRequest, holders: list[Holder], options: dict[str, Any]) -> Iterator[Consumer]:
+    awaits, loop = _is_async(request.function), None
+    if awaits and "anyio_backend" in request.fixturenames and not _is_pytest_asyncios(request.node):
+        backend = request.getfixturevalue("anyio_backend")
+        if (backend[0] if isinstance(backend, tuple) else backend) != "asyncio":
+            pytest.skip("resource-consumer runs on asyncio")
+        loop = request.getfixturevalue("_consumer_loop")
     from .holder import Holder
 
-    holder = Holder(options)
-    request.node.stash.setdefault(_HOLDERS, []).append(holder)
-    return holder
+    holders.append(holder := Holder(options, awaits=awaits, loop=loop))
+    with holder.holding() as consumer:
+        yield consumer
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """Load that has failed fails the test itself, and not just its teardown."""
-    try:
+    with ExitStack() as stack:
+        if "resource_consumer._api.consumer" in sys.modules:  # or no fixture can have made one
+            from .witness import witnesses_for
+
+            ours = [holder.witness for holder in item.stash.get(_HOLDERS, [])]
+            for witness in witnesses_for(getattr(item, "funcargs", {}).values(), ours):
+                stack.enter_context(witness.watching())
         yield
-    except Exception as error:
-        for holder in item.stash.get(_HOLDERS, []):
-            holder.explain(error)
-        raise
-    for holder in item.stash.get(_HOLDERS, []):
-        holder.raise_problem()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,57 +1,43 @@
-"""Keeps a ResourceConsumer running for a test."""
+"""Keeps a consumer running for a test. A failure in the background cancels no task, since tests may share theirs."""
 
 import asyncio
 from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from .._api.blocking import BlockingResourceConsumer
 from .._api.consumer import ResourceConsumer
 from .._errors import DeliveryError, ResourceConsumerError
 from .._views.narrator import Narrator
+from .threaded import ThreadedResourceConsumer
+from .witness import Witness
 
 _TIMELINE_LINES = 300
 
 
 class Holder:
-    """The block is entered in a task of its own: a background failure cancels its task, which tests share."""
-
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: dict[str, Any], *, awaits: bool, loop: asyncio.AbstractEventLoop | None) -> None:
+        """With no `loop`, the load gets a thread."""
         self.timeline: deque[str] = deque(maxlen=_TIMELINE_LINES)
-        self._consumer = ResourceConsumer(**options)
-        self._reported = False
+        self._loop = loop
+        kind = ResourceConsumer if loop else ThreadedResourceConsumer if awaits else BlockingResourceConsumer
+        self._given: ResourceConsumer | BlockingResourceConsumer = kind(**options)
+        self.witness = Witness(self._given)
 
-    async def __aenter__(self) -> ResourceConsumer:
-        entered, self._done = asyncio.Event(), asyncio.Event()
-
-        async def hold() -> None:
-            with self._consumer._stream.listening(Narrator(lambda line, _style: self.timeline.append(line))):
-                async with self._consumer:
-                    entered.set()
-                    await self._done.wait()
-
-        self._task = asyncio.create_task(hold())
-        self._task.add_done_callback(lambda _: entered.set())
-        await entered.wait()
-        if self._task.done():
-            self._task.result()
-        return self._consumer
-
-    async def __aexit__(self, *_: object) -> None:
-        self._done.set()
+    @contextmanager
+    def holding(self) -> Iterator[ResourceConsumer | BlockingResourceConsumer]:
+        consumer = self.witness.consumer
+        narrator = Narrator(lambda line, _style: self.timeline.append(line))
         try:
-            await self._task
+            with consumer._stream.listening(narrator), ExitStack() as stack:
+                if self.witness.thread:
+                    stack.enter_context(self.witness.thread)
+                elif loop := self._loop:
+                    block = consumer._open_block()
+                    stack.push(lambda _kind, error, _traceback: loop.run_until_complete(block.leave(error)))
+                    loop.run_until_complete(block.enter())
+                yield self._given
         except ResourceConsumerError as error:
-            if not (self._reported and (isinstance(error, DeliveryError) or error is self._consumer._load.failure)):
+            if not (self.witness.reported and (isinstance(error, DeliveryError) or error is consumer._load.failure)):
                 raise
-
-    def _problem(self) -> ResourceConsumerError | None:
-        problem = self._consumer._load.failure or self._consumer._accounts.whole.shortfall()
-        self._reported = problem is not None
-        return problem
-
-    def raise_problem(self) -> None:
-        if problem := self._problem():
-            raise problem
-
-    def explain(self, error: Exception) -> None:
-        if (problem := self._problem()) and not isinstance(error, type(problem)):
-            error.add_note(f"The load had failed, which may be why: {problem}")

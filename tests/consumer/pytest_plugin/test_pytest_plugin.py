@@ -1,71 +1,91 @@
+"""The fixtures in real pytest processes, on the suites in `suites/`."""
+
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
-SUITE = """
-import anyio, pytest
-from tests.consumer.fakes import FakePlatform, FakeServer
-import resource_consumer._run.session as module
+import pytest
+from junitparser import JUnitXml
 
-pytestmark = pytest.mark.resource_consumer(period="50ms", metrics={"QPS": 1})
+SUITES = Path(__file__).with_name("suites")
 
-@pytest.fixture
-def server(monkeypatch, anyio_backend):
-    servers = []
-    monkeypatch.setattr(module, "choose_platform", lambda *_: servers.append(FakeServer()) or FakePlatform(*servers))
-    return servers
+# What each test of a suite must end in: its outcome, and words of the message.
+PASSED, NO_CLUSTER = [], [("Skipped", "pass --kube-context")]
+BROKE, REFUSED = ("Failure", "division by zero"), ("Failure", "r0: HTTP 422")
+EITHER_KIND = {
+    "breaks_during_a_wait": [BROKE],
+    "breaks_unnoticed": [BROKE],
+    "load_is_refused": [REFUSED],
+    "the_next_one_is_fine": PASSED,
+    "through_a_fixture": PASSED,
+    "needs_a_context": NO_CLUSTER,
+    "needs_a_context_too": NO_CLUSTER,
+}
+BROKE_ON_LEAVING = ("Error", "division by zero")
+EXPECTED = {
+    "blocking": EITHER_KIND | {"own_fixture_breaks": [BROKE, BROKE_ON_LEAVING]},
+    "awaiting": EITHER_KIND | {"in_a_class": PASSED},
+    "anyio_backends": {
+        "runs_on_the_suites_backend[virtual]": PASSED,
+        "runs_on_the_suites_backend[trio]": [("Skipped", "runs on asyncio")],
+        "a_def_test_is_not_repeated": PASSED,
+    },
+    "asyncio_fixtures": {
+        "ours_on_a_wider_loop": PASSED,
+        "a_timeout_cancels_a_wait": PASSED,
+        "function_scope": PASSED,
+        "function_scope_breaks_during_a_wait": [BROKE, BROKE_ON_LEAVING],
+        "function_scope_is_refused": [REFUSED, ("Error", REFUSED[1])],
+        "module_scope": PASSED,
+        "module_scope_again": PASSED,
+        "module_scope_on_another_loop": [("Failure", "same loop_scope")],
+        "module_scope_breaks_unnoticed": [BROKE, BROKE_ON_LEAVING],
+    },
+}
 
-def break_the_background(consumer):
-    consumer._platform.replicas = lambda container: 1 / 0
-
-async def test_breaks_during_a_wait(server, local_consumer):
-    break_the_background(local_consumer)
-    await local_consumer.wait_for_replicas(5, within="1h")
-
-async def test_breaks_unnoticed(server, local_consumer):
-    break_the_background(local_consumer)
-    await anyio.sleep(0.5)
-
-async def test_load_is_refused(server, local_consumer):
-    server[0].fault = 422
-    events = local_consumer.events()
-    async for event in events:
-        if event.kind == "load_judged" and event.outcome == "refused":
-            break
-
-async def test_the_next_one_is_fine(local_consumer):
-    await local_consumer.wait_for_delivery()
-
-def test_cannot_await(local_consumer): ...
-
-async def test_needs_a_context(throwaway_consumer): ...
-
-@pytest.mark.resource_consumer("k8s://default/deploy/web")
-async def test_needs_a_context_too(workload_consumer): ...
-"""
+UNDER_ASYNCIO = ["blocking", "awaiting", "asyncio_fixtures"]
+# The arguments, the mark that async tests get, and the suites.
+MODES = {
+    "no plugin": ("-p no:anyio -p no:asyncio", "", ["blocking"]),
+    "anyio without a mark": ("", "", ["blocking", "awaiting", "anyio_backends"]),
+    "anyio's mark": ("-p no:asyncio", "anyio", ["awaiting"]),
+    "anyio auto": ("-o anyio_mode=auto", "", ["awaiting"]),
+    "asyncio strict": ("", "asyncio", UNDER_ASYNCIO),
+    "asyncio auto": ("--asyncio-mode=auto", "", UNDER_ASYNCIO),
+}
 
 
-def test_each_failure_is_its_own_tests_and_shows_the_timeline(tmp_path, pytestconfig):
-    (tmp_path / "test_suite.py").write_text(SUITE)
-    (tmp_path / "conftest.py").write_text(
-        "def pytest_addoption(parser): parser.addoption('--kube-context', default='prod')"
+@pytest.mark.parametrize("mode", MODES)
+def test_each_failure_is_its_own_tests_and_shows_the_timeline(mode, tmp_path, pytestconfig):
+    arguments, mark, suites = MODES[mode]
+    shutil.copy(SUITES / "shared.py", tmp_path / "conftest.py")
+    for suite in suites:
+        marking = f"\npytestmark = [pytestmark, pytest.mark.{mark}]\n" if mark and suite == "awaiting" else ""
+        (tmp_path / f"test_{suite}.py").write_text((SUITES / f"{suite}.py").read_text() + marking)
+    (tmp_path / "pytest.ini").write_text(
+        "[pytest]\nfilterwarnings = error\n"
+        + ("" if "no:asyncio" in arguments else "asyncio_default_fixture_loop_scope = function\n")
     )
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        tmp_path,
-        f"--rootdir={tmp_path}",
-        "-c",
-        "/dev/null",
-        "-rfEs",
-        "--tb=short",
-    ]
-    output = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath, timeout=120).stdout
-    assert " 3 failed, 1 passed, 2 skipped, 1 error in " in output, output
-    assert output.count("resource-consumer timeline") == 3
-    assert "refused (r0: HTTP 422" in output
-    assert "pass --kube-context" in output
-    assert "make it an `async def`" in output
+    command = [sys.executable, "-m", "pytest", tmp_path, f"--junitxml={tmp_path}/junit.xml", "--tb=short"]
+    command += [*arguments.split(), f"--runner={'asyncio' if 'asyncio' in mode else 'anyio'}", "-pno:hypothesispytest"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath, timeout=120)
+    assert (done.returncode, done.stderr) == (1, ""), done.stdout
+
+    # Async tests under anyio have its backend in their ids, as they always had.
+    backend = {"awaiting": "" if "asyncio" in mode else "[asyncio]"}
+    expected = {
+        (suite, name + backend.get(suite, "")): ends for suite in suites for name, ends in EXPECTED[suite].items()
+    }
+    actual = {}
+    for case in next(iter(JUnitXml.fromfile(str(tmp_path / "junit.xml")))):
+        key = case.classname.partition(".")[0].removeprefix("test_"), case.name.removeprefix("test_")
+        for_this_test = actual.setdefault(key, [])
+        for end in case.result:
+            words = next((words for _, words in expected.get(key, ()) if words in end.message), end.message)
+            for_this_test.append((type(end).__name__, words))
+    assert actual == expected, done.stdout
+    assert done.stdout.count("resource-consumer timeline") == 3 * len({"blocking", "awaiting"} & set(suites))
 
 
 def test_the_plugin_imports_next_to_nothing():
