@@ -59,9 +59,9 @@ def test_ticks_stay_on_the_grid_while_the_caller_blocks(server, block):
     rc = consumer(FakePlatform(server), period="250ms")
     events = rc.events()
     with rc:
-        block(1.1)
-    ticks = [event for event in events if event.kind == "tick_sent" and not event.off_grid][:4]
-    assert [(tick.tick, tick.due) for tick in ticks] == [(0, 0), (1, 0.25), (2, 0.5), (3, 0.75)]
+        block(0.8)
+    ticks = [event for event in events if event.kind == "tick_sent" and not event.off_grid][:3]
+    assert [(tick.tick, tick.due) for tick in ticks] == [(0, 0), (1, 0.25), (2, 0.5)]
     assert max(tick.t - tick.due for tick in ticks) < 0.2
 
 

@@ -9,6 +9,7 @@ import pytest
 from junitparser import JUnitXml
 
 SUITES = Path(__file__).with_name("suites")
+FOR_SPEED = ["--tb=native", "--assert=plain", "-pno:hypothesispytest", "-pno:xdist", "-pno:cacheprovider"]
 
 # What each test of a suite must end in: its outcome, and words of the message.
 PASSED, NO_CLUSTER = [], [("Skipped", "pass --kube-context")]
@@ -44,48 +45,50 @@ EXPECTED = {
     },
 }
 
-UNDER_ASYNCIO = ["blocking", "awaiting", "asyncio_fixtures"]
-# The arguments, the mark that async tests get, and the suites.
+# A process is slow to start, so each runs all that its settings allow. A name after "+" marks the whole suite.
 MODES = {
-    "no plugin": ("-p no:anyio -p no:asyncio", "", ["blocking"]),
-    "anyio without a mark": ("", "", ["blocking", "awaiting", "anyio_backends"]),
-    "anyio's mark": ("-p no:asyncio", "anyio", ["awaiting"]),
-    "anyio auto": ("-o anyio_mode=auto", "", ["awaiting"]),
-    "asyncio strict": ("", "asyncio", UNDER_ASYNCIO),
-    "asyncio auto": ("--asyncio-mode=auto", "", UNDER_ASYNCIO),
+    "no plugin": ("-pno:anyio -pno:asyncio", "blocking"),
+    "both strict": ("", "awaiting awaiting+anyio awaiting+asyncio anyio_backends asyncio_fixtures"),
+    "anyio auto": ("-pno:asyncio -o anyio_mode=auto", "awaiting"),
+    "asyncio auto": ("--asyncio-mode=auto", "blocking awaiting asyncio_fixtures"),
 }
+
+
+def write_suite(folder, name, asyncio_auto):
+    """Returns what its tests must end in."""
+    suite, _, mark = name.partition("+")
+    source, module = (SUITES / f"{suite}.py").read_text(), f"test_{suite}_{mark}"
+    if mark:
+        source += f"\npytestmark = [pytestmark, pytest.mark.{mark}]\n"
+    if mark == "asyncio":
+        source = "import pytest_asyncio\n" + source.replace("@pytest.fixture", "@pytest_asyncio.fixture")
+    (folder / f"{module}.py").write_text(source)
+    backend = "[asyncio]" if suite == "awaiting" and mark != "asyncio" and not asyncio_auto else ""
+    return {(module, f"test_{test}{backend}"): ends for test, ends in EXPECTED[suite].items()}
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_each_failure_is_its_own_tests_and_shows_the_timeline(mode, tmp_path, pytestconfig):
-    arguments, mark, suites = MODES[mode]
+    arguments, suites = (text.split() for text in MODES[mode])
+    expected = {}
+    for name in suites:
+        expected |= write_suite(tmp_path, name, mode == "asyncio auto")
     shutil.copy(SUITES / "shared.py", tmp_path / "conftest.py")
-    for suite in suites:
-        marking = f"\npytestmark = [pytestmark, pytest.mark.{mark}]\n" if mark and suite == "awaiting" else ""
-        (tmp_path / f"test_{suite}.py").write_text((SUITES / f"{suite}.py").read_text() + marking)
-    (tmp_path / "pytest.ini").write_text(
-        "[pytest]\nfilterwarnings = error\n"
-        + ("" if "no:asyncio" in arguments else "asyncio_default_fixture_loop_scope = function\n")
-    )
-    command = [sys.executable, "-m", "pytest", tmp_path, f"--junitxml={tmp_path}/junit.xml", "--tb=short"]
-    command += [*arguments.split(), f"--runner={'asyncio' if 'asyncio' in mode else 'anyio'}", "-pno:hypothesispytest"]
+    loop_scope = "" if "-pno:asyncio" in arguments else "asyncio_default_fixture_loop_scope = function"
+    (tmp_path / "pytest.ini").write_text(f"[pytest]\nfilterwarnings = error\n{loop_scope}\n")
+    command = [sys.executable, "-m", "pytest", tmp_path, f"--junitxml={tmp_path}/junit.xml", *arguments, *FOR_SPEED]
     done = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath, timeout=120)
     assert (done.returncode, done.stderr) == (1, ""), done.stdout
 
-    # Async tests under anyio have its backend in their ids, as they always had.
-    backend = {"awaiting": "" if "asyncio" in mode else "[asyncio]"}
-    expected = {
-        (suite, name + backend.get(suite, "")): ends for suite in suites for name, ends in EXPECTED[suite].items()
-    }
     actual = {}
     for case in next(iter(JUnitXml.fromfile(str(tmp_path / "junit.xml")))):
-        key = case.classname.partition(".")[0].removeprefix("test_"), case.name.removeprefix("test_")
-        for_this_test = actual.setdefault(key, [])
+        ends = actual.setdefault(key := (case.classname.partition(".")[0], case.name), [])
         for end in case.result:
             words = next((words for _, words in expected.get(key, ()) if words in end.message), end.message)
-            for_this_test.append((type(end).__name__, words))
+            ends.append((type(end).__name__, words))
     assert actual == expected, done.stdout
-    assert done.stdout.count("resource-consumer timeline") == 3 * len({"blocking", "awaiting"} & set(suites))
+    failures = [name for _, name in expected if name.startswith(("test_breaks_", "test_load_is_refused"))]
+    assert done.stdout.count("resource-consumer timeline") == len(failures)
 
 
 def test_the_plugin_imports_next_to_nothing():

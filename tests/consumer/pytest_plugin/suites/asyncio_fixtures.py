@@ -9,7 +9,7 @@ on_its_own_loop, on_the_modules_loop = pytest.mark.asyncio, pytest.mark.asyncio(
 
 
 @on_the_modules_loop
-@pytest.mark.resource_consumer(period="100ms", metrics={"QPS": 1})
+@pytest.mark.resource_consumer(period="50ms", metrics={"QPS": 1})
 async def test_ours_on_a_wider_loop(local_consumer):
     await local_consumer.wait_for_delivery()
 
@@ -25,7 +25,7 @@ async def test_a_timeout_cancels_a_wait(local_consumer):
 
 @pytest_asyncio.fixture
 async def own():
-    async with ResourceConsumer(period="100ms", metrics={"QPS": 1}) as rc:
+    async with ResourceConsumer(period="50ms", metrics={"QPS": 1}) as rc:
         yield rc
 
 

@@ -1,12 +1,10 @@
 import asyncio
-import sys
 
 import pytest
-import pytest_asyncio
 
 from resource_consumer import ResourceConsumer
 
-pytestmark = pytest.mark.resource_consumer(period="100ms", metrics={"QPS": 1})
+pytestmark = pytest.mark.resource_consumer(period="50ms", metrics={"QPS": 1})
 
 
 async def test_breaks_during_a_wait(local_consumer, faults):
@@ -30,7 +28,7 @@ async def test_the_next_one_is_fine(local_consumer):
     await local_consumer.wait_for_delivery()
 
 
-@(pytest_asyncio.fixture if "--runner=asyncio" in sys.argv else pytest.fixture)
+@pytest.fixture
 async def loaded(local_consumer):
     await local_consumer.wait_for_delivery()
     yield asyncio.get_running_loop()

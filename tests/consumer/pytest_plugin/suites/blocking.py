@@ -2,7 +2,7 @@ import pytest
 
 from resource_consumer import BlockingResourceConsumer
 
-pytestmark = pytest.mark.resource_consumer(period="100ms", metrics={"QPS": 1})
+pytestmark = pytest.mark.resource_consumer(period="50ms", metrics={"QPS": 1})
 
 
 def test_breaks_during_a_wait(local_consumer, faults):
@@ -44,7 +44,7 @@ def test_needs_a_context_too(workload_consumer): ...
 
 @pytest.fixture
 def own():
-    with BlockingResourceConsumer(period="100ms", metrics={"QPS": 1}) as rc:
+    with BlockingResourceConsumer(period="50ms", metrics={"QPS": 1}) as rc:
         yield rc
 
 

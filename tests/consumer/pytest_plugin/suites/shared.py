@@ -11,7 +11,6 @@ from tests.consumer.fakes import FakePlatform, FakeServer
 
 def pytest_addoption(parser):
     parser.addoption("--kube-context", default="prod")  # a suite's own default is no choice of cluster
-    parser.addoption("--runner")
 
 
 class Platform(FakePlatform):
