@@ -26,6 +26,7 @@ from .._run.options import RunOptions
 from .._run.session import Session
 from .._runtime.tasks import running_loop
 from .._scenario.expectation import DEFAULT_WITHIN, Expectation, parse_range
+from .._scenario.inclusion import Paths
 from .._scenario.reader import ScenarioSource, read_scenario, read_setup
 from .._scenario.shapes import Shape
 from .._scenario.steps import Step
@@ -60,6 +61,9 @@ class ResourceConsumer:
         record: a file for the run's events, from which `resource-consumer report` makes a report.
         kube_context: the context of a Kubernetes target. By default, the current one.
         image, workload, hpa: what the target "k8s" deploys. The last two are written as in a scenario.
+        manifests: files or folders that supply those two. `workload` may then be the name of one of theirs.
+        namespace: an existing one for the target "k8s" to work in.
+        inject: add a server to the pods of a k8s:// target, as an ephemeral container of `image`.
         install_metrics_api: serve the custom and external metrics APIs from `image` while the block lasts.
 
     Raises:
@@ -84,8 +88,11 @@ class ResourceConsumer:
         kube_context: str | None = None,
         image: str | None = None,
         install_metrics_api: bool = False,
-        workload: Mapping[str, Any] | None = None,
+        workload: Mapping[str, Any] | str | None = None,
         hpa: Mapping[str, Any] | FilePath | None = None,
+        manifests: Paths | None = None,
+        namespace: str | None = None,
+        inject: bool = False,
     ) -> None:
         check_allow(allow)
         if not isinstance(metrics, Mapping | None):
@@ -94,6 +101,8 @@ class ResourceConsumer:
             target=target,
             replicas=replicas,
             kube_context=kube_context,
+            namespace=namespace,
+            inject=inject,
             image=image,
             install_metrics_api=install_metrics_api,
             period=period,
@@ -102,7 +111,7 @@ class ResourceConsumer:
             allow_unverified=allow_unverified,
             outputs=Outputs(record),
         )
-        scenario = read_setup(workload, hpa)
+        scenario = read_setup(workload, hpa, manifests)
         self._settings = options.settings(scenario)
         self._accounts = TargetAccounts(self._settings, frozenset(allow), per_replica=per_replica)
         self._subscriptions: WeakSet[Subscription] = WeakSet()

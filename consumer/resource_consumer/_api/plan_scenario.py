@@ -7,6 +7,7 @@ from contextlib import suppress
 from .._errors import ConfigError, DeliveryError, ExpectationError
 from .._run.options import RunOptions
 from .._run.prediction import Prediction
+from .._scenario.inclusion import Paths
 from .._scenario.reader import ScenarioSource, read_scenario
 from .._views.outputs import FilePath, Outputs
 from .._views.result import JsonResult, RunResult
@@ -15,6 +16,8 @@ from .._views.result import JsonResult, RunResult
 def plan_scenario(
     scenario: ScenarioSource,
     *,
+    manifests: Paths | None = None,
+    workload: str | None = None,
     record: FilePath | None = None,
     report: FilePath | None = None,
     junit: FilePath | None = None,
@@ -31,7 +34,7 @@ def plan_scenario(
     outputs.withdraw_verdict()
     if not isinstance(scenario, str | os.PathLike | Mapping):
         raise ConfigError(f"the scenario is of type {type(scenario).__name__}: give a path, or a mapping with `steps`")
-    prediction = Prediction(read_scenario(scenario), RunOptions(outputs=outputs))
+    prediction = Prediction(read_scenario(scenario, manifests, workload), RunOptions(outputs=outputs))
     fold = JsonResult(prediction.summary)
     with prediction.stream.listening(fold, details=False), suppress(ExpectationError, DeliveryError):
         prediction.run()

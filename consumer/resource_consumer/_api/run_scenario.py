@@ -7,6 +7,7 @@ from .._platforms.options import Target
 from .._run.options import RunOptions
 from .._run.session import Session
 from .._runtime.tasks import require_asyncio
+from .._scenario.inclusion import Paths
 from .._scenario.reader import ScenarioSource, read_scenario
 from .._views.log import log_event
 from .._views.outputs import FilePath, Outputs
@@ -21,7 +22,11 @@ async def run_scenario(
     tolerance: float | str = DEFAULT_TOLERANCE,
     replicas: int | None = None,
     allow_unverified: bool = False,
+    manifests: Paths | None = None,
+    workload: str | None = None,
     kube_context: str | None = None,
+    namespace: str | None = None,
+    inject: bool = False,
     image: str | None = None,
     install_metrics_api: bool = False,
     record: FilePath | None = None,
@@ -41,6 +46,8 @@ async def run_scenario(
         target=target,
         replicas=replicas,
         kube_context=kube_context,
+        namespace=namespace,
+        inject=inject,
         image=image,
         install_metrics_api=install_metrics_api,
         period=period,
@@ -50,4 +57,4 @@ async def run_scenario(
         outputs=Outputs(record, report, junit),
     )
     options.outputs.withdraw_verdict()
-    return await Session(read_scenario(scenario), options, log_event).run()
+    return await Session(read_scenario(scenario, manifests, workload), options, log_event).run()

@@ -34,7 +34,7 @@ class OtherUsage:
         state, container = self._state, self._hpa.pod and self._hpa.pod.default
         if not container or not container.startup:
             return {}
-        if not state.replacing and now > max(state.scaled_up_at, state.replaced_at) + container.startup_seconds + lag:
+        if now > state.pod_added_at + container.startup_seconds + lag:
             return {}
         read = {metric.load for metric in self._hpa.spec.metrics if metric.container in (None, container.name)}
         return {resource: amount for resource, amount in container.startup.items() if resource in read}

@@ -37,7 +37,7 @@ class PlatformState:
         self.scaled_away = 0  # over the whole run
         self.scaled_up_at = -math.inf
         self.replacing = False  # a step's rollout or kill is under way
-        self.replaced_at = -math.inf
+        self.pod_added_at = -math.inf
         self.retired: set[str] = set()  # the pods that those have removed
         self.application: tuple[ApplicationRead, ...] = ()  # the readings that an HPA's may be as old as
         self.confirmed_at = math.inf  # a platform in this process needs no fresh read
@@ -60,7 +60,9 @@ class PlatformState:
             case ApplicationRead():
                 self.application = (*(each for each in self.application if each.t > event.t - _OLDEST_SAMPLE), event)
             case ReplacementChanged():
-                self.replacing, self.replaced_at = event.under_way, event.t
+                self.replacing = event.under_way
+            case ReplicaChanged(change="added") if event.t or self.replacing:
+                self.pod_added_at = event.t
             case ReplicaChanged(change="retired"):
                 self.retired.add(event.replica)
                 self.established = min(self.established, max(self.ready - 1, 0))

@@ -88,7 +88,13 @@ def describe(workload: KubeObject, stand_in: StandIn) -> Iterator[str]:
     yield f"a stand-in for {workload.kind} {workload.name}{kind}, whose container {pod.default.name} takes the load"
     scheduling, lost_rules = constraints(template, {MAIN_CONTAINER: ""})
     probed = any(each.readiness_probe or each.startup_probe or each.liveness_probe for each in template.spec.containers)
-    kept = ["limits", *["probes' timing"] * probed, *stand_in.controller_spec(), *scheduling, "the HPA's spec"]
+    kept = [
+        *["limits"] * any(each.limits for each in pod.containers),
+        *["probes' timing"] * probed,
+        *stand_in.controller_spec(),
+        *scheduling,
+        "the HPA's spec",
+    ]
     yield f"kept: {containers}; {', '.join(kept)}"
     dropped = ["images, commands, environment, ports and labels"]
     dropped += [key for key in _DROPPED if workload.get("spec", "template", "spec", key)]

@@ -64,7 +64,7 @@ class Platform(ABC):
         expected = [each for each in expectations if each and each.concerns_hpa and not self.autoscaler]
         if any(each.settled for each in expected):
             raise ConfigError("`settled` is about an HPA's reading, and no HPA scales this target: add one, or drop it")
-        count = len(self.replicas(""))
+        count = len(self.replicas("")) if self.is_fixed else 0
         if self.is_fixed and not all(each.is_met_by_staying_at(count) for each in expected):
             raise ConfigError(
                 f"another count than {count} is expected, and nothing can change that of {self.description}: "

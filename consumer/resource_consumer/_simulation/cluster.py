@@ -195,6 +195,7 @@ class Cluster:
                 pod.state.become_ready(now)
                 self.ready += 1
                 self._observer.pod_changed(now, pod, "ready")
+        self._announce(now)  # a rollout's surge, before the old pod goes
         self._reconcile(now)
 
     def _reconcile(self, now: float) -> None:
@@ -205,12 +206,15 @@ class Cluster:
                 self._add_pod(now)
         self._next_pod_change = min((pod.next_change(now) for pod in self.pods), default=math.inf)
         self.changed_at = now
-        if self._told != (counts := (self._desired, self.ready)):
-            self._told = counts
-            self._observer.scale_changed(now, *counts)
+        self._announce(now)
         if self._replacing is not None and is_replaced(self.pods, self.ready, self._replacing, self._desired):
             self._replacing = None
             self._observer.replaced(now)
+
+    def _announce(self, now: float) -> None:
+        if self._told != (counts := (self._desired, self.ready)):
+            self._told = counts
+            self._observer.scale_changed(now, *counts)
 
     def _scrape(self, now: float) -> None:
         self._scrapes += 1

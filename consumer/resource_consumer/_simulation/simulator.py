@@ -147,7 +147,7 @@ class Simulator(Observer):
         return round(sum(cpu * max(0.0, end - max(at, start)) for (at, cpu), (end, _) in spans) / (self.now - start))
 
     def pod_changed(self, now: float, pod: Pod, change: str) -> None:
-        if self._listener:
+        if self._listener or self._pod.default.startup:
             self._emit(ReplicaChanged(t=now, replica=pod.name, change=change))
 
     def scale_changed(self, now: float, desired: int, ready: int) -> None:

@@ -24,7 +24,7 @@ from .._core.load import describe_levels
 from .._core.units import format_duration
 from .text import counted, interval_line, one_line, stamped, worst_of
 
-_ROUTINE_CHANGES = ("added", "ready", "terminating", "removed")
+_ROUTINE_CHANGES = ("added", "ready", "retired", "terminating", "removed")
 
 
 class Narrator:
@@ -74,8 +74,9 @@ class Narrator:
                 self._say(self._stamped(event, f"replicas: {event.desired} desired, {event.ready} ready{by}"), "cyan")
             case ApplicationRead():
                 self._application = event.levels
-            case ReplacementChanged() if not event.under_way:
-                self._say(self._stamped(event, "the pods have been replaced"), "cyan")
+            case ReplacementChanged():
+                begun = f"killing {counted(event.kill, 'pod')}" if event.kill else "rolling out new pods"
+                self._say(stamped(event, begun if event.under_way else "the pods have been replaced"), "cyan")
             case AutoscalerRead():
                 self._readings[event.resource] = event.text
             case PlatformNoted(warning=True) if self._warned.get(event.subject) == event.reason:

@@ -126,7 +126,7 @@ def test_what_kubectl_takes_in_unrelated_places_does_not_matter(tmp_path):
 @pytest.mark.parametrize("text", ["[" * 10**6, "- " * 10**6, "a: &a [*a]"], ids=["flow", "block", "alias"])
 def test_endless_nesting_is_refused(tmp_path, text):
     (tmp_path / "m.yaml").write_text(text)
-    with pytest.raises(ConfigError, match="nests deeper|nesting depth"):
+    with pytest.raises(ConfigError, match=r"nests deeper|nesting depth"):
         read_scenario(STEPS, tmp_path)
 
 

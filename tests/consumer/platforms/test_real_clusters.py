@@ -41,7 +41,7 @@ def pod(**cpus):
 @pytest.mark.parametrize(
     ("admitted", "change"),
     [
-        (pod(consumer="250m"), "sets the requests of container consumer to cpu 250m"),
+        (pod(consumer="250m"), "gives container consumer requests of cpu 250m"),
         (pod(consumer="100m", mesh="150m"), "adds container mesh, which requests cpu 150m"),
     ],
 )
@@ -132,6 +132,7 @@ def test_the_room_follows_the_applications_peak_and_is_none_where_that_is_unknow
         ({"metrics": {"QPS": 1}}, "permanent sidecar"),
         ({"cpu": "1", "expect": {"recommendation": {"cpu": "1"}}}, "VPA"),
         ({"cpu": "1", "allow": ["oom"]}, "never risks"),
+        ({"cpu": {"replicas": 2}}, "write an amount"),
     ],
 )
 def test_injection_refuses_what_it_cannot_move(step, words):

@@ -215,7 +215,7 @@ def test_an_external_metric_that_cannot_be_read_blocks_scaling_down(plan, unread
 @pytest.mark.parametrize(
     ("written", "message"),
     [
-        ({"steps": [{"for": "1s"}]}, "no HPA to predict: add `hpa`"),
+        ({"steps": [{"for": "1s"}]}, "no HPA to predict: add -f"),
         (scenario({"expect": {"recommendation": {"cpu": "1..2"}}}), "no VPA to predict them: run it on a cluster"),
         (scenario({"expect": {"requests": {"cpu": "1..2"}}}), "no VPA"),
         (scenario({"for": "1s", "allow": ["oom"]}), "does not predict kills"),

@@ -24,8 +24,8 @@ def verdicts(document):
 def test_a_run_has_a_case_for_each_step_with_its_time_figures_and_cause():
     document = junit(*virtual_run())
     assert verdicts(document) == [("warm up", "passed"), ("ramp", "passed"), ("too much", "error")]
-    for element in (document, document.find("testsuite")):
-        assert [element.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["3", "0", "1", "0"]
+    for element, skipped in ((document, None), (document.find("testsuite"), "0")):  # as Jenkins' schema has it
+        assert [element.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["3", "0", "1", skipped]
     assert [float(case.get("time")) for case in document.iter("testcase")] == [10, 20, 10]
     assert "cpu 150m of 150m" in document.findtext(".//system-out")
     assert document.find(".//error").get("type") == "undelivered: saturated"

@@ -85,7 +85,7 @@ def test_doctor_knows_the_namespace_and_cleanup_follows_a_kill(cluster, namespac
 
     before = contents(cluster, namespace)
     for scenario, flags, status, words in (
-        (expecting(6), ["-n", namespace], 0, "admission sets the requests of container consumer to memory 64Mi"),
+        (expecting(6), ["-n", namespace], 0, "gives container consumer requests of memory 64Mi"),
         (expecting(6), [], 2, "name a namespace that you may edit with -n"),
         (
             expecting(7),
@@ -131,5 +131,5 @@ def test_a_request_that_admission_raises_is_not_blamed_on_the_hpa(cluster, names
     hpa = cpu_hpa()
     scenario = {"workload": {**SMALL, "sidecar": {}}, "hpa": hpa, "steps": [{"cpu": {"replicas": 2}, "for": "4s"}]}
     run = cluster.run(scenario, "k8s", "-n", namespace).finish(0)
-    assert "admission sets" in run.output
+    assert "admission gives" in run.output
     assert 100 < run.events("tick_sent")[0].levels["cpu"] < 140, "2 pods of 150m at 50%, where 100m would take 78m"

@@ -42,7 +42,7 @@ async def check_neighbours(api: Api, pod: Object) -> list[str]:
 
 def check_changes(scenario: Scenario, admitted: PodTemplate) -> list[str]:
     """The run goes by the pods as they are, unless that alone would make a step fail."""
-    if not (changes := ", and ".join(_changes(scenario.pod, admitted))):
+    if not (changes := "; it ".join(_changes(scenario.pod, admitted))):
         return []
     changed = f"the cluster's admission {changes}"
     if written := scenario.autoscaler:
@@ -65,9 +65,12 @@ def _changes(written: PodTemplate, admitted: PodTemplate) -> Iterator[str]:
                 "no load", "nothing"
             )
             continue
+        parts = []
         for what, old, new in (("requests", before.requests, each.requests), ("limits", before.limits, each.limits)):
             if differing := {resource: amount for resource, amount in new.items() if old.get(resource) != amount}:
-                yield f"sets the {what} of container {each.name} to {describe_levels(differing)}"
+                parts.append(f"{what} of {describe_levels(differing)}")
+        if parts:
+            yield f"gives container {each.name} {' and '.join(parts)}"
 
 
 def _count_for(hpa: Hpa, step: Step, first_count: int) -> int | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...._autoscaling.hpa.arithmetic import Hpa
 from ...._core.load import CPU, MEMORY, METRIC, label
 from ...._kube.api import Api, Object
+from ...._scenario.shapes import ForReplicas
 from ...._scenario.steps import Step
 from ..permissions import TO_INJECT
 
@@ -38,6 +39,8 @@ def check_loads(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
     for step in steps:
         if step.expect and (step.expect.requests or step.expect.recommendation):
             yield f"step {step.name!r} expects something of a VPA, which ignores injected containers: {_SIDECAR}"
+        if any(isinstance(shape.end, ForReplicas) for shape in step.shapes.values()):
+            yield f"step {step.name!r} has {{replicas: N}}, which cannot allow for the application: write an amount"
         if step.container:
             yield f"step {step.name!r} names a container, and --inject loads one of its own: drop `container`"
         if "oom" in step.allow:
