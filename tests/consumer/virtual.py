@@ -1,11 +1,12 @@
 """The modelled cluster as a platform, so that a live `Session` can run on it in virtual time."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import anyio
 
 from resource_consumer._core.answers import Replica
-from resource_consumer._core.events import ReplicaChanged, ScaleChanged
+from resource_consumer._core.events import ReplacementChanged, ReplicaChanged, ScaleChanged
 from resource_consumer._platforms.base import Platform
 from resource_consumer._platforms.store import STORE, Store
 from resource_consumer._runtime.tasks import background
@@ -47,7 +48,10 @@ class Virtual(Platform, Observer):
     async def keep_time(self, origin):
         while True:
             due = min(self.cluster._upcoming())
-            await anyio.sleep_until(origin + due)
+            with anyio.CancelScope() as self.sleeping:
+                await anyio.sleep_until(origin + due)
+            if self.sleeping.cancel_called:
+                continue
             if (external := self.store.held.readable()) != self.cluster.external:
                 self.cluster.external, self.cluster.changed_at = external, due
             self.cluster.advance(due)
@@ -70,6 +74,17 @@ class Virtual(Platform, Observer):
 
     def scale_changed(self, now, desired, ready):
         self.stream.emit(ScaleChanged(t=now, desired=desired, ready=ready))
+
+    def replace_pods(self, kill):
+        # Once the tick's requests are in, as in the simulator.
+        asyncio.get_running_loop().call_later(1e-4, self._replace_pods, kill)
+
+    def _replace_pods(self, kill):
+        self.cluster.replace_pods(self.stream.clock.now(), kill)
+        self.sleeping.cancel()
+
+    def replaced(self, now):
+        self.stream.emit(ReplacementChanged(t=now, under_way=False))
 
     def decided(self, now, current, decision):
         self.status.update(self.stream.emit, now, current, decision)

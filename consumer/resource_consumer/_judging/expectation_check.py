@@ -228,6 +228,7 @@ class ExpectationCheck:
 
     def _break(self, now: float, promise: str, *, moved: bool) -> None:
         held = self._reached_at is not None and self.expected.hold and _has_come(now, self._end)
+        held = held and not self._goal.awaits_new_pods
         if held and self._has_held(now, 0) and self._state.broken_watches:
             self._void = self._unwatched("the count left before the hold was over")
         elif held and self._blind_in_hold(now) and self._has_held(now, _LEAST_SHARE_OF_HOLD):

@@ -65,7 +65,7 @@ class PlatformState:
                 self.pod_added_at = event.t
             case ReplicaChanged(change="retired"):
                 self.retired.add(event.replica)
-                self.established = min(self.established, max(self.ready - 1, 0))
+                self.established = max(min(self.established, self.ready) - 1, 0)
             case ReplicaChanged(change="ready"):
                 self.retired.discard(event.replica)  # a StatefulSet's names come back
             case PlatformNoted():

@@ -1,14 +1,17 @@
 """From a workload's manifest to its stand-in, and the words for what that keeps and drops."""
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import Any
 
+from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import HpaSpec
-from .._core.load import describe_levels
+from .._core.load import MEMORY, describe_levels
+from .._core.units import format_amount
 from .._errors import ConfigError
 from .._parsing.validation import validate
 from .._workload.schema import Workload
-from .._workload.template import MAIN_CONTAINER, SIDECAR_CONTAINER, PodTemplate, lasting_containers
+from .._workload.template import IDLE_MEMORY, MAIN_CONTAINER, SIDECAR_CONTAINER, PodTemplate, lasting_containers
 from .objects import KubeObject
 from .scheduling import constraints
 from .stand_in import StandIn
@@ -62,9 +65,20 @@ def stand_in_for(workload: KubeObject, hpa: HpaSpec, own: Workload, step_contain
         loaded=frozenset(others if by_role else {*others} & {*step_containers}),
         **{key: value for key, value in given.items() if value},  # type: ignore[arg-type]
     )
-    if problem := next(made.problems(), None):
+    if problem := next(chain(made.problems(), _check_idle_memory(made, hpa)), None):
         raise ConfigError(problem)
     return made
+
+
+def _check_idle_memory(stand_in: StandIn, spec: HpaSpec) -> Iterator[str]:
+    """The HPA would scale on our server, and the chart be blamed."""
+    hpa = Hpa.on(PodTemplate.of(stand_in.pod_spec()), spec)
+    for metric in spec.metrics:
+        if metric.load == MEMORY and 0 < (target := hpa.target_per_pod(metric)) < IDLE_MEMORY:
+            yield (
+                f"the HPA aims at {format_amount(MEMORY, target)} of memory a pod, and a stand-in uses "
+                f"{format_amount(MEMORY, IDLE_MEMORY)} with no load: test with a larger request, or without that metric"
+            )
 
 
 def as_objects(stand_in: StandIn, hpa: HpaSpec) -> list[dict[str, Any]]:
@@ -78,7 +92,7 @@ def as_objects(stand_in: StandIn, hpa: HpaSpec) -> list[dict[str, Any]]:
     ]
 
 
-def describe(workload: KubeObject, stand_in: StandIn) -> Iterator[str]:
+def describe(workload: KubeObject, stand_in: StandIn, hpa: HpaSpec) -> Iterator[str]:
     pod, template = PodTemplate.of(stand_in.pod_spec()), stand_in.spec.template
     kind = f" (as a {stand_in.kind})" * (stand_in.kind != workload.kind)
     containers = "; ".join(
@@ -103,3 +117,5 @@ def describe(workload: KubeObject, stand_in: StandIn) -> Iterator[str]:
     dropped += ["scheduling rules about other pods"] * lost_rules
     dropped += ["the canary's steps"] * bool(workload.get("spec", "strategy", "canary", "steps"))
     yield f"dropped: {'; '.join(dropped)}"
+    if any(metric.load == MEMORY for metric in hpa.metrics) and MEMORY not in pod.default.baseline:
+        yield "the HPA reads memory, and a stand-in holds almost none: to be like yours, set workload.baseline.memory"

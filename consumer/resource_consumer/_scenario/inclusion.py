@@ -64,7 +64,7 @@ class Inclusion:
         if not (self._target and written.hpa):
             return own
         stand_in = stand_in_for(self._target, written.hpa, own, set(_containers(written.steps)))
-        self.remarks += [Notice(t=0.0, message=line) for line in describe(self._target, stand_in)]
+        self.remarks += [Notice(t=0.0, message=line) for line in describe(self._target, stand_in, written.hpa)]
         data["manifests"] = as_objects(stand_in, written.hpa)
         del data["hpa"]
         return stand_in

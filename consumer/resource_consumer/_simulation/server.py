@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from .._core.answers import CpuReading, MemoryReading, Reading
 from .._core.load import CPU, MEMORY
 from .._core.units import MAX_AMOUNT, MAX_MEMORY, MIB
+from .._workload.template import IDLE_MEMORY
 from .sampling import Usage
 
 IDLE_CPU = 1
-IDLE_MEMORY = 24 * MIB
 
 
 @dataclass(slots=True)

@@ -92,3 +92,22 @@ def test_skipping_repeated_ticks_and_going_step_by_step_change_nothing(seed):
 def test_these_scenarios_reach_every_kind_of_verdict():
     seen = {(result, cause) for seed in SEEDS for result, cause, _ in verdicts(simulated(random_scenario(seed)))}
     assert {("passed", ""), ("passed", "saturated"), ("failed", ""), ("undelivered", "saturated")} <= seen
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_they_agree_on_start_up_and_replacements_too(seed):
+    rng = random.Random(seed)
+    startup = {"cpu": f"{rng.randint(100, 900)}m", "for": rng.randint(20, 70), "ready_after": rng.randint(6, 70) + 0.3}
+    workload = {"kind": rng.choice(["Deployment", "StatefulSet"]), "replicas": 2, "requests": {"cpu": "200m"}}
+    workload |= {"limits": {"cpu": "500m"}, "baseline": {"cpu": "20m"}, "startup": startup}
+    step = rng.choice([{"rollout": True}, {"kill": 1}, {"kill": 2}])
+    steps = [{"cpu": "130m", "for": 60}, step | rng.choice([{"for": 30}, {"expect": {"replicas": 2, "hold": 150}}])]
+    scenario = read_scenario(
+        {"period": 5, "workload": workload, "hpa": {"maxReplicas": 6, "metrics": [resource()]}, "steps": steps}
+    )
+    live = []
+    with suppress(ResourceConsumerError):
+        in_virtual_time(Session(scenario, RunOptions(target=Virtual(scenario)), live.append).run)
+    predicted = simulated(scenario)
+    assert verdicts(live) == [(result, cause, end.expected) for result, cause, end in verdicts(predicted)]
+    assert counts(live) == counts(predicted)

@@ -141,3 +141,19 @@ def test_a_startup_probe_that_gives_up_too_soon_is_named():
     pods = workload(pod={"containers": [container(startupProbe={"periodSeconds": 5})]})
     with pytest.raises(ConfigError, match="gives up after 10s"):
         read(pods, hpa(), workload={"startup": {"ready_after": "30s"}})
+
+
+def test_an_hpa_that_our_idle_server_would_scale_is_refused():
+    def on_memory(target):
+        return hpa(
+            metrics=[
+                {
+                    "type": "Resource",
+                    "resource": {"name": "memory", "target": {"type": "AverageValue", "averageValue": target}},
+                }
+            ]
+        )
+
+    assert "set workload.baseline.memory" in read(workload(), on_memory("30Mi")).remarks[-1].message
+    with pytest.raises(ConfigError, match="aims at 16Mi of memory a pod, and a stand-in uses 24Mi"):
+        read(workload(), on_memory("16Mi"))

@@ -106,3 +106,17 @@ def test_a_run_outlives_a_restart_of_the_api_server(cluster):
     cluster.kubectl("scale", "deployment/consumer", "--replicas=2", "-n", run.namespace)
     run.finish(0)
     assert any(request.failure or request.t > request.sent + 1 for request in run.events("request_ended"))
+
+
+def test_a_probe_that_fails_is_quoted_by_doctor_and_by_a_run(cluster):
+    namespace = cluster.deploy({}, "--no-job", edit=lambda text: text.replace("path: /healthz", "path: /v1/nothing"))
+    target = f"k8s://{namespace}/deploy/consumer"
+
+    def quoted():
+        done = cluster.cli("doctor", f"--target={target}", f"--kube-context={cluster.context}")
+        assert done.returncode == 2, done.stdout
+        return "0 of 1 pods are ready" in done.stderr and "statuscode: 404" in done.stderr
+
+    eventually(quoted, "the probe's answer")
+    run = cluster.run({"steps": HOLD}, target)
+    run.wait_for("notice", lambda notice: "s now" in notice.message and "statuscode: 404" in notice.message)
