@@ -27,6 +27,11 @@ def explain_count(
             return f"{who} {count}, but pod {state.ready + 1} was not ready in time"
         fate = "was refused" if trouble.reason == "FailedCreate" else f"cannot start ({trouble.reason})"
         return f"{who} {count}, but pod {state.ready + 1} {fate}: {trouble.message.rpartition('forbidden: ')[2]}"
+    if state.replacing and (not goal or count in goal):
+        held = (
+            f"{trouble.reason}: {trouble.message.rpartition('forbidden: ')[2]}" if (trouble := _trouble(state)) else ""
+        )
+        return f"new pods did not take the old ones' place in time{f' ({held})' * bool(held)}"
     if not reading:
         nobody = expected.concerns_count and not state.autoscaler() and len(path) == 1
         return "no HPA scales this target, and nothing else changed its count" if nobody else ""

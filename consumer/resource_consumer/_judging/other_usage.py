@@ -11,6 +11,7 @@ class OtherUsage:
 
     def __init__(self, hpa: Hpa, state: PlatformState) -> None:
         self._hpa, self._state = hpa, state
+        self._application_at_first = state.application[-1:]
 
     def steady(self, metric: Metric, pods: int) -> float:
         return self._hpa.baseline(metric) * pods + self.application(metric, pods)[-1]
@@ -22,11 +23,11 @@ class OtherUsage:
             metric.load, 0
         ) * pods
 
-    def application(self, metric: Metric, pods: int) -> list[float]:
-        """Its recent readings. More pods share its CPU, and each has its memory."""
+    def application(self, metric: Metric, pods: int, *, at_first: bool = False) -> list[float]:
+        """Its recent readings, or the step's first. More pods share its CPU, and each has its memory."""
         return [
             read.levels.get(metric.load, 0.0) * (pods / read.pods if metric.load == MEMORY else 1)
-            for read in self._state.application
+            for read in (self._application_at_first if at_first else self._state.application)
         ] or [0.0]
 
     def starting(self, now: float, lag: float) -> dict[str, int]:

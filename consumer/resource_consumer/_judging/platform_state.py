@@ -38,7 +38,7 @@ class PlatformState:
         self.scaled_up_at = -math.inf
         self.replacing = False  # a step's rollout or kill is under way
         self.pod_added_at = -math.inf
-        self.retired: set[str] = set()  # the pods that those have removed
+        self.retired: dict[str, float] = {}  # the pods that those have removed, and when
         self.application: tuple[ApplicationRead, ...] = ()  # the readings that an HPA's may be as old as
         self.confirmed_at = math.inf  # a platform in this process needs no fresh read
         self.requests: dict[str, dict[str, dict[str, int]]] = {}  # pod, container, resource
@@ -64,10 +64,8 @@ class PlatformState:
             case ReplicaChanged(change="added") if event.t or self.replacing:
                 self.pod_added_at = event.t
             case ReplicaChanged(change="retired"):
-                self.retired.add(event.replica)
+                self.retired[event.replica] = event.t
                 self.established = max(min(self.established, self.ready) - 1, 0)
-            case ReplicaChanged(change="ready"):
-                self.retired.discard(event.replica)  # a StatefulSet's names come back
             case PlatformNoted():
                 self.notes.pop(event.subject, None)
                 self.notes[event.subject] = event

@@ -1,7 +1,7 @@
 """Whether the HPA has read a step's load. Until it has, nothing that it does or leaves undone says anything."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import Metric
@@ -217,6 +217,21 @@ class ReadingCheck:
             own = max(self.other_usage.application(metric, self._began))
             if own and self._began and self.hpa.proposal(metric, own, self._began) >= least:
                 return f"{label(metric.load)} of {format_amount(metric.load, own)}"
+        return ""
+
+    def application_change(self, is_expected: Callable[[int], bool]) -> str:
+        """How the application's own usage has changed in this step, if only that calls for an unexpected count."""
+        pods, usage = max(self._began, 1), self.other_usage
+        for metric in self.hpa.spec.metrics if "other_load" not in self._delivery.allow else ():
+            ours = (self._asked(metric, pods) or 0) + self.hpa.baseline(metric) * pods
+            (first,), recent = usage.application(metric, pods, at_first=True), usage.application(metric, pods)
+            fitting = {
+                own: is_expected(self.hpa.clamp(self.hpa.proposal(metric, ours + own, pods)))
+                for own in (first, *recent)
+            }
+            if fitting[first] and (unfit := [own for own in recent if not fitting[own]]):
+                before, after = (format_amount(metric.load, own) for own in (first, unfit[-1]))
+                return f"the application's own {label(metric.load)} went from {before} to {after}"
         return ""
 
     def what_is_missing(self) -> str:

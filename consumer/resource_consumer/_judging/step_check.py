@@ -134,6 +134,9 @@ class StepCheck:
         self._as_called_for = self._count_is_what_the_load_calls_for()
         self._against_the_load = ""
         reading = self.expectation and self.expectation.reading
+        self._application_change = (
+            reading.application_change(self._step.expect.accepts) if reading and self._step.expect else ""
+        )
         if reading and reading.moved_against_the_load and not self._as_called_for and self._is_a_level_of_its_own():
             self._against_the_load = (
                 f"the count went to {self._state.desired} on samples from before this step, whose load calls for "
@@ -204,6 +207,8 @@ class StepCheck:
 
     def _undriven_cause(self, outcome: Verdict) -> str:
         check = self.expectation
+        if outcome.result is Result.FAILED and self._application_change:
+            return f"{self._application_change}: test when it is steadier, or add `allow: [other_load]`"
         if not (check and check.reading and outcome.result is Result.PASSED and check.path[-1] > check.path[0]):
             return ""
         goal = check.expected.final_replicas
@@ -221,8 +226,7 @@ class StepCheck:
         """Where no HPA is known, nothing says otherwise."""
         if not (self.expectation and (reading := self.expectation.reading)):
             return True
-        expected, wanted = self.expectation.expected, reading.load_calls_for
-        return not expected.out_of_bounds(wanted) and (not expected.final_replicas or wanted in expected.final_replicas)
+        return self.expectation.expected.accepts(reading.load_calls_for)
 
     def _weaknesses(self, end: float) -> Iterator[str]:
         """Why a pass may say less than it seems to."""

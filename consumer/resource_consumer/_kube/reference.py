@@ -68,6 +68,15 @@ class Reference:
     def built_in_kind(self) -> Kind | None:
         return _BUILT_IN.get(self.kind.lower())
 
+    def owns(self, pod: Object, kind: Kind) -> bool:
+        """A selector may also match another workload's pods. A ReplicaSet in between is named after its owner."""
+        owner = next((each for each in pod["metadata"].get("ownerReferences", ()) if each.get("controller")), None)
+        if not owner or (owner["kind"], owner["name"]) == (kind.name, self.name):
+            return bool(owner)
+        if kind.name == "Deployment":
+            return (owner["kind"], owner["name"].rpartition("-")[0]) == ("ReplicaSet", self.name)
+        return not self.built_in_kind and bool(re.fullmatch(rf"{re.escape(self.name)}(-[a-z0-9]+)?", owner["name"]))
+
     def is_target_of(self, target_ref: Object, kind: Kind) -> bool:
         return (target_ref.get("kind"), target_ref.get("name")) == (kind.name, self.name)
 

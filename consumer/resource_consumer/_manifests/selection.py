@@ -9,6 +9,8 @@ from .._errors import ConfigError
 from .hpa_versions import read_spec
 from .objects import HPA, KubeObject
 
+_UNSCALABLE = ("DaemonSet", "Job", "CronJob", "Pod")
+
 
 @dataclass(frozen=True, slots=True)
 class Selection:
@@ -22,6 +24,23 @@ class Selection:
     @property
     def target(self) -> str:
         return " ".join(str(self.hpa.get("spec", "scaleTargetRef", key)) for key in ("kind", "name"))
+
+    def refuse_a_dead_reference(self) -> None:
+        """A stand-in gets a reference of ours, which would hide that the real HPA never finds its workload."""
+        where, found = ("spec", "scaleTargetRef"), self.workload
+        (kind, name), given = _target_of(self.hpa), str(self.hpa.get(*where, "apiVersion") or "")
+        if kind in _UNSCALABLE:
+            raise self.hpa.refusal(where, f"a {kind} has no count that an HPA could set: aim it at another workload")
+        if namesake := next((each for each in self.others if each.name == name and each.kind != kind), None):
+            raise self.hpa.refusal(
+                where, f"the HPA scales {self.target}, and {namesake} is a {namesake.kind}: mend `kind`"
+            )
+        real = str((found and found.get("apiVersion")) or given)
+        if given.rpartition("/")[0] != real.rpartition("/")[0]:
+            has = f"apiVersion {given}" if given else "no apiVersion"
+            raise self.hpa.refusal(
+                where, f"scaleTargetRef has {has}, so the HPA cannot find {self.target}: write {real}"
+            )
 
     def replacements(self, given_as: Mapping[str, int]) -> Iterator[Notice]:
         """`given_as` tells which path each file came from. Within one, nobody may have meant an order."""

@@ -1,9 +1,9 @@
 """The parts of a workload's manifest that matter to autoscaling. Every other part is ignored."""
 
 import re
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from .._autoscaling.hpa.spec import LabelSelector, Quantity
@@ -122,6 +122,12 @@ class Template(Part):
 class RollingUpdate(Part):
     max_surge: CountOrPercentage | None = None
     max_unavailable: CountOrPercentage | None = None
+
+    @model_validator(mode="after")
+    def _can_move(self) -> Self:
+        if {self.max_surge, self.max_unavailable} <= {0, "0%"}:
+            raise ValueError("maxSurge and maxUnavailable are both 0, which the API server refuses: raise one")
+        return self
 
 
 class UpdateStrategy(Part):

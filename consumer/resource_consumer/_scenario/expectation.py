@@ -91,6 +91,10 @@ class Expectation:
     def concerns_hpa(self) -> bool:
         return self.concerns_count or self.settled or bool(self.conditions)
 
+    def accepts(self, count: int) -> bool:
+        """As a count to end at."""
+        return not self.out_of_bounds(count) and (not self.final_replicas or count in self.final_replicas)
+
     def is_met_by_staying_at(self, count: int) -> bool:
         goal = self.final_replicas
         return (

@@ -38,6 +38,8 @@ class Inclusion:
 
     def apply(self, data: dict[str, Any], paths: Paths | None) -> dict[str, Any]:
         """`paths` outrank the scenario's own manifests, which are read only for a workload that `paths` lack."""
+        if not isinstance(self._name, str):
+            raise ConfigError(f"workload={self._name!r} is not a name: give that of a workload in the manifests")
         given = self._read(paths, Path(), self._name, "--workload {}") if paths else None
         data, own = dict(data), None
         if not (given and given.workload) and (key := _key_with_paths(data)):
@@ -69,7 +71,7 @@ class Inclusion:
         del data["hpa"]
         return stand_in
 
-    def _read(self, written: object, folder: Path, name: str, how_to_choose: str) -> Selection:
+    def _read(self, written: object, folder: Path, name: str, how_to_choose: str, *, whole: bool = True) -> Selection:
         entries: list[Any] = list(written) if isinstance(written, list | tuple) else [written]
         if not all(isinstance(each, str | os.PathLike | Mapping) and each for each in entries):
             raise ConfigError("give the path of a file or a folder, or a list of them")
@@ -82,6 +84,8 @@ class Inclusion:
         inline = [Document(dict(each), "manifests") for each in entries if isinstance(each, Mapping)]
         origin = " + ".join("standard input" if path is STANDARD_INPUT else str(path) for path in paths) or "the list"
         selection = select(objects_in(chain(sources.documents(paths), inline)), name, origin, how_to_choose)
+        if whole:
+            selection.refuse_a_dead_reference()
         self.files += sources.files
         self.remarks += selection.replacements(sources.given_as)
         return selection
@@ -93,7 +97,7 @@ class Inclusion:
             written, _, own_name = written.rpartition("#")
             name = name or own_name
         how = f"{key}: {written}#{{}}" if isinstance(written, str) else "--workload {}"
-        return self._read(written, self._folder, name, how)
+        return self._read(written, self._folder, name, how, whole=key == "manifests")
 
     def _with_resources_only(self, data: dict[str, Any], target: KubeObject, chosen: Selection) -> dict[str, Any]:
         """What the scenario itself says of the workload outranks the manifest."""

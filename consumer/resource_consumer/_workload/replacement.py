@@ -37,6 +37,12 @@ class Strategy:
             return cls(0, 1, min_ready, ordered=ordered, can_roll_out=not manual)
         return cls(can_roll_out=False)
 
+    def must_surge(self, desired: int) -> bool:
+        """Whether no old pod may go before a new one is there."""
+        return not (self.recreate or _count(self.unavailable, desired, up=False)) and bool(
+            _count(self.surge, desired, up=True)
+        )
+
     def next_moves(self, now: float, desired: int, pods: Sequence[_Pod]) -> tuple[list[_Pod], int]:
         """The pods to remove, and how many to make. `pods` has the oldest first. Ask again until nothing is left."""
         old, new = [pod for pod in pods if pod.outdated], [pod for pod in pods if not pod.outdated]

@@ -6,7 +6,7 @@ import pytest
 from resource_consumer import ConfigError, DeliveryError, ExpectationError, ResourceConsumer, run_scenario
 from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
-from resource_consumer._core.events import AutoscalerRead, PlatformNoted, ScaleChanged
+from resource_consumer._core.events import ApplicationRead, AutoscalerRead, PlatformNoted, ScaleChanged
 from tests.consumer.autoscaling.test_hpa_controller import named, resource
 from tests.consumer.fakes import FakePlatform, FakeServer
 from tests.consumer.simulation.test_plan import AT_ONCE, Prediction, scenario
@@ -294,3 +294,24 @@ def test_an_hpa_that_will_not_leave_zero_fails_although_the_load_had_nowhere_to_
 def test_falling_load_forgives_no_saturation(plan):
     predicted = plan({"cpu": {"ramp_from": "2000m", "ramp_to": "100m"}, "for": "3m"}, hpa={"maxReplicas": 1})
     assert (predicted.status, predicted.ended["cause"]) == (3, "saturated")
+
+
+def application(cpu):
+    return ApplicationRead(t=0, levels={"cpu": cpu}, pods=1)
+
+
+async def test_injected_load_is_read_on_top_of_the_applications_own():
+    history = {0: 1, 0.5: application(60), 1: read(60), 20: read(260), 20.1: 3}
+    assert (await step(with_hpa(history), "200m", {"replicas": 3, "hold": "5s"})).result == "passed"
+
+
+@pytest.mark.parametrize(
+    ("expect", "words"),
+    [({"replicas": 3}, "rose for the application's own"), ({"replicas": 1, "hold": "1m"}, "to 250m")],
+)
+async def test_the_application_can_neither_pass_nor_fail_a_step(expect, words):
+    history = {0: 1, 1: read(30), 10: application(250), 12: read(280), 12.1: 3}
+    platform = with_hpa(history)
+    platform.check_steps = lambda steps: platform.stream.emit(application(0))
+    cause, headline = await cause_of(step(platform, "30m", expect))
+    assert (cause, words in headline) == ("other_load", True)

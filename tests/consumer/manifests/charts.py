@@ -19,7 +19,7 @@ def hpa(name="shop", kind="Deployment", version="v2", annotations=None, **spec):
         "apiVersion": f"autoscaling/{version}",
         "kind": "HorizontalPodAutoscaler",
         "metadata": {"name": f"{name}-hpa", "annotations": annotations},
-        "spec": {"scaleTargetRef": {"kind": kind, "name": name}, "maxReplicas": 5, **spec},
+        "spec": {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": kind, "name": name}, "maxReplicas": 5, **spec},
     }
 
 

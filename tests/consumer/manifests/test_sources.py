@@ -139,3 +139,22 @@ def test_standard_input_takes_megabytes_and_is_not_empty(tmp_path):
     done = plan(f"{filler}---\n{write(tmp_path / 'm.yaml', workload(), hpa()).read_text()}")
     assert (done.returncode, "kept: web requests cpu 100m" in done.stdout) == (0, True), done.stderr
     assert "standard input is empty" in plan("").stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "reference", "message"),
+    [
+        ("Deployment", {"apiVersion": "extensions/v1beta1"}, "has apiVersion extensions/v1beta1, .* write apps/v1"),
+        ("Deployment", {"apiVersion": "v1"}, "has apiVersion v1"),
+        ("Deployment", {"apiVersion": None}, "has no apiVersion"),
+        ("StatefulSet", {"kind": "Deployment"}, "is a StatefulSet: mend `kind`"),
+        ("DaemonSet", {}, "has no count"),
+    ],
+)
+def test_an_hpa_that_could_never_find_its_workload_does_not_pass_on_a_stand_in(tmp_path, kind, reference, message):
+    broken = hpa(kind=kind)
+    broken["spec"]["scaleTargetRef"] |= reference
+    with pytest.raises(ConfigError, match=message):
+        read_scenario(
+            {"workload": {"requests": {"cpu": "1"}}, **STEPS}, write(tmp_path / "m.yaml", workload(kind=kind), broken)
+        )

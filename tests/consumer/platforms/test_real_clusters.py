@@ -10,7 +10,8 @@ from resource_consumer._core.answers import Replica
 from resource_consumer._core.settings import Settings
 from resource_consumer._core.units import MIB
 from resource_consumer._kube.api import Api
-from resource_consumer._platforms.kubernetes import admission, doctor
+from resource_consumer._kube.reference import Kind, Reference
+from resource_consumer._platforms.kubernetes import admission, doctor, quota
 from resource_consumer._platforms.kubernetes.injection.checks import check_loads
 from resource_consumer._platforms.kubernetes.injection.headroom import Headroom, caps
 from resource_consumer._platforms.kubernetes.own_workload import OwnWorkload
@@ -91,6 +92,7 @@ async def test_a_selector_that_takes_nearly_anything_is_found(kind, selector, re
         (503, '{"kind": "Status", "message": "dial tcp 10.0.0.5:8080: i/o timeout"}', "with the Job that `manifests`"),
         (503, '{"message": "read tcp: connection reset by peer"}', "strict mTLS"),
         (503, '{"message": "dial tcp 10.0.0.5:8080: connect: connection refused"}', "add --inject"),
+        (401, '{"error": "the token is missing"}', "RESOURCE_CONSUMER_TOKEN"),
         (200, "<!doctype html>" + "<p>a</p>" * 99, "(HTTP 200, with an HTML page)"),
         (404, '{"errors": [' + '"a", ' * 99 + '"a"]}', "(HTTP 404, with JSON of another kind)"),
     ],
@@ -142,3 +144,26 @@ def test_injection_refuses_what_it_cannot_move(step, words):
     )
     (problem,) = check_loads(read.steps, read.autoscaler)
     assert words in problem
+
+
+@pytest.mark.parametrize(
+    ("kind", "owner", "owned"),
+    [
+        ("Deployment", ("ReplicaSet", "web-5d8f"), True),
+        ("Deployment", ("ReplicaSet", "web-canary-5d8f"), False),
+        ("Deployment", ("StatefulSet", "web-db"), False),
+        ("Deployment", None, False),
+        ("StatefulSet", ("StatefulSet", "web"), True),
+        ("StatefulSet", ("StatefulSet", "web-db"), False),
+        ("Rollout", ("ReplicaSet", "web-5d8f"), True),
+    ],
+)
+def test_a_pod_that_only_matches_the_selector_is_not_the_workloads(kind, owner, owned):
+    owners = [{"kind": owner[0], "name": owner[1], "controller": True}] if owner else []
+    assert Reference("a", kind, "web").owns({"metadata": {"ownerReferences": owners}}, Kind("", kind, "")) == owned
+
+
+@pytest.mark.parametrize(("count", "needed"), [(2, 3), (4, 4)])
+def test_a_rollout_needs_room_to_surge_unless_a_pod_may_go_first(count, needed):
+    read = scenario({"expect": {"replicas": count}}, {"rollout": True})
+    assert quota.most_ready_pods(read.steps, 1, read.workload.strategy) == needed

@@ -55,7 +55,10 @@ def test_an_expectation_is_not_met_before_the_pods_are_replaced(plan):
     assert (ended["result"], ended["end"] >= 40) == ("passed", True)
     for hold in ({}, {"hold": "5s"}):
         late = plan(STEADY, {"rollout": True, "expect": {"replicas": 2, "within": "1m", **hold}}, startup=slow)
-        assert (late.status, "still being replaced" in late.events("run_ended")[0]["message"]) == (1, True)
+        assert (late.status, "did not take the old ones' place in time" in late.events("run_ended")[0]["message"]) == (
+            1,
+            True,
+        )
 
 
 def test_a_bare_step_lasts_until_then_and_not_for_ever(plan):

@@ -1,5 +1,6 @@
 """Judges each round once its answers are in: every replica, then the totals. What it emits is final."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -66,9 +67,11 @@ class Judge:
         scaled_away = judged.spare + self._state.scaled_away if judged else 0
         for exchange in closing.exchanges:
             findings = self._observe(closing, exchange, now)
-            left = findings and findings[0].outcome is Outcome.LEFT
-            retired = exchange.replica.name.partition("/")[0] in self._state.retired
-            if left and not retired and (scaled_away := scaled_away - 1) < 0:
+            retired_at = self._state.retired.get(exchange.replica.name.partition("/")[0], -math.inf)
+            # Under a StatefulSet, what answers by then may be the next pod of that name.
+            if judged and retired_at >= judged.sent and all(each.measured is None for each in findings):
+                findings = [unmeasured(each.resource, each.asked, Outcome.LEFT, "it was replaced") for each in findings]
+            elif findings and findings[0].outcome is Outcome.LEFT and (scaled_away := scaled_away - 1) < 0:
                 detail = "it went away with its share, and was not scaled away"
                 findings = [unmeasured(each.resource, each.asked, Outcome.LOST, detail) for each in findings]
             for finding in findings:

@@ -49,7 +49,7 @@ def check_changes(scenario: Scenario, admitted: PodTemplate) -> list[str]:
         real = Hpa.on(admitted, written.spec, written.version)
         for step in scenario.steps:
             was, now = (_count_for(hpa, step, scenario.workload.replicas) for hpa in (written, real))
-            if was is not None and now is not None and _is_expected(step, was) and not _is_expected(step, now):
+            if step.expect and was and now and step.expect.accepts(was) and not step.expect.accepts(now):
                 return [
                     f"{changed}, so the load of step {step.name!r} calls for {now} here and not {was}: "
                     "write the load for these pods, or use a namespace that leaves them as they are"
@@ -84,8 +84,3 @@ def _count_for(hpa: Hpa, step: Step, first_count: int) -> int | None:
             total = shape.end * (pods if step.per_replica and not metric.external else 1) + hpa.baseline(metric) * pods
             counts.append(hpa.clamp(hpa.proposal(metric, total, pods)))
     return max(counts, default=None)
-
-
-def _is_expected(step: Step, count: int) -> bool:
-    goal = step.expect and step.expect.final_replicas
-    return not step.expect or (not step.expect.out_of_bounds(count) and (not goal or count in goal))

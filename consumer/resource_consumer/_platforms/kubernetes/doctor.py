@@ -9,7 +9,7 @@ import httpx
 
 from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.answers import Replica
-from ..._core.settings import Settings
+from ..._core.settings import TOKEN_VARIABLE, Settings
 from ..._core.units import format_duration, parse_duration
 from ..._errors import ConfigError
 from ..._kube.api import API_SERVICES, Api, ApiError
@@ -92,6 +92,8 @@ async def check_consumer(
         if (reply.status, reply.body) == upstream.LEASE_REJECTION:
             what = f"pod {replica.name} runs upstream's server, so its load cannot be verified"
             return [Caution(f"{what}: use resource-consumer's own image")]
+        if reply.status == 401 and b"token" in reply.body:
+            return [f"the consumer in pod {replica.name} refuses our token: put its own in {TOKEN_VARIABLE}"]
         answer = reply.excerpt[:300]
     except (NetworkError, TimeoutError) as error:
         answer = str(error) or "no reply"

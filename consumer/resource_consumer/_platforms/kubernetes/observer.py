@@ -21,6 +21,7 @@ class WorkloadObserver:
     def __init__(self, api: Api, stream: Stream, found: Preflight) -> None:
         self.pods, self.autoscaler = Pods(stream), found.autoscaler
         self._api, self._stream, self._found = api, stream, found
+        self.strangers: set[str] = set()  # pods that its selector matches, and that are not its own
         self._watches: list[Watch] = []
 
     async def start(
@@ -43,8 +44,11 @@ class WorkloadObserver:
             self.replacer.note_progress()
 
         def on_pod(pod_name: str, pod: Object | None) -> None:
-            for listener in (self.replacer.on_pod, *pod_listeners, pods.update):
-                listener(pod_name, pod)
+            is_strangers = bool(pod and not reference.owns(pod, found.kind))
+            self.strangers = self.strangers | {pod_name} if is_strangers else self.strangers - {pod_name}
+            for listener in (self.replacer.on_pod, *pod_listeners):  # these change pods, so they know only its own
+                listener(pod_name, None if is_strangers else pod)
+            pods.update(pod_name, pod)
             self.replacer.note_progress()
 
         def on_hpa(hpa_name: str, hpa: Object | None) -> None:

@@ -34,7 +34,7 @@ from .metrics_api_install import installed_metrics_api
 from .observer import WorkloadObserver
 from .own_workload import OwnWorkload
 from .preflight import Preflight, examine
-from .problems import report
+from .problems import Caution, report
 from .replacement import check_replacements
 
 
@@ -137,8 +137,16 @@ class Kubernetes(Platform):
 
     async def _check_pods(self, tasks: TaskGroup, stream: Stream, settings: Settings) -> list[str]:
         """What only running pods can tell."""
-        scenario, observer, pod, problems = self._scenario, self._observer, self._pods.template, []
+        scenario, observer, pod = self._scenario, self._observer, self._pods.template
+        problems: list[str] = []
         assert observer
+        if observer.strangers:
+            shared = (
+                f"the selector of {self._reference} also matches pod {min(observer.strangers)}, which is not its own"
+            )
+            if self._burners or any(step.replaces_pods for step in scenario.steps):
+                return [f"{shared} and must not be touched: give the two workloads selectors that do not overlap"]
+            problems.append(Caution(f"{shared}: an HPA counts that pod too"))
         if self._burners:
             await self._burners.sample(observer.selector)
             tasks.start_soon(self._burners.keep_sampling, observer.selector)

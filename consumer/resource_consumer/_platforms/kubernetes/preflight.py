@@ -14,6 +14,7 @@ from ..._kube.reference import Kind, Reference, find_kind
 from ..._runtime.tasks import gather
 from ..._scenario import checks
 from ..._scenario.scenario import Scenario
+from ..._workload.replacement import Strategy
 from ..._workload.template import PodTemplate
 from ..options import TargetOptions
 from . import admission, doctor, permissions, quota
@@ -110,7 +111,7 @@ async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkl
         found.pod = PodTemplate.of(admitted["spec"])
         found.problems += refusals + admission.check_changes(scenario, found.pod)
         if not refusals:
-            needed = quota.most_ready_pods(scenario.steps, scenario.workload.replicas)
+            needed = quota.most_ready_pods(scenario.steps, scenario.workload.replicas, scenario.workload.strategy)
             found.problems += await quota.check_quotas(api, found.namespace, found.pod, 0, needed)
             found.problems += await admission.check_neighbours(api, admitted)
             try:
@@ -153,7 +154,8 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bo
     if inject:
         found.problems += [*injection.check_loads(scenario.steps, found.autoscaler), *injection.check_pod(spec or {})]
     if found.pod:
-        existing, needed = scale["status"].get("replicas", 0), quota.most_ready_pods(scenario.steps, 0)
+        existing, strategy = scale["status"].get("replicas", 0), Strategy.of(kind.name, workload["spec"])
+        needed = quota.most_ready_pods(scenario.steps, existing, strategy)
         found.problems += map(Obstacle, await quota.check_quotas(api, found.namespace, found.pod, existing, needed))
 
     found.has_vpa_api = "items" in vpas

@@ -6,12 +6,18 @@ from ..._core.load import CPU, MEMORY
 from ..._core.units import parse_quantity
 from ..._kube.api import Api, Object
 from ..._scenario.steps import Step
+from ..._workload.replacement import Strategy
 from ..._workload.template import PodTemplate
 
 
-def most_ready_pods(steps: Sequence[Step], first_count: int) -> int:
-    goals = (step.expect.final_replicas for step in steps if step.expect and step.expect.ready)
-    return max([first_count, *(goal.low for goal in goals if goal)])
+def most_ready_pods(steps: Sequence[Step], first_count: int, strategy: Strategy) -> int:
+    count = most = first_count
+    for step in steps:
+        if step.rollout and strategy.must_surge(count):
+            most = max(most, count + 1)
+        if step.expect and step.expect.ready and (goal := step.expect.final_replicas):
+            count, most = goal.low, max(most, goal.low)
+    return most
 
 
 async def check_quotas(api: Api, namespace: str, pod: PodTemplate, existing: int, needed: int) -> list[str]:

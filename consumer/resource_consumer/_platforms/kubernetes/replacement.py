@@ -28,6 +28,8 @@ def check_replacements(steps: Sequence[Step], kind: Kind, workload: Object) -> I
                 f"step {step.name!r} would replace pods of your own {kind.name} {workload['metadata']['name']}: "
                 "if that is meant, add `allow: [disruption]` to the step"
             )
+        if step.rollout and workload["spec"].get("paused"):
+            yield f"step {step.name!r} has `rollout`, and the {kind.name} is paused: run `kubectl rollout resume` first"
     yield from check_rollouts(steps, kind.name, Strategy.of(kind.name, workload["spec"]))
 
 
@@ -50,6 +52,7 @@ class PodReplacer:
         if kill:
             oldest = sorted(self._living, key=lambda name: (not self._pods.by_name[name].ready, self._living[name]))
             self._killed |= {self._living[name][1] for name in oldest[:kill]}
+            self._stream.notice(f"deleting {', '.join(oldest[:kill]) or 'nothing, since there is no pod'}")
             self._tasks.start_soon(self._act, oldest[:kill])
         else:
             self._rollout = datetime.now(UTC).isoformat(timespec="milliseconds")

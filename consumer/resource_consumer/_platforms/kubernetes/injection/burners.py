@@ -71,7 +71,11 @@ class Burners:
 
     @property
     def in_ready_pods(self) -> dict[str, Burner]:
-        return {name: self.by_pod[name] for name, pod in sorted(self._pods.by_name.items()) if pod.ready}
+        return {
+            name: self.by_pod[name]
+            for name, pod in sorted(self._pods.by_name.items())
+            if pod.ready and name in self.by_pod
+        }
 
     def replicas(self) -> list[Replica]:
         return [self.replica(name) for name, burner in self.in_ready_pods.items() if burner.answers]
