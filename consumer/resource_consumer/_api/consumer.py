@@ -28,7 +28,7 @@ from .._runtime.tasks import running_loop
 from .._scenario.expectation import DEFAULT_WITHIN, Expectation, parse_range
 from .._scenario.inclusion import Paths
 from .._scenario.reader import ScenarioSource, read_scenario, read_setup
-from .._scenario.shapes import Shape
+from .._scenario.shapes import Line
 from .._scenario.steps import Step
 from .._views.log import log_event
 from .._views.outputs import FilePath, Outputs
@@ -266,7 +266,7 @@ class ResourceConsumer:
         if self._session.runner:
             raise ConfigError("a scenario is running on this ResourceConsumer, with a load of its own: wait for it")
         load, account = self._target(), self._accounts.of_target
-        shapes = {resource: Shape(level, level) for resource, level in load.levels.items()}
+        shapes = {resource: Line(level, level) for resource, level in load.levels.items()}
         step = Step("", shapes, 0, load.per_replica, frozenset(account.allow), expectation, failing=load.failing)
         verdict = await self._session.expect(step, account.first_round)
         if verdict.milestones:

@@ -11,7 +11,7 @@ from .._errors import ConfigError
 from .._scenario.inclusion import Paths
 from .._scenario.reader import read_scenario, read_setup
 from .._scenario.scenario import Scenario
-from .._scenario.shapes import Shape
+from .._scenario.shapes import Line
 from .._scenario.steps import Step
 
 _DEFAULT_DURATION = "30s"
@@ -67,5 +67,5 @@ def _step_from_flags(cpu: str | None, memory: str | None, metrics: Sequence[str]
     seconds = parse_duration(_DEFAULT_DURATION if duration is None else duration)
     if not seconds:
         raise ConfigError(f"--for {duration} leaves no time for any load: give a duration such as 10s")
-    shapes = {resource: Shape(level, level) for resource, level in levels.items()}
+    shapes = {resource: Line(level, level) for resource, level in levels.items()}
     return Step(describe_levels(levels), shapes, seconds)

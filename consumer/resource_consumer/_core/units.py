@@ -140,12 +140,17 @@ def parse_period(value: object) -> float:
     return seconds
 
 
-def parse_tolerance(value: object) -> float:
+def parse_share(value: object) -> float:
     text = str(value).strip()
-    if re.fullmatch(f"{_NUMBER}%?", text):
-        fraction = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-        if 0 < fraction < 1:
-            return fraction
+    if re.fullmatch(f"{_NUMBER}%?", text) and (share := float(text.rstrip("%")) / (100 if "%" in text else 1)) <= 1:
+        return share
+    raise ConfigError(f"{value!r} is not a share: write one from 0 to 1, as 0.4 or 40%")
+
+
+def parse_tolerance(value: object) -> float:
+    with suppress(ConfigError):
+        if 0 < (share := parse_share(value)) < 1:
+            return share
     raise ConfigError(f"{value!r} is not a tolerance: write a share above 0 and below 1, as 0.05 or 5%")
 
 

@@ -55,7 +55,7 @@ def stand_in_for(workload: KubeObject, hpa: HpaSpec, own: Workload, step_contain
     # A live release is within its HPA's range, whatever count it was installed with.
     replicas = 1 if spec.replicas is None else spec.replicas
     replicas = replicas and min(max(replicas, hpa.min_replicas), hpa.max_replicas)
-    given = {"startup": own.startup, "baseline": own.baseline}
+    given = {"startup": own.startup, "baseline": own.baseline, "capacity": own.capacity}
     made = StandIn(
         name=workload.name,
         kind=workload.kind if workload.kind in ("ReplicaSet", "StatefulSet") else "Deployment",  # type: ignore[arg-type]

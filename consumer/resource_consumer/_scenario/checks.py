@@ -10,6 +10,7 @@ from .._errors import ConfigError
 from .._workload.replacement import Strategy
 from .._workload.template import PodTemplate
 from .scenario import Scenario
+from .shapes import highest
 from .steps import Step
 
 
@@ -52,7 +53,7 @@ def check_limits(steps: Sequence[Step], pod: PodTemplate, most_replicas: int | N
             if resource not in step.shapes or replicas is None or allowed:
                 continue
             baseline = container.baseline.get(resource, 0) if container else 0
-            if (level := step.shapes[resource].at(1)) > (limit - baseline) * replicas:
+            if (level := highest(step.shapes[resource])) > (limit - baseline) * replicas:
                 each = "each replica is" if step.per_replica else f"at most {replicas} replicas are each"
                 yield (
                     f"step {step.name!r} asks for {format_amount(resource, level)} of {resource}, "

@@ -7,7 +7,7 @@ from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, label
 from .._core.units import format_amount, format_duration
 from .._parsing.documents import Document, Location
 from .schema import ABSENT, FAILING, Change, ScenarioFile, ScenarioStep
-from .shapes import ForReplicas, Level, Shape
+from .shapes import ForReplicas, Level, Line, Shape
 from .steps import Step
 
 MAX_STEPS = 10_000
@@ -56,13 +56,13 @@ class _Compiler:
         self._switch_per_replica(step, loads, at)
         self._container = self._container if step.container is None else step.container
 
-        shapes = {resource: Shape(level, level) for resource, level in self._held.items()}
+        shapes: dict[str, Shape] = {resource: Line(level, level) for resource, level in self._held.items()}
         for resource, load in loads.items():
             self._failing = self._failing | {resource} if load == FAILING else self._failing - {resource}
             if load == ABSENT:
                 shapes.pop(resource, None)
             else:
-                shapes[resource] = self._shape(resource, 0 if load == FAILING else load, at)
+                shapes[resource] = self._shape(resource, 0 if load == FAILING else load, step.duration or 0, at)
         if len(shapes) > MAX_RESOURCES:
             self._document.complain(at, f"holds more than the limit of {MAX_RESOURCES} metrics: make some `absent`")
             self._document.raise_problems()
@@ -103,16 +103,17 @@ class _Compiler:
                     (*at, "per_replica"), f"would change what the earlier {label(resource)} means: state it again here"
                 )
 
-    def _shape(self, resource: str, load: float | Change[float], at: Location) -> Shape:
+    def _shape(self, resource: str, load: float | Change[float], seconds: float, at: Location) -> Shape:
         if not isinstance(load, Change):
-            return Shape(load, load)
+            return Line(load, load)
         if load.ramp_to is not None:
-            return Shape(self._held.get(resource, 0) if load.ramp_from is None else load.ramp_from, load.ramp_to)
+            start = self._held.get(resource, 0) if load.ramp_from is None else load.ramp_from
+            return Line(start, load.ramp_to, 0 if start == load.ramp_to else seconds)
         assert load.replicas is not None
         if self._per_replica and not resource.startswith(EXTERNAL):
             self._document.complain(at, "{replicas: N} picks a total, so it cannot be per_replica: drop one of them")
         level = ForReplicas(load.replicas, self._replicas)
-        return Shape(level, level)
+        return Line(level, level)
 
 
 def _describe(resource: str, load: float | str | Change[float]) -> str:

@@ -20,7 +20,7 @@ from .schema import ScenarioFile, ScenarioStep
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
-_ABOUT_THE_TEST = {"startup", "baseline", "replicas"}
+_ABOUT_THE_TEST = {"startup", "baseline", "capacity", "replicas"}
 
 
 class Inclusion:

@@ -42,6 +42,7 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         written.hpa,
         written.model,
         [*([] if isinstance(source, Mapping) else [Path(source)]), *inclusion.files],
+        written.budget,
     )
 
 

@@ -16,8 +16,9 @@ from .._errors import ConfigError
 from .._manifests.stand_in import StandIn
 from .._workload.schema import Workload
 from .._workload.template import PodTemplate
+from .budget import Budget
 from .schema import ClusterTimings
-from .shapes import ForReplicas, Level
+from .shapes import ForReplicas, Level, Line
 from .steps import Step
 
 
@@ -34,6 +35,7 @@ class Scenario:
     hpa: HpaSpec | None = None
     timings: ClusterTimings = field(default_factory=ClusterTimings)
     files: Sequence[Path] = ()
+    budget: Budget = field(default_factory=Budget)
 
     @cached_property
     def pod(self) -> PodTemplate:
@@ -67,16 +69,21 @@ class Scenario:
 
         resolved = []
         for step, before in zip(self.steps, [None, *self.steps], strict=False):
-            shapes = {key: shape.resolved(partial(amount, key)) for key, shape in step.shapes.items()}
-            remarks, warnings = [], []
+            shapes = {
+                key: shape.resolved(partial(amount, key)) if isinstance(shape, Line) else shape
+                for key, shape in step.shapes.items()
+            }
+            remarks, warnings = [*step.remarks], [*step.warnings]
             for key, shape in step.shapes.items():
                 first = f"{label(key)} {format_amount(key, shapes[key].at(0))}"
                 if isinstance(shape.end, ForReplicas) and not (before and shape == before.shapes.get(key)):
                     remarks.append(f"chose {first}, which is what this HPA needs for {shape.end.count}")
-                if not shapes[key].is_level and step.duration <= period:
+                if isinstance(shape, Line) and 0 < shape.seconds <= period:
                     warnings.append(
                         f"a ramp over {format_duration(step.duration)} has only one tick at a period of "
                         f"{format_duration(period)}, so it stays at {first}: lengthen `for`, or shorten the period"
                     )
-            resolved.append(replace(step, shapes=shapes, remarks=remarks, warnings=warnings))
+            # There, load that the pods cannot hold is what is being measured.
+            allow = step.allow | {"saturation"} if step.replays_trace or self.budget.bounds_overload else step.allow
+            resolved.append(replace(step, shapes=shapes, allow=allow, remarks=remarks, warnings=warnings))
         return resolved

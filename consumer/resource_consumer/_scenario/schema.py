@@ -30,6 +30,7 @@ from .._parsing.validation import (
     scalar_or_mapping,
 )
 from .._workload.schema import Workload
+from .budget import Budget
 from .expectation import Expectation, Range, parse_range
 
 FORMAT_VERSION = 1
@@ -221,5 +222,6 @@ class ScenarioFile(StrictModel):
     manifests: str | list[str | dict[str, Any]] | None = Field(
         default=None, description="Files or folders, or the objects themselves, that supply the workload and its HPA."
     )
+    budget: Budget = Field(default_factory=Budget)
     model: ClusterTimings = Field(default_factory=ClusterTimings)
     steps: Annotated[list[ScenarioStep], Field(min_length=1)]

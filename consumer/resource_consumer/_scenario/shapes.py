@@ -1,8 +1,12 @@
-"""How one load moves during a step: a pure function of how far the step has come."""
+"""How one load moves during a step: a pure function of the time since the step began."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
+
+from .._core.units import TIME_ROUNDING
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,23 +21,108 @@ Level: TypeAlias = float | ForReplicas
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
-    """A straight line over the step's duration. A level has the same value at both ends."""
+class Line:
+    """A ramp that takes `seconds`. A level has the same value at both ends."""
 
     start: Level
     end: Level
+    seconds: float = 0.0
 
-    def at(self, progress: float) -> float:
+    def at(self, elapsed: float) -> float:
         assert not isinstance(self.start, ForReplicas)
         assert not isinstance(self.end, ForReplicas)
-        return self.end if progress >= 1 else self.start + (self.end - self.start) * progress
+        return self.end if elapsed >= self.seconds else self.start + (self.end - self.start) * elapsed / self.seconds
 
     @property
-    def is_level(self) -> bool:
-        return self.start == self.end
+    def peak(self) -> float:
+        return max(self.at(0), self.at(self.seconds), key=abs)
 
-    def resolved(self, amount: Callable[[Level], float]) -> "Shape":
-        return Shape(amount(self.start), amount(self.end))
+    def turns(self, first: int, last: int, period: float) -> Iterable[int]:
+        """The ticks from `first` up to `last`, counted from the step's start, that may differ from the one before."""
+        return _every_tick(self.seconds, first, last, period)
 
-    def scaled(self, factor: float) -> "Shape":
-        return Shape(self.at(0) * factor, self.at(1) * factor)
+    def resolved(self, amount: Callable[[Level], float]) -> Self:
+        return replace(self, start=amount(self.start), end=amount(self.end))
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, start=self.at(0) * factor, end=self.at(self.seconds) * factor)
+
+
+@dataclass(frozen=True, slots=True)
+class Wave:
+    """A sine that starts at `low`, and stays where it is once `seconds` have passed."""
+
+    low: float
+    high: float
+    every: float
+    seconds: float
+
+    def at(self, elapsed: float) -> float:
+        return self.low + (self.high - self.low) * math.sin(math.pi * min(elapsed, self.seconds) / self.every) ** 2
+
+    @property
+    def end(self) -> float:
+        return self.at(self.seconds)
+
+    @property
+    def peak(self) -> float:
+        return max(self.low, self.at(min(self.every / 2, self.seconds)), key=abs)
+
+    def turns(self, first: int, last: int, period: float) -> Iterable[int]:
+        return _every_tick(self.seconds, first, last, period)
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, low=self.low * factor, high=self.high * factor)
+
+
+@dataclass(frozen=True, slots=True)
+class Samples:
+    """`times` rise from 0. Each value holds until the next or, if `joined`, moves to it in a straight line."""
+
+    times: Sequence[float]
+    values: Sequence[float]
+    joined: bool = False
+    factor: float = 1.0
+
+    def at(self, elapsed: float) -> float:
+        times, values = self.times, self.values
+        index = max(bisect_right(times, elapsed + TIME_ROUNDING) - 1, 0)
+        value = values[index]
+        if self.joined and index + 1 < len(times):
+            value += (values[index + 1] - value) * (elapsed - times[index]) / (times[index + 1] - times[index])
+        return value * self.factor
+
+    @property
+    def seconds(self) -> float:
+        return self.times[-1]
+
+    @property
+    def end(self) -> float:
+        return self.values[-1] * self.factor
+
+    @property
+    def peak(self) -> float:
+        return max(self.values, key=abs) * self.factor
+
+    def turns(self, first: int, last: int, period: float) -> Iterable[int]:
+        within = range(bisect_left(self.times, (first - 1) * period), bisect_right(self.times, last * period))
+        if self.joined or len(within) > last - first:
+            return _every_tick(self.seconds, first, last, period)
+        ticks = dict.fromkeys(math.ceil((self.times[index] - TIME_ROUNDING) / period) for index in within)
+        return [tick for tick in ticks if first <= tick < last]
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, factor=self.factor * factor)
+
+
+# Each stays at its `end` once its `seconds` have passed.
+Shape: TypeAlias = Line | Wave | Samples
+
+
+def highest(shape: Shape) -> float:
+    """That the replicas must be able to hold. A ramp may start above that, since they take a while to follow it."""
+    return shape.at(shape.seconds) if isinstance(shape, Line) else shape.peak
+
+
+def _every_tick(seconds: float, first: int, last: int, period: float) -> range:
+    return range(first, min(last, math.ceil(seconds / period) + 1))

@@ -20,6 +20,7 @@ class Step:
     failing: frozenset[str] = frozenset()
     rollout: bool = False
     kill: int = 0
+    replays_trace: bool = False
     remarks: Sequence[str] = ()  # said when it starts
     warnings: Sequence[str] = ()  # said before the run, and again with its result
 
@@ -28,16 +29,15 @@ class Step:
         return self.rollout or bool(self.kill)
 
     def levels_at(self, elapsed: float) -> dict[str, float]:
-        progress = elapsed / self.duration if self.duration else 1.0
         levels: dict[str, float] = {
-            resource: round(shape.at(progress), None if resource in (CPU, MEMORY) else 3)
+            resource: round(shape.at(elapsed), None if resource in (CPU, MEMORY) else 3)
             for resource, shape in self.shapes.items()
         }
         # Even a step with no load has to show that its replicas are idle.
         return levels or {CPU: 0}
 
     def is_level_from(self, elapsed: float) -> bool:
-        return elapsed >= self.duration or all(shape.is_level for shape in self.shapes.values())
+        return all(elapsed >= shape.seconds or not shape.seconds for shape in self.shapes.values())
 
     def load_at(self, elapsed: float) -> Load:
         return Load(self.levels_at(elapsed), self.per_replica, "oom" in self.allow, self.container, self.failing)

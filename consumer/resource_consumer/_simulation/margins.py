@@ -12,6 +12,7 @@ from .._core.load import CPU, label
 from .._core.settings import Settings
 from .._core.units import format_amount, format_duration
 from .._scenario.scenario import Scenario
+from .._scenario.shapes import highest
 from .._scenario.steps import Step
 from .cluster import Phases
 from .simulator import Interrupted, Simulator
@@ -84,9 +85,9 @@ class MarginSearch:
         self._failed |= {simulator for simulator, other in shifted if other.result is not Result.PASSED}
         self._shifted = [simulator for simulator, other in shifted if not other.lost]
         for resource, shape in step.shapes.items():
-            if resource in self._read_by_hpa and (shape.start or shape.end):
+            if resource in self._read_by_hpa and shape.peak:
                 lower, higher = (_margin(before, step, resource, sign, ending, last) for sign in (-1, 1))
-                self._emit(self._describe_margin(event, resource, shape.at(1), lower, higher))
+                self._emit(self._describe_margin(event, resource, highest(shape), lower, higher))
         for message, warning in _compare_phases(step, ending, [other for _, other in shifted]):
             self._emit(StepAssessed(t=event.t, step=event.step, message=message, warning=warning))
 

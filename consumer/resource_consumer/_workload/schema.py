@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from .._core.load import CPU, EXTERNAL, MEMORY, METRIC
 from .._core.units import format_amount
-from .._parsing.validation import Count, Cpu, Memory, Seconds, StrictModel
+from .._parsing.validation import Count, Cpu, ExternalName, Memory, MetricName, MetricValue, Seconds, StrictModel
 from .replacement import Strategy
 from .template import DEFAULT_PORT, MAIN_CONTAINER, SIDECAR_CONTAINER, quantities
 
@@ -30,6 +31,27 @@ class Startup(Amounts):
     def _has_an_effect(self) -> Self:
         if bool(self.cpu or self.memory) != bool(self.duration) or not (self.duration or self.ready_after):
             raise ValueError("give an amount and a length, as {cpu: 800m, for: 40s}, or `ready_after`, or all three")
+        return self
+
+
+class Capacity(Amounts):
+    """What one pod can serve. For CPU and memory, that is by default its limit, or else its request."""
+
+    metrics: dict[MetricName, MetricValue] = Field(default_factory=dict)
+    external: dict[ExternalName, MetricValue] = Field(default_factory=dict)
+
+    @property
+    def levels(self) -> dict[str, float]:
+        levels = {
+            resource: amount for resource, amount in ((CPU, self.cpu), (MEMORY, self.memory)) if amount is not None
+        }
+        named = ((METRIC, self.metrics), (EXTERNAL, self.external))
+        return levels | {prefix + name: amount for prefix, amounts in named for name, amount in amounts.items()}
+
+    @model_validator(mode="after")
+    def _is_something(self) -> Self:
+        if any(amount <= 0 for amount in self.levels.values()):
+            raise ValueError("no number of pods would be enough: give amounts above zero")
         return self
 
 
@@ -68,6 +90,7 @@ class Workload(ContainerResources):
     pod: Resources | None = Field(default=None, description="Pod-level resources.")
     startup: Startup | None = None
     baseline: Amounts | None = Field(default=None, description="What each pod uses besides its share.")
+    capacity: Capacity | None = None
 
     @property
     def ready_after(self) -> float:

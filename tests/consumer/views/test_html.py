@@ -20,7 +20,7 @@ from resource_consumer._core.events import Outcome, Result
 from resource_consumer._run.options import RunOptions
 from resource_consumer._run.session import Session
 from resource_consumer._scenario.scenario import Scenario
-from resource_consumer._scenario.shapes import Shape
+from resource_consumer._scenario.shapes import Line
 from resource_consumer._scenario.steps import Step
 from resource_consumer._views.html import HtmlReport
 from resource_consumer._views.html.history import History
@@ -40,9 +40,9 @@ def virtual_run():
     async def run():
         platform, events = FakePlatform(*(FakeServer(cpu_limit=300, delay=0.002) for _ in range(3))), []
         steps = [
-            Step("warm up", {"cpu": Shape(150, 150), "memory": Shape(300 * MI, 300 * MI)}, 10),
-            Step("ramp", {"cpu": Shape(150, 550), "memory": Shape(300 * MI, 300 * MI)}, 20),
-            Step("too much", {"cpu": Shape(1200, 1200), "memory": Shape(450 * MI, 450 * MI)}, 10),
+            Step("warm up", {"cpu": Line(150, 150), "memory": Line(300 * MI, 300 * MI)}, 10),
+            Step("ramp", {"cpu": Line(150, 550, 20), "memory": Line(300 * MI, 300 * MI)}, 20),
+            Step("too much", {"cpu": Line(1200, 1200), "memory": Line(450 * MI, 450 * MI)}, 10),
         ]
 
         async def scale():

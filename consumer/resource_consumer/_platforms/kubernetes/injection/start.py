@@ -50,7 +50,7 @@ def check_room(burners: Burners, steps: Sequence[Step], most_replicas: int, stre
         yield f"a pod has room for {format_amount(MEMORY, least)} under its memory limit, and {needs}"
     for step in steps:
         for resource in rooms.keys() & step.shapes.keys() if "saturation" not in step.allow else ():
-            level, room = step.shapes[resource].at(1), max(rooms[resource])
+            level, room = step.shapes[resource].peak, max(rooms[resource])
             if level > room * (replicas := 1 if step.per_replica else most_replicas):
                 yield (
                     f"step {step.name!r} asks for {format_amount(resource, level)} of {resource}, and {replicas} x "

@@ -1,0 +1,33 @@
+"""A scenario's `budget`: upper bounds on the run's scores."""
+
+from typing import Annotated, TypeAlias
+
+from pydantic import Field
+
+from .._core.units import parse_share
+from .._parsing.validation import Count, Seconds, StrictModel, read_with
+
+_Share: TypeAlias = Annotated[float, read_with(parse_share)]
+
+
+class Budget(StrictModel):
+    """Upper bounds on the run's scores. A run that passes one fails."""
+
+    overloaded: Seconds | None = Field(default=None, description="Time in which a load is above the pods' capacity.")
+    longest_overload: Seconds | None = None
+    replica_hours: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    peak_replicas: Count | None = None
+    changes: Count | None = None
+    reversals: Count | None = None
+    cpu_slack: _Share | None = None
+    memory_slack: _Share | None = None
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        """By the scores' own keys."""
+        given = {key: bound for key, bound in self if bound is not None}
+        return {f"{key}_seconds" if "overload" in key else key: bound for key, bound in given.items()}
+
+    @property
+    def bounds_overload(self) -> bool:
+        return (self.overloaded, self.longest_overload) != (None, None)
