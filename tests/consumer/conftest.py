@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from resource_consumer._simulation import repeats
 from tests.consumer.virtual_time import VirtualTimeLoop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -11,3 +12,10 @@ settings.load_profile("seeded")
 def anyio_backend():
     """Virtual time. Modules with real processes and sockets use `real_time` instead."""
     return "asyncio", {"loop_factory": VirtualTimeLoop}
+
+
+@pytest.fixture(autouse=True)
+def _fewer_seeds(request, monkeypatch):
+    """Most tests are about the typical run, which a few seeds find."""
+    if "all_seeds" not in request.keywords:
+        monkeypatch.setattr(repeats, "MOST_RUNS", 11)

@@ -6,71 +6,85 @@ from contextlib import asynccontextmanager
 import anyio
 
 from resource_consumer._core.answers import Replica
-from resource_consumer._core.events import ReplacementChanged, ReplicaChanged, ScaleChanged
+from resource_consumer._core.events import ReplacementChanged, ReplicaChanged, ScaleChanged, StepStarted, TickSent
+from resource_consumer._core.load import Load
 from resource_consumer._platforms.base import Platform
 from resource_consumer._platforms.store import STORE, Store
 from resource_consumer._runtime.tasks import background
-from resource_consumer._simulation.cluster import Cluster, Observer, Phases
+from resource_consumer._simulation.cluster import Cluster, ClusterObserver
+from resource_consumer._simulation.server import ModelledServer
 from resource_consumer._simulation.status import Status
 
 
 class ServerChannel:
     additive = False
 
-    def __init__(self, now, cluster, server):
-        self.now, self.cluster, self.server = now, cluster, server
+    def __init__(self, now, server, container, startup_ends_at):
+        self.now, self.server, self.container, self.startup_ends_at = now, server, container, startup_ends_at
 
     async def send(self, share, sequence, remaining, *, off_grid=False):
+        if self.server.startup and self.now() >= self.startup_ends_at:
+            self.server.imitate(self.startup_ends_at, self.container.baseline, {})
         reading = self.server.reading(self.now())
-        if self.server.hold(self.now(), share.levels):
-            self.cluster.changed_at = self.now()
+        self.server.hold(self.now(), share.levels)
         return reading
 
 
-class Virtual(Platform, Observer):
+class Virtual(Platform, ClusterObserver):
+    """Each pod has a server of its own, which the session measures. The HPA reads the cluster's account of the load."""
+
     description = "a modelled cluster"
     external_store = STORE
 
-    def __init__(self, scenario):
+    def __init__(self, scenario, seed=0):
         super().__init__()
-        self.scenario, self.autoscaler, self.store = scenario, scenario.autoscaler, Store()
+        self.scenario, self.seed, self.autoscaler, self.store = scenario, seed, scenario.autoscaler, Store()
 
     @asynccontextmanager
     async def open(self, stream, settings):
         self.stream, self.status = stream, Status(self.autoscaler, self.scenario.timings)
-        self.cluster = Cluster(self.scenario, Phases(), self)
+        self.cluster, self.step = Cluster(self.scenario, self.seed, self), None
         self.status.start(stream.emit)
-        self.cluster.start()
+        self.cluster.pods.start()
         async with background() as tasks:
             tasks.start_soon(self.keep_time, anyio.current_time())
-            yield
+            with stream.listening(self.follow_load):
+                yield
+
+    def follow_load(self, event):
+        if isinstance(event, StepStarted):
+            self.step = self.scenario.steps[event.step]
+        elif isinstance(event, TickSent):
+            self.cluster.hold(event.due, Load(event.levels, container=self.step.container, failing=self.step.failing))
 
     async def keep_time(self, origin):
         while True:
-            due = min(self.cluster._upcoming())
+            due = min(self.cluster.next_sync, self.cluster.pods.next_change)
             with anyio.CancelScope() as self.sleeping:
                 await anyio.sleep_until(origin + due)
-            if self.sleeping.cancel_called:
-                continue
-            if (external := self.store.held.readable()) != self.cluster.external:
-                self.cluster.external, self.cluster.changed_at = external, due
-            self.cluster.advance(due)
+            if not self.sleeping.cancel_called:
+                self.cluster.advance(due)
 
     def check_steps(self, steps):
         pass
 
     def replicas(self, container=""):
         name = self.scenario.pod.find(container).name
-        return [Replica(f"{pod.name}/{name}", name) for pod in self.cluster.pods[: self.cluster.ready]]
+        return [Replica(f"pod-{number}/{name}", f"{number}/{name}") for number in self.cluster.pods.numbers()]
 
     def connect(self, replica, settings):
         if replica == STORE:
             return self.store
-        pod = next(pod for pod in self.cluster.pods if pod.name == replica.name.partition("/")[0])
-        return ServerChannel(self.stream.clock.now, self.cluster, pod.servers[replica.url])
+        (number, name), now = replica.url.split("/"), self.stream.clock.now
+        (batch,) = (each for each in self.cluster.pods.batches if 0 <= int(number) - each.number < each.count)
+        container = self.scenario.pod.find(name)
+        server = ModelledServer.start(now(), self.scenario.pod.limits_of(container), 0)
+        server.imitate(now(), container.baseline, container.startup if now() < batch.startup_ends_at else {})
+        return ServerChannel(now, server, container, batch.startup_ends_at)
 
-    def pod_changed(self, now, pod, change):
-        self.stream.emit(ReplicaChanged(t=now, replica=pod.name, change=change))
+    def pods_changed(self, now, numbers, change):
+        for number in numbers:
+            self.stream.emit(ReplicaChanged(t=now, replica=f"pod-{number}", change=change))
 
     def scale_changed(self, now, desired, ready):
         self.stream.emit(ScaleChanged(t=now, desired=desired, ready=ready))

@@ -86,6 +86,7 @@ class RunStarted(Event):
     steps: list[str] = field(default_factory=list)
     scenario: dict[str, Any] | None = None
     predicted: bool = False  # nothing ran: every figure is a model's prediction
+    least_seconds: float = 0.0  # that its steps take
 
 
 @dataclass(slots=True, kw_only=True)
@@ -221,6 +222,29 @@ class TickSent(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class LoadForeseen(Event):
+    """Stands for all that a long prediction sent up to `t`. Each level lasts from its time to the next.
+
+    It all arrived, up to the `limits` of the ready pods together.
+    """
+
+    kind = "load_foreseen"
+    times: list[float]
+    levels: dict[str, list[float]]
+    limits: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class PodDescribed(Event):
+    """What the scores go by from here on, for each pod."""
+
+    kind = "pod_described"
+    capacity: dict[str, float]
+    requests: dict[str, float]
+    baseline: dict[str, float]
+
+
+@dataclass(slots=True, kw_only=True)
 class TicksMissed(Event):
     kind = "ticks_missed"
     first: int
@@ -342,4 +366,4 @@ class RunEnded(Event):
     exit_status: int
     cause: str = ""
     message: str = ""
-    pass_chance: float | None = None  # of a prediction: the share of its runs, each with other phases, that pass
+    pass_chance: float | None = None  # of a prediction: the share of its runs, each with another seed, that pass

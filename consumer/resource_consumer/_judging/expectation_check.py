@@ -136,6 +136,15 @@ class ExpectationCheck:
         return min((time for time in times if time > now + TIME_ROUNDING), default=math.inf)
 
     @property
+    def is_only_watching(self) -> bool:
+        """Whether the HPA has read the load, and only a change of the count can now decide before the step ends."""
+        informed = not self.reading or self.reading.informed
+        at_rest = (
+            self._reached_at is not None and not self.expected.settled and (self._met or not self.expected.has_goal)
+        )
+        return informed and at_rest and not (self._failure or self._void)
+
+    @property
     def _due(self) -> float:
         return self._start + self.expected.within
 

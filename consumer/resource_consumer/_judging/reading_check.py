@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterator
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import Metric
-from .._core.events import ApplicationRead, AutoscalerRead, Event, LoadJudged, Outcome, ScaleChanged, TickSent
+from .._core.events import (
+    ApplicationRead,
+    AutoscalerRead,
+    Event,
+    LoadForeseen,
+    LoadJudged,
+    Outcome,
+    ScaleChanged,
+    TickSent,
+)
 from .._core.load import CPU, MEMORY, Load, label
 from .._core.settings import Settings
 from .._core.units import format_amount
@@ -47,6 +56,9 @@ class ReadingCheck:
         self._update(start)
 
     def __call__(self, event: Event) -> None:
+        if isinstance(event, LoadForeseen):
+            self._levels = {resource: levels[-1] for resource, levels in event.levels.items()}
+            return
         if isinstance(event, TickSent) and not self._load.per_replica and event.levels != self._levels:
             self._levels = event.levels
         elif isinstance(event, TickSent) and self._load.per_replica and event.replicas:

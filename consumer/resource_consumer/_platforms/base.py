@@ -18,6 +18,7 @@ from .._runtime.stream import Stream
 from .._scenario.expectation import Expectation
 from .._scenario.steps import Step
 from .._wire.channel import Channel, HttpChannel
+from .._workload.template import PodTemplate
 
 _CRASH_LOOP_SECONDS = 15.0
 
@@ -87,6 +88,11 @@ class Platform(ABC):
     def replicas(self, container: str = "") -> list[Replica]:
         """The set as last seen, in a stable order. It never waits: discovery runs beside the clock."""
         return self._replicas
+
+    @property
+    def pod(self) -> PodTemplate | None:
+        """Where it knows better than the scenario does."""
+        return None
 
     @property
     def awaited(self) -> int:

@@ -45,6 +45,7 @@ class RecordedRun:
             steps=[step.name for step in self.scenario.steps],
             scenario=self.scenario.source,
             predicted=predicted,
+            least_seconds=self.scenario.least_seconds,
         )
         verdict, status = Verdict(Result.PASSED), 0
         with self._outputs.open(self.summary, self.files) as listeners, self.stream.listening(*listeners):

@@ -4,16 +4,18 @@ from collections.abc import Callable
 
 import anyio.lowlevel
 
-from .._core.events import CountConfirmed, Event, Listener, ReplacementChanged, StepEnded
+from .._core.events import CountConfirmed, Event, Listener, ReplacementChanged, StepEnded, StepStarted, TickSent
 from .._errors import ConfigError
+from .._judging.budget_check import BudgetCheck
 from .._judging.platform_state import PlatformState
 from .._judging.step_check import StepCheck
 from .._judging.step_runner import StepRunner
 from .._judging.verdict import Verdict
 from .._platforms.targets import choose_platform
-from .._scenario.checks import check_metric_names, refuse
+from .._scenario.checks import check_budget, check_metric_names, refuse
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
+from .._workload.template import PodTemplate
 from .background_load import BackgroundLoad
 from .options import RunOptions
 from .recorded_run import RecordedRun
@@ -30,22 +32,30 @@ class Session(RecordedRun):
         self.load = BackgroundLoad(self.platform, self.settings, self.stream, self.state)
         self.state.reading_patience = scenario.timings.reading_patience
         self.runner: StepRunner | None = None
+        self._described: str | None = None  # the container that the scores go by
 
     async def run(self) -> list[StepEnded]:
         """The whole scenario. Returns each step's verdict if all passed, or raises the error that outranks the rest."""
         runner = self._new_runner(load_follows=False)
+        budget = BudgetCheck(self.scenario)
         with self.recording(self.platform.description, self.stream.clock.now):
-            with self.stream.listening(runner, details=False), runner.concluding(self.stream.clock.now):
+            with self.stream.listening(runner, budget, details=False), runner.concluding(self.stream.clock.now):
                 async with self.load.sending(runner.load_at, lambda: self._prepare(runner, self.scenario)):
                     await self._wait_until(runner.is_done, runner)
+                    if self.scenario.budget.bounds:
+                        await self._confirm()  # the scores rest on the watches
             await anyio.lowlevel.checkpoint()  # a signal may have come meanwhile
             runner.raise_worst()
+            if self.scenario.budget.bounds:
+                budget.verdict().raise_unless_passed()
         return runner.verdicts
 
     async def run_steps(self, scenario: Scenario) -> list[StepEnded]:
         """On a load that is already being sent. Its program gives way to `runner` for as long as that has steps."""
         if self.runner:
             raise ConfigError("a scenario is already running on this ResourceConsumer: wait for it")
+        if scenario.budget.bounds:
+            raise ConfigError("a budget is for a whole run: pass this scenario to the function run_scenario")
         runner = self._new_runner(load_follows=True)
         self._prepare(runner, scenario)
         self.runner = runner
@@ -60,6 +70,16 @@ class Session(RecordedRun):
     def _act_on(self, event: Event) -> None:
         if isinstance(event, ReplacementChanged) and event.under_way:
             self.platform.replace_pods(event.kill)
+        elif isinstance(event, StepStarted | TickSent):
+            steps = self.runner.steps if self.runner else self.scenario.steps
+            container = steps[event.step].container if isinstance(event, StepStarted) else self._described or ""
+            if container != self._described:
+                self._described = container
+                self.stream.emit(self.scenario.describe_pod(event.t, self._pod, container))
+
+    @property
+    def _pod(self) -> PodTemplate:
+        return self.platform.pod or self.scenario.pod
 
     def _new_runner(self, *, load_follows: bool) -> StepRunner:
         return StepRunner((), self.state, self.settings, self.stream.emit, load_follows=load_follows)
@@ -70,7 +90,7 @@ class Session(RecordedRun):
         hpa = self.scenario.autoscaler if self.platform.caveat else self.platform.autoscaler
         runner.steps = steps = scenario.resolve(hpa, self.settings.period)
         self.platform.check_steps(steps)
-        refuse(check_metric_names(steps, hpa))
+        refuse([*check_metric_names(steps, hpa), *check_budget(scenario, self._pod)])
         self.platform.check_expectations((step.expect for step in steps), self.stream)
         self.warn_about(steps)
 

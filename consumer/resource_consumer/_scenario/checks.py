@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from .._autoscaling.hpa.arithmetic import Hpa
-from .._core.load import EXTERNAL, MEMORY, label
+from .._core.load import CPU, EXTERNAL, MEMORY, label
 from .._core.units import MAX_MEMORY, format_amount
 from .._errors import ConfigError
 from .._workload.replacement import Strategy
@@ -73,6 +73,20 @@ def check_workload(scenario: Scenario) -> Iterator[str]:
         each.get(MEMORY, 0) for each in (pod.default.baseline, pod.default.startup)
     ):
         yield f"a pod would be killed at its limit of {format_amount(MEMORY, limit)} as it starts: lower startup.memory"
+
+
+def check_budget(scenario: Scenario, pod: PodTemplate | None) -> Iterator[str]:
+    """A score that is not known would keep any bound."""
+    bounds = scenario.budget.bounds
+    pods = {name: scenario.describe_pod(0, pod, name) for name in {step.container for step in scenario.steps}}
+    driven = {resource: pods[step.container] for step in scenario.steps for resource in step.shapes}
+    if scenario.budget.bounds_overload and not any(resource in each.capacity for resource, each in driven.items()):
+        loads = " or ".join(map(label, driven)) or "any load"
+        yield f"the budget bounds overload, and nothing says how much {loads} a pod can serve: set workload.capacity"
+    for resource in (CPU, MEMORY):
+        known = any(each.requests.get(resource) and resource in {*driven, *each.baseline} for each in pods.values())
+        if f"{resource}_slack" in bounds and not known:
+            yield f"the budget bounds {resource}_slack, which needs a request and a load of {resource}: add them"
 
 
 def check_rollouts(steps: Sequence[Step], kind: str, strategy: Strategy) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.solver import load_for
 from .._autoscaling.hpa.spec import HpaSpec
-from .._core.events import Notice
+from .._core.events import Notice, PodDescribed
 from .._core.load import label
 from .._core.units import format_amount, format_duration
 from .._errors import ConfigError
@@ -47,12 +47,31 @@ class Scenario:
         return Hpa.on(self.pod, self.hpa, self.timings.kubernetes) if self.hpa else None
 
     @property
+    def least_seconds(self) -> float:
+        return sum(step.least_seconds for step in self.steps)
+
+    @property
     def is_from_manifests(self) -> bool:
         return isinstance(self.workload, StandIn)
 
     @property
     def expects_recommendation(self) -> bool:
         return any(step.expect and step.expect.recommendation for step in self.steps)
+
+    def describe_pod(self, now: float, pod: PodTemplate | None, container: str) -> PodDescribed:
+        """`pod` is as the platform has it."""
+        capacity: dict[str, float] = {}
+        loaded = pod and pod.find(container)
+        if pod and loaded:
+            most = {**pod.requests, **loaded.requests, **pod.limits_of(loaded)}
+            capacity = {key: left for key, amount in most.items() if (left := amount - loaded.baseline.get(key, 0)) > 0}
+        requests = {
+            key: amount for (name, key), amount in (pod.requests_seen_by_hpa() if pod else {}).items() if not name
+        }
+        capacity |= self.workload.capacity.levels if self.workload.capacity else {}
+        return PodDescribed(
+            t=now, capacity=capacity, requests={**requests}, baseline={**pod.default.baseline} if pod else {}
+        )
 
     def resolve(self, autoscaler: Hpa | None, period: float = 0.0) -> list[Step]:
         """The steps with an amount in place of every `{replicas: N}`, and with what to say about them."""

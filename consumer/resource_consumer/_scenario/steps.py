@@ -28,6 +28,10 @@ class Step:
     def replaces_pods(self) -> bool:
         return self.rollout or bool(self.kill)
 
+    @property
+    def least_seconds(self) -> float:
+        return max(self.duration, self.expect.not_before + self.expect.hold if self.expect else 0)
+
     def levels_at(self, elapsed: float) -> dict[str, float]:
         levels: dict[str, float] = {
             resource: round(shape.at(elapsed), None if resource in (CPU, MEMORY) else 3)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .._core.load import MEMORY
 from .._core.units import MAX_REPLICAS
-from .._scenario.checks import check_containers, check_metric_names, check_requests, check_workload
+from .._scenario.checks import check_budget, check_containers, check_metric_names, check_requests, check_workload
 from .._scenario.scenario import Scenario
 
 
@@ -15,6 +15,7 @@ def check_predictable(scenario: Scenario) -> Iterator[str]:
         yield f"the workload has {scenario.workload.replicas} replicas, above the model's {MAX_REPLICAS}: give fewer"
     yield from check_requests(scenario.autoscaler, scenario.pod, from_scenario=not scenario.is_from_manifests)
     yield from check_workload(scenario)
+    yield from check_budget(scenario, scenario.pod)
     yield from check_containers(scenario.steps, scenario.pod)
     yield from check_metric_names(scenario.steps, scenario.autoscaler)
     if scenario.autoscaler and scenario.autoscaler.predates_own_tolerance and scenario.autoscaler.spec.tolerances:

@@ -60,6 +60,6 @@ def single_values(
     values = external
     for metric in metrics:
         if metric.object:
-            parts = [sample.value for pod in pods if (sample := pod.samples.get((None, metric.load)))]
+            parts = [sample.value * pod.count for pod in pods if (sample := pod.samples.get((None, metric.load)))]
             values = {**values, metric.load: math.fsum(parts)} if parts else values
     return values

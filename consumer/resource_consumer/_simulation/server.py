@@ -12,6 +12,12 @@ from .sampling import Usage
 IDLE_CPU = 1
 
 
+def ceilings(limits: Mapping[str, int]) -> dict[str, int]:
+    """The most that a server uses under these limits."""
+    memory = limits.get(MEMORY, MAX_MEMORY)
+    return {CPU: limits.get(CPU, MAX_AMOUNT), MEMORY: max(0, memory - max(memory // 50, 8 * MIB))}
+
+
 @dataclass(slots=True)
 class _Span:
     """From `start` until the levels change. The integrals are in millicore-seconds, up to `start`."""
@@ -39,9 +45,13 @@ class ModelledServer:
 
     @classmethod
     def start(cls, now: float, limits: Mapping[str, int], remembers: float) -> "ModelledServer":
-        limit = limits.get(MEMORY, MAX_MEMORY)
-        ceilings = {CPU: limits.get(CPU, MAX_AMOUNT), MEMORY: max(0, limit - max(limit // 50, 8 * MIB))}
-        return cls(now, remembers, limit, ceilings, (_Span(now, {}, IDLE_CPU, IDLE_MEMORY, 0.0, 0.0),))
+        return cls(
+            now,
+            remembers,
+            limits.get(MEMORY, MAX_MEMORY),
+            ceilings(limits),
+            (_Span(now, {}, IDLE_CPU, IDLE_MEMORY, 0.0, 0.0),),
+        )
 
     def imitate(self, now: float, baseline: Mapping[str, int], startup: Mapping[str, int]) -> None:
         self.baseline, self.startup = baseline, startup

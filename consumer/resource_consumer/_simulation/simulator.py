@@ -6,40 +6,69 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from .._autoscaling.hpa.controller import Decision
-from .._core.events import Event, Listener, ReplacementChanged, ReplicaChanged, RequestEnded, ScaleChanged, TickSent
+from .._core.events import (
+    Event,
+    Listener,
+    ReplacementChanged,
+    ReplicaChanged,
+    RequestEnded,
+    ScaleChanged,
+    StepStarted,
+    TickSent,
+)
 from .._core.load import CPU, EXTERNAL, STORE_NAME, Load
 from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING
+from .._judging.budget_check import BudgetCheck
 from .._judging.delivery.judge import Judge, Round
 from .._judging.delivery.meter import CPU_WINDOW
 from .._judging.platform_state import PlatformState
+from .._judging.reading_check import USUAL_LAG
 from .._judging.step_runner import StepRunner
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
-from .cluster import Cluster, Observer, Phases, Pod
+from .cluster import Cluster, ClusterObserver
+from .fast_forward import FastForward
 from .findings import foreseen_findings
 from .status import Status
+
+_MOST_DETAILED_TICKS = 1500
+_LEAST_TICKS_TO_HURRY = 12
+
+
+def is_long(scenario: Scenario, settings: Settings) -> bool:
+    return scenario.least_seconds / settings.period > _MOST_DETAILED_TICKS
 
 
 class Interrupted(BaseException):
     """Nobody waits for the result any more."""
 
 
-class Simulator(Observer):
-    """With a `listener`, it gives every event of a live run. Without, it skips the ticks that only repeat the last."""
+class Simulator(ClusterObserver):
+    """With a `listener` it gives every event of a live run, unless that is long. Otherwise it skips what it can.
+
+    `counts` has the time and the desired count at each change, if there is no listener to tell.
+    """
 
     def __init__(
         self,
         scenario: Scenario,
         settings: Settings,
-        phases: Phases,
+        seed: int,
         listener: Listener | None = None,
         interrupted: Callable[[], object] = bool,
+        *,
+        detailed: bool | None = None,
     ) -> None:
         assert scenario.autoscaler
         self.now = 0.0
+        self.counts: list[tuple[float, int]] = []
+        self.budget = BudgetCheck(scenario) if scenario.budget.bounds else None
         self.state = PlatformState(lambda: scenario.autoscaler)
         self.state.reading_patience = scenario.timings.reading_patience
+        self._scenario, self._ticks_judged = scenario, 0
+        self._detailed = bool(listener and not is_long(scenario, settings)) if detailed is None else detailed
+        self._fast_forward: FastForward | None = None
         self._pod = scenario.pod
         self._settings = settings
         self._listener = listener
@@ -50,19 +79,19 @@ class Simulator(Observer):
         self._replacement: ReplacementChanged | None = None  # to follow the tick that begins its step
         self._recent_cpu: tuple[tuple[float, int], ...] = ()  # what the ticks of the last window sent, and when
         self._status = Status(scenario.autoscaler, scenario.timings)
-        self._cluster = Cluster(scenario, phases, self)
+        self._cluster = Cluster(scenario, seed, self)
 
     def fork(self) -> "Simulator":
         twin = copy.copy(self)
         twin.state, twin._cluster = self.state.copy(), self._cluster.fork(twin)
-        twin._status = self._status.copy()
+        twin._status, twin.counts, twin.budget = self._status.copy(), [], None
         return twin
 
     def run(self, steps: Sequence[Step], *, load_follows: bool = False) -> StepRunner:
         period, cluster = self._settings.period, self._cluster
         if not self._runner:
             self._status.start(self._emit)
-            cluster.start()
+            cluster.pods.start()
         runner = self._runner = StepRunner(steps, self.state, self._settings, self._emit, load_follows=load_follows)
         self._judge = Judge(self._settings, self.state, self._emit)
         sent: Round | None = None
@@ -76,7 +105,11 @@ class Simulator(Observer):
                     if self._replacement:
                         cluster.replace_pods(self.now, self._replacement.kill)
                         self._replacement = None
-                    skipping = not self._listener and self._only_repeats(runner)
+                    if not self._detailed and (last := self._end_of_the_middle(runner)):
+                        self._hurry(runner, last)
+                        sent = None
+                        continue
+                    skipping = not self._detailed and self._only_repeats(runner)
                 if runner.is_done(self.now):
                     break
                 deadline, next_tick = runner.next_deadline(self.now), self._tick * period
@@ -89,6 +122,35 @@ class Simulator(Observer):
                 self._close(sent)
         return runner
 
+    def _end_of_the_middle(self, runner: StepRunner) -> int:
+        """The step's own tick up to which nothing needs judging, or 0. Its beginning and its end give the verdict."""
+        step, check, period = runner.current.step, runner.current.check, self._settings.period
+        ending = max(3 * period, 2 * CPU_WINDOW, 2 * USUAL_LAG if step.expect else 0)
+        last = math.floor((step.duration - ending) / period)
+        if last - (self.now - check.start) / period < _LEAST_TICKS_TO_HURRY or step.per_replica or self.state.replacing:
+            return 0
+        waits = check.expectation and not check.expectation.is_only_watching
+        return last if check.delivery.is_steady and not waits else 0
+
+    def _hurry(self, runner: StepRunner, last: int) -> None:
+        check, period, cluster = runner.current.check, self._settings.period, self._cluster
+        origin = round(check.start / period)
+        self._fast_forward = FastForward(cluster, self._pod, runner.current.step, origin, period, self._tell)
+        watched = check.expectation
+
+        def must_stop(now: float) -> object:
+            return self._interrupted() or (watched and not watched.is_only_watching)
+
+        cluster.hurried = True
+        self.now, tick = self._fast_forward.run(self.now, self._tick - origin, last, must_stop)
+        self._tick, self._fast_forward, cluster.hurried = origin + tick, None, False
+        self._recent_cpu, self._joined, self._replicas = (), self._tick, cluster.pods.ready
+
+    @property
+    def work(self) -> float:
+        """Done so far, in ticks that are judged."""
+        return self._ticks_judged + self._cluster.syncs_run / 5 + 10
+
     def _only_repeats(self, runner: StepRunner) -> bool:
         check, settled = runner.current.check, self.now - self._settings.period - CPU_WINDOW
         return (
@@ -98,12 +160,13 @@ class Simulator(Observer):
         )
 
     def _send(self, load: Load, previous: Round | None) -> Round:
-        now, tick, replicas = self.now, self._tick, self._cluster.ready
+        now, tick, replicas = self.now, self._tick, self._cluster.pods.ready
+        self._ticks_judged += 1
         self._cluster.hold(now, load)
         self._emit(TickSent(t=now, round=tick, tick=tick, due=now, replicas=replicas, levels=load.totals(replicas)))
-        if self._listener:
+        if self._detailed:
             own, external = load.divide()
-            names = self._names(load, replicas) if own.levels else []
+            names = self._names(load) if own.levels else []
             self._report_requests(names + [STORE_NAME] * (bool(external.levels) or STORE_NAME in self._linked))
         if previous:
             self._close(previous)
@@ -116,9 +179,9 @@ class Simulator(Observer):
         self._tick += 1
         return Round(tick, tick, now, load, replicas)
 
-    def _names(self, load: Load, replicas: int) -> list[str]:
+    def _names(self, load: Load) -> list[str]:
         suffix = "" if self._pod.find(load.container) is self._pod.default else f"/{load.container}"
-        return [pod.name + suffix for pod in self._cluster.pods[:replicas]]
+        return [f"pod-{number}{suffix}" for number in self._cluster.pods.numbers()]
 
     def _report_requests(self, receivers: list[str]) -> None:
         for name in dict.fromkeys(receivers + self._linked):
@@ -138,7 +201,7 @@ class Simulator(Observer):
             level = self._mean_cpu(since) if resource == CPU and 0 <= since < first else level
             shares = resource, level, sent.load.per_replica, sent.replicas
             total, each = foreseen_findings(*shares, limits, baseline, self._settings, too_soon=since < self._joined)
-            named = list(zip(names, each, strict=False)) if self._listener else []
+            named = list(zip(names, each, strict=False)) if self._detailed else []
             self._judge.publish(self.now, sent, self.now, total, named, max(0, min(first, since)))
 
     def _mean_cpu(self, since: int) -> int:
@@ -146,20 +209,36 @@ class Simulator(Observer):
         spans = pairwise([*self._recent_cpu, (self.now, 0)])
         return round(sum(cpu * max(0.0, end - max(at, start)) for (at, cpu), (end, _) in spans) / (self.now - start))
 
-    def pod_changed(self, now: float, pod: Pod, change: str) -> None:
-        if self._listener or self._pod.default.startup:
-            self._emit(ReplicaChanged(t=now, replica=pod.name, change=change))
+    def pods_changed(self, now: float, numbers: range, change: str) -> None:
+        # The judging of start-up needs to know when the newest pod came.
+        for number in numbers if self._detailed else numbers[-1:] if self._pod.default.startup else ():
+            self._emit(ReplicaChanged(t=now, replica=f"pod-{number}", change=change))
 
     def scale_changed(self, now: float, desired: int, ready: int) -> None:
+        if not self._listener and desired != (self.counts[-1][1] if self.counts else None):
+            self.counts.append((now, desired))
         self._emit(ScaleChanged(t=now, desired=desired, ready=ready))
 
     def replaced(self, now: float) -> None:
         self._emit(ReplacementChanged(t=now, under_way=False))
 
     def decided(self, now: float, current: int, decision: Decision) -> bool:
+        if self._fast_forward and decision.replicas == current and self._status.reads_as_well(decision):
+            return False
         return self._status.update(self._emit, now, current, decision)
 
     def _emit(self, event: Event) -> None:
+        if self._fast_forward:
+            self._fast_forward.tell(event.t)
+        self._tell(event)
+        if type(event) is StepStarted and self._runner and (self._listener or self.budget):
+            step = self._runner.steps[event.step]
+            if not event.step or step.container != self._runner.steps[event.step - 1].container:
+                self._tell(self._scenario.describe_pod(event.t, self._pod, step.container))
+
+    def _tell(self, event: Event) -> None:
+        if self.budget:
+            self.budget(event)
         if self._listener:
             self._listener(event)
         if type(event) is ReplacementChanged and event.under_way:

@@ -41,6 +41,10 @@ class Status:
         for metric in self._autoscaler.spec.metrics:
             emit(self._reading(0.0, MetricRead(metric, problem="there has been no sync")))
 
+    def reads_as_well(self, decision: Decision) -> bool:
+        """Whether the same metrics could be read as when it last said so."""
+        return [not read.problem for read in decision.reads] == [not read.problem for read in self._reads]
+
     def update(self, emit: Listener, now: float, current: int, decision: Decision) -> bool:
         """Returns whether a reading changed."""
         changed = [read for read, before in zip_longest(decision.reads, self._reads) if read and read != before]

@@ -54,7 +54,8 @@ def unless_unwritable(console: Console) -> Iterator[None]:
 def print_summary(summary: Summary, console: Console) -> None:
     passed = summary.ended and summary.ended.result is Result.PASSED
     with unless_unwritable(console):
-        console.print(Text("\n".join(["", *summary.step_lines(), *summary.pacing_lines(), *summary.warning_lines()])))
+        lines = [*summary.step_lines(), *summary.score_lines(), *summary.pacing_lines(), *summary.warning_lines()]
+        console.print(Text("\n".join(["", *lines])))
         console.print(Text(summary.verdict(), "bold green" if passed else "bold red"))
 
 

@@ -1,5 +1,6 @@
 """The run as lines for people: one for each interval, and one for whatever else is worth saying."""
 
+import math
 from collections.abc import Callable
 
 from .._core.events import (
@@ -25,6 +26,7 @@ from .._core.units import format_duration
 from .text import counted, interval_line, one_line, stamped, worst_of
 
 _ROUTINE_CHANGES = ("added", "ready", "retired", "terminating", "removed")
+_MANY_TICKS, _LINES = 360, 20
 
 
 class Narrator:
@@ -33,6 +35,8 @@ class Narrator:
     def __init__(self, say: Callable[[str, str], None]) -> None:
         self.latest: list[LoadJudged] = []
         self._say = say
+        self._pause = 0.0  # in a long run, the least time between two routine lines of one kind
+        self._said_at: dict[str, float] = {}
         self._steps = 0
         self._predicted = self._setting_up = False
         self._last_shown: object = None
@@ -49,8 +53,10 @@ class Narrator:
             case RunStarted():
                 self._steps = len(event.steps)
                 self._predicted, self._setting_up = event.predicted, not event.predicted
+                self._pause = event.least_seconds / _LINES if event.least_seconds > _MANY_TICKS * event.period else 0.0
                 period = format_duration(event.period)
                 lines = "a line for each change shows predicted" if event.predicted else "each line shows measured"
+                lines = f"a line about every {format_duration(round(self._pause))} shows" if self._pause else lines
                 self._say(one_line(f"{event.target}, a tick every {period}; {lines}/asked"), "bold")
             case TickSent() if event.levels:
                 self._resources[event.round] = len(event.levels)
@@ -69,7 +75,7 @@ class Narrator:
                 self._say(
                     self._stamped(event, f"missed {counted(event.count, 'tick')}: the driver was stalled"), "yellow"
                 )
-            case ScaleChanged() if event.t:
+            case ScaleChanged() if event.t and (event.by or self._is_due("replicas", event)):
                 by = f" (scaled by {event.by})" if event.by else ""
                 self._say(self._stamped(event, f"replicas: {event.desired} desired, {event.ready} ready{by}"), "cyan")
             case ApplicationRead():
@@ -81,6 +87,8 @@ class Narrator:
                 self._readings[event.resource] = event.text
             case PlatformNoted(warning=True) if self._warned.get(event.subject) == event.reason:
                 pass  # a controller repeats its event at every try
+            case PlatformNoted() if self._pause and not (event.warning and self._is_due(event.reason, event)):
+                pass
             case PlatformNoted() if event.warning or event.subject in ("hpa", "vpa"):
                 self._warned[event.subject] = event.reason
                 self._say(
@@ -99,6 +107,12 @@ class Narrator:
                 prefix = "warning: " if event.warning else ""
                 self._say(self._stamped(event, prefix + event.message), "yellow" if event.warning else "")
 
+    def _is_due(self, kind: str, event: Event) -> bool:
+        if event.t < self._said_at.get(kind, -math.inf) + self._pause:
+            return False
+        self._said_at[kind] = event.t
+        return True
+
     def _stamped(self, event: Event, text: str) -> str:
         """The run's clock stands still until tick 0."""
         return f"  set-up  {one_line(text)}" if self._setting_up else stamped(event, text)
@@ -106,7 +120,8 @@ class Narrator:
     def _introduce_step(self) -> None:
         if self._held_back:
             step, self._last_shown = self._held_back.pop(0), None
-            self._say(self._stamped(step, f"step {step.step + 1}/{self._steps}: {step.name}"), "bold")
+            if self._steps <= 3 * _LINES or self._is_due("step", step):
+                self._say(self._stamped(step, f"step {step.step + 1}/{self._steps}: {step.name}"), "bold")
 
     def _add_to_interval(self, event: LoadJudged) -> None:
         self._interval.append(event)
@@ -117,6 +132,8 @@ class Narrator:
         outcome = worst_of(self.latest).outcome
         # A prediction's hundreds of ticks arrive at once, and most of them say the same.
         if self._predicted and self._last_shown == (event.replicas, outcome):
+            return
+        if not self._is_due(outcome if outcome.failed else "tick", event):
             return
         self._last_shown = event.replicas, outcome
         style = "red" if outcome.failed else "dim" if outcome.left_out else ""

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from .._core import events as _events
-from .._core.events import Event, ReplicaJudged, RequestEnded, RunStarted
+from .._core.events import Event, LoadForeseen, PodDescribed, ReplicaJudged, RequestEnded, RunStarted
 from .._errors import ConfigError, RunError
 
 FORMAT_VERSION = 1
@@ -20,7 +20,7 @@ MAX_LINE_BYTES = 32 * 2**20
 # Far beyond any run's figures, and small enough that no view's arithmetic overflows.
 _MAX_SECONDS = 1e10
 _MAX_NUMBER = 1e100
-_TIMES = frozenset({"t", "due", "sent", "start", "end", "period", "milestones", "since"})
+_TIMES = frozenset({"t", "due", "sent", "start", "end", "period", "milestones", "since", "times", "least_seconds"})
 
 _CLASSES = [value for value in vars(_events).values() if isinstance(value, type)]
 _KINDS = {kind.kind: kind for kind in _CLASSES if issubclass(kind, Event) and kind is not Event}
@@ -102,9 +102,22 @@ def _check_ranges(event: Event) -> None:
             getattr(event, name),
             _MAX_SECONDS if name in _TIMES and (event.kind, name) != ("step_ended", "due") else _MAX_NUMBER,
         )
-        for number in value.values() if isinstance(value, dict) and name != "scenario" else (value,):
-            if isinstance(number, int | float) and abs(number) > limit:
-                raise ConfigError(_unreadable(f"{name}: the number is out of range"))
+        if name != "scenario" and any(abs(number) > limit for number in _numbers(value)):
+            raise ConfigError(_unreadable(f"{name}: the number is out of range"))
+    if isinstance(event, LoadForeseen) and not (
+        event.times and all(len(each) == len(event.times) for each in event.levels.values())
+    ):
+        raise ConfigError(_unreadable("levels: there is not one for each time"))
+    if isinstance(event, PodDescribed) and any(amount < 1e-6 for amount in event.capacity.values()):
+        raise ConfigError(_unreadable("capacity: the number is out of range"))
+
+
+def _numbers(value: object) -> Iterator[float]:
+    if isinstance(value, int | float):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _numbers(each)
 
 
 @cache

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from .._core.events import Event, RecommendationChanged, Result, ScaleChanged, StepEnded
+from .._core.scores import Scores
 from .summary import Summary
 
 
@@ -16,6 +17,7 @@ class RunResult:
         result, exit_status, cause, message: as in `run_ended`. A record that lacks it is "incomplete".
         warnings: their texts, each once.
         steps: each finished step's `step_ended` event.
+        scores: how well the replicas followed the load.
         replicas: the time and the desired count, at the start and at each change.
         recommendation: a VPA's last target, with `cpu` in millicores and `memory` in bytes.
         pass_chance: the share of a prediction's runs that pass, from 0 to 1.
@@ -27,6 +29,7 @@ class RunResult:
     message: str = ""
     warnings: list[str] = field(default_factory=list)
     steps: list[StepEnded] = field(default_factory=list)
+    scores: Scores = field(default_factory=Scores)
     replicas: list[tuple[float, int]] = field(default_factory=list)
     recommendation: dict[str, int] | None = None
     pass_chance: float | None = None
@@ -59,6 +62,7 @@ class JsonResult:
             message=ended.message if ended else "the record stops before the run's end",
             warnings=list(summary.warnings),
             steps=[step.ended for step in summary.steps if step.ended],
+            scores=summary.keeper.scores(),
             replicas=list(self._replicas),
             recommendation=self._recommendation,
             pass_chance=ended.pass_chance if ended else None,

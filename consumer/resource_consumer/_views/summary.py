@@ -11,7 +11,9 @@ from .._core.events import (
     LoadJudged,
     Notice,
     Outcome,
+    ReplicaJudged,
     RequestEnded,
+    Result,
     RunEnded,
     RunStarted,
     StepAssessed,
@@ -21,11 +23,14 @@ from .._core.events import (
     TicksMissed,
 )
 from .._core.load import label
+from .._core.scores import ScoreKeeper
 from .._core.units import format_amount, format_duration
+from .scores import EPISODES_SHOWN, describe_overload, describe_scores
 from .text import counted, describe_milestones, one_line, printable
 
 MAX_WARNINGS = 10_000
 _WARNINGS_SHOWN = 10
+_STEPS_SHOWN = 60
 
 
 class Percentiles:
@@ -93,6 +98,7 @@ class Summary:
         self.predicted = False  # then nothing took any time, so there are no timings
         self.steps: list[StepSummary] = []
         self.warnings: dict[str, None] = {}  # each once, in order
+        self.keeper = ScoreKeeper()
         self.ticks = 0
         self.missed_ticks = 0
         self.requests = 0
@@ -101,6 +107,8 @@ class Summary:
         self.reply_time = Percentiles()
 
     def __call__(self, event: Event) -> None:
+        if type(event) not in (RequestEnded, ReplicaJudged):  # most of a run's events, and nothing to it
+            self.keeper(event)
         match event:
             case RequestEnded():
                 self.requests += 1
@@ -145,8 +153,20 @@ class Summary:
         return next((step for step in reversed(self.steps) if step.started.step == index), None)
 
     def step_lines(self) -> list[str]:
-        lines = []
-        for step in self.steps:
+        lines, shown = [], self.steps
+        if len(shown) > _STEPS_SHOWN:  # those that have something to say come first
+            dullness = {
+                id(s): (
+                    bool(s.ended and s.ended.result is Result.PASSED),
+                    not any("warning" in line for line in s.assessments),
+                )
+                for s in shown
+            }
+            shown = sorted(
+                sorted(shown, key=lambda s: dullness[id(s)])[: _STEPS_SHOWN // 4], key=lambda s: s.started.step
+            )
+            lines.append(f"{len(shown)} of {len(self.steps)} steps; the record has all:")
+        for step in shown:
             result = step.ended.result if step.ended else "unfinished"
             seconds = f" in {format_duration(round(step.ended.end - step.ended.start, 1))}" if step.ended else ""
             lines.append(one_line(f"{step.started.name}: {result}{seconds}; {step.means() or 'nothing measured'}"))
@@ -163,6 +183,12 @@ class Summary:
         rest = [text for text in self.warnings if not {text, text.partition(": ")[2]} & shown]
         more = [f"and {len(rest) - _WARNINGS_SHOWN} more"] * (len(rest) > _WARNINGS_SHOWN)
         return [f"warning: {one_line(text)}" for text in rest[:_WARNINGS_SHOWN] + more]
+
+    def score_lines(self) -> list[str]:
+        if not self.ticks:
+            return []
+        worst = [f"  {one_line(describe_overload(each))}" for each in self.keeper.overloads()[:EPISODES_SHOWN]]
+        return [describe_scores(self.keeper.scores()), *worst]
 
     def pacing_lines(self) -> list[str]:
         if not self.ticks or self.predicted:

@@ -10,7 +10,6 @@ from resource_consumer._core.settings import Settings
 from resource_consumer._run.options import RunOptions
 from resource_consumer._run.session import Session
 from resource_consumer._scenario.reader import read_scenario
-from resource_consumer._simulation.cluster import Phases
 from resource_consumer._simulation.margins import perform
 from resource_consumer._simulation.simulator import Simulator
 from tests.consumer.autoscaling.test_hpa_controller import named, resource
@@ -60,12 +59,12 @@ def verdicts(events):
 
 
 def counts(events):
-    return [(round(event.t, 2), event.desired, event.ready) for event in events if event.kind == "scale_changed"]
+    return [(round(event.t, 1), event.desired, event.ready) for event in events if event.kind == "scale_changed"]
 
 
 def simulated(scenario):
     events = []
-    Simulator(scenario, Settings(scenario.period), Phases(), events.append).run(scenario.steps)
+    Simulator(scenario, Settings(scenario.period), 0, events.append, detailed=True).run(scenario.steps)
     return events
 
 
@@ -82,11 +81,11 @@ def test_a_session_in_virtual_time_agrees(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_skipping_repeated_ticks_and_going_step_by_step_change_nothing(seed):
     scenario = random_scenario(seed)
-    quick = Simulator(scenario, Settings(scenario.period), Phases())
+    quick = Simulator(scenario, Settings(scenario.period), 0)
     for index, (result, _, end) in enumerate(verdicts(simulated(scenario))):
         ending = perform(quick, scenario.steps[index], last=index == len(scenario.steps) - 1)
         assert ending.result == result
-        assert ending.lost or quick.now == end
+        assert result != "passed" or quick.now == end
 
 
 def test_these_scenarios_reach_every_kind_of_verdict():

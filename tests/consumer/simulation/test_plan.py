@@ -10,7 +10,6 @@ from resource_consumer import ConfigError
 from resource_consumer._cli.plan import predict
 from resource_consumer._core.settings import Settings
 from resource_consumer._scenario.reader import read_scenario
-from resource_consumer._simulation.cluster import Cluster, Observer, Phases
 from resource_consumer._simulation.margins import perform
 from resource_consumer._simulation.simulator import Simulator
 from resource_consumer._views.outputs import Outputs
@@ -118,22 +117,10 @@ def test_the_timings_are_a_stock_clusters_unless_the_scenario_has_its_own(plan):
     assert own == [1, 4]
 
 
-def test_each_pods_sample_has_its_own_time_and_stale_ones_overshoot():
-    memory = scenario({"memory": "250Mi", "for": "2m"}, metrics=[resource("memory")], model={"pod_start": "12s"})
-    cluster = Cluster(read_scenario(memory | {"workload": WORKLOAD | {"replicas": 3}}), Phases(), Observer())
-    cluster.start()
-    cluster.advance(60)
-    samples = [pod.state.samples[None, "memory"] for pod in cluster.pods]
-    assert len({sample.time for sample in samples}) == 3
-    assert [sample.window for sample in samples] == [pytest.approx(15)] * 3
-
-    def count(phases):
-        read = read_scenario(memory)
-        return perform(Simulator(read, Settings(), phases), read.steps[0], last=True).replicas
-
+def test_stale_samples_overshoot_in_some_runs():
+    read = read_scenario(scenario({"memory": "250Mi", "for": "2m"}, metrics=[resource("memory")]))
     # 250Mi calls for 3. It is more when the first pod's sample is from before the load was shared out.
-    eighths = [n / 8 + 0.01 for n in range(0, 8, 2)]
-    counts = {count(Phases(sync, scrape, lag)) for sync in eighths for scrape in eighths for lag in eighths}
+    counts = {perform(Simulator(read, Settings(), seed), read.steps[0], last=True).replicas for seed in range(60)}
     assert min(counts) == 3 < max(counts)
 
 

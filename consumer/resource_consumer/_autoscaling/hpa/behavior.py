@@ -1,6 +1,7 @@
 """How fast the count may move in one direction: `behavior` with the API server's defaults, and the changes so far."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,31 @@ UP, DOWN = 1, -1
 def is_recent(time: float, now: float, window: float) -> bool:
     """Something exactly one window old is out. Real syncs are always a little more than their period apart."""
     return now - time < window - TIME_ROUNDING
+
+
+class Window:
+    """The highest count that was proposed in the last `seconds`, or with the direction DOWN the lowest."""
+
+    def __init__(self, seconds: float, direction: int) -> None:
+        self._seconds, self._direction = seconds, direction
+        self._proposals: deque[tuple[float, int]] = deque()  # those that no later one outdoes
+
+    def add(self, now: float, count: int) -> int:
+        proposals = self._proposals
+        while proposals and (count - proposals[-1][1]) * self._direction >= 0:
+            proposals.pop()
+        while proposals and not is_recent(proposals[0][0], now, self._seconds):
+            proposals.popleft()
+        proposals.append((now, count))
+        return proposals[0][1]
+
+    def next_expiry(self, now: float) -> float:
+        return self._proposals[0][0] + self._seconds if self._proposals and self._proposals[0][0] < now else math.inf
+
+    def copy(self) -> "Window":
+        twin = Window(self._seconds, self._direction)
+        twin._proposals = self._proposals.copy()
+        return twin
 
 
 class Policy(NamedTuple):

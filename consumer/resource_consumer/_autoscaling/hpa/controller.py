@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..._core.load import label
 from ..._core.units import format_duration
 from .arithmetic import Hpa
-from .behavior import DOWN, UP, Change, Rules, is_recent
+from .behavior import DOWN, UP, Change, Rules, Window
 from .pods import CPU_INITIALIZATION, READINESS_DELAY, PodState, take_census, to_milli
 from .spec import Metric
 
@@ -54,7 +54,8 @@ class Controller:
         self._up = Rules.of(UP, behavior.scale_up if behavior else None, 0)
         down_window = math.trunc(downscale_stabilization) if behavior else downscale_stabilization
         self._down = Rules.of(DOWN, behavior.scale_down if behavior else None, down_window)
-        self._last_proposed: dict[int, float] = {}  # for each count, when
+        self._highest, self._lowest = Window(self._down.window, UP), Window(self._up.window, DOWN)
+        self._is_new = True
         self._changes: tuple[Change, ...] = ()
 
     def reconcile(
@@ -65,23 +66,29 @@ class Controller:
         `current` is the scale's spec. `values` has the Object and External metrics by `Metric.load`; one that is
         missing or None cannot be read.
         """
-        if not self._last_proposed:
-            self._last_proposed[current] = now  # so a new HPA waits one whole window
+        if self._is_new:
+            self._is_new = False
+            self._stabilize(now, current, current)  # so a new HPA waits one whole window
         decision = self._out_of_range(current) or self._follow_metrics(now, current, pods, values)
         if decision.replicas != current and self._spec.behavior:
             rules = self._up if decision.replicas > current else self._down
             self._changes = rules.remember(self._changes, Change(now, decision.replicas - current))
         return decision
 
+    def keeps(self, now: float, current: int, proposal: int) -> bool:
+        """A sync in which the metrics call for `proposal`, if it keeps the count. If not, `reconcile` must follow."""
+        stable = self._stabilize(now, current, proposal)
+        return stable == current or self._limit(now, current, stable)[0] == current
+
     def fork(self) -> "Controller":
         twin = copy.copy(self)
-        twin._last_proposed = self._last_proposed.copy()
+        twin._highest, twin._lowest = self._highest.copy(), self._lowest.copy()
         return twin
 
     def next_expiry(self, now: float) -> float:
         """After a sync at `now`: when something remembered runs out, so that the same input may decide otherwise."""
         both = self._up, self._down
-        ends = [time + rules.window for time in self._last_proposed.values() if time < now for rules in both]
+        ends = [self._highest.next_expiry(now), self._lowest.next_expiry(now)]
         ends += [change.time + policy.period for change in self._changes for rules in both for policy in rules.policies]
         return min((end for end in ends if end > now), default=math.inf)
 
@@ -135,8 +142,8 @@ class Controller:
             and not self.autoscaler.within_tolerance(usage / target.milli)
         ):
             return MetricRead(metric, problem="there is no pod to count")
-        existing = sum(not pod.terminating and pod.phase != "Failed" for pod in pods)
-        ready = sum(pod.ready and pod.phase == "Running" for pod in pods)  # even one that is terminating
+        existing = sum(pod.count for pod in pods if not pod.terminating and pod.phase != "Failed")
+        ready = sum(pod.count for pod in pods if pod.ready and pod.phase == "Running")  # even one that is terminating
         proposal = self.autoscaler.proposal_from_value(metric, usage, current, existing, ready)
         return MetricRead(metric, proposal, usage, existing)
 
@@ -150,15 +157,7 @@ class Controller:
         return MetricRead(metric, proposal, census.usage, census.measured)
 
     def _stabilize(self, now: float, current: int, proposal: int) -> int:
-        lowest = highest = proposal
-        for count, time in list(self._last_proposed.items()):
-            if is_recent(time, now, self._down.window):
-                highest = max(highest, count)
-            if is_recent(time, now, self._up.window):
-                lowest = min(lowest, count)
-            elif not is_recent(time, now, self._down.window):
-                del self._last_proposed[count]
-        self._last_proposed[proposal] = now
+        highest, lowest = self._highest.add(now, proposal), self._lowest.add(now, proposal)
         # Without `behavior`, an earlier proposal that a limit held back can still raise the count.
         return min(max(current, lowest), highest) if self._spec.behavior else highest
 

@@ -38,6 +38,7 @@ class PodState:
     started_at: float = -math.inf
     readiness_changed_at: float = -math.inf
     terminating: bool = False
+    count: int = 1  # of pods that are alike in all this
 
     def become_ready(self, now: float) -> None:
         self.phase, self.ready, self.readiness_changed_at = "Running", True, now
@@ -62,14 +63,14 @@ def take_census(
             continue
         sample = pod.samples.get(key)
         if pod.phase == "Pending":
-            unready += 1
+            unready += pod.count
         elif sample is None:
-            missing += 1
+            missing += pod.count
         elif resource == CPU and _may_be_starting(now, pod, sample, cpu_initialization, readiness_delay):
-            unready += 1
+            unready += pod.count
         else:
-            measured += 1
-            usage += to_milli(resource, sample.value)
+            measured += pod.count
+            usage += pod.count * to_milli(resource, sample.value)
     return Census(usage, measured, unready, missing)
 
 

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import pairwise
+from operator import mul
 
-from ..._core.events import Event, LoadJudged, OtherLoadSeen, Outcome, TickSent
+from ..._core.events import Event, LoadForeseen, LoadJudged, OtherLoadSeen, Outcome, TickSent
 from ..._core.load import EXTERNAL, MEMORY, label
 from ..._core.settings import Settings
 from ..._core.units import format_amount, format_duration
@@ -36,6 +38,8 @@ class DeliveryAccount:
         self._start = self.judged_until = -1.0
 
     def __call__(self, event: Event) -> None:
+        if isinstance(event, LoadForeseen) and self.end_round is None:
+            self._enter_foreseen(event)
         if not isinstance(event, TickSent | LoadJudged | OtherLoadSeen) or event.round < self.first_round:
             return
         if self.end_round is not None and event.round >= self.end_round:
@@ -68,6 +72,22 @@ class DeliveryAccount:
         self._balances[resource].enter(event, allowed=unverified or bool(self._oom_kill and outcome in _AFTER_OOM))
         if self.arriving and len(self._balances) == self._resources and not unverified:
             self.milestones.setdefault("load_delivered", event.t)
+
+    def _enter_foreseen(self, event: LoadForeseen) -> None:
+        spans = [end - start for start, end in pairwise([*event.times, event.t])]
+        for resource, levels in event.levels.items():
+            if (limit := event.limits.get(resource)) is not None and max(levels) > limit:
+                levels = [min(level, limit) for level in levels]
+            self._balances[resource].enter_exact(event.t - event.times[0], abs(sum(map(mul, levels, spans))))
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it is arriving, with nothing held back that more replicas may still make good."""
+        return (
+            self.arriving
+            and len(self._balances) == self._resources
+            and all(each.is_even for each in self._balances.values())
+        )
 
     @property
     def arriving(self) -> bool:

@@ -121,6 +121,14 @@ class Balance:
         elif outcome is Outcome.UNVERIFIED:
             self._sums.add(_Sums(seconds, due * seconds))
 
+    def enter_exact(self, seconds: float, amount: float) -> None:
+        """A stretch in which all that was due arrived. `amount` is multiplied by its seconds."""
+        self._sums.add(_Sums(seconds, amount, amount))
+
+    @property
+    def is_even(self) -> bool:
+        return not self._flaws
+
     def _reach(self, event: LoadJudged) -> float:
         """More replicas do nothing for a load that each of them gets whole."""
         if event.capacity is None:

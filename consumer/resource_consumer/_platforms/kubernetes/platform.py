@@ -24,6 +24,7 @@ from ..._scenario.scenario import Scenario
 from ..._scenario.steps import Step
 from ..._wire.channel import Channel, HttpChannel, read_status
 from ..._wire.http import open_transport
+from ..._workload.template import PodTemplate
 from ..base import Platform
 from ..options import TargetOptions
 from . import admission, doctor, start
@@ -187,6 +188,10 @@ class Kubernetes(Platform):
     def replace_pods(self, kill: int) -> None:
         assert self._observer
         self._observer.replacer.begin(kill)
+
+    @property
+    def pod(self) -> PodTemplate | None:
+        return self._pods.template or self._found.pod
 
     @property
     def awaited(self) -> int:

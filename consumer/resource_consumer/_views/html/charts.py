@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from textwrap import wrap
 
 from ..._core.load import CPU, MEMORY
+from ..._core.scores import Overload
 from ..._core.units import MIB, format_amount
 from ..summary import StepSummary, Summary
 from ..text import counted
@@ -17,6 +18,7 @@ from .wording import TONES, moment, outcome_tone, resource_name, result_tone, st
 MAX_BOUNDARIES = 100
 _MAX_STEP_BARS = 300
 _BLUE, _VIOLET, _TEAL, _GREY = "#2563eb", "#9333ea", "#0d9488", "#8793a5"
+_OVERLOAD = "rgba(220,38,38,0.25)"
 _STRONG = {"good": "#15803d", "neutral": _GREY, "warning": "#d97706", "bad": "#dc2626"}
 _LEGEND = {"good": "delivered", "neutral": "not judged", "warning": "warning", "bad": "not delivered"}
 _PALE = {"good": "#c6ecd3", "neutral": "#e5e7eb", "warning": "#fbc96b", "bad": "#f47c7c"}
@@ -27,12 +29,12 @@ def draw_figure(summary: Summary, history: History) -> Json | None:
         return None
     canvas, resources = Canvas(history.end), history.charted_resources()
     panels = [_steps(canvas, summary.steps)] if summary.steps else []
-    panels += [_load(canvas, history, resource) for resource in resources]
+    panels += [_load(canvas, history, resource, summary.keeper.overloads()) for resource in resources]
     if history.desired:
         panels.append(_replica_count(canvas, history))
     if history.replicas.lanes:
         panels.append(_lanes(canvas, history.replicas, resources))
-    if history.lateness:
+    if history.lateness and not summary.predicted:
         panels.append(_lateness(canvas, history))
     boundaries = [step.started.t for step in summary.steps[1:]] if len(summary.steps) <= MAX_BOUNDARIES else []
     return canvas.stack(panels, boundaries)
@@ -71,7 +73,7 @@ def _step_edge(tone: str, steps: int) -> Json:
     return {"color": "#fff", "width": 2 if steps <= MAX_BOUNDARIES else 0}
 
 
-def _load(canvas: Canvas, history: History, resource: str) -> Panel:
+def _load(canvas: Canvas, history: History, resource: str, overloads: Sequence[Overload]) -> Panel:
     unit, per_unit = {CPU: ("m", 1), MEMORY: ("Mi", MIB)}.get(resource, ("", 1))
     traces = []
     if buckets := list(history.loads.get(resource, ())):
@@ -92,6 +94,11 @@ def _load(canvas: Canvas, history: History, resource: str) -> Panel:
         for tone in sorted(marks, key=TONES.index):
             name = ", ".join(outcome.replace("_", " ") for outcome in outcomes if outcome_tone(outcome) == tone)
             traces.append({**_marks(name if len(name) < 40 else _LEGEND[tone], tone), **marks[tone]})
+    if capacity := history.capacity.get(resource):
+        line = _held(canvas, capacity, per_unit)
+        top = max(y for trace in (*traces[:1], line) for y in trace["y"] if y is not None)
+        traces.append({**_line("capacity", _STRONG["warning"], 1.5), **line})
+        traces[:0] = _shading(canvas, [each for each in overloads if each.resource == resource], top)
     if own := history.application.get(resource):
         traces.append({**_line("the application's own", _TEAL, 1.75), **_held(canvas, own, per_unit)})
     if readings := history.readings.get(resource):
@@ -99,6 +106,16 @@ def _load(canvas: Canvas, history: History, resource: str) -> Panel:
     return Panel(
         f"<b>{resource_name(resource)}</b>, total", 150, traces, {"ticksuffix": unit, "exponentformat": "none"}
     )
+
+
+def _shading(canvas: Canvas, overloads: Sequence[Overload], top: float) -> list[Json]:
+    """Outlined, so that even a very short one shows."""
+    x: list[float | None] = []
+    for each in overloads:
+        start, end = canvas.x(each.start), canvas.x(each.start + each.seconds)
+        x += [start, start, end, end, start, None]
+    area = {"x": x, "y": [0, top, top, 0, 0, None] * len(overloads), "fill": "toself", "fillcolor": _OVERLOAD}
+    return [{**_line("overloaded", _OVERLOAD, 1), **area}] * bool(overloads)
 
 
 def _replica_count(canvas: Canvas, history: History) -> Panel:

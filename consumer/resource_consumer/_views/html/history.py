@@ -1,12 +1,17 @@
 """The fold behind the report: everything that it shows and the summary does not hold."""
 
+import math
 from collections import defaultdict
+from itertools import pairwise
 
 from ..._core.events import (
     ApplicationRead,
     AutoscalerRead,
     Event,
+    LoadForeseen,
     LoadJudged,
+    Outcome,
+    PodDescribed,
     ReplicaJudged,
     RequestEnded,
     ScaleChanged,
@@ -26,6 +31,9 @@ class History:
         self.loads: defaultdict[str, Series[Delivery]] = defaultdict(Series)
         self.readings: defaultdict[str, Series[Range]] = defaultdict(Series)
         self.application: defaultdict[str, Series[Range]] = defaultdict(Series)
+        self.capacity: defaultdict[str, Series[Range]] = defaultdict(Series)
+        self._each_pod: dict[str, float] = {}
+        self._ready = 0
         self.desired: Series[Range] = Series()
         self.ready: Series[Range] = Series()
         self.lateness: Series[Range] = Series()
@@ -45,6 +53,11 @@ class History:
             case LoadJudged():
                 self.loads[event.resource].add(event.start, event.end, Delivery.of(event))
                 self.replicas.close_interval(event)
+            case LoadForeseen():
+                self._add_foreseen(event)
+            case PodDescribed():
+                self._each_pod = event.capacity
+                self._note_capacity(t)
             case TickSent(off_grid=False):
                 self.lateness.add(event.due, event.due, Range.of(t - event.due))
             case TicksMissed():
@@ -52,6 +65,8 @@ class History:
             case ScaleChanged():
                 self.desired.add(t, t, Range.of(event.desired))
                 self.ready.add(t, t, Range.of(event.ready))
+                self._ready = event.ready
+                self._note_capacity(t)
             case AutoscalerRead():
                 self.readings[event.resource].add(t, t, Range.of(event.total))
             case ApplicationRead():
@@ -59,6 +74,26 @@ class History:
                     self.application[resource].add(t, t, Range.of(level))
             case _:
                 self.timeline(event)
+
+    def _note_capacity(self, t: float) -> None:
+        for resource, amount in self._each_pod.items():
+            self.capacity[resource].add(t, t, Range.of(amount * self._ready))
+
+    def _add_foreseen(self, event: LoadForeseen) -> None:
+        for resource, levels in event.levels.items():
+            limit = event.limits.get(resource, math.inf)
+            for (start, end), asked in zip(pairwise([*event.times, event.t]), levels, strict=False):
+                outcome = Outcome.SATURATED if asked > limit else Outcome.DELIVERED
+                judged = ReplicaJudged(
+                    t=end,
+                    round=0,
+                    replica="",
+                    resource=resource,
+                    asked=asked,
+                    measured=min(asked, limit),
+                    outcome=outcome,
+                )
+                self.loads[resource].add(start, end, Delivery.of(judged))
 
     def resources(self) -> list[str]:
         return list(dict.fromkeys([*self.loads, *self.readings]))

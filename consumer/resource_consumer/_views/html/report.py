@@ -32,7 +32,7 @@ class HtmlReport:
         return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
             title=sections.title(summary),
             header=sections.header(summary, history),
-            charts=sections.charts(history) if figure else "",
+            charts=sections.charts(summary, history) if figure else "",
             steps=sections.steps(summary),
             replicas=sections.replicas(history.replicas),
             timeline=sections.timeline(history.timeline),

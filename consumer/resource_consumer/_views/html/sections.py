@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ..._core.events import Result
 from ..._core.units import format_amount, format_duration
+from ..scores import describe_overload, score_parts
 from ..summary import StepSummary, Summary
 from ..text import MILESTONES, counted
 from .history import History
@@ -14,10 +15,11 @@ from .timeline import Timeline
 from .wording import moment, outcome_tone, resource_name, result_tone, step_result, text
 
 MAX_STEP_ROWS = 300
+_EPISODES = 5
 _MAX_MESSAGE = 20_000
 _MEANINGS = {
     Result.PASSED: "Every step passed.",
-    Result.FAILED: "The load arrived and an expectation was not met.",
+    Result.FAILED: "The load arrived and an expectation or the budget was not met.",
     Result.INCONCLUSIVE: "The test's conditions did not hold, so the run says nothing about the autoscaler.",
     Result.UNVERIFIED: "The load could not be measured, so the run says nothing about the autoscaler.",
     Result.UNDELIVERED: "The load did not arrive, so the run says nothing about the autoscaler.",
@@ -75,6 +77,7 @@ def _tiles(summary: Summary, history: History) -> Iterable[tuple[str, str]]:
         least, most = round(min(count.low for count in counts)), round(max(count.high for count in counts))
         span = counted(most, "replica") if least == most else f"{least} to {most} replicas"
         yield span, f"{round(counts[-1].last)} ready at the end"
+    yield from score_parts(summary.keeper.scores())
     if summary.predicted:
         return
     yield f"{counted(summary.ticks, 'tick')}, {summary.missed_ticks} missed", f"lateness: {summary.lateness}"
@@ -82,13 +85,15 @@ def _tiles(summary: Summary, history: History) -> Iterable[tuple[str, str]]:
     yield f"{counted(summary.requests, 'request')}, {summary.failed_requests} failed", replies
 
 
-def charts(history: History) -> str:
+def charts(summary: Summary, history: History) -> str:
     notes = ["Drag to zoom, double-click to reset, hover for figures."]
     if history.replicas.columns.merged:
         notes.append("Intervals too many to draw are merged, keeping their extremes and their worst outcome.")
     if left_out := len(history.resources()) - len(history.charted_resources()):
         notes.append(f"Not drawn: {counted(left_out, 'resource')} that fared no worse than these.")
-    return f'<section><div id="chart"></div><p class="note">{" ".join(notes)}</p></section>'
+    worst = "".join(f"<li>{text(describe_overload(each), 300)}</li>" for each in summary.keeper.overloads()[:_EPISODES])
+    listed = f'<ol id="overloads">{worst}</ol>' * bool(worst)
+    return f'<section><div id="chart"></div><p class="note">{" ".join(notes)}</p>{listed}</section>'
 
 
 def steps(summary: Summary) -> str:

@@ -1,0 +1,174 @@
+"""How well the replicas followed the load: one fold, for live, recorded and predicted runs alike."""
+
+import heapq
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .events import ApplicationRead, Event, LoadForeseen, PodDescribed, RunEnded, ScaleChanged, StepEnded, TickSent
+from .load import CPU, MEMORY
+
+_EPISODES_KEPT = 200
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scores:
+    """docs/scores.md defines them. One is None where the pods' capacity or requests are not known."""
+
+    overloaded_seconds: float | None = None
+    longest_overload_seconds: float | None = None
+    replica_hours: float = 0.0
+    peak_replicas: int = 0
+    changes: int = 0
+    reversals: int = 0
+    cpu_slack: float | None = None
+    memory_slack: float | None = None
+    under_provisioning_accuracy: float | None = None
+    over_provisioning_accuracy: float | None = None
+    under_provisioning_time_share: float | None = None
+    over_provisioning_time_share: float | None = None
+
+
+class Overload(NamedTuple):
+    """One unbroken stretch. The last three are from its worst moment."""
+
+    seconds: float
+    start: float
+    resource: str
+    demand: float
+    capacity: float
+
+
+class ScoreKeeper:
+    """A listener. The run is scored from its first tick to the end of its last step."""
+
+    def __init__(self) -> None:
+        self._pod = PodDescribed(t=0.0, capacity={}, requests={}, baseline={})
+        self._levels: Mapping[str, float] | None = None
+        self._application: Mapping[str, float] = {}
+        self._now, self._desired, self._ready, self._direction = 0.0, 0, 0, 0
+        self._peak = self._changes = self._reversals = 0
+        self._replica_seconds = self._seconds = self._overloaded = self._short = self._spare = self._surplus = 0.0
+        self._requested, self._unused = dict.fromkeys((CPU, MEMORY), 0.0), dict.fromkeys((CPU, MEMORY), 0.0)
+        self._knows_capacity = self._has_steps = self._ended = False
+        self._overload: Overload | None = None
+        self._worst = 0.0  # the open overload's highest demand, in pods
+        self._overloads: list[Overload] = []
+
+    def __call__(self, event: Event) -> None:
+        if self._ended:
+            return
+        match event:
+            case TickSent():
+                self._pass(event.t)
+                self._levels = event.levels
+            case LoadForeseen():
+                self._pass(event.times[0])
+                self._score([*event.times, event.t], event.levels)
+                self._levels = {resource: levels[-1] for resource, levels in event.levels.items()}
+            case ScaleChanged():
+                self._pass(event.t)
+                self._note_count(event.desired)
+                self._ready = event.ready
+            case PodDescribed():
+                self._pass(event.t)
+                self._pod = event
+            case ApplicationRead():
+                self._pass(event.t)
+                self._application = event.levels
+            case StepEnded():
+                self._has_steps = True
+                self._pass(event.end)
+            case RunEnded():
+                self._pass(self._now if self._has_steps else event.t)
+                self._ended = True
+
+    def _note_count(self, desired: int) -> None:
+        if self._levels is None:  # set-up is not scored
+            self._peak = desired
+        elif direction := (desired > self._desired) - (desired < self._desired):
+            self._changes += 1
+            self._reversals += direction == -self._direction
+            self._direction, self._peak = direction, max(self._peak, desired)
+        self._desired = desired
+
+    def _pass(self, now: float) -> None:
+        if now > self._now and self._levels is not None:
+            own = self._application
+            self._score([self._now, now], {key: [level + own.get(key, 0)] for key, level in self._levels.items()})
+        self._now = max(self._now, now)
+
+    def _score(self, times: Sequence[float], levels: Mapping[str, Sequence[float]]) -> None:
+        """Each level lasts from its time to the next. The count is the same throughout."""
+        spans = [end - start for start, end in zip(times, times[1:], strict=False)]  # noqa: RUF007
+        seconds, pod, ready, self._now = times[-1] - times[0], self._pod, self._ready, times[-1]
+        self._replica_seconds += self._desired * seconds
+        for resource, request in pod.requests.items():
+            if resource in levels or resource in pod.baseline:
+                room = request * self._desired - pod.baseline.get(resource, 0) * ready
+                used = zip(levels[resource], spans, strict=True) if resource in levels else [(0, seconds)]
+                self._unused[resource] += sum([(room - level) * span for level, span in used if level < room])
+                self._requested[resource] += request * self._desired * seconds
+        known = [resource for resource in levels if resource in pod.capacity]
+        self._knows_capacity |= bool(known)
+        if not known:
+            self._end_overload()
+            return
+        needs = [[level / pod.capacity[resource] for level in levels[resource]] for resource in known]
+        self._seconds += seconds
+        for index, need in enumerate(needs[0] if len(needs) == 1 else map(max, *needs)):
+            span, needed = spans[index], math.ceil(need - 1e-9)
+            if needed > ready:
+                self._short += (needed - ready) / needed * span
+                self._overloaded += span
+                resource = next(key for key, each in zip(known, needs, strict=True) if each[index] == need)
+                self._extend_overload(times[index], span, need - ready, resource, levels[resource][index])
+                continue
+            if self._overload and span:
+                self._end_overload()
+            if needed < ready:
+                self._spare += (ready - needed) / (needed if needed > 1 else 1) * span
+                self._surplus += span
+
+    def _extend_overload(self, start: float, span: float, lack: float, resource: str, demand: float) -> None:
+        so_far = self._overload
+        seconds, start = (so_far.seconds + span, so_far.start) if so_far else (span, start)
+        if not so_far or lack > self._worst:
+            self._worst = lack
+            self._overload = Overload(seconds, start, resource, demand, self._pod.capacity[resource] * self._ready)
+        else:
+            self._overload = Overload(seconds, *so_far[1:])
+
+    def _end_overload(self) -> None:
+        if self._overload:
+            keep = heapq.heappush if len(self._overloads) < _EPISODES_KEPT else heapq.heappushpop
+            keep(self._overloads, self._overload)
+        self._overload = None
+
+    def overloads(self) -> list[Overload]:
+        """The longest first."""
+        return sorted(filter(None, [*self._overloads, self._overload]), key=lambda each: (-each.seconds, each.start))
+
+    def scores(self) -> Scores:
+        def share(part: float) -> float | None:
+            return round(100 * part / self._seconds, 4) if self._seconds else None
+
+        def slack(resource: str) -> float | None:
+            return round(self._unused[resource] / self._requested[resource], 6) if self._requested[resource] else None
+
+        longest = max((each.seconds for each in self.overloads()), default=0.0)
+        return Scores(
+            overloaded_seconds=round(self._overloaded, 3) if self._knows_capacity else None,
+            longest_overload_seconds=round(longest, 3) if self._knows_capacity else None,
+            replica_hours=round(self._replica_seconds / 3600, 6),
+            peak_replicas=self._peak,
+            changes=self._changes,
+            reversals=self._reversals,
+            cpu_slack=slack(CPU),
+            memory_slack=slack(MEMORY),
+            under_provisioning_accuracy=share(self._short),
+            over_provisioning_accuracy=share(self._spare),
+            under_provisioning_time_share=share(self._overloaded),
+            over_provisioning_time_share=share(self._surplus),
+        )

@@ -1,0 +1,95 @@
+"""Whether a run's scores keep its budget. As for an expectation, they count only with evidence."""
+
+from collections.abc import Iterator
+
+from .._core.events import AutoscalerRead, Event, OtherLoadSeen, Result, ScaleChanged, StepEnded, WatchChanged
+from .._core.load import CPU, MEMORY, label
+from .._core.scores import ScoreKeeper
+from .._core.units import format_amount, format_duration
+from .._scenario.scenario import Scenario
+from .expectation_check import scaled_by_other
+from .verdict import Verdict
+
+_BRIEF = 15.0  # other load or a broken watch that lasts no longer than one sample, in all
+
+
+class BudgetCheck:
+    """A listener."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._bounds, self._keeper = scenario.budget.bounds, ScoreKeeper()
+        self._patience = scenario.timings.reading_patience
+        steps = scenario.steps
+        self._allows_other_load = all("other_load" in step.allow for step in steps)
+        self._driven = {resource for step in steps for resource in step.shapes}
+        # A value that a step withholds is unreadable on purpose.
+        self._served = {CPU, MEMORY} | {
+            key for key in self._driven if all(key in s.shapes and key not in s.failing for s in steps)
+        }
+        self._void: Verdict | None = None
+        self._blind_since: dict[str, float] = {}
+        self._read: set[str] = set()
+        self._broken_since: dict[str, float] = {}
+        self._end = self._other_load = self._unwatched = 0.0
+        self._count = 1
+
+    def __call__(self, event: Event) -> None:
+        self._keeper(event)
+        match event:
+            case ScaleChanged():
+                self._count = event.desired
+                if not event.desired:
+                    self._blind_since.clear()  # there is no pod to read
+                if event.by and event.t:
+                    self._void = self._void or scaled_by_other(event, f"at {format_duration(round(event.t))}")
+            case AutoscalerRead(total=None) if event.resource in self._served and self._count:
+                self._blind_since.setdefault(event.resource, event.t)
+            case AutoscalerRead() if event.total is not None:
+                self._read.add(event.resource)
+                self._note_blindness(event.resource, self._blind_since.pop(event.resource, event.t), event.t)
+            case OtherLoadSeen() if event.resource in self._driven | self._read and not self._allows_other_load:
+                self._other_load += event.end - event.start
+            case WatchChanged(broken=True) if event.watch != "events":
+                self._broken_since.setdefault(event.watch, event.t if event.since is None else event.since)
+            case WatchChanged():
+                self._unwatched += event.t - self._broken_since.pop(event.watch, event.t)
+            case StepEnded():
+                self._end = event.end
+
+    def _note_blindness(self, resource: str, since: float, until: float) -> None:
+        if until - since > self._patience or resource not in self._read:
+            blind = f"the HPA could not read {label(resource)} for {format_duration(round(until - since))}"
+            fix = "run for longer, or see what serves its metrics"
+            self._void = self._void or Verdict(
+                Result.INCONCLUSIVE, "unseen", f"{blind}, so the scores say nothing of it: {fix}"
+            )
+
+    def verdict(self) -> Verdict:
+        for resource, since in self._blind_since.items():
+            self._note_blindness(resource, since, self._end)
+        if self._void:
+            return self._void
+        if self._other_load > _BRIEF:
+            added = f"other drivers or processes added load for {format_duration(round(self._other_load))}"
+            return Verdict(Result.INCONCLUSIVE, "other_load", f"{added}: stop them, or add `allow: [other_load]`")
+        if self._broken_since or self._unwatched > 4 * _BRIEF:
+            return Verdict(Result.BROKEN, message="a broken watch hid the count: check the connection")
+        if excesses := [*self._excesses()]:
+            return Verdict(Result.FAILED, message=f"over budget: {'; '.join(excesses)}")
+        return Verdict(Result.PASSED)
+
+    def _excesses(self) -> Iterator[str]:
+        scores = self._keeper.scores()
+        for key, bound in self._bounds.items():
+            if (score := getattr(scores, key)) is not None and score <= bound:
+                continue
+            if not key.endswith("_seconds"):
+                yield f"{key} is {'unknown' if score is None else f'{score:.6g}'}, above {bound:g}"
+                continue
+            seconds = format_duration(round(score or 0, 1))
+            text = f"{key.removesuffix('_seconds')} is {seconds}, above {format_duration(bound)}"
+            for worst in self._keeper.overloads()[:1]:
+                demand, capacity = (format_amount(worst.resource, each) for each in (worst.demand, worst.capacity))
+                when = format_duration(round(worst.start))
+                text += f" (longest from {when} on, with {label(worst.resource)} {demand} on a capacity of {capacity})"
+            yield text

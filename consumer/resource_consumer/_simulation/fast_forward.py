@@ -1,0 +1,101 @@
+"""The middle of a long step, with no judging of each tick: modelled servers are exact, so there is nothing to find."""
+
+import math
+from collections.abc import Callable
+
+from .._core.events import Listener, LoadForeseen
+from .._core.load import CPU, MEMORY
+from .._core.units import TIME_ROUNDING
+from .._scenario.steps import Step
+from .._workload.template import PodTemplate
+from .cluster import Cluster
+from .server import ceilings
+
+_TICKS_AT_A_TIME = 4096
+
+
+class FastForward:
+    """Ticks count from the step's start, which is the run's tick `origin`."""
+
+    def __init__(
+        self, cluster: Cluster, pod: PodTemplate, step: Step, origin: int, period: float, emit: Listener
+    ) -> None:
+        self._cluster, self._step, self._origin, self._period, self._emit = cluster, step, origin, period, emit
+        container = pod.find(step.container)
+        assert container
+        self._resources = [*step.levels_at(0)]
+        self._most = {  # that one pod can hold
+            resource: most - container.baseline.get(resource, 0)
+            for resource, most in ceilings(pod.limits_of(container)).items()
+            if resource in self._resources and resource in pod.limits_of(container)
+        }
+        self._must_fit = "saturation" not in step.allow
+        self._times: list[float] = []
+        self._levels: list[dict[str, float]] = []
+        self._ready = cluster.pods.ready
+
+    def run(self, now: float, tick: int, last: int, must_stop: Callable[[float], object]) -> tuple[float, int]:
+        """From the tick before `tick`, which has been sent. Gives the time reached, and the next tick to send."""
+        cluster, pods, period, origin = self._cluster, self._cluster.pods, self._period, self._origin
+        levels, hold = self._step.levels_at((tick - 1) * period), cluster.hold_levels
+        times, history = self._times, self._levels = [now], [levels]
+        for first in range(tick, last, _TICKS_AT_A_TIME):
+            end = min(first + _TICKS_AT_A_TIME, last)
+            for turn, following in (*self._turns(first, end), (end, None)):
+                due = (origin + turn) * period
+                if (due >= cluster.next_sync or due >= pods.next_change) and (stop := self._go(due, levels, must_stop)):
+                    self.tell(stop)
+                    return stop, math.floor(stop / period + TIME_ROUNDING) + 1 - origin
+                if following is None:
+                    break
+                if self._must_fit and self._saturates(following):
+                    self.tell(due)
+                    return due, turn
+                hold(due, levels := following)
+                times.append(due)
+                history.append(levels)
+            self.tell(now := (origin + end) * period)
+            if end == last or must_stop(now):
+                return now, end
+            hold(now, levels)
+        return now, tick
+
+    def _go(self, due: float, levels: dict[str, float], must_stop: Callable[[float], object]) -> float | None:
+        """Up to a tick that changes the load. Gives the time at which it had to stop short of that, if it did."""
+        cluster, until, ready = self._cluster, due, self._cluster.pods.ready
+        while (now := cluster.advance(until)) < due:
+            if now == until:
+                cluster.hold_levels(now, levels)
+                until = due
+            elif must_stop(now) or (self._must_fit and self._saturates(levels)):
+                return now
+            elif ready != cluster.pods.ready:  # the next tick shares the same load over the pods that are ready by then
+                ready, until = cluster.pods.ready, (math.floor(now / self._period + TIME_ROUNDING) + 1) * self._period
+        return None
+
+    def _turns(self, first: int, end: int) -> list[tuple[int, dict[str, float]]]:
+        shapes, period = self._step.shapes, self._period
+        ticks = sorted({tick for shape in shapes.values() for tick in shape.turns(first, end, period)})
+        if len(shapes) != 1:
+            return [(tick, self._step.levels_at(tick * period)) for tick in ticks]
+        ((resource, shape),) = shapes.items()
+        at, digits = shape.at, None if resource in (CPU, MEMORY) else 3
+        return [(tick, {resource: round(at(tick * period), digits)}) for tick in ticks]
+
+    def _saturates(self, levels: dict[str, float]) -> bool:
+        ready = self._cluster.pods.ready
+        for resource, most in self._most.items():
+            if levels[resource] > most * ready:
+                return True
+        return not ready
+
+    def tell(self, now: float) -> None:
+        """What has been sent since the last call. It has to come before any other event."""
+        times, history = self._times, self._levels
+        if times and now > times[0]:
+            levels = {resource: [each[resource] for each in history] for resource in self._resources}
+            limits = {resource: float(most * self._ready) for resource, most in self._most.items()}
+            event = LoadForeseen(t=now, times=times[:], levels=levels, limits=limits)
+            times[:], history[:] = [now], history[-1:]
+            self._emit(event)
+        self._ready = self._cluster.pods.ready

@@ -1,0 +1,115 @@
+"""The modelled pods as the metrics APIs show them to the controller."""
+
+import copy
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import pairwise
+
+from .._autoscaling.hpa.pods import PodState, Sample, SampleKey, to_milli
+from .._core.load import CPU, MEMORY
+from .._scenario.scenario import Scenario
+from .pods import Batch, Pods
+from .sample_times import SCHEDULES, SampleTimes
+from .sampling import sampled_keys
+from .usage import ABSENT, History
+
+
+class PodMetrics:
+    """`histories` are all that a change of load has to be told to."""
+
+    def __init__(self, scenario: Scenario, times: SampleTimes) -> None:
+        assert scenario.hpa
+        self._times, self._pod_start = times, scenario.timings.pod_start
+        keys, reach = sampled_keys(scenario.hpa.metrics), times.reach + 1
+        self._usual = {key: History(scenario.pod, key, reach, starting=False) for key in keys}
+        starts = bool(scenario.pod.default.startup)
+        self._starting = {key: History(scenario.pod, key, reach, starting=True) for key in keys if starts}
+        self.histories = [*self._usual.values(), *self._starting.values()]
+
+    def fork(self) -> "PodMetrics":
+        twin = copy.copy(self)
+        twin._usual, twin._starting = ({k: v.fork() for k, v in each.items()} for each in (self._usual, self._starting))
+        twin.histories = [*twin._usual.values(), *twin._starting.values()]
+        return twin
+
+    def states(self, now: float, pods: Pods) -> list[PodState]:
+        """One for all the pods of a batch that are read at the same times."""
+        windows = [self._times.window(schedule, now) for schedule in range(min(pods.count, SCHEDULES))]
+        usual = [self._usual_samples(*window) for window in windows]
+        position = pods.count - sum(batch.count for batch in pods.new)
+        states = [PodState(usual[schedule], count=count) for schedule, count in _spread(0, position)]
+        for batch in pods.new:
+            runs = batch.ready or now >= batch.created_at + self._pod_start
+            since, usual_from = batch.ready_at if batch.ready else batch.created_at, self._usual_from(batch)
+            for schedule, count in _spread(position, batch.count) if runs else [(0, batch.count)]:
+                start, end = windows[schedule]
+                samples = usual[schedule] if start >= usual_from else self._early_samples(batch, start, end)
+                state = PodState(
+                    samples, "Running" if runs else "Pending", batch.ready, batch.created_at, since, False, count
+                )
+                states.append(state)
+            position += batch.count
+        return states
+
+    def settle(self, now: float, pods: Pods) -> None:
+        """A batch is no longer new once no sample can tell it from the older ones."""
+        scrape, oldest, _ = self._times.windows(now)
+        while pods.new and self._usual_from(pods.new[0]) <= scrape - oldest:
+            del pods.new[0]
+
+    def _usual_from(self, batch: Batch) -> float:
+        return max(batch.loaded_at, batch.startup_ends_at, batch.created_at + self._times.second_reading)
+
+    def _usual_samples(self, start: float, end: float) -> dict[SampleKey, Sample]:
+        return {
+            key: Sample(value, end, end - start)
+            for key, history in self._usual.items()
+            if (value := history.sample(start, end)) != ABSENT
+        }
+
+    def _early_samples(self, batch: Batch, start: float, end: float) -> dict[SampleKey, Sample]:
+        samples, second_reading = {}, batch.created_at + self._times.second_reading
+        start = start if start >= second_reading else batch.created_at + self._times.container_start
+        for key in self._usual:
+            if key[1] in (CPU, MEMORY) and end < second_reading:
+                continue  # metrics-server needs two readings
+            if key[1] == CPU:
+                turns = sorted(time for time in (batch.loaded_at, batch.startup_ends_at) if start < time < end)
+                value = sum(self._used(batch, key, *span) for span in pairwise([start, *turns, end])) / (end - start)
+            else:
+                history = self._history(batch, key, end)
+                value = history.at(end) if end >= batch.loaded_at else history.unloaded
+            if value != ABSENT:
+                samples[key] = Sample(value, end, end - start)
+        return samples
+
+    def _history(self, batch: Batch, key: SampleKey, time: float) -> History:
+        return (self._starting if time < batch.startup_ends_at and self._starting else self._usual)[key]
+
+    def _used(self, batch: Batch, key: SampleKey, start: float, end: float) -> float:
+        history = self._history(batch, key, start)
+        return history.used(start, end) if start >= batch.loaded_at else history.unloaded * (end - start)
+
+    def bounds(self, key: SampleKey, now: float) -> tuple[float, float]:
+        """Every sample of a pod that is not new lies between these."""
+        scrape, oldest, _ = self._times.windows(now)
+        history = self._usual[key]
+        recent = history.values[bisect_right(history.times, scrape - oldest, 1) - 1 :]
+        return min(recent), max(recent)
+
+    def total(self, key: SampleKey, now: float, pods: int) -> int:
+        """In thousandths, over that many pods of which none is new."""
+        scrape, _, ages = self._times.windows(now)
+        sample, (each, more) = self._usual[key].sample, divmod(pods, SCHEDULES)
+        if key[1] == CPU:  # `to_milli`, spelt out for speed
+            values = [math.ceil(sample(scrape - start, scrape - end) - 1e-6) for start, end in ages[:pods]]
+        else:
+            values = [to_milli(key[1], sample(scrape - start, scrape - end)) for start, end in ages[:pods]]
+        return each * sum(values) + sum(values[:more])
+
+
+def _spread(position: int, count: int) -> Iterator[tuple[int, int]]:
+    """The schedules of `count` pods from that position on, and how many have each."""
+    each, more = divmod(count, SCHEDULES)
+    return (((position + n) % SCHEDULES, each + (n < more)) for n in range(min(count, SCHEDULES)))

@@ -1,0 +1,39 @@
+"""A run's scores and its worst overloads, in words."""
+
+from collections.abc import Iterator
+
+from .._core.load import label
+from .._core.scores import Overload, Scores
+from .._core.units import format_amount, format_duration
+from .text import counted
+
+EPISODES_SHOWN = 3
+
+
+def score_parts(scores: Scores) -> Iterator[tuple[str, str]]:
+    """Each a figure, and what goes with it."""
+    if scores.overloaded_seconds:
+        longest = _duration(scores.longest_overload_seconds or 0)
+        yield f"overloaded for {_duration(scores.overloaded_seconds)}", f"{longest} at the longest"
+    elif scores.overloaded_seconds is not None:
+        yield "never overloaded", ""
+    hours = f"{scores.replica_hours:.3g}" if scores.replica_hours < 100 else f"{scores.replica_hours:.0f}"
+    yield f"{hours} replica-hours", f"{scores.peak_replicas} at the peak"
+    yield counted(scores.changes, "change"), counted(scores.reversals, "reversal")
+    for resource, slack in (("cpu", scores.cpu_slack), ("memory", scores.memory_slack)):
+        if slack is not None:
+            yield f"{resource} slack {slack:.0%}", ""
+
+
+def describe_scores(scores: Scores) -> str:
+    return "scores: " + "; ".join(", ".join(filter(None, part)) for part in score_parts(scores))
+
+
+def describe_overload(overload: Overload) -> str:
+    demand, capacity = (format_amount(overload.resource, each) for each in (overload.demand, overload.capacity))
+    worst = f"{label(overload.resource)} {demand} on a capacity of {capacity}"
+    return f"overloaded from {_duration(overload.start)} for {_duration(overload.seconds)}, at worst {worst}"
+
+
+def _duration(seconds: float) -> str:
+    return format_duration(round(seconds, 1 if seconds < 60 else None))
