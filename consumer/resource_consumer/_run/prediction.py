@@ -7,7 +7,7 @@ from .._scenario.checks import refuse
 from .._simulation.checks import check_predictable
 from .._simulation.margins import MarginSearch
 from .._simulation.repeats import Repeats
-from .._simulation.simulator import Interrupted, Simulator, is_long
+from .._simulation.simulator import Interrupted, Simulator, fits_in_detail, is_long
 from .._simulation.status import introduce_model
 from .recorded_run import RecordedRun
 
@@ -42,7 +42,8 @@ class Prediction(RecordedRun):
                         for message, warning in repeats.assess(event.step):
                             emit(StepAssessed(t=event.t, step=event.step, message=message, warning=warning))
 
-            simulator = Simulator(scenario, settings, seed, emit, lambda: self.signal)
+            detailed = fits_in_detail(scenario, settings, repeats.peak)
+            simulator = Simulator(scenario, settings, seed, emit, lambda: self.signal, detailed=detailed)
             with self.stream.listening(assess, details=False):
                 runner = simulator.run(steps)
             if self.signal:

@@ -64,6 +64,10 @@ class Repeats:
         return runs[len(runs) // 2].seed if runs else 0
 
     @property
+    def peak(self) -> int:
+        return max((max(step.path) for run in self.runs for step in run.steps), default=0)
+
+    @property
     def pass_chance(self) -> float | None:
         return sum(run.result is Result.PASSED for run in self.runs) / len(self.runs) if self.runs else None
 

@@ -32,7 +32,7 @@ from .fast_forward import FastForward
 from .findings import foreseen_findings
 from .status import Status
 
-_MOST_DETAILED_TICKS = 1500
+_MOST_DETAILED_TICKS, _MOST_DETAILED_SHARES = 1500, 60_000
 _LEAST_TICKS_TO_HURRY = 12
 
 
@@ -40,12 +40,16 @@ def is_long(scenario: Scenario, settings: Settings) -> bool:
     return scenario.least_seconds / settings.period > _MOST_DETAILED_TICKS
 
 
+def fits_in_detail(scenario: Scenario, settings: Settings, pods: int) -> bool:
+    return not is_long(scenario, settings) and scenario.least_seconds / settings.period * pods <= _MOST_DETAILED_SHARES
+
+
 class Interrupted(BaseException):
     """Nobody waits for the result any more."""
 
 
 class Simulator(ClusterObserver):
-    """With a `listener` it gives every event of a live run, unless that is long. Otherwise it skips what it can.
+    """If `detailed`, it gives every event of a live run. Otherwise it skips what it can.
 
     `counts` has the time and the desired count at each change, if there is no listener to tell.
     """
@@ -58,7 +62,7 @@ class Simulator(ClusterObserver):
         listener: Listener | None = None,
         interrupted: Callable[[], object] = bool,
         *,
-        detailed: bool | None = None,
+        detailed: bool = False,
     ) -> None:
         assert scenario.autoscaler
         self.now = 0.0
@@ -67,7 +71,7 @@ class Simulator(ClusterObserver):
         self.state = PlatformState(lambda: scenario.autoscaler)
         self.state.reading_patience = scenario.timings.reading_patience
         self._scenario, self._ticks_judged = scenario, 0
-        self._detailed = bool(listener and not is_long(scenario, settings)) if detailed is None else detailed
+        self._detailed = detailed
         self._fast_forward: FastForward | None = None
         self._pod = scenario.pod
         self._settings = settings

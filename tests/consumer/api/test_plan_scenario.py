@@ -14,6 +14,7 @@ TOO_FEW = {"cpu": "250m", "expect": {"replicas": 5, "within": "2m"}}
 TOO_MUCH = {"cpu": "8000m", "for": "1m"}
 
 
+@pytest.mark.all_seeds
 def test_it_returns_what_the_command_prints(tmp_path):
     (path := tmp_path / "s.json").write_text(json.dumps(scenario(UP, TOO_FEW)))
     result = plan_scenario(path)

@@ -1,7 +1,5 @@
 """The real server, the tests' fake and the model's give the same readings for the same shares."""
 
-from types import SimpleNamespace
-
 import anyio
 import httpx
 import pytest
@@ -50,7 +48,7 @@ async def figures(channel):
 
 async def of_the_model():
     server = ModelledServer.start(anyio.current_time(), {"cpu": CPU_LIMIT, "memory": MEMORY_LIMIT}, 0)
-    return await figures(ServerChannel(anyio.current_time, SimpleNamespace(), server))
+    return await figures(ServerChannel(anyio.current_time, server, None, 0))
 
 
 async def of_the_fake():

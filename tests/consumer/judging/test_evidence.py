@@ -211,7 +211,7 @@ ONE_AND_SETTLED = {"replicas": 1, "settled": True, "within": "3m"}
     ("before", "step", "status", "words"),
     [
         (WARM, {"cpu": "190m", "expect": {"replicas": 4, "not_before": "50s", "settled": True}}, 1, "not before 50s"),
-        (WARM, {"cpu": "190m", "expect": {"replicas": 4, "within": "45s", "settled": True}}, 3, "had not yet read"),
+        (WARM, {"cpu": "95m", "expect": {"replicas": 2, "within": "45s", "settled": True}}, 3, "had not yet read"),
         (WARM, {"cpu": {"ramp_to": "400m"}, "for": "2m", "expect": ONE_AND_SETTLED}, 1, "and a settled count"),
         (NEARLY, {"cpu": "57m", "expect": ONE_AND_SETTLED}, 1, "went 1 -> 2"),
         (NEARLY, {"cpu": "58m", "expect": {"replicas": 1, "hold": "10s"}}, 1, "went 1 -> 2"),

@@ -144,23 +144,6 @@ def test_without_an_expectation_the_outcome_is_the_count_and_only_what_the_hpa_r
     assert (margin["lower"], margin["higher"]) == (None, 0.11)
 
 
-def test_an_outcome_that_hangs_on_phases_is_warned_of(plan):
-    def warnings(within):
-        predicted = plan({"cpu": "250m", "expect": {"replicas": 3, "within": within}})
-        return [each["message"] for each in predicted.events("step_assessed", warning=True)]
-
-    assert warnings("2m") == []
-    (warning,) = warnings("45s")
-    assert "depends on the phases of tick, scrape and sync: of 13 tried, it passes in" in warning
-
-
-def test_an_expectation_that_fails_in_every_phase_is_not_called_flaky(plan):
-    slowly = {"behavior": {"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 15}]}}}
-    predicted = plan({"cpu": "450m", "expect": {"replicas": 8, "within": "50s"}}, hpa=slowly)
-    assert predicted.status == 1
-    assert not [each for each in predicted.events("step_assessed") if "depends on the phases" in each["message"]]
-
-
 def test_limits_saturate_and_the_idle_floor_counts(plan):
     capped = {"maxReplicas": 1}
     for load, figure in ({"cpu": "700m"}, 500), ({"memory": "500Mi"}, 392 * 2**20):

@@ -1,0 +1,51 @@
+"""What `plan` says of a scenario's seeded runs."""
+
+import re
+
+import pytest
+
+from resource_consumer import plan_scenario
+from resource_consumer._core.settings import Settings
+from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._simulation.simulator import Simulator
+from tests.consumer.autoscaling.test_hpa_controller import resource
+from tests.consumer.simulation.test_plan import Prediction, scenario
+
+pytestmark = pytest.mark.all_seeds
+
+
+def held(replicas):
+    """A sample from before the load was shared out can take it past 3."""
+    step = {"memory": "250Mi", "expect": {"replicas": replicas, "hold": "1m", "within": "2m"}}
+    return scenario(step, metrics=[resource("memory")], period="5s")
+
+
+def test_the_chance_is_the_share_of_seeds_that_pass_and_the_result_is_the_commonest():
+    result, read = plan_scenario(held(3)), read_scenario(held(3))
+    passes = [Simulator(read, Settings(5), seed).run(read.steps).verdicts[0].result == "passed" for seed in range(100)]
+    assert 0 < result.pass_chance == sum(passes) / 100 < 1
+    assert result.exit_status == (0 if result.pass_chance > 0.5 else 1)
+    assert plan_scenario(held(3)) == result
+
+
+def test_the_range_that_it_advises_is_safe():
+    (advice,) = (each for each in plan_scenario(held(3)).warnings if "passes in" in each)
+    found = re.search(r"passes in .* runs; otherwise it overshoots to (\d); accept \[3, (\d)\] to be safe", advice)
+    assert found[1] == found[2] > "3"
+    assert plan_scenario(held([3, int(found[2])])).pass_chance == 1
+
+
+@pytest.mark.parametrize(("within", "flaky"), [("3m", False), ("75s", True), ("50s", False)])
+def test_only_a_deadline_among_the_decision_times_is_called_flaky(within, flaky):
+    slowly = {"behavior": {"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 15}]}}}
+    step = {"cpu": "450m", "expect": {"replicas": 5, "within": within}}
+    result = plan_scenario(scenario({"cpu": "50m", "for": "1m"}, step, hpa=slowly | {"maxReplicas": 5}))
+    said = [each for each in result.warnings if "passes in" in each]
+    assert ["it is late; raise `within` to be safe" in each for each in said] == [True] * flaky
+    assert (0 < result.pass_chance < 1) == flaky
+
+
+def test_a_long_scenario_says_that_it_got_less(tmp_path, capsys):
+    predicted = Prediction(tmp_path, scenario({"cpu": "250m", "for": "168h"}))
+    assert "this is a long scenario, so it gets one seeded run and no margins" in capsys.readouterr().out
+    assert (predicted.status, len(predicted.all_events) < 200) == (0, True)
