@@ -148,7 +148,9 @@ class ScoreKeeper:
 
     def overloads(self) -> list[Overload]:
         """The longest first."""
-        return sorted(filter(None, [*self._overloads, self._overload]), key=lambda each: (-each.seconds, each.start))
+        return sorted(
+            filter(None, [*self._overloads, self._overload]), key=lambda each: (-round(each.seconds, 3), each.start)
+        )
 
     def scores(self) -> Scores:
         def share(part: float) -> float | None:

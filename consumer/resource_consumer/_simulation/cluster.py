@@ -18,6 +18,8 @@ from .sampling import single_values
 from .usage import ABSENT
 
 _PROPOSALS_KEPT = 50_000
+# On exact periods, every sample of a trace would meet the same delay, and one seed's luck would last for a week.
+_SYNC_DRIFT, _SCRAPE_DRIFT = 1.001, 1.0003
 
 
 class ClusterObserver(Observer):
@@ -35,7 +37,8 @@ class Cluster:
     def __init__(self, scenario: Scenario, seed: int, observer: ClusterObserver) -> None:
         assert scenario.autoscaler
         timings, self._hpa = scenario.timings, scenario.autoscaler
-        self._times = SampleTimes(seed, timings.sync_period, timings.metrics_resolution, timings.pod_start)
+        sync_period, resolution = timings.sync_period * _SYNC_DRIFT, timings.metrics_resolution * _SCRAPE_DRIFT
+        self._times = SampleTimes(seed, sync_period, resolution, timings.pod_start)
         self.pods, self._metrics = Pods(scenario, observer), PodMetrics(scenario, self._times)
         self.external: Mapping[str, float] = {}
         self.changed_at = 0.0
@@ -43,7 +46,7 @@ class Cluster:
         self.syncs_run = 0
         self.next_sync = self._times.first_sync
         self._observer, self._controller, self._template = observer, Controller(self._hpa), scenario.pod
-        self._sync_period, self._syncs = timings.sync_period, 0
+        self._sync_period, self._syncs = sync_period, 0
         self._load, self._has_external = Load(), False
         self._can_hurry = False  # the last sync that was told could read every metric
         self._proposals: dict[tuple[int, float, int], int] = {}

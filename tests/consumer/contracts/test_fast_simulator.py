@@ -89,6 +89,15 @@ def test_most_ticks_of_those_are_skipped():
     assert judged < sum(each.least_seconds / each.period for each in scenarios) / 3
 
 
+def test_a_long_run_does_not_depend_on_its_seeds_alignment_with_a_traces_samples():
+    read = read_scenario({"workload": {"requests": {"cpu": 1}}, "hpa": {"maxReplicas": 9}, "steps": [{"for": "48h"}]})
+    bursts = Samples([600 * n for n in range(288)], [700, 2500] * 144)
+    steps = [replace(read.steps[0], shapes={"cpu": bursts})]
+    scenario = replace(read, period=5, steps=steps)
+    overloads = [outcome(scenario, seed, False)[2]["overloaded_seconds"] for seed in range(5)]
+    assert max(overloads) < 1.1 * min(overloads)
+
+
 def test_memory_does_not_grow_with_the_span():
     def peak(hours):
         read = read_scenario({"workload": {"requests": {"cpu": 1}}, "hpa": {"maxReplicas": 9}, "steps": [{"for": 1}]})

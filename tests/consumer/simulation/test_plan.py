@@ -111,10 +111,10 @@ def test_the_timings_are_a_stock_clusters_unless_the_scenario_has_its_own(plan):
 
     first, *stock = rhythm()
     assert 15 < first <= 60
-    assert stock == [5, 15]
+    assert stock == [5, 15.015]
     first, *own = rhythm(model={"sync_period": "4s", "metrics_resolution": "2s", "pod_start": "1s"}, period="1s")
     assert 2 < first <= 10
-    assert own == [1, 4]
+    assert own == [1, 4.004]
 
 
 def test_stale_samples_overshoot_in_some_runs():
