@@ -183,6 +183,32 @@ def rebuild_report(
 
 
 @app.command()
+def trace(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A CSV or JSON file, or a Prometheus server's URL.")],
+    series: Annotated[str | None, typer.Option(metavar="GLOB", help="Which series to add up.")] = None,
+    unit: Annotated[str | None, typer.Option(metavar="U", help="What 1 is worth: cores, bytes or a quantity.")] = None,
+    scale: Annotated[str | None, typer.Option(metavar="X", help="A factor for every sample.")] = None,
+    peak: Annotated[str | None, typer.Option(metavar="Q", help="What the highest sample becomes.")] = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="T", help="A time, or an offset such as 36h.")] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="T", help="Likewise.")] = None,
+    timezone: Annotated[str | None, typer.Option(metavar="Z", help="Of times that name none.")] = None,
+    step: Annotated[
+        str | None, typer.Option(metavar="D", help="Time between rows with no times, or a server's samples (1m).")
+    ] = None,
+    speed: Annotated[str | None, typer.Option(metavar="X", help="How many times as fast to play it.")] = None,
+    query: Annotated[str | None, typer.Option(metavar="Q", help="PromQL, for a server.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="D", help="How far back to ask, such as 7d.")] = None,
+    output: Annotated[str | None, typer.Option("--output", "-o", metavar="F", help="Save the server's range.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a trace holds, as a scenario would read it. Or save one from a Prometheus server."""
+    from .trace import show_trace
+
+    keys = {"series": series, "unit": unit, "scale": scale, "peak": peak, "start": start, "end": end}
+    show_trace(source, keys | {"timezone": timezone, "step": step, "speed": speed}, query, since, output, as_json)
+
+
+@app.command()
 def doctor(
     scenario: ScenarioArgument = None,
     target: Annotated[str, typer.Option(metavar="T", help="k8s or k8s://NAMESPACE/KIND/NAME.")] = "k8s",

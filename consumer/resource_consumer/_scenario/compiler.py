@@ -4,22 +4,27 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, label
+from .._core.settings import DEFAULT_PERIOD
 from .._core.units import format_amount, format_duration
+from .._errors import ConfigError
 from .._parsing.documents import Document, Location
-from .schema import ABSENT, FAILING, Change, ScenarioFile, ScenarioStep
-from .shapes import ForReplicas, Level, Line, Shape
+from .between_ticks import lost_between_ticks
+from .load_schema import Change
+from .replays import Replay, Replays
+from .schema import ABSENT, FAILING, ScenarioFile, ScenarioStep
+from .shapes import ForReplicas, Level, Line, Samples, Shape, Wave
 from .steps import Step
 
 MAX_STEPS = 10_000
 MAX_RESOURCES = 100
 
 
-def compile_steps(scenario: ScenarioFile, document: Document, replicas: int | None) -> list[Step]:
+def compile_steps(scenario: ScenarioFile, document: Document, replicas: int | None, replays: Replays) -> list[Step]:
     """`replicas` is the count at the start, if the scenario tells."""
     if (total := _count(scenario.steps)) > MAX_STEPS:
         document.complain(("steps",), f"unrolls to {total} steps, above the limit of {MAX_STEPS}: repeat less")
         document.raise_problems()
-    compiler = _Compiler(document, replicas)
+    compiler = _Compiler(document, replicas, replays, scenario.period or DEFAULT_PERIOD)
     steps = [compiler.compile(*unrolled) for unrolled in _unroll(scenario.steps, ("steps",), "")]
     document.raise_problems()
     return steps
@@ -39,8 +44,8 @@ def _unroll(steps: Sequence[ScenarioStep], at: Location, prefix: str) -> Iterato
 
 
 class _Compiler:
-    def __init__(self, document: Document, replicas: int | None) -> None:
-        self._document = document
+    def __init__(self, document: Document, replicas: int | None, replays: Replays, period: float) -> None:
+        self._document, self._replays, self._period = document, replays, period
         self._held: dict[str, Level] = {}
         self._failing: frozenset[str] = frozenset()
         self._per_replica = False
@@ -55,14 +60,19 @@ class _Compiler:
         loads |= {EXTERNAL + name: load for name, load in step.external.items()}
         self._switch_per_replica(step, loads, at)
         self._container = self._container if step.container is None else step.container
+        replays = dict(self._read_traces(loads, at))
+        lengths = [max(load.points) for load in loads.values() if isinstance(load, Change) and load.points]
+        duration = step.duration or max([*lengths, *(replay.seconds for replay in replays.values())], default=0)
 
         shapes: dict[str, Shape] = {resource: Line(level, level) for resource, level in self._held.items()}
         for resource, load in loads.items():
             self._failing = self._failing | {resource} if load == FAILING else self._failing - {resource}
             if load == ABSENT:
                 shapes.pop(resource, None)
+            elif resource in replays:
+                shapes[resource] = replays[resource].samples.until(duration)
             else:
-                shapes[resource] = self._shape(resource, 0 if load == FAILING else load, step.duration or 0, at)
+                shapes[resource] = self._shape(resource, 0 if load == FAILING else load, duration, at)
         if len(shapes) > MAX_RESOURCES:
             self._document.complain(at, f"holds more than the limit of {MAX_RESOURCES} metrics: make some `absent`")
             self._document.raise_problems()
@@ -74,14 +84,17 @@ class _Compiler:
         elif loads:
             self._replicas = None
         parts = ["rollout"] * step.rollout + [f"kill {step.kill}"] * bool(step.kill)
-        name = step.name or ", ".join(parts + [_describe(*pair) for pair in loads.items()])[:200]
+        name = (
+            step.name
+            or ", ".join(parts + [_describe(key, replays.get(key, load)) for key, load in loads.items()])[:200]
+        )
         name = name or (expectation and expectation.describe()) or ""
         name = prefix + (name or (f"hold for {format_duration(step.duration)}" if step.duration else "hold"))
         allow = frozenset(step.allow)
         return Step(
             name,
             shapes,
-            step.duration or 0,
+            duration,
             self._per_replica,
             allow,
             expectation,
@@ -89,7 +102,24 @@ class _Compiler:
             self._failing,
             step.rollout,
             step.kill or 0,
+            bool(replays),
+            [remark for replay in replays.values() for remark in _remarks(replay, duration)],
+            [
+                *(warning for replay in replays.values() for warning in replay.warnings),
+                *lost_between_ticks(shapes, self._period),
+            ],
         )
+
+    def _read_traces(self, loads: dict[str, Any], at: Location) -> Iterator[tuple[str, Replay]]:
+        for resource, load in loads.items():
+            if isinstance(load, Change) and load.trace:
+                group = {METRIC: ("metrics",), EXTERNAL: ("external",)}.get(resource.removesuffix(label(resource)), ())
+                place = (*at, *group, label(resource))
+                try:
+                    yield resource, self._replays.replay(resource, load, place)
+                except ConfigError as error:
+                    self._document.complain(place, str(error))
+                    self._document.raise_problems()
 
     def _switch_per_replica(self, step: ScenarioStep, loads: dict[str, Any], at: Location) -> None:
         if step.per_replica in (None, self._per_replica):
@@ -109,6 +139,10 @@ class _Compiler:
         if load.ramp_to is not None:
             start = self._held.get(resource, 0) if load.ramp_from is None else load.ramp_from
             return Line(start, load.ramp_to, 0 if start == load.ramp_to else seconds)
+        if load.wave:
+            return Wave(load.wave.low, load.wave.high, load.wave.every, seconds)
+        if load.points:
+            return Samples([*load.points], [*load.points.values()], joined=True).until(seconds)
         assert load.replicas is not None
         if self._per_replica and not resource.startswith(EXTERNAL):
             self._document.complain(at, "{replicas: N} picks a total, so it cannot be per_replica: drop one of them")
@@ -116,9 +150,24 @@ class _Compiler:
         return Line(level, level)
 
 
-def _describe(resource: str, load: float | str | Change[float]) -> str:
+def _remarks(replay: Replay, duration: float) -> Iterator[str]:
+    yield from replay.remarks
+    if duration < replay.seconds:
+        yield f"only the first {format_duration(duration)} of {replay.name} are played, since the step ends then"
+    elif duration > replay.seconds:
+        yield f"{replay.name} ends after {format_duration(replay.seconds)}, and its last value then holds"
+
+
+def _describe(resource: str, load: float | str | Change[float] | Replay) -> str:
+    if isinstance(load, Replay):
+        return f"{label(resource)} from {load.name}"
     if not isinstance(load, Change):
         return f"{label(resource)} {load if isinstance(load, str) else format_amount(resource, load)}"
+    if wave := load.wave:
+        low, high = (format_amount(resource, level) for level in (wave.low, wave.high))
+        return f"{label(resource)} wave from {low} to {high} every {format_duration(wave.every)}"
+    if load.points:
+        return f"{label(resource)} through {len(load.points)} points"
     if load.ramp_to is None:
         return f"{label(resource)} for {load.replicas} replica{'' if load.replicas == 1 else 's'}"
     return f"{label(resource)} ramp to {format_amount(resource, load.ramp_to)}"

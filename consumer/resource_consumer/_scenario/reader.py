@@ -13,6 +13,7 @@ from .._parsing.validation import validate
 from .._parsing.yaml_files import read_documents
 from .compiler import compile_steps
 from .inclusion import Inclusion, Paths
+from .replays import Replays
 from .scenario import Scenario
 from .schema import ScenarioFile
 
@@ -32,16 +33,22 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         data = inclusion.apply(data, manifests)
     written = validate(ScenarioFile, document, data)
     pods = inclusion.workload(written, data)
+    replays = Replays(folder)
+    steps = compile_steps(
+        written, document, pods.replicas if "workload" in data or inclusion.has_pods else None, replays
+    )
+    recorded = json.loads(json.dumps(data, default=str))
+    replays.put_into(recorded)
     return Scenario(
-        compile_steps(written, document, pods.replicas if "workload" in data or inclusion.has_pods else None),
+        steps,
         written.name or name,
-        json.loads(json.dumps(data, default=str)),
+        recorded,
         inclusion.remarks,
         written.period,
         pods,
         written.hpa,
         written.model,
-        [*([] if isinstance(source, Mapping) else [Path(source)]), *inclusion.files],
+        [*([] if isinstance(source, Mapping) else [Path(source)]), *inclusion.files, *replays.files],
         written.budget,
     )
 

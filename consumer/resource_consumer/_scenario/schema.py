@@ -1,7 +1,7 @@
 """The scenario format. Its JSON Schema is made from these models."""
 
 from functools import partial
-from typing import Annotated, Any, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
@@ -32,32 +32,14 @@ from .._parsing.validation import (
 from .._workload.schema import Workload
 from .budget import Budget
 from .expectation import Expectation, Range, parse_range
+from .load_schema import Change
 
 FORMAT_VERSION = 1
 ABSENT = "absent"
 FAILING = "failing"
 
-_Amount = TypeVar("_Amount")
 _RANGE_SCHEMA = {"anyOf": [SCALAR_SCHEMA, {"type": "array", "items": SCALAR_SCHEMA, "minItems": 2, "maxItems": 2}]}
 _AnyRange: TypeAlias = Annotated[Any, WithJsonSchema(_RANGE_SCHEMA)]
-
-
-class Change(StrictModel, Generic[_Amount]):
-    ramp_to: _Amount | None = Field(
-        default=None, description="Move in a straight line to this amount, over the step's `for`."
-    )
-    ramp_from: _Amount | None = Field(
-        default=None, description="Where the ramp starts. By default, where the step before it ended."
-    )
-    replicas: Count | None = Field(
-        default=None, description="The load that makes the HPA choose this count, with the widest margin."
-    )
-
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
-        if self.model_fields_set not in ({"replicas"}, {"ramp_to"}, {"ramp_to", "ramp_from"}):
-            raise ValueError("give an amount, {ramp_to: AMOUNT} or {replicas: COUNT}")
-        return self
 
 
 def _value_or_word(words: tuple[str, ...], value: object) -> object:
@@ -156,10 +138,14 @@ class ScenarioStep(StrictModel):
             raise ValueError("a step has `rollout`, or a `kill` of 1 or more, and not both: use two steps")
         elif not self.duration:
             loads = [self.cpu, self.memory, *self.metrics.values(), *self.external.values()]
-            if any(isinstance(load, Change) and load.ramp_to is not None for load in loads):
-                raise ValueError("a ramp needs a length: add `for`, such as `for: 30s`")
+            changes = [load for load in loads if isinstance(load, Change)]
+            has_length = any(change.trace or change.points for change in changes)
+            for change in () if has_length else changes:
+                if change.ramp_to is not None or change.wave:
+                    kind = "wave" if change.wave else "ramp"
+                    raise ValueError(f"a {kind} needs a length: add `for`, such as `for: 30s`")
             waits = self.expect and (self.expect.expectation().has_goal or self.expect.hold)
-            if not (waits or self.rollout or self.kill):
+            if not (has_length or waits or self.rollout or self.kill):
                 raise ValueError("this step would end at once: add `for`, such as `for: 30s`, or expect `replicas`")
         return self
 

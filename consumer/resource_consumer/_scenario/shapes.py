@@ -114,6 +114,16 @@ class Samples:
     def scaled(self, factor: float) -> Self:
         return replace(self, factor=self.factor * factor)
 
+    def until(self, seconds: float) -> Self:
+        """Cut short, so that its `end` and its `peak` are of what is played."""
+        if seconds > self.seconds or (self.joined and seconds == self.seconds):
+            return self
+        kept = max(bisect_left(self.times, seconds - TIME_ROUNDING), 1)
+        times, values = self.times[:kept], self.values[:kept]
+        if self.joined:
+            times, values = [*times, seconds], [*values, replace(self, factor=1.0).at(seconds)]
+        return replace(self, times=times, values=values)
+
 
 # Each stays at its `end` once its `seconds` have passed.
 Shape: TypeAlias = Line | Wave | Samples

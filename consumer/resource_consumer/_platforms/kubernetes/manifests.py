@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -10,6 +11,7 @@ from ..._errors import ConfigError
 from ..._kube.api import Object
 from ..._kube.reference import Reference, parse_namespace
 from ..._manifests.stand_in import StandIn
+from ..._scenario.replays import names_a_trace_file
 from ..._scenario.scenario import Scenario
 from ..options import TargetOptions
 from . import metrics_api_objects as parts
@@ -19,6 +21,7 @@ from .preflight import groups_to_serve, sets_external_metrics
 
 _OWN_NAMESPACE = "resource-consumer"
 _DRIVER = "resource-consumer-driver"
+_CONFIG_MAP_BYTES = 2**20
 
 
 def manifests(
@@ -85,9 +88,19 @@ def _job(scenario: Scenario, image: str, reference: Reference, account: str | No
     ]
     return [
         *(() if account else access),
-        make("v1", "ConfigMap", metadata, data={"scenario.json": json.dumps({"name": scenario.name} | source)}),
+        make("v1", "ConfigMap", metadata, data={"scenario.json": _for_config_map(scenario, source)}),
         make("batch/v1", "Job", metadata, spec={"backoffLimit": 0, "template": template}),
     ]
+
+
+def _for_config_map(scenario: Scenario, source: dict[str, Any]) -> str:
+    text = json.dumps({"name": scenario.name} | source)
+    if len(text) > _CONFIG_MAP_BYTES or names_a_trace_file(source):
+        raise ConfigError(
+            "with its traces, the scenario is too large for the Job's ConfigMap of 1Mi: "
+            "shorten them with `from` and `to`, export them with a longer step, or use `run --target k8s`"
+        )
+    return text
 
 
 def _metrics_api(scenario: Scenario, image: str) -> list[Object]:

@@ -1,0 +1,84 @@
+"""The `trace` command: what an export holds, or a range from a Prometheus server."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .._core.events import Result
+from .._errors import ConfigError
+from .._traces import account
+from .._traces.options import TraceOptions, parse_factor, parse_span, parse_step, parse_timezone
+from .._traces.prometheus import as_answer
+from .._traces.series import MAX_BYTES, SMALLER, Export
+from .._traces.trace import Trace, read_trace, trace_of
+from .._traces.worth import likely_resource, worth
+from .._views.text import one_line
+
+_DEFAULT_STEP = 60.0
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "scale": parse_factor,
+    "speed": parse_factor,
+    "step": parse_step,
+    "timezone": parse_timezone,
+}
+
+
+def show_trace(
+    source: str, keys: Mapping[str, str | None], query: str | None, since: str | None, output: str | None, as_json: bool
+) -> None:
+    with _refusal_as_json(as_json):
+        given = {key: _PARSERS.get(key, str)(value) for key, value in keys.items() if value is not None}
+        options = TraceOptions(**given, as_flags=True)
+        if source.startswith(("http://", "https://")):
+            trace = _fetch(source, options, query, since, output)
+        elif query or since or output:
+            raise ConfigError("--query, --since and -o are for a server: give a URL such as http://localhost:9090")
+        else:
+            trace = read_trace(Path(source), options)
+        resource = likely_resource(trace, options)
+        factor = worth(trace, options, resource) if resource or options.unit or options.peak or options.scale else None
+    warnings = [f"warning: {warning}" for warning in account.warnings(trace, options, resource, factor)]
+    for line in (*account.remarks(trace, options, resource, factor), *warnings):
+        print(one_line(line), file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        read = {"series": trace.series, "samples": len(trace.values), "duration_seconds": trace.seconds}
+        print(json.dumps(read | account.figures(trace)))
+
+
+@contextmanager
+def _refusal_as_json(wanted: bool) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        if wanted:
+            print(json.dumps({"result": Result.INVALID, "exit_status": error.exit_status, "message": str(error)}))
+        raise
+
+
+def _fetch(url: str, options: TraceOptions, query: str | None, since: str | None, output: str | None) -> Trace:
+    from .._wire.prometheus_range import fetch_range
+
+    if not (query and since):
+        raise ConfigError("a server needs a query and a range: add --query 'sum(rate(METRIC[2m]))' --since 7d")
+    export = fetch_range(url, query, time.time(), parse_span(since), options.step or _DEFAULT_STEP)
+    if output:
+        _save(export, Path(output))
+    # The query has already said which series are meant.
+    return trace_of(output or query, export, replace(options, series=options.series or "*"))
+
+
+def _save(export: Export, path: Path) -> None:
+    if sum(map(len, as_answer(export))) > MAX_BYTES:
+        raise ConfigError(f"{path} would be larger than the limit of {MAX_BYTES // 2**20} MB: {SMALLER}")
+    if path.suffix in (".yaml", ".yml") and path.exists():
+        raise ConfigError(f"the range would overwrite the YAML file {path}: choose another name")
+    try:
+        with path.open("w", encoding="ascii") as file:
+            file.writelines(as_answer(export))
+    except OSError as error:
+        raise ConfigError(f"cannot write {path} ({error.strerror}): choose another place") from None

@@ -1,0 +1,78 @@
+"""Saying what was read, so that a misreading by 2 or by 1000 shows."""
+
+from bisect import bisect_left, bisect_right
+from math import fsum
+
+from .._core.load import CPU, MEMORY
+from .._core.units import format_amount, format_duration
+from .numbers import BYTES, CORES
+from .options import TraceOptions
+from .series import listed
+from .summing import on_line
+from .trace import Trace
+
+_BARS = "▁▂▃▄▅▆▇█"
+_PLOT_WIDTH = 60
+_UNLIKELY_MILLICORES = 1_000_000
+
+
+def figures(trace: Trace) -> dict[str, float]:
+    return {"min": min(trace.values), "mean": fsum(trace.values) / len(trace.values), "max": max(trace.values)}
+
+
+def remarks(trace: Trace, options: TraceOptions, resource: str, factor: float | None) -> list[str]:
+    """`factor` makes an amount of `resource` of the file's numbers."""
+    own, many = figures(trace), len(trace.series) > 1
+    spacing = "joined by straight lines" if trace.joined else f"{format_duration(trace.step)} apart"
+    unit = trace.unit or (f"unit {options.unit}" if options.unit else "no unit named")
+    lines = [
+        f"{trace.name}: {f'the sum of {len(trace.series)} series: ' * many}{listed(trace.series)}",
+        f"{len(trace.values):,} samples {spacing}, over {format_duration(trace.seconds)}: {trace.span}",
+        f"in the file ({unit}): {', '.join(f'{key} {_number(value, trace.unit)}' for key, value in own.items())}",
+    ]
+    if factor is not None:
+        amounts = ", ".join(f"{key} {format_amount(resource, value * factor)}" for key, value in own.items())
+        lines.append(f"as {resource if resource in (CPU, MEMORY) else 'a metric'}: {amounts}")
+    lines += [plot(trace), *trace.remarks]
+    if resource == CPU and (trace.unit == "%" or _is_cpu(trace)):
+        lines.append("recorded CPU hides whatever was throttled: where pods were at their limit, demand was higher")
+    return lines
+
+
+def _is_cpu(trace: Trace) -> bool:
+    """Bare numbers may be."""
+    return trace.unit in ("", CORES, "s") and not any(name in ("Requests/s", "User Count") for name in trace.series)
+
+
+def warnings(trace: Trace, options: TraceOptions, resource: str, factor: float | None) -> list[str]:
+    found = [*trace.warnings]
+    if options.speed and options.speed != 1:
+        found.append(
+            f"it plays at {options.speed:g} times its speed, in {format_duration(trace.seconds / options.speed)}, "
+            "but the autoscaler's windows and the pods' start do not: the result does not hold for the real traffic"
+        )
+    if resource == CPU and factor and (peak := max(trace.values) * factor) > _UNLIKELY_MILLICORES:
+        found.append(f"it reaches {peak / 1000:,.0f} cores: check `unit`")
+    return [f"{trace.name}: {warning}" for warning in found]
+
+
+def plot(trace: Trace) -> str:
+    """From 0 up. Each bar is the highest value of its time, so that no spike is lost."""
+    times, values, width = trace.times, trace.values, trace.seconds / _PLOT_WIDTH
+    bars = []
+    for column in range(_PLOT_WIDTH):
+        start = times[0] + column * width
+        first = bisect_right(times, start + 1e-6) - 1
+        within = values[first : max(bisect_left(times, start + width - 1e-6), first + 1)]
+        if trace.joined:
+            within[0] = on_line(times, values, start)
+        bars.append(max(within))
+    floor = min(0.0, min(values))
+    height = (max(values) - floor) or 1
+    return "".join(_BARS[round((bar - floor) / height * (len(_BARS) - 1))] for bar in bars)
+
+
+def _number(value: float, unit: str) -> str:
+    if unit == BYTES:
+        return format_amount(MEMORY, value)
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"

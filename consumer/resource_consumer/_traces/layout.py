@@ -1,0 +1,171 @@
+"""What a table's first rows show: its separator, its header, and what each column is for."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import islice, pairwise
+from typing import TypeAlias
+
+from .._errors import ConfigError
+from .numbers import MISSING, is_number
+from .text_file import TextFile
+from .times import epoch_seconds, has_date, is_time
+
+Row: TypeAlias = list[str]
+
+_SEPARATORS = "\t;|,"  # the comma is last, since it may be the decimal mark between any of the others
+_NO_SEPARATOR = "\x1f"
+_ROWS_SEEN, _CELLS_SEEN = 60, 5000
+_TIME_NAME = re.compile(
+    r"[#_@ ]*(time ?_?(stamp)?|date ?_?(time)?|ts|t|ds|epoch|unix_?(time)?|elapsed|offset|sec(ond)?s?|minutes?|hours?)"
+    r"([ _(\[]+(utc|unix|epoch|ms|s|sec|seconds|millis|min|minutes|h|hours)[)\]]?)?",
+    re.IGNORECASE,
+)
+# These tell series apart even where their cells are numbers, or empty at first.
+_LABEL_NAME = re.compile(r"(namespace|pod|container|node|host|instance|machine|series|job)(_?(name|id))?|code|status")
+_COMMENT_NAME = re.compile(r"(note|comment|remark|description|annotation)s?")
+
+
+class _Kind(Enum):
+    EMPTY = auto()
+    TIME = auto()
+    NUMBER = auto()
+    TEXT = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Columns are given by index. `time` has two where the date and the time of day are apart."""
+
+    separator: str
+    decimal_mark: str  # if the file names one
+    first_row: int
+    header: Row
+    names: Row
+    time: Sequence[int]
+    labels: Sequence[int]
+    values: Sequence[int]
+
+
+def rows_of(file: TextFile, separator: str) -> Iterator[Row]:
+    with file.open() as text:
+        try:
+            yield from (reader := csv.reader(text, delimiter=separator, skipinitialspace=True))
+        except csv.Error as error:
+            raise ConfigError(f"line {reader.line_num} is not CSV ({error}): look for an unclosed quote") from None
+
+
+def find_layout(file: TextFile) -> Layout:
+    declared = dict(re.findall(r'(?im)^"?(sep|decimal)=([\t;|,. ])', file.head[:100]))
+    mark = declared.get("decimal", "")
+    # csv.Sniffer is misled by title rows and by decimal commas.
+    for separator in [*declared.get("sep", _SEPARATORS), _NO_SEPARATOR]:
+        rows = _first_rows(file, separator)
+        filled = [row for row in rows if any(row)]
+        lower = filled[len(filled) // 2 :]
+        if separator != _NO_SEPARATOR and 2 * sum(len(row) > 1 for row in lower) < len(lower):
+            continue
+        width = max(map(len, lower), default=0)
+        kinds = [_usual_kind(lower, column) for column in range(width)]
+        if (first := _first_data_row(rows, kinds)) is None or (width < 2 and separator != _NO_SEPARATOR):
+            continue
+        header = _header(rows[:first], width)
+        layout = _assign(separator, mark, rows, first, header)
+        # One named column of numbers such as 1,5.
+        if not (separator == "," and any(map(any, rows[:first])) and not header and not layout.time):
+            return layout
+    raise ConfigError("it has no rows of numbers: give CSV with a row for each time, or JSON from Prometheus")
+
+
+def _first_rows(file: TextFile, separator: str) -> list[Row]:
+    rows: list[Row] = []
+    with closing(rows_of(file, separator)) as every_row:  # type: ignore[type-var]
+        for row in islice(every_row, _ROWS_SEEN):
+            is_setting = row and re.match("(?i)(sep|decimal)=", row[0])
+            rows.append([] if is_setting else [cell.strip() for cell in row])
+            if len(rows) > 20 and sum(map(len, rows)) > _CELLS_SEEN:
+                break
+    return rows
+
+
+def _kind(row: Row, column: int) -> _Kind:
+    if column >= len(row) or row[column].lower() in MISSING:
+        return _Kind.EMPTY
+    return _Kind.NUMBER if is_number(row[column]) else _Kind.TIME if is_time(row[column]) else _Kind.TEXT
+
+
+def _usual_kind(rows: Sequence[Row], column: int) -> _Kind:
+    seen = Counter(_kind(row, column) for row in rows)
+    return max([_Kind.TIME, _Kind.NUMBER, _Kind.TEXT], key=seen.__getitem__) if {*seen} - {_Kind.EMPTY} else _Kind.EMPTY
+
+
+def _first_data_row(rows: Sequence[Row], kinds: Sequence[_Kind]) -> int | None:
+    kind = _Kind.TIME if _Kind.TIME in kinds else _Kind.NUMBER
+    if kind not in kinds:
+        return None
+    column = kinds.index(kind)
+    fitting = [index for index, row in enumerate(rows) if _kind(row, column) is kind and not row[0].startswith("#")]
+    # A title may hold a date or a number too, but then the header is still to come.
+    named = next((index for index, row in enumerate(rows) if _names_time(row, kinds)), -1)
+    return next((index for index in fitting if index > named), fitting[0] if fitting else None)
+
+
+def _names_time(row: Row, kinds: Sequence[_Kind]) -> bool:
+    cells = zip(row, kinds, strict=False)
+    named = any(kind is not _Kind.TEXT and _TIME_NAME.fullmatch(cell) for cell, kind in cells)
+    return named and not any(map(is_time, row))
+
+
+def _header(above: Sequence[Row], width: int) -> Row:
+    rows = [row for row in above if any(row) and len(row) >= min(width, 2)]
+    # Of equals the last, since titles come first.
+    return max(
+        reversed(rows),
+        key=lambda row: (any(map(_TIME_NAME.fullmatch, row)) and not any(map(is_time, row)), row[0][:1] != "#"),
+        default=[],
+    )
+
+
+def _assign(separator: str, mark: str, rows: Sequence[Row], first: int, header: Row) -> Layout:
+    data = [row for row in rows[first:] if any(row)]
+    names = header or [f"column {index + 1}" for index in range(len(data[0]))]
+    kinds = [_usual_kind(data, column) for column in range(len(names))]
+    time = _time_columns(names, kinds, data)
+    rest = [column for column, kind in enumerate(kinds) if column not in time and kind is not _Kind.TIME]
+    # A column with no name is a row number, or comes of a separator at the line's end.
+    rest = [column for column in rest if names[column] or (column and kinds[column] is _Kind.NUMBER)]
+    rest = [column for column in rest if header or kinds[column] is not _Kind.EMPTY]
+    rest = [column for column in rest if not _COMMENT_NAME.fullmatch(names[column].lower())]
+    labels = [column for column in rest if kinds[column] is _Kind.TEXT or _LABEL_NAME.fullmatch(names[column].lower())]
+    values = [column for column in rest if column not in labels]
+    if "_value" in names:  # InfluxDB's
+        labels, values = [column for column in rest if names[column] != "_value"], [names.index("_value")]
+    elif {"User Count", "Requests/s", "Name"} <= {*names}:  # Locust's, less its many latencies
+        labels, values = [names.index("Name")], [names.index("User Count"), names.index("Requests/s")]
+    elif not values:
+        labels, values = labels[:-1], labels[-1:]
+    if not values:
+        raise ConfigError("it has no column of numbers: separate the cells with commas, semicolons or tabs")
+    return Layout(separator, mark, first, header, names, time, labels, values)
+
+
+def _time_columns(names: Row, kinds: Sequence[_Kind], data: Sequence[Row]) -> list[int]:
+    named = [column for column, name in enumerate(names) if _TIME_NAME.fullmatch(name)]
+    written = [column for column, kind in enumerate(kinds) if kind is _Kind.TIME and column < len(data[0])]
+    if written:
+        clocks = [column for column in written if not has_date(data[0][column])]
+        days = [column for column in written if ":" not in data[0][column]]
+        whole = [column for column in written if column not in clocks + days]
+        whole.sort(key=lambda column: column not in named)
+        return whole[:1] or days[:1] + clocks[:1]
+    if named and len(names) > 1:
+        return named[:1]
+    # Bytes of memory are as large as times since 1970, but do not rise by even steps.
+    firsts = [float(row[0]) for row in data if re.fullmatch(r"[0-9]+(\.[0-9]+)?", row[0])]
+    steps = Counter(round(after - before) for before, after in pairwise(firsts) if after != before)
+    even = bool(steps) and 2 * max(steps.values()) > steps.total()
+    return [0] if len(names) > 1 and even and all(map(epoch_seconds, firsts)) else []

@@ -1,0 +1,85 @@
+"""What every format is read into."""
+
+import math
+import re
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from .._errors import ConfigError
+
+MAX_BYTES = 100 * 2**20
+MAX_SAMPLES = 5_000_000
+MAX_SERIES = 100_000
+NAME_LABEL = "__name__"
+SMALLER = "export a shorter range, a longer step, or a sum such as sum(rate(...))"
+
+Floats: TypeAlias = "array[float]"
+
+
+def floats(values: Iterable[float] = ()) -> Floats:
+    return array("d", values)
+
+
+@dataclass(slots=True, eq=False)
+class Series:
+    """`problem` refuses the trace only if this series is picked."""
+
+    name: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+    times: Floats = field(default_factory=floats)
+    values: Floats = field(default_factory=floats)
+    unit: str = ""
+    problem: str = ""
+
+    def add(self, time: float, value: float) -> None:
+        if math.isfinite(value):
+            self.times.append(time)
+            self.values.append(value)
+
+
+@dataclass(slots=True)
+class Export:
+    """Times are seconds since 1970 if `dated`. `zoneless` ones were taken as UTC, for want of a zone."""
+
+    series: list[Series]
+    dated: bool = True
+    zoneless: bool = False
+    joined: bool = False  # the load moves in a straight line from each sample to the next
+    remarks: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def check_size(samples: int, series: int = 0) -> None:
+    if samples > MAX_SAMPLES:
+        raise ConfigError(f"it has more than the limit of {MAX_SAMPLES:,} samples: {SMALLER}")
+    if series > MAX_SERIES:
+        raise ConfigError(f"it has more than the limit of {MAX_SERIES:,} series: {SMALLER}")
+
+
+def usual_step(times: Sequence[float]) -> float:
+    """The median time between samples, or 0 if there is only one."""
+    stride = len(times) // 5000 | 1
+    steps = sorted(abs(times[index] - times[index - 1]) for index in range(1, len(times), stride))
+    return round(steps[(len(steps) - 1) // 2], 6) if steps else 0.0
+
+
+def name_of(labels: Mapping[str, str]) -> str:
+    """As Prometheus writes it."""
+    pairs = ", ".join(f'{key}="{value}"' for key, value in labels.items() if key != NAME_LABEL)
+    name = labels.get(NAME_LABEL, "")
+    return f"{name}{{{pairs}}}" if pairs else name or "value"
+
+
+def labels_in(name: str) -> dict[str, str]:
+    """Grafana heads a column with the series' labels, unless the panel has a legend."""
+    if not (found := re.fullmatch(r"([\w:]*) ?\{(.*)\}", name)):
+        return {}
+    labels = dict(re.findall(r'\b(\w+)="([^"]*)"', found[2]))
+    return {NAME_LABEL: found[1], **labels} if found[1] else labels
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    shown = ", ".join(name if len(name) <= 120 else f"{name[:30]}...{name[-87:]}" for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,155 @@
+"""Reading CSV: wide, with a column for each series, or long, with columns that name each row's series."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from itertools import islice
+from math import isfinite
+
+from .._errors import ConfigError
+from .layout import Row, find_layout, rows_of
+from .numbers import CORES, Numbers
+from .options import TraceOptions
+from .series import MAX_SAMPLES, NAME_LABEL, Export, Floats, Series, check_size, floats, labels_in, name_of
+from .text_file import TextFile
+from .time_column import TimeColumn
+
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789\r", b"000000000\n")
+
+
+class _Column:
+    """One series' cells, with the number of the row that each is in."""
+
+    def __init__(self, index: int) -> None:
+        self.index, self.rows, self.values = index, array("I"), floats()
+        self.units: set[str] = set()
+        self.problem = ""
+
+    def series(self, name: str, labels: dict[str, str], times: Floats) -> Series:
+        # As in Kubernetes' quantities, 1.5 may stand beside 250m. And 950 req/s may beside 1.2K.
+        units = self.units - {""} if CORES in self.units or any("/" in unit for unit in self.units) else self.units
+        if len(units) > 1:
+            mixed = " and ".join(sorted(unit or "bare numbers" for unit in units)[:3])
+            self.problem = self.problem or f"{name} mixes {mixed}: export it with no formatting"
+        own = times if len(self.rows) == len(times) else floats(map(times.__getitem__, self.rows))
+        return Series(name, labels, own, self.values, max(units, default=""), self.problem)
+
+
+class Table:
+    def __init__(self, file: TextFile, options: TraceOptions) -> None:
+        self._file, self._options, self._layout = file, options, find_layout(file)
+        self._groups: dict[tuple[str, ...], list[_Column]] = {}
+        self._export = Export([], dated=False)
+
+    def read(self) -> Export:
+        layout, options, export = self._layout, self._options, self._export
+        if layout.time and options.step:
+            raise ConfigError(f"it has times of its own, under {layout.names[layout.time[0]]!r}: drop `step`")
+        if not layout.time and (not options.step or layout.labels):
+            fix = f"add the time between its rows, such as {options.line('step', '30s')}"
+            raise ConfigError(f"it has no column of times: {'head that column `time`' if layout.labels else fix}")
+        self._check_size()
+        if layout.time:
+            column = TimeColumn(layout.names[layout.time[0]], self._time_cells, options)
+            self._read_rows(column)
+            times = column.finish(export, may_repeat=len(self._groups) > 1)
+        else:
+            times = floats(row * (options.step or 0) for row in range(self._read_rows(None)))
+        export.series = list(self._series(times))
+        return export
+
+    def _check_size(self) -> None:
+        """Counting cells takes a twentieth of the time that reading them does."""
+        if self._file.size < 2 * MAX_SAMPLES:
+            return
+        layout, rows, numbers = self._layout, 0, 0
+        for chunk in self._file.chunks():
+            plain = chunk.translate(_DIGITS_AS_ZERO, b'"- ')
+            rows += (starting := plain.count(b"\n0")) or plain.count(b"\n") // 2
+            numbers += plain.count(f"{layout.separator}0".encode()) + starting * (0 in layout.values)
+        check_size(min(rows * len(layout.values), numbers) - len(layout.names))
+
+    def _rows(self) -> Iterator[tuple[int, Row]]:
+        layout = self._layout
+        width, header = len(layout.names), layout.header
+        heading = header[layout.values[0]] if header else None
+        for line, row in islice(enumerate(rows_of(self._file, layout.separator), 1), layout.first_row, None):
+            if len(row) != width:
+                if "".join(row[width:]).strip() and not row[0].startswith("#"):
+                    raise ConfigError(
+                        f"line {line} has {len(row)} cells, and not {width}: quote those that hold {layout.separator!r}"
+                    )
+                row += [""] * (width - len(row))
+            repeats_header = row[layout.values[0]] == heading and [cell.strip() for cell in row] == header
+            # With no times, a row of empty cells still takes up its step.
+            if (any(row) or (width > 1 and not layout.time)) and not (repeats_header or row[0].startswith("#")):
+                yield line, row
+
+    def _time_cell(self, row: Row) -> str:
+        time = self._layout.time
+        return row[time[0]].strip() if len(time) == 1 else f"{row[time[0]].strip()} {row[time[1]].strip()}"
+
+    def _time_cells(self) -> Iterator[str]:
+        return (self._time_cell(row) for _, row in self._rows())
+
+    def _value_cells(self) -> Iterator[str]:
+        return (row[column] for _, row in self._rows() for column in self._layout.values)
+
+    def _read_rows(self, times: TimeColumn | None) -> int:
+        layout, count, samples, footer = self._layout, 0, 0, ""
+        read = Numbers(layout.decimal_mark, self._value_cells, comma_separated=layout.separator in ",\x1f").read
+        for line, row in self._rows():
+            if times:
+                try:
+                    times.add(cell := self._time_cell(row))
+                except ConfigError as error:
+                    if re.match(r"[^0-9]*$|[^\W\d]{4}.*: ", cell) and count:  # such as a total
+                        footer = footer or f"line {line} has no time"
+                        continue
+                    raise ConfigError(f"line {line}: {error}") from None
+                if footer:
+                    raise ConfigError(f"{footer}: give it one, or remove the line")
+            key = tuple([row[column].strip() for column in layout.labels]) if layout.labels else ()
+            for column in self._groups.get(key) or self._new_group(key):
+                if not (cell := row[column.index]) or column.problem:
+                    continue
+                try:
+                    value, unit = read(cell)
+                except ConfigError as error:
+                    column.problem = f"line {line}: {error}"
+                    continue
+                if isfinite(value):
+                    column.rows.append(count)
+                    column.values.append(value)
+                    samples += 1
+                    if value:
+                        column.units.add(unit)
+            count += 1
+            if samples > MAX_SAMPLES or count > 2 * MAX_SAMPLES:
+                check_size(max(samples, count))
+        self._export.remarks += [f"{footer}, so the file is read up to there"] * bool(footer)
+        return count
+
+    def _new_group(self, key: tuple[str, ...]) -> list[_Column]:
+        check_size(0, (len(self._groups) + 1) * len(self._layout.values))
+        return self._groups.setdefault(key, [_Column(index) for index in self._layout.values])
+
+    def _series(self, times: Floats) -> Iterator[Series]:
+        names, groups = self._layout.names, self._groups
+        keys = [names[column] for column in self._layout.labels]
+        if keys == ["Name"] and ("Aggregated",) in groups:  # Locust's sum of its other rows
+            keys, groups = [], {(): groups["Aggregated",]}
+        telling = [key for key, *cells in zip(keys, *groups, strict=True) if len({*cells}) > 1] or keys[:1]
+        for cells, columns in groups.items():
+            for column in columns:
+                heading = names[column.index] or f"column {column.index + 1}"
+                labels = dict(zip(keys, cells, strict=True))
+                shown = {key: labels[key] for key in telling if labels[key]}
+                if not keys:
+                    yield column.series(heading, labels_in(heading), times)
+                elif len(columns) == 1 and len(telling) == 1 and shown:
+                    name = shown[telling[0]]
+                    yield column.series(name, {NAME_LABEL: heading} | labels | labels_in(name), times)
+                else:
+                    name = name_of({NAME_LABEL: heading} | shown)
+                    yield column.series(name, {NAME_LABEL: heading} | labels, times)

@@ -1,0 +1,90 @@
+"""What the numbers in a trace are worth as load: `unit`, `scale` and `peak`."""
+
+import re
+
+from .._core.load import CPU, MEMORY
+from .._core.units import MAX_AMOUNT, MAX_MEMORY, MIB, parse_cpu, parse_memory, parse_metric_value, parse_quantity
+from .._errors import ConfigError
+from .numbers import BYTES, CORES, UNITS
+from .options import TraceOptions
+from .trace import Trace
+
+_OWN_UNIT = {CPU: CORES, MEMORY: BYTES}
+
+
+def likely_resource(trace: Trace, options: TraceOptions) -> str:
+    """For a trace that is looked at, and is not yet the load of any step."""
+    named = [_parse_unit(text)[1] for text in (options.peak, options.unit) if text]
+    unit = next(filter(None, [*named, trace.unit]), "")
+    return next((resource for resource, own in _OWN_UNIT.items() if own == unit), "")
+
+
+def worth(trace: Trace, options: TraceOptions, resource: str) -> float:
+    """Of 1 in the file: in millicores, bytes, or a metric's value."""
+    highest, lowest = max(trace.values), min(trace.values)
+    if resource in _OWN_UNIT and lowest < 0:
+        raise ConfigError(f"it goes down to {lowest:g}, and {resource} cannot be below 0: pick another series")
+    if options.peak is None:
+        factor = _unit_worth(trace, options, resource) * (options.scale or 1)
+    elif options.scale:
+        raise ConfigError("`scale` and `peak` both set its size: keep one")
+    elif highest <= 0:
+        raise ConfigError("it is never above 0, so it has no peak: pick another series")
+    else:
+        factor = {CPU: parse_cpu, MEMORY: parse_memory}.get(resource, parse_metric_value)(options.peak) / highest
+    least, most, unit = {CPU: (1, MAX_AMOUNT, "m"), MEMORY: (MIB, MAX_MEMORY, " bytes")}.get(
+        resource, (0.001, MAX_AMOUNT, "")
+    )
+    if (highest or lowest) and not least <= (peak := max(highest, -lowest) * factor) * (1 + 1e-12) <= most * 1.001:
+        raise ConfigError(
+            f"its highest sample, {highest:g}, would be {peak:g}{unit}, which is "
+            f"{'next to nothing' if peak < least else 'out of range'}: check `unit` and `scale`"
+        )
+    return factor
+
+
+def _unit_worth(trace: Trace, options: TraceOptions, resource: str) -> float:
+    own, per_unit = _OWN_UNIT.get(resource), 1000 if resource == CPU else 1
+    if options.unit is None:
+        if own and trace.unit != own:
+            raise ConfigError(_ask_for_unit(trace, options, resource))
+        return per_unit
+    amount, unit = _parse_unit(options.unit)
+    if own and unit not in ("", own):
+        raise ConfigError(f"{options.unit} is no unit of {resource}: write {options.line('unit', own)}, or a quantity")
+    if own and trace.unit == own and amount != 1:
+        raise ConfigError(f"its cells name their unit, and are read as {own}: drop `unit`, or use `scale`")
+    if options.unit in (CORES, BYTES) and trace.unit in (CORES, BYTES, "%") and trace.unit != options.unit:
+        raise ConfigError(_ask_for_unit(trace, options, resource))
+    return amount * per_unit
+
+
+def _parse_unit(text: str) -> tuple[float, str]:
+    """In cores or bytes, and which of them if it says."""
+    if text in UNITS:
+        return UNITS[text]
+    try:
+        if (amount := float(parse_quantity(text))) > 0:
+            return amount, UNITS.get(re.sub(r"^[^a-zA-Z]*", "", text), (1, ""))[1]
+    except ConfigError:
+        pass
+    raise ConfigError(f"{text!r} is not a unit: write cores, bytes, or what 1 in the file is worth, such as 2m or 1Mi")
+
+
+def _ask_for_unit(trace: Trace, options: TraceOptions, resource: str) -> str:
+    own, small, peak = (BYTES, "1Mi", "2Gi") if resource == MEMORY else (CORES, "1m", "900m")
+    reach = f"its numbers reach {max(trace.values):g}"
+    or_peak = f"or make its highest sample {options.line('peak', peak)}"
+    if trace.unit == "%":
+        example = (
+            f"{options.line('unit', '10Mi')} of 1000Mi"
+            if resource == MEMORY
+            else f"{options.line('unit', '10m')} of a core"
+        )
+        return f"{reach}%, and it does not say of what: add what 1% is worth, such as {example}, {or_peak}"
+    if trace.unit:
+        return f"{reach} {trace.unit}: add what each is worth, such as {options.line('unit', small)}, {or_peak}"
+    return (
+        f"{reach}, and it does not say of what: add {options.line('unit', own)}, "
+        f"or what 1 is worth, such as {options.line('unit', small)}, {or_peak}"
+    )
