@@ -48,7 +48,7 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         pods,
         written.hpa,
         written.model,
-        [*([] if isinstance(source, Mapping) else [Path(source)]), *inclusion.files, *replays.files],
+        [*([] if isinstance(source, Mapping) else [Path(source)]), *inclusion.files, *dict.fromkeys(replays.files)],
         written.budget,
     )
 

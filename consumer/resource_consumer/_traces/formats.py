@@ -20,6 +20,8 @@ def read_export(path: Path, options: TraceOptions) -> Export:
         raise ConfigError("it is a k6 script: save its stages with `k6 inspect SCRIPT > stages.json`, and give that")
     if file.head.startswith("<"):
         raise ConfigError("it is HTML or XML, perhaps a login page: give CSV or JSON")
+    if re.match(r'(```|//|/\*|#|HTTP/)(.*\n){1,20}?\s*\{\s*"', file.head):
+        raise ConfigError("it has other text before its JSON: remove that")
     if not re.match(r'\{\s*["}]|\[\s*[\[\]{]', file.head):
         return Table(file, options).read()
     if options.step:

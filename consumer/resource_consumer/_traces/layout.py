@@ -17,7 +17,7 @@ from .times import epoch_seconds, has_date, is_time
 
 Row: TypeAlias = list[str]
 
-_SEPARATORS = "\t;|,"  # the comma is last, since it may be the decimal mark between any of the others
+_SEPARATORS = "\t;|, "  # the comma and the space are last, since cells between the others may hold them
 _NO_SEPARATOR = "\x1f"
 _ROWS_SEEN, _CELLS_SEEN = 60, 5000
 _TIME_NAME = re.compile(
@@ -26,7 +26,9 @@ _TIME_NAME = re.compile(
     re.IGNORECASE,
 )
 # These tell series apart even where their cells are numbers, or empty at first.
-_LABEL_NAME = re.compile(r"(namespace|pod|container|node|host|instance|machine|series|job)(_?(name|id))?|code|status")
+_LABEL_NAME = re.compile(
+    r"(namespace|pod|container|node|host|instance|machine|series|job)(_?(name|id))?|name|code|status|version"
+)
 _COMMENT_NAME = re.compile(r"(note|comment|remark|description|annotation)s?")
 
 
@@ -75,8 +77,9 @@ def find_layout(file: TextFile) -> Layout:
             continue
         header = _header(rows[:first], width)
         layout = _assign(separator, mark, rows, first, header)
-        # One named column of numbers such as 1,5.
-        if not (separator == "," and any(map(any, rows[:first])) and not header and not layout.time):
+        # One column of numbers such as 1,5 or 512 MiB only seems to be two.
+        is_one_column = separator == " " or (separator == "," and any(map(any, rows[:first])) and not header)
+        if layout.time or not is_one_column:
             return layout
     raise ConfigError("it has no rows of numbers: give CSV with a row for each time, or JSON from Prometheus")
 
@@ -135,7 +138,10 @@ def _assign(separator: str, mark: str, rows: Sequence[Row], first: int, header: 
     names = header or [f"column {index + 1}" for index in range(len(data[0]))]
     kinds = [_usual_kind(data, column) for column in range(len(names))]
     time = _time_columns(names, kinds, data)
-    rest = [column for column, kind in enumerate(kinds) if column not in time and kind is not _Kind.TIME]
+    rest = [column for column, kind in enumerate(kinds) if column not in time]
+    rest = [
+        column for column in rest if kinds[column] is not _Kind.TIME or _LABEL_NAME.fullmatch(names[column].lower())
+    ]
     # A column with no name is a row number, or comes of a separator at the line's end.
     rest = [column for column in rest if names[column] or (column and kinds[column] is _Kind.NUMBER)]
     rest = [column for column in rest if header or kinds[column] is not _Kind.EMPTY]
@@ -156,7 +162,7 @@ def _assign(separator: str, mark: str, rows: Sequence[Row], first: int, header: 
 def _time_columns(names: Row, kinds: Sequence[_Kind], data: Sequence[Row]) -> list[int]:
     named = [column for column, name in enumerate(names) if _TIME_NAME.fullmatch(name)]
     written = [column for column, kind in enumerate(kinds) if kind is _Kind.TIME and column < len(data[0])]
-    if written:
+    if written := [column for column in written if not _LABEL_NAME.fullmatch(names[column].lower())]:
         clocks = [column for column in written if not has_date(data[0][column])]
         days = [column for column in written if ":" not in data[0][column]]
         whole = [column for column in written if column not in clocks + days]

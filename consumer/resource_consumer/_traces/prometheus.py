@@ -12,7 +12,7 @@ from .times import epoch_seconds
 def is_prometheus(document: Any) -> bool:
     if isinstance(document, list):
         return all(isinstance(each, dict) and "metric" in each for each in document)
-    return isinstance(document, dict) and bool({"data", "result", "errorType", "metric"} & document.keys())
+    return isinstance(document, dict) and bool({"data", "result", "error", "metric"} & document.keys())
 
 
 def read_prometheus(answers: Iterable[Any]) -> Export:

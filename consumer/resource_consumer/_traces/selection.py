@@ -36,6 +36,8 @@ def select(export: Export, options: TraceOptions) -> list[Series]:
     if totals := _pod_totals(chosen):
         export.remarks.append(f"left out {len(totals)} series with no container: a pod's total would count twice")
         chosen = [series for series in chosen if series not in totals]
+    if empty := [series.name for series in chosen if not series.values]:
+        export.remarks.append(f"there are no samples of {listed(empty, 3)}")
     export.warnings += _doubts(chosen)
     return chosen
 
@@ -95,6 +97,8 @@ def _doubts(chosen: Sequence[Series]) -> Iterator[str]:
         yield f"{listed([chosen[sums.index(max(sums))].name])} equals the sum of the others: if it is, narrow `series`"
     elif len(metrics := sorted({series.labels.get(NAME_LABEL, "") for series in chosen} - {""})) > 1:
         yield f"the sum is of different metrics, {listed(metrics, 3)}: narrow `series` unless that is meant"
+    if twice := [name for name, count in Counter(series.name for series in chosen).items() if count > 1]:
+        yield f"several series are called {listed(twice, 3)}: if one is a pod's total, export only its containers"
     for key in _SCRAPE_LABELS:
         scrapes = {(_pod(series), _container(series), series.labels.get(key)) for series in chosen if _pod(series)}
         if len(scrapes) > len({scrape[:2] for scrape in scrapes}):

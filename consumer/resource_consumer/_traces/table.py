@@ -14,7 +14,7 @@ from .series import MAX_SAMPLES, NAME_LABEL, Export, Floats, Series, check_size,
 from .text_file import TextFile
 from .time_column import TimeColumn
 
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789\r", b"000000000\n")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
 
 class _Column:
@@ -65,9 +65,9 @@ class Table:
         layout, rows, numbers = self._layout, 0, 0
         for chunk in self._file.chunks():
             plain = chunk.translate(_DIGITS_AS_ZERO, b'"- ')
-            rows += (starting := plain.count(b"\n0")) or plain.count(b"\n") // 2
-            numbers += plain.count(f"{layout.separator}0".encode()) + starting * (0 in layout.values)
-        check_size(min(rows * len(layout.values), numbers) - len(layout.names))
+            rows += plain.count(b"\n")
+            numbers += plain.count(f"{layout.separator}0".encode()) + plain.count(b"\n0") * (0 in layout.values)
+        check_size(min(rows * len(layout.values), numbers) - len(layout.names) * (layout.first_row + 1))
 
     def _rows(self) -> Iterator[tuple[int, Row]]:
         layout = self._layout
@@ -97,7 +97,7 @@ class Table:
 
     def _read_rows(self, times: TimeColumn | None) -> int:
         layout, count, samples, footer = self._layout, 0, 0, ""
-        read = Numbers(layout.decimal_mark, self._value_cells, comma_separated=layout.separator in ",\x1f").read
+        read = Numbers(layout.decimal_mark, self._value_cells, comma_separated=layout.separator == ",").read
         for line, row in self._rows():
             if times:
                 try:

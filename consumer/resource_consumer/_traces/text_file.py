@@ -9,7 +9,7 @@ from typing import TextIO
 from .._errors import ConfigError
 from .series import MAX_BYTES, SMALLER
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _NOT_ASCII = bytes(range(128, 256))
 _HEAD = 2**16
 
@@ -25,7 +25,10 @@ class TextFile:
             raise ConfigError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB: {SMALLER}")
         with path.open("rb") as file:
             head = file.read(_HEAD).rstrip(_NOT_ASCII)  # not in the middle of a character
-        if not (match := from_bytes(head, cp_isolation=_ENCODINGS, threshold=1).best()) or "\0" in str(match):
+        # Its own ranking goes by language, which a table of numbers has too little of.
+        fitting = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1)
+        match = min(fitting, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
+        if match is None or "\0" in str(match):
             raise ConfigError("it is not text: unpack it, or save it as CSV")
         self._encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
         self.head = str(match).lstrip("\ufeff \t\r\n")

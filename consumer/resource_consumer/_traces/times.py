@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, tzinfo
+from functools import lru_cache
 
 from .._errors import ConfigError
 from .options import DAY, TraceOptions, parse_span
@@ -28,7 +29,8 @@ _DATE = re.compile(
 
 def is_time(cell: str) -> bool:
     """Whether it is written as a date or a time of day. A number may be a time too."""
-    return bool(_DATE.match(cell) or ((found := _CLOCK.search(cell)) and found.start() < 30 and "=" not in cell))
+    # Not an address with a port, or a series' name that holds one.
+    return bool(_DATE.match(cell) or _CLOCK.fullmatch(cell) or re.match(r"[\w ,./-]{1,30} [0-9]{1,2}:[0-9]{2}\b", cell))
 
 
 def has_date(cell: str) -> bool:
@@ -132,8 +134,9 @@ def _known_offset(name: str | None, offset: int | None) -> int | None:
     return offset
 
 
+@lru_cache(maxsize=2048)  # a day of minutes
 def time_of_day(cell: str) -> float:
-    if not (found := _CLOCK.fullmatch(cell)) or int(found[2]) > 59 or int(found[3] or 0) > 60:
+    if not (found := _CLOCK.fullmatch(cell)) or int(found[1]) > 24 or int(found[2]) > 59 or int(found[3] or 0) > 60:
         raise ConfigError(f"{cell[:60]!r} is not a time of day: write it as 10:00:00")
     hour = int(found[1]) % 12 + 12 * (found[5] in "pP") if found[5] else int(found[1])
     return hour * 3600 + int(found[2]) * 60 + int(found[3] or 0) + float(f"0.{found[4] or 0}")

@@ -1,0 +1,81 @@
+"""`trace URL`, against a real Prometheus that has been given four hours of history."""
+
+import json
+import subprocess
+import time
+from contextlib import suppress
+
+import pytest
+
+from tests.consumer.processes import cli, closed_port
+from tests.consumer.views.test_prometheus import free_port, get
+
+from .test_prometheus_scrape import installed
+
+# Characters that mean something in a URL.
+POD = "web+1&step=9#é"
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory):
+    folder, now, web = tmp_path_factory.mktemp("prometheus"), int(time.time()), f"127.0.0.1:{free_port()}"
+    history = [
+        f'cpu_seconds_total{{pod="{POD}"{container}}} {cores * age} {now - 4 * 3600 + age}'
+        for container, cores in ((',container="app"', 2), (',container="proxy"', 0.5), ("", 2.5))
+        for age in range(0, 4 * 3600 + 1, 15)
+    ]
+    (folder / "history").write_text("\n".join([*history, "# EOF\n"]), "utf-8")
+    (folder / "prometheus.yml").write_text("{}")
+    backfill = [installed("promtool"), "tsdb", "create-blocks-from", "openmetrics", "history", "data"]
+    subprocess.run(backfill, cwd=folder, check=True, timeout=120)
+    flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={web}"]
+    with subprocess.Popen([installed("prometheus"), *flags], cwd=folder) as process:
+        try:
+            for _ in range(300):
+                with suppress(OSError):  # it is still starting
+                    get(f"http://{web}/-/ready")
+                    break
+                time.sleep(0.2)
+            yield f"http://{web}"
+        finally:
+            process.kill()
+
+
+def test_more_than_11000_points_are_saved_with_none_lost_or_repeated(prometheus, tmp_path):
+    saved, query = tmp_path / "range.json", f'rate(cpu_seconds_total{{pod="{POD}"}}[10m])'
+    fetched = cli("trace", prometheus, "--query", query, "--since", "3h30m", "--step", "1s", "-o", saved, "--json")
+    assert fetched.returncode == 0, fetched.stderr
+    shown = json.loads(fetched.stdout)
+    assert (len(shown["series"]), shown["samples"], shown["duration_seconds"]) == (2, 12600, 12600)
+    assert (shown["mean"], shown["max"]) == pytest.approx((2.5, 2.5), rel=0.001)
+    for series in json.loads(saved.read_text())["data"]["result"]:
+        times = [time for time, _ in series["values"]]
+        assert times == list(range(times[0], times[0] + 12600))
+    again = json.loads(cli("trace", saved, "--series", "*", "--json").stdout)
+    assert again.pop("series") == shown.pop("series")
+    assert again == pytest.approx(shown)
+
+
+def test_a_raw_counter_over_a_week_is_read_as_a_rate(prometheus):
+    fetched = cli("trace", f"{prometheus}/", "--query", "cpu_seconds_total", "--since", "7d", "--json")
+    assert json.loads(fetched.stdout)["mean"] == pytest.approx(2.5, rel=0.01)
+    assert "read as a rate" in fetched.stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "query", "message"),
+    [("", "rate(", "parse error"), ("", "nothing", "matched no series"), ("/graph/x", "up", "not a range from")],
+)
+def test_a_refusal_leaves_an_earlier_file_alone(prometheus, tmp_path, path, query, message):
+    (saved := tmp_path / "range.json").write_text("earlier")
+    fetched = cli("trace", prometheus + path, "--query", query, "--since", "1h", "-o", saved)
+    assert (fetched.returncode, saved.read_text()) == (2, "earlier")
+    assert message in fetched.stderr
+
+
+def test_a_password_is_not_printed():
+    with closed_port() as port:
+        fetched = cli("trace", f"http://me:secret@127.0.0.1:{port}", "--query", "up", "--since", "1h")
+    assert fetched.returncode == 2
+    assert f"cannot read http://127.0.0.1:{port}/" in fetched.stderr
+    assert "secret" not in fetched.stderr
