@@ -97,6 +97,8 @@ def _doubts(chosen: Sequence[Series]) -> Iterator[str]:
         yield f"{listed([chosen[sums.index(max(sums))].name])} equals the sum of the others: if it is, narrow `series`"
     elif len(metrics := sorted({series.labels.get(NAME_LABEL, "") for series in chosen} - {""})) > 1:
         yield f"the sum is of different metrics, {listed(metrics, 3)}: narrow `series` unless that is meant"
+    if any(map(_pod, chosen)) and (podless := [series.name for series in chosen if series.labels and not _pod(series)]):
+        yield f"the sum includes {listed(podless, 3)}, which names no pod: if it is a node's total, narrow `series`"
     if twice := [name for name, count in Counter(series.name for series in chosen).items() if count > 1]:
         yield f"several series are called {listed(twice, 3)}: if one is a pod's total, export only its containers"
     for key in _SCRAPE_LABELS:

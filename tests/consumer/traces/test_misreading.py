@@ -34,6 +34,7 @@ def test_which_series_to_add_is_never_guessed(read):
     [
         (PODS, "includes limit"),
         (table(["1,2,3", "1,3,4"], "time,a,b,shop"), "shop equals the sum of the others"),
+        (matrix(({"pod": "a"}, [1, 2]), ({"id": "/kubepods"}, [5, 6])), "names no pod"),
         (table(["1,2", "1,3"], "time,a,a"), "several series are called a"),
         (matrix(*(({"pod": "a", "job": job}, [1, 2]) for job in "xy")), "several values of job"),
     ],
