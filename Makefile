@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: demo test faults e2e differential upstream repeat lint bench
+.PHONY: demo test faults e2e differential upstream repeat sampling lint bench
 
 demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
@@ -30,6 +30,13 @@ upstream: $(INSTALLED)
 
 repeat: $(INSTALLED)
 	E2E_AT_ONCE=0 E2E_ONLY=tests/e2e/kubernetes/repeated_runs.py $(MAKE) e2e ARGS=-rP
+
+sampling: $(INSTALLED)
+ifdef TESTBED_METRICS_SERVER
+	E2E_AT_ONCE=0 E2E_ONLY=tests/e2e/kubernetes/record_sampling.py $(MAKE) e2e ARGS=-rP
+else
+	@echo "Skipped: this needs the real metrics-server. Set TESTBED_METRICS_SERVER to the program's path."
+endif
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

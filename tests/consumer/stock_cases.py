@@ -1,0 +1,29 @@
+"""Small seeded scenarios for a stock cluster. Their steps have fixed lengths, so that a wrong turn ends none."""
+
+import random
+
+STEPS = 4
+_COUNTS = (1, 1, 1, 2, 2, 3, 3, 4, 5)
+
+
+def random_case(seed):
+    """`goals` are the counts that the steps' loads call for, clear of the tolerance and of rounding."""
+    rng = random.Random(seed)
+    request, utilization = rng.choice([(20, 80), (25, 60), (25, 80), (30, 50), (30, 70), (40, 50), (50, 40)])
+    window, counts, steps = rng.choice([15, 15, 30, 30, 45, 60]), [rng.choice(_COUNTS)], []
+    for _ in range(STEPS):
+        counts.append(goal := rng.choice([count for count in _COUNTS if count != counts[-1]]))
+        pods = rng.uniform(max(0.4, 1.1 * (goal - 1) + 0.1), 0.93 * goal)
+        seconds = window + rng.choice([75, 80, 85])
+        steps.append({"cpu": f"{round(pods * request * utilization / 100)}m", "for": f"{seconds}s"})
+    target = {"type": "Utilization", "averageUtilization": utilization}
+    scenario = {
+        "workload": {"replicas": counts[0], "requests": {"cpu": f"{request}m"}},
+        "hpa": {
+            "maxReplicas": 8,
+            "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": target}}],
+            "behavior": {"scaleDown": {"stabilizationWindowSeconds": window}},
+        },
+        "steps": steps,
+    }
+    return {"seed": seed, "scenario": scenario, "goals": counts[1:]}
