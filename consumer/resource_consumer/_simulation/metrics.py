@@ -43,8 +43,8 @@ class PodMetrics:
             runs = batch.ready or now >= batch.created_at + self._pod_start
             since, usual_from = batch.ready_at if batch.ready else batch.created_at, self._usual_from(batch)
             for schedule, count in _spread(position, batch.count) if runs else [(0, batch.count)]:
-                start, end = windows[schedule]
-                samples = usual[schedule] if start >= usual_from else self._early_samples(batch, start, end)
+                is_usual = windows[schedule][0] >= usual_from
+                samples = usual[schedule] if is_usual else self._early_samples(batch, schedule, now)
                 state = PodState(
                     samples, "Running" if runs else "Pending", batch.ready, batch.created_at, since, False, count
                 )
@@ -68,12 +68,13 @@ class PodMetrics:
             if (value := history.sample(start, end)) != ABSENT
         }
 
-    def _early_samples(self, batch: Batch, start: float, end: float) -> dict[SampleKey, Sample]:
-        samples, second_reading = {}, batch.created_at + self._times.second_reading
-        start = start if start >= second_reading else batch.created_at + self._times.container_start
+    def _early_samples(self, batch: Batch, schedule: int, now: float) -> dict[SampleKey, Sample]:
+        samples, early = {}, self._times.early_window(schedule, batch.created_at, now)
         for key in self._usual:
-            if key[1] in (CPU, MEMORY) and end < second_reading:
-                continue  # metrics-server needs two readings
+            # A gauge does not come by way of the kubelet, and needs only one reading.
+            if not (window := early if key[1] in (CPU, MEMORY) else self._times.window(schedule, now)):
+                continue
+            start, end = window
             if key[1] == CPU:
                 turns = sorted(time for time in (batch.loaded_at, batch.startup_ends_at) if start < time < end)
                 value = sum(self._used(batch, key, *span) for span in pairwise([start, *turns, end])) / (end - start)
