@@ -7,7 +7,7 @@ _COUNTS = (1, 1, 1, 2, 2, 3, 3, 4, 5)
 
 
 def random_case(seed):
-    """`goals` are the counts that the steps' loads call for, clear of the tolerance and of rounding."""
+    """`goals` are the counts that the steps' loads call for, clear of the HPA's tolerance."""
     rng = random.Random(seed)
     request, utilization = rng.choice([(20, 80), (25, 60), (25, 80), (30, 50), (30, 70), (40, 50), (50, 40)])
     window, counts, steps = rng.choice([15, 15, 30, 30, 45, 60]), [rng.choice(_COUNTS)], []

@@ -14,6 +14,7 @@ from resource_consumer._run.options import RunOptions
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._simulation.repeats import MOST_RUNS
 from resource_consumer._simulation.simulator import Simulator
+from tests.consumer.stock_samples import modelled_timing, recorded_timing, spread
 
 DEADLINES = (30, 45, 60, 75)  # for `within`; on the way down, after the HPA's window
 HOLD = 30
@@ -82,9 +83,9 @@ class Scores:
             self.gates.append((chance, passed, f"{name}, {gate}: {real.path}"))
         if real.decided is not None:
             self.decisions += 1
-            times = sorted(round(move.decided, 1) for move in predicted if move.decided is not None)
+            times = decision_times(predicted)
             self.widths += [times[-1] - times[0]] if times else []
-            if not times or not times[0] <= round(real.decided, 1) <= times[-1]:
+            if not is_in_range(real.decided, times):
                 self.outside.append(f"{name}: {real.decided:.1f}s, predicted {times[:1] + times[-1:]}")
 
 
@@ -95,16 +96,35 @@ def moves(recording, counts):
     return [Move(counts, *each, window) for each in zip(recording["steps"], origins, goals, strict=False)]
 
 
-def score(recordings, runs=MOST_RUNS):
+def score(recordings, least_runs=MOST_RUNS):
+    """With fewer `least_runs`, a scenario's runs stop once more could not change `outside` or `failed_sure_gates`."""
     scores = Scores()
     for recording in recordings:
-        predicted = [moves(recording, counts) for counts in predict_counts(recording["scenario"], runs)]
-        for index, real in enumerate(moves(recording, recording["counts"])):
-            if (result := recording["steps"][index]["result"]) != "passed":
-                scores.left_out[result] += 1
+        real, runs = moves(recording, recording["counts"]), []
+        for counts in predict_counts(recording["scenario"], MOST_RUNS):
+            runs.append(moves(recording, counts))
+            if len(runs) >= least_runs and all(map(is_foreseen, real, zip(*runs, strict=True))):
+                break
+        for index, step in enumerate(recording["steps"]):
+            if step["result"] != "passed":
+                scores.left_out[step["result"]] += 1
             else:
-                scores.add(f"seed {recording['seed']}, step {index + 1}", real, [run[index] for run in predicted])
+                scores.add(f"seed {recording['seed']}, step {index + 1}", real[index], [run[index] for run in runs])
     return scores
+
+
+def is_foreseen(real, predicted):
+    failed = [gate for gate, passed in real.gates.items() if not passed]
+    in_range = real.decided is None or is_in_range(real.decided, decision_times(predicted))
+    return in_range and not any(all(move.gates[gate] for move in predicted) for gate in failed)
+
+
+def decision_times(predicted):
+    return sorted(round(move.decided, 1) for move in predicted if move.decided is not None)
+
+
+def is_in_range(decided, times):
+    return bool(times) and times[0] <= round(decided, 1) <= times[-1]
 
 
 def describe(scores):
@@ -123,4 +143,7 @@ def describe(scores):
 
 
 if __name__ == "__main__":
-    print(*describe(score(read_recordings(sys.argv[1]))), sep="\n")
+    recorded, modelled = read_recordings(sys.argv[1]), modelled_timing()
+    print(*describe(score(recorded)), sep="\n")
+    for figure, seconds in recorded_timing(recorded).items():
+        print(f"{figure}, of {len(seconds)}: {spread(seconds)}, modelled {spread(modelled[figure])}")

@@ -7,6 +7,7 @@ from resource_consumer import ConfigError, DeliveryError, ExpectationError, Reso
 from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from resource_consumer._core.events import ApplicationRead, AutoscalerRead, PlatformNoted, ScaleChanged
+from resource_consumer._simulation import repeats
 from tests.consumer.autoscaling.test_hpa_controller import named, resource
 from tests.consumer.fakes import FakePlatform, FakeServer
 from tests.consumer.simulation.test_plan import AT_ONCE, Prediction, scenario
@@ -224,7 +225,8 @@ def test_a_step_is_decided_on_its_own_load_from_start_to_end(plan, before, step,
     assert (predicted.status, words in predicted.headline) == (status, True), predicted.headline
 
 
-def test_waiting_for_a_settled_count_moves_no_milestone(plan):
+def test_waiting_for_a_settled_count_moves_no_milestone(plan, monkeypatch):
+    monkeypatch.setattr(repeats, "MOST_RUNS", 1)  # so that both show the same seed
     plain, settled = (
         plan(WARM, {"cpu": "190m", "expect": {"replicas": 4, "settled": each}}, **AT_100M).step
         for each in (False, True)

@@ -54,11 +54,11 @@ def test_kubernetes_own_cases_pass(number, capsys):
 
 def test_the_command_says_in_every_output_that_it_is_a_prediction(tmp_path):
     file, outputs = tmp_path / "s.json", {name: tmp_path / name for name in ("record", "report", "junit")}
-    file.write_text(json.dumps(scenario({"cpu": "250m", "expect": {"replicas": 4, "within": "2m"}})))
+    file.write_text(json.dumps(scenario({"cpu": "250m", "expect": {"replicas": 8, "within": "2m"}})))
     done = cli("plan", file, *(f"--{name}={path}" for name, path in outputs.items()))
     assert (done.returncode, done.stderr) == (1, "")
     assert done.stdout.startswith("a model's prediction")
-    assert "FAILED (a model's prediction): expected 4 replicas within 2m, but the count went 1 -> 3" in done.stdout
+    assert "FAILED (a model's prediction): expected 8 replicas within 2m, but the count went 1 -> 3" in done.stdout
     assert json.loads(outputs["record"].read_text().splitlines()[0])["predicted"] is True
     for shown in (done.stdout, outputs["report"].read_text(), outputs["junit"].read_text()):
         assert "model's prediction" in shown

@@ -74,7 +74,7 @@ def test_a_pass_that_ends_before_the_start_up_is_read_says_so(plan):
 
 
 def test_a_baseline_is_read_by_the_hpa_and_allowed_for_in_a_chosen_load(plan):
-    done = plan({"cpu": {"replicas": 3}, "expect": {"replicas": 3, "settled": True}}, baseline={"cpu": "40m"})
+    done = plan({"cpu": {"replicas": 3}, "expect": {"replicas": 3, "hold": "90s"}}, baseline={"cpu": "40m"})
     asked = done.events("tick_sent")[0]["levels"]["cpu"]
     assert (done.status, done.events("autoscaler_read")[-1]["total"]) == (0, pytest.approx(asked + 3 * 40, abs=3))
     assert (

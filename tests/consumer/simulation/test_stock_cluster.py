@@ -1,0 +1,52 @@
+"""The model against what `make sampling` recorded. It was tuned on the calibration set, and never on the check set."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.consumer.stock_samples import (
+    AGE,
+    FIRST_SAMPLE,
+    FIRST_WINDOW,
+    WINDOW,
+    modelled_timing,
+    recorded_timing,
+    spread,
+)
+from tests.consumer.stock_scores import Move, read_recordings, score
+
+pytestmark = pytest.mark.all_seeds
+
+CHECK = Path(__file__).parents[1] / "data/stock-check.jsonl"
+
+
+def test_real_decisions_wrong_turns_and_gates_are_as_predicted():
+    scores = score(read_recordings(CHECK), least_runs=5)
+    assert scores.decisions >= 100
+    assert len(scores.outside) <= 0.05 * scores.decisions, scores.outside
+    assert scores.predicted_wrong_turns == pytest.approx(scores.wrong_turns, abs=0.1 * scores.steps)
+    assert scores.failed_sure_gates == []
+
+
+def test_samples_are_as_long_as_old_and_as_early_as_real_ones():
+    real, modelled = recorded_timing(read_recordings(CHECK)), modelled_timing()
+    # The recorder polls, so it sees a sample a second or two after the scrape.
+    for figure, slack in {WINDOW: 1, FIRST_WINDOW: 1.5, AGE: 2, FIRST_SAMPLE: 2.5}.items():
+        assert spread(modelled[figure]) == pytest.approx(spread(real[figure]), abs=slack), figure
+
+
+@pytest.mark.parametrize(
+    ("path", "decided", "turns_wrong", "failed"),
+    [
+        ([1, 3], 20, False, set()),
+        ([1, 2, 3], 40, False, {"within 30s"}),
+        ([1, 3, 4, 3], 20, True, {"never beyond", "hold"}),
+        ([1, 2, 1, 3], 60, True, {"within 30s", "within 45s"}),
+        ([1, 2], None, False, {"within 30s", "within 45s", "within 60s", "within 75s", "hold"}),
+    ],
+)
+def test_a_step_from_1_to_3_is_read_from_its_counts(path, decided, turns_wrong, failed):
+    counts = [(100 + 20 * index, count) for index, count in enumerate(path)]
+    move = Move(counts, {"start": 100, "end": 200}, origin=1, goal=3, window=15)
+    assert (move.path, move.decided, move.turns_wrong) == (path, decided, turns_wrong)
+    assert {gate for gate, passed in move.gates.items() if not passed} == failed
