@@ -15,6 +15,7 @@ from ._memory_steering import MemoryLevel
 from ._meter import Meter
 from ._own_usage import OwnUsage
 from ._settings import Caps, Imitation
+from ._startup_credit import StartupCredit
 
 _LEAST_TIMER_SECONDS = 0.001  # uvloop's timers wake early, and do not sleep at all for less
 
@@ -35,6 +36,7 @@ class Replica:
         self._overhead_seconds = self._other_seconds = 0.0
         self._expiry_timer: asyncio.TimerHandle | None = None
         self._own = OwnUsage(imitation, started)
+        self._credit = StartupCredit(meter.cpu_seconds() * imitation.repay_startup, time.monotonic())
         self._follow_table()
 
     def replace_lease(self, owner: str, sequence: int, level: Level, ttl: float) -> bool:
@@ -61,7 +63,7 @@ class Replica:
             **self._identity,
             "uptime_seconds": now - self._started,
             "cpu": {
-                "used_seconds": used,
+                "used_seconds": used + self._credit.seconds(now),
                 "level_seconds": self._table.cpu_level_seconds + own_seconds,
                 "own_level_seconds": own_seconds,
                 "overhead_seconds": self._overhead_seconds,
@@ -106,10 +108,10 @@ class Replica:
         starting = own.startup_left(now)  # reading the limits takes most of a millisecond
         cpu, memory = (self._meter.cpu_limit_millicores(), self._meter.memory().ceiling) if starting else (0, 0)
         own.update(now, cpu - table.cpu_millicores, memory - table.memory_bytes)
-        self._burner.set_level(table.cpu_millicores + own.cpu_millicores)
+        self._burner.set_level(self._credit.level_to_burn(now, table.cpu_millicores + own.cpu_millicores))
         self._ballast.set_level(MemoryLevel(table.memory_bytes + own.memory_bytes, table.oom_bytes))
         if self._expiry_timer:
             self._expiry_timer.cancel()
-        if math.isfinite(due := min(table.next_expiry, own.next_change(now))):
+        if math.isfinite(due := min(table.next_expiry, own.next_change(now), self._credit.runs_out_at)):
             delay = max(_LEAST_TIMER_SECONDS, due - now)
             self._expiry_timer = asyncio.get_running_loop().call_later(delay, self._follow_table)

@@ -32,6 +32,7 @@ class Imitation(NamedTuple):
     startup_memory: int = 0
     startup_seconds: float = 0.0
     ready_after: float = 0.0
+    repay_startup: bool = False
 
 
 class Settings(NamedTuple):
@@ -107,6 +108,9 @@ def parse_settings(arguments: Sequence[str], environment: Mapping[str, str]) -> 
             parser.add_argument(f"--{use}-{resource}", type=_whole(unit, 0), default=0, metavar=unit.upper(), help=text)
     for flag, text in (("startup-seconds", "how long start-up lasts"), ("ready-after", "fail /healthz for this long")):
         parser.add_argument(f"--{flag}", type=_seconds, default=0.0, metavar="SECONDS", help=text)
+    parser.add_argument(
+        "--repay-startup", action="store_true", help="count the CPU spent on starting as the first part of the load"
+    )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
 
     given = parser.parse_args(arguments)

@@ -11,9 +11,9 @@ from resource_consumer._core.load import Load
 from resource_consumer._platforms.base import Platform
 from resource_consumer._platforms.store import STORE, Store
 from resource_consumer._runtime.tasks import background
-from resource_consumer._simulation.cluster import Cluster, ClusterObserver
+from resource_consumer._simulation.cluster import Cluster
 from resource_consumer._simulation.server import ModelledServer
-from resource_consumer._simulation.status import Status
+from resource_consumer._simulation.workload import ClusterObserver
 
 
 class ServerChannel:
@@ -42,10 +42,9 @@ class Virtual(Platform, ClusterObserver):
 
     @asynccontextmanager
     async def open(self, stream, settings):
-        self.stream, self.status = stream, Status(self.autoscaler, self.scenario.timings)
+        self.stream = stream
         self.cluster, self.step = Cluster(self.scenario, self.seed, self), None
-        self.status.start(stream.emit)
-        self.cluster.pods.start()
+        self.cluster.start()
         async with background() as tasks:
             tasks.start_soon(self.keep_time, anyio.current_time())
             with stream.listening(self.follow_load):
@@ -55,11 +54,13 @@ class Virtual(Platform, ClusterObserver):
         if isinstance(event, StepStarted):
             self.step = self.scenario.steps[event.step]
         elif isinstance(event, TickSent):
-            self.cluster.hold(event.due, Load(event.levels, container=self.step.container, failing=self.step.failing))
+            self.cluster.workload.hold(
+                event.due, Load(event.levels, container=self.step.container, failing=self.step.failing)
+            )
 
     async def keep_time(self, origin):
         while True:
-            due = min(self.cluster.next_sync, self.cluster.pods.next_change)
+            due = self.cluster.next_turn
             with anyio.CancelScope() as self.sleeping:
                 await anyio.sleep_until(origin + due)
             if not self.sleeping.cancel_called:
@@ -100,5 +101,5 @@ class Virtual(Platform, ClusterObserver):
     def replaced(self, now):
         self.stream.emit(ReplacementChanged(t=now, under_way=False))
 
-    def decided(self, now, current, decision):
-        self.status.update(self.stream.emit, now, current, decision)
+    def note(self, event):
+        self.stream.emit(event)

@@ -176,6 +176,8 @@ class RecommendationChanged(Event):
     kind = "recommendation_changed"
     container: str
     target: dict[str, int]
+    lower: dict[str, int] = field(default_factory=dict)
+    upper: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -236,12 +238,16 @@ class LoadForeseen(Event):
 
 @dataclass(slots=True, kw_only=True)
 class PodDescribed(Event):
-    """What the scores go by from here on, for each pod."""
+    """What the scores go by from here on, for each pod.
+
+    Under a VPA, the figures are means over the pods, and `resized` has the loaded container's requests and limits.
+    """
 
     kind = "pod_described"
     capacity: dict[str, float]
     requests: dict[str, float]
     baseline: dict[str, float]
+    resized: dict[str, dict[str, float]] | None = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -2,11 +2,22 @@
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .events import ApplicationRead, Event, LoadForeseen, PodDescribed, RunEnded, ScaleChanged, StepEnded, TickSent
+from .events import (
+    ApplicationRead,
+    Event,
+    LoadForeseen,
+    PodDescribed,
+    ReplicaChanged,
+    RunEnded,
+    ScaleChanged,
+    StepEnded,
+    TickSent,
+)
 from .load import CPU, MEMORY
 
 _EPISODES_KEPT = 200
@@ -14,7 +25,7 @@ _EPISODES_KEPT = 200
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scores:
-    """docs/scores.md defines them. One is None where the pods' capacity or requests are not known."""
+    """docs/scores.md defines them. One is None where the pods' capacity or requests are not known, or no VPA is."""
 
     overloaded_seconds: float | None = None
     longest_overload_seconds: float | None = None
@@ -24,6 +35,9 @@ class Scores:
     reversals: int = 0
     cpu_slack: float | None = None
     memory_slack: float | None = None
+    evictions: int | None = None
+    resizes: int | None = None
+    oom_kills: int | None = None
     under_provisioning_accuracy: float | None = None
     over_provisioning_accuracy: float | None = None
     under_provisioning_time_share: float | None = None
@@ -55,6 +69,7 @@ class ScoreKeeper:
         self._overload: Overload | None = None
         self._worst = 0.0  # the open overload's highest demand, in pods
         self._overloads: list[Overload] = []
+        self._changed_pods: Counter[str] = Counter()
 
     def __call__(self, event: Event) -> None:
         if self._ended:
@@ -77,6 +92,8 @@ class ScoreKeeper:
             case ApplicationRead():
                 self._pass(event.t)
                 self._application = event.levels
+            case ReplicaChanged() if self._levels is not None:
+                self._changed_pods[event.change] += 1
             case StepEnded():
                 self._has_steps = True
                 self._pass(event.end)
@@ -159,6 +176,10 @@ class ScoreKeeper:
         def slack(resource: str) -> float | None:
             return round(self._unused[resource] / self._requested[resource], 6) if self._requested[resource] else None
 
+        evictions, resizes, kills = (
+            self._changed_pods[change] if self._pod.resized else self._changed_pods[change] or None
+            for change in ("evicted", "resized", "oom_killed")
+        )
         longest = max((each.seconds for each in self.overloads()), default=0.0)
         return Scores(
             overloaded_seconds=round(self._overloaded, 3) if self._knows_capacity else None,
@@ -169,6 +190,9 @@ class ScoreKeeper:
             reversals=self._reversals,
             cpu_slack=slack(CPU),
             memory_slack=slack(MEMORY),
+            evictions=evictions,
+            resizes=resizes,
+            oom_kills=kills,
             under_provisioning_accuracy=share(self._short),
             over_provisioning_accuracy=share(self._spare),
             under_provisioning_time_share=share(self._overloaded),

@@ -2,8 +2,18 @@
 
 from collections.abc import Iterator
 
-from .._core.events import AutoscalerRead, Event, OtherLoadSeen, Result, ScaleChanged, StepEnded, WatchChanged
-from .._core.load import CPU, MEMORY, label
+from .._core.events import (
+    AutoscalerRead,
+    Event,
+    OtherLoadSeen,
+    PodDescribed,
+    RecommendationChanged,
+    Result,
+    ScaleChanged,
+    StepEnded,
+    WatchChanged,
+)
+from .._core.load import CPU, EXTERNAL, MEMORY, label
 from .._core.scores import ScoreKeeper
 from .._core.units import format_amount, format_duration
 from .._scenario.scenario import Scenario
@@ -31,18 +41,22 @@ class BudgetCheck:
         self._read: set[str] = set()
         self._broken_since: dict[str, float] = {}
         self._end = self._other_load = self._unwatched = 0.0
-        self._count = 1
+        self._count, self._is_polled = 1, bool(scenario.autoscalers.keda)
+        self._has_vpa = self._has_recommendation = False
 
     def __call__(self, event: Event) -> None:
         self._keeper(event)
         match event:
             case ScaleChanged():
                 self._count = event.desired
-                if not event.desired:
-                    self._blind_since.clear()  # there is no pod to read
+                self._blind_since = {key: t for key, t in self._blind_since.items() if self._is_looked_at(key)}
                 if event.by and event.t:
                     self._void = self._void or scaled_by_other(event, f"at {format_duration(round(event.t))}")
-            case AutoscalerRead(total=None) if event.resource in self._served and self._count:
+            case PodDescribed():
+                self._has_vpa = bool(event.resized)
+            case RecommendationChanged():
+                self._has_recommendation = True
+            case AutoscalerRead(total=None) if event.resource in self._served and self._is_looked_at(event.resource):
                 self._blind_since.setdefault(event.resource, event.t)
             case AutoscalerRead() if event.total is not None:
                 self._read.add(event.resource)
@@ -55,6 +69,10 @@ class BudgetCheck:
                 self._unwatched += event.t - self._broken_since.pop(event.watch, event.t)
             case StepEnded():
                 self._end = event.end
+
+    def _is_looked_at(self, resource: str) -> bool:
+        """With no pod, there is only what KEDA polls."""
+        return bool(self._count) or (self._is_polled and resource.startswith(EXTERNAL))
 
     def _note_blindness(self, resource: str, since: float, until: float) -> None:
         if until - since > self._patience or resource not in self._read:
@@ -69,6 +87,11 @@ class BudgetCheck:
             self._note_blindness(resource, since, self._end)
         if self._void:
             return self._void
+        if self._has_vpa and not self._has_recommendation:
+            fix = "run for longer, or see that its recommender runs"
+            return Verdict(
+                Result.INCONCLUSIVE, "unseen", f"the VPA made no recommendation, so the scores say nothing of it: {fix}"
+            )
         if self._other_load > _BRIEF:
             added = f"other drivers or processes added load for {format_duration(round(self._other_load))}"
             return Verdict(Result.INCONCLUSIVE, "other_load", f"{added}: stop them, or add `allow: [other_load]`")

@@ -22,6 +22,7 @@ from .goal import Goal
 from .platform_state import PlatformState
 from .reading_check import ONE_SYNC, USUAL_LAG, ReadingCheck
 from .verdict import Verdict
+from .vpa_explanation import explain_requests
 
 _CHANGES = (
     ScaleChanged,
@@ -49,7 +50,7 @@ class ExpectationCheck:
         self.reading = reading
         self.milestones: dict[str, float] = {}
         self._state = state
-        self._start = start
+        self._start, self._container = start, step.container
         self._end = start + step.duration
         self._goal = Goal(step, state)
         self.path = self._goal.path
@@ -103,6 +104,14 @@ class ExpectationCheck:
             if not reading or reading.informed_at is not None:
                 return Verdict(Result.FAILED, message=self._failure[1])
             return self._unseen(self._failure[1]) if _has_come(now, self._failure[0] + patience) else None
+        if self._awaits_vpa:
+            why = "give it longer, or see that its recommender runs and can read the pods' metrics"
+            waited = _has_come(now, max(self._due, self._end))
+            return (
+                _inconclusive("unseen", f"the VPA made no recommendation in {self._since(now)}: {why}")
+                if waited
+                else None
+            )
         if self._reached_at is None:
             if reading and reading.informed_at is None and _has_come(now, self._due):
                 return self._unseen(self._too_late())
@@ -137,12 +146,23 @@ class ExpectationCheck:
 
     @property
     def is_only_watching(self) -> bool:
-        """Whether the HPA has read the load, and only a change of the count can now decide before the step ends."""
-        informed = not self.reading or self.reading.informed
+        """Whether the load itself has no more to show, so that only a change or `watches_until` can now decide."""
+        if not self.reading:
+            return not (self._failure or self._void)
+        informed = self.reading.informed
         at_rest = (
             self._reached_at is not None and not self.expected.settled and (self._met or not self.expected.has_goal)
         )
         return informed and at_rest and not (self._failure or self._void)
+
+    @property
+    def watches_until(self) -> float:
+        waits = self._reached_at is None or self._goal.awaits_new_pods
+        return self._due if waits and not self._met else math.inf
+
+    @property
+    def _awaits_vpa(self) -> bool:
+        return self.expected.concerns_vpa and self._state.awaits_recommendation
 
     @property
     def _due(self) -> float:
@@ -173,7 +193,7 @@ class ExpectationCheck:
         """It is met once it has held for long enough, with the HPA in the know."""
         if self._met or self._failure or self._reached_at is None or self._state.broken_watches:
             return
-        if self._goal.awaits_new_pods:
+        if self._goal.awaits_new_pods or self._awaits_vpa:
             return
         reading, hold = self.reading, self.expected.hold
         # A load that moves is read in full only when it has come to rest, so that waits for the step's end.
@@ -281,6 +301,7 @@ class ExpectationCheck:
         if (decided := self.milestones.get("hpa_decided", 0.0)) > self._due and self._reached_at is None:
             return f": it was scaled to {self._state.desired} only after {self._since(decided)}"
         why = explain_count(self._state, self.reading, self.expected, self.path)
+        why = why or explain_requests(self._state, self.expected, self._container)
         return f": {why}" if why else ""
 
     def _unseen(self, what: str) -> Verdict:

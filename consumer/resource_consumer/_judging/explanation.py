@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.behavior import DOWN, UP, Rules
 from .._autoscaling.hpa.spec import Metric
+from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import AutoscalerRead, PlatformNoted
 from .._core.load import describe_levels, label
 from .._core.units import format_duration
 from .._scenario.expectation import Expectation
-from .platform_state import PlatformState
+from . import keda_explanation as keda
+from .platform_state import AUTOSCALERS, PlatformState
 from .reading_check import ReadingCheck
 
 _NOTES_QUOTED = 8
@@ -37,7 +39,10 @@ def explain_count(
         return "no HPA scales this target, and nothing else changed its count" if nobody else ""
     if not expected.concerns_count and not expected.settled:
         return ""
-    return f"it stays at {count} because {_what_holds(state, reading)}"
+    if not isinstance(hpa := reading.hpa, KedaHpa):
+        return f"it stays at {count} because {_what_holds(state, reading)}"
+    why = keda.what_holds(hpa, state, reading.totals, goal)
+    return f"it stays at {count} because {why or _what_holds(state, reading) + keda.what_adds_to_it(hpa, state, reading.totals)}"
 
 
 def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
@@ -89,6 +94,10 @@ def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
 def explain_move(state: PlatformState, reading: ReadingCheck, path: Sequence[int]) -> str:
     """Why it went where it should not. A real HPA reports its reading just after it has acted on it."""
     before, count = path[-2:]
+    if isinstance(hpa := reading.hpa, KedaHpa) and (
+        why := keda.why_it_moved(hpa, state, reading.totals, before, count)
+    ):
+        return why
     wanted = reading.hpa.clamp(reading.proposal(before))
     if count > max(wanted, before) and reading.starting:
         startup = describe_levels(reading.starting)
@@ -111,16 +120,15 @@ def details(state: PlatformState, since: float) -> list[str]:
     notes: dict[str, PlatformNoted] = {}
     for note in state.notes.values():
         starting = state.ready < state.desired and note.t >= since and note.reason in ("Pulling", "Unhealthy")
-        if note.warning or starting or note.subject == "vpa":
+        if note.warning or starting or note.subject in ("keda", "vpa"):
             notes[note.reason] = note
     lines = [f"the HPA read {read.text}" for read in state.readings.values()]
     return lines + [f"{note.subject}: {note.reason}: {note.message}" for note in notes.values()][-_NOTES_QUOTED:]
 
 
 def _trouble(state: PlatformState) -> PlatformNoted | None:
-    return next(
-        (note for note in reversed(state.notes.values()) if note.warning and "hpa" not in note.subject[:3]), None
-    )
+    notes = reversed(state.notes.values())
+    return next((note for note in notes if note.warning and not note.subject.startswith(AUTOSCALERS)), None)
 
 
 def _leading(state: PlatformState, hpa: Hpa, count: int) -> tuple[int, Metric, AutoscalerRead] | None:

@@ -13,6 +13,7 @@ from .._core.events import (
     CountConfirmed,
     Event,
     PlatformNoted,
+    PodDescribed,
     RecommendationChanged,
     ReplacementChanged,
     ReplicaChanged,
@@ -23,7 +24,7 @@ from .._core.events import (
 
 _NOTES_KEPT = 200
 _OLDEST_SAMPLE = 90.0
-_AUTOSCALERS = ("hpa", "vpa")
+AUTOSCALERS = ("hpa", "keda", "vpa")  # as the subjects of their notes begin
 
 
 class PlatformState:
@@ -38,11 +39,12 @@ class PlatformState:
         self.scaled_up_at = -math.inf
         self.replacing = False  # a step's rollout or kill is under way
         self.pod_added_at = -math.inf
-        self.retired: dict[str, float] = {}  # the pods that those have removed, and when
+        self.retired: dict[str, float] = {}  # the pods that those or a VPA have removed, and when
         self.application: tuple[ApplicationRead, ...] = ()  # the readings that an HPA's may be as old as
         self.confirmed_at = math.inf  # a platform in this process needs no fresh read
         self.requests: dict[str, dict[str, dict[str, int]]] = {}  # pod, container, resource
         self.recommendations: dict[str, dict[str, int]] = {}  # container, resource
+        self.has_vpa = False
         self.conditions: dict[str, bool] = {}
         self.broken_watches: dict[str, float] = {}  # each with the time of its last word
         self.readings: dict[tuple[str, str], AutoscalerRead] = {}  # by container and resource
@@ -63,16 +65,18 @@ class PlatformState:
                 self.replacing = event.under_way
             case ReplicaChanged(change="added") if event.t or self.replacing:
                 self.pod_added_at = event.t
-            case ReplicaChanged(change="retired"):
+            case ReplicaChanged(change="retired" | "evicted"):
                 self.retired[event.replica] = event.t
                 self.established = max(min(self.established, self.ready) - 1, 0)
             case PlatformNoted():
                 self.notes.pop(event.subject, None)
                 self.notes[event.subject] = event
                 if len(self.notes) > _NOTES_KEPT:
-                    del self.notes[next(subject for subject in self.notes if not subject.startswith(_AUTOSCALERS))]
+                    del self.notes[next(subject for subject in self.notes if not subject.startswith(AUTOSCALERS))]
             case ConditionChanged():
                 self.conditions[event.condition] = event.holds
+            case PodDescribed():
+                self.has_vpa = bool(event.resized)
             case CountConfirmed():
                 self.confirmed_at = event.since
             case WatchChanged(broken=True) if event.watch != "events":  # those only explain
@@ -90,6 +94,11 @@ class PlatformState:
         """None while the HPA cannot read it."""
         read = self.readings.get((metric.container or "", metric.load))
         return read if read and read.total is not None else None
+
+    @property
+    def awaits_recommendation(self) -> bool:
+        """Until there is one, the VPA has not seen the pods."""
+        return self.has_vpa and not self.recommendations
 
     def spare(self, replicas: int) -> int:
         """Added to a later `scaled_away`, how many of these `replicas` may have been removed on purpose by then."""

@@ -35,7 +35,7 @@ class ReadingCheck:
     def __init__(
         self, hpa: Hpa, state: PlatformState, delivery: DeliveryAccount, settings: Settings, load: Load, start: float
     ) -> None:
-        self.hpa = hpa
+        self._first_hpa = hpa
         self.other_usage = OtherUsage(hpa, state)
         self.informed = False  # it has read this load, and still can
         self.informed_at: float | None = None
@@ -49,7 +49,7 @@ class ReadingCheck:
         self._load = load
         self._levels = dict(load.levels)  # of each replica, if the load is
         self._began = self._count = state.desired
-        self._matched_levels: dict[int, float] = {}
+        self._matched_levels: dict[tuple[str | None, str], float] = {}
         self._unreadable = False
         self._unreadable_from = self._unreadable_until = -math.inf  # the latest such spell
         self._start = self._updated_at = start
@@ -68,6 +68,11 @@ class ReadingCheck:
         ):
             return
         self._update(event.t)
+
+    @property
+    def hpa(self) -> Hpa:
+        """As it is now, since a VPA changes the requests that it goes by."""
+        return self._state.autoscaler() or self._first_hpa
 
     @property
     def read_at(self) -> float:
@@ -127,16 +132,15 @@ class ReadingCheck:
         """Those that it has to read. One that the step leaves absent or failing is unreadable on purpose."""
         for metric in self.hpa.spec.metrics:
             served = metric.load in (CPU, MEMORY) or self._asked(metric, 1) is not None
-            if served and (self._state.desired or (metric.external and not self.hpa.spec.min_replicas)):
+            if served and self.hpa.looks_at(metric, self._state.desired):
                 yield metric
 
     def _asked(self, metric: Metric, pods: int) -> float | None:
         """What the step puts on this metric, over that many pods."""
-        if metric.load not in self._levels or metric.load in self._load.failing:
+        level = self.hpa.reported(metric, self._levels.get(metric.load), failing=metric.load in self._load.failing)
+        if level is None or not self.hpa.reads(metric, self._load.container):
             return None
-        if not self.hpa.reads(metric, self._load.container):
-            return None
-        return self._levels[metric.load] * (max(pods, 1) if self._load.per_replica and not metric.external else 1)
+        return level * (max(pods, 1) if self._load.per_replica and not metric.external else 1)
 
     def _due(self, metric: Metric, pods: int) -> float | None:
         """The same, with what the pods use besides."""
@@ -147,7 +151,7 @@ class ReadingCheck:
         read = self._state.reading(metric)
         if not read or read.total is None or (asked := self._asked(metric, read.pods)) is None:
             return bool(read)
-        level, newest = self._levels[metric.load], self._delivery.newest(metric.load)
+        level, newest = self._levels.get(metric.load, 0.0), self._delivery.newest(metric.load)
         margin = self._settings.margin(metric.load, asked) + read.pods * {CPU: 1.0, MEMORY: 0.0}.get(metric.load, 0.001)
         low = high = asked
         # It reads what arrived: less under a limit, and more where the servers' own usage is above their shares.
@@ -160,15 +164,18 @@ class ReadingCheck:
         margin, steady = margin + self._settings.tolerance * least, self.other_usage.steady(metric, read.pods)
         # Where we cannot see all that it reads, it is enough that the difference changes nothing.
         unverified = bool(newest and newest.outcome is Outcome.UNVERIFIED) or not read.pods
-        proposals = [self.hpa.clamp(self.hpa.proposal(metric, each + steady, read.pods)) for each in (low, high)]
-        alike = self.hpa.clamp(read.calls_for or 0) in proposals
+        proposals = [self.hpa.proposal(metric, each + steady, read.pods) for each in (low, high)]
+        alike = self.hpa.clamp(read.calls_for or 0) in map(self.hpa.clamp, proposals)
+        is_polled = not read.pods and self.hpa.activation(metric) is not None  # KEDA's own reading, which is exact
+        if is_polled:
+            alike, unverified = bool(read.calls_for) in map(bool, proposals), False
         allowed = "other_load" in self._delivery.allow
         shared = allowed or (alike and self.hpa.reads_several_containers(metric))
         close = low + least - margin <= read.total and (read.total <= high + most + margin or shared)
         # Two loads can be within the margin of each other, and on either side of the HPA's tolerance.
-        if (close and (alike or allowed or not self.may_be_stale)) or (alike and unverified):
-            self._matched_levels[id(metric)] = level
-        matched = self._matched_levels.get(id(metric))
+        if (close and (alike or allowed or not (self.may_be_stale or is_polled))) or (alike and unverified):
+            self._matched_levels[metric.container, metric.load] = level
+        matched = self._matched_levels.get((metric.container, metric.load))
         return matched is not None and abs(matched - level) <= self._settings.margin(metric.load, level)
 
     def proposal(self, pods: int) -> int:
@@ -199,11 +206,22 @@ class ReadingCheck:
         moved, wanted = self._state.desired - self._began, self.hpa.clamp(self.proposal(self._began)) - self._began
         if moved > 0 and self.starting:
             return False
-        return bool(moved) and moved * wanted <= 0 and self.load_calls_for != self._state.desired
+        ways = wanted, self.count_from(self._began) - self._began  # KEDA's operator may go another than its HPA
+        return bool(moved) and all(moved * way <= 0 for way in ways) and self.load_calls_for != self._state.desired
+
+    @property
+    def totals(self) -> dict[str, float | None]:
+        """What the step puts on each metric."""
+        return {metric.load: self._due(metric, self._state.desired) for metric in self.hpa.spec.metrics}
+
+    def count_from(self, count: int, proposal: int | None = None) -> int:
+        """Where the load takes that count to."""
+        proposal = self.proposal(count) if proposal is None else proposal
+        return self.hpa.count_for(proposal, self.totals, count, active=self._state.conditions.get("Active", False))
 
     @property
     def load_calls_for(self) -> int:
-        return self.hpa.clamp(self.proposal(self._state.desired))
+        return self.count_from(self._state.desired)
 
     @property
     def is_settled(self) -> bool:
@@ -211,7 +229,7 @@ class ReadingCheck:
         count = self._state.desired
         calls = [each.calls_for or 0 for each in self._readings() if each.pods == count or not count]
         current = len(calls) == len([*self._readings()])
-        return self.matched and current and self.hpa.clamp(max(calls, default=count)) == count
+        return self.matched and current and self.count_from(count, max(calls, default=count)) == count
 
     def undriven_cause(self, least: int) -> str:
         """The metric that alone calls for `least` replicas, if the step drives another that does not."""
@@ -220,7 +238,9 @@ class ReadingCheck:
         driven = [self.hpa.proposal(m, total, count) for m in metrics if (total := asked[id(m)]) is not None]
         if not driven or self.hpa.clamp(max(driven)) >= least or "other_load" in self._delivery.allow:
             return ""
-        undriven = (self._state.reading(metric) for metric in metrics if asked[id(metric)] is None)
+        # A cron trigger and a fallback are part of what is being tested.
+        idle = [each for each in metrics if asked[id(each)] is None and self.hpa.activation(each) is None]
+        undriven = map(self._state.reading, idle)
         return next((read.text for read in undriven if read and (read.calls_for or 0) >= least), "")
 
     def application_cause(self, least: int) -> str:
@@ -249,6 +269,8 @@ class ReadingCheck:
     def what_is_missing(self) -> str:
         for metric in self._metrics():
             name, read = label(metric.load), self._state.reading(metric)
+            if not read and not self._state.desired and self.hpa.activation(metric) is not None:
+                return f"KEDA has not read {name}: see that its operator runs, and that no NetworkPolicy keeps it out"
             if not read or read.total is None:
                 return f"it cannot read {name}: give it longer, or see what serves its metrics"
             if not self._has_matched(metric):

@@ -4,10 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._autoscaling.hpa.spec import HpaSpec
+from .._autoscaling.keda.spec import ScaledObjectSpec
+from .._autoscaling.spec import AutoscalerSpec
+from .._autoscaling.vpa.spec import VpaSpec
 from .._errors import ConfigError
 from .._parsing.documents import Document, Location
 
-HPA = "HorizontalPodAutoscaler"
+AUTOSCALERS: dict[str, type[AutoscalerSpec]] = {kind.KIND: kind for kind in (HpaSpec, ScaledObjectSpec, VpaSpec)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,12 @@ class KubeObject:
     def has_pods(self) -> bool:
         return bool(self.get("spec", "template", "spec") or self.get("spec", "workloadRef"))
 
+    @property
+    def target(self) -> tuple[str, str]:
+        """The kind and the name of an autoscaler's workload."""
+        reference = AUTOSCALERS[self.kind].target_of(self.data)
+        return str(reference.get("kind")), str(reference.get("name"))
+
     def place(self, *location: str) -> str:
         line = self.document.line((*self.at, *location))
         return f"{self.document.source}{f':{line}' * bool(line)}"
@@ -68,11 +78,11 @@ class KubeObject:
 
 
 def objects_in(documents: Iterable[Document]) -> list[KubeObject]:
-    """Of those that are neither an HPA nor a workload, only the names are kept."""
+    """Of those that are neither an autoscaler nor a workload, only the names are kept."""
     found: dict[tuple[str, str], dict[str, KubeObject]] = {}
     for document in documents:
         for each in _objects(document, (), document.data):
-            if each.kind != HPA and not each.has_pods:
+            if each.kind not in AUTOSCALERS and not each.has_pods:
                 stub = Document(source=document.source, flaws=document.flaws)
                 each = KubeObject(stub, each.at, {"kind": each.kind, "metadata": {"name": each.name}})
             namesakes = found.setdefault((each.kind, each.name), {})

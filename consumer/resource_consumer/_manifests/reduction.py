@@ -1,11 +1,13 @@
 """From a workload's manifest to its stand-in, and the words for what that keeps and drops."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+from .._autoscaling.autoscalers import Autoscalers
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import HpaSpec
+from .._autoscaling.spec import AutoscalerSpec
 from .._core.load import MEMORY, describe_levels
 from .._core.units import format_amount
 from .._errors import ConfigError
@@ -21,12 +23,13 @@ _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _DROPPED = ("volumes", "serviceAccountName", "imagePullSecrets", "securityContext", "priorityClassName", "hostNetwork")
 
 
-def read_pods(workload: KubeObject, hpa: HpaSpec) -> tuple[WorkloadSpec, PodTemplate, str]:
+def read_pods(workload: KubeObject, hpa: HpaSpec | None) -> tuple[WorkloadSpec, PodTemplate, str]:
     """Also gives the container that takes the load: one that the HPA names, or else the usual one."""
     workload.refuse_flaws()
     spec = validate(WorkloadSpec, workload.document, workload.get("spec"), (*workload.at, "spec"))
     where, pod = ("spec", "template", "spec"), PodTemplate.of(spec.template.spec.manifest())
-    names, named = [each.name for each in pod.containers], {metric.container for metric in hpa.metrics} - {None}
+    names = [each.name for each in pod.containers]
+    named = {metric.container for metric in (hpa.metrics if hpa else ())} - {None}
     if unknown := named - {*names}:
         raise workload.refusal(where, f"the HPA names container {unknown.pop()!r}: use one of {pod.names}")
     if len({*names}) < len(names):
@@ -46,7 +49,7 @@ def read_pods(workload: KubeObject, hpa: HpaSpec) -> tuple[WorkloadSpec, PodTemp
     return spec, pod, next((name for name in preferred if name in named), preferred[0])
 
 
-def stand_in_for(workload: KubeObject, hpa: HpaSpec, own: Workload, step_containers: Collection[str]) -> StandIn:
+def stand_in_for(workload: KubeObject, hpa: HpaSpec | None, own: Workload, step_containers: Collection[str]) -> StandIn:
     """`own` is the scenario's `workload`, which says what no manifest does."""
     spec, pod, main = read_pods(workload, hpa)
     names = [each.name for each in pod.containers]
@@ -54,7 +57,7 @@ def stand_in_for(workload: KubeObject, hpa: HpaSpec, own: Workload, step_contain
     by_role = SIDECAR_CONTAINER in step_containers and SIDECAR_CONTAINER not in names and len(others) == 1
     # A live release is within its HPA's range, whatever count it was installed with.
     replicas = 1 if spec.replicas is None else spec.replicas
-    replicas = replicas and min(max(replicas, hpa.min_replicas), hpa.max_replicas)
+    replicas = min(max(replicas, hpa.min_replicas), hpa.max_replicas) if hpa and replicas else replicas
     given = {"startup": own.startup, "baseline": own.baseline, "capacity": own.capacity}
     made = StandIn(
         name=workload.name,
@@ -65,7 +68,7 @@ def stand_in_for(workload: KubeObject, hpa: HpaSpec, own: Workload, step_contain
         loaded=frozenset(others if by_role else {*others} & {*step_containers}),
         **{key: value for key, value in given.items() if value},  # type: ignore[arg-type]
     )
-    if problem := next(chain(made.problems(), _check_idle_memory(made, hpa)), None):
+    if problem := next(chain(made.problems(), _check_idle_memory(made, hpa) if hpa else ()), None):
         raise ConfigError(problem)
     return made
 
@@ -81,18 +84,18 @@ def _check_idle_memory(stand_in: StandIn, spec: HpaSpec) -> Iterator[str]:
             )
 
 
-def as_objects(stand_in: StandIn, hpa: HpaSpec) -> list[dict[str, Any]]:
+def as_objects(stand_in: StandIn, autoscalers: Iterable[AutoscalerSpec]) -> list[dict[str, Any]]:
     """Manifests that give the same stand-in, for the record. They hold no environment, command or secret."""
     spec, metadata = stand_in.spec.manifest(), {"name": stand_in.name}
     spec["template"].setdefault("metadata", {})["annotations"] = {_DEFAULT_CONTAINER: stand_in.container}
-    target = {"kind": stand_in.kind, **metadata}
+    target = {"apiVersion": "apps/v1", "kind": stand_in.kind, **metadata}
     return [
-        {"kind": stand_in.kind, "metadata": metadata, "spec": spec},
-        {"kind": "HorizontalPodAutoscaler", "metadata": metadata, "spec": {"scaleTargetRef": target, **hpa.manifest()}},
+        {"apiVersion": "apps/v1", "kind": stand_in.kind, "metadata": metadata, "spec": spec},
+        *(each.as_object(metadata, target) for each in autoscalers),
     ]
 
 
-def describe(workload: KubeObject, stand_in: StandIn, hpa: HpaSpec) -> Iterator[str]:
+def describe(workload: KubeObject, stand_in: StandIn, autoscalers: Autoscalers) -> Iterator[str]:
     pod, template = PodTemplate.of(stand_in.pod_spec()), stand_in.spec.template
     kind = f" (as a {stand_in.kind})" * (stand_in.kind != workload.kind)
     containers = "; ".join(
@@ -107,15 +110,18 @@ def describe(workload: KubeObject, stand_in: StandIn, hpa: HpaSpec) -> Iterator[
         *["probes' timing"] * probed,
         *stand_in.controller_spec(),
         *scheduling,
-        "the HPA's spec",
+        *(f"the {each.NOUN}'s spec" for each in autoscalers.specs),
     ]
     yield f"kept: {containers}; {', '.join(kept)}"
     dropped = ["images, commands, environment, ports and labels"]
     dropped += [key for key in _DROPPED if workload.get("spec", "template", "spec", key)]
     dropped += ["volumeClaimTemplates"] * bool(workload.get("spec", "volumeClaimTemplates"))
     dropped += [f"init container {each.name}" for each in template.spec.init_containers if not each.restart_policy]
+    written = workload.get("spec", "template", "spec", "containers")
+    dropped += ["resizePolicy"] * bool(autoscalers.vpa and any("resizePolicy" in each for each in written))
     dropped += ["scheduling rules about other pods"] * lost_rules
     dropped += ["the canary's steps"] * bool(workload.get("spec", "strategy", "canary", "steps"))
     yield f"dropped: {'; '.join(dropped)}"
-    if any(metric.load == MEMORY for metric in hpa.metrics) and MEMORY not in pod.default.baseline:
+    hpa = autoscalers.hpa
+    if hpa and any(metric.load == MEMORY for metric in hpa.metrics) and MEMORY not in pod.default.baseline:
         yield "the HPA reads memory, and a stand-in holds almost none: to be like yours, set workload.baseline.memory"

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
+import anyio
 import httpx
 
 from .._autoscaling.hpa.arithmetic import Hpa
+from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.answers import Replica
-from .._core.events import ReplicaChanged, ScaleChanged
-from .._core.load import EXTERNAL
+from .._core.events import Event, ReplicaChanged, RequestEnded, ScaleChanged, TickSent
+from .._core.load import EXTERNAL, STORE_NAME
 from .._core.settings import Settings
 from .._errors import ConfigError
 from .._runtime.stream import Stream
@@ -23,13 +25,30 @@ from .._workload.template import PodTemplate
 _CRASH_LOOP_SECONDS = 15.0
 
 
+async def until_sent(stream: Stream) -> None:
+    """Until the first tick's external values are in place, which is when KEDA may first look."""
+    sent = anyio.Event()
+
+    def notice(event: Event) -> None:
+        is_external = isinstance(event, TickSent) and any(key.startswith(EXTERNAL) for key in event.levels)
+        if (isinstance(event, TickSent) and (event.round or not is_external)) or (
+            isinstance(event, RequestEnded) and event.replica == STORE_NAME
+        ):
+            sent.set()
+
+    with stream.listening(notice):
+        await sent.wait()
+
+
 class Platform(ABC):
     description: str
     transport: httpx.AsyncBaseTransport
     files: Sequence[Path] = ()  # that it reads
     is_fixed = False  # whether nothing can change the count
     can_replace_pods = False
-    caveat = ""  # a warning for the start of the run
+    has_vpa = False
+    caveats: Sequence[str] = ()  # warnings for the start of the run
+    borrowed_autoscaler: Hpa | None = None  # it scales nothing, and a load may still be given as {replicas: N}
     # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.
     autoscaler: Hpa | None = None
     external_store: Replica | None = None
@@ -46,6 +65,7 @@ class Platform(ABC):
     def check_steps(self, steps: Sequence[Step]) -> None:
         """Refuse what this platform cannot do, rather than pass without doing it."""
         self.check_external(resource for step in steps for resource in step.shapes)
+        modelled = set() if isinstance(self.autoscaler, KedaHpa) else {"ScaledToZero"}
         for step in steps:
             if step.replaces_pods and not self.can_replace_pods:
                 raise ConfigError(
@@ -54,8 +74,8 @@ class Platform(ABC):
                 )
             needs = {
                 "`container`": step.container,
-                "this condition": step.expect and step.expect.conditions.keys() - {"ScaledToZero"},
-                "`requests` or `recommendation`": step.expect and (step.expect.requests or step.expect.recommendation),
+                "this condition": step.expect and step.expect.conditions.keys() - modelled,
+                "`requests` or `recommendation`": step.expect and step.expect.concerns_vpa,
             }
             for feature, needed in needs.items():
                 if needed:

@@ -1,7 +1,8 @@
 """Real replicas, scaled by the modelled controller from what they measure."""
 
 import math
-from collections.abc import AsyncIterator, Sequence
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import anyio
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Controller
+from .._autoscaling.keda.operator import Operator
 from .._core.answers import Replica
 from .._core.events import CountConfirmed, Event, ScaleChanged, WatchChanged
 from .._core.settings import Settings
@@ -21,7 +23,7 @@ from .._scenario.steps import Step
 from .._simulation.sampling import single_values
 from .._simulation.status import Status, introduce_model
 from .._wire.channel import Channel
-from .base import Platform
+from .base import Platform, until_sent
 from .local import Local
 from .modelled_pods import ModelledPods
 from .store import STORE, Store
@@ -39,7 +41,9 @@ class Scaled(Platform):
         hpa = self.autoscaler = scenario.autoscaler
         refuse(check_requests(hpa, scenario.pod, from_scenario=not scenario.is_from_manifests))
         refuse(check_workload(scenario))
-        self.description = inner.description + " scaled by the HPA model" * bool(hpa)
+        self.description = (
+            inner.description + f" scaled by the {'KEDA' if scenario.autoscalers.keda else 'HPA'} model" * bool(hpa)
+        )
         self.external_store, self.is_fixed = STORE if hpa else None, not hpa
         self.can_replace_pods = isinstance(inner, Local)
         self._inner, self._restore, self._scenario, self._store = inner, restore, scenario, Store()
@@ -65,7 +69,7 @@ class Scaled(Platform):
                     tasks.start_soon(pods.keep_scaling)
                     if self.autoscaler:
                         tasks.start_soon(self._keep_sampling)
-                        tasks.start_soon(self._keep_syncing, self.autoscaler)
+                        tasks.start_soon(self._autoscale, self.autoscaler)
                     yield
             finally:
                 if self._restore and pods.applied != found:
@@ -95,14 +99,42 @@ class Scaled(Platform):
         async for _ in _every(self._scenario.timings.metrics_resolution):
             await self._pods.sample()
 
-    async def _keep_syncing(self, hpa: Hpa) -> None:
-        timings, pods, emit = self._scenario.timings, self._pods, self._stream.emit
-        controller, status = Controller(hpa), Status(hpa, timings)
-        status.start(emit)
+    async def _autoscale(self, hpa: Hpa) -> None:
+        status, keda, started_at = (
+            Status(hpa, self._scenario.timings),
+            self._scenario.autoscalers.keda,
+            self._scenario.started_at,
+        )
+        status.start(self._stream.emit)
+        if not keda:
+            return await self._keep_syncing(hpa, status, None)
+        await until_sent(self._stream)
+        operator = Operator(keda, time.time() if started_at is None else started_at)
+        async with anyio.create_task_group() as tasks:
+            if not operator.is_paused:
+                tasks.start_soon(self._keep_syncing, hpa, status, operator)
+            await self._keep_polling(operator, status, keda.spec.polling_interval)
+
+    async def _keep_polling(self, operator: Operator, status: Status, period: float) -> None:
+        pods, emit, origin = self._pods, self._stream.emit, anyio.current_time()
+        async for due in _every(period):
+            held, now = self._store.held, self._stream.clock.now()
+            poll = operator.poll(round(due - origin), pods.desired, len(pods.ready), held.readable(), held.failing)
+            status.tell_fallback(emit, now, operator.falls_back)
+            status.tell_poll(emit, now, pods.desired, poll)
+            pods.scale_to(poll.replicas)
+
+    async def _keep_syncing(self, hpa: Hpa, status: Status, operator: Operator | None) -> None:
+        timings, pods, emit, controller = self._scenario.timings, self._pods, self._stream.emit, Controller(hpa)
         async for now in _every(timings.sync_period, offset=0.25):  # after a sample that is due with it
-            values = single_values(hpa.spec.metrics, pods.states, self._store.held.readable())
+            held, run_time = self._store.held, self._stream.clock.now()
+            external: Mapping[str, float | None] = held.readable()
+            if operator and controller.reads_metrics_at(pods.desired):
+                external = operator.read(run_time, pods.desired, len(pods.ready), held.readable(), held.failing)
+                status.tell_fallback(emit, run_time, operator.falls_back)
+            values = single_values(hpa.spec.metrics, pods.states, external)
             decision = controller.reconcile(now, pods.desired, pods.states, values)
-            status.update(emit, self._stream.clock.now(), pods.desired, decision)
+            status.update(emit, run_time, pods.desired, decision)
             pods.scale_to(decision.replicas)
 
 

@@ -46,6 +46,12 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
         or options.inject
     ):
         raise ConfigError("a Kubernetes option is given, but no Kubernetes target: add --target k8s")
+    if scenario.autoscalers.vpa:
+        message = "the VPA does nothing here, since only Kubernetes can resize pods: use `plan`, or --target k8s"
+        scenario = replace(scenario, autoscalers=replace(scenario.autoscalers, vpa=None))
+        platform = choose_platform(scenario, options)
+        platform.caveats = [*platform.caveats, message]
+        return platform
     if target is None:
         limits = scenario.pod.limits_of(scenario.pod.default)
         arguments = [f"--{resource}-limit={limit}" for resource, limit in limits.items()]
@@ -76,10 +82,11 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
 
 def _unscaled(platform: Platform, scenario: Scenario) -> Platform:
     if scenario.hpa:
-        platform.caveat = (
-            "the scenario's `hpa` scales nothing here, since this target's replicas cannot be started or stopped: "
-            "for that, give no target, compose://SERVICE or k8s"
-        )
+        platform.borrowed_autoscaler = scenario.autoscaler
+        platform.caveats = [
+            f"the scenario's `{scenario.autoscalers.specs[0].KEY}` scales nothing here, since this target's replicas "
+            "cannot be started or stopped: for that, give no target, compose://SERVICE or k8s"
+        ]
     return platform
 
 

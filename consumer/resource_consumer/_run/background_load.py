@@ -39,8 +39,8 @@ class BackgroundLoad:
         return self
 
     async def __aenter__(self) -> Self:
-        if self._platform.caveat:
-            self._stream.notice(self._platform.caveat, warning=True)
+        for caveat in self._platform.caveats:
+            self._stream.notice(caveat, warning=True)
         self._stop = anyio.Event()
         self._tasks = await anyio.create_task_group().__aenter__()
         try:

@@ -27,7 +27,8 @@ class Prediction(RecordedRun):
         ):
             introduce_model(emit, scenario)
             self.warn_about(steps)
-            repeats, long = Repeats(scenario, steps, settings, lambda: self.signal), is_long(scenario, settings)
+            repeats = Repeats(scenario, steps, settings, lambda: self.signal)
+            long = is_long(repeats.seconds, settings)
             if long or len(repeats.runs) < _ENOUGH_RUNS:
                 runs = f"{len(repeats.runs)} seeded runs" if len(repeats.runs) > 1 else "one seeded run"
                 self.stream.notice(f"this is a long scenario, so it gets {runs}{' and no margins' * long}")
@@ -42,7 +43,7 @@ class Prediction(RecordedRun):
                         for message, warning in repeats.assess(event.step):
                             emit(StepAssessed(t=event.t, step=event.step, message=message, warning=warning))
 
-            detailed = fits_in_detail(scenario, settings, repeats.peak)
+            detailed = fits_in_detail(repeats.seconds, settings, repeats.peak)
             simulator = Simulator(scenario, settings, seed, emit, lambda: self.signal, detailed=detailed)
             with self.stream.listening(assess, details=False):
                 runner = simulator.run(steps)

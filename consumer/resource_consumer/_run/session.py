@@ -33,6 +33,7 @@ class Session(RecordedRun):
         self.state.reading_patience = scenario.timings.reading_patience
         self.runner: StepRunner | None = None
         self._described: str | None = None  # the container that the scores go by
+        self._described_pod: PodTemplate | None = None
 
     async def run(self) -> list[StepEnded]:
         """The whole scenario. Returns each step's verdict if all passed, or raises the error that outranks the rest."""
@@ -73,9 +74,11 @@ class Session(RecordedRun):
         elif isinstance(event, StepStarted | TickSent):
             steps = self.runner.steps if self.runner else self.scenario.steps
             container = steps[event.step].container if isinstance(event, StepStarted) else self._described or ""
-            if container != self._described:
-                self._described = container
-                self.stream.emit(self.scenario.describe_pod(event.t, self._pod, container))
+            if container != self._described or (self.platform.has_vpa and self._pod != self._described_pod):
+                self._described, self._described_pod = container, self._pod
+                self.stream.emit(
+                    self.scenario.describe_pod(event.t, self._pod, container, has_vpa=self.platform.has_vpa)
+                )
 
     @property
     def _pod(self) -> PodTemplate:
@@ -86,12 +89,12 @@ class Session(RecordedRun):
 
     def _prepare(self, runner: StepRunner, scenario: Scenario) -> None:
         """Once the platform is open: work out the loads that depend on it, and refuse what it cannot do."""
-        # Where the scenario's HPA scales nothing, a load may still be given as {replicas: N}.
-        hpa = self.scenario.autoscaler if self.platform.caveat else self.platform.autoscaler
+        hpa = self.platform.autoscaler or self.platform.borrowed_autoscaler
         runner.steps = steps = scenario.resolve(hpa, self.settings.period)
         self.platform.check_steps(steps)
-        refuse([*check_metric_names(steps, hpa), *check_budget(scenario, self._pod)])
+        refuse([*check_metric_names(steps, hpa), *check_budget(scenario, self._pod, has_vpa=self.platform.has_vpa)])
         self.platform.check_expectations((step.expect for step in steps), self.stream)
+        self.state.has_vpa = self.platform.has_vpa
         self.warn_about(steps)
 
     async def expect(self, step: Step, load_since: int) -> Verdict:

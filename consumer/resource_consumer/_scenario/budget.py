@@ -8,6 +8,7 @@ from .._core.units import parse_share
 from .._parsing.validation import Count, Seconds, StrictModel, read_with
 
 _Share: TypeAlias = Annotated[float, read_with(parse_share)]
+VPA_SCORES = {"evictions", "resizes", "oom_kills"}
 
 
 class Budget(StrictModel):
@@ -21,6 +22,9 @@ class Budget(StrictModel):
     reversals: Count | None = None
     cpu_slack: _Share | None = None
     memory_slack: _Share | None = None
+    evictions: Count | None = None
+    resizes: Count | None = None
+    oom_kills: Count | None = None
 
     @property
     def bounds(self) -> dict[str, float]:

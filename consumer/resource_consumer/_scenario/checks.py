@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from .._autoscaling.hpa.arithmetic import Hpa
+from .._autoscaling.keda.scaled_object import KedaHpa
+from .._autoscaling.vpa.spec import VpaSpec
 from .._core.load import CPU, EXTERNAL, MEMORY, label
 from .._core.units import MAX_MEMORY, format_amount
 from .._errors import ConfigError
 from .._workload.replacement import Strategy
 from .._workload.template import PodTemplate
+from .budget import VPA_SCORES
 from .scenario import Scenario
 from .shapes import highest
 from .steps import Step
@@ -44,12 +47,15 @@ def check_containers(steps: Sequence[Step], pod: PodTemplate) -> Iterator[str]:
             )
 
 
-def check_limits(steps: Sequence[Step], pod: PodTemplate, most_replicas: int | None) -> Iterator[str]:
+def check_limits(
+    steps: Sequence[Step], pod: PodTemplate, most_replicas: int | None, vpa: VpaSpec | None = None
+) -> Iterator[str]:
     """`most_replicas` is None when nothing says how far the workload may grow."""
     for step in steps:
         container, replicas = pod.find(step.container), 1 if step.per_replica else most_replicas
         for resource, limit in pod.limits_of(container).items() if container else ():
             allowed = "saturation" in step.allow or (resource == MEMORY and "oom" in step.allow)
+            allowed |= bool(vpa and container and vpa.raises_limit(container.name, resource))
             if resource not in step.shapes or replicas is None or allowed:
                 continue
             baseline = container.baseline.get(resource, 0) if container else 0
@@ -75,7 +81,7 @@ def check_workload(scenario: Scenario) -> Iterator[str]:
         yield f"a pod would be killed at its limit of {format_amount(MEMORY, limit)} as it starts: lower startup.memory"
 
 
-def check_budget(scenario: Scenario, pod: PodTemplate | None) -> Iterator[str]:
+def check_budget(scenario: Scenario, pod: PodTemplate | None, *, has_vpa: bool) -> Iterator[str]:
     """A score that is not known would keep any bound."""
     bounds = scenario.budget.bounds
     pods = {name: scenario.describe_pod(0, pod, name) for name in {step.container for step in scenario.steps}}
@@ -83,6 +89,8 @@ def check_budget(scenario: Scenario, pod: PodTemplate | None) -> Iterator[str]:
     if scenario.budget.bounds_overload and not any(resource in each.capacity for resource, each in driven.items()):
         loads = " or ".join(map(label, driven)) or "any load"
         yield f"the budget bounds overload, and nothing says how much {loads} a pod can serve: set workload.capacity"
+    if not has_vpa and (of_vpa := bounds.keys() & VPA_SCORES):
+        yield f"the budget bounds {min(of_vpa)}, which is scored only under a VPA: add one, or drop the bound"
     for resource in (CPU, MEMORY):
         known = any(each.requests.get(resource) and resource in {*driven, *each.baseline} for each in pods.values())
         if f"{resource}_slack" in bounds and not known:
@@ -99,6 +107,11 @@ def check_metric_names(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
     """A load that the HPA never reads would let any hold pass."""
     read = {metric.load for metric in hpa.spec.metrics} if hpa else set()
     driven = {resource for step in steps for resource in step.shapes}
+    if isinstance(hpa, KedaHpa) and (triggers := {each.load: each.name for each in hpa.keda.driven}):
+        for resource in sorted(each for each in driven - triggers.keys() if each.startswith(EXTERNAL)):
+            yield f"no trigger that takes a value is called {label(resource)}: use one of {', '.join(triggers.values())}"
+    elif isinstance(hpa, KedaHpa) and any(resource.startswith(EXTERNAL) for resource in driven):
+        yield "a step sets `external`, and none of this ScaledObject's triggers takes a value from the run: drop it"
     undriven = {re.sub("[-_.]", "", label(resource)).lower(): resource for resource in read - driven}
     for resource in driven - read:
         if meant := undriven.get(re.sub("[-_.]", "", label(resource)).lower()):

@@ -48,6 +48,7 @@ class _Compiler:
         self._document, self._replays, self._period = document, replays, period
         self._held: dict[str, Level] = {}
         self._failing: frozenset[str] = frozenset()
+        self._absent: frozenset[str] = frozenset()
         self._per_replica = False
         self._container = ""
         self._replicas = replicas  # the count that the next step begins with, where the scenario tells
@@ -67,6 +68,7 @@ class _Compiler:
         shapes: dict[str, Shape] = {resource: Line(level, level) for resource, level in self._held.items()}
         for resource, load in loads.items():
             self._failing = self._failing | {resource} if load == FAILING else self._failing - {resource}
+            self._absent = self._absent | {resource} if load == ABSENT else self._absent - {resource}
             if load == ABSENT:
                 shapes.pop(resource, None)
             elif resource in replays:
@@ -108,6 +110,7 @@ class _Compiler:
                 *(warning for replay in replays.values() for warning in replay.warnings),
                 *lost_between_ticks(shapes, self._period),
             ],
+            self._absent,
         )
 
     def _read_traces(self, loads: dict[str, Any], at: Location) -> Iterator[tuple[str, Replay]]:

@@ -91,6 +91,10 @@ class Expectation:
     def concerns_hpa(self) -> bool:
         return self.concerns_count or self.settled or bool(self.conditions)
 
+    @property
+    def concerns_vpa(self) -> bool:
+        return bool(self.requests or self.recommendation)
+
     def accepts(self, count: int) -> bool:
         """As a count to end at."""
         return not self.out_of_bounds(count) and (not self.final_replicas or count in self.final_replicas)

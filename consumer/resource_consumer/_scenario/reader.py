@@ -32,7 +32,8 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         data = {key: value for key, value in data.items() if not (str(key).startswith("x-") or key == "$schema")}
         data = inclusion.apply(data, manifests)
     written = validate(ScenarioFile, document, data)
-    pods = inclusion.workload(written, data)
+    autoscalers = written.autoscalers()
+    pods = inclusion.workload(written, autoscalers, data)
     replays = Replays(folder)
     steps = compile_steps(
         written, document, pods.replicas if "workload" in data or inclusion.has_pods else None, replays
@@ -46,10 +47,11 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         inclusion.remarks,
         written.period,
         pods,
-        written.hpa,
+        autoscalers,
         written.model,
         [*([] if isinstance(source, Mapping) else [Path(source)]), *inclusion.files, *dict.fromkeys(replays.files)],
         written.budget,
+        written.started_at,
     )
 
 

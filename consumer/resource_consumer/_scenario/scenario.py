@@ -1,4 +1,4 @@
-"""A scenario as it is run: its steps, and the workload and autoscaler that they are for."""
+"""A scenario as it is run: its steps, and the workload and autoscalers that they are for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,9 +6,11 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from .._autoscaling.autoscalers import Autoscalers
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.solver import load_for
 from .._autoscaling.hpa.spec import HpaSpec
+from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import Notice, PodDescribed
 from .._core.load import label
 from .._core.units import format_amount, format_duration
@@ -16,7 +18,7 @@ from .._errors import ConfigError
 from .._manifests.stand_in import StandIn
 from .._workload.schema import Workload
 from .._workload.template import PodTemplate
-from .budget import Budget
+from .budget import VPA_SCORES, Budget
 from .schema import ClusterTimings
 from .shapes import ForReplicas, Level, Line
 from .steps import Step
@@ -32,10 +34,11 @@ class Scenario:
     remarks: Sequence[Notice] = ()
     period: float | None = None
     workload: Workload = field(default_factory=Workload)
-    hpa: HpaSpec | None = None
+    autoscalers: Autoscalers = field(default_factory=Autoscalers)
     timings: ClusterTimings = field(default_factory=ClusterTimings)
     files: Sequence[Path] = ()
     budget: Budget = field(default_factory=Budget)
+    started_at: float | None = None  # seconds since 1970
 
     @cached_property
     def pod(self) -> PodTemplate:
@@ -44,7 +47,16 @@ class Scenario:
     @cached_property
     def autoscaler(self) -> Hpa | None:
         """The scenario's own HPA, on the scenario's own workload."""
-        return Hpa.on(self.pod, self.hpa, self.timings.kubernetes) if self.hpa else None
+        return self.autoscalers.horizontal(self.pod, self.timings.kubernetes)
+
+    @property
+    def hpa(self) -> HpaSpec | None:
+        return self.autoscalers.hpa
+
+    @property
+    def notices(self) -> list[Notice]:
+        """For the start of a run that has this workload and these autoscalers."""
+        return [*self.remarks, *self.autoscalers.remarks(self.pod, self.workload.replicas)]
 
     @property
     def least_seconds(self) -> float:
@@ -55,10 +67,17 @@ class Scenario:
         return isinstance(self.workload, StandIn)
 
     @property
+    def concerns_vpa(self) -> bool:
+        of_vpa = self.budget.bounds.keys() & VPA_SCORES
+        return bool(of_vpa) or any(step.expect and step.expect.concerns_vpa for step in self.steps)
+
+    @property
     def expects_recommendation(self) -> bool:
         return any(step.expect and step.expect.recommendation for step in self.steps)
 
-    def describe_pod(self, now: float, pod: PodTemplate | None, container: str) -> PodDescribed:
+    def describe_pod(
+        self, now: float, pod: PodTemplate | None, container: str, *, has_vpa: bool = False
+    ) -> PodDescribed:
         """`pod` is as the platform has it."""
         capacity: dict[str, float] = {}
         loaded = pod and pod.find(container)
@@ -70,7 +89,11 @@ class Scenario:
         }
         capacity |= self.workload.capacity.levels if self.workload.capacity else {}
         return PodDescribed(
-            t=now, capacity=capacity, requests={**requests}, baseline={**pod.default.baseline} if pod else {}
+            t=now,
+            capacity=capacity,
+            requests={**requests},
+            baseline={**pod.default.baseline} if pod else {},
+            resized={"requests": {**loaded.requests}, "limits": {**loaded.limits}} if has_vpa and loaded else None,
         )
 
     def resolve(self, autoscaler: Hpa | None, period: float = 0.0) -> list[Step]:
@@ -86,12 +109,14 @@ class Scenario:
                 )
             return load_for(autoscaler, resource, level.count, level.coming_from)
 
-        resolved = []
+        resolved, triggers = [], autoscaler.keda.driven if isinstance(autoscaler, KedaHpa) else []
         for step, before in zip(self.steps, [None, *self.steps], strict=False):
             shapes = {
                 key: shape.resolved(partial(amount, key)) if isinstance(shape, Line) else shape
                 for key, shape in step.shapes.items()
             }
+            # A queue that no step has filled is empty.
+            shapes |= {each.load: Line(0, 0) for each in triggers if each.load not in {*shapes, *step.absent}}
             remarks, warnings = [*step.remarks], [*step.warnings]
             for key, shape in step.shapes.items():
                 first = f"{label(key)} {format_amount(key, shapes[key].at(0))}"

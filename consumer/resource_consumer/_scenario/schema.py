@@ -1,5 +1,6 @@
 """The scenario format. Its JSON Schema is made from these models."""
 
+from datetime import datetime
 from functools import partial
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -14,8 +15,13 @@ from pydantic import (
     model_validator,
 )
 
+from .._autoscaling.autoscalers import Autoscalers
 from .._autoscaling.hpa.spec import HpaSpec
+from .._autoscaling.keda.scaled_object import ScaledObject
+from .._autoscaling.keda.spec import ScaledObjectSpec, TriggerFacts
+from .._autoscaling.vpa.spec import VpaSpec
 from .._core.units import parse_cpu, parse_memory, parse_metric_value, parse_period, parse_version
+from .._errors import ConfigError
 from .._parsing.validation import (
     SCALAR_SCHEMA,
     Count,
@@ -165,6 +171,11 @@ class ClusterTimings(StrictModel):
     )
 
     @property
+    def until_sampled(self) -> float:
+        """From a pod's start. A VPA that is made sooner may recommend its minimum, and evict the pods for that."""
+        return 3 * self.metrics_resolution
+
+    @property
     def reading_patience(self) -> float:
         """How long an HPA may take to read a load: four times the slowest way, and enough for minikube's samples."""
         return max(180.0, 4 * (self.sync_period + self.metrics_resolution) + self.pod_start)
@@ -180,6 +191,15 @@ def _with_likely_units(spec: HpaSpec) -> HpaSpec:
     for metric in spec.metrics:
         metric.check_units()
     return spec
+
+
+def _moment(value: object) -> float:
+    try:
+        if (moment := datetime.fromisoformat(str(value).strip())).tzinfo and 1970 < moment.year < 3000:
+            return moment.timestamp()
+    except ValueError:
+        pass
+    raise ValueError(f"{str(value)[:60]!r} is not a time with a zone: write one such as 2026-03-02T07:00:00Z")
 
 
 def _or_a_path(schema: dict[str, Any]) -> None:
@@ -205,9 +225,27 @@ class ScenarioFile(StrictModel):
         json_schema_extra=_or_a_path,
         description="An autoscaling/v2 spec, less scaleTargetRef. Or a manifest, as a relative PATH or PATH#NAME.",
     )
+    keda: ScaledObjectSpec | None = Field(
+        None, json_schema_extra=_or_a_path, description="A ScaledObject's spec, less scaleTargetRef. Or a manifest."
+    )
+    vpa: VpaSpec | None = Field(
+        None, json_schema_extra=_or_a_path, description="A VerticalPodAutoscaler's spec, less targetRef. Or a manifest."
+    )
+    triggers: dict[str, TriggerFacts] = Field(
+        default_factory=dict, description="By a trigger's name, what its ScaledObject does not say."
+    )
+    started_at: Annotated[float, read_with(_moment)] | None = Field(
+        default=None, description="The model's wall clock at the first tick, for cron triggers."
+    )
     manifests: str | list[str | dict[str, Any]] | None = Field(
-        default=None, description="Files or folders, or the objects themselves, that supply the workload and its HPA."
+        default=None, description="Files, folders or objects that supply the workload and its autoscalers."
     )
     budget: Budget = Field(default_factory=Budget)
     model: ClusterTimings = Field(default_factory=ClusterTimings)
     steps: Annotated[list[ScenarioStep], Field(min_length=1)]
+
+    def autoscalers(self) -> Autoscalers:
+        if self.hpa and self.keda:
+            raise ConfigError("KEDA makes an HPA of its own, and two would fight: keep `hpa` or `keda`")
+        keda = ScaledObject.of(self.keda, self.triggers) if self.keda else None
+        return Autoscalers(keda.hpa if keda else self.hpa, keda, self.vpa)

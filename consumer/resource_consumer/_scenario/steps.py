@@ -23,6 +23,7 @@ class Step:
     replays_trace: bool = False
     remarks: Sequence[str] = ()  # said when it starts
     warnings: Sequence[str] = ()  # said before the run, and again with its result
+    absent: frozenset[str] = frozenset()  # on purpose
 
     @property
     def replaces_pods(self) -> bool:

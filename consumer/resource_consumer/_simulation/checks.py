@@ -2,35 +2,46 @@
 
 from collections.abc import Iterator
 
-from .._core.load import MEMORY
+from .._autoscaling.vpa.spec import VpaSpec
 from .._core.units import MAX_REPLICAS
 from .._scenario.checks import check_budget, check_containers, check_metric_names, check_requests, check_workload
 from .._scenario.scenario import Scenario
+from .._workload.template import PodTemplate
 
 
 def check_predictable(scenario: Scenario) -> Iterator[str]:
-    if not scenario.autoscaler:
-        yield "there is no HPA to predict: add -f with your manifests, or add `hpa` to the scenario"
+    keda, vpa = scenario.autoscalers.keda, scenario.autoscalers.vpa
+    if not scenario.autoscalers:
+        yield "there is no autoscaler to predict: add -f with your manifests, or add `hpa`, `keda` or `vpa` to the scenario"
+    if keda and keda.has_cron and scenario.started_at is None:
+        yield "a cron trigger goes by the clock: say when the run begins, as in `started_at: 2026-03-02T07:00:00Z`"
+    yield from _check_vpa(vpa, scenario.pod) if vpa else ()
     if scenario.workload.replicas > MAX_REPLICAS:
         yield f"the workload has {scenario.workload.replicas} replicas, above the model's {MAX_REPLICAS}: give fewer"
     yield from check_requests(scenario.autoscaler, scenario.pod, from_scenario=not scenario.is_from_manifests)
     yield from check_workload(scenario)
-    yield from check_budget(scenario, scenario.pod)
+    yield from check_budget(scenario, scenario.pod, has_vpa=bool(vpa))
     yield from check_containers(scenario.steps, scenario.pod)
     yield from check_metric_names(scenario.steps, scenario.autoscaler)
     if scenario.autoscaler and scenario.autoscaler.predates_own_tolerance and scenario.autoscaler.spec.tolerances:
         yield "an HPA has no `tolerance` of its own before Kubernetes 1.33: remove it, or raise model.kubernetes"
-    limited = any(MEMORY in scenario.pod.limits_of(each) for each in scenario.pod.containers)
     for step in scenario.steps:
-        if step.expect and (step.expect.requests or step.expect.recommendation):
-            yield (
-                f"step {step.name!r} expects `requests` or `recommendation`, and the model has no VPA to predict "
-                "them: run it on a cluster"
-            )
-        if step.expect and step.expect.conditions.keys() - {"ScaledToZero"}:
+        if not (expected := step.expect):
+            continue
+        if expected.concerns_vpa and not vpa:
+            yield f"step {step.name!r} expects `requests` or `recommendation`, and there is no VPA: add `vpa`, or -f with one"
+        if expected.settled and vpa and not scenario.hpa:
+            yield f"step {step.name!r} expects `settled`, which is about an HPA's reading: add an HPA, or drop it"
+        if expected.conditions.keys() - ({"ScaledToZero"} if scenario.hpa and not keda else set()):
             yield f"step {step.name!r} expects a condition that is not modelled: run it on a cluster"
-        if "oom" in step.allow and limited:
-            yield (
-                f"step {step.name!r} allows an OOM kill, and the model does not predict kills or restarts: "
-                "run it, or drop `oom`"
-            )
+
+
+def _check_vpa(vpa: VpaSpec, pod: PodTemplate) -> Iterator[str]:
+    unmodelled = {
+        "`startupBoost`": vpa.boosts_startup,
+        "a recommender of another name": any(each.name != "default" for each in vpa.recommenders or ()),
+        "a VPA on pod-level resources": pod.requests or pod.limits,
+    }
+    yield from (
+        f"{what} is not modelled: drop it, or run this on a cluster" for what, used in unmodelled.items() if used
+    )

@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable
 
 from .._core.events import Listener, LoadForeseen
-from .._core.load import CPU, MEMORY
+from .._core.load import CPU, EXTERNAL, MEMORY
 from .._core.units import TIME_ROUNDING
 from .._scenario.steps import Step
 from .._workload.template import PodTemplate
 from .cluster import Cluster
-from .server import ceilings
 
 _TICKS_AT_A_TIME = 4096
 
@@ -23,27 +22,41 @@ class FastForward:
         self._cluster, self._step, self._origin, self._period, self._emit = cluster, step, origin, period, emit
         container = pod.find(step.container)
         assert container
-        self._resources = [*step.levels_at(0)]
-        self._most = {  # that one pod can hold
-            resource: most - container.baseline.get(resource, 0)
-            for resource, most in ceilings(pod.limits_of(container)).items()
-            if resource in self._resources and resource in pod.limits_of(container)
-        }
+        self._container, self._resources = container, [*step.levels_at(0)]
+        self._needs_pods = any(not key.startswith(EXTERNAL) and shape.peak for key, shape in step.shapes.items())
         self._must_fit = "saturation" not in step.allow
         self._times: list[float] = []
         self._levels: list[dict[str, float]] = []
-        self._ready = cluster.pods.ready
+        self._pods_seen: int | None = None
+        self._most: dict[str, float] = {}
+        self._limits = self._capacity()
+
+    def _capacity(self) -> dict[str, float]:
+        """The most that the ready pods can hold in equal shares."""
+        pods, name, is_oom = self._cluster.pods, self._container.name, "oom" in self._step.allow
+        if self._cluster.workload.has_sizes or self._pods_seen != pods.ready:
+            sizes = [*pods.sizes(ready=True)] if self._cluster.workload.has_sizes else [pods.admitted]
+            self._pods_seen, self._most = (
+                pods.ready,
+                {
+                    key: float(min(size.most[name, key] for size in sizes) - self._container.baseline.get(key, 0))
+                    * pods.ready
+                    for key in self._resources
+                    if any(key in size.limits[name] for size in sizes) and not (is_oom and key == MEMORY)
+                },
+            )
+        return self._most
 
     def run(self, now: float, tick: int, last: int, must_stop: Callable[[float], object]) -> tuple[float, int]:
         """From the tick before `tick`, which has been sent. Gives the time reached, and the next tick to send."""
-        cluster, pods, period, origin = self._cluster, self._cluster.pods, self._period, self._origin
-        levels, hold = self._step.levels_at((tick - 1) * period), cluster.hold_levels
+        cluster, period, origin = self._cluster, self._period, self._origin
+        levels, hold = self._step.levels_at((tick - 1) * period), cluster.workload.hold_levels
         times, history = self._times, self._levels = [now], [levels]
         for first in range(tick, last, _TICKS_AT_A_TIME):
             end = min(first + _TICKS_AT_A_TIME, last)
             for turn, following in (*self._turns(first, end), (end, None)):
                 due = (origin + turn) * period
-                if (due >= cluster.next_sync or due >= pods.next_change) and (stop := self._go(due, levels, must_stop)):
+                if due >= cluster.next_turn and (stop := self._go(due, levels, must_stop)):
                     self.tell(stop)
                     return stop, math.floor(stop / period + TIME_ROUNDING) + 1 - origin
                 if following is None:
@@ -62,15 +75,22 @@ class FastForward:
 
     def _go(self, due: float, levels: dict[str, float], must_stop: Callable[[float], object]) -> float | None:
         """Up to a tick that changes the load. Gives the time at which it had to stop short of that, if it did."""
-        cluster, until, ready = self._cluster, due, self._cluster.pods.ready
+        cluster, pods, until = self._cluster, self._cluster.pods, due
+        shared_by = pods.ready, pods.resizes
         while (now := cluster.advance(until)) < due:
             if now == until:
-                cluster.hold_levels(now, levels)
+                cluster.workload.hold_levels(now, levels)
                 until = due
             elif must_stop(now) or (self._must_fit and self._saturates(levels)):
                 return now
-            elif ready != cluster.pods.ready:  # the next tick shares the same load over the pods that are ready by then
-                ready, until = cluster.pods.ready, (math.floor(now / self._period + TIME_ROUNDING) + 1) * self._period
+            elif shared_by != (
+                pods.ready,
+                pods.resizes,
+            ):  # the next tick shares the load over the pods as they are then
+                shared_by, until = (
+                    (pods.ready, pods.resizes),
+                    (math.floor(now / self._period + TIME_ROUNDING) + 1) * self._period,
+                )
         return None
 
     def _turns(self, first: int, end: int) -> list[tuple[int, dict[str, float]]]:
@@ -83,19 +103,17 @@ class FastForward:
         return [(tick, {resource: round(at(tick * period), digits)}) for tick in ticks]
 
     def _saturates(self, levels: dict[str, float]) -> bool:
-        ready = self._cluster.pods.ready
-        for resource, most in self._most.items():
-            if levels[resource] > most * ready:
+        for resource, most in self._capacity().items():
+            if levels[resource] > most:
                 return True
-        return not ready
+        return self._needs_pods and not self._cluster.pods.ready and "oom" not in self._step.allow
 
     def tell(self, now: float) -> None:
         """What has been sent since the last call. It has to come before any other event."""
         times, history = self._times, self._levels
         if times and now > times[0]:
             levels = {resource: [each[resource] for each in history] for resource in self._resources}
-            limits = {resource: float(most * self._ready) for resource, most in self._most.items()}
-            event = LoadForeseen(t=now, times=times[:], levels=levels, limits=limits)
+            event = LoadForeseen(t=now, times=times[:], levels=levels, limits=self._limits)
             times[:], history[:] = [now], history[-1:]
             self._emit(event)
-        self._ready = self._cluster.pods.ready
+        self._limits = self._capacity()

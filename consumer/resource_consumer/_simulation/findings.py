@@ -20,16 +20,23 @@ def foreseen_findings(
     resource: str,
     level: float,
     per_replica: bool,
-    replicas: int,
-    limits: _Amounts,
+    limits: tuple[tuple[_Amounts, int], ...],
     baseline: _Amounts,
     settings: Settings,
     *,
     too_soon: bool,
+    killed: int = 0,
 ) -> tuple[Total, list[Finding]]:
-    """The total, and each replica's part."""
-    shares = Load({resource: level}, per_replica).split(1 if resource.startswith(EXTERNAL) else replicas)
-    each = [_finding(resource, share.levels[resource], limits, baseline, settings, too_soon) for share in shares]
+    """The total, and each replica's part. `limits` has each set of limits with the number of replicas under it."""
+    each_pod = [amounts for amounts, count in limits for _ in range(count)]
+    replicas, is_external = len(each_pod), resource.startswith(EXTERNAL)
+    shares = Load({resource: level}, per_replica).split(1 if is_external else replicas)
+    each = [
+        unmeasured(resource, share.levels[resource], Outcome.OOM_KILLED, "OOM-killed above its memory limit")
+        if index < killed and not is_external
+        else _finding(resource, share.levels[resource], amounts, baseline, settings, too_soon)
+        for index, (share, amounts) in enumerate(zip(shares, [()] if is_external else each_pod, strict=False))
+    ]
     total = add_up(resource, level, [("pod", finding) for finding in each], replicas, settings)
     total.detail = re.sub("^pod( and [0-9]+ more)?:", "each pod:", total.detail)
     return total, each

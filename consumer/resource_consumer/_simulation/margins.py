@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._core.events import Result, StepAssessed, StepEnded
-from .._core.load import CPU, label
+from .._core.load import CPU, MEMORY, label
 from .._core.settings import Settings
 from .._core.units import format_amount
 from .._scenario.scenario import Scenario
@@ -39,8 +39,7 @@ class MarginSearch:
         seed: int,
         interrupted: Callable[[], object],
     ) -> None:
-        assert scenario.hpa
-        self._read_by_hpa = {metric.load for metric in scenario.hpa.metrics}
+        self._read_by_hpa = {metric.load for metric in (scenario.hpa.metrics if scenario.hpa else ())}
         self._steps, self._settings = steps, settings
         self._simulator = Simulator(scenario, settings, seed, None, interrupted)
 
@@ -51,7 +50,8 @@ class MarginSearch:
         ending = perform(self._simulator, step, last=last)
         for resource, shape in step.shapes.items():
             # Where a trace happens to end says nothing.
-            if resource in self._read_by_hpa and shape.peak and (step.expect or isinstance(shape, Line)):
+            by_vpa = resource in (CPU, MEMORY) and step.expect and step.expect.concerns_vpa
+            if (by_vpa or resource in self._read_by_hpa) and shape.peak and (step.expect or isinstance(shape, Line)):
                 lower, higher = (_margin(before, step, resource, sign, ending, last) for sign in (-1, 1))
                 yield self._describe_margin(ended, resource, highest(shape), lower, higher)
 

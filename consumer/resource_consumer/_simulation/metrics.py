@@ -3,31 +3,28 @@
 import copy
 import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Self
 
 from .._autoscaling.hpa.pods import PodState, Sample, SampleKey, to_milli
 from .._core.load import CPU, MEMORY
-from .._scenario.scenario import Scenario
+from .._workload.template import PodTemplate
 from .pods import Batch, Pods
 from .sample_times import SCHEDULES, SampleTimes
-from .sampling import sampled_keys
 from .usage import ABSENT, History
 
 
 class PodMetrics:
     """`histories` are all that a change of load has to be told to."""
 
-    def __init__(self, scenario: Scenario, times: SampleTimes) -> None:
-        assert scenario.hpa
-        self._times, self._pod_start = times, scenario.timings.pod_start
-        keys, reach = sampled_keys(scenario.hpa.metrics), times.reach + 1
-        self._usual = {key: History(scenario.pod, key, reach, starting=False) for key in keys}
-        starts = bool(scenario.pod.default.startup)
-        self._starting = {key: History(scenario.pod, key, reach, starting=True) for key in keys if starts}
+    def __init__(self, pod: PodTemplate, keys: Sequence[SampleKey], times: SampleTimes) -> None:
+        self._times, reach = times, times.reach + 1
+        self._usual = {key: History(pod, key, reach, starting=False) for key in keys}
+        self._starting = {key: History(pod, key, reach, starting=True) for key in keys if pod.default.startup}
         self.histories = [*self._usual.values(), *self._starting.values()]
 
-    def fork(self) -> "PodMetrics":
+    def fork(self) -> Self:
         twin = copy.copy(self)
         twin._usual, twin._starting = ({k: v.fork() for k, v in each.items()} for each in (self._usual, self._starting))
         twin.histories = [*twin._usual.values(), *twin._starting.values()]
@@ -38,11 +35,11 @@ class PodMetrics:
         windows = [self._times.window(schedule, now) for schedule in range(min(pods.count, SCHEDULES))]
         usual = [self._usual_samples(*window) for window in windows]
         position = pods.count - sum(batch.count for batch in pods.new)
-        states = [PodState(usual[schedule], count=count) for schedule, count in _spread(0, position)]
+        states = [PodState(usual[schedule], count=count) for schedule, count in spread(0, position)]
         for batch in pods.new:
-            runs = batch.ready or now >= batch.created_at + self._pod_start
+            runs = pods.is_running(batch, now)
             since, usual_from = batch.ready_at if batch.ready else batch.created_at, self._usual_from(batch)
-            for schedule, count in _spread(position, batch.count) if runs else [(0, batch.count)]:
+            for schedule, count in spread(position, batch.count) if runs else [(0, batch.count)]:
                 is_usual = windows[schedule][0] >= usual_from
                 samples = usual[schedule] if is_usual else self._early_samples(batch, schedule, now)
                 state = PodState(
@@ -110,7 +107,7 @@ class PodMetrics:
         return each * sum(values) + sum(values[:more])
 
 
-def _spread(position: int, count: int) -> Iterator[tuple[int, int]]:
+def spread(position: int, count: int) -> Iterator[tuple[int, int]]:
     """The schedules of `count` pods from that position on, and how many have each."""
     each, more = divmod(count, SCHEDULES)
     return (((position + n) % SCHEDULES, each + (n < more)) for n in range(min(count, SCHEDULES)))

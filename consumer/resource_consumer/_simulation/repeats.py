@@ -41,13 +41,14 @@ class Repeats:
         self, scenario: Scenario, steps: Sequence[Step], settings: Settings, interrupted: Callable[[], object]
     ) -> None:
         self.runs: list[RunOutcome] = []
+        self.seconds = scenario.least_seconds  # of the longest: a step may wait for days for a VPA
         self._steps, planned = steps, sum(step.least_seconds for step in steps)
         judged = sum(min(step.least_seconds / settings.period, 50) for step in steps)
         work = math.inf if planned / scenario.timings.sync_period > _MOST_SYNCS or judged > MOST_WORK else 0.0
         while len(self.runs) < MOST_RUNS and work < MOST_WORK:
             simulator = Simulator(scenario, settings, len(self.runs), None, interrupted)
             self.runs.append(_outcome(len(self.runs), simulator, simulator.run(steps)))
-            work += simulator.work
+            work, self.seconds = work + simulator.work, max(self.seconds, simulator.now)
 
     @property
     def typical_seed(self) -> int:
@@ -119,6 +120,8 @@ def _otherwise(step: Step, failed: Sequence[StepOutcome]) -> str:
     result = Counter(each.result for each in failed).most_common(1)[0][0]
     if result is not Result.FAILED or not (expected := step.expect):
         return f"it is {result}"
+    if not expected.concerns_hpa:
+        return "the VPA is late, or ends elsewhere; raise `within` or widen the range to be safe"
     goal, paths = expected.final_replicas, [each.path for each in failed if each.result is result]
     low, high = (goal.low, goal.high) if goal else (expected.never_below or 0, expected.never_above or math.inf)
     above = [max(path) for path in paths if max(path) > max(high, path[0]) or (high in path[1:] and path[-1] > high)]

@@ -54,8 +54,8 @@ def take_samples(keys: Iterable[SampleKey], earlier: Look | None, look: Look) ->
 
 
 def single_values(
-    metrics: Iterable[Metric], pods: Sequence[PodState], external: Mapping[str, float]
-) -> Mapping[str, float]:
+    metrics: Iterable[Metric], pods: Sequence[PodState], external: Mapping[str, float | None]
+) -> Mapping[str, float | None]:
     """The external metrics, and for each Object metric the sum of the pods' gauges."""
     values = external
     for metric in metrics:

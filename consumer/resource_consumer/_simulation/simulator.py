@@ -2,16 +2,16 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
-from .._autoscaling.hpa.controller import Decision
 from .._core.events import (
     Event,
     Listener,
     ReplacementChanged,
     ReplicaChanged,
     RequestEnded,
+    RequestsChanged,
     ScaleChanged,
     StepStarted,
     TickSent,
@@ -27,21 +27,24 @@ from .._judging.reading_check import USUAL_LAG
 from .._judging.step_runner import StepRunner
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
-from .cluster import Cluster, ClusterObserver
+from .cluster import Cluster
 from .fast_forward import FastForward
 from .findings import foreseen_findings
-from .status import Status
+from .pods import Batch
+from .size import Size
+from .workload import ClusterObserver
 
 _MOST_DETAILED_TICKS, _MOST_DETAILED_SHARES = 1500, 60_000
 _LEAST_TICKS_TO_HURRY = 12
+_SCORED = ("evicted", "resized", "oom_killed")
 
 
-def is_long(scenario: Scenario, settings: Settings) -> bool:
-    return scenario.least_seconds / settings.period > _MOST_DETAILED_TICKS
+def is_long(seconds: float, settings: Settings) -> bool:
+    return seconds / settings.period > _MOST_DETAILED_TICKS
 
 
-def fits_in_detail(scenario: Scenario, settings: Settings, pods: int) -> bool:
-    return not is_long(scenario, settings) and scenario.least_seconds / settings.period * pods <= _MOST_DETAILED_SHARES
+def fits_in_detail(seconds: float, settings: Settings, pods: int) -> bool:
+    return not is_long(seconds, settings) and seconds / settings.period * pods <= _MOST_DETAILED_SHARES
 
 
 class Interrupted(BaseException):
@@ -64,11 +67,11 @@ class Simulator(ClusterObserver):
         *,
         detailed: bool = False,
     ) -> None:
-        assert scenario.autoscaler
         self.now = 0.0
         self.counts: list[tuple[float, int]] = []
         self.budget = BudgetCheck(scenario) if scenario.budget.bounds else None
-        self.state = PlatformState(lambda: scenario.autoscaler)
+        self._cluster = Cluster(scenario, seed, self)
+        self.state = PlatformState(self._cluster.workload.autoscaler)
         self.state.reading_patience = scenario.timings.reading_patience
         self._scenario, self._ticks_judged = scenario, 0
         self._detailed = detailed
@@ -82,20 +85,22 @@ class Simulator(ClusterObserver):
         self._linked: list[str] = []
         self._replacement: ReplacementChanged | None = None  # to follow the tick that begins its step
         self._recent_cpu: tuple[tuple[float, int], ...] = ()  # what the ticks of the last window sent, and when
-        self._status = Status(scenario.autoscaler, scenario.timings)
-        self._cluster = Cluster(scenario, seed, self)
+        self._has_vpa, self._described = bool(scenario.autoscalers.vpa), scenario.pod
+        self._tells_each_pod = detailed or any(step.expect and step.expect.requests for step in scenario.steps)
+        self._sent_sizes: Mapping[Size, int] = {}  # of the pods that the last tick went to
+        self._killed = 0  # since then
 
     def fork(self) -> "Simulator":
         twin = copy.copy(self)
         twin.state, twin._cluster = self.state.copy(), self._cluster.fork(twin)
-        twin._status, twin.counts, twin.budget = self._status.copy(), [], None
+        twin.state.autoscaler, twin.counts, twin.budget = twin._cluster.workload.autoscaler, [], None
         return twin
 
     def run(self, steps: Sequence[Step], *, load_follows: bool = False) -> StepRunner:
         period, cluster = self._settings.period, self._cluster
         if not self._runner:
-            self._status.start(self._emit)
-            cluster.pods.start()
+            self.state.has_vpa = self._has_vpa
+            cluster.start()
         runner = self._runner = StepRunner(steps, self.state, self._settings, self._emit, load_follows=load_follows)
         self._judge = Judge(self._settings, self.state, self._emit)
         sent: Round | None = None
@@ -130,7 +135,8 @@ class Simulator(ClusterObserver):
         """The step's own tick up to which nothing needs judging, or 0. Its beginning and its end give the verdict."""
         step, check, period = runner.current.step, runner.current.check, self._settings.period
         ending = max(3 * period, 2 * CPU_WINDOW, 2 * USUAL_LAG if step.expect else 0)
-        last = math.floor((step.duration - ending) / period)
+        until = check.expectation.watches_until - check.start if check.expectation else math.inf
+        last = math.floor((min(step.duration, until) - ending) / period)
         if last - (self.now - check.start) / period < _LEAST_TICKS_TO_HURRY or step.per_replica or self.state.replacing:
             return 0
         waits = check.expectation and not check.expectation.is_only_watching
@@ -145,20 +151,20 @@ class Simulator(ClusterObserver):
         def must_stop(now: float) -> object:
             return self._interrupted() or (watched and not watched.is_only_watching)
 
-        cluster.hurried = True
+        cluster.workload.hurried = True
         self.now, tick = self._fast_forward.run(self.now, self._tick - origin, last, must_stop)
-        self._tick, self._fast_forward, cluster.hurried = origin + tick, None, False
+        self._tick, self._fast_forward, cluster.workload.hurried = origin + tick, None, False
         self._recent_cpu, self._joined, self._replicas = (), self._tick, cluster.pods.ready
 
     @property
     def work(self) -> float:
         """Done so far, in ticks that are judged."""
-        return self._ticks_judged + self._cluster.syncs_run / 5 + 10
+        return self._ticks_judged + self._cluster.loops_run / 5 + 10
 
     def _only_repeats(self, runner: StepRunner) -> bool:
         check, settled = runner.current.check, self.now - self._settings.period - CPU_WINDOW
         return (
-            self._cluster.changed_at < settled
+            self._cluster.workload.changed_at < settled
             and runner.current.step.is_level_from(settled - check.start)
             and check.delivery.arriving
         )
@@ -166,7 +172,7 @@ class Simulator(ClusterObserver):
     def _send(self, load: Load, previous: Round | None) -> Round:
         now, tick, replicas = self.now, self._tick, self._cluster.pods.ready
         self._ticks_judged += 1
-        self._cluster.hold(now, load)
+        self._cluster.workload.hold(now, load)
         self._emit(TickSent(t=now, round=tick, tick=tick, due=now, replicas=replicas, levels=load.totals(replicas)))
         if self._detailed:
             own, external = load.divide()
@@ -179,7 +185,9 @@ class Simulator(ClusterObserver):
             recent = recent[1:]
         self._recent_cpu = (*recent, (now, load.cpu))
         self._joined = tick if replicas > self._replicas else self._joined
-        self._sent_to, self._replicas = self._linked, replicas
+        self._sent_to, self._replicas, self._killed = self._linked, replicas, 0
+        pods = self._cluster.pods
+        self._sent_sizes = pods.sizes(ready=True) if self._cluster.workload.has_sizes else {pods.admitted: replicas}
         self._tick += 1
         return Round(tick, tick, now, load, replicas)
 
@@ -197,14 +205,16 @@ class Simulator(ClusterObserver):
         container, first = self._pod.find(sent.load.container), sent.number
         assert container
         sent.number = self._tick - 1
-        limits, baseline = tuple(self._pod.limits_of(container).items()), tuple(container.baseline.items())
+        limits = tuple((tuple(size.limits[container.name].items()), count) for size, count in self._sent_sizes.items())
+        shares = sent.load.per_replica, limits, tuple(container.baseline.items()), self._settings
         for resource, level in sent.load.levels.items():
             # A real server's CPU is a mean over a window, which may reach back into earlier ticks.
             since = math.floor((self.now - CPU_WINDOW * (resource == CPU)) / self._settings.period + TIME_ROUNDING)
             names = [STORE_NAME] if resource.startswith(EXTERNAL) else self._sent_to
             level = self._mean_cpu(since) if resource == CPU and 0 <= since < first else level
-            shares = resource, level, sent.load.per_replica, sent.replicas
-            total, each = foreseen_findings(*shares, limits, baseline, self._settings, too_soon=since < self._joined)
+            total, each = foreseen_findings(
+                resource, level, *shares, too_soon=since < self._joined, killed=self._killed
+            )
             named = list(zip(names, each, strict=False)) if self._detailed else []
             self._judge.publish(self.now, sent, self.now, total, named, max(0, min(first, since)))
 
@@ -214,31 +224,50 @@ class Simulator(ClusterObserver):
         return round(sum(cpu * max(0.0, end - max(at, start)) for (at, cpu), (end, _) in spans) / (self.now - start))
 
     def pods_changed(self, now: float, numbers: range, change: str) -> None:
+        self._killed += len(numbers) * (change == "oom_killed")
+        is_told = self._tells_each_pod or change in _SCORED
         # The judging of start-up needs to know when the newest pod came.
-        for number in numbers if self._detailed else numbers[-1:] if self._pod.default.startup else ():
+        for number in numbers if is_told else numbers[-1:] if self._pod.default.startup else ():
             self._emit(ReplicaChanged(t=now, replica=f"pod-{number}", change=change))
+
+    def sized(self, now: float, batch: Batch) -> None:
+        pod = batch.size.pod
+        for number in batch.numbers if self._has_vpa and self._tells_each_pod else ():
+            for name, container in (("", pod.default), *((each.name, each) for each in pod.containers)):
+                self._emit(
+                    RequestsChanged(t=now, replica=f"pod-{number}", container=name, requests={**container.requests})
+                )
+        self._describe_if_resized(now)
+
+    def _describe_if_resized(self, now: float) -> None:
+        if self._has_vpa and self._runner and self._cluster.workload.mean_pod is not self._described:
+            self._describe_pods(now, self._runner.current.step.container)
+
+    def _describe_pods(self, now: float, container: str) -> None:
+        if self._listener or self.budget:
+            self._described = self._cluster.workload.mean_pod
+            self._emit(self._scenario.describe_pod(now, self._described, container, has_vpa=self._has_vpa))
 
     def scale_changed(self, now: float, desired: int, ready: int) -> None:
         if not self._listener and desired != (self.counts[-1][1] if self.counts else None):
             self.counts.append((now, desired))
         self._emit(ScaleChanged(t=now, desired=desired, ready=ready))
+        self._describe_if_resized(now)
 
     def replaced(self, now: float) -> None:
         self._emit(ReplacementChanged(t=now, under_way=False))
 
-    def decided(self, now: float, current: int, decision: Decision) -> bool:
-        if self._fast_forward and decision.replicas == current and self._status.reads_as_well(decision):
-            return False
-        return self._status.update(self._emit, now, current, decision)
+    def note(self, event: Event) -> None:
+        self._emit(event)
 
     def _emit(self, event: Event) -> None:
         if self._fast_forward:
             self._fast_forward.tell(event.t)
         self._tell(event)
-        if type(event) is StepStarted and self._runner and (self._listener or self.budget):
+        if type(event) is StepStarted and self._runner:
             step = self._runner.steps[event.step]
             if not event.step or step.container != self._runner.steps[event.step - 1].container:
-                self._tell(self._scenario.describe_pod(event.t, self._pod, step.container))
+                self._describe_pods(event.t, step.container)
 
     def _tell(self, event: Event) -> None:
         if self.budget:

@@ -87,9 +87,11 @@ class Narrator:
                 self._readings[event.resource] = event.text
             case PlatformNoted(warning=True) if self._warned.get(event.subject) == event.reason:
                 pass  # a controller repeats its event at every try
-            case PlatformNoted() if self._pause and not (event.warning and self._is_due(event.reason, event)):
+            case PlatformNoted() if self._pause and not (
+                (event.warning or event.subject == "vpa") and self._is_due(event.reason, event)
+            ):
                 pass
-            case PlatformNoted() if event.warning or event.subject in ("hpa", "vpa"):
+            case PlatformNoted() if event.warning or event.subject in ("hpa", "keda", "vpa"):
                 self._warned[event.subject] = event.reason
                 self._say(
                     self._stamped(event, f"{event.subject}: {event.message}"), "yellow" if event.warning else "cyan"
@@ -99,7 +101,7 @@ class Narrator:
             case WatchChanged():
                 state = "is broken" if event.broken else "has caught up"
                 self._say(self._stamped(event, f"the watch on {event.watch} {state}"), "yellow")
-            case ReplicaChanged() if event.change not in _ROUTINE_CHANGES:
+            case ReplicaChanged() if event.change not in _ROUTINE_CHANGES and self._is_due(event.change, event):
                 self._say(
                     self._stamped(event, f"{event.replica} {event.change.replace('_', ' ')} {event.detail}"), "cyan"
                 )

@@ -23,6 +23,9 @@ def score_parts(scores: Scores) -> Iterator[tuple[str, str]]:
     for resource, slack in (("cpu", scores.cpu_slack), ("memory", scores.memory_slack)):
         if slack is not None:
             yield f"{resource} slack {slack:.0%}", ""
+    of_pods = {"eviction": scores.evictions, "resize": scores.resizes, "OOM kill": scores.oom_kills}
+    if counts := [counted(count, noun) for noun, count in of_pods.items() if count is not None]:
+        yield counts[0], ", ".join(counts[1:])
 
 
 def describe_scores(scores: Scores) -> str:

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from .._core.load import CPU, MEMORY
@@ -29,6 +29,7 @@ class Container:
     startup: Mapping[str, int]
     startup_seconds: float
     is_idle: bool  # it runs no server
+    is_init: bool = False  # a native sidecar, which a VPA leaves alone
 
     @classmethod
     def of(cls, spec: Mapping[str, Any]) -> Self:
@@ -57,6 +58,7 @@ class Container:
             startup,
             float(flags.get("startup-seconds", 0)),
             spec.get("command") == IDLE_COMMAND,
+            spec.get("restartPolicy") == "Always",
         )
 
 
@@ -108,6 +110,21 @@ class PodTemplate:
             elif all(resource in each.requests for each in self.containers):
                 requests[None, resource] = sum(each.requests[resource] for each in self.containers)
         return requests
+
+
+def mean_pod(groups: Sequence[tuple[PodTemplate, int]]) -> PodTemplate:
+    """Of pods that a VPA has made differ, each with their number. One that lacks a request counts as asking for 0."""
+    newest = groups[-1][0]
+    if all(pod is newest or pod == newest for pod, _ in groups):
+        return newest
+
+    def mean(container: Container, part: str) -> dict[str, int]:
+        each = [(getattr(pod.find(container.name) or container, part), count) for pod, count in groups]
+        total = sum(count for _, count in each)
+        return {key: sum(own.get(key, 0) * count for own, count in each) // total for key in getattr(container, part)}
+
+    sized = (replace(each, requests=mean(each, "requests"), limits=mean(each, "limits")) for each in newest.containers)
+    return replace(newest, containers=tuple(sized))
 
 
 def lasting_containers(spec: Mapping[str, Any]) -> list[Any]:

@@ -6,8 +6,9 @@ a rounding edge the last bit decides: a ratio of 0.28 on 25 pods gives 8, not 7.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 from ..._core.load import CPU
 from ..._core.units import parse_quantity
@@ -33,6 +34,30 @@ class Hpa:
     @classmethod
     def on(cls, pod: PodTemplate | None, spec: HpaSpec, version: tuple[int, int] | None = None) -> "Hpa":
         return cls(spec, pod.requests_seen_by_hpa() if pod else {}, pod, version)
+
+    def for_pod(self, pod: PodTemplate | None, version: tuple[int, int] | None = None) -> Self:
+        requests = pod.requests_seen_by_hpa() if pod else {}
+        return replace(self, requests=requests, pod=pod, version=version or self.version)
+
+    def reported(self, metric: Metric, level: float | None, *, failing: bool = False) -> float | None:
+        """What its API makes of a level. None is one that is absent, or cannot be read."""
+        return None if failing else level
+
+    @property
+    def idle_count(self) -> int | None:
+        """Below minReplicas, where something besides the HPA goes there."""
+        return None
+
+    def activation(self, metric: Metric) -> float | None:
+        """The value that this metric must exceed to keep the workload from being idle."""
+        return None
+
+    def looks_at(self, metric: Metric, count: int) -> bool:
+        return bool(count or (metric.external and not self.spec.min_replicas))
+
+    def count_for(self, proposal: int, totals: Mapping[str, float | None], count: int, *, active: bool) -> int:
+        """Where it comes to rest. `totals` are by `Metric.load`, and `active` is the last that KEDA said."""
+        return self.clamp(proposal)
 
     def reads(self, metric: Metric, container: str) -> bool:
         """Whether load on the container that a step calls so shows in this metric."""
@@ -100,40 +125,41 @@ class Hpa:
 
     def proposal_from_pods(self, metric: Metric, census: Census, current: int) -> int:
         """For a metric that is averaged over pods, at least one of which is measured."""
-        usage, measured, unready, missing = census
-        ratio = self._ratio(metric, usage, measured)
+        usage, measured, unready, missing, requests = census
+        requested, by_unready, by_missing = requests or (0, 0, 0)
+        ratio = self._ratio(metric, usage, measured, requested)
         if not missing and not (unready and ratio > 1):
             return current if self.within_tolerance(ratio) else math.ceil(ratio * measured)
         # Pods of unknown usage are assumed to argue against the change: idle on the way up, busy on the way down.
         counted = measured
         if ratio > 1:
-            counted += missing + unready
+            counted, requested = counted + missing + unready, requested + by_missing + by_unready
         elif ratio < 1:
-            counted += missing
-            usage += missing * self._busy_usage(metric)
-        cautious = self._ratio(metric, usage, counted)
+            counted, requested = counted + missing, requested + by_missing
+            usage += missing * self._busy_usage(metric, by_missing // max(missing, 1))
+        cautious = self._ratio(metric, usage, counted, requested)
         count = math.ceil(cautious * counted)
         turned_round = (ratio - 1) * (cautious - 1) < 0 or (cautious - 1) * (count - current) < 0
         return current if turned_round or self.within_tolerance(cautious) else count
 
-    def utilization(self, metric: Metric, usage: int, pods: int) -> int:
-        """In whole percent."""
-        return usage * 100 // (self._milli_request(metric) * pods)
+    def utilization(self, metric: Metric, usage: int, pods: int, requested: int = 0) -> int:
+        """In whole percent. `requested` is by all those pods, where they are not alike."""
+        return usage * 100 // (requested or self._milli_request(metric) * pods)
 
     def clamp(self, count: int) -> int:
         return min(max(count, self.spec.min_replicas), self.spec.max_replicas)
 
-    def _ratio(self, metric: Metric, usage: int, pods: int) -> float:
+    def _ratio(self, metric: Metric, usage: int, pods: int, requested: int) -> float:
         target = metric.source.target
         if target.type == "Utilization":
-            return self.utilization(metric, usage, pods) / (target.milli // 1000)
+            return self.utilization(metric, usage, pods, requested) / (target.milli // 1000)
         mean = usage // pods if usage >= 0 else -(-usage // pods)  # truncated towards zero
         return mean / target.milli
 
-    def _busy_usage(self, metric: Metric) -> int:
+    def _busy_usage(self, metric: Metric, request: int) -> int:
         target = metric.source.target
         if target.type == "Utilization":
-            return self._milli_request(metric) * max(100, target.milli // 1000) // 100
+            return (request or self._milli_request(metric)) * max(100, target.milli // 1000) // 100
         return target.milli
 
     def _milli_request(self, metric: Metric) -> int:

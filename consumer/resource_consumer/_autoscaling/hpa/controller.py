@@ -75,6 +75,9 @@ class Controller:
             self._changes = rules.remember(self._changes, Change(now, decision.replicas - current))
         return decision
 
+    def reads_metrics_at(self, current: int) -> bool:
+        return self._spec.min_replicas <= current <= self._spec.max_replicas
+
     def keeps(self, now: float, current: int, proposal: int) -> bool:
         """A sync in which the metrics call for `proposal`, if it keeps the count. If not, `reconcile` must follow."""
         stable = self._stabilize(now, current, proposal)

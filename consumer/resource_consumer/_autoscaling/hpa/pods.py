@@ -12,6 +12,7 @@ SampleKey: TypeAlias = tuple[str | None, str]
 
 CPU_INITIALIZATION = 300.0
 READINESS_DELAY = 30.0
+_MEASURED, _UNREADY, _MISSING = range(3)
 
 
 def to_milli(resource: str, amount: float) -> int:
@@ -39,39 +40,43 @@ class PodState:
     readiness_changed_at: float = -math.inf
     terminating: bool = False
     count: int = 1  # of pods that are alike in all this
+    requests: Mapping[SampleKey, int] | None = None  # its own, where a VPA makes pods differ
 
     def become_ready(self, now: float) -> None:
         self.phase, self.ready, self.readiness_changed_at = "Running", True, now
 
 
 class Census(NamedTuple):
-    """What one metric's arithmetic needs. Pods are alike in their requests, so sums and counts are enough."""
+    """What one metric's arithmetic needs."""
 
     usage: int  # in thousandths, over the measured pods
     measured: int
     unready: int = 0
     missing: int = 0
+    requests: Sequence[int] | None = None  # in thousandths, of those three kinds of pod, unless all are alike
 
 
 def take_census(
     now: float, pods: Sequence[PodState], key: SampleKey, cpu_initialization: float, readiness_delay: float
 ) -> Census:
-    resource = key[1]
-    usage = measured = unready = missing = 0
+    resource, usage, counts, requests = key[1], 0, [0, 0, 0], [0, 0, 0]
     for pod in pods:
         if pod.terminating or pod.phase == "Failed":
             continue
         sample = pod.samples.get(key)
         if pod.phase == "Pending":
-            unready += pod.count
+            kind = _UNREADY
         elif sample is None:
-            missing += pod.count
+            kind = _MISSING
         elif resource == CPU and _may_be_starting(now, pod, sample, cpu_initialization, readiness_delay):
-            unready += pod.count
+            kind = _UNREADY
         else:
-            measured += pod.count
+            kind = _MEASURED
             usage += pod.count * to_milli(resource, sample.value)
-    return Census(usage, measured, unready, missing)
+        counts[kind] += pod.count
+        if pod.requests:
+            requests[kind] += pod.count * to_milli(resource, pod.requests.get(key, 0))
+    return Census(usage, counts[_MEASURED], counts[_UNREADY], counts[_MISSING], requests)
 
 
 def _may_be_starting(now: float, pod: PodState, sample: Sample, initialization: float, readiness_delay: float) -> bool:

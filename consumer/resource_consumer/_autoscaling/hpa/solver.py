@@ -15,6 +15,8 @@ def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None
     spec = autoscaler.spec
     asked = f"{label(resource)}: {{replicas: {count}}}"
     metric = _metric_for(autoscaler, resource, asked)
+    if count == autoscaler.idle_count:
+        return 0
     if autoscaler.clamp(count) != count:
         raise ConfigError(f"{asked} is outside the HPA's range: ask for {spec.min_replicas} to {spec.max_replicas}")
     if not count:
@@ -30,10 +32,13 @@ def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None
     # Room for the load to leave any tolerance, however wide.
     totals = range(math.ceil(per_pod * (count + 2) * (1 + autoscaler.tolerances()[1])) + 2)
 
-    baseline = autoscaler.baseline(metric)
+    baseline, activation = autoscaler.baseline(metric), autoscaler.activation(metric)
 
     def proposals(units: int) -> list[int]:
-        asked = ((units * unit + baseline * pods, pods) for pods in on_the_way)
+        total = autoscaler.reported(metric, units * unit) or 0
+        if autoscaler.idle_count is not None and activation is not None and total <= activation:
+            return [autoscaler.idle_count]
+        asked = ((total + baseline * pods, pods) for pods in on_the_way)
         return [autoscaler.clamp(autoscaler.proposal(metric, *each)) for each in asked]
 
     least = bisect_left(totals, True, key=lambda units: min(proposals(units)) >= count)

@@ -3,36 +3,20 @@
 import math
 from decimal import Decimal
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from ..._core.load import EXTERNAL, METRIC
 from ..._core.units import gauge_name, parse_cpu, parse_memory, parse_quantity
-from ..._parsing.validation import Count, StrictModel, read_with
-
-
-def _quantity(value: object) -> str:
-    if parse_quantity(value) < 0:
-        raise ValueError(f"{value} is negative: give zero or more")
-    return str(value).strip()
-
-
-Quantity: TypeAlias = Annotated[str, read_with(_quantity)]
-
-
-class _Spec(StrictModel):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-    def manifest(self) -> dict[str, Any]:
-        return self.model_dump(by_alias=True, exclude_none=True, warnings=False)
-
+from ..._parsing.validation import Count
+from ..spec import AutoscalerSpec, Quantity, Spec
 
 _FIGURES = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}
 
 
-class MetricTarget(_Spec):
+class MetricTarget(Spec):
     type: Literal["Utilization", "AverageValue", "Value"]
     average_utilization: Count | None = None
     average_value: Quantity | None = None
@@ -65,29 +49,29 @@ class MetricTarget(_Spec):
         return self
 
 
-class LabelRequirement(_Spec):
+class LabelRequirement(Spec):
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[str] | None = None
 
 
-class LabelSelector(_Spec):
+class LabelSelector(Spec):
     match_labels: dict[str, str] | None = None
     match_expressions: list[LabelRequirement] | None = None
 
 
-class MetricIdentifier(_Spec):
+class MetricIdentifier(Spec):
     name: str
     selector: LabelSelector | None = None
 
 
-class ObjectReference(_Spec):
+class ObjectReference(Spec):
     kind: str
     name: str
     api_version: str | None = None
 
 
-class ResourceSource(_Spec):
+class ResourceSource(Spec):
     name: Literal["cpu", "memory"]
     target: MetricTarget
 
@@ -96,7 +80,7 @@ class ContainerResourceSource(ResourceSource):
     container: str
 
 
-class NamedSource(_Spec):
+class NamedSource(Spec):
     metric: MetricIdentifier
     target: MetricTarget
 
@@ -122,7 +106,7 @@ _TARGET_TYPES = {
 }
 
 
-class Metric(_Spec):
+class Metric(Spec):
     type: Literal["Resource", "ContainerResource", "Pods", "Object", "External"]
     resource: ResourceSource | None = None
     container_resource: ContainerResourceSource | None = None
@@ -172,20 +156,20 @@ class Metric(_Spec):
             (parse_cpu if self.load == "cpu" else parse_memory)(self.source.target.written)
 
 
-class ScalingPolicy(_Spec):
+class ScalingPolicy(Spec):
     type: Literal["Pods", "Percent"]
     value: Annotated[int, Field(gt=0)]
     period_seconds: Annotated[int, Field(gt=0, le=1800)]
 
 
-class ScalingRules(_Spec):
+class ScalingRules(Spec):
     stabilization_window_seconds: Annotated[int, Field(ge=0, le=3600)] | None = None
     select_policy: Literal["Max", "Min", "Disabled"] | None = None
     policies: Annotated[list[ScalingPolicy], Field(min_length=1)] | None = None
     tolerance: Quantity | None = None
 
 
-class Behavior(_Spec):
+class Behavior(Spec):
     scale_up: ScalingRules | None = None
     scale_down: ScalingRules | None = None
 
@@ -195,7 +179,9 @@ def _default_metrics() -> list[Metric]:
     return [Metric.model_validate({"type": "Resource", "resource": {"name": "cpu", "target": target}})]
 
 
-class HpaSpec(_Spec):
+class HpaSpec(AutoscalerSpec):
+    KIND, API_VERSION, KEY, NOUN = "HorizontalPodAutoscaler", "autoscaling/v2", "hpa", "HPA"
+
     min_replicas: Count = 1
     max_replicas: Count
     metrics: list[Metric] = Field(default_factory=_default_metrics, min_length=1)

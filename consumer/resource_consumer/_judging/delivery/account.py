@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from operator import mul
 
-from ..._core.events import Event, LoadForeseen, LoadJudged, OtherLoadSeen, Outcome, TickSent
+from ..._core.events import Event, LoadForeseen, LoadJudged, OtherLoadSeen, Outcome, ReplicaChanged, TickSent
 from ..._core.load import EXTERNAL, MEMORY, label
 from ..._core.settings import Settings
 from ..._core.units import format_amount, format_duration
@@ -31,7 +31,7 @@ class DeliveryAccount:
         self.per_replica = per_replica
         self._settings = settings
         self._resources = 0
-        self._oom_kill: LoadJudged | None = None
+        self._oom_kill = ""  # what tells of one
         self._balances: dict[str, Balance] = {}
         self._other_load: defaultdict[str, Burst] = defaultdict(Burst)
         self._most_other: dict[str, OtherLoadSeen] = {}
@@ -40,6 +40,8 @@ class DeliveryAccount:
     def __call__(self, event: Event) -> None:
         if isinstance(event, LoadForeseen) and self.end_round is None:
             self._enter_foreseen(event)
+        if isinstance(event, ReplicaChanged) and event.change == "oom_killed" and "oom" in self.allow:
+            self._oom_kill = self._oom_kill or (self.end_round is None and f"{event.replica} was OOM-killed") or ""
         if not isinstance(event, TickSent | LoadJudged | OtherLoadSeen) or event.round < self.first_round:
             return
         if self.end_round is not None and event.round >= self.end_round:
@@ -64,7 +66,7 @@ class DeliveryAccount:
         if event.since_round < self.load_since:
             return  # a mean that reaches back into the load before
         if outcome is Outcome.OOM_KILLED and "oom" in self.allow:
-            self._oom_kill = event
+            self._oom_kill = event.detail
         if outcome is Outcome.LOST and len(self._replaced_in | {event.round}) <= self.replacements:
             self._replaced_in.add(event.round)
             event = replace(event, outcome=Outcome.LEFT, measured=None, error=0.0, unread=event.error)
@@ -168,7 +170,7 @@ class DeliveryAccount:
     def allowance(self) -> tuple[str, str]:
         """What passed only because it was allowed, as a cause and a sentence."""
         if self._oom_kill:
-            return Outcome.OOM_KILLED, f"{self._oom_kill.detail} (allowed)"
+            return Outcome.OOM_KILLED, f"{self._oom_kill} (allowed)"
         if self._seconds(Outcome.UNVERIFIED):
             return Outcome.UNVERIFIED, "the load was accepted but not verified (allowed)"
         for newest in (balance.newest for balance in self._balances.values()):

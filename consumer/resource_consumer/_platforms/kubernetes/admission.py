@@ -46,7 +46,7 @@ def check_changes(scenario: Scenario, admitted: PodTemplate) -> list[str]:
         return []
     changed = f"the cluster's admission {changes}"
     if written := scenario.autoscaler:
-        real = Hpa.on(admitted, written.spec, written.version)
+        real = written.for_pod(admitted)
         for step in scenario.steps:
             was, now = (_count_for(hpa, step, scenario.workload.replicas) for hpa in (written, real))
             if step.expect and was and now and step.expect.accepts(was) and not step.expect.accepts(now):

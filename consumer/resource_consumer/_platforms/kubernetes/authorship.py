@@ -5,6 +5,7 @@ from collections.abc import Callable
 import anyio
 from anyio.abc import TaskGroup
 
+from ..._autoscaling.keda.scaled_object import ScaledObject
 from ..._kube.api import Object
 from ..._kube.reference import Kind
 
@@ -21,8 +22,10 @@ class CountReader:
 
     def __init__(self, kind: Kind, tasks: TaskGroup, tell: Callable[[int, str], None]) -> None:
         self._kind, self._tasks, self._tell = kind, tasks, tell
+        self.keda: ScaledObject | None = None
         self._hpa: Object = {}
         self._count = 0
+        self._operator: set[str] = set()  # the names under which KEDA's writes
         self._unclaimed: anyio.CancelScope | None = None
 
     @property
@@ -40,14 +43,24 @@ class CountReader:
             return
         self._settle(_UNNAMED)
         changed, self._count = count != self._count, count
-        by = other_writer(workload, self._kind, autoscalers_names(hpa, workload, self._kind)) if hpa and changed else ""
+        names = autoscalers_names(hpa, workload, self._kind) | self._operator
+        by = other_writer(workload, self._kind, names) if (hpa or self._operator) and changed else ""
         if by != _UNNAMED:
             self._tell(count, by)
-        elif _scaled_to(hpa, count) or _is_kedas(hpa):
+        elif _scaled_to(hpa, count) or self._is_an_operators_count(count):
             self._tell(count, "")
         else:
             self._unclaimed = anyio.CancelScope()
             self._tasks.start_soon(self._await_claim, self._unclaimed)
+
+    def on_scaled_object(self, item: Object) -> None:
+        self._operator |= {"keda", *_status_writers(item)}
+
+    def _is_an_operators_count(self, count: int) -> bool:
+        if not self.keda:
+            return _is_kedas(self._hpa)
+        spec = self.keda.spec
+        return count in ((spec.paused_count,) if spec.is_paused else (spec.idle_count, spec.least_active_count))
 
     async def _await_claim(self, scope: anyio.CancelScope) -> None:
         with scope:
@@ -71,16 +84,13 @@ def _scaled_to(hpa: Object, count: int) -> bool:
 
 def _is_kedas(hpa: Object) -> bool:
     """KEDA itself takes its workloads to zero and back."""
-    return any(owner["kind"] == "ScaledObject" for owner in hpa["metadata"].get("ownerReferences", ()))
+    return any(owner["kind"] == "ScaledObject" for owner in hpa.get("metadata", {}).get("ownerReferences", ()))
 
 
 def autoscalers_names(hpa: Object, workload: Object, kind: Kind) -> set[str]:
     """The controller manager writes under its program's name, which is another on k3s and GKE."""
-    writers = [*_entries(hpa), *(_entries(workload) if kind.group in ("", "apps") else ())]
-    names = {
-        "kube-controller-manager",
-        *(each.get("manager", "") for each in writers if each.get("subresource") == "status"),
-    }
+    names = {"kube-controller-manager", *_status_writers(hpa)}
+    names |= _status_writers(workload) if kind.group in ("", "apps") else set()
     return names | {"keda"} if _is_kedas(hpa) else names
 
 
@@ -91,8 +101,12 @@ def other_writer(workload: Object, kind: Kind, autoscaler: set[str]) -> str:
     return "" if not entries or writers & autoscaler else min(filter(None, writers), default=_UNNAMED)
 
 
+def _status_writers(item: Object) -> set[str]:
+    return {each.get("manager", "") for each in _entries(item) if each.get("subresource") == "status"}
+
+
 def _entries(item: Object) -> list[Object]:
-    return list(item["metadata"].get("managedFields") or ())
+    return list(item.get("metadata", {}).get("managedFields") or ())
 
 
 def _owns(entry: Object, path: str) -> bool:

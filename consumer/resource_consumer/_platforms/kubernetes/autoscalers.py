@@ -1,33 +1,47 @@
 """What an HPA, a VPA and the cluster's own events say, as events of ours."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
 
 from pydantic import ValidationError
 
+from ..._autoscaling.autoscalers import Autoscalers
 from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._autoscaling.hpa.reading import reading_event
 from ..._autoscaling.hpa.spec import HpaSpec, Metric
-from ..._core.events import AutoscalerRead, ConditionChanged, PlatformNoted, RecommendationChanged
-from ..._core.load import CPU, MEMORY, describe_levels
+from ..._autoscaling.keda.scaled_object import KedaHpa
+from ..._autoscaling.spec import AutoscalerSpec
+from ..._autoscaling.vpa.reading import recommendation_events
+from ..._autoscaling.vpa.recommender import NO_UPPER_BOUND, Bounds, Recommendation
+from ..._core.events import AutoscalerRead, ConditionChanged, PlatformNoted
+from ..._core.load import CPU
 from ..._core.units import parse_quantity
 from ..._errors import ConfigError
 from ..._kube.api import Object
 from ..._runtime.stream import Stream
-from ..._workload.template import PodTemplate, amounts
-from .pods import Pods
+from ..._workload.template import amounts
+from .keda.reader import with_its_hpa
+from .pods import Pod, Pods
 
-_NOTABLE_EVENTS = ("Pulling", "Pulled", "SuccessfulRescale", "EvictedByVPA", "InPlaceResizedByVPA")
+_Spec = TypeVar("_Spec", bound=AutoscalerSpec)
+_RESCALERS = {"SuccessfulRescale": "hpa", "KEDAScaleTargetActivated": "keda", "KEDAScaleTargetDeactivated": "keda"}
+_NOTABLE_EVENTS = ("Pulling", "Pulled", "EvictedByVPA", "InPlaceResizedByVPA", *_RESCALERS)
 
 
-def read_hpa(hpa: Object, pod: PodTemplate | None, version: tuple[int, int] | None = None) -> Hpa:
-    spec = {key: value for key, value in hpa["spec"].items() if key != "scaleTargetRef"}
+def spec_of(kind: type[_Spec], item: Object) -> _Spec:
     try:
-        # A newer cluster may know more fields.
-        return Hpa.on(pod, HpaSpec.model_validate(spec, extra="ignore"), version)
+        return kind.model_validate(kind.as_written_in(item), extra="ignore")  # a newer cluster may know more fields
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
-        raise ConfigError(f"cannot read HPA {hpa['metadata']['name']} ({where}: {problem['msg']})") from None
+        raise ConfigError(f"cannot read {kind.NOUN} {item['metadata']['name']} ({where}: {problem['msg']})") from None
+
+
+def with_hpa(known: Autoscalers, hpa: Object) -> Autoscalers:
+    spec = spec_of(HpaSpec, hpa)
+    keda = known.keda and with_its_hpa(known.keda, spec)
+    return replace(known, hpa=keda.hpa if keda else spec, keda=keda)
 
 
 class HpaReader:
@@ -36,6 +50,7 @@ class HpaReader:
         self._pods = pods
         self._readings: dict[int, tuple[Object, int]] = {}
         self._conditions: dict[str, tuple[str, str]] = {}
+        self.has_pods = False  # at its last sync
 
     def update(self, autoscaler: Hpa, status: Object) -> None:
         now = self._stream.clock.now()
@@ -43,9 +58,12 @@ class HpaReader:
         # After a scale-down, the pods that it has just averaged over may be gone before its status is here.
         ready = pods if status.get("desiredReplicas", pods) < pods else min(pods, self._pods.ready)
         entries = dict(enumerate(status.get("currentMetrics") or ()))
+        self.has_pods, is_kedas = bool(pods), isinstance(autoscaler, KedaHpa)
         for index, metric in enumerate(autoscaler.spec.metrics):
             current = (entries.get(index, {}).get(metric.key) or {}).get("current") or {}
-            if self._readings.get(index) != (current, pods):
+            if not pods and autoscaler.activation(metric) is not None and index in self._readings:
+                self._readings[index] = {}, 0  # KEDA's polls stand for its readings meanwhile
+            elif self._readings.get(index) != (current, pods):
                 self._readings[index] = current, pods
                 self._stream.emit(_reading(now, autoscaler, metric, current, pods, ready))
         for condition in status.get("conditions") or ():
@@ -56,6 +74,7 @@ class HpaReader:
                     ConditionChanged(t=now, condition=condition["type"], holds=condition["status"] == "True")
                 )
                 broken = condition["status"] == "False" and condition["type"] in ("AbleToScale", "ScalingActive")
+                broken &= not (is_kedas and state[0] == "ScalingDisabled")
                 subject = f"hpa {condition['type']}"
                 self._stream.emit(
                     PlatformNoted(t=now, subject=subject, reason=state[0], message=state[1], warning=broken)
@@ -72,32 +91,15 @@ def _reading(now: float, autoscaler: Hpa, metric: Metric, current: Object, pods:
 
 class VpaReader:
     def __init__(self, stream: Stream, default_container: str) -> None:
+        self.recommendation: Recommendation = {}
         self._stream = stream
         self._default_container = default_container
-        self._targets: dict[str, dict[str, int]] = {}
         self._conditions: set[tuple[str, str, str]] = set()
 
     def update(self, status: Object) -> None:
-        now = self._stream.clock.now()
-        listed = (status.get("recommendation") or {}).get("containerRecommendations") or ()
-        recommended = {each["containerName"]: each for each in listed}
-        for name in {**self._targets, **recommended}:
-            bounds = recommended.get(name, {})
-            target = amounts(bounds.get("target"))
-            if self._targets.get(name) == target:
-                continue
-            self._targets[name] = target
-            low, high = (
-                _describe_bound(bounds[key]) if key in bounds else "none" for key in ("lowerBound", "upperBound")
-            )
-            message = (
-                f"{name}: {describe_levels(target)} (lower bound {low}; upper bound {high})"
-                if target
-                else f"{name}: withdrawn"
-            )
-            self._stream.emit(PlatformNoted(t=now, subject="vpa", reason="Recommendation", message=message))
-            for alias in (name, "") if name == self._default_container else (name,):
-                self._stream.emit(RecommendationChanged(t=now, container=alias, target=target))
+        now, before, self.recommendation = self._stream.clock.now(), self.recommendation, recommendation_in(status)
+        for event in recommendation_events(now, before, self.recommendation, self._default_container):
+            self._stream.emit(event)
         conditions = {
             (each["type"], each["status"], each.get("message", "")) for each in status.get("conditions") or ()
         }
@@ -105,11 +107,22 @@ class VpaReader:
             self._stream.emit(PlatformNoted(t=now, subject=f"vpa {kind}", reason=value, message=message))
         self._conditions = conditions
 
+    def would_change(self, pod: Pod) -> bool:
+        return any(
+            bounds.target != pod.requests.get(container, {}).get(resource)
+            for container, by_resource in self.recommendation.items()
+            for resource, bounds in by_resource.items()
+        )
 
-def _describe_bound(bound: Object) -> str:
-    """With little history, the recommender's upper bound is far beyond any node."""
-    levels = amounts(bound)
-    return "none yet" if levels.get(CPU, 0) > 10**7 or levels.get(MEMORY, 0) > 2**45 else describe_levels(levels)
+
+def recommendation_in(status: Object) -> Recommendation:
+    found = {}
+    for each in (status.get("recommendation") or {}).get("containerRecommendations") or ():
+        lower, target, upper = (amounts(each.get(key)) for key in ("lowerBound", "target", "upperBound"))
+        found[each["containerName"]] = {
+            key: Bounds(lower.get(key, 0), amount, upper.get(key, NO_UPPER_BOUND)) for key, amount in target.items()
+        }
+    return found
 
 
 def event_reader(stream: Stream, concerns_us: Callable[[Object], bool]) -> Callable[[str, Object | None], None]:
@@ -121,7 +134,7 @@ def event_reader(stream: Stream, concerns_us: Callable[[Object], bool]) -> Calla
         warning = event.get("type") == "Warning" and reason != "Unhealthy"
         if warning or reason in _NOTABLE_EVENTS or reason == "Unhealthy":
             subject = f"event on {about['kind']} {about['name']}"
-            subject = "hpa" if reason == "SuccessfulRescale" else subject
+            subject = _RESCALERS.get(reason) or ("keda event" if about["kind"] == "ScaledObject" else subject)
             # The HPA repeats in events, on every sync, what its conditions already say.
             warning &= not reason.startswith(("FailedGet", "FailedComputeMetrics"))
             stream.emit(

@@ -6,10 +6,14 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 
 import anyio
 
+from ..._autoscaling.hpa.spec import HpaSpec
+from ..._autoscaling.keda.spec import ScaledObjectSpec
+from ..._autoscaling.vpa.spec import VpaSpec
 from ..._errors import RunError
 from ..._kube.api import Api, ApiError, Object, path_of
 from ..._runtime.stream import Stream
 from ..._runtime.tasks import background
+from .keda.objects import SOURCE_PREFIX
 from .objects import MANAGED, is_ours, make, metadata, namespace_object, selector
 
 THROWAWAY = {"resource-consumer/throwaway": "true"}
@@ -17,9 +21,10 @@ HEARTBEAT_SECONDS = 3.0
 SILENCE_SECONDS = 10.0
 _HEARTBEAT = "resource-consumer/heartbeat"
 _NAMESPACES = "/api/v1/namespaces"
-_GUESTS = [
-    ("/apis/autoscaling/v2", "horizontalpodautoscalers"),
-    *(("/apis/apps/v1", plural) for plural in ("deployments", "statefulsets", "replicasets")),
+_GUESTS = [  # each with the prefix of its name
+    *((f"/apis/{kind.API_VERSION}", kind.plural(), "") for kind in (HpaSpec, ScaledObjectSpec, VpaSpec)),
+    *(("/apis/apps/v1", plural, "") for plural in ("deployments", "statefulsets", "replicasets")),
+    *(("/api/v1", plural, SOURCE_PREFIX) for plural in ("services", "pods")),
 ]
 _POD_PATIENCE = 20.0
 
@@ -60,10 +65,9 @@ async def _while_alive(api: Api, stream: Stream, holder: Object) -> AsyncIterato
 async def _remove(api: Api, holder: Object) -> None:
     """The holder goes last, so that whatever is left can still be found."""
     name, namespace = holder["metadata"]["name"], holder["metadata"].get("namespace")
-    for root, plural in _GUESTS if namespace else ():
-        if (found := await api.get_if_allowed(path := f"{root}/namespaces/{namespace}/{plural}/{name}")) and is_ours(
-            found
-        ):
+    for root, plural, prefix in _GUESTS if namespace else ():
+        found = await api.get_if_allowed(path := f"{root}/namespaces/{namespace}/{plural}/{prefix}{name}")
+        if found and is_ours(found):
             await api.delete(path)
     await api.delete(path_of(holder))
     # Until they are gone, the pods hold quota that the next run may need.

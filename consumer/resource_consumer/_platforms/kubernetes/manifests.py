@@ -7,6 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from ..._autoscaling.vpa.spec import VpaSpec
 from ..._errors import ConfigError
 from ..._kube.api import Object
 from ..._kube.reference import Reference, parse_namespace
@@ -16,7 +17,9 @@ from ..._scenario.scenario import Scenario
 from ..options import TargetOptions
 from . import metrics_api_objects as parts
 from . import objects, permissions
+from .keda.checks import NO_METRICS_API
 from .objects import make
+from .own_workload import autoscaler_objects, helper_objects
 from .preflight import groups_to_serve, sets_external_metrics
 
 _OWN_NAMESPACE = "resource-consumer"
@@ -45,13 +48,18 @@ def manifests(
     if target and not (job or options.install_metrics_api):
         raise ConfigError("with --target and --no-job nothing is left to print: drop one")
     reference = Reference.parse(str(target)) if target else Reference(namespace, workload.kind, name)
+    if options.install_metrics_api and scenario.autoscalers.keda:
+        raise ConfigError(NO_METRICS_API)
     made = _metrics_api(scenario, image) if options.install_metrics_api else []
     if not target:
         scenario.resolve(scenario.autoscaler)
         # Any other may be the user's, which applying this would relabel and deleting it would remove.
         made += [objects.namespace_object(namespace)] * (namespace == _OWN_NAMESPACE)
-        made += [objects.workload_object(workload, image, namespace, name)]
-        made += [objects.hpa_object(scenario, namespace, name)] if scenario.hpa else []
+        made += [
+            objects.workload_object(scenario, image, namespace, name),
+            *helper_objects(scenario, image, namespace, name),
+        ]
+        made += autoscaler_objects(scenario, namespace, name).values()
     return made + (_job(scenario, image, reference, account, inject=options.inject) if job else [])
 
 
@@ -61,7 +69,9 @@ def _job(scenario: Scenario, image: str, reference: Reference, account: str | No
         raise ConfigError(f"the Job's Role needs a built-in kind, not {reference.kind}: add --service-account")
     metadata = objects.metadata(_DRIVER, reference.namespace)
     # The Job drives a workload that exists. `workload` still tells the count that the first step starts from.
-    source = {key: value for key, value in (scenario.source or {}).items() if key not in ("hpa", "manifests")}
+    source = {
+        key: value for key, value in (scenario.source or {}).items() if key not in ("hpa", "keda", "vpa", "manifests")
+    }
     if "workload" in source or scenario.is_from_manifests:
         source["workload"] = {"replicas": scenario.workload.replicas}
     injecting = ["--inject", f"--image={image}"] * inject
@@ -76,8 +86,12 @@ def _job(scenario: Scenario, image: str, reference: Reference, account: str | No
     pod = objects.restricted_pod(
         [container], restartPolicy="Never", serviceAccountName=account or _DRIVER, volumes=volumes
     )
-    needed = permissions.to_observe(kind, reference.name, vpa=scenario.expects_recommendation) if kind else []
-    needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(scenario)
+    # No more than needed, since a Role can grant only what the one who applies it may do.
+    watched = {*map(type, scenario.autoscalers.specs), *[VpaSpec] * scenario.concerns_vpa}
+    needed = permissions.to_observe(kind, reference.name, sorted(watched, key=str)) if kind else []
+    needed += [permissions.TO_SET_EXTERNAL_METRICS] * (
+        sets_external_metrics(scenario) and not scenario.autoscalers.keda
+    )
     needed += permissions.to_replace_pods(scenario.steps, kind, reference.name) if kind else []
     needed += [*permissions.TO_INJECT] * inject
     template = {"metadata": {"labels": objects.MANAGED}, "spec": pod}

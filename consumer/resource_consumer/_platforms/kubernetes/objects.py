@@ -2,7 +2,6 @@
 
 from ..._kube.api import Object
 from ..._scenario.scenario import Scenario
-from ..._workload.schema import Workload
 from ..._workload.template import DEFAULT_PORT
 
 NAME = "consumer"
@@ -69,9 +68,12 @@ def selector(name: str) -> dict[str, str]:
     return _SELECTOR if name == NAME else {"resource-consumer/workload": name}
 
 
-def workload_object(workload: Workload, image: str, namespace: str, name: str = NAME) -> Object:
+def workload_object(scenario: Scenario, image: str, namespace: str, name: str = NAME) -> Object:
+    workload = scenario.workload
     written = workload.pod_spec(selector(name))
     containers = [each | {"image": image} for each in written.pop("containers")]
+    for server in (each for each in containers if "args" in each and scenario.autoscalers.vpa):
+        server["args"] = [*server["args"], "--repay-startup"]  # an HPA ignores a pod's first sample, and a VPA does not
     if sidecars := written.get("initContainers"):
         written["initContainers"] = [each | {"image": image} | _CONFINED for each in sidecars]
     pod = restricted_pod(containers, automountServiceAccountToken=False, terminationGracePeriodSeconds=5, **written)
@@ -86,17 +88,20 @@ def workload_object(workload: Workload, image: str, namespace: str, name: str = 
     return make("apps/v1", workload.kind, metadata(name, namespace), spec=spec)
 
 
+def target_of(scenario: Scenario, name: str) -> Object:
+    return {"apiVersion": "apps/v1", "kind": scenario.workload.kind, "name": name}
+
+
 def hpa_object(scenario: Scenario, namespace: str, name: str = NAME) -> Object:
     assert scenario.hpa
-    target, spec = {"apiVersion": "apps/v1", "kind": scenario.workload.kind, "name": name}, scenario.hpa.manifest()
+    target = target_of(scenario, name)
+    made = scenario.hpa.as_object(metadata(name, namespace), target)
     driven = {resource for step in scenario.steps for resource in step.shapes}
-    for metric, written in zip(scenario.hpa.metrics, spec["metrics"], strict=True):
+    for metric, written in zip(scenario.hpa.metrics, made["spec"]["metrics"], strict=True):
         # The chart's Service or Ingress is not ours to load, and neither is a workload of the usual name.
         if metric.object and (
             metric.object.described_object.name == NAME != name
             or (scenario.is_from_manifests and metric.load in driven)
         ):
             written["object"]["describedObject"] = target
-    return make(
-        "autoscaling/v2", "HorizontalPodAutoscaler", metadata(name, namespace), spec={"scaleTargetRef": target, **spec}
-    )
+    return made

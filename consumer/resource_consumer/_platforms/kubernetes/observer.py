@@ -1,17 +1,25 @@
 """The watches on one workload: its count, its pods, its autoscalers and their events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from anyio.abc import TaskGroup
 
+from ..._autoscaling.autoscalers import Autoscalers
+from ..._autoscaling.hpa.arithmetic import Hpa
+from ..._autoscaling.hpa.spec import HpaSpec
+from ..._autoscaling.keda.spec import ScaledObjectSpec
+from ..._autoscaling.spec import AutoscalerSpec
+from ..._autoscaling.vpa.spec import VpaSpec
 from ..._core.events import CountConfirmed
 from ..._errors import RunError
 from ..._kube.api import Api, Object
 from ..._kube.watch import Watch
 from ..._runtime.stream import Stream
 from ..._runtime.tasks import gather
+from ..._workload.template import PodTemplate
 from .authorship import CountReader
-from .autoscalers import HpaReader, VpaReader, event_reader, read_hpa
+from .autoscalers import HpaReader, VpaReader, event_reader, with_hpa
+from .keda.reader import KedaReader
 from .pods import Pods
 from .preflight import Preflight
 from .replacement import PodReplacer
@@ -19,10 +27,32 @@ from .replacement import PodReplacer
 
 class WorkloadObserver:
     def __init__(self, api: Api, stream: Stream, found: Preflight) -> None:
-        self.pods, self.autoscaler = Pods(stream), found.autoscaler
+        self.pods, self.autoscalers = Pods(stream), found.autoscalers
+        self._hpa_reader, self._keda_reader = HpaReader(stream, self.pods), KedaReader(stream)
+        self._autoscaler: tuple[Autoscalers, PodTemplate | None, Hpa | None] | None = None
         self._api, self._stream, self._found = api, stream, found
         self.strangers: set[str] = set()  # pods that its selector matches, and that are not its own
         self._watches: list[Watch] = []
+
+    @property
+    def pod(self) -> PodTemplate | None:
+        return (self.pods.mean if self.autoscalers.vpa else self.pods.template) or self._found.pod
+
+    @property
+    def autoscaler(self) -> Hpa | None:
+        known, autoscalers, pod = self._autoscaler, self.autoscalers, self.pod
+        if not known or known[0] is not autoscalers or known[1] is not pod:
+            known = self._autoscaler = autoscalers, pod, autoscalers.horizontal(pod, self._found.version)
+        return known[2]
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the HPA has no reading of the present pods."""
+        return not (self.pods.desired and self._hpa_reader.has_pods)
+
+    @property
+    def awaits_keda(self) -> bool:
+        return bool(self.autoscalers.keda) and not self._keda_reader.is_taken_up
 
     async def start(
         self, tasks: TaskGroup, pod_listeners: Sequence[Callable[[str, Object | None], None]], *, is_new: bool
@@ -30,10 +60,12 @@ class WorkloadObserver:
         """Events from before now are news only of a workload that `is_new`, or of a pod that is not ready."""
         found, reference, stream, pods = self._found, self._found.reference, self._stream, self.pods
         name = reference.name
-        hpa_reader = HpaReader(stream, pods)
         vpa_reader = VpaReader(stream, found.pod.default.name if found.pod else "")
-        hpa_names: set[str] = set()
+        autoscaler_names: set[str] = set()
         self._counts = CountReader(found.kind, tasks, pods.set_desired)
+        self._counts.keda, vpa = self.autoscalers.keda, self.autoscalers.vpa
+        if vpa and vpa.updates_pods:
+            pods.is_due_for_update = vpa_reader.would_change
         self.replacer = PodReplacer(self._api, stream, tasks, reference, found.kind, pods)
         listed = False
 
@@ -51,23 +83,35 @@ class WorkloadObserver:
             pods.update(pod_name, pod)
             self.replacer.note_progress()
 
-        def on_hpa(hpa_name: str, hpa: Object | None) -> None:
-            if hpa and reference.is_target_of(hpa["spec"]["scaleTargetRef"], found.kind):
-                hpa_names.add(hpa_name)
-                self._counts.on_hpa(hpa)
-                self.autoscaler = read_hpa(hpa, pods.template or found.pod, found.version)
-                hpa_reader.update(self.autoscaler, hpa.get("status", {}))
-            elif hpa_name in hpa_names:
-                raise RunError(f"HPA {hpa_name} was deleted, or aimed elsewhere, during the run")
+        def on_hpa(hpa: Object) -> None:
+            self._counts.on_hpa(hpa)
+            self.autoscalers = with_hpa(self.autoscalers, hpa)
+            assert self.autoscaler
+            self._hpa_reader.update(self.autoscaler, hpa.get("status", {}))
 
-        def on_vpa(_name: str, vpa: Object | None) -> None:
-            if vpa and reference.is_target_of(vpa["spec"].get("targetRef", {}), found.kind):
-                vpa_reader.update(vpa.get("status") or {})
+        def following(kind: type[AutoscalerSpec], on_change: Callable[[Object], None]) -> Awaitable[None]:
+            ours: set[str] = set()
+
+            def on_any(own: str, item: Object | None) -> None:
+                if item and reference.is_target_of(kind.target_of(item), found.kind):
+                    ours.add(own)
+                    autoscaler_names.add(own)
+                    on_change(item)
+                elif own in ours:
+                    raise RunError(f"{kind.NOUN} {own} was deleted, or aimed elsewhere, during the run")
+
+            return watch(kind.collection(found.namespace), on_any)
+
+        def on_scaled_object(item: Object) -> None:
+            self._counts.on_scaled_object(item)
+            self._keda_reader.update(item)
 
         def concerns_us(about: Object) -> bool:
             own = about.get("name", "")
             # A Deployment's ReplicaSets are named after it, and it is they that fail to create pods.
-            named = own in (name, *hpa_names) or (about.get("kind") == "ReplicaSet" and own.rpartition("-")[0] == name)
+            named = own in (name, *autoscaler_names) or (
+                about.get("kind") == "ReplicaSet" and own.rpartition("-")[0] == name
+            )
             pod = pods.by_name.get(own)
             return bool(named or pod) and (listed or is_new or bool(pod and not pod.ready))
 
@@ -81,13 +125,19 @@ class WorkloadObserver:
         await gather(
             watch(found.kind.collection(found.namespace), on_workload, fieldSelector=f"metadata.name={name}"),
             watch(f"{core}/pods", on_pod, labelSelector=self.selector),
-            *([watch(found.vpas, on_vpa)] if found.has_vpa_api else []),
+            *(
+                [following(VpaSpec, lambda vpa: vpa_reader.update(vpa.get("status") or {}))]
+                if found.has_vpa_api
+                else []
+            ),
+            *([following(ScaledObjectSpec, on_scaled_object)] if self.autoscalers.keda else []),
         )
         # After the pods, which the one's readings are averages over and the other's are about.
-        await gather(watch(found.hpas, on_hpa), watch(f"{core}/events", event_reader(stream, concerns_us)))
+        await gather(following(HpaSpec, on_hpa), watch(f"{core}/events", event_reader(stream, concerns_us)))
         listed = True
         pods.follow()
         stream.emit(CountConfirmed(t=0.0, since=0.0))
 
     async def confirm(self) -> bool:
-        return all(await gather(*(watch.confirm() for watch in self._watches))) and self._counts.is_current
+        is_told = all(await gather(*(watch.confirm() for watch in self._watches)))
+        return is_told and self._counts.is_current and not self.awaits_keda

@@ -9,7 +9,21 @@ from ..._kube.reference import Reference, parse_namespace
 from ..._runtime.stream import Stream
 from ..._scenario.scenario import Scenario
 from . import objects
+from .keda.objects import scaled_object, source_objects
 from .leftovers import guest_objects, throwaway_namespace
+
+
+def helper_objects(scenario: Scenario, image: str, namespace: str, name: str) -> list[Object]:
+    keda = scenario.autoscalers.keda
+    return source_objects(image, namespace, name) if keda and keda.driven else []
+
+
+def autoscaler_objects(scenario: Scenario, namespace: str, name: str) -> dict[str, Object]:
+    """By their keys in a scenario."""
+    keda, vpa, target = scenario.autoscalers.keda, scenario.autoscalers.vpa, objects.target_of(scenario, name)
+    made = {"keda": scaled_object(keda, target, namespace, name)} if keda else {}
+    made |= {"hpa": objects.hpa_object(scenario, namespace, name)} if scenario.hpa and not keda else {}
+    return made | ({"vpa": vpa.as_object(objects.metadata(name, namespace), target)} if vpa else {})
 
 
 class OwnWorkload:
@@ -18,8 +32,12 @@ class OwnWorkload:
         self.is_guest = namespace is not None
         where, name = (unique, objects.NAME) if namespace is None else (parse_namespace(namespace), unique)
         self.reference = Reference(where, scenario.workload.kind, name)
-        self.manifest = objects.workload_object(scenario.workload, image, where, name)
-        self.hpa = objects.hpa_object(scenario, where, name) if scenario.hpa else None
+        self.manifest = objects.workload_object(scenario, image, where, name)
+        self.helpers = helper_objects(scenario, image, where, name)
+        self._hpa_as_made = (
+            objects.hpa_object(scenario, where, name) if scenario.hpa and scenario.hpa.tolerances else None
+        )
+        self.autoscalers = autoscaler_objects(scenario, where, name)
 
     def claim(self, api: Api, stream: Stream) -> AbstractAsyncContextManager[None]:
         """What is created inside this block is removed with it, or by `cleanup` if the run is killed."""
@@ -33,13 +51,19 @@ class OwnWorkload:
         metadata = template["metadata"] | {"name": f"{self.reference.name}-0", "namespace": self.reference.namespace}
         return objects.make("v1", "Pod", metadata, spec=template["spec"])
 
-    async def create_hpa(self, api: Api, *, dry_run: bool = False) -> None:
-        if not self.hpa:
-            return
-        made = (await api.create(self.hpa, dry_run=dry_run))["spec"].get("behavior", {})
-        for direction, rules in self.hpa["spec"].get("behavior", {}).items():
-            if "tolerance" in rules and "tolerance" not in made.get(direction, {}):
-                raise ConfigError(
-                    f"the API server drops the HPA's behavior.{direction}.tolerance, so this would test another HPA: "
-                    "remove it, or use Kubernetes 1.35, or 1.33 with the gate HPAConfigurableTolerance"
-                )
+    async def try_autoscalers(self, api: Api) -> None:
+        """In a dry run."""
+        for each in self.autoscalers.values():
+            await api.create(each, dry_run=True)
+        if self._hpa_as_made:
+            kept = (await api.create(self._hpa_as_made, dry_run=True))["spec"].get("behavior", {})
+            for direction, rules in self._hpa_as_made["spec"]["behavior"].items():
+                if "tolerance" in rules and "tolerance" not in kept.get(direction, {}):
+                    raise ConfigError(
+                        f"the API server drops the HPA's behavior.{direction}.tolerance, so this would test another "
+                        "HPA: remove it, or use Kubernetes 1.35, or 1.33 with the gate HPAConfigurableTolerance"
+                    )
+
+    async def create(self, api: Api, key: str) -> None:
+        if key in self.autoscalers:
+            await api.create(self.autoscalers[key])

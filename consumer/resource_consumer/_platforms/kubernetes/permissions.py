@@ -1,14 +1,15 @@
 """What a run needs to be allowed: `doctor` checks this list, and the in-cluster Job's Role is made from it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ..._autoscaling.autoscalers import Autoscalers
+from ..._autoscaling.hpa.spec import HpaSpec
+from ..._autoscaling.spec import AutoscalerSpec
 from ..._kube.api import Api, Object
 from ..._kube.metrics_api_names import EXTERNAL_GROUP, LEASES_RESOURCE
 from ..._kube.reference import Kind
 from ..._scenario.steps import Step
-
-VPA_GROUP = "autoscaling.k8s.io"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +51,14 @@ TO_INSTALL_METRICS_API = [
 ]
 
 
-def to_observe(kind: Kind, name: str, *, vpa: bool) -> list[Permission]:
-    watched = [("", "pods", ""), ("", "events", ""), ("autoscaling", "horizontalpodautoscalers", "")]
-    watched += [(kind.group, kind.plural, name)] + [(VPA_GROUP, "verticalpodautoscalers", "")] * vpa
+def to_observe(kind: Kind, name: str, autoscalers: Iterable[type[AutoscalerSpec]] = ()) -> list[Permission]:
+    watched = [
+        ("", "pods", ""),
+        ("", "events", ""),
+        (HpaSpec.group(), HpaSpec.plural(), ""),
+        (kind.group, kind.plural, name),
+    ]
+    watched += [(each.group(), each.plural(), "") for each in autoscalers if each is not HpaSpec]
     scale = Permission("get", kind.group, f"{kind.plural}/scale", name)
     return [scale, *(Permission(verb, *what) for what in watched for verb in ("list", "watch"))]
 
@@ -63,12 +69,15 @@ def to_send_through_proxy(protocol: str) -> list[Permission]:
     return [Permission(verb, "", "pods/proxy") for verb in ("get", *verbs)]
 
 
-def to_deploy(kind: Kind, *, hpa: bool, as_guest: bool) -> list[Permission]:
+def to_deploy(kind: Kind, autoscalers: Autoscalers, *, as_guest: bool) -> list[Permission]:
     holder = [
         Permission(verb, "", "configmaps" if as_guest else "namespaces") for verb in ("create", "patch", "delete")
     ]
-    made = [(kind.group, kind.plural)] + [("autoscaling", "horizontalpodautoscalers")] * hpa
+    made = [(kind.group, kind.plural)] + [(each.group(), each.plural()) for each in autoscalers.specs]
+    has_source = bool(autoscalers.keda and autoscalers.keda.driven)
+    made += [("", "pods"), ("", "services")] * has_source
     verbs = ("create", "get", "delete") if as_guest else ("create",)
+    holder += [Permission("get", "", "pods")] * (has_source and not as_guest)
     return holder + [Permission(verb, *what) for what in made for verb in verbs]
 
 

@@ -5,13 +5,14 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import cache
 
+import anyio
 from anyio.abc import TaskGroup
 
 from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.answers import Replica
 from ..._core.load import CPU, EXTERNAL
 from ..._core.settings import Settings
-from ..._errors import ConfigError
+from ..._errors import ConfigError, RunError
 from ..._judging.platform_state import PlatformState
 from ..._kube.api import Api, connect
 from ..._kube.kubeconfig import kubeconfig_files
@@ -25,18 +26,21 @@ from ..._scenario.steps import Step
 from ..._wire.channel import Channel, HttpChannel, read_status
 from ..._wire.http import open_transport
 from ..._workload.template import PodTemplate
-from ..base import Platform
+from ..base import Platform, until_sent
 from ..options import TargetOptions
 from . import admission, doctor, start
 from .injection import checks as injection_checks
 from .injection import start as injection
 from .injection.burners import Burners
+from .keda.source import TriggerSource
 from .metrics_api_install import installed_metrics_api
 from .observer import WorkloadObserver
 from .own_workload import OwnWorkload
 from .preflight import Preflight, examine
 from .problems import Caution, report
 from .replacement import check_replacements
+
+_OPERATOR_PATIENCE = 60.0
 
 
 class Kubernetes(Platform):
@@ -54,6 +58,7 @@ class Kubernetes(Platform):
         self.description, self.files = str(self._reference), kubeconfig_files()
         self._observer: WorkloadObserver | None = None
         self._burners: Burners | None = None
+        self._source: TriggerSource | None = None
 
     @property
     def autoscaler(self) -> Hpa | None:  # type: ignore[override]
@@ -69,7 +74,9 @@ class Kubernetes(Platform):
                 await stack.enter_async_context(installed_metrics_api(api, stream, self._options.image or "", groups))
             if own:
                 await stack.enter_async_context(own.claim(api, stream))
-                await api.create(own.manifest)
+                await own.try_autoscalers(api)
+                for each in (own.manifest, *own.helpers):
+                    await api.create(each)
             tasks = await stack.enter_async_context(background())
             with stream.listening(state := PlatformState()):
                 await self._observe(tasks, stream, settings)
@@ -80,8 +87,29 @@ class Kubernetes(Platform):
                 refuse(await self._check_consumers([self._burners.replica(silent)], self._burners.settings))
             await self._wait_out_startup(stream, settings)
             if own:  # only now, so that it sees nothing of the pods' start, and they are not long without their load
-                await own.create_hpa(api)
+                await self._deploy_autoscalers(own, tasks, stream)
+            if self._source and self._observer:
+                observer = self._observer
+                tasks.start_soon(
+                    self._source.follow_polls, stream, lambda: observer.autoscaler, lambda: observer.is_idle
+                )
             yield
+
+    async def _deploy_autoscalers(self, own: OwnWorkload, tasks: TaskGroup, stream: Stream) -> None:
+        async def once_sent(key: str, delay: float) -> None:
+            await until_sent(stream)
+            await anyio.sleep(delay)
+            await own.create(self._api, key)
+            await anyio.sleep(_OPERATOR_PATIENCE)
+            if key == "keda" and self._observer and self._observer.awaits_keda:
+                raise RunError("KEDA's operator has not taken up the ScaledObject: see that it watches this namespace")
+
+        if self._source:
+            await self._source.wait_until_ready()
+        await own.create(self._api, "hpa")
+        for key, delay in (("keda", 0.0), ("vpa", self._scenario.timings.until_sampled)):
+            if key in own.autoscalers:
+                tasks.start_soon(once_sent, key, delay)
 
     async def diagnose(self, stream: Stream, settings: Settings) -> None:
         """The checks of `open`, with nothing deployed."""
@@ -107,15 +135,19 @@ class Kubernetes(Platform):
         api.on_warning = cache(lambda text: stream.notice(f"the API server warns: {text}", warning=True))
         credentials = api.credentials
         stream.notice(f"context {credentials.context} ({credentials.server}), namespace {self._reference.namespace}")
-        for remark in scenario.remarks if self._own else ():
+        for remark in scenario.notices if self._own else ():
             stream.emit(remark)
         surprising = bool(scenario.is_from_manifests or workload.startup or workload.baseline)
-        if not self._own and (scenario.hpa or surprising):
-            unused = "the manifests" if scenario.is_from_manifests else "the scenario's `workload` and `hpa`"
+        if not self._own and (scenario.autoscalers or surprising):
+            unused = "the manifests" if scenario.is_from_manifests else "the scenario's `workload` and autoscalers"
             stream.notice(f"the workload is used as it is: {unused} are not applied", warning=surprising)
         self.transport = await stack.enter_async_context(open_transport()) if credentials.in_cluster else api
         self._found: Preflight = await examine(api, self._reference, scenario, self._options, settings, self._own)
-        if self._found.has_external_store:
+        self.has_vpa, keda = bool(self._found.autoscalers.vpa), self._found.autoscalers.keda
+        if keda and keda.driven:
+            self._source = TriggerSource(api, self.transport, self._reference.namespace, self._found.scaled_object)
+            self.external_store = self._source.replica
+        elif self._found.has_external_store:
             url = f"{credentials.server}{root(EXTERNAL_GROUP)}/namespaces/{self._reference.namespace}/drivers"
             self.external_store = Replica("the metrics API", url)
         return api
@@ -155,7 +187,6 @@ class Kubernetes(Platform):
             most = self.autoscaler.spec.max_replicas if self.autoscaler else max(self._pods.desired, 1)
             return [*injection.check_room(self._burners, scenario.resolve(self.autoscaler), most, stream)]
         if self._own and pod:
-            observer.autoscaler = Hpa.on(pod, scenario.hpa, self._found.version) if scenario.hpa else None
             problems += [each for each in admission.check_changes(scenario, pod) if each not in self._found.problems]
             problems += check_requests(observer.autoscaler, pod, from_scenario=False)
         loading = (step for step in scenario.steps if not all(key.startswith(EXTERNAL) for key in step.shapes or [CPU]))
@@ -183,7 +214,7 @@ class Kubernetes(Platform):
         if self._burners:
             refuse(injection_checks.check_loads(steps, self.autoscaler))
         elif pod := self._pods.template:
-            refuse([*check_containers(steps, pod), *check_limits(steps, pod, None)])
+            refuse([*check_containers(steps, pod), *check_limits(steps, pod, None, self._found.autoscalers.vpa)])
 
     def replace_pods(self, kill: int) -> None:
         assert self._observer
@@ -191,7 +222,7 @@ class Kubernetes(Platform):
 
     @property
     def pod(self) -> PodTemplate | None:
-        return self._pods.template or self._found.pod
+        return self._observer.pod if self._observer else None
 
     @property
     def awaited(self) -> int:
@@ -210,7 +241,9 @@ class Kubernetes(Platform):
 
     def connect(self, replica: Replica, settings: Settings) -> Channel:
         if replica is self.external_store:
-            return HttpChannel(replica.url, self._api, replace(settings, protocol="lease"))
+            return HttpChannel(
+                replica.url, self.transport if self._source else self._api, replace(settings, protocol="lease")
+            )
         return self._burners.connect(replica) if self._burners else super().connect(replica, settings)
 
     def _url(self, pod: str, port: int) -> str:

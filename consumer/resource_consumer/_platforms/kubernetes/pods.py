@@ -1,13 +1,14 @@
 """A workload's pods, folded from their watch into the ready set and into events."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..._core.events import PlatformNoted, ReplicaChanged, RequestsChanged, ScaleChanged
 from ..._core.load import describe_levels
 from ..._kube.api import Object
 from ..._runtime.stream import Stream
-from ..._workload.template import Container, PodTemplate
+from ..._workload.template import Container, PodTemplate, mean_pod
 
 # Waiting longer will not mend these.
 HOPELESS = (
@@ -39,6 +40,8 @@ class Pods:
         self.desired = 0
         self.ready = 0
         self.template: PodTemplate | None = None
+        self.is_due_for_update: Callable[[Pod], bool] = lambda _: False  # in a VPA's eyes
+        self._mean: PodTemplate | None = None
         self._stream = stream
         self._announced: tuple[int, int] | None = None
         self._following = False
@@ -53,6 +56,13 @@ class Pods:
         changed, self.desired = count != self.desired, count
         self._announce(by if changed else "")
 
+    @property
+    def mean(self) -> PodTemplate | None:
+        """Under a VPA, pods differ."""
+        if not self._mean and (staying := [(pod.template, 1) for pod in self.by_name.values() if not pod.leaving]):
+            self._mean = mean_pod(staying)
+        return self._mean or self.template
+
     def hopeless(self) -> str | None:
         troubles = ((name, pod.trouble) for name, pod in self.by_name.items() if pod.trouble and not pod.leaving)
         return next((f"pod {name}: {why[0]}: {why[1]}" for name, why in troubles if why[0] in HOPELESS), None)
@@ -66,6 +76,7 @@ class Pods:
             pod = None
         if item is not None:
             self._read(name, pod or self._add(name, item), item, first=pod is None)
+        self._mean = None
         self._announce()
 
     def _add(self, name: str, item: Object) -> Pod:
@@ -80,6 +91,9 @@ class Pods:
         status = item.get("status", {})
         self._read_deaths(name, pod, status, quietly=first)
         if item["metadata"].get("deletionTimestamp") or status.get("phase") in ("Failed", "Succeeded"):
+            is_evicted = any(each.get("reason") == "EvictionByEvictionAPI" for each in status.get("conditions", ()))
+            if is_evicted and not (pod.leaving or first) and self.is_due_for_update(pod):
+                self._changed(name, "evicted", "by the VPA")
             self._leave(name, pod)
             return
         self.template = pod.template = PodTemplate.of(item["spec"])  # a resize changes it
@@ -91,7 +105,7 @@ class Pods:
             pod.ready = ready
             self._changed(name, "ready" if ready else "unready")
         self._read_requests(name, pod, item)
-        trouble = _trouble(status, conditions)
+        trouble = trouble_of(status)
         if trouble != pod.trouble:
             reason, message = trouble or ("Recovered", f"no longer {pod.trouble[0] if pod.trouble else ''}")
             now = self._stream.clock.now()
@@ -103,6 +117,7 @@ class Pods:
     def _read_requests(self, name: str, pod: Pod, item: Object) -> None:
         # A resize is in force only when the status has it. The spec may ask for one that the node cannot give.
         in_force = {each["name"]: each for each in _container_statuses(item.get("status", {})) if each.get("resources")}
+        resized = []
         for container in pod.template.containers:
             key = container.name
             before = pod.requests.get(key)
@@ -114,11 +129,13 @@ class Pods:
             if requests == before:
                 continue
             if before is not None:
-                self._changed(name, "resized", f"in place: {key} requests {describe_levels(requests)}")
+                resized.append(f"{key} requests {describe_levels(requests)}")
             for alias in (key, "") if container is pod.template.default else (key,):
                 self._stream.emit(
                     RequestsChanged(t=self._stream.clock.now(), replica=name, container=alias, requests=requests)
                 )
+        if resized:
+            self._changed(name, "resized", f"in place: {'; '.join(resized)}")
 
     def _read_deaths(self, name: str, pod: Pod, status: Object, *, quietly: bool) -> None:
         for container in _container_statuses(status):
@@ -157,7 +174,8 @@ def _container_statuses(status: Object) -> list[Object]:
     return [*status.get("containerStatuses", ()), *sidecars]
 
 
-def _trouble(status: Object, conditions: dict[str, Object]) -> tuple[str, str] | None:
+def trouble_of(status: Object) -> tuple[str, str] | None:
+    conditions = {each["type"]: each for each in status.get("conditions", ())}
     scheduling = conditions.get("PodScheduled", {})
     if scheduling.get("status") == "False":
         return scheduling.get("reason", "Pending"), f"Pending: {scheduling.get('message', '')}"

@@ -1,9 +1,14 @@
 """Everything that can be known and checked about a Kubernetes target without changing anything."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from ..._autoscaling.autoscalers import Autoscalers
 from ..._autoscaling.hpa.arithmetic import Hpa
+from ..._autoscaling.hpa.spec import HpaSpec
+from ..._autoscaling.keda.spec import ScaledObjectSpec
+from ..._autoscaling.spec import AutoscalerSpec
+from ..._autoscaling.vpa.spec import VpaSpec
 from ..._core.load import EXTERNAL
 from ..._core.settings import Settings
 from ..._core.units import parse_version
@@ -18,11 +23,14 @@ from ..._workload.replacement import Strategy
 from ..._workload.template import PodTemplate
 from ..options import TargetOptions
 from . import admission, doctor, permissions, quota
-from .autoscalers import read_hpa
+from .autoscalers import spec_of, with_hpa
 from .injection import checks as injection
+from .keda.checks import check_keda
+from .keda.reader import read_scaled_object
 from .own_workload import OwnWorkload
-from .problems import Obstacle
+from .problems import Caution, Obstacle
 from .replacement import check_replacements
+from .vpa_checks import check_vpa
 
 
 @dataclass(slots=True)
@@ -32,7 +40,8 @@ class Preflight:
     version: tuple[int, int] | None = None
     workload: Object = field(default_factory=dict)
     pod: PodTemplate | None = None
-    autoscaler: Hpa | None = None
+    autoscalers: Autoscalers = field(default_factory=Autoscalers)
+    scaled_object: str = ""  # its name
     has_vpa_api: bool = False
     has_external_store: bool = False
     groups_to_install: list[str] = field(default_factory=list)
@@ -43,12 +52,8 @@ class Preflight:
         return self.reference.namespace
 
     @property
-    def hpas(self) -> str:
-        return f"/apis/autoscaling/v2/namespaces/{self.namespace}/horizontalpodautoscalers"
-
-    @property
-    def vpas(self) -> str:
-        return f"/apis/{permissions.VPA_GROUP}/v1/namespaces/{self.namespace}/verticalpodautoscalers"
+    def autoscaler(self) -> Hpa | None:
+        return self.autoscalers.horizontal(self.pod, self.version)
 
     @property
     def scale(self) -> str:
@@ -66,12 +71,11 @@ async def examine(
     found = Preflight(reference, await find_kind(api, reference))
     with suppress(ConfigError):  # it only decides a rounding edge
         found.version = parse_version((await api.get("/version")).get("gitVersion"))
-    needed = permissions.to_observe(found.kind, reference.name, vpa=False)
+    needed = permissions.to_observe(found.kind, reference.name, map(type, scenario.autoscalers.specs) if own else ())
     needed += [] if api.credentials.in_cluster else permissions.to_send_through_proxy(settings.protocol)
-    needed += permissions.to_deploy(found.kind, hpa=bool(scenario.hpa), as_guest=own.is_guest) if own else []
+    needed += permissions.to_deploy(found.kind, scenario.autoscalers, as_guest=own.is_guest) if own else []
     needed += permissions.to_replace_pods(scenario.steps, found.kind, reference.name)
     needed += permissions.TO_INSTALL_METRICS_API if options.install_metrics_api else []
-    needed += [permissions.TO_SET_EXTERNAL_METRICS] * sets_external_metrics(scenario)
     lacking = await doctor.check_permissions(api, reference.namespace, needed)
     hint = ", or name a namespace that you may edit with -n" * bool(own and not own.is_guest)
     found.problems += [problem + hint for problem in lacking]
@@ -83,7 +87,9 @@ async def examine(
         return found
     else:
         await _inspect(api, found, scenario, inject=options.inject)
-    await _check_metrics(api, found, scenario, install=options.install_metrics_api)
+    if keda := found.autoscalers.keda:
+        found.problems += await check_keda(api, keda, scenario, install=options.install_metrics_api)
+    await _check_metrics(api, found, scenario, install=options.install_metrics_api and not keda)
     if (own or options.install_metrics_api or options.inject) and not options.image:
         found.problems.append("there is no image to deploy: build the Dockerfile, and pass --image")
     if found.pod:
@@ -97,15 +103,22 @@ async def examine(
         found.problems.append(str(error))
     else:
         most = found.autoscaler.spec.max_replicas if found.autoscaler else scenario.workload.replicas if own else None
-        found.problems += checks.check_limits(steps, found.pod, most) if found.pod and not options.inject else ()
+        found.problems += (
+            checks.check_limits(steps, found.pod, most, found.autoscalers.vpa)
+            if found.pod and not options.inject
+            else ()
+        )
     return found
 
 
 async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkload, *, allowed: bool) -> None:
-    found.workload, found.pod = own.manifest, scenario.pod
+    found.workload, found.pod, found.autoscalers = own.manifest, scenario.pod, scenario.autoscalers
+    found.scaled_object, found.has_vpa_api = own.reference.name, bool(scenario.autoscalers.vpa)
     found.problems += checks.check_workload(scenario)
-    if scenario.expects_recommendation:
-        found.problems.append("a throwaway workload has no VPA: use k8s://NAMESPACE/KIND/NAME with one")
+    if vpa := scenario.autoscalers.vpa:
+        found.problems += await check_vpa(api, vpa, found.namespace if own.is_guest else "default")
+    elif scenario.expects_recommendation:
+        found.problems.append("a step expects a recommendation, and there is no VPA: add `vpa`, or -f with one")
     if own.is_guest and allowed:
         admitted, refusals = await admission.try_pod(api, own.pod)
         found.pod = PodTemplate.of(admitted["spec"])
@@ -115,10 +128,10 @@ async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkl
             found.problems += await quota.check_quotas(api, found.namespace, found.pod, 0, needed)
             found.problems += await admission.check_neighbours(api, admitted)
             try:
-                await own.create_hpa(api, dry_run=True)
+                await own.try_autoscalers(api)
             except ConfigError as error:
-                found.problems.append(str(error))
-    found.autoscaler = Hpa.on(found.pod, scenario.hpa, found.version) if scenario.hpa else None
+                is_missing = isinstance(error, ApiError) and error.status == 404  # other checks say what to install
+                found.problems += [str(error)] * (not is_missing)
 
 
 async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bool) -> None:
@@ -129,11 +142,12 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bo
     selector = scale.get("status", {}).get("selector")
     if not selector:
         raise ConfigError(f"the scale of {reference} has no status.selector, so its pods are unknown: have it set")
-    workloads, pods, hpas, vpas = await gather(
+    workloads, pods, hpas, scaled_objects, vpas = await gather(
         api.get(kind.collection(found.namespace), fieldSelector=f"metadata.name={reference.name}"),
         api.get(f"/api/v1/namespaces/{found.namespace}/pods", labelSelector=selector, limit="1"),
-        api.get(found.hpas),
-        api.get_if_allowed(found.vpas),
+        api.get(HpaSpec.collection(found.namespace)),
+        api.get_if_allowed(ScaledObjectSpec.collection(found.namespace)),
+        api.get_if_allowed(VpaSpec.collection(found.namespace)),
     )
     (workload,) = workloads["items"]
     found.workload = workload
@@ -145,12 +159,18 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bo
     spec = pods["items"][0]["spec"] if pods["items"] else template
     found.pod = PodTemplate.of(spec) if spec else None
 
-    ours = [hpa for hpa in hpas["items"] if reference.is_target_of(hpa["spec"]["scaleTargetRef"], kind)]
+    def its_own(spec: type[AutoscalerSpec], listing: Object) -> list[Object]:
+        return [each for each in listing.get("items", ()) if reference.is_target_of(spec.target_of(each), kind)]
+
+    for each in its_own(ScaledObjectSpec, scaled_objects)[:1]:
+        keda, found.scaled_object = read_scaled_object(each), each["metadata"]["name"]
+        found.autoscalers = Autoscalers(keda.hpa, keda)
+    ours = its_own(HpaSpec, hpas)
     if len(ours) > 1:
         names = " and ".join(hpa["metadata"]["name"] for hpa in ours)
         found.problems.append(f"the HPAs {names} both scale this workload, so neither will: keep one")
     if ours:
-        found.autoscaler = read_hpa(ours[0], found.pod, found.version)
+        found.autoscalers = with_hpa(found.autoscalers, ours[0])
     if inject:
         found.problems += [*injection.check_loads(scenario.steps, found.autoscaler), *injection.check_pod(spec or {})]
     if found.pod:
@@ -159,8 +179,13 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bo
         found.problems += map(Obstacle, await quota.check_quotas(api, found.namespace, found.pod, existing, needed))
 
     found.has_vpa_api = "items" in vpas
-    has_vpa = any(reference.is_target_of(vpa["spec"].get("targetRef", {}), kind) for vpa in vpas.get("items", ()))
-    if scenario.expects_recommendation and not has_vpa:
+    for each in its_own(VpaSpec, vpas)[:1]:
+        found.autoscalers = replace(found.autoscalers, vpa=(vpa := spec_of(VpaSpec, each)))
+        if found.pod:
+            found.problems += map(Caution, found.autoscalers.warnings(found.pod, scale["spec"].get("replicas", 0)))
+        if scenario.concerns_vpa or not scenario.steps:
+            found.problems += map(Obstacle, await check_vpa(api, vpa, found.namespace))
+    if scenario.expects_recommendation and not found.autoscalers.vpa:
         fix = "create one, and allow list and watch on verticalpodautoscalers"
         found.problems.append(f"a step expects a recommendation, and no VPA of this workload can be seen: {fix}")
 
@@ -187,10 +212,18 @@ async def _check_metrics(api: Api, found: Preflight, scenario: Scenario, *, inst
         with suppress(ApiError):  # a dead one is doctor's to report
             served = (await api.get_if_allowed(root(EXTERNAL_GROUP))).get("resources", ())
             found.has_external_store = any(resource["name"] == LEASES_RESOURCE for resource in served)
-    if sets_external_metrics(scenario) and not found.has_external_store:
-        found.problems.append("a step sets `external`, which takes our metrics API: pass --install-metrics-api")
+    keda = found.autoscalers.keda
+    if sets_external_metrics(scenario) and keda and not keda.driven:
+        found.problems.append(
+            "a step sets `external`, and this ScaledObject's triggers read sources of their own: "
+            "test a copy of it, with -f and --target k8s"
+        )
+    elif sets_external_metrics(scenario) and not keda:
+        found.problems += await doctor.check_permissions(api, found.namespace, [permissions.TO_SET_EXTERNAL_METRICS])
+        if not found.has_external_store:
+            found.problems.append("a step sets `external`, which takes our metrics API: pass --install-metrics-api")
     for problems in await gather(
-        doctor.check_metrics_apis(api, found.autoscaler, found.groups_to_install),
+        doctor.check_metrics_apis(api, found.autoscaler, [EXTERNAL_GROUP] if keda else found.groups_to_install),
         doctor.check_api_services(api, found.groups_to_install),
         doctor.check_sampling(api, found.namespace, scenario.timings.metrics_resolution),
     ):

@@ -40,6 +40,7 @@ class Timeline:
         self.count = 0
         self._kinds = {(warning, replica): _Ends() for warning in (False, True) for replica in (False, True)}
         self._last_change: Entry | None = None
+        self._targets: dict[str, dict[str, int]] = {}
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -49,7 +50,8 @@ class Timeline:
                 self._add_change(
                     event.t, event.replica, "requests", f"{event.container}: {describe_levels(event.requests)}"
                 )
-            case RecommendationChanged() if event.container:
+            case RecommendationChanged() if event.container and self._targets.get(event.container) != event.target:
+                self._targets[event.container] = event.target
                 self._add(event.t, event.container, "recommendation", describe_levels(event.target), False)
             case PlatformNoted():
                 self._add(event.t, event.subject, event.reason, event.message, event.warning)

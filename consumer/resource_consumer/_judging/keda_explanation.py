@@ -1,0 +1,85 @@
+"""Why a count is what it is, where that is the doing of KEDA's operator and not of the HPA."""
+
+from collections.abc import Mapping
+
+from .._autoscaling.keda.scaled_object import KedaHpa
+from .._autoscaling.keda.triggers import Trigger
+from .._core.units import format_amount, format_duration
+from .._scenario.expectation import Range
+from .platform_state import PlatformState
+
+_Totals = Mapping[str, float | None]
+
+
+def what_holds(hpa: KedaHpa, state: PlatformState, totals: _Totals, goal: Range | None) -> str:
+    """Empty where the HPA's rules say it."""
+    spec, count, idle = hpa.keda.spec, state.desired, hpa.idle_count
+    if spec.is_paused:
+        return "the ScaledObject is paused by its annotation"
+    if unread := [each.name for each in hpa.keda.driven if totals.get(each.load) is None]:
+        if not spec.fallback:
+            return f"KEDA cannot read {unread[0]}, and with no `fallback` it keeps the count"
+        if not state.conditions.get("Fallback"):
+            return f"fallback starts only after more than {spec.fallback.failure_threshold} reads in a row have failed"
+        if count and hpa.clamp(spec.fallback.count(count)) == count:
+            return f"KEDA cannot read {unread[0]}, and that is its fallback"
+    active = bool(unread) or hpa.is_active(totals, otherwise=state.conditions.get("Active", False))
+    if not count and not active:
+        return f"no trigger is active{_values(hpa.keda.driven, totals)}"
+    if not count:
+        polls = f"KEDA polls only every {format_duration(spec.polling_interval)}"
+        return "scaling out is paused by an annotation" if spec.is_set("paused-scale-out") else polls
+    if not goal or goal.high >= spec.least_active_count:
+        return ""
+    if idle is None:
+        return f"minReplicaCount is {spec.min_replica_count}"
+    if active:
+        by_value = [each for each in hpa.keda.driven if (totals.get(each.load) or 0) > each.activation]
+        only_pods = all(trigger.is_resource for trigger in spec.triggers)
+        return (
+            "cpu and memory triggers alone are always active"
+            if only_pods
+            else f"it is active{_values(by_value, totals)}"
+        )
+    if spec.is_set("paused-scale-in"):
+        return "scaling in is paused by an annotation"
+    return (
+        f"KEDA goes to {idle} only once no trigger has been active for its cooldownPeriod of "
+        f"{format_duration(spec.cooldown_period)}, and polls every {format_duration(spec.polling_interval)}"
+    )
+
+
+def what_adds_to_it(hpa: KedaHpa, state: PlatformState, totals: _Totals) -> str:
+    """For the end of a sentence about the HPA."""
+    for trigger in hpa.keda.driven:
+        if (partitions := trigger.scaler.partitions) and totals.get(trigger.load) == partitions * trigger.target:
+            return f". KEDA reports no more lag than {partitions} partitions times the threshold"
+    is_in_window = any(note.reason == "ScaleDownStabilized" for note in state.notes.values())
+    return ". That window is the HPA's: cooldownPeriod only delays the step to zero" * is_in_window
+
+
+def why_it_moved(hpa: KedaHpa, state: PlatformState, totals: _Totals, before: int, count: int) -> str:
+    """Empty where the HPA's rules say it."""
+    spec, idle = hpa.keda.spec, hpa.idle_count
+    if spec.is_paused:
+        return f"the ScaledObject is paused at {count} by its annotation"
+    if state.conditions.get("Fallback"):
+        return f"it went to {count} because KEDA cannot read a trigger, and falls back"
+    if idle and idle in (before, count) and not hpa.is_active(totals, otherwise=state.conditions.get("Active", False)):
+        return f"it flaps: KEDA lowers it to its idleReplicaCount of {idle}, and the HPA raises it to the minimum again"
+    if count == idle:
+        return f"KEDA took it to {count} because no trigger was active{_values(hpa.keda.driven, totals)}"
+    if not before:
+        by_value = [each for each in hpa.keda.driven if (totals.get(each.load) or 0) > each.activation]
+        return (
+            f"KEDA took it to {count}{' because a trigger was active' + _values(by_value, totals) if by_value else ''}"
+        )
+    return ""
+
+
+def _values(triggers: list[Trigger], totals: _Totals) -> str:
+    parts = [
+        f"{each.name} is {format_amount('', totals.get(each.load) or 0)}, and active above {format_amount('', each.activation)}"
+        for each in triggers
+    ]
+    return f" ({'; '.join(parts)})" * bool(parts)

@@ -1,0 +1,68 @@
+"""A real ScaledObject, its HPA and its status, in our terms."""
+
+import json
+import re
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from ...._autoscaling.hpa.spec import HpaSpec
+from ...._autoscaling.keda.scaled_object import ScaledObject
+from ...._autoscaling.keda.spec import ScaledObjectSpec, TriggerFacts
+from ...._core.events import ConditionChanged, PlatformNoted
+from ...._errors import ConfigError, RunError
+from ...._kube.api import Object
+from ...._runtime.stream import Stream
+from .objects import AS_WRITTEN
+
+
+def read_scaled_object(item: Object) -> ScaledObject:
+    """Only one that we made has triggers that a run can drive."""
+    written = ScaledObjectSpec.as_written_in(item)
+    try:
+        if ours := item["metadata"].get("annotations", {}).get(AS_WRITTEN):
+            given = json.loads(ours)
+            facts = {name: TriggerFacts.model_validate(each) for name, each in given["triggers"].items()}
+            spec = ScaledObjectSpec.model_validate(written | {"triggers": given["keda"]["triggers"]}, extra="ignore")
+            return ScaledObject.of(spec, facts)
+        # Its HPA has the rest, and a run cannot make its triggers fail.
+        spec = ScaledObjectSpec.model_validate(
+            {k: v for k, v in written.items() if k not in ("advanced", "fallback")}, extra="ignore"
+        )
+    except (ValidationError, ValueError, LookupError) as error:
+        raise ConfigError(f"cannot read ScaledObject {item['metadata']['name']} ({error}): mend it") from None
+    counts = {"minReplicas": spec.least_active_count, "maxReplicas": spec.max_replica_count}
+    return ScaledObject(spec, HpaSpec.model_validate(counts))
+
+
+def with_its_hpa(keda: ScaledObject, hpa: HpaSpec) -> ScaledObject:
+    """KEDA sorts the metrics, and names each after its trigger's index."""
+    spec, names = hpa.manifest(), {f"s{trigger.index}-": trigger.name for trigger in keda.triggers.values()}
+    for metric in (each["external"]["metric"] for each in spec["metrics"] if "external" in each):
+        prefix = re.match("s[0-9]+-", metric["name"])
+        metric["name"] = names.get(prefix[0] if prefix else "", metric["name"])
+    return replace(keda, hpa=HpaSpec.model_validate(spec))
+
+
+class KedaReader:
+    def __init__(self, stream: Stream) -> None:
+        self.is_taken_up = False
+        self._stream = stream
+        self._conditions: dict[str, tuple[str, str]] = {}
+
+    def update(self, item: Object) -> None:
+        now = self._stream.clock.now()
+        for condition in item.get("status", {}).get("conditions") or ():
+            kind, reason, message = condition["type"], condition.get("reason", ""), condition.get("message", "")
+            holds = condition["status"] == "True"
+            if kind == "Ready" and reason == "ScaledObjectCheckFailed" and not self.is_taken_up:
+                raise RunError(f"KEDA refuses ScaledObject {item['metadata']['name']}: {message}")
+            self.is_taken_up |= (kind == "Active" and condition["status"] != "Unknown") or (kind == "Paused" and holds)
+            before, self._conditions[kind] = self._conditions.get(kind), (condition["status"], reason)
+            if before == self._conditions[kind] or kind not in ("Active", "Fallback", "Ready"):
+                continue
+            if kind != "Ready":
+                self._stream.emit(ConditionChanged(t=now, condition=kind, holds=holds))
+            if reason and (kind != "Fallback" or holds or (before and before[0] == "True")):
+                subject, broken = "keda" if kind == "Fallback" else f"keda {kind}", kind == "Ready" and not holds
+                self._stream.emit(PlatformNoted(t=now, subject=subject, reason=reason, message=message, warning=broken))
