@@ -25,8 +25,9 @@ def counters_to_rates(chosen: Sequence[Series], export: Export) -> None:
         raise ConfigError("only some of these series are counters, so they cannot be added: narrow `series`")
     if counters:
         across = f", across {resets} reset{'s' * (resets > 1)}" * bool(resets)
+        doubt = "; if it is no counter, take _total out of its name" * (not any(each.labels for each in chosen))
         export.remarks.append(
-            f"{'these counters are' if counters > 1 else 'this counter is'} read as a rate a second{across}"
+            f"{'these counters are' if counters > 1 else 'this counter is'} read as a rate a second{across}{doubt}"
         )
     if falling:
         export.warnings.append(

@@ -79,6 +79,18 @@ def test_a_counter_becomes_a_rate_across_resets(read):
         assert "across 1 reset" in trace.remarks[0]
 
 
+def test_a_date_with_an_hour_is_not_a_second_since_1970(read):
+    assert read("time,v\n2026030422,1\n2026030423,2\n2026030500,3\n").seconds == 3 * 3600
+    assert read("time,v\n2026030423,1\n2026030424,2\n2026030425,3\n").seconds == 3
+
+
+def test_times_that_may_be_minutes_and_seconds_draw_a_warning(read):
+    trace = read("time,v\n00:00,1\n00:30,2\n01:00,3\n")
+    assert trace.seconds == 90 * 60
+    assert "read as hours and minutes" in trace.warnings[0]
+    assert not read("time,v\n00:00:00,1\n00:00:30,2\n").warnings
+
+
 def test_a_name_that_belies_the_values_draws_a_warning(read):
     gauge, counter = read(table([9, 8, 9, 7, 9, 8], "time,cpu_total")), read(table(range(100, 120)))
     assert (max(gauge.values), max(counter.values)) == (9, 119)
