@@ -106,12 +106,8 @@ class ExpectationCheck:
             return self._unseen(self._failure[1]) if _has_come(now, self._failure[0] + patience) else None
         if self._awaits_vpa:
             why = "give it longer, or see that its recommender runs and can read the pods' metrics"
-            waited = _has_come(now, max(self._due, self._end))
-            return (
-                _inconclusive("unseen", f"the VPA made no recommendation in {self._since(now)}: {why}")
-                if waited
-                else None
-            )
+            silent = _inconclusive("unseen", f"the VPA made no recommendation in {self._since(now)}: {why}")
+            return silent if _has_come(now, max(self._due, self._end)) else None
         if self._reached_at is None:
             if reading and reading.informed_at is None and _has_come(now, self._due):
                 return self._unseen(self._too_late())

@@ -42,7 +42,8 @@ def explain_count(
     if not isinstance(hpa := reading.hpa, KedaHpa):
         return f"it stays at {count} because {_what_holds(state, reading)}"
     why = keda.what_holds(hpa, state, reading.totals, goal)
-    return f"it stays at {count} because {why or _what_holds(state, reading) + keda.what_adds_to_it(hpa, state, reading.totals)}"
+    why = why or _what_holds(state, reading) + keda.what_adds_to_it(hpa, state, reading.totals)
+    return f"it stays at {count} because {why}"
 
 
 def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:

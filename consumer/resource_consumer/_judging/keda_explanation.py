@@ -79,7 +79,8 @@ def why_it_moved(hpa: KedaHpa, state: PlatformState, totals: _Totals, before: in
 
 def _values(triggers: list[Trigger], totals: _Totals) -> str:
     parts = [
-        f"{each.name} is {format_amount('', totals.get(each.load) or 0)}, and active above {format_amount('', each.activation)}"
+        f"{each.name} is {format_amount('', totals.get(each.load) or 0)}, "
+        f"and active above {format_amount('', each.activation)}"
         for each in triggers
     ]
     return f" ({'; '.join(parts)})" * bool(parts)

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from .._autoscaling.hpa.spec import LabelSelector, Quantity
+from .._autoscaling.hpa.spec import LabelSelector
+from .._autoscaling.spec import Quantity
 from .._core.load import MEMORY
 from .._core.units import parse_count, parse_memory
 from .._parsing.validation import Count, read_with

@@ -100,14 +100,12 @@ class Scaled(Platform):
             await self._pods.sample()
 
     async def _autoscale(self, hpa: Hpa) -> None:
-        status, keda, started_at = (
-            Status(hpa, self._scenario.timings),
-            self._scenario.autoscalers.keda,
-            self._scenario.started_at,
-        )
+        status = Status(hpa, self._scenario.timings)
+        keda, started_at = self._scenario.autoscalers.keda, self._scenario.started_at
         status.start(self._stream.emit)
         if not keda:
-            return await self._keep_syncing(hpa, status, None)
+            await self._keep_syncing(hpa, status, None)
+            return
         await until_sent(self._stream)
         operator = Operator(keda, time.time() if started_at is None else started_at)
         async with anyio.create_task_group() as tasks:

@@ -109,7 +109,8 @@ def check_metric_names(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
     driven = {resource for step in steps for resource in step.shapes}
     if isinstance(hpa, KedaHpa) and (triggers := {each.load: each.name for each in hpa.keda.driven}):
         for resource in sorted(each for each in driven - triggers.keys() if each.startswith(EXTERNAL)):
-            yield f"no trigger that takes a value is called {label(resource)}: use one of {', '.join(triggers.values())}"
+            names = ", ".join(triggers.values())
+            yield f"no trigger that takes a value is called {label(resource)}: use one of {names}"
     elif isinstance(hpa, KedaHpa) and any(resource.startswith(EXTERNAL) for resource in driven):
         yield "a step sets `external`, and none of this ScaledObject's triggers takes a value from the run: drop it"
     undriven = {re.sub("[-_.]", "", label(resource)).lower(): resource for resource in read - driven}

@@ -141,7 +141,8 @@ class Inclusion:
         others = ", ".join(f"{each.kind} {each}" for each in selection.others[:20])
         if others or has_workload:
             which = "the scenario's `workload`" if has_workload else "a default workload"
-            lack = f"the manifests have no pods for the {selection.noun}'s {selection.target}{f', only {others}' * bool(others)}"
+            only = f", only {others}" * bool(others)
+            lack = f"the manifests have no pods for the {selection.noun}'s {selection.target}{only}"
             fix = f": mend {selection.specs[0].TARGET}, or add that workload" * bool(others)
             self.remarks.append(Notice(t=0.0, message=f"{lack}, so {which} stands in{fix}", warning=bool(others)))
 

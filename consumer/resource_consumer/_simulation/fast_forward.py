@@ -83,14 +83,10 @@ class FastForward:
                 until = due
             elif must_stop(now) or (self._must_fit and self._saturates(levels)):
                 return now
-            elif shared_by != (
-                pods.ready,
-                pods.resizes,
-            ):  # the next tick shares the load over the pods as they are then
-                shared_by, until = (
-                    (pods.ready, pods.resizes),
-                    (math.floor(now / self._period + TIME_ROUNDING) + 1) * self._period,
-                )
+            elif shared_by != (pods.ready, pods.resizes):
+                # The next tick shares the load over the pods as they are then.
+                shared_by = pods.ready, pods.resizes
+                until = (math.floor(now / self._period + TIME_ROUNDING) + 1) * self._period
         return None
 
     def _turns(self, first: int, end: int) -> list[tuple[int, dict[str, float]]]:
