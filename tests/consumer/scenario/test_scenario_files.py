@@ -158,7 +158,7 @@ def test_groups_unroll_and_values_carry_across_turns():
 def test_the_shipped_schema_is_the_models_and_accepts_every_example():
     assert (ROOT / "consumer/resource_consumer/scenario.schema.json").read_text() == scenario_schema()
     validator = jsonschema.Draft202012Validator(json.loads(scenario_schema()))
-    examples = [path for path in (ROOT / "examples").rglob("*.yaml") if not {"manifests", "chart"} & {*path.parts}]
+    examples = [path for path in (ROOT / "examples").rglob("*.yaml") if "steps:" in path.read_text()]
     assert examples
     for path in examples:
         validator.validate(YAML(typ="safe").load(path))
