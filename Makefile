@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: demo test faults e2e differential upstream repeat sampling lint bench
+.PHONY: demo test faults e2e controllers differential differential-keda differential-vpa upstream repeat sampling lint bench
 
 demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
@@ -21,6 +21,13 @@ e2e: $(INSTALLED)
 differential: $(INSTALLED)
 	DIFFERENTIAL_CASES=300 DIFFERENTIAL_RECORD=tests/consumer/data/real-hpa.jsonl \
 		E2E_ONLY=tests/e2e/kubernetes/test_differential.py $(MAKE) e2e ARGS=-rP
+
+differential-keda differential-vpa: differential-%: $(INSTALLED)
+	DIFFERENTIAL_CASES=120 DIFFERENTIAL_RECORD=tests/consumer/data/real-$*.jsonl \
+		E2E_ONLY=tests/e2e/kubernetes/test_$*_differential.py $(MAKE) e2e ARGS=-rsP
+
+controllers: $(INSTALLED)
+	E2E_ONLY=tests/e2e/kubernetes $(MAKE) e2e ARGS="-k 'test_keda or test_vpa' -rs $(ARGS)"
 
 upstream: export TESTBED_HPA_STABILIZATION = 60s
 upstream: export E2E_ONLY = tests/e2e/kubernetes/upstream_cases.py

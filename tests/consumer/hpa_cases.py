@@ -36,7 +36,9 @@ def random_case(seed):
     least = rng.choice([0, 0, 1, 2] if {"Object", "External"} & set(kinds) else [1, 1, 2, 3])
     spec = {"minReplicas": least, "maxReplicas": least + rng.randint(3, 30), "metrics": [each for each, _ in metrics]}
     if rng.random() < 0.75:
-        spec["behavior"] = {side: _rules(rng) for side in rng.sample(["scaleUp", "scaleDown"], rng.choice([1, 2, 2]))}
+        spec["behavior"] = {
+            side: random_rules(rng) for side in rng.sample(["scaleUp", "scaleDown"], rng.choice([1, 2, 2]))
+        }
     pods = [
         "ready",
         *rng.choices(
@@ -76,7 +78,7 @@ def _metric(rng, kind, name):
     return {"type": kind, kind[0].lower() + kind[1:]: source}, on_target
 
 
-def _rules(rng):
+def random_rules(rng):
     policies = [
         {
             "type": kind,

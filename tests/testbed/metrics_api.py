@@ -3,7 +3,7 @@
 A stand-in for metrics-server, which neither Debian nor conda-forge packages. Like
 metrics-server it reports CPU as the rate between the kubelet's last two samples and
 memory as the working set. It has every container that the kubelet reports, and
-leaves out a pod while one of them has a single sample. It lists pods by namespace only.
+leaves out a pod while one of them has a single sample.
 """
 
 import json
@@ -55,10 +55,10 @@ def scrape_forever():
         previous, usage = cpu, fresh
 
 
-def pod_metrics(namespace, query):
-    pods = json.loads(get(6443, f"/api/v1/namespaces/{namespace}/pods?{query}"))["items"]
+def pod_metrics(collection, query):
+    pods = json.loads(get(6443, f"/api/v1{collection}?{query}"))["items"]
     for pod in pods:
-        name = pod["metadata"]["name"]
+        namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
         readings = {c: reading for (ns, of, c), reading in usage.items() if (ns, of) == (namespace, name)}
         if not readings or not all(readings.values()):
             continue
@@ -82,7 +82,7 @@ class Handler(BaseHTTPRequestHandler):
         if url.path == f"/apis/{GROUP}":
             pods = {"name": "pods", "singularName": "", "namespaced": True, "kind": "PodMetrics", "verbs": ["list"]}
             body = {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": GROUP, "resources": [pods]}
-        elif found := re.fullmatch(f"/apis/{GROUP}/namespaces/([^/]+)/pods", url.path):
+        elif found := re.fullmatch(f"/apis/{GROUP}((?:/namespaces/[^/]+)?/pods)", url.path):
             items = list(pod_metrics(found[1], url.query))
             body = {"kind": "PodMetricsList", "apiVersion": GROUP, "metadata": {}, "items": items}
         else:

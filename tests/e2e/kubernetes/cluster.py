@@ -110,6 +110,15 @@ class Cluster(ExitStack):
     def apply(self, *objects):
         self.kubectl("apply", "-f", "-", given=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
 
+    @property
+    def has_keda(self):
+        return bool(self.get("crd", "scaledobjects.keda.sh"))
+
+    @property
+    def has_vpa(self):
+        """One that a test has defined has no checkpoints."""
+        return bool(self.get("crd", "verticalpodautoscalercheckpoints.autoscaling.k8s.io"))
+
     def is_going(self, namespace):
         found = self.get("namespace", namespace)
         return not found or found["status"]["phase"] == "Terminating"

@@ -15,3 +15,21 @@ def cluster(request, tmp_path):
         pytest.skip("needs a cluster: the testbed's through `make e2e`, or --kube-context and --consumer-image")
     with Cluster(context, image, tmp_path) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def with_keda(cluster):
+    if not cluster.has_keda:
+        pytest.skip("needs KEDA: use a cluster that has it, or give the testbed its programs in TESTBED_KEDA")
+
+
+@pytest.fixture
+def with_vpa(cluster):
+    if not cluster.has_vpa:
+        pytest.skip("needs the VPA: use a cluster that has it, or give the testbed its programs in TESTBED_VPA")
+
+
+@pytest.fixture
+def without_keda(cluster):
+    if cluster.has_keda:
+        pytest.skip("needs a cluster without KEDA, which serves the external metrics API")

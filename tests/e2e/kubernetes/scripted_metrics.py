@@ -1,18 +1,13 @@
 """All three metrics APIs, answering each HPA's k-th sync with its case's k-th input, and noting when that was."""
 
-import base64
-import ssl
 import time
-from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 from aiohttp import web
 
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
-from resource_consumer._platforms.kubernetes.metrics_api_objects import new_secret
 
-GROUPS = {"metrics.k8s.io": "v1beta1", "custom.metrics.k8s.io": "v1beta2", "external.metrics.k8s.io": "v1beta1"}
-NODE = "10.88.0.1"  # the testbed's own address, inside its network namespace
+from .scripted_api import GROUPS
 
 
 class ScriptedMetrics:
@@ -23,31 +18,9 @@ class ScriptedMetrics:
             case.seed: [metric.load for metric in HpaSpec.model_validate(case.spec).metrics] for case in cases
         }
 
-    @asynccontextmanager
-    async def serving(self, folder):
-        for name, content in new_secret()["data"].items():
-            (folder / name).write_bytes(base64.b64decode(content))
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(folder / "tls.crt", folder / "tls.key")
-        app = web.Application()
-        app.router.add_get("/apis/{group}/{version}", self._discover)
-        app.router.add_get("/apis/{group}/{version}/namespaces/{namespace}/{rest:.+}", self._read)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, NODE, 0, ssl_context=tls).start()
-            yield runner.addresses[0][1]
-        finally:
-            await runner.cleanup()
-
-    async def _discover(self, request):
-        version = "{group}/{version}".format(**request.match_info)
-        scripted = {"name": "scripted", "singularName": "", "namespaced": True, "kind": "Scripted", "verbs": ["get"]}
-        return web.json_response(
-            {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": version, "resources": [scripted]}
-        )
-
-    async def _read(self, request):
+    async def read(self, request):
+        if not request.match_info["rest"].startswith("namespaces/"):  # a VPA's recommender asks for all pods
+            raise web.HTTPNotFound
         group, name = request.match_info["group"], request.match_info["rest"].rpartition("/")[2]
         if group == "metrics.k8s.io":
             seed = int(request.query["labelSelector"].removeprefix("case="))

@@ -4,22 +4,21 @@ Each HPA scales a custom resource whose pods are objects only, with statuses tha
 `make differential` runs 300 cases and records them for `make test`.
 """
 
-import json
 import os
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import anyio
 import pytest
 
-from resource_consumer._kube.api import API_SERVICES, ApiError, connect
+from resource_consumer._kube.api import connect
 from resource_consumer._kube.watch import Watch
 from resource_consumer._platforms.kubernetes.objects import make, restricted_pod
 from resource_consumer._runtime.stream import Stream
 from resource_consumer._runtime.tasks import background, gather
 from tests.consumer.hpa_cases import LONG_AGO, SYNC_PERIOD, SYNCS, predict, random_case
 
-from .scripted_metrics import GROUPS, NODE, ScriptedMetrics
+from .scripted_api import GROUPS, on_the_testbed, save, serving, take_over
+from .scripted_metrics import ScriptedMetrics
 from .test_custom_resources import define_herd
 
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", 50))
@@ -27,9 +26,7 @@ AT_ONCE = 50
 
 
 @pytest.mark.alone
-@pytest.mark.skipif(
-    not os.environ.get("E2E_KUBERNETES_BED"), reason="takes over the metrics APIs, so only on the testbed"
-)
+@on_the_testbed
 async def test_the_model_makes_the_real_controllers_every_change(cluster):
     herd = define_herd(cluster)
     namespace = cluster.deploy({"workload": {"replicas": 0}}, "--no-job")
@@ -42,8 +39,13 @@ async def test_the_model_makes_the_real_controllers_every_change(cluster):
         if item["spec"].get("size", 0) != history[-1][1]:
             history.append((anyio.current_time(), item["spec"].get("size", 0)))
 
-    async with await connect(cluster.context) as api, metrics.serving(cluster.folder) as port, background() as tasks:
-        await take_over_the_metrics_apis(cluster, api, namespace, port)
+    async with (
+        await connect(cluster.context) as api,
+        serving(metrics.read, cluster.folder) as port,
+        background() as tasks,
+    ):
+        await take_over(cluster, api, namespace, port, GROUPS)
+        await anyio.sleep(2 * SYNC_PERIOD)  # the controller learns the custom metrics API's version once in each
         await tasks.start(Watch(api, Stream(), f"/apis/{herd}/namespaces/{namespace}/herds", on_change).run)
         for first in range(0, CASES, AT_ONCE):
             batch = cases[first : first + AT_ONCE]
@@ -74,10 +76,7 @@ async def test_the_model_makes_the_real_controllers_every_change(cluster):
             abs(a - b) > 2 * SYNC_PERIOD for (a, _), (b, _) in zip(predicted, changes, strict=True)
         ):
             differences.append(f"seed {case.seed}: real {recorded[case.seed]}, model {predicted}")
-    if path := os.environ.get("DIFFERENTIAL_RECORD"):
-        Path(path).write_text(
-            "".join(json.dumps({"seed": seed, **each}, separators=(",", ":")) + "\n" for seed, each in recorded.items())
-        )
+    save({"seed": seed, **each} for seed, each in recorded.items())
     total = sum(len(each["changes"]) for each in recorded.values())
     print(f"{CASES} cases, {total} changes of count, {len(differences)} cases differ")
     assert not differences, "\n".join(differences)
@@ -105,39 +104,3 @@ async def create_workload(api, herd, namespace, case):
             "conditions": [{"type": "Ready", "status": str(state == "ready"), "lastTransitionTime": changed}],
         }
         await api.call("PATCH", f"/api/v1/namespaces/{namespace}/pods/{metadata['name']}/status", {"status": status})
-
-
-async def take_over_the_metrics_apis(cluster, api, namespace, port):
-    metadata = {"name": "scripted", "namespace": namespace, "labels": {"kubernetes.io/service-name": "scripted"}}
-    endpoints = {
-        "addressType": "IPv4",
-        "ports": [{"name": "https", "port": port}],
-        "endpoints": [{"addresses": [NODE]}],
-    }
-    await api.create(make("v1", "Service", metadata, spec={"ports": [{"name": "https", "port": 443}]}))
-    await api.create(make("discovery.k8s.io/v1", "EndpointSlice", metadata, **endpoints))
-    service = {"name": "scripted", "namespace": namespace}
-    for group, version in GROUPS.items():
-        name = f"{version}.{group}"
-        if existing := await api.find(f"{API_SERVICES}/{name}"):
-            restore = json.dumps({"spec": {"service": existing["spec"]["service"]}})
-            cluster.callback(cluster.kubectl, "patch", "apiservice", name, "--type=merge", "-p", restore)
-            await api.call("PATCH", f"{API_SERVICES}/{name}", {"spec": {"service": service}})
-        else:
-            cluster.callback(cluster.kubectl, "delete", "apiservice", name)
-            spec = {"group": group, "version": version, "service": service, "insecureSkipTLSVerify": True}
-            spec |= {"groupPriorityMinimum": 100, "versionPriority": 100}
-            await api.create(make("apiregistration.k8s.io/v1", "APIService", {"name": name}, spec=spec))
-    with anyio.fail_after(90):
-        for group, version in GROUPS.items():
-            while not await is_scripted(api, f"/apis/{group}/{version}"):
-                await anyio.sleep(0.5)
-    # The controller learns of the custom metrics API's version once in each sync period.
-    await anyio.sleep(2 * SYNC_PERIOD)
-
-
-async def is_scripted(api, path):
-    try:
-        return (await api.get(path))["resources"][0]["name"] == "scripted"
-    except ApiError:
-        return False

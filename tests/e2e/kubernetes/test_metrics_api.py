@@ -13,7 +13,7 @@ from resource_consumer import ResourceConsumer
 
 from .cluster import eventually
 
-pytestmark = pytest.mark.alone
+pytestmark = [pytest.mark.alone, pytest.mark.usefixtures("without_keda")]
 
 ROOT = Path(__file__).parents[3]
 INSTALL = "--install-metrics-api"
