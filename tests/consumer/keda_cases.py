@@ -75,7 +75,7 @@ def _value(rng, trigger):
 
 
 def predict(case, started_at, reads):
-    """The time and the count of each change. `reads` has the time, the kind and the input of each real poll and sync."""
+    """Each change's time and count. `reads` has the time, the kind and the input of each real poll and sync."""
     operator, count, changes = Operator(case.keda, started_at), case.start, []
     controller = Controller(KedaHpa(case.keda.hpa, keda=case.keda), downscale_stabilization=DOWNSCALE_STABILIZATION)
     pods = [PodState()] * len(case.pods)

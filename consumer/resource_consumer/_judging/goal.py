@@ -24,6 +24,8 @@ class Goal:
     def pods_are_ready(self) -> bool:
         if self.awaits_new_pods and not self._expected.hold:  # a hold is about the time in between as well
             return False
+        if self._expected.requests and len(self._state.requests) < self._state.desired:
+            return False  # the pod that replaces an evicted one may request anything
         goal = self._expected.final_replicas
         return not (goal and self._expected.ready) or self._state.ready in goal
 

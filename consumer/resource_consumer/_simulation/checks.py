@@ -12,7 +12,7 @@ from .._workload.template import PodTemplate
 def check_predictable(scenario: Scenario) -> Iterator[str]:
     keda, vpa = scenario.autoscalers.keda, scenario.autoscalers.vpa
     if not scenario.autoscalers:
-        yield "there is no autoscaler to predict: add -f with your manifests, or give the scenario `hpa`, `keda` or `vpa`"
+        yield "there is no autoscaler to predict: add -f with your manifests, or add `hpa`, `keda` or `vpa`"
     if keda and keda.has_cron and scenario.started_at is None:
         yield "a cron trigger goes by the clock: say when the run begins, as in `started_at: 2026-03-02T07:00:00Z`"
     yield from _check_vpa(vpa, scenario.pod) if vpa else ()

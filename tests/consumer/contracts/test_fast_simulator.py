@@ -3,6 +3,7 @@
 import random
 import tracemalloc
 from dataclasses import asdict, replace
+from itertools import product
 
 import pytest
 
@@ -30,7 +31,7 @@ def random_shape(rng, most, seconds):
     return Samples([n * gap for n in range(len(values))], values, kind == "joined")
 
 
-def random_scenario(seed):
+def random_scenario(seed, autoscaler="hpa"):
     rng = random.Random(seed)
     pods = rng.choice([3, 6, 12])
     metrics = {
@@ -57,7 +58,16 @@ def random_scenario(seed):
         | rng.choice([{}, {}, {"expect": {"never_above": pods - rng.randint(0, 1)}}, {"rollout": True}])
         for _ in range(rng.randint(1, 2))
     ]
-    read = read_scenario({"period": rng.choice([3, 5, 20]), "workload": workload, "hpa": hpa, "steps": steps})
+    written = {"period": rng.choice([3, 5, 20]), "workload": workload, "hpa": hpa, "steps": steps}
+    if autoscaler == "keda":
+        trigger = {"type": "redis", "name": "q", "metadata": {"listLength": 10, "activationListLength": 5 * pods}}
+        keda = {"triggers": [trigger], "maxReplicaCount": pods, "cooldownPeriod": rng.choice([0, 70])}
+        chosen, steps[0]["external"], written["hpa"], written["keda"] = ["external:q"], {"q": 1}, None, keda
+    elif autoscaler == "vpa":
+        written["vpa"] = {"updatePolicy": {"updateMode": rng.choice(["Recreate", "InPlaceOrRecreate"])}}
+        chosen, workload["replicas"] = sorted({*chosen, "cpu", "memory"}), 3
+        written["hpa"] = rng.choice([hpa, None])
+    read = read_scenario({key: value for key, value in written.items() if value})
     shaped = [
         replace(step, shapes={key: random_shape(rng, metrics[key][1], step.duration) for key in chosen})
         for step in read.steps
@@ -75,9 +85,9 @@ def outcome(scenario, seed, detailed):
     return verdicts, counts, asdict(keeper.scores()), sum(each.kind == "tick_sent" for each in events)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_they_agree(seed):
-    scenario = random_scenario(seed)
+@pytest.mark.parametrize(("autoscaler", "seed"), [*product(["hpa"], SEEDS), *product(["keda", "vpa"], SEEDS[:15])])
+def test_they_agree(autoscaler, seed):
+    scenario = random_scenario(seed, autoscaler)
     fast, detailed = outcome(scenario, seed, False), outcome(scenario, seed, True)
     assert fast[:2] == detailed[:2]
     assert fast[2] == pytest.approx(detailed[2], abs=2e-3)

@@ -185,10 +185,9 @@ def test_an_external_metric_that_cannot_be_read_blocks_scaling_down(plan, unread
 @pytest.mark.parametrize(
     ("written", "message"),
     [
-        ({"steps": [{"for": "1s"}]}, "no HPA to predict: add -f"),
-        (scenario({"expect": {"recommendation": {"cpu": "1..2"}}}), "no VPA to predict them: run it on a cluster"),
+        ({"steps": [{"for": "1s"}]}, "no autoscaler to predict: add -f"),
+        (scenario({"expect": {"recommendation": {"cpu": "1..2"}}}), "there is no VPA: add one"),
         (scenario({"expect": {"requests": {"cpu": "1..2"}}}), "no VPA"),
-        (scenario({"for": "1s", "allow": ["oom"]}), "does not predict kills"),
         (scenario({"for": "1s", "container": "app"}), "container 'app'.*use one of consumer"),
         (scenario({"for": "1s"}, workload={}), "set workload.requests.cpu"),
         (scenario({"for": "1s"}, workload={**WORKLOAD, "sidecar": {}}), "set workload.sidecar.requests.cpu"),

@@ -1,25 +1,25 @@
 """The panels: steps, each resource's load, the replica count, each replica's outcomes, and the ticks' lateness."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from textwrap import wrap
 
-from ..._core.load import CPU, MEMORY
 from ..._core.scores import Overload
-from ..._core.units import MIB, format_amount
+from ..._core.units import format_amount
 from ..summary import StepSummary, Summary
 from ..text import counted
 from .canvas import INK, Canvas, Json, Panel
 from .history import History
+from .lines import BLUE, GREY, TEAL, UNITS, VIOLET, held, outline, styled_line
 from .replicas import OTHERS, Replicas
-from .series import SEVERITY, Delivery, Range, Series
+from .series import SEVERITY, Delivery, Range
+from .sizing import sizing_panels
 from .wording import TONES, moment, outcome_tone, resource_name, result_tone, step_result, text
 
 MAX_BOUNDARIES = 100
 _MAX_STEP_BARS = 300
-_BLUE, _VIOLET, _TEAL, _GREY = "#2563eb", "#9333ea", "#0d9488", "#8793a5"
 _OVERLOAD = "rgba(220,38,38,0.25)"
-_STRONG = {"good": "#15803d", "neutral": _GREY, "warning": "#d97706", "bad": "#dc2626"}
+_STRONG = {"good": "#15803d", "neutral": GREY, "warning": "#d97706", "bad": "#dc2626"}
 _LEGEND = {"good": "delivered", "neutral": "not judged", "warning": "warning", "bad": "not delivered"}
 _PALE = {"good": "#c6ecd3", "neutral": "#e5e7eb", "warning": "#fbc96b", "bad": "#f47c7c"}
 
@@ -30,6 +30,7 @@ def draw_figure(summary: Summary, history: History) -> Json | None:
     canvas, resources = Canvas(history.end), history.charted_resources()
     panels = [_steps(canvas, summary.steps)] if summary.steps else []
     panels += [_load(canvas, history, resource, summary.keeper.overloads()) for resource in resources]
+    panels += sizing_panels(canvas, history.sizing)
     if history.desired:
         panels.append(_replica_count(canvas, history))
     if history.replicas.lanes:
@@ -74,14 +75,14 @@ def _step_edge(tone: str, steps: int) -> Json:
 
 
 def _load(canvas: Canvas, history: History, resource: str, overloads: Sequence[Overload]) -> Panel:
-    unit, per_unit = {CPU: ("m", 1), MEMORY: ("Mi", MIB)}.get(resource, ("", 1))
+    unit, per_unit = UNITS.get(resource, ("", 1))
     traces = []
     if buckets := list(history.loads.get(resource, ())):
-        asked = _outline(canvas, [(b.start, b.end, b.value.asked) for b in buckets], per_unit)
-        measured = _outline(canvas, [(b.start, b.end, b.value.measured) for b in buckets], per_unit)
+        asked = outline(canvas, [(b.start, b.end, b.value.asked) for b in buckets], per_unit)
+        measured = outline(canvas, [(b.start, b.end, b.value.measured) for b in buckets], per_unit)
         traces += [
-            {**_line("asked", "#b4c0d2", 5), **asked, "fill": "tozeroy", "fillcolor": "rgba(148,163,184,0.12)"},
-            {**_line("measured", _BLUE, 1.75), **measured},
+            {**styled_line("asked", "#b4c0d2", 5), **asked, "fill": "tozeroy", "fillcolor": "rgba(148,163,184,0.12)"},
+            {**styled_line("measured", BLUE, 1.75), **measured},
         ]
         marks: dict[str, Json] = {}
         for bucket in buckets:
@@ -95,14 +96,14 @@ def _load(canvas: Canvas, history: History, resource: str, overloads: Sequence[O
             name = ", ".join(outcome.replace("_", " ") for outcome in outcomes if outcome_tone(outcome) == tone)
             traces.append({**_marks(name if len(name) < 40 else _LEGEND[tone], tone), **marks[tone]})
     if capacity := history.capacity.get(resource):
-        line = _held(canvas, capacity, per_unit)
+        line = held(canvas, capacity, per_unit)
         top = max(y for trace in (*traces[:1], line) for y in trace["y"] if y is not None)
-        traces.append({**_line("capacity", _STRONG["warning"], 1.5), **line})
+        traces.append({**styled_line("capacity", _STRONG["warning"], 1.5), **line})
         traces[:0] = _shading(canvas, [each for each in overloads if each.resource == resource], top)
     if own := history.application.get(resource):
-        traces.append({**_line("the application's own", _TEAL, 1.75), **_held(canvas, own, per_unit)})
+        traces.append({**styled_line("the application's own", TEAL, 1.75), **held(canvas, own, per_unit)})
     if readings := history.readings.get(resource):
-        traces.append({**_line("autoscaler read", _VIOLET, 1.75, "dash"), **_held(canvas, readings, per_unit)})
+        traces.append({**styled_line("autoscaler read", VIOLET, 1.75, "dash"), **held(canvas, readings, per_unit)})
     return Panel(
         f"<b>{resource_name(resource)}</b>, total", 150, traces, {"ticksuffix": unit, "exponentformat": "none"}
     )
@@ -115,13 +116,13 @@ def _shading(canvas: Canvas, overloads: Sequence[Overload], top: float) -> list[
         start, end = canvas.x(each.start), canvas.x(each.start + each.seconds)
         x += [start, start, end, end, start, None]
     area = {"x": x, "y": [0, top, top, 0, 0, None] * len(overloads), "fill": "toself", "fillcolor": _OVERLOAD}
-    return [{**_line("overloaded", _OVERLOAD, 1), **area}] * bool(overloads)
+    return [{**styled_line("overloaded", _OVERLOAD, 1), **area}] * bool(overloads)
 
 
 def _replica_count(canvas: Canvas, history: History) -> Panel:
     traces = [
-        {**_line("desired", "#b4c0d2", 5), **_held(canvas, history.desired)},
-        {**_line("ready", _STRONG["good"], 1.75), **_held(canvas, history.ready)},
+        {**styled_line("desired", "#b4c0d2", 5), **held(canvas, history.desired)},
+        {**styled_line("ready", _STRONG["good"], 1.75), **held(canvas, history.ready)},
     ]
     most = max(bucket.value.high for bucket in (*history.desired, *history.ready))
     return Panel("<b>Replicas</b>", 100, traces, {"dtick": 1} if most <= 5 else {})
@@ -174,7 +175,7 @@ def _cell_text(cell: Sequence[Delivery], worst: Delivery, *, shared: bool) -> st
 def _lateness(canvas: Canvas, history: History) -> Panel:
     ticks = list(history.lateness)
     late = {
-        **_line("worst of merged ticks" if history.lateness.merged else "sent after due", _GREY, 1.25),
+        **styled_line("worst of merged ticks" if history.lateness.merged else "sent after due", GREY, 1.25),
         "x": [canvas.x(bucket.start) for bucket in ticks],
         "y": [round(bucket.value.high * 1000, 3) for bucket in ticks],
         "mode": "lines+markers" if len(ticks) <= 100 else "lines",
@@ -189,47 +190,12 @@ def _lateness(canvas: Canvas, history: History) -> Panel:
     return Panel("<b>Tick lateness</b>", 80, traces, {"ticksuffix": "ms", "nticks": 4})
 
 
-def _line(name: str, colour: str, width: float, dash: str = "solid") -> Json:
-    line = {"color": colour, "width": width, "dash": dash, "simplify": False}
-    return {"type": "scatter", "mode": "lines", "name": name, "line": line, "hoverinfo": "skip"}
-
-
 def _marks(name: str, tone: str) -> Json:
     """Marks of the mild tones are invisible: they are there to be hovered over."""
     shown = tone in ("warning", "bad")
     marker = {"color": _STRONG[tone], "size": 7, "opacity": int(shown)}
     trace = {"type": "scatter", "mode": "markers", "name": name, "marker": marker, "hoverinfo": "text"}
     return {**trace, "showlegend": shown}
-
-
-def _outline(canvas: Canvas, spans: Iterable[tuple[float, float, Range]], per_unit: float) -> Json:
-    """A line that is level over each interval. Where several were merged, it passes through both extremes."""
-    points: list[tuple[float, float | None]] = []
-    for start, end, values in spans:
-        if not values.count:
-            points.append((start, None))
-            continue
-        points.append((start, values.first))
-        if values.low != values.high:
-            middle = (start + end) / 2
-            points += [(middle, values.low), (middle, values.high)]
-        points.append((end, values.last))
-    return {
-        "x": [canvas.x(t) for t, _ in points],
-        "y": [None if value is None else round(value / per_unit, 3) for _, value in points],
-    }
-
-
-def _held(canvas: Canvas, series: Series[Range], per_unit: float = 1) -> Json:
-    """A step line: each value holds until the next, and the last until the run's end."""
-    buckets = list(series)
-    spans = []
-    for bucket, until in zip(buckets, [*(bucket.start for bucket in buckets[1:]), canvas.end], strict=True):
-        if bucket.value.low < bucket.value.high:
-            spans += [(bucket.start, bucket.end, bucket.value), (bucket.end, until, Range.of(bucket.value.last))]
-        else:
-            spans.append((bucket.start, until, bucket.value))
-    return {**_outline(canvas, spans, per_unit), "hoverinfo": "y+name"}
 
 
 def _span(start: float, end: float) -> str:

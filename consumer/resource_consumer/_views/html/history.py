@@ -12,6 +12,7 @@ from ..._core.events import (
     LoadJudged,
     Outcome,
     PodDescribed,
+    RecommendationChanged,
     ReplicaJudged,
     RequestEnded,
     ScaleChanged,
@@ -20,6 +21,7 @@ from ..._core.events import (
 )
 from .replicas import Replicas
 from .series import SEVERITY, Delivery, Range, Series
+from .sizing import Sizing
 from .timeline import Timeline
 
 MAX_RESOURCES = 8
@@ -34,6 +36,7 @@ class History:
         self.capacity: defaultdict[str, Series[Range]] = defaultdict(Series)
         self._each_pod: dict[str, float] = {}
         self._ready = 0
+        self.sizing = Sizing()
         self.desired: Series[Range] = Series()
         self.ready: Series[Range] = Series()
         self.lateness: Series[Range] = Series()
@@ -53,11 +56,16 @@ class History:
             case LoadJudged():
                 self.loads[event.resource].add(event.start, event.end, Delivery.of(event))
                 self.replicas.close_interval(event)
+                self.sizing.add_usage(event.resource, event.start, event.end, event.measured)
             case LoadForeseen():
                 self._add_foreseen(event)
             case PodDescribed():
                 self._each_pod = event.capacity
+                self.sizing.add(event)
                 self._note_capacity(t)
+            case RecommendationChanged():
+                self.sizing.add(event)
+                self.timeline(event)
             case TickSent(off_grid=False):
                 self.lateness.add(event.due, event.due, Range.of(t - event.due))
             case TicksMissed():
@@ -65,7 +73,7 @@ class History:
             case ScaleChanged():
                 self.desired.add(t, t, Range.of(event.desired))
                 self.ready.add(t, t, Range.of(event.ready))
-                self._ready = event.ready
+                self.sizing.ready = self._ready = event.ready
                 self._note_capacity(t)
             case AutoscalerRead():
                 self.readings[event.resource].add(t, t, Range.of(event.total))
@@ -94,6 +102,7 @@ class History:
                     outcome=outcome,
                 )
                 self.loads[resource].add(start, end, Delivery.of(judged))
+                self.sizing.add_usage(resource, start, end, judged.measured)
 
     def resources(self) -> list[str]:
         return list(dict.fromkeys([*self.loads, *self.readings]))

@@ -1,0 +1,118 @@
+"""`plan` with a ScaledObject."""
+
+from pathlib import Path
+
+import pytest
+
+from resource_consumer import ConfigError, plan_scenario
+from tests.consumer.simulation.test_plan import WORKLOAD
+
+QUEUE = {"type": "redis", "name": "q", "metadata": {"listLength": "10", "activationListLength": "15"}}
+AT_ONCE = {"horizontalPodAutoscalerConfig": {"behavior": {"scaleDown": {"stabilizationWindowSeconds": 0}}}}
+
+
+def plan(*steps, replicas=0, more=None, **keda):
+    keda = {"pollingInterval": 5, "maxReplicaCount": 10, "triggers": [QUEUE], **keda}
+    return plan_scenario({"workload": WORKLOAD | {"replicas": replicas}, "keda": keda, "steps": steps, **(more or {})})
+
+
+def step(value, seconds=None, name="q", **expect):
+    return {"external": {name: value}} | ({"for": seconds} if seconds else {}) | ({"expect": expect} if expect else {})
+
+
+def counts(result):
+    return [count for _, count in result.replicas]
+
+
+def test_the_example_passes_in_every_run():
+    result = plan_scenario(Path(__file__).parents[3] / "examples/keda.yaml")
+    assert (counts(result), result.pass_chance, result.warnings) == ([0, 1, 3, 0], 1, [])
+
+
+def test_it_wakes_only_above_the_activation_value_and_sleeps_after_the_cooldown():
+    result = plan(step(15, 60), step(55, 60), step(12, 70), cooldownPeriod=45)
+    assert counts(result) == [0, 1, 4, 6, 0]
+    assert [result.replicas[index][0] for index in (1, -1)] == pytest.approx([62, 163], abs=5)
+
+
+def test_cooldown_does_nothing_above_zero():
+    result = plan(
+        step(25, replicas=3), step(0, replicas=1, within="1m"), replicas=1, minReplicaCount=1, cooldownPeriod=10
+    )
+    assert result.exit_status == 1
+    assert "window" in result.message
+    assert "cooldownPeriod only delays the step to zero" in result.message
+
+
+def test_an_idle_count_of_1_under_a_minimum_of_2_flaps_for_ever():
+    keda = {"replicas": 2, "minReplicaCount": 2, "idleReplicaCount": 1, "pollingInterval": 30}
+    result = plan(step(0, "30m"), **keda)
+    assert ({*counts(result)}, result.replicas[-1][0] > 29 * 60) == ({1, 2}, True)
+    assert "flaps between 1 and 2 for ever" in result.warnings[0]
+    assert "it flaps" in plan(step(0, replicas=1, hold="2m"), **keda).message
+
+
+def test_fallback_starts_only_after_the_threshold_is_exceeded():
+    keda = {
+        "replicas": 1,
+        "minReplicaCount": 1,
+        "pollingInterval": 600,
+        "fallback": {"failureThreshold": 3, "replicas": 4},
+    }
+    result = plan(step(5, 30), step("failing", replicas=4), **keda)
+    assert 45 <= result.replicas[1][0] - 30 <= 61  # the fourth sync
+    early = plan(step(5, 30), step("failing", replicas=4, within="40s"), **keda)
+    assert (early.exit_status, "only after more than 3 reads in a row have failed" in early.message) == (1, True)
+
+
+def test_lag_that_partitions_cap_stalls_inside_the_tolerance():
+    keda = {"replicas": 11, "minReplicaCount": 1, "maxReplicaCount": 30, "triggers": [{"type": "kafka"}]}
+    steps = step(5000, name="kafka", replicas=12, within="2m")
+    result = plan(steps, more={"triggers": {"kafka": {"partitions": 12}}}, **keda)
+    assert (result.exit_status, counts(result)) == (1, [11])
+    assert "within the HPA's tolerance of 10%. KEDA reports no more lag than 12 partitions" in result.message
+    assert "no more pods than the topic has partitions" in plan(steps, **keda).warnings[0]
+
+
+@pytest.mark.parametrize(("kind", "count"), [("redis", 3), ("prometheus", 0)])
+def test_an_absent_value_holds_the_count_unless_the_scaler_reads_it_as_zero(kind, count):
+    triggers = [{"type": kind, "name": "q", "metadata": {"listLength": "10", "threshold": "10"}}]
+    assert counts(plan(step(25, 60), step("absent", 120), triggers=triggers, cooldownPeriod=20))[-1] == count
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "last"),
+    [
+        ("paused", "true", 2),
+        ("paused-replicas", "4", 4),
+        ("paused-scale-in", "true", 6),
+        ("paused-scale-out", "true", 0),
+        ("force-activation", "true", 1),
+    ],
+)
+def test_annotations_pause_it(annotation, value, last):
+    keda = {"annotations": {f"autoscaling.keda.sh/{annotation}": value}, "advanced": AT_ONCE, "cooldownPeriod": 0}
+    assert counts(plan(step(55, 60), step(0, 60), replicas=2, **keda | {"pollingInterval": 30}))[-1] == last
+
+
+def test_a_cron_trigger_goes_by_the_models_clock():
+    metadata = {"start": "0 8 * * *", "end": "30 8 * * *", "timezone": "Europe/Berlin", "desiredReplicas": "3"}
+    keda = {"triggers": [{"type": "cron", "metadata": metadata}], "cooldownPeriod": 60}
+    result = plan({"for": "1h"}, more={"started_at": "2026-03-02T06:50:00Z"}, **keda)
+    assert counts(result) == [0, 1, 3, 0]
+    assert [result.replicas[index][0] for index in (1, -1)] == pytest.approx([600, 2460], abs=6)
+    with pytest.raises(ConfigError, match="started_at"):
+        plan({"for": "1h"}, **keda)
+
+
+def test_a_cpu_trigger_scales_and_never_goes_to_zero():
+    cpu = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "50"}}
+    steps = {"cpu": "250m", "expect": {"replicas": 3}}, {"cpu": "1m", "expect": {"replicas": 0, "within": "3m"}}
+    result = plan(*steps, replicas=1, triggers=[cpu], advanced=AT_ONCE, cooldownPeriod=10)
+    assert ([each.result for each in result.steps], counts(result)[-1]) == (["passed", "failed"], 1)
+    assert "cpu and memory triggers alone are always active" in result.message
+
+
+def test_a_value_that_no_trigger_reads_is_refused():
+    with pytest.raises(ConfigError, match="called redis: use one of q"):
+        plan(step(0, name="redis", replicas=0, hold="1m"))
