@@ -55,9 +55,10 @@ class Narrator:
                 self._predicted, self._setting_up = event.predicted, not event.predicted
                 self._pause = event.least_seconds / _LINES if event.least_seconds > _MANY_TICKS * event.period else 0.0
                 period = format_duration(event.period)
-                lines = "a line for each change shows predicted" if event.predicted else "each line shows measured"
-                lines = f"a line about every {format_duration(round(self._pause))} shows" if self._pause else lines
-                self._say(one_line(f"{event.target}, a tick every {period}; {lines}/asked"), "bold")
+                lines = "a line for each change" if event.predicted else "each line"
+                lines = f"a line about every {format_duration(round(self._pause))}" if self._pause else lines
+                shown = "predicted" if event.predicted else "measured"
+                self._say(one_line(f"{event.target}, a tick every {period}; {lines} shows {shown}/asked"), "bold")
             case TickSent() if event.levels:
                 self._resources[event.round] = len(event.levels)
             case LoadJudged():
@@ -100,9 +101,8 @@ class Narrator:
                 state = "is broken" if event.broken else "has caught up"
                 self._say(self._stamped(event, f"the watch on {event.watch} {state}"), "yellow")
             case ReplicaChanged() if event.change not in _ROUTINE_CHANGES:
-                self._say(
-                    self._stamped(event, f"{event.replica} {event.change.replace('_', ' ')} {event.detail}"), "cyan"
-                )
+                change = f"{event.replica} {event.change.replace('_', ' ')} {event.detail}"
+                self._say(self._stamped(event, change.rstrip()), "cyan")
             case Notice():
                 prefix = "warning: " if event.warning else ""
                 self._say(self._stamped(event, prefix + event.message), "yellow" if event.warning else "")
