@@ -1,7 +1,7 @@
 """A VPA, and a workload that is a custom resource.
 
-No package carries VPA's controllers. Its resource is defined minimally and the test plays their part: it writes the
-status, resizes and evicts. The API server, the kubelet's resize and the OOM kill are real.
+This VPA test needs none of its controllers. Its resource is defined minimally and the test plays their part: it writes
+the status, resizes and evicts. The API server, the kubelet's resize and the OOM kill are real.
 """
 
 import json
@@ -34,6 +34,16 @@ def define(cluster, group, kind, **version):
         }
     )
     cluster.kubectl("wait", "--for=condition=Established", f"crd/{name}")
+
+
+@pytest.mark.alone
+def test_doctor_names_each_missing_part_of_the_vpa(cluster):
+    scenario = cluster.write({"workload": {"replicas": 2}, "vpa": {}, "steps": [{"cpu": "50m", "for": "1s"}]})
+    define(cluster, "autoscaling.k8s.io", "VerticalPodAutoscaler")
+    done = cluster.cli("doctor", scenario, f"--kube-context={cluster.context}", f"--image={cluster.image}")
+    assert done.returncode == 2
+    for part in ("recommender", "updater", "admission controller"):
+        assert f"the VPA's {part} is not running" in done.stdout + done.stderr
 
 
 def test_recommendation_resize_replacement_and_oom_kill_are_told_apart(cluster):

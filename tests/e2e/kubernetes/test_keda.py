@@ -1,0 +1,95 @@
+"""Runs under real KEDA."""
+
+import json
+
+import pytest
+
+from .cluster import eventually
+
+pytestmark = pytest.mark.usefixtures("with_keda")
+
+AT_ONCE = {"horizontalPodAutoscalerConfig": {"behavior": {"scaleDown": {"stabilizationWindowSeconds": 0}}}}
+QUEUE = {
+    "type": "rabbitmq",
+    "metadata": {"mode": "QueueLength", "value": "10", "activationValue": "5", "hostFromEnv": "THEIR_BROKER"},
+    "authenticationRef": {"name": "their-secret"},
+}
+KEDA = {"pollingInterval": 2, "cooldownPeriod": 8, "maxReplicaCount": 4, "triggers": [QUEUE]}
+TARGET = {"scaleTargetRef": {"name": "consumer"}}
+
+
+def step(value, **expect):
+    return {"external": {"rabbitmq": value}, "expect": expect}
+
+
+def scaled_object(namespace, spec):
+    metadata = {"name": "theirs", "namespace": namespace}
+    return {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": metadata, "spec": TARGET | spec}
+
+
+def test_from_zero_and_back_in_one_namespace_as_predicted(cluster):
+    namespace, before = cluster.new_namespace(), cluster.get("apiservice", "v1beta1.external.metrics.k8s.io")
+    cluster.become_editor(namespace)
+    steps = [step(3, replicas=0, hold="8s"), step(25, path=[0, 1, 3], within="2m"), step(0, replicas=0, within="1m")]
+    scenario = {"workload": {"replicas": 0}, "keda": KEDA, "steps": steps}
+    assert "scaledobjects" in cluster.run(scenario, "k8s", "-n", namespace).finish(2).output
+
+    cluster.kubectl("create", "role", "keda", "--verb=*", "--resource=scaledobjects", "-n", namespace)
+    cluster.kubectl("create", "rolebinding", "keda", "--role=keda", f"--serviceaccount={namespace}:ci", "-n", namespace)
+    run = cluster.run(scenario, "k8s", "-n", namespace).finish(0)
+    assert run.counts == cluster.plan(scenario).counts == [0, 1, 3, 0]
+    assert "THEIR_BROKER" not in run.record.read_text()
+    assert cluster.get("apiservice", "v1beta1.external.metrics.k8s.io")["spec"] == before["spec"]
+    left = "deployments,pods,services,scaledobjects,hpa"
+    eventually(lambda: not cluster.kubectl("get", left, "-n", namespace, "-o", "name"), "an empty namespace", 30)
+
+
+def test_a_failing_or_absent_value_falls_back_and_recovers(cluster):
+    keda = KEDA | {"minReplicaCount": 1, "fallback": {"failureThreshold": 3, "replicas": 2}, "advanced": AT_ONCE}
+    values = {"failing": 2, 8: 1, "absent": 2, 25: 3}
+    scenario = {"keda": keda, "steps": [step(value, replicas=count, within="2m") for value, count in values.items()]}
+    run = cluster.run(scenario).finish(0)
+    assert run.counts == cluster.plan(scenario).counts == [1, 2, 1, 2, 3]
+    assert [each.holds for each in run.events("condition_changed") if each.condition == "Fallback"].count(True) == 2
+
+
+def test_a_workload_that_keda_does_not_wake_fails_with_the_reason(cluster):
+    scenario = {"workload": {"replicas": 0}, "keda": KEDA, "steps": [step(4, replicas=1, within="15s")]}
+    assert "no trigger is active (rabbitmq is 4, and active above 5)" in cluster.run(scenario).finish(1).output
+
+
+def test_a_count_that_is_set_by_hand_is_not_kedas(cluster):
+    keda = KEDA | {"cooldownPeriod": 600}
+    run = cluster.run({"keda": keda, "steps": [step(8, replicas=1, hold="6s"), step(8, replicas=0, within="1m")]})
+    run.wait_for_step(1)
+    cluster.kubectl("scale", "deployment/consumer", "--replicas=0", "-n", run.namespace)
+    assert run.finish(3).events("run_ended")[0].cause == "scaled_by_other"
+
+
+def test_an_existing_workload_that_keda_scales_is_a_target(cluster):
+    namespace = cluster.deploy({"workload": {"requests": {"cpu": "100m"}}}, "--no-job")
+    cpu = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "50"}}
+    cluster.apply(
+        scaled_object(namespace, {"minReplicaCount": 1, "maxReplicaCount": 2, "triggers": [cpu], "advanced": AT_ONCE})
+    )
+    eventually(lambda: cluster.get("hpa", "keda-hpa-theirs", "-n", namespace), "KEDA's HPA")
+    steps = [{"cpu": "90m", "expect": {"replicas": 2, "within": "3m"}}, {"expect": {"replicas": 0, "within": "1m"}}]
+    run = cluster.run({"steps": steps}, f"k8s://{namespace}/Deployment/consumer")
+    run.wait_for_step(1)
+    cluster.kubectl("annotate", "scaledobject/theirs", "autoscaling.keda.sh/paused-replicas=0", "-n", namespace)
+    run.process.wait(120)
+    assert run.events("step_ended")[0].result == "passed", run.output
+    assert [each.by for each in run.events("scale_changed") if each.by] == []
+    assert run.counts == [1, 2, 0]
+
+
+def test_the_job_drives_the_triggers_from_inside(cluster):
+    namespace = cluster.deploy(
+        {"workload": {"replicas": 0}, "keda": KEDA, "steps": [step(15, replicas=2, within="2m")]}
+    )
+    ended = eventually(
+        lambda: cluster.get("jobs", "-n", namespace)["items"][0]["status"].get("conditions"), "the Job", 240
+    )
+    log = cluster.kubectl("logs", "job/resource-consumer-driver", "-n", namespace)
+    assert "Failed" not in json.dumps(ended), log
+    assert "PASSED" in log
