@@ -26,6 +26,7 @@ def modelled_timing(seeds=50):
     figures = defaultdict(list)
     for seed in range(seeds):
         times = SampleTimes(seed, sync_period=15, resolution=15, pod_start=5)
+        times.delay = 0  # the recorder's reads are not the controller's
         scrapes = [times.first_scrape + 15 * number + 0.001 for number in range(20)]
         for schedule in range(SCHEDULES):
             for now in scrapes:

@@ -16,6 +16,7 @@ from .._core.units import TIME_ROUNDING
 SCHEDULES = 8
 _SCRAPES = 61
 _STOCK_HOUSEKEEPING = 10.0
+_LONGEST_DELAY = 0.4  # from a scrape until the controller gets its samples, as a share of the resolution
 _LEAST_FIRST_WINDOW = 10.0  # metrics-server's own
 
 
@@ -25,16 +26,18 @@ class SampleTimes:
         # Any phase, but a new HPA's first sync comes a whole period after its creation, and on a busy node later.
         self.first_sync, self.first_scrape = phases.uniform(0.15, 1.15) * sync_period, phases.random() * resolution
         self._seed, self._resolution = seed, resolution
+        # Real decisions came 3 s later on average than the readings alone explain, at a resolution of 15 s.
+        self.delay = phases.random() * _LONGEST_DELAY * resolution
         # A cluster that scrapes more often than a stock one is taken to read more often too.
         self._housekeeping = min(_STOCK_HOUSEKEEPING, resolution * 2 / 3)
-        self.reach = 2 * resolution + 4 * self._housekeeping  # no sample that is served begins longer ago
+        self.reach = 2 * resolution + 4 * self._housekeeping + self.delay  # no sample that is served begins longer ago
         self.container_start = min(1.0, pod_start)  # after the pod's creation
         # A container is read as it starts. Its own schedule begins there, so its next reading is no sooner than this.
         self.second_reading = self.container_start + self._housekeeping
 
     def window(self, schedule: int, now: float) -> tuple[float, float]:
         """Of the sample that is served at `now`."""
-        scrape = int((now - self.first_scrape) // self._resolution)
+        scrape = int((now - self.delay - self.first_scrape) // self._resolution)
         start, end = _ages(self._seed, schedule, self._resolution, self._housekeeping)[scrape % _SCRAPES]
         time = self.first_scrape + scrape * self._resolution
         return time - start, time - end
@@ -44,7 +47,7 @@ class SampleTimes:
         resolution, started = self._resolution, created_at + self.container_start
         ages = _ages(self._seed, schedule, resolution, self._housekeeping)
         second = self._second_reading_of(schedule, created_at)
-        scrape, end = int((now - self.first_scrape) // resolution), None
+        scrape, end = int((now - self.delay - self.first_scrape) // resolution), None
         while (time := self.first_scrape + scrape * resolution) > started:
             reading = time if time < second else max(second, time - ages[scrape % _SCRAPES][1])
             if end is None:
@@ -66,7 +69,7 @@ class SampleTimes:
 
     def windows(self, now: float) -> tuple[float, float, list[tuple[float, float]]]:
         """For all schedules at once: the last scrape's time, the greatest age then, and each window's two ages."""
-        scrape = int((now - self.first_scrape) // self._resolution)
+        scrape = int((now - self.delay - self.first_scrape) // self._resolution)
         oldest, ages = self._by_scrape[scrape % _SCRAPES]
         return self.first_scrape + scrape * self._resolution, oldest, ages
 
