@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .._core.events import AutoscalerRead, Event, OtherLoadSeen, Result, ScaleChanged, StepEnded, WatchChanged
 from .._core.load import CPU, MEMORY, label
-from .._core.scores import ScoreKeeper
+from .._core.scores import ScoreKeeper, Scores
 from .._core.units import format_amount, format_duration
 from .._scenario.scenario import Scenario
 from .expectation_check import scaled_by_other
@@ -55,6 +55,9 @@ class BudgetCheck:
                 self._unwatched += event.t - self._broken_since.pop(event.watch, event.t)
             case StepEnded():
                 self._end = event.end
+
+    def scores(self) -> Scores:
+        return self._keeper.scores()
 
     def _note_blindness(self, resource: str, since: float, until: float) -> None:
         if until - since > self._patience or resource not in self._read:

@@ -48,6 +48,8 @@ class Prediction(RecordedRun):
                 runner = simulator.run(steps)
             if self.signal:
                 raise Interrupted
+            if spread := repeats.describe_overload():
+                emit(Notice(t=simulator.now, message=spread))
             if doubt := repeats.assess_budget():
                 emit(Notice(t=simulator.now, message=doubt, warning=True))
             self.pass_chance = round(repeats.pass_chance or 0.0, 4)

@@ -83,6 +83,13 @@ def check_budget(scenario: Scenario, pod: PodTemplate | None) -> Iterator[str]:
     if scenario.budget.bounds_overload and not any(resource in each.capacity for resource, each in driven.items()):
         loads = " or ".join(map(label, driven)) or "any load"
         yield f"the budget bounds overload, and nothing says how much {loads} a pod can serve: set workload.capacity"
+    given = scenario.workload.capacity.levels if scenario.workload.capacity else {}
+    for resource in sorted(given.keys() - {CPU, MEMORY, *driven}) if driven else ():
+        loads = ", ".join(f"{label(key)} under `{_section(key)}`" for key in driven if key not in (CPU, MEMORY))
+        yield (
+            f"workload.capacity has {label(resource)} under `{_section(resource)}`, and no step drives that: "
+            f"{f'write {loads}' if loads else 'drop it'}"
+        )
     for resource in (CPU, MEMORY):
         known = any(each.requests.get(resource) and resource in {*driven, *each.baseline} for each in pods.values())
         if f"{resource}_slack" in bounds and not known:
@@ -102,8 +109,11 @@ def check_metric_names(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
     undriven = {re.sub("[-_.]", "", label(resource)).lower(): resource for resource in read - driven}
     for resource in driven - read:
         if meant := undriven.get(re.sub("[-_.]", "", label(resource)).lower()):
-            key = "external" if meant.startswith(EXTERNAL) else "metrics"
-            yield f"no HPA metric reads {label(resource)}: did you mean {label(meant)}, under `{key}`?"
+            yield f"no HPA metric reads {label(resource)}: did you mean {label(meant)}, under `{_section(meant)}`?"
+
+
+def _section(resource: str) -> str:
+    return "external" if resource.startswith(EXTERNAL) else "metrics"
 
 
 def _no_such_container(who: str, name: str, pod: PodTemplate) -> str:

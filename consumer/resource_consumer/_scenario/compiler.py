@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, label
-from .._core.settings import DEFAULT_PERIOD
 from .._core.units import format_amount, format_duration
 from .._errors import ConfigError
 from .._parsing.documents import Document, Location
-from .between_ticks import lost_between_ticks
 from .load_schema import Change
 from .replays import Replay, Replays
 from .schema import ABSENT, FAILING, ScenarioFile, ScenarioStep
@@ -24,7 +22,7 @@ def compile_steps(scenario: ScenarioFile, document: Document, replicas: int | No
     if (total := _count(scenario.steps)) > MAX_STEPS:
         document.complain(("steps",), f"unrolls to {total} steps, above the limit of {MAX_STEPS}: repeat less")
         document.raise_problems()
-    compiler = _Compiler(document, replicas, replays, scenario.period or DEFAULT_PERIOD)
+    compiler = _Compiler(document, replicas, replays)
     steps = [compiler.compile(*unrolled) for unrolled in _unroll(scenario.steps, ("steps",), "")]
     document.raise_problems()
     return steps
@@ -44,8 +42,8 @@ def _unroll(steps: Sequence[ScenarioStep], at: Location, prefix: str) -> Iterato
 
 
 class _Compiler:
-    def __init__(self, document: Document, replicas: int | None, replays: Replays, period: float) -> None:
-        self._document, self._replays, self._period = document, replays, period
+    def __init__(self, document: Document, replicas: int | None, replays: Replays) -> None:
+        self._document, self._replays = document, replays
         self._held: dict[str, Level] = {}
         self._failing: frozenset[str] = frozenset()
         self._per_replica = False
@@ -104,10 +102,7 @@ class _Compiler:
             step.kill or 0,
             bool(replays),
             [remark for replay in replays.values() for remark in _remarks(replay, duration)],
-            [
-                *(warning for replay in replays.values() for warning in replay.warnings),
-                *lost_between_ticks(shapes, self._period),
-            ],
+            [warning for replay in replays.values() for warning in replay.warnings],
         )
 
     def _read_traces(self, loads: dict[str, Any], at: Location) -> Iterator[tuple[str, Replay]]:

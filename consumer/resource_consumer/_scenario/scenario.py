@@ -16,6 +16,7 @@ from .._errors import ConfigError
 from .._manifests.stand_in import StandIn
 from .._workload.schema import Workload
 from .._workload.template import PodTemplate
+from .between_ticks import lost_between_ticks
 from .budget import Budget
 from .schema import ClusterTimings
 from .shapes import ForReplicas, Level, Line
@@ -68,7 +69,9 @@ class Scenario:
         requests = {
             key: amount for (name, key), amount in (pod.requests_seen_by_hpa() if pod else {}).items() if not name
         }
-        capacity |= self.workload.capacity.levels if self.workload.capacity else {}
+        for key, given in self.workload.capacity.levels.items() if self.workload.capacity else ():
+            is_limited = pod and loaded and key in pod.limits_of(loaded) and key in capacity
+            capacity[key] = min(given, capacity[key]) if is_limited else given
         return PodDescribed(
             t=now, capacity=capacity, requests={**requests}, baseline={**pod.default.baseline} if pod else {}
         )
@@ -102,6 +105,7 @@ class Scenario:
                         f"a ramp over {format_duration(step.duration)} has only one tick at a period of "
                         f"{format_duration(period)}, so it stays at {first}: lengthen `for`, or shorten the period"
                     )
+            warnings += lost_between_ticks(step, period, is_last=step is self.steps[-1]) if period else ()
             # There, load that the pods cannot hold is what is being measured.
             allow = step.allow | {"saturation"} if step.replays_trace or self.budget.bounds_overload else step.allow
             resolved.append(replace(step, shapes=shapes, allow=allow, remarks=remarks, warnings=warnings))

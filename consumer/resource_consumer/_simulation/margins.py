@@ -41,7 +41,7 @@ class MarginSearch:
     ) -> None:
         assert scenario.hpa
         self._read_by_hpa = {metric.load for metric in scenario.hpa.metrics}
-        self._steps, self._settings = steps, settings
+        self._steps, self._settings, self._has_budget = steps, settings, bool(scenario.budget.bounds)
         self._simulator = Simulator(scenario, settings, seed, None, interrupted)
 
     def assess(self, ended: StepEnded) -> Iterator[StepAssessed]:
@@ -49,14 +49,16 @@ class MarginSearch:
         step, last = self._steps[ended.step], ended.step == len(self._steps) - 1
         before = self._simulator.fork()
         ending = perform(self._simulator, step, last=last)
+        counts = [count for time, count in self._simulator.counts if time >= ended.start]
+        pods = 1 if step.per_replica else max([before.state.desired, *counts])
         for resource, shape in step.shapes.items():
             # Where a trace happens to end says nothing.
             if resource in self._read_by_hpa and shape.peak and (step.expect or isinstance(shape, Line)):
                 lower, higher = (_margin(before, step, resource, sign, ending, last) for sign in (-1, 1))
-                yield self._describe_margin(ended, resource, highest(shape), lower, higher)
+                yield self._describe_margin(ended, resource, highest(shape), lower, higher, pods)
 
     def _describe_margin(
-        self, ended: StepEnded, resource: str, level: float, lower: float | None, higher: float | None
+        self, ended: StepEnded, resource: str, level: float, lower: float | None, higher: float | None, pods: int
     ) -> StepAssessed:
         def side(share: float, sign: int) -> str:
             amount = round(level * (1 + sign * share), None if resource == CPU else 3)
@@ -69,6 +71,9 @@ class MarginSearch:
         narrow = any(share is not None and share < tolerance for share in (lower, higher))
         if narrow:
             message += f", and a load that is {tolerance:.0%} off still counts as delivered"
+        elif narrow := resource == CPU and higher is not None and higher * level < pods:
+            message += ", and a real HPA rounds each pod's CPU up to the next 1m"
+        message += "; the budget is no part of that outcome" * self._has_budget
         return StepAssessed(
             t=ended.t, step=ended.step, message=message, warning=narrow, resource=resource, lower=lower, higher=higher
         )

@@ -32,6 +32,7 @@ class RunOutcome(NamedTuple):
     result: Result
     steps: Sequence[StepOutcome]
     keeps_budget: bool = True
+    overloaded: float | None = None  # known under a budget
 
 
 class Repeats:
@@ -51,7 +52,7 @@ class Repeats:
 
     @property
     def typical_seed(self) -> int:
-        """Of the commonest result, the commonest counts. Of those, the run in the middle by its reaction times."""
+        """Of the commonest result, the commonest counts. Of those, the middle run by overload and reaction times."""
         runs = self.runs
         for trait in (
             lambda run: run.result,
@@ -60,7 +61,7 @@ class Repeats:
             traits = [str(trait(run)) for run in runs]
             commonest = Counter(traits).most_common(1)
             runs = [run for run, own in zip(runs, traits, strict=True) if own == commonest[0][0]]
-        runs = sorted(runs, key=lambda run: sum(step.reached or 0 for step in run.steps))
+        runs = sorted(runs, key=lambda run: (run.overloaded or 0, sum(step.reached or 0 for step in run.steps)))
         return runs[len(runs) // 2].seed if runs else 0
 
     @property
@@ -88,6 +89,13 @@ class Repeats:
             soonest, latest = (format_duration(round(time, 1)) for time in (min(reached), max(reached)))
             yield f"over {len(outcomes)} seeded runs, the HPA decides after {soonest} to {latest}", False
 
+    def describe_overload(self) -> str:
+        seconds = sorted(run.overloaded for run in self.runs if run.overloaded is not None)
+        if len({*seconds}) < 2:
+            return ""
+        least, middle, most = (format_duration(round(seconds[index], 1)) for index in (0, len(seconds) // 2, -1))
+        return f"over {len(seconds)} seeded runs, it is overloaded for {least} to {most}, and typically for {middle}"
+
     def assess_budget(self) -> str:
         kept = sum(run.keeps_budget for run in self.runs)
         return f"the budget is kept in {_share(kept, len(self.runs))}" if 0 < kept < len(self.runs) else ""
@@ -106,7 +114,8 @@ def _outcome(seed: int, simulator: Simulator, runner: StepRunner) -> RunOutcome:
         steps.append(StepOutcome(ended.result, path, None if decided is None else decided - ended.start))
     results = [step.result for step in steps]
     budget = simulator.budget.verdict().result if simulator.budget and {*results} == {Result.PASSED} else Result.PASSED
-    return RunOutcome(seed, max([*results, budget], key=list(Result).index), steps, budget is Result.PASSED)
+    overloaded = simulator.budget.scores().overloaded_seconds if simulator.budget else None
+    return RunOutcome(seed, max([*results, budget], key=list(Result).index), steps, budget is Result.PASSED, overloaded)
 
 
 def _share(part: int, whole: int) -> str:

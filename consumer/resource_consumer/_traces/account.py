@@ -1,5 +1,6 @@
 """Saying what was read, so that a misreading by 2 or by 1000 shows."""
 
+import re
 from bisect import bisect_left, bisect_right
 from math import fsum
 
@@ -51,6 +52,14 @@ def warnings(trace: Trace, options: TraceOptions, resource: str, factor: float |
             f"it plays at {options.speed:g} times its speed, in {format_duration(trace.seconds / options.speed)}, "
             "but the autoscaler's windows and the pods' start do not: the result does not hold for the real traffic"
         )
+    if per := re.search(r"/(m|min|h|hr)$|^(r|o|w)pm$", trace.unit, re.IGNORECASE):
+        span = "an hour" if per[0].lower().startswith("/h") else "a minute"
+        found += [f"its cells are in {trace.unit}, and stay so: `unit` and `scale` apply to each 1 {span}"] * (
+            not options.peak
+        )
+    named = re.search(r"milli-?(cores?|cpu)|\b[KMG]i?B\b", " ".join(trace.series))
+    if named and options.unit in (CORES, BYTES) and not (trace.unit or options.scale):
+        found.append(f"its series' name says {named[0]}, and it is read as {options.unit}: check `unit`")
     if resource == CPU and factor and (peak := max(trace.values) * factor) > _UNLIKELY_MILLICORES:
         found.append(f"it reaches {peak / 1000:,.0f} cores: check `unit`")
     return [f"{trace.name}: {warning}" for warning in found]

@@ -89,3 +89,16 @@ def test_scores_within_the_budget_pass_only_with_evidence(events, result, cause)
     for event in (read(50), *events, StepEnded(t=300, step=1, name="", start=0, end=300, result="passed")):
         check(event)
     assert (check.verdict().result, check.verdict().cause) == (result, cause)
+
+
+@pytest.mark.parametrize("capacity", [{"metrics": {"qps": 5}}, {"external": {"QPS": 5}}])
+def test_a_capacity_that_matches_no_load_is_refused(capacity):
+    written = scenario({"cpu": "50m", "metrics": {"QPS": 500}, "for": "1m"}, budget={"overloaded": 0})
+    with pytest.raises(ConfigError, match="no step drives that: write QPS under `metrics`"):
+        plan_scenario(written | {"workload": written["workload"] | {"capacity": capacity}})
+
+
+def test_a_pod_serves_no_more_than_its_limit_whatever_its_capacity():
+    written = scenario({"cpu": "700m", "for": "2m"}, hpa={"maxReplicas": 1}, budget={"overloaded": 0})
+    result = plan_scenario(written | {"workload": written["workload"] | {"capacity": {"cpu": 5}}})
+    assert (result.exit_status, result.scores.overloaded_seconds) == (1, 120)

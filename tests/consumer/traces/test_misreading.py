@@ -79,6 +79,13 @@ def test_a_counter_becomes_a_rate_across_resets(read):
         assert "across 1 reset" in trace.remarks[0]
 
 
+def test_a_counter_that_is_queried_more_often_than_it_is_scraped_is_still_steady(read):
+    trace = read(table([120 * ((n + 2) // 4) for n in range(40)], "time,cpu_seconds_total"))
+    assert ({*trace.values}, "more often than it is scraped" in trace.warnings[0]) == ({0.5}, True)
+    bursts = read(table([0, 0, 60, 60, 60, 60, 60, 180, 240, 240, 240, 300, 300], "time,cpu_seconds_total"))
+    assert (max(bursts.values), bursts.warnings) == (2, [])
+
+
 def test_a_date_with_an_hour_is_not_a_second_since_1970(read):
     assert read("time,v\n2026030422,1\n2026030423,2\n2026030500,3\n").seconds == 3 * 3600
     assert read("time,v\n2026030423,1\n2026030424,2\n2026030425,3\n").seconds == 3

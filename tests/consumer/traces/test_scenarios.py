@@ -29,7 +29,7 @@ def load(tmp_path):
 
 
 def only_step(**step):
-    return read_scenario({"period": 1, "steps": [step]}).steps[0]
+    return read_scenario({"steps": [step]}).resolve(None, period=1)[0]
 
 
 def job_scenario(scenario):
@@ -173,3 +173,23 @@ def test_the_command_refuses_with_flags_and_keeps_names_from_the_terminal(capsys
     (tmp_path / "odd.csv").write_text(table([1, 2], "time,\x1b[2J[red]"))
     trace_command(tmp_path / "odd.csv")
     assert capsys.readouterr().out.startswith("odd.csv: \\x1b[2J[red]\n")
+
+
+def test_load_that_no_tick_sends_draws_a_warning(tmp_path):
+    assert "comes as the run ends" in only_step(cpu={"points": {"0s": 1, "20s": 1, "21s": 9}}).warnings[0]
+    (tmp_path / "fine.csv").write_text(
+        "time,v\n" + "".join(f"{n / 4},{8 if n % 4 else 1 + 8 * (n == 8)}\n" for n in range(80))
+    )
+    assert "the ticks meet only 2" in only_step(cpu={"trace": str(tmp_path / "fine.csv"), "unit": "cores"}).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "unit", "warning"),
+    [
+        (table(["600 req/m"] * 2), "2m", "each 1 a minute"),
+        (table([250, 300], "time,CPU (millicores)"), "cores", "says milli"),
+    ],
+)
+def test_a_unit_that_may_be_mistaken_draws_a_warning(tmp_path, content, unit, warning):
+    (tmp_path / "t.csv").write_text(content)
+    assert warning in only_step(cpu={"trace": str(tmp_path / "t.csv"), "unit": unit}).warnings[0]
