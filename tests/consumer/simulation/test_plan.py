@@ -204,7 +204,5 @@ def test_what_the_model_cannot_predict_is_refused_before_any_output(tmp_path, ca
 def test_a_margin_of_less_than_1m_a_pod_is_a_warning(plan):
     workload, metrics = {"replicas": 3, "requests": {"cpu": "20m"}}, [resource()]
     metrics[0]["resource"]["target"]["averageUtilization"] = 80
-    predicted = plan(
-        {"cpu": "14m", "expect": {"replicas": 1}}, workload=workload, metrics=metrics, hpa={"behavior": AT_ONCE}
-    )
+    predicted = plan({"cpu": "16m", "for": "3m"}, workload=workload, metrics=metrics, hpa={"behavior": AT_ONCE})
     assert "rounds each pod's CPU up" in predicted.events("step_assessed", warning=True)[0]["message"]
