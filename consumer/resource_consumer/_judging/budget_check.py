@@ -14,7 +14,7 @@ from .._core.events import (
     WatchChanged,
 )
 from .._core.load import CPU, EXTERNAL, MEMORY, label
-from .._core.scores import ScoreKeeper
+from .._core.scores import ScoreKeeper, Scores
 from .._core.units import format_amount, format_duration
 from .._scenario.scenario import Scenario
 from .expectation_check import scaled_by_other
@@ -69,6 +69,9 @@ class BudgetCheck:
                 self._unwatched += event.t - self._broken_since.pop(event.watch, event.t)
             case StepEnded():
                 self._end = event.end
+
+    def scores(self) -> Scores:
+        return self._keeper.scores()
 
     def _is_looked_at(self, resource: str) -> bool:
         """With no pod, there is only what KEDA polls."""
