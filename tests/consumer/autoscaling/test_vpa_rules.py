@@ -13,7 +13,7 @@ WANTED = {"app": {"cpu": Bounds(559, 587, 14675), "memory": Bounds(250 * MI, 250
 
 
 def vpa(policy=None, **update):
-    policies = {"containerPolicies": [{"containerName": "*", **policy}]} if policy else None
+    policies = {"containerPolicies": [{"containerName": "*", **policy}]} if policy else {}
     return VpaSpec.model_validate({"updatePolicy": update, "resourcePolicy": policies})
 
 

@@ -75,7 +75,7 @@ def test_with_requests_only_the_kills_go_on():
     kills = [
         plan({"memory": "600Mi", "allow": ["oom"], "for": span}, **limited).scores.oom_kills for span in ("3h", "6h")
     ]
-    assert kills[1] > 1.8 * kills[0] > 0
+    assert kills[1] - kills[0] == pytest.approx(2 * 36, abs=4)  # the longest back-off is five minutes
 
 
 def test_an_hpa_and_a_vpa_fight_over_cpu():
