@@ -28,6 +28,10 @@ class Case:
     times: list  # of the rounds, in seconds since the first
     pods: list
 
+    def time_of(self, number, pod):
+        """Equal weights would put the median exactly between two buckets, where the order of additions decides."""
+        return self.times[number] + 7 * pod
+
 
 def random_case(seed):
     rng = random.Random(seed)
@@ -104,8 +108,9 @@ def predict(case):
     """The recommendation after each checked round, what the updater's first round does, and a new pod's size."""
     templates = [PodTemplate.of({"containers": pod.containers}) for pod in case.pods]
     recommender, peaks, recommended = Recommender(case.spec, [each.name for each in templates[0].containers]), {}, []
-    for number, time in enumerate(case.times):
+    for number in range(ROUNDS):
         for index, pod in enumerate(case.pods):
+            time = case.time_of(number, index)
             for name, history in recommender.histories.items():
                 peak = peaks.get((index, name), Peak())
                 if used := pod.samples[number]:

@@ -123,7 +123,8 @@ def details(state: PlatformState, since: float) -> list[str]:
         starting = state.ready < state.desired and note.t >= since and note.reason in ("Pulling", "Unhealthy")
         if note.warning or starting or note.subject in ("keda", "vpa"):
             notes[note.reason] = note
-    lines = [f"the HPA read {read.text}" for read in state.readings.values()]
+    reader = "KEDA" if not state.desired and isinstance(state.autoscaler(), KedaHpa) else "the HPA"
+    lines = [f"{reader} read {read.text}" for read in state.readings.values()]
     return lines + [f"{note.subject}: {note.reason}: {note.message}" for note in notes.values()][-_NOTES_QUOTED:]
 
 

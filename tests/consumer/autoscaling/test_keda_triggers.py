@@ -7,6 +7,7 @@ import pytest
 
 from resource_consumer import ConfigError
 from resource_consumer._autoscaling.keda.cron import CronWindow
+from resource_consumer._platforms.kubernetes.keda.claims import OperatorClaims
 from resource_consumer._platforms.kubernetes.own_workload import OwnWorkload
 from resource_consumer._scenario.reader import read_scenario
 from tests.consumer.manifests.charts import STEPS, workload
@@ -105,3 +106,14 @@ def test_the_deployed_object_keeps_the_thresholds_and_none_of_the_secrets():
     assert [float(replaced["metadata"][key]) for key in ("targetValue", "activationTargetValue")] == [30, 4]
     assert metadata["annotations"].items() <= made["metadata"]["annotations"].items()
     assert "their" not in json.dumps(made)
+
+
+def test_a_step_to_zero_is_the_operators_only_once_the_cooldown_is_over():
+    claims = OperatorClaims(read(trigger("redis"), cooldownPeriod=60, pollingInterval=5).autoscalers.keda.spec)
+
+    def covered(reason, now):
+        claims.update({"status": {"conditions": [{"type": "Active", "reason": reason}]}}, now)
+        return [count for count in range(3) if claims.covers(count, now)]
+
+    reasons = [("ScalerActive", 0), ("ScalerCooldown", 5), ("ScalerNotActive", 20), ("ScalerNotActive", 60)]
+    assert [covered(*each) for each in reasons] == [[1], [], [], [0]]

@@ -1,6 +1,7 @@
 """Real server processes, scaled by the model."""
 
 import json
+from itertools import groupby
 
 import httpx
 import pytest
@@ -107,3 +108,14 @@ async def test_a_rollout_and_a_kill_replace_local_servers_and_their_own_usage_is
 async def test_replicas_that_are_not_the_runs_own_cannot_be_replaced():
     with real_server() as server, pytest.raises(ConfigError, match="replaces pods, which cannot be done"):
         await run_scenario({"steps": [{"kill": 1}]}, server.url)
+
+
+async def test_kedas_model_wakes_real_processes_and_puts_them_to_sleep(tmp_path):
+    keda = {"pollingInterval": 1, "cooldownPeriod": 0, "triggers": [{"type": "redis"}]}
+    steps = [
+        {"external": {"redis": value}, "expect": {"replicas": count, "within": "60s"}}
+        for value, count in ((8, 2), (0, 0))
+    ]
+    await run_scenario({**QUICK, "workload": {"replicas": 0}, "keda": keda, "steps": steps}, record=tmp_path / "record")
+    counts = [each["desired"] for each in recorded(tmp_path / "record", "scale_changed")]
+    assert [count for count, _ in groupby(counts)] == [0, 1, 2, 0]

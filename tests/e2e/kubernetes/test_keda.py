@@ -60,8 +60,8 @@ def test_a_workload_that_keda_does_not_wake_fails_with_the_reason(cluster):
 
 def test_a_count_that_is_set_by_hand_is_not_kedas(cluster):
     keda = KEDA | {"cooldownPeriod": 600}
-    run = cluster.run({"keda": keda, "steps": [step(8, replicas=1, hold="6s"), step(8, replicas=0, within="1m")]})
-    run.wait_for_step(1)
+    run = cluster.run({"keda": keda, "steps": [step(8, replicas=1, hold="6s"), step(0, replicas=0, within="1m")]})
+    run.wait_for("condition_changed", lambda event: (event.condition, event.holds) == ("Active", False) and event.t > 6)
     cluster.kubectl("scale", "deployment/consumer", "--replicas=0", "-n", run.namespace)
     assert run.finish(3).events("run_ended")[0].cause == "scaled_by_other"
 
@@ -69,18 +69,13 @@ def test_a_count_that_is_set_by_hand_is_not_kedas(cluster):
 def test_an_existing_workload_that_keda_scales_is_a_target(cluster):
     namespace = cluster.deploy({"workload": {"requests": {"cpu": "100m"}}}, "--no-job")
     cpu = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "50"}}
-    cluster.apply(
-        scaled_object(namespace, {"minReplicaCount": 1, "maxReplicaCount": 2, "triggers": [cpu], "advanced": AT_ONCE})
-    )
+    never = {"start": "0 0 29 2 *", "end": "1 0 29 2 *", "timezone": "UTC", "desiredReplicas": "1"}
+    spec = {"pollingInterval": 2, "initialCooldownPeriod": 75, "maxReplicaCount": 2}
+    cluster.apply(scaled_object(namespace, spec | {"triggers": [cpu, {"type": "cron", "metadata": never}]}))
     eventually(lambda: cluster.get("hpa", "keda-hpa-theirs", "-n", namespace), "KEDA's HPA")
-    steps = [{"cpu": "90m", "expect": {"replicas": 2, "within": "3m"}}, {"expect": {"replicas": 0, "within": "1m"}}]
-    run = cluster.run({"steps": steps}, f"k8s://{namespace}/Deployment/consumer")
-    run.wait_for_step(1)
-    cluster.kubectl("annotate", "scaledobject/theirs", "autoscaling.keda.sh/paused-replicas=0", "-n", namespace)
-    run.process.wait(120)
-    assert run.events("step_ended")[0].result == "passed", run.output
-    assert [each.by for each in run.events("scale_changed") if each.by] == []
-    assert run.counts == [1, 2, 0]
+    steps = [{"cpu": "90m", "expect": {"replicas": 2}}, {"cpu": 0, "expect": {"replicas": 0, "within": "2m"}}]
+    run = cluster.run({"steps": steps}, f"k8s://{namespace}/Deployment/consumer").finish(0)
+    assert (run.counts[:2], run.counts[-1]) == ([1, 2], 0)
 
 
 def test_the_job_drives_the_triggers_from_inside(cluster):

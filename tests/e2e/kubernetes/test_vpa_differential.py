@@ -29,6 +29,7 @@ CASES = int(os.environ.get("DIFFERENTIAL_CASES", 15))
 INTERVAL = parse_duration(os.environ.get("TESTBED_VPA_INTERVAL", "5s"))
 FIRST_SAMPLE = int(time.time()) - 6 * 86400
 AT_ONCE = 10
+NO_KUBELET = "no-kubelet"
 
 
 def stamp(seconds):
@@ -42,13 +43,16 @@ class Recording:
         self._pods, self.name = f"/api/v1/namespaces/{namespace}/pods", f"case-{case.seed}"
 
     def _pod(self, index, suffix):
-        spec = restricted_pod(self.case.pods[index].containers, schedulerName="nobody")
+        spec = restricted_pod(self.case.pods[index].containers, schedulerName="nobody", terminationGracePeriodSeconds=0)
         return make("v1", "Pod", named(self.case, self._namespace, suffix), spec=spec)
 
     async def create(self):
         metadata = named(self.case, self._namespace)
         for index in range(len(self.case.pods)):
-            await self._api.create(self._pod(index, f"-{index}"))
+            pod = self._pod(index, f"-{index}")
+            # The updater sees only pods that have a node.
+            pod["spec"] |= {"nodeName": NO_KUBELET, "tolerations": [{"operator": "Exists"}]}
+            await self._api.create(pod)
             await self._write_status(index, None)
         template = {"metadata": {"labels": metadata["labels"]}, "spec": self._pod(0, "")["spec"]}
         spec = {"replicas": len(self.case.pods), "selector": {"matchLabels": metadata["labels"]}, "template": template}
@@ -71,8 +75,9 @@ class Recording:
 
     async def samples(self, number):
         """The recommender takes in a kill after the samples of the same round."""
-        items, now = [], FIRST_SAMPLE + self.case.times[number]
+        items = []
         for index, pod in enumerate(self.case.pods):
+            now = FIRST_SAMPLE + self.case.time_of(number, index)
             if pod.kill and pod.kill[0] == number:
                 await self._write_status(index, now)
             if used := pod.samples[number]:
@@ -118,6 +123,9 @@ class Recording:
 @pytest.mark.usefixtures("with_vpa")
 async def test_the_model_recommends_and_updates_as_the_real_vpa_does(cluster):
     namespace, recordings, served, all_served = cluster.new_namespace(), {}, None, anyio.Event()
+
+    cluster.callback(cluster.kubectl, "delete", "node", NO_KUBELET)
+    cluster.apply(make("v1", "Node", {"name": NO_KUBELET}, spec={"unschedulable": True}))
 
     async def give_samples(_request):
         nonlocal served

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import anyio
 from anyio.abc import TaskGroup
 
-from ..._autoscaling.keda.scaled_object import ScaledObject
 from ..._kube.api import Object
 from ..._kube.reference import Kind
+from .keda.claims import OperatorClaims
 
 _UNNAMED = "someone"
 _CLAIM_PATIENCE = 3.0  # an HPA writes its status straight after the count
@@ -16,13 +16,13 @@ _CLAIM_PATIENCE = 3.0  # an HPA writes its status straight after the count
 class CountReader:
     """Tells each count with its writer, if that was not the autoscaler.
 
-    The API server stops recording the writer once a workload is scaled to zero. A change then waits for the HPA's
-    status to claim it.
+    The API server stops recording the writer once a workload is scaled to zero. A change then waits for the status
+    of the HPA, or of KEDA, to claim it.
     """
 
     def __init__(self, kind: Kind, tasks: TaskGroup, tell: Callable[[int, str], None]) -> None:
         self._kind, self._tasks, self._tell = kind, tasks, tell
-        self.keda: ScaledObject | None = None
+        self.keda: OperatorClaims | None = None
         self._hpa: Object = {}
         self._count = 0
         self._operator: set[str] = set()  # the names under which KEDA's writes
@@ -55,12 +55,13 @@ class CountReader:
 
     def on_scaled_object(self, item: Object) -> None:
         self._operator |= {"keda", *_status_writers(item)}
+        if self.keda:
+            self.keda.update(item, anyio.current_time())
+            if self._is_an_operators_count(self._count):
+                self._settle("")
 
     def _is_an_operators_count(self, count: int) -> bool:
-        if not self.keda:
-            return _is_kedas(self._hpa)
-        spec = self.keda.spec
-        return count in ((spec.paused_count,) if spec.is_paused else (spec.idle_count, spec.least_active_count))
+        return self.keda.covers(count, anyio.current_time()) if self.keda else _is_kedas(self._hpa)
 
     async def _await_claim(self, scope: anyio.CancelScope) -> None:
         with scope:

@@ -19,6 +19,7 @@ from ..._runtime.tasks import gather
 from ..._workload.template import PodTemplate
 from .authorship import CountReader
 from .autoscalers import HpaReader, VpaReader, event_reader, with_hpa
+from .keda.claims import OperatorClaims
 from .keda.reader import KedaReader
 from .pods import Pods
 from .preflight import Preflight
@@ -63,7 +64,8 @@ class WorkloadObserver:
         vpa_reader = VpaReader(stream, found.pod.default.name if found.pod else "")
         autoscaler_names: set[str] = set()
         self._counts = CountReader(found.kind, tasks, pods.set_desired)
-        self._counts.keda, vpa = self.autoscalers.keda, self.autoscalers.vpa
+        keda, vpa = self.autoscalers.keda, self.autoscalers.vpa
+        self._counts.keda = OperatorClaims(keda.spec) if keda else None
         if vpa and vpa.updates_pods:
             pods.is_due_for_update = vpa_reader.would_change
         self.replacer = PodReplacer(self._api, stream, tasks, reference, found.kind, pods)
