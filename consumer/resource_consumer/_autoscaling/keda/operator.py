@@ -49,6 +49,8 @@ class Operator:
             load = trigger.load
             value = self._cache[load] if load in self._cache else self._fetch(trigger, now, levels, failing)
             values[load] = self._or_fallback(trigger, value, count, ready) if self._spec.fallback else value
+            if values[load] is None:
+                self._cache = {}  # an error rebuilds the scalers, and until the next poll nothing is cached
         return values
 
     def poll(self, now: float, count: int, ready: int, levels: Mapping[str, float], failing: Collection[str]) -> Poll:
