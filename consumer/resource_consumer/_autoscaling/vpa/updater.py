@@ -37,6 +37,7 @@ def choose_updates(spec: VpaSpec, wanted: Recommendation, groups: Sequence[PodGr
         return []
     running, tolerance, updates = sum(group.pods for group in groups if not group.pending), desired // 2, []
     spare = max(running - (desired - tolerance), running == desired and not tolerance)
+    spare = running if spec.mode == "InPlace" else spare  # the real one resizes them all in one round
     for _, index in sorted(ranked, key=lambda each: each[0], reverse=True):
         group, size = groups[index], None
         if spec.mode.startswith("InPlace"):
