@@ -14,10 +14,17 @@ from pathlib import Path
 from ._figure import Figure, SkipError
 from .driver_week import MINUTES, TURNS, in_process, scenario, write_trace
 
+# The values of its own eight-day example.
 VASIM_SETTINGS = {
     "algo_specific_config": {"addend": 2},
     "general_config": {"window": 20, "lag": 10, "max_cpu_limit": 25, "min_cpu_limit": 2.0, "granularity": 1},
-    "prediction_config": {},
+    "prediction_config": {
+        "waiting_before_predict": 1440,
+        "frequency_minutes": 1,
+        "minutes_to_predict": 10,
+        "forecasting_models": "naive",
+        "total_predictive_window": 30,
+    },
 }
 # Its imports and its chart are not timed.
 VASIM = """

@@ -29,13 +29,13 @@ class Local(Platform):
     def __init__(self, count: int = 1, server_arguments: Sequence[str] = (), startup: Sequence[str] = ()) -> None:
         """`startup` are further arguments for all but the first `count` servers."""
         super().__init__()
-        if not 1 <= count <= MAX_REPLICAS:
+        if count > MAX_REPLICAS:
             raise ConfigError(f"cannot start {count} local servers: ask for 1 to {MAX_REPLICAS}")
         self._count = count
         self._server_arguments, self._startup = server_arguments, startup
         self._processes: dict[str, Process] = {}
         self._started = 0
-        self.description = f"{count} local server{'s' if count > 1 else ''}"
+        self.description = f"{count} local server{'s' * (count != 1)}"
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:

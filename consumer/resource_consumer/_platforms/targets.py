@@ -12,7 +12,7 @@ from .._scenario.scenario import Scenario
 from .addresses import Addresses
 from .base import Platform
 from .dns import Dns
-from .local import Local
+from .local import MAX_REPLICAS, Local
 from .options import TargetOptions
 from .scaled import Scaled
 
@@ -53,6 +53,8 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
         platform.caveats = [*platform.caveats, message]
         return platform
     if target is None:
+        if not (workload.replicas or scenario.autoscalers.keda or (scenario.hpa and not scenario.hpa.min_replicas)):
+            raise ConfigError(f"cannot start 0 local servers, since nothing would add one: ask for 1 to {MAX_REPLICAS}")
         limits = scenario.pod.limits_of(scenario.pod.default)
         arguments = [f"--{resource}-limit={limit}" for resource, limit in limits.items()]
         local = Local(

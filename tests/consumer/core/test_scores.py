@@ -33,7 +33,7 @@ def test_demand_of_2_4_4_2_on_a_supply_of_2_2_4_4():
         "changes": 1,
         "reversals": 0,
         "cpu_slack": pytest.approx(1 / 6, abs=1e-6),
-        "memory_slack": None,
+        **dict.fromkeys(["memory_slack", "evictions", "resizes", "oom_kills"]),
         "under_provisioning_accuracy": 12.5,
         "over_provisioning_accuracy": 25,
         "under_provisioning_time_share": 25,

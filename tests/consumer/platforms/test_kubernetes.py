@@ -152,4 +152,4 @@ def test_a_vpas_first_upper_bound_is_readable():
     seen, bounds = [], {"target": {"cpu": "25m"}, "upperBound": {"cpu": "100G", "memory": "100T"}}
     status = {"recommendation": {"containerRecommendations": [{"containerName": "a", **bounds}]}}
     VpaReader(Stream(seen.append), "a").update(status)
-    assert seen[0].message == "a: cpu 25m (lower bound none; upper bound none yet)"
+    assert seen[0].message == "a: cpu 25m (lower bound cpu 0m; upper bound far above)"

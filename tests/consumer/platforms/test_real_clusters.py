@@ -67,8 +67,8 @@ async def test_a_dropped_tolerance_is_refused_and_the_servers_warning_is_passed_
     )
     api.on_warning = heard.append
     with pytest.raises(ConfigError, match=r"drops the HPA's behavior\.scaleUp\.tolerance"):
-        await OwnWorkload(scenario(behavior={"scaleUp": {"tolerance": "0.02"}}), "image", None).create_hpa(api)
-    assert heard == ['unknown field "tolerance", sorry']
+        await OwnWorkload(scenario(behavior={"scaleUp": {"tolerance": "0.02"}}), "image", None).try_autoscalers(api)
+    assert {*heard} == {'unknown field "tolerance", sorry'}
 
 
 @pytest.mark.parametrize(

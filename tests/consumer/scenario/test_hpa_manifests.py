@@ -144,7 +144,7 @@ def test_a_chart_that_is_unrendered_or_too_large_is_sent_to_helm(read):
     [
         ("", r"s.json:1: hpa: .*m.yaml has no HorizontalPodAutoscaler \(no Kubernetes object\)"),
         (HELM.partition("# Source: shop/templates/hpa")[0], r"\(Service, Deployment\).*enable autoscaling"),
-        (f"{V1}---\n{V1.replace('  name: ', '  name: b', 1)}", "has 2 HPAs"),
+        (f"{V1}---\n{V1.replace('  name: ', '  name: b', 1)}", "HPA bshop .* also scales"),
         (HELM.replace("---\n# Source: shop/templates/hpa", "#"), "or put `---` between objects"),
         (changed(HELM, "maxReplicas", "maxReplica"), "m.yaml:68: spec.maxReplica: unknown key: did you mean"),
         (changed(HELM, "maxReplicas: 6", "maxReplicas: {{ .Values.max }}"), "template, render it"),
