@@ -84,3 +84,9 @@ def test_half_of_the_pods_go_in_a_round_and_a_single_one_stays(update, pods, evi
 def test_a_pod_within_the_bounds_goes_only_when_old_or_killed(cpu, hours, killed_after, is_evicted):
     group = PodGroup(pod(cpu, "250Mi"), 2, hours * 3600, killed_after=killed_after)
     assert bool(choose_updates(vpa(), WANTED, [group], 2)) == is_evicted
+
+
+def test_a_boosts_numbers_reach_the_cluster_as_numbers():
+    boost = {"cpu": {"type": "Factor", "factor": "20", "durationSeconds": "65"}}
+    made = VpaSpec.model_validate({"startupBoost": boost}).manifest()["startupBoost"]
+    assert made == {"cpu": {"type": "Factor", "factor": 20, "durationSeconds": 65}}

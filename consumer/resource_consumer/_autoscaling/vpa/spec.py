@@ -1,9 +1,9 @@
 """A VerticalPodAutoscaler's spec, less targetRef."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ..._core.load import CPU, MEMORY
 from ..._parsing.validation import Count
@@ -19,7 +19,17 @@ def _not_false(value: object) -> object:
 
 _Resource: TypeAlias = Literal["cpu", "memory"]
 _Mode: TypeAlias = Literal["Off", "Initial", "Recreate", "InPlaceOrRecreate", "InPlace", "Auto"]
-_Boost: TypeAlias = Annotated[dict[str, Any], WithJsonSchema({"type": "object"})]
+
+
+class CpuBoost(Spec):
+    type: Literal["Factor", "Quantity"]
+    factor: Count | None = None
+    quantity: Quantity | None = None
+    duration_seconds: Count | None = None
+
+
+class StartupBoost(Spec):
+    cpu: CpuBoost | None = None
 
 
 class EvictionRequirement(Spec):
@@ -45,7 +55,7 @@ class ContainerPolicy(Spec):
     oom_min_bump_up: Quantity | None = None
     memory_aggregation_interval_seconds: Annotated[Count, Field(gt=0)] | None = None
     memory_aggregation_interval_count: Count | None = None
-    startup_boost: _Boost | None = None
+    startup_boost: StartupBoost | None = None
 
     @cached_property
     def resources(self) -> tuple[str, ...]:
@@ -85,7 +95,7 @@ class VpaSpec(AutoscalerSpec):
     update_policy: UpdatePolicy = Field(default_factory=UpdatePolicy)
     resource_policy: ResourcePolicy | None = None
     recommenders: list[RecommenderName] | None = None
-    startup_boost: _Boost | None = None
+    startup_boost: StartupBoost | None = None
 
     @property
     def mode(self) -> str:
