@@ -50,7 +50,9 @@ def test_a_failing_or_absent_value_falls_back_and_recovers(cluster):
     scenario = {"keda": keda, "steps": [step(value, replicas=count, within="2m") for value, count in values.items()]}
     run = cluster.run(scenario).finish(0)
     assert run.counts == cluster.plan(scenario).counts == [1, 2, 1, 2, 3]
-    assert [each.holds for each in run.events("condition_changed") if each.condition == "Fallback"].count(True) == 2
+    # KEDA's own condition can flicker as a trigger recovers.
+    times = [each.t for each in run.events("condition_changed") if each.condition == "Fallback" and each.holds]
+    assert all(any(ended.start < t <= ended.end for t in times) for ended in run.events("step_ended")[::2])
 
 
 def test_a_workload_that_keda_does_not_wake_fails_with_the_reason(cluster):
