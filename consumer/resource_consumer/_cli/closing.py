@@ -1,7 +1,8 @@
 """How `run`, `plan` and `report` end: with the summary, and with `--json` the result on standard output."""
 
+import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 
 from rich.console import Console
@@ -14,7 +15,7 @@ from .._simulation.simulator import Interrupted
 from .._views.live import print_summary
 from .._views.result import JsonResult, RunResult
 
-Results = list[JsonResult]
+Results = list[JsonResult | Mapping[str, object]]
 
 
 @contextmanager
@@ -28,7 +29,7 @@ def json_on_stdout(wanted: bool) -> Iterator[Results]:
     try:
         with redirect_stdout(sys.stderr):
             yield results
-        line = results[0].result().to_json()
+        line = results[0].result().to_json() if isinstance(results[0], JsonResult) else json.dumps(results[0])
     except Exception as error:
         verdict, status = Verdict.of(error), as_own_error(error).exit_status
         line = RunResult(result=verdict.result, exit_status=status, message=verdict.message).to_json()
@@ -41,9 +42,9 @@ def json_on_stdout(wanted: bool) -> Iterator[Results]:
 def run_and_summarise(run: RecordedRun, go: Callable[[], object], console: Console, results: Results) -> int:
     """Returns the exit status. The summary waits for the files, since a failed write changes the verdict."""
     summary = run.summary
-    results.append(JsonResult(summary))
+    results.append(result := JsonResult(summary))
     try:
-        with run.stream.listening(results[0], details=False):
+        with run.stream.listening(result, details=False):
             go()
     except (ResourceConsumerError, Interrupted):
         if not summary.ended:

@@ -39,7 +39,7 @@ InstallMetricsApi: TypeAlias = Annotated[
 Manifests: TypeAlias = Annotated[
     list[str] | None,
     typer.Option(
-        "--manifests", "-f", metavar="PATH", help="The workload and its HPA: a file, a folder or -. Repeatable."
+        "--manifests", "-f", metavar="PATH", help="The workload and its autoscaler: a file, a folder or -. Repeatable."
     ),
 ]
 WorkloadName: TypeAlias = Annotated[
@@ -156,13 +156,64 @@ def plan(
     junit: Junit = None,
     as_json: Json = False,
 ) -> None:
-    """Predict a scenario's run with a model of the HPA, in virtual time, and say how safe each outcome is."""
+    """Predict a scenario's run with a model of its autoscalers, in virtual time, and say how safe each outcome is."""
     from .._views.outputs import Outputs
     from .closing import json_on_stdout
     from .plan import predict
 
     with json_on_stdout(as_json) as results:
         status = predict(scenario, Outputs(record, report, junit), results, files, workload)
+    raise typer.Exit(status)
+
+
+@app.command()
+def compare(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SCENARIO MANIFESTS MANIFESTS...", help="Each MANIFESTS is a file, a folder, - or a run's record."
+        ),
+    ],
+    files: Annotated[
+        list[str] | None, typer.Option("--manifests", "-f", metavar="PATH", help="What all share. Repeatable.")
+    ] = None,
+    workload: WorkloadName = None,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Predict one scenario under several sets of manifests, side by side."""
+    from .closing import json_on_stdout
+    from .compare import compare_all
+
+    with json_on_stdout(as_json) as results:
+        results.append(compare_all(arguments, files or [], workload, report))
+
+
+@app.command()
+def tune(
+    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file.")],
+    files: Manifests = None,
+    workload: WorkloadName = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="F", help="Write your autoscaler with the new settings.")
+    ] = None,
+    pin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME[=V]", help="Keep a setting, or hold it to a value or to LOW..HIGH. Repeatable."),
+    ] = None,
+    proof: Annotated[
+        str | None, typer.Option(metavar="F", help="Write a 15-minute scenario that proves them on a cluster.")
+    ] = None,
+    proof_cpu: Annotated[str, typer.Option(metavar="Q", help="The most CPU that the proof may need.")] = "1000m",
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Find the cheapest settings of an HPA or a ScaledObject that keep the scenario's budget."""
+    from .closing import json_on_stdout
+    from .tune import Tuning
+
+    with json_on_stdout(as_json) as results:
+        status = Tuning(pin or [], output, proof, proof_cpu, report).run(scenario, files, workload, results)
     raise typer.Exit(status)
 
 

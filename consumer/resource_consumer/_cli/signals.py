@@ -6,12 +6,15 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
+from typing import Protocol
 
-from .._run.recorded_run import RecordedRun
+
+class Stoppable(Protocol):
+    signal: int  # the one that is ending it
 
 
 @contextmanager
-def ending_on_signals(run: RecordedRun, cancel: Callable[[], object] = bool) -> Iterator[None]:
+def ending_on_signals(run: Stoppable, cancel: Callable[[], object] = bool) -> Iterator[None]:
     """The handlers are Python's and not the event loop's, which would hear nothing during a long computation."""
 
     def handle(number: int, frame: FrameType | None) -> None:

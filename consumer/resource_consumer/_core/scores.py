@@ -76,29 +76,29 @@ class ScoreKeeper:
             return
         match event:
             case TickSent():
-                self._pass(event.t)
+                self.pass_time(event.t)
                 self._levels = event.levels
             case LoadForeseen():
-                self._pass(event.times[0])
+                self.pass_time(event.times[0])
                 self._score([*event.times, event.t], event.levels)
                 self._levels = {resource: levels[-1] for resource, levels in event.levels.items()}
             case ScaleChanged():
-                self._pass(event.t)
+                self.pass_time(event.t)
                 self._note_count(event.desired)
                 self._ready = event.ready
             case PodDescribed():
-                self._pass(event.t)
+                self.pass_time(event.t)
                 self._pod = event
             case ApplicationRead():
-                self._pass(event.t)
+                self.pass_time(event.t)
                 self._application = event.levels
             case ReplicaChanged() if self._levels is not None:
                 self._changed_pods[event.change] += 1
             case StepEnded():
                 self._has_steps = True
-                self._pass(event.end)
+                self.pass_time(event.end)
             case RunEnded():
-                self._pass(self._now if self._has_steps else event.t)
+                self.pass_time(self._now if self._has_steps else event.t)
                 self._ended = True
 
     def _note_count(self, desired: int) -> None:
@@ -110,7 +110,7 @@ class ScoreKeeper:
             self._direction, self._peak = direction, max(self._peak, desired)
         self._desired = desired
 
-    def _pass(self, now: float) -> None:
+    def pass_time(self, now: float) -> None:
         if now > self._now and self._levels is not None:
             own = self._application
             self._score([self._now, now], {key: [level + own.get(key, 0)] for key, level in self._levels.items()})

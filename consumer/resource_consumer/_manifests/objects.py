@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._autoscaling.hpa.spec import HpaSpec
 from .._autoscaling.keda.spec import ScaledObjectSpec
@@ -75,6 +75,15 @@ class KubeObject:
             (line, f"{text}, or put `---` between objects") for at, line, text in document.flaws if at == self.at
         ]
         document.raise_problems()
+
+
+class WrittenObject(NamedTuple):
+    """Where an object is in its file: in the document that has this `line`, and there `at` that place."""
+
+    source: str
+    content: bytes
+    line: int
+    at: Location
 
 
 def objects_in(documents: Iterable[Document]) -> list[KubeObject]:

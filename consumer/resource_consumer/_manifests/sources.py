@@ -26,13 +26,14 @@ class Sources:
     def __init__(self) -> None:
         self.files: list[Path] = []
         self.given_as: dict[str, int] = {}  # for each source, which of the paths led to it
+        self.contents: dict[str, bytes] = {}
         self._room = MANIFEST_LIMITS.bytes
 
     def documents(self, paths: Sequence[Path]) -> Iterator[Document]:
         # All are read before any is parsed, so that too much is refused at once.
         contents = [(n, *self._read(file)) for n, path in enumerate(paths) for file in self._files_of(path)]
         for number, source, content in contents:
-            self.given_as[source] = number
+            self.given_as[source], self.contents[source] = number, content
             yield from parse_manifests(source, content)
 
     def _read(self, file: Path) -> tuple[str, bytes]:

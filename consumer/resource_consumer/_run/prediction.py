@@ -16,8 +16,8 @@ _ENOUGH_RUNS = 10
 
 
 class Prediction(RecordedRun):
-    def run(self) -> None:
-        """Raises as a live run does."""
+    def run(self, seed: int | None = None) -> None:
+        """Raises as a live run does. With a `seed` it shows that run and not the typical one, and finds no margins."""
         scenario, settings, emit = self.scenario, self.settings, self.stream.emit
         refuse(check_predictable(scenario))
         steps = scenario.resolve(scenario.autoscaler, settings.period)
@@ -32,8 +32,8 @@ class Prediction(RecordedRun):
             if long or len(repeats.runs) < _ENOUGH_RUNS:
                 runs = f"{len(repeats.runs)} seeded runs" if len(repeats.runs) > 1 else "one seeded run"
                 self.stream.notice(f"this is a long scenario, so it gets {runs}{' and no margins' * long}")
-            seed = repeats.typical_seed
-            margins = None if long else MarginSearch(scenario, steps, settings, seed, lambda: self.signal)
+            has_margins, seed = seed is None and not long, repeats.typical_seed if seed is None else seed
+            margins = MarginSearch(scenario, steps, settings, seed, lambda: self.signal) if has_margins else None
 
             def assess(event: Event) -> None:
                 if isinstance(event, StepEnded) and event.result not in _CUT_SHORT:

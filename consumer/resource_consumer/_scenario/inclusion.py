@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 from .._autoscaling.autoscalers import Autoscalers
 from .._autoscaling.hpa.spec import HpaSpec
+from .._autoscaling.vpa.spec import VpaSpec
 from .._core.events import Notice
 from .._errors import ConfigError
-from .._manifests.objects import AUTOSCALERS, KubeObject, objects_in
+from .._manifests.objects import AUTOSCALERS, KubeObject, WrittenObject, objects_in
 from .._manifests.reduction import as_objects, describe, stand_in_for
 from .._manifests.selection import Selection, select
 from .._manifests.sources import STANDARD_INPUT, Sources
@@ -32,6 +33,7 @@ class Inclusion:
     def __init__(self, document: Document, folder: Path, name: str) -> None:
         self.remarks: list[Notice] = []
         self.files: list[Path] = []
+        self.written: WrittenObject | None = None
         self._document, self._folder, self._name = document, folder, name
         self._target: KubeObject | None = None
 
@@ -105,6 +107,11 @@ class Inclusion:
         selection = select(objects_in(chain(sources.documents(paths), inline)), kinds, name, origin, how_to_choose)
         if [*kinds] != [HpaSpec.KIND]:  # `hpa: PATH` has never gone by the reference's apiVersion
             selection.refuse_a_dead_reference()
+        first = selection.autoscalers[0]
+        if not self.written and first.kind != VpaSpec.KIND and (content := sources.contents.get(first.document.source)):
+            self.written = WrittenObject(
+                first.document.source, content, first.document.line((*first.at, "spec")), first.at
+            )
         self.files += sources.files
         self.remarks += selection.replacements(sources.given_as)
         return selection

@@ -52,6 +52,7 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         [*([] if isinstance(source, Mapping) else [Path(source)]), *inclusion.files, *dict.fromkeys(replays.files)],
         written.budget,
         written.started_at,
+        inclusion.written,
     )
 
 

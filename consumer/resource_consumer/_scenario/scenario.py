@@ -15,6 +15,7 @@ from .._core.events import Notice, PodDescribed
 from .._core.load import label
 from .._core.units import format_amount, format_duration
 from .._errors import ConfigError
+from .._manifests.objects import WrittenObject
 from .._manifests.stand_in import StandIn
 from .._workload.schema import Workload
 from .._workload.template import PodTemplate
@@ -40,6 +41,8 @@ class Scenario:
     files: Sequence[Path] = ()
     budget: Budget = field(default_factory=Budget)
     started_at: float | None = None  # seconds since 1970
+    written: WrittenObject | None = None  # the manifest of its HPA or ScaledObject
+    ready_at_once: bool = False  # a what-if: new pods have no start-up or probes to wait for
 
     @cached_property
     def pod(self) -> PodTemplate:

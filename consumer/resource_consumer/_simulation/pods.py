@@ -72,7 +72,7 @@ class Pods:
         self._next_death = math.inf
         self._observer, self._strategy, self._made = observer, scenario.workload.strategy, 0
         self._pod_start, self._startup = scenario.timings.pod_start, scenario.pod.default.startup_seconds
-        self._ready_after = max(self._pod_start, scenario.workload.ready_after)
+        self._ready_after = max(self._pod_start, 0.0 if scenario.ready_at_once else scenario.workload.ready_after)
         self._replacing: int | None = None  # the count at which a rollout or kill began
         self._told: tuple[int, int] | None = None
 

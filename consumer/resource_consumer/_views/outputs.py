@@ -1,7 +1,7 @@
 """The files that a run leaves: checked before any load is sent, and written however the run ends."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -37,7 +37,7 @@ class Outputs:
     @contextmanager
     def open(self, summary: Summary, inputs: Iterable[FilePath] = ()) -> Iterator[list[Listener]]:
         """Give the listeners that feed the files, `summary` first. No file of `inputs` will be overwritten."""
-        self._check({_identity(Path(path)): f"the input {path}" for path in inputs})
+        check_writable({"record": self.record, "report": self.report, "JUnit file": self.junit}, inputs)
         listeners: list[Listener] = [summary]
         writes: list[Callable[[], None]] = []
         with ExitStack() as files:
@@ -46,11 +46,11 @@ class Outputs:
 
                 report = HtmlReport(summary)
                 listeners.append(report)
-                writes.append(partial(_write, self.report, lambda: report.render().encode()))
+                writes.append(partial(write_file, self.report, lambda: report.render().encode()))
             if self.junit is not None:
                 from .junit import render_junit
 
-                writes.append(partial(_write, self.junit, lambda: render_junit(summary)))
+                writes.append(partial(write_file, self.junit, lambda: render_junit(summary)))
             if self.record is not None:
                 writer = files.enter_context(closing(RecordWriter(Path(self.record))))
                 listeners.append(partial(_record, writer, summary))
@@ -58,24 +58,26 @@ class Outputs:
             files.callback(_write_verdict, writes, summary)
             yield listeners
 
-    def _check(self, taken: dict[object, str]) -> None:
-        for role, name in (("record", self.record), ("report", self.report), ("JUnit file", self.junit)):
-            if name is None:
-                continue
-            path = Path(name)
-            if _identity(path) in taken:
-                raise ConfigError(f"the {role} {path} would overwrite {taken[_identity(path)]}: choose another name")
-            if path.suffix in (".yaml", ".yml") and path.exists():
-                raise ConfigError(f"the {role} {path} would overwrite a YAML file: choose another name")
-            taken[_identity(path)] = f"the {role}"
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                existed = path.exists()
-                path.open("ab").close()
-                if not existed:
-                    path.unlink()
-            except OSError as error:
-                raise ConfigError(f"cannot write the {role} {path} ({error.strerror}): choose another place") from None
+
+def check_writable(
+    outputs: Mapping[str, FilePath | None], inputs: Iterable[FilePath], yaml: Container[str] = ()
+) -> None:
+    """`outputs` are by their roles. Only those in `yaml` may take the place of a YAML file."""
+    taken = {_identity(Path(path)): f"the input {path}" for path in inputs}
+    for role, path in ((role, Path(name)) for role, name in outputs.items() if name is not None):
+        if _identity(path) in taken:
+            raise ConfigError(f"the {role} {path} would overwrite {taken[_identity(path)]}: choose another name")
+        if role not in yaml and path.suffix in (".yaml", ".yml") and path.exists():
+            raise ConfigError(f"the {role} {path} would overwrite a YAML file: choose another name")
+        taken[_identity(path)] = f"the {role}"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            existed = path.exists()
+            path.open("ab").close()
+            if not existed:
+                path.unlink()
+        except OSError as error:
+            raise ConfigError(f"cannot write the {role} {path} ({error.strerror}): choose another place") from None
 
 
 def _identity(path: Path) -> object:
@@ -111,7 +113,7 @@ def _write_verdict(writes: list[Callable[[], None]], summary: Summary) -> None:
         raise failure
 
 
-def _write(path: FilePath, render: Callable[[], bytes]) -> None:
+def write_file(path: FilePath, render: Callable[[], bytes]) -> None:
     try:
         Path(path).write_bytes(render())
     except OSError as error:

@@ -53,6 +53,14 @@ class RecordWriter:
             self._file.close()
 
 
+def is_record(path: Path) -> bool:
+    if not path.is_file():  # reading a pipe would empty it
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return f'"{RunStarted.kind}"'.encode() in file.readline(200)
+    return False
+
+
 def read_record(path: Path) -> Iterator[Event]:
     """Every event up to the last whole line. Kinds and fields that a later release added are passed over."""
     try:

@@ -36,7 +36,11 @@ class RunResult:
 
     def to_json(self) -> str:
         """The line that `--json` prints. An attribute that does not apply to this run is left out."""
-        return json.dumps({key: each for key, each in asdict(self).items() if each is not None or key == "exit_status"})
+        return json.dumps(json_fields(self))
+
+
+def json_fields(result: RunResult) -> dict[str, object]:
+    return {key: each for key, each in asdict(result).items() if each is not None or key == "exit_status"}
 
 
 class JsonResult:

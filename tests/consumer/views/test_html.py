@@ -24,7 +24,7 @@ from resource_consumer._scenario.shapes import Line
 from resource_consumer._scenario.steps import Step
 from resource_consumer._views.html import HtmlReport
 from resource_consumer._views.html.history import History
-from resource_consumer._views.html.report import _plotly_script
+from resource_consumer._views.html.page import plotly_script
 from resource_consumer._views.html.series import Range, Series
 from resource_consumer._views.record import RecordWriter, read_record
 from resource_consumer._views.summary import Summary
@@ -157,7 +157,7 @@ class Page(HTMLParser):
 
 @pytest.fixture(autouse=True)
 def _without_plotlys_script(monkeypatch):
-    monkeypatch.setattr("resource_consumer._views.html.report._plotly_script", lambda: "/* plotly */")
+    monkeypatch.setattr("resource_consumer._views.html.report.plotly_script", lambda: "/* plotly */")
 
 
 @pytest.fixture(scope="module")
@@ -326,7 +326,7 @@ def test_of_many_resources_those_that_failed_are_drawn():
 
 
 def test_the_script_is_the_one_that_plotly_itself_embeds():
-    assert _plotly_script() == get_plotlyjs()
+    assert plotly_script() == get_plotlyjs()
 
 
 def test_plotly_is_not_imported_before_the_report_is_rendered():

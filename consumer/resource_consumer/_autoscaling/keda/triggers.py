@@ -74,6 +74,7 @@ class Trigger:
     window: CronWindow | None = None
     in_window: int = 0
     lacks_partitions: bool = False
+    target_key: str = ""  # of its `metadata`
 
     def metric(self) -> dict[str, Any]:
         figure = "value" if self.metric_type == "Value" else "averageValue"
@@ -129,8 +130,8 @@ def outside_trigger(index: int, name: str, written: TriggerSpec, facts: TriggerF
     if partitions and activation and (even or activation >= partitions * target):
         raise ConfigError("its partitions hide from this test whether the lag is above the activation value: drop that")
     scaler = Scaler(_if_absent(written), partitions, target if partitions else 1, even)
-    cached = bool(written.use_cached_metrics)
-    return Trigger(index, name, load, target, activation, scaler, kind, cached, None, 0, is_capped and not partitions)
+    cached, lacks = bool(written.use_cached_metrics), is_capped and not partitions
+    return Trigger(index, name, load, target, activation, scaler, kind, cached, lacks_partitions=lacks, target_key=key)
 
 
 def without_secrets(name: str, written: TriggerSpec, facts: TriggerFacts) -> TriggerSpec:

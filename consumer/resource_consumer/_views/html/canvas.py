@@ -1,5 +1,6 @@
 """Panels stacked on one time axis, as the plain data that plotly's script draws."""
 
+import copy
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -26,6 +27,12 @@ class Canvas:
 
     def x(self, seconds: float) -> float:
         return round(seconds / self._seconds, 6)
+
+    def until(self, end: float) -> "Canvas":
+        """The same axis, for a run that is over sooner."""
+        shorter = copy.copy(self)
+        shorter.end = end
+        return shorter
 
     def stack(self, panels: list[Panel], boundaries: list[float]) -> Json:
         """`boundaries` are the times at which a line crosses every panel."""

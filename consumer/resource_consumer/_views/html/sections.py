@@ -9,6 +9,7 @@ from ..scores import describe_overload, score_parts
 from ..summary import StepSummary, Summary
 from ..text import MILESTONES, counted
 from .history import History
+from .page import cell, row, table
 from .replicas import Replicas, ReplicaTotals
 from .series import SEVERITY
 from .timeline import Timeline
@@ -109,12 +110,12 @@ def steps(summary: Summary) -> str:
 
     unreached = list(enumerate(summary.started.steps if summary.started else []))[len(summary.steps) :]
     for index, name in unreached[: MAX_STEP_ROWS - len(rows)]:
-        cells = [_figure(str(index + 1)), _cell(text(name, 200)), _badge("not reached", "neutral")]
-        rows.append(_row([*cells, _cell("") * (len(headings) - len(cells))]))
+        cells = [_figure(str(index + 1)), cell(text(name, 200)), _badge("not reached", "neutral")]
+        rows.append(row([*cells, cell("") * (len(headings) - len(cells))]))
     notes = ["Milestones are times since the step's load was sent."] if milestones else []
     if left_out := len(summary.steps) + len(unreached) - len(rows):
         notes.append(f"Not listed: {counted(left_out, 'step')}. Room goes first to those that did not pass.")
-    return _table("steps", "Steps", headings, rows, notes)
+    return table("steps", "Steps", headings, rows, notes)
 
 
 def _step_row(step: StepSummary, milestones: Sequence[str]) -> str:
@@ -123,14 +124,14 @@ def _step_row(step: StepSummary, milestones: Sequence[str]) -> str:
     sent = times.get("load_sent", step.started.t)
     message = f'<div class="message">{text(ended.message)}</div>' if ended and ended.message else ""
     message += "".join(f'<div class="message">{text(line)}</div>' for line in step.assessments)
-    return _row(
+    return row(
         [
             _figure(str(step.started.step + 1)),
-            _cell(text(step.started.name, 200)),
+            cell(text(step.started.name, 200)),
             _badge(result, result_tone(result)),
             _figure(moment(step.started.t)),
             _figure(moment(ended.end - ended.start) if ended else ""),
-            _cell(text(step.means() or "nothing measured", 400) + message),
+            cell(text(step.means() or "nothing measured", 400) + message),
             *(_figure(f"{times[key] - sent:+.3f}s" if key in times else "") for key in milestones),
         ]
     )
@@ -142,7 +143,7 @@ def replicas(seen: Replicas) -> str:
     notes = ["The worst come first."] if len(ranked) > 1 else []
     if seen.dropped_any:
         notes.append("There were too many to list: those that failed and the latest are kept.")
-    return _table("replicas", "Replicas", headings, [_replica_row(*item) for item in ranked], notes)
+    return table("replicas", "Replicas", headings, [_replica_row(*item) for item in ranked], notes)
 
 
 def _replica_row(name: str, totals: ReplicaTotals) -> str:
@@ -153,33 +154,33 @@ def _replica_row(name: str, totals: ReplicaTotals) -> str:
         for resource, (count, asked, measured) in totals.sums.items()
     )
     detail = f'<div class="message">at {moment(worst.t)}: {text(worst.detail, 300)}</div>' if worst.detail else ""
-    return _row(
+    return row(
         [
-            _cell(text(name, 260)),
+            cell(text(name, 260)),
             _badge(worst.outcome.replace("_", " "), outcome_tone(worst.outcome)),
             _figure(str(totals.failures)),
             _figure(moment(totals.first)),
             _figure(moment(totals.last)),
-            _cell((means or "nothing measured") + detail),
+            cell((means or "nothing measured") + detail),
         ]
     )
 
 
 def timeline(events: Timeline) -> str:
     rows = [
-        _row(
+        row(
             [
                 _figure(f"{entry.t:.3f}s"),
-                _cell(text(entry.subject, 260) + (f" and {entry.others} more" if entry.others else "")),
+                cell(text(entry.subject, 260) + (f" and {entry.others} more" if entry.others else "")),
                 _badge(text(entry.what, 60), "warning" if entry.warning else "neutral"),
-                _cell(f'<div class="message">{text(entry.message, 1000)}</div>'),
+                cell(f'<div class="message">{text(entry.message, 1000)}</div>'),
             ]
         )
         for entry in events.entries()
     ]
     left_out = events.count - len(rows)
     notes = [f"Not listed: {counted(left_out, 'event')} from the middle of the run."] if left_out else []
-    return _table("timeline", "Timeline", ["Time", "Subject", "What", "Detail"], rows, notes)
+    return table("timeline", "Timeline", ["Time", "Subject", "What", "Detail"], rows, notes)
 
 
 def scenario(summary: Summary) -> str:
@@ -199,25 +200,6 @@ def _name(summary: Summary) -> str:
 
 def _result(summary: Summary) -> str:
     return summary.ended.result if summary.ended else "incomplete"
-
-
-def _table(key: str, heading: str, columns: Sequence[str], rows: Sequence[str], notes: Sequence[str]) -> str:
-    if not rows:
-        return ""
-    search = f'<input type="search" placeholder="Filter" aria-label="Filter: {heading}">' if len(rows) > 12 else ""
-    return (
-        f'<section id="{key}"><header><h2>{heading}</h2><p class="note">{" ".join(notes)}</p>{search}</header>'
-        f'<div class="scroll"><table><thead>{_row(f"<th>{column}</th>" for column in columns)}</thead>'
-        f"<tbody>{''.join(rows)}</tbody></table></div></section>"
-    )
-
-
-def _row(cells: Iterable[str]) -> str:
-    return f"<tr>{''.join(cells)}</tr>\n"
-
-
-def _cell(content: str) -> str:
-    return f"<td>{content}</td>"
 
 
 def _figure(content: str) -> str:

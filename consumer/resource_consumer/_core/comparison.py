@@ -1,0 +1,31 @@
+"""What `compare` and `tune` have found, as plain data for the terminal and the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    """The first row has the headings."""
+
+    title: str
+    rows: Sequence[Sequence[str]]
+
+
+class TradeOff(NamedTuple):
+    """One set of settings. Few have a `mark`, such as "today"."""
+
+    replica_hours: float
+    overloaded_seconds: float
+    settings: str
+    mark: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    conclusion: Sequence[str]
+    tables: Sequence[Table] = ()
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    trade_offs: Sequence[TradeOff] = ()
+    overload_bound: float | None = None

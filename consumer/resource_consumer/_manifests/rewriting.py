@@ -1,0 +1,108 @@
+"""A user's own autoscaler object with some fields changed, and its comments and layout kept."""
+
+import io
+import json
+import re
+from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+from ruamel.yaml.util import load_yaml_guess_indent
+
+from .._autoscaling.spec import AutoscalerSpec
+from .._errors import ConfigError
+from .objects import WrittenObject
+
+_OLD_HPAS = ("autoscaling/v1", "autoscaling/v2beta1")
+_OLD_ANNOTATION = "autoscaling.alpha.kubernetes.io/"
+
+
+def rewrite(written: WrittenObject | None, old: AutoscalerSpec, new: Mapping[str, Any], name: str) -> tuple[str, str]:
+    """Its text before and after. With no manifest, there is a new one for the Deployment `name`."""
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+    text = _document(written) if written else as_yaml(old.as_object({"name": name}, target))
+    yaml, is_json = _yaml(), _is_json(text)
+    try:
+        root, indent, offset = (json.loads(text), 2, 0) if is_json else load_yaml_guess_indent(text, yaml=yaml)
+    except YAMLError as error:
+        raise ConfigError(f"cannot rewrite {written and written.source}: {' '.join(str(error).split())}") from None
+    yaml.indent(mapping=_mapping_indent(text), sequence=max(indent or 2, (offset or 0) + 2), offset=offset or 0)
+    item = reduce(getitem, written.at if written else (), root)
+
+    def dump() -> str:
+        return json.dumps(item, indent=2) + "\n" if is_json else as_yaml(item, yaml)
+
+    before = dump()
+    if item.get("apiVersion") in _OLD_HPAS and new != old.manifest():
+        _convert(item, old)
+    _merge(item["spec"], old.manifest(), new)
+    return before, dump()
+
+
+def as_yaml(data: Any, yaml: YAML | None = None) -> str:
+    (yaml or _yaml()).dump(data, text := io.StringIO())
+    return text.getvalue()
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width, yaml.allow_duplicate_keys = True, 10_000, True
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    return yaml
+
+
+def _document(written: WrittenObject) -> str:
+    lines = written.content.decode(json.detect_encoding(written.content)).replace("\r\n", "\n").split("\n")
+    marks = [number for number, line in enumerate(lines) if re.match(r"(---|\.\.\.)(\s|$)", line)]
+    first = max((mark for mark in marks if mark < written.line), default=None)
+    last = min((mark for mark in marks if mark >= written.line), default=len(lines))
+    own = lines[:last] if first is None else [lines[first][3:].strip(), *lines[first + 1 : last]]
+    return "\n".join(own).strip("\n") + "\n"
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _mapping_indent(text: str) -> int:
+    found = re.search(r"(?m)^(?:spec|metadata):.*\n(?: *#.*\n)*( +)[^ -]", text)
+    return len(found[1]) if found else 2
+
+
+def _convert(item: Any, old: AutoscalerSpec) -> None:
+    """Those versions have no field for most of the settings."""
+    item["apiVersion"], spec, annotations = old.API_VERSION, item["spec"], item["metadata"].get("annotations") or {}
+    spec.pop("targetCPUUtilizationPercentage", None)
+    spec.update({key: value for key, value in old.manifest().items() if key in ("metrics", "behavior")})
+    for key in [key for key in annotations if key.startswith(_OLD_ANNOTATION)]:
+        del annotations[key]
+
+
+def _merge(node: Any, old: Any, new: Any) -> None:
+    """Only what differs between `old` and `new` is written."""
+    for key in range(len(new)) if isinstance(new, list) else new:
+        before, after = old[key] if isinstance(old, list) else old.get(key), new[key]
+        present = node[key] if isinstance(node, list) else node.get(key)
+        if after == before:
+            continue
+        if isinstance(after, dict) and isinstance(present, dict):
+            _merge(present, before or {}, after)
+        elif isinstance(after, list) and key != "policies" and present:
+            _merge(present, before, after)
+        else:
+            node[key] = _quoted(after)
+
+
+def _quoted(value: Any) -> Any:
+    """KEDA takes its thresholds only as text."""
+    if isinstance(value, dict):
+        return {key: _quoted(each) for key, each in value.items()}
+    is_numeric = isinstance(value, str) and re.fullmatch("[0-9.]+", value)
+    return DoubleQuotedScalarString(value) if is_numeric else value

@@ -1,0 +1,140 @@
+"""What a search has found, in words and tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from .._core.comparison import Comparison, Table, TradeOff
+from .._core.scores import Scores
+from .._core.units import format_duration
+from . import settings as names
+from .evaluation import Evaluation
+from .lattice import Point
+from .problem import LEAST_TO_SPLIT, MORE_LOAD, Problem
+from .search import Search
+from .wording import describe_excess, describe_values, hours, more_or_less, seconds
+
+_ROWS = 5  # of the trade-off, besides today's and the proposal
+_MUCH_WORSE = 2.0
+
+
+def single_reverts(problem: Problem, best: Point) -> dict[int, Point]:
+    """For each setting that it changes: the proposal without that change."""
+    today = problem.nearest({})
+    return {axis: (*best[:axis], own, *best[axis + 1 :]) for axis, own in enumerate(today) if own != best[axis]}
+
+
+def give_account(problem: Problem, search: Search, conclusion: str = "") -> Comparison:
+    """`conclusion` is for a search that has found nothing."""
+    today, best = search.today[problem.checks[0]], search.best
+    offers = _trade_offs(problem, search, today)
+    tables, notes, warnings = [Table("Cost against overload", _rows(offers))], [*problem.remarks], []
+    bound = search.bounds(problem.checks[0]).get("overloaded_seconds")
+    if not problem.scenario.budget.bounds_overload:
+        notes.append(f"no budget bounds overload, so today's {seconds(bound or 0)} is the bound")
+    seeds = len(problem.checks) // 2
+    notes.append(
+        f"a proposal must keep the budget under {seeds} sampling seeds, and with {MORE_LOAD - 1:.0%} more load"
+    )
+    if not (is_split := problem.split < problem.scenario.least_seconds):
+        warnings.append(
+            f"the load lasts under {format_duration(LEAST_TO_SPLIT)}, which is too short to split, so a proposal fits "
+            "this load and may fit no other: tune on a longer trace"
+        )
+    if best:
+        proposed, values = search.evaluations[best], problem.values_at(best)
+        conclusion = _conclude(problem, search, values, proposed.scores, today.scores)
+        if changes := [*_changes(problem, search, best)]:
+            tables.append(Table("What each change buys", [("setting", "today", "proposed", "without it"), *changes]))
+            tables += [_parts(problem, today, proposed)] if is_split else []
+            warnings += _warnings(problem, values, today, proposed)
+    return Comparison(
+        conclusion=[conclusion], tables=tables, notes=notes, warnings=warnings, trade_offs=offers, overload_bound=bound
+    )
+
+
+def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after: Scores, before: Scores) -> str:
+    if all(values[each.setting.name] == each.setting.value for each in problem.choices):
+        return "Today's settings are already the cheapest that were found to keep the budget."
+    overload = f"{seconds(after.overloaded_seconds or 0)} instead of {seconds(before.overloaded_seconds or 0)}"
+    text = (
+        f"With {describe_values(problem.choices, values)}, it is overloaded for {overload}, "
+        f"and costs {more_or_less(after.replica_hours, before.replica_hours)} replica-hours."
+    )
+    for conditions, evaluation in search.today.items():
+        if exceeded := search.exceeded(evaluation, conditions):
+            under = f" with {MORE_LOAD - 1:.0%} more load" * (conditions.load > 1)
+            under += " under another seed" * bool(conditions.seed)
+            excess = describe_excess(evaluation.scores, search.bounds(conditions), exceeded)
+            return f"{text} Today's settings break the budget{under}: {excess}."
+    return text
+
+
+def _changes(problem: Problem, search: Search, best: Point) -> Iterator[tuple[str, ...]]:
+    proposed, reverts = search.evaluations[best].scores, single_reverts(problem, best)
+    for axis, choice in enumerate(problem.choices):
+        setting, value = choice.setting, choice.values[best[axis]]
+        if value == setting.value:
+            continue
+        effect = "it is pinned" if setting.value not in choice.values else "not tried"
+        if setting.value in choice.values and (without := search.evaluations.get(reverts[axis])):
+            cost = more_or_less(without.scores.replica_hours, proposed.replica_hours)
+            effect = f"{cost} replica-hours, overloaded for {seconds(without.scores.overloaded_seconds or 0)}"
+        yield setting.name, setting.show(setting.value), setting.show(value), effect
+
+
+def _split(evaluation: Evaluation) -> list[tuple[float, float]]:
+    """The replica-hours and the overload, before the split and after it."""
+    first, whole = evaluation.first_part, evaluation.scores
+    cost, overload = first.replica_hours, first.overloaded_seconds or 0
+    return [(cost, overload), (whole.replica_hours - cost, max((whole.overloaded_seconds or 0) - overload, 0))]
+
+
+def _parts(problem: Problem, today: Evaluation, proposed: Evaluation) -> Table:
+    first, rest = problem.split, problem.scenario.least_seconds - problem.split
+    titles = f"the first {format_duration(first)}, whose cost decided", f"the other {format_duration(round(rest))}"
+    rows = [
+        (title, *(f"{hours(cost)} replica-hours, overloaded for {seconds(overload)}" for cost, overload in pair))
+        for title, *pair in zip(titles, _split(today), _split(proposed), strict=True)
+    ]
+    return Table("Each part of the load", [("part", "today", "proposed"), *rows])
+
+
+def _warnings(problem: Problem, values: Mapping[str, Any], today: Evaluation, proposed: Evaluation) -> Iterator[str]:
+    (_, first), (_, rest) = _split(proposed)
+    (_, first_today), (_, rest_today) = _split(today)
+    if rest > max(_MUCH_WORSE * rest_today, _MUCH_WORSE * first, 60) and first <= first_today:
+        yield "the proposal does worse than today on the last part alone, so it may fit the first part only"
+    least = next(each.setting.value for each in problem.choices if each.setting.name == names.MINIMUM)
+    if values[names.MINIMUM] < min(least, 2):
+        yield f"with one pod there is none to spare: to keep two, add --pin {names.MINIMUM}=2..{values[names.MAXIMUM]}"
+    if values[names.MINIMUM] > least and values[names.MINIMUM] >= proposed.scores.peak_replicas:
+        yield "the minimum covers the whole load: no setting that was tried reacts fast enough to keep the budget"
+
+
+def _trade_offs(problem: Problem, search: Search, today: Evaluation) -> list[TradeOff]:
+    """Those that no other beats in both, the cheapest first, with today's and the proposal."""
+
+    def offer(scores: Scores, values: Mapping[str, Any], mark: str = "") -> TradeOff:
+        settings = describe_values(problem.choices, values)
+        return TradeOff(scores.replica_hours, scores.overloaded_seconds or 0, settings, mark)
+
+    marked = [offer(today.scores, {}, "today")]
+    if search.best:
+        proposed = offer(search.evaluations[search.best].scores, problem.values_at(search.best), "proposed")
+        marked += [proposed] * (proposed.settings != marked[0].settings)
+    front: list[TradeOff] = []
+    every = [
+        offer(each.scores, problem.values_at(point)) for point, each in search.evaluations.items() if not each.problem
+    ]
+    for each in sorted(every, key=lambda each: (*each[:2], len(each.settings))):
+        if not front or each.overloaded_seconds < front[-1].overloaded_seconds:
+            front.append(each)
+    return sorted(marked + [each for each in front if all(each[:2] != other[:2] for other in marked)])
+
+
+def _rows(offers: Sequence[TradeOff]) -> list[tuple[str, ...]]:
+    plain = [each for each in offers if not each.mark]
+    spread = {round(number * (len(plain) - 1) / (_ROWS - 1)) for number in range(_ROWS)} if plain else set()
+    shown = sorted([*(each for each in offers if each.mark), *(plain[index] for index in spread)])
+    rows = [(each.mark, hours(each.replica_hours), seconds(each.overloaded_seconds), each.settings) for each in shown]
+    return [("", "replica-hours", "overloaded", "settings"), *rows]

@@ -1,0 +1,157 @@
+"""Several runs of one load, side by side: their scores, the settings that differ, and what that comes to."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median, pstdev
+from typing import Any
+
+from .._core.comparison import Comparison, Table
+from .._core.scores import Scores
+from .._core.units import format_amount
+from .._scenario.scenario import Scenario
+from .settings import settings_of
+from .wording import hours, more_or_less, seconds
+
+_SCORES = {
+    "overloaded_seconds": "overloaded",
+    "longest_overload_seconds": "at the longest",
+    "replica_hours": "replica-hours",
+    "peak_replicas": "peak replicas",
+    "changes": "changes",
+    "reversals": "reversals",
+    "cpu_slack": "cpu slack",
+    "memory_slack": "memory slack",
+    "evictions": "evictions",
+    "resizes": "resizes",
+    "oom_kills": "OOM kills",
+}
+_DECISIVE = "overloaded_seconds", "replica_hours"
+_SAME = 0.01  # of a score
+_SAME_SPAN = 0.02
+_IN_SETTINGS = ("metrics", "minReplica", "maxReplica", "stabilizationWindow", "policies", "selectPolicy", "cooldownP")
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """`by_seed` is empty for a record, and so may be its `scenario`. `problem` says why its scores prove nothing."""
+
+    name: str
+    verdict: str
+    scores: Scores
+    span: float
+    scenario: Scenario | None
+    by_seed: Sequence[Scores] = ()
+    problem: str = ""
+
+    def noise(self, key: str) -> float | None:
+        values = [getattr(each, key) for each in self.by_seed]
+        return pstdev(values) if values and None not in values else None
+
+
+def common_seed(runs: Sequence[Sequence[Scores]]) -> int:
+    """The one under which all candidates are nearest to their usual scores."""
+
+    def oddness(seed: int) -> float:
+        columns = [[getattr(each, key) or 0 for each in by_seed] for by_seed in runs for key in _DECISIVE]
+        return sum(((each[seed] - median(each)) / (pstdev(each) or 1)) ** 2 for each in columns)
+
+    return min(range(len(runs[0])), key=oddness)
+
+
+def compare(candidates: Sequence[Candidate], notes: Sequence[str]) -> Comparison:
+    first, names = candidates[0], [each.name for each in candidates]
+    rows = [
+        (title, *(_figure(each, key) for each in candidates))
+        for key, title in _SCORES.items()
+        if any(getattr(each.scores, key) is not None for each in candidates)
+    ]
+    tables = [Table("Scores", [("", *names), *rows, ("result", *(each.verdict for each in candidates))])]
+    settings = [_settings(each.scenario) if each.scenario else None for each in candidates]
+    known = [each for each in settings if each is not None]
+    keys = [key for key in {key: 0 for each in known for key in each} if len({each.get(key) for each in known}) > 1]
+    if keys:
+        differing = [(key, *("?" if each is None else each.get(key, "none") for each in settings)) for key in keys]
+        tables.append(Table("Settings that differ", [("", *names), *differing]))
+    seeds = max(len(each.by_seed) for each in candidates)
+    noise = (
+        f"± is the standard deviation over the same {seeds} sampling seeds" if seeds else "records have no known noise"
+    )
+    same = ["no setting that the model reads differs"] * (not keys and len(known) > 1)
+    return Comparison(
+        conclusion=[_sentence(each, first) for each in candidates[1:]], tables=tables, notes=[*notes, *same, noise]
+    )
+
+
+def _figure(candidate: Candidate, key: str) -> str:
+    if (value := getattr(candidate.scores, key)) is None:
+        return "-"
+    if key not in _DECISIVE:
+        return seconds(value) if key.endswith("_seconds") else f"{value:.0%}" if key.endswith("_slack") else str(value)
+    show, noise = hours if key == "replica_hours" else seconds, candidate.noise(key)
+    return show(value) + (f" ± {show(float(f'{noise:.2g}'))}" if noise else "")
+
+
+def _is_tie(one: Candidate, other: Candidate, key: str) -> bool:
+    """Within twice the mean of their standard deviations. A record is taken to vary as the prediction does."""
+    noises = [noise for each in (one, other) if (noise := each.noise(key)) is not None]
+    ours, theirs = getattr(one.scores, key), getattr(other.scores, key)
+    return bool(abs(ours - theirs) <= max(2 * sum(noises) / max(len(noises), 1), _SAME * max(ours, theirs)))
+
+
+def _sentence(one: Candidate, first: Candidate) -> str:
+    for each in (first, one):
+        if each.problem:
+            return f"{one.name} cannot be compared with {first.name}, since {each.name} is {each.problem}"
+    if abs(one.span - first.span) > _SAME_SPAN * first.span:
+        spans = f"{one.name} lasts {seconds(one.span)} and {first.name} {seconds(first.span)}"
+        return f"{spans}, so their totals cannot be compared: give every step a `for`, and drop what it expects."
+    ours, theirs = one.scores.overloaded_seconds, first.scores.overloaded_seconds
+    ties = _is_tie(one, first, "replica_hours"), ours is None or theirs is None or _is_tie(one, first, _DECISIVE[0])
+    cost = "ties on" if ties[0] else f"costs {more_or_less(one.scores.replica_hours, first.scores.replica_hours)}"
+    cost += f" replica-hours{_sizes(one, first)}"
+    if ours is None or theirs is None:
+        return f"{one.name} {cost}. Its overload is not known: set workload.capacity."
+    if all(ties) and not _sizes(one, first):
+        return f"{one.name} and {first.name} are a tie, on overload and on replica-hours."
+    overload = "ties on overload" if ties[1] else f"is overloaded for {seconds(ours)} instead of {seconds(theirs)}"
+    return f"{one.name} {overload}, and {cost}."
+
+
+def _sizes(one: Candidate, first: Candidate) -> str:
+    """Replica-hours alone would favour large pods."""
+    if not (one.scenario and first.scenario):
+        return ""
+    if any((vpa := each.autoscalers.vpa) and vpa.mode != "Off" for each in (one.scenario, first.scenario)):
+        return ", with pods that a VPA resizes, so see the slack"
+    ours, theirs = (each.describe_pod(0, each.pod, "").requests for each in (one.scenario, first.scenario))
+    totals = [
+        f"{more_or_less(one.scores.replica_hours * ours[key], first.scores.replica_hours * theirs[key], 'less')} {key}"
+        for key in ours
+        if theirs.get(key) not in (None, ours[key])
+    ]
+    return f", with pods of another size: in all it requests {' and '.join(totals)}" * bool(totals)
+
+
+def _settings(scenario: Scenario) -> dict[str, str]:
+    found = {each.name: each.show(each.value) for each in settings_of(scenario.autoscalers)}
+    found["autoscaler"] = " and ".join(spec.NOUN for spec in scenario.autoscalers.specs)
+    keda = scenario.autoscalers.keda
+    named = {f"triggers.{each.index}.metadata.{each.target_key}" for each in keda.driven} if keda else set()
+    for spec in scenario.autoscalers.specs:
+        for key, value in _flat(spec.manifest(), ()):
+            if key not in named and not any(part.startswith(_IN_SETTINGS) for part in key.split(".")):
+                found[key] = value
+    for container in scenario.pod.containers:
+        prefix = f"{container.name} " * (container is not scenario.pod.default)
+        for kind, amounts in (("requests", container.requests), ("limits", container.limits)):
+            found |= {f"{prefix}{kind}.{key}": format_amount(key, amount) for key, amount in amounts.items()}
+    ready = max(scenario.workload.ready_after, scenario.timings.pod_start)
+    return found | {"replicas at the start": str(scenario.workload.replicas), "pods ready after": seconds(ready)}
+
+
+def _flat(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    if isinstance(node, Mapping | list):
+        for key, value in node.items() if isinstance(node, Mapping) else enumerate(node):
+            yield from _flat(value, (*path, str(key)))
+    else:
+        yield ".".join(path), str(node)

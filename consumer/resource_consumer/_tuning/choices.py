@@ -1,0 +1,120 @@
+"""The round values that each setting may take, and what a user's pins leave of them."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import count, takewhile
+from typing import Any
+
+from .._core.load import CPU, MEMORY
+from .._core.units import MIB
+from .._errors import ConfigError
+from .._scenario.scenario import Scenario
+from . import settings as names
+from .settings import Setting, parse_policies, settings_of
+
+_UTILIZATIONS = [*range(10, 100, 5), *range(100, 200, 10), *range(200, 500, 25), *range(500, 2001, 100)]
+_DIGITS = [10, 11, 12, 13, 14, 15, 16, 18, 20, 22, 25, 28, 30, 35, 40, 45, 50, 55, 60, 65, 70, 75, 80, 90]
+_COUNTS = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 18, 20, 25, 30, 35, 40, 50, 60, 70, 80, 100, 120, 150, 200, 250, 300]
+_COUNTS += [400, 500, 600, 800, 1000, 1500, 2000, 3000, 5000]
+_SECONDS = [0, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600]
+DEFAULTS = {
+    names.UP_WINDOW: 0,
+    names.DOWN_WINDOW: 300,
+    names.UP_POLICIES: parse_policies("4/15s,100%/15s"),
+    names.DOWN_POLICIES: parse_policies("100%/15s"),
+}
+_OFFERED: dict[str, Sequence[Any]] = {
+    names.UP_WINDOW: _SECONDS[:6],
+    names.DOWN_WINDOW: _SECONDS,
+    names.COOLDOWN: _SECONDS,
+    names.UP_POLICIES: [*map(parse_policies, ("2/60s,50%/60s", "4/15s,100%/15s", "20/15s,400%/15s"))],
+    names.DOWN_POLICIES: [*map(parse_policies, ("100%/15s", "50%/60s", "25%/60s", "10%/60s", "10%/300s"))],
+}
+_TYPICAL_COUNT = 10  # for ranking a policy in pods against one in percent
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`values` go from the leanest to the most generous, which costs more and is overloaded less."""
+
+    setting: Setting[Any]
+    values: Sequence[Any]
+    is_pinned: bool = False
+
+    def nearest(self, value: Any) -> int:
+        rank = _generosity(self.setting)
+        distances = [(each != value, abs(rank(each) - rank(value))) for each in self.values]
+        return distances.index(min(distances))
+
+
+def choices_for(scenario: Scenario, pins: Sequence[str]) -> list[Choice]:
+    """A pin is NAME, NAME=VALUE or NAME=LOW..HIGH."""
+    settings, given = settings_of(scenario.autoscalers), dict[str, str]()
+    for pin in pins:
+        name, _, text = (part.strip() for part in pin.partition("="))
+        if not (meant := [each.name for each in settings if f"{each.name}.".lower().startswith(f"{name}.".lower())]):
+            raise ConfigError(
+                f"--pin {pin}: there is no such setting: use one of {', '.join(s.name for s in settings)}"
+            )
+        given |= dict.fromkeys(meant, text)
+    most = _choice(scenario, next(each for each in settings if each.name == names.MAXIMUM), given, 0)
+    return [most if each is most.setting else _choice(scenario, each, given, min(most.values)) for each in settings]
+
+
+def _choice(scenario: Scenario, setting: Setting[Any], pins: dict[str, str], most: int) -> Choice:
+    rank, text = _generosity(setting), pins.get(setting.name)
+    values = [setting.value, *_offered(scenario, setting, most)]
+    try:
+        if ends := [setting.parse(each.strip()) for each in text.split("..", 1)] if text else []:
+            low, high = min(map(rank, ends)), max(map(rank, ends))
+            values += _COUNTS if setting.name == names.MAXIMUM else []
+            values = [*ends, *(each for each in values if ends[1:] and low <= rank(each) <= high)]
+    except ConfigError as error:
+        raise ConfigError(f"--pin {setting.name}={text}: {error}") from None
+    values = [setting.value] if text == "" else values
+    if setting.name == names.MINIMUM and not (values := [each for each in values if each <= most]):
+        raise ConfigError(f"the pins put {names.MINIMUM} above {names.MAXIMUM}, which may be {most}: make them agree")
+    return Choice(setting, sorted(dict.fromkeys(values), key=rank), text is not None)
+
+
+def _offered(scenario: Scenario, setting: Setting[Any], most: int) -> Sequence[Any]:
+    if setting.metric:
+        return [*_targets(scenario, setting)]
+    if setting.name == names.MINIMUM:
+        idle = scenario.autoscalers.keda and scenario.autoscalers.keda.spec.idle_replica_count
+        return [each for each in (*_COUNTS, most) if each > (idle or 0)]
+    # Whoever has switched a direction off meant it.
+    return [] if getattr(setting.value, "select", "") == "Disabled" else _OFFERED.get(setting.name, [])
+
+
+def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]:
+    """Up to what a pod can serve. One that no step drives stays as it is."""
+    metric, hpa = setting.metric, scenario.autoscaler
+    assert metric
+    assert hpa
+    if not (steps := [step for step in scenario.steps if metric.load in step.shapes]):
+        return
+    capacity = scenario.describe_pod(0, scenario.pod, steps[0].container).capacity.get(metric.load)
+    kind, today = metric.source.target.type, float(setting.value)
+    if capacity and kind != "Value":
+        high = today * (capacity + hpa.baseline(metric)) / hpa.target_per_pod(metric)
+        low = high / 10
+    else:
+        low, high = today / 4, today * 4
+    if kind == "Utilization":
+        yield from (Decimal(each) for each in _UTILIZATIONS if each <= max(high, 95))
+        return
+    unit = Decimal({CPU: "0.001", MEMORY: MIB}.get(metric.load, "0.001" if setting.value % 1 or high < 2 else 1))
+    numbers = (Decimal(digits) * 10**power / 10 for power in count() for digits in _DIGITS)
+    for number in takewhile(lambda each: each * unit <= high * 1.0001, numbers):
+        if number * unit >= low and not number % 1:
+            yield number * unit
+
+
+def _generosity(setting: Setting[Any]) -> Callable[[Any], float]:
+    if setting.name in (names.UP_POLICIES, names.DOWN_POLICIES):
+        sign = 1 if setting.name == names.UP_POLICIES else -1
+        return lambda value: math.copysign(value.pods_a_second(_TYPICAL_COUNT), sign)
+    return (lambda value: -float(value)) if setting.metric or setting.name == names.UP_WINDOW else float

@@ -1,0 +1,96 @@
+"""One run of the model with other settings, for its scores alone."""
+
+import copy
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from .._core.events import Event, LoadForeseen, Result
+from .._core.scores import Overload, ScoreKeeper, Scores
+from .._core.settings import DEFAULT_PERIOD, Settings
+from .._scenario.budget import Budget
+from .._scenario.reader import read_scenario
+from .._scenario.scenario import Scenario
+from .._simulation.simulator import Simulator
+from .settings import settings_of
+
+
+class Conditions(NamedTuple):
+    seed: int = 0
+    load: float = 1.0  # a factor
+    instant_pods: bool = False
+
+
+class Evaluation(NamedTuple):
+    """`first_part` has the scores up to the split. `problem` says why they do not cover the whole load."""
+
+    scores: Scores
+    first_part: Scores
+    overloads: list[Overload]
+    problem: str = ""
+
+
+def saturating(scenario: Scenario) -> Scenario:
+    """Load that the pods cannot hold is then scored, and ends no run."""
+    return replace(scenario, steps=[replace(step, allow=step.allow | {"saturation"}) for step in scenario.steps])
+
+
+def spec_with(scenario: Scenario, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The spec of its HPA or ScaledObject. `values` are by the settings' names."""
+    spec = scenario.autoscalers.specs[0].manifest()
+    for setting in settings_of(scenario.autoscalers):
+        setting.write(spec, values.get(setting.name, setting.value))
+    return spec
+
+
+def source_with(scenario: Scenario, spec: dict[str, Any]) -> dict[str, Any]:
+    """As a scenario is written, less its steps."""
+    kind = type(scenario.autoscalers.specs[0])
+    source = copy.deepcopy({key: value for key, value in (scenario.source or {}).items() if key != "steps"})
+    if "manifests" not in source:
+        return source | {kind.KEY: spec}
+    for index, each in enumerate(source["manifests"]):
+        if each["kind"] == kind.KIND:
+            source["manifests"][index] = kind.model_validate(spec).as_object(each["metadata"], kind.target_of(each))
+    return source
+
+
+def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
+    """It is read anew, so that it starts as it would under `plan`."""
+    read = read_scenario(source_with(scenario, spec_with(scenario, values)) | {"steps": [{"for": 1}]})
+    source = (read.source or {}) | {"steps": (scenario.source or {}).get("steps")}
+    return replace(scenario, workload=read.workload, autoscalers=read.autoscalers, source=source)
+
+
+def evaluate(scenario: Scenario, conditions: Conditions, split: float) -> Evaluation:
+    settings = Settings(scenario.period or DEFAULT_PERIOD)
+    steps = [
+        replace(step, shapes={key: shape.scaled(conditions.load) for key, shape in step.shapes.items()})
+        for step in scenario.resolve(scenario.autoscaler)
+    ]
+    scenario = replace(scenario, budget=Budget())
+    keeper = _SplitKeeper(split)
+    if conditions.instant_pods:
+        scenario = replace(scenario, timings=scenario.timings.model_copy(update={"pod_start": 0.0}), ready_at_once=True)
+    runner = Simulator(scenario, settings, conditions.seed, keeper).run(steps)
+    problem = next((each.message or each.result for each in runner.verdicts if each.result is not Result.PASSED), "")
+    scores = keeper.whole.scores()
+    return Evaluation(scores, keeper.first_part or scores, keeper.whole.overloads()[:1], problem)
+
+
+class _SplitKeeper:
+    def __init__(self, split: float) -> None:
+        self.whole, self._split = ScoreKeeper(), split
+        self.first_part: Scores | None = None
+
+    def __call__(self, event: Event) -> None:
+        if not self.first_part and event.t > (split := self._split):
+            if isinstance(event, LoadForeseen) and (cut := bisect_right(event.times, split)):
+                before = {key: levels[:cut] for key, levels in event.levels.items()}
+                self.whole(replace(event, t=split, times=event.times[:cut], levels=before))
+                after = {key: levels[cut - 1 :] for key, levels in event.levels.items()}
+                event = replace(event, times=[split, *event.times[cut:]], levels=after)
+            self.whole.pass_time(split)
+            self.first_part = self.whole.scores()
+        self.whole(event)

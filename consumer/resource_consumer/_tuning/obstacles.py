@@ -1,0 +1,55 @@
+"""Why no settings keep the budget."""
+
+import math
+
+from .._core.load import label
+from .._core.units import format_amount, format_duration
+from . import settings as names
+from .problem import MORE_LOAD, Problem
+from .search import OVERLOAD_SCORES, Failure, Search
+from .wording import describe_excess, describe_values, seconds
+
+
+def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
+    """A cause for machines, and the reason in words."""
+    affordable = {point: each for point, each in search.failures.items() if {*each.exceeded} <= {*OVERLOAD_SCORES}}
+
+    def distance(failure: Failure) -> tuple[bool, float]:
+        bounds, scores = search.bounds(failure.conditions), failure.evaluation.scores
+        excess = sum(((getattr(scores, key) or 0) + 1) / (bounds[key] + 1) for key in failure.exceeded)
+        return failure.conditions == problem.checks[0], excess
+
+    failures = affordable or search.failures
+    point = min(failures, key=lambda each: (*distance(failures[each]), search.whole_cost(each)))
+    (conditions, evaluation, exceeded), values = failures[point], problem.values_at(point)
+    under = f" with {MORE_LOAD - 1:.0%} more load" * (conditions.load > 1)
+    excess = describe_excess(evaluation.scores, search.bounds(conditions), exceeded)
+    closest = f"The closest ({describe_values(problem.choices, values)}) has {excess}{under}"
+    if pinned := [each.setting.name for each in problem.choices if each.is_pinned]:
+        closest += f". Pinned: {', '.join(pinned)}"
+    if evaluation.problem:
+        return "budget", f"the load cannot be replayed to its end: {evaluation.problem}"
+    if not affordable or not evaluation.overloads:
+        return "budget", f"its bound on {exceeded[-1]} stands in the way: raise that. {closest}"
+    worst, scenario = evaluation.overloads[0], problem.scenario
+    demand = f"{label(worst.resource)} {format_amount(worst.resource, worst.demand)}"
+    each_pod = scenario.describe_pod(0, scenario.pod, scenario.steps[0].container).capacity.get(
+        worst.resource, math.inf
+    )
+    needed, when = math.ceil(worst.demand / each_pod - 1e-9), format_duration(round(worst.start))
+    if needed > values[names.MAXIMUM]:
+        fix = f"allow more with --pin {names.MAXIMUM}={math.ceil(needed * (1 if under else MORE_LOAD))}"
+        need = f"{demand} after {when} needs {needed} pods, and it is {values[names.MAXIMUM]}"
+        return "max_replicas", f"{names.MAXIMUM} stands in the way: {need}, so {fix}. {closest}"
+    if not worst.start:
+        fix = f"set workload.replicas to {needed} or more"
+        return "start", f"the run begins with too few pods for {demand}: {fix}. {closest}"
+    instant = problem.evaluate(values, conditions._replace(instant_pods=True))
+    start = seconds(max(scenario.timings.pod_start, scenario.workload.ready_after))
+    left = seconds(instant.scores.overloaded_seconds or 0)
+    if not {*search.exceeded(instant, conditions)} & {*OVERLOAD_SCORES}:
+        fix = f"pods that were ready at once would be overloaded for {left}"
+        return "pod_start", f"the pods' start time of {start} stands in the way: {fix}. {closest}"
+    burst = f"the burst to {demand} after {when} is faster than any reaction, even with pods that are ready at once"
+    fix = f"keep {needed} pods ready for it, by the minimum or a cron trigger, or allow more overload"
+    return "burst", f"{burst}: {fix}. {closest}"

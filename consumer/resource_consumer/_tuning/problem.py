@@ -1,0 +1,89 @@
+"""What is to be tuned: the load, the choices, and the bounds that a proposal must keep."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from .._errors import ConfigError
+from .._scenario.budget import Budget
+from .._scenario.checks import check_budget, refuse
+from .._scenario.scenario import Scenario
+from .._simulation.checks import check_predictable
+from .choices import Choice, choices_for
+from .evaluation import Conditions, Evaluation, evaluate, saturating, with_values
+from .lattice import Point
+
+MORE_LOAD = 1.05
+FIRST_PART = 0.7
+LEAST_TO_SPLIT = 6 * 3600
+
+
+@dataclass(frozen=True)
+class Problem:
+    scenario: Scenario
+    choices: Sequence[Choice]
+    remarks: Sequence[str]
+
+    @classmethod
+    def of(cls, scenario: Scenario, pins: Sequence[str]) -> Self:
+        refuse(_check(scenario))
+        remarks = ["the steps' expectations are left out, since only the budget counts here"] * any(
+            step.expect for step in scenario.steps
+        )
+        steps = [
+            replace(step, expect=None, duration=step.least_seconds) for step in scenario.resolve(scenario.autoscaler)
+        ]
+        scenario = saturating(replace(scenario, steps=steps))
+        refuse([*check_predictable(scenario), *_check_capacity(scenario)])
+        problem = cls(scenario, choices_for(scenario, pins), remarks)
+        for corner in (0, -1):  # the pins may allow what Kubernetes or KEDA does not
+            with_values(scenario, {each.setting.name: each.values[corner] for each in problem.choices})
+        return problem
+
+    @property
+    def split(self) -> float:
+        """Costs are compared up to here. It is the end if the load is too short to split."""
+        seconds = self.scenario.least_seconds
+        return round(seconds * FIRST_PART / 3600) * 3600 if seconds >= LEAST_TO_SPLIT else seconds
+
+    @property
+    def syncs(self) -> float:
+        return max(self.scenario.least_seconds / self.scenario.timings.sync_period, 1)
+
+    @property
+    def checks(self) -> list[Conditions]:
+        """Under which a proposal must keep the budget. The first two are the quickest way to reject one."""
+        seeds = min(max(int(120_000 / self.syncs), 3), 12)
+        return [Conditions(seed, load) for seed in range(seeds) for load in (1.0, MORE_LOAD)]
+
+    def values_at(self, point: Point) -> dict[str, Any]:
+        return {each.setting.name: each.values[index] for each, index in zip(self.choices, point, strict=True)}
+
+    def nearest(self, values: Mapping[str, Any]) -> Point:
+        """A setting that `values` lack is today's."""
+        return tuple(each.nearest(values.get(each.setting.name, each.setting.value)) for each in self.choices)
+
+    def evaluate(self, values: Mapping[str, Any], conditions: Conditions) -> Evaluation:
+        return evaluate(with_values(self.scenario, values), conditions, self.split)
+
+
+def _check(scenario: Scenario) -> Iterator[str]:
+    keda, vpa = scenario.autoscalers.keda, scenario.autoscalers.vpa
+    if not scenario.hpa:
+        raise ConfigError("there is no HPA or ScaledObject to tune: add -f with your manifests, or add `hpa` or `keda`")
+    if keda and keda.spec.is_paused:
+        yield "the ScaledObject is paused, so no setting has an effect: drop its annotation"
+    if vpa and vpa.mode != "Off":
+        yield 'a VPA changes the pods\' size, so replica-hours are no measure of cost: set its updateMode to "Off"'
+    for step in scenario.steps:
+        if not step.least_seconds:
+            yield f"step {step.name!r} lasts until its expectation is met, so costs cannot be compared: give it `for`"
+    driven = {resource for step in scenario.steps for resource in step.shapes}
+    if not driven & {metric.load for metric in scenario.hpa.metrics}:
+        yield "no step drives a load that the autoscaler reads, so there is nothing to tune it on: add one"
+
+
+def _check_capacity(scenario: Scenario) -> Iterator[str]:
+    bounded = replace(scenario, budget=Budget(overloaded=0))
+    for problem in check_budget(bounded, scenario.pod, has_vpa=True):
+        yield problem.replace("the budget bounds", "tuning needs to know of")

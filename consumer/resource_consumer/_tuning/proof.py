@@ -1,0 +1,163 @@
+"""A short, small scenario with which a real cluster can bear a proposal out."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from .._core.events import Event, ScaleChanged
+from .._core.load import CPU, EXTERNAL, MEMORY, label
+from .._core.scores import ScoreKeeper
+from .._core.settings import DEFAULT_PERIOD, Settings
+from .._core.units import MIB, format_amount, format_duration, parse_cpu
+from .._errors import ConfigError
+from .._manifests.rewriting import as_yaml
+from .._scenario.reader import read_scenario
+from .._scenario.scenario import Scenario
+from .._scenario.steps import Step
+from .._simulation.simulator import Simulator
+from .evaluation import source_with
+
+_MINUTES, _MINUTES_BEFORE = 15, 5
+_LEAST_MILLICORES = 15  # of a pod's target: the server's own usage is up to 3m, and the HPA rounds up to 1m
+_SEEDS, _LOADS = 15, (0.95, 1.0, 1.05)  # a load that is 5% off counts as delivered
+_SLACK_SECONDS = 15.0
+
+
+class _Run:
+    def __init__(self, scenario: Scenario, seed: int = 0, load: float = 1.0) -> None:
+        self.keeper, self.counts = ScoreKeeper(), list[tuple[float, int]]()
+        steps = [
+            replace(step, shapes={key: shape.scaled(load) for key, shape in step.shapes.items()})
+            for step in scenario.resolve(scenario.autoscaler)
+        ]
+        self.ended = (
+            Simulator(scenario, Settings(scenario.period or DEFAULT_PERIOD), seed, self._note).run(steps).verdicts
+        )
+
+    def _note(self, event: Event) -> None:
+        self.keeper(event)
+        if isinstance(event, ScaleChanged):
+            self.counts.append((event.t, event.desired))
+
+    def between(self, start: float, end: float) -> list[int]:
+        earlier = [count for time, count in self.counts if time <= start][-1:]
+        return earlier + [count for time, count in self.counts if start < time <= end]
+
+
+def hardest_quarter(today: Scenario) -> float:
+    """Its start. It has today's longest overload, or else the highest count."""
+    run = _Run(today)
+    hardest = [each.start for each in run.keeper.overloads()] or [max(run.counts, key=lambda each: each[1])[0]]
+    return max(0.0, min((hardest[0] // 60 - _MINUTES_BEFORE) * 60, today.least_seconds - _MINUTES * 60))
+
+
+def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
+    """In all, neither its load nor its pods' requests pass `allowance` millicores, under either settings."""
+    start = hardest_quarter(today)
+    minutes = [start + 60 * n for n in range(min(_MINUTES, math.ceil((today.least_seconds - start) / 60)))]
+    loads, runs = [_mean_levels(proposed.steps, minute) for minute in minutes], [_Run(today), _Run(proposed)]
+    most = max(count for run in runs for count in run.between(start, minutes[-1] + 60))
+    request = proposed.describe_pod(0, proposed.pod, "").requests.get(CPU, 0)
+    each_pod = most if _step_at(proposed.steps, start)[0].per_replica else 1
+    factor = min(1.0, allowance / max(most * request, *(load.get(CPU, 0) * each_pod for load in loads), 1))
+    # A round request keeps every share of it whole.
+    factor = math.floor(request * factor / 5) * 5 / request if request and factor < 1 else factor
+    _refuse_tiny_pods(proposed, factor, allowance, most)
+    source = source_with(proposed, proposed.autoscalers.specs[0].manifest())
+    source = _scaled({key: value for key, value in source.items() if key not in ("budget", "name")}, factor)
+    source["workload"] = source.get("workload", {}) | {"replicas": runs[1].between(start, start)[0]}
+    if proposed.started_at is not None and proposed.autoscalers.keda and proposed.autoscalers.keda.has_cron:
+        raise ConfigError("a cluster's cron trigger goes by the real clock, so no run could repeat this: drop --proof")
+    steps = [
+        _step(_step_at(proposed.steps, minute)[0], minute, load, factor)
+        for minute, load in zip(minutes, loads, strict=True)
+    ]
+    budget = _expect(source, steps)
+    header = (
+        f"# {len(steps)} minutes of {today.name or 'the load'} from {format_duration(start)} on, with all CPU figures times "
+        f"{factor:.3g}.\n# The bounds are the model's, over {_SEEDS} seeds and loads within 5%.\n"
+    )
+    return header + as_yaml({**source, "budget": budget, "steps": steps})
+
+
+def _refuse_tiny_pods(scenario: Scenario, factor: float, allowance: int, pods: int) -> None:
+    hpa = scenario.autoscaler
+    assert hpa
+    least = min((hpa.target_per_pod(each) for each in hpa.spec.metrics if each.load == CPU), default=math.inf)
+    if factor < 1 and (not factor or least * factor < _LEAST_MILLICORES):
+        request = scenario.describe_pod(0, scenario.pod, "").requests.get(CPU, 0)
+        enough = max(
+            allowance * _LEAST_MILLICORES / (least * factor) if factor else 0,
+            pods * (5 + _LEAST_MILLICORES * request / least),
+        )
+        raise ConfigError(
+            f"within {allowance}m, each of {pods} pods would be too small to hold its load exactly: "
+            f"raise --proof-cpu to {math.ceil(enough * 1.1 / 100) * 100}m"
+        )
+
+
+def _step_at(steps: Sequence[Step], time: float) -> tuple[Step, float]:
+    for step in steps[:-1]:
+        if time < step.duration:
+            return step, time
+        time -= step.duration
+    return steps[-1], time
+
+
+def _mean_levels(steps: Sequence[Step], minute: float) -> dict[str, float]:
+    levels = [step.levels_at(time) for step, time in (_step_at(steps, minute + second) for second in range(60))]
+    return {key: fmean(each.get(key, 0) for each in levels) for key in {key: 0 for each in levels for key in each}}
+
+
+def _step(like: Step, minute: float, levels: Mapping[str, float], factor: float) -> dict[str, Any]:
+    step: dict[str, Any] = {"name": f"at {format_duration(minute)}", "for": "1m", "allow": ["saturation"]}
+    for key, level in levels.items():
+        if key in (CPU, MEMORY):
+            step[key] = f"{round(level * factor)}m" if key == CPU else f"{round(level / MIB)}Mi"
+        else:
+            step.setdefault("external" if key.startswith(EXTERNAL) else "metrics", {})[label(key)] = round(level, 3)
+    return (
+        step
+        | ({"per_replica": True} if like.per_replica else {})
+        | ({"container": like.container} if like.container else {})
+    )
+
+
+def _scaled(node: Any, factor: float) -> Any:
+    """Every amount of CPU in a scenario: requests, limits, start-up, baseline, capacity and absolute targets."""
+    if isinstance(node, list):
+        return [_scaled(each, factor) for each in node]
+    if not isinstance(node, dict):
+        return node
+
+    def amount(value: object) -> str:
+        return format_amount(CPU, math.ceil(parse_cpu(value) * factor - 1e-6))
+
+    made = {
+        key: amount(each) if key == CPU and not isinstance(each, dict) else _scaled(each, factor)
+        for key, each in node.items()
+    }
+    if made.get("name") == CPU and "averageValue" in made.get("target", {}):
+        made["target"]["averageValue"] = amount(made["target"]["averageValue"])
+    if made.get("type") == CPU and made.get("metricType") == "AverageValue":
+        made["metadata"]["value"] = amount(made["metadata"]["value"])
+    return made
+
+
+def _expect(source: Mapping[str, Any], steps: list[dict[str, Any]]) -> dict[str, Any]:
+    """Puts the predicted counts into the steps, and gives the budget."""
+    scenario = read_scenario({**source, "steps": steps})
+    runs = [_Run(scenario, seed, load) for seed in range(_SEEDS) for load in _LOADS]
+    for index, step in enumerate(steps):
+        counts = [
+            count
+            for run in runs
+            for count in run.between(60 * index - _SLACK_SECONDS, 60 * index + 60 + _SLACK_SECONDS)
+        ]
+        step["expect"] = {"never_below": min(counts), "never_above": max(counts)}
+    scores = [run.keeper.scores() for run in runs]
+    overloaded = max(each.overloaded_seconds or 0 for each in scores) + _SLACK_SECONDS
+    cost = max(each.replica_hours for each in scores)
+    return {"overloaded": format_duration(math.ceil(overloaded)), "replica_hours": math.ceil(cost * 102) / 100}

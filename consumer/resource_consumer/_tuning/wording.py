@@ -1,0 +1,39 @@
+"""Phrases about settings and scores."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._core.scores import Scores
+from .._core.units import format_duration
+from .choices import Choice
+
+
+def seconds(amount: float) -> str:
+    return format_duration(round(amount, 1 if amount < 60 else None))
+
+
+def hours(amount: float) -> str:
+    return f"{amount:.3g}" if amount < 100 else f"{amount:.0f}"
+
+
+def more_or_less(after: float, before: float, less: str = "fewer") -> str:
+    if not before:
+        return f"{hours(after)} more"
+    share = abs(after / before - 1)
+    return f"{share:.{0 if share >= 0.095 else 1}%} {'more' if after > before else less}"
+
+
+def describe_values(choices: Sequence[Choice], values: Mapping[str, Any]) -> str:
+    """Those that differ from today's."""
+    settings = [(each.setting, values.get(each.setting.name, each.setting.value)) for each in choices]
+    return ", ".join(f"{s.name} {s.show(value)}" for s, value in settings if value != s.value) or "today's settings"
+
+
+def describe_excess(scores: Scores, bounds: Mapping[str, float], keys: Sequence[str]) -> str:
+    def figure(key: str, amount: float | None) -> str:
+        return seconds(amount or 0) if key.endswith("_seconds") else f"{amount or 0:.4g}"
+
+    return " and ".join(
+        f"{key.removesuffix('_seconds')} {figure(key, getattr(scores, key))}, above {figure(key, bounds.get(key))}"
+        for key in keys
+    )

@@ -1,0 +1,44 @@
+"""A comparison, or the result of tuning, for the terminal."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from .._core.comparison import Comparison, Table, TradeOff
+from .._core.units import format_duration
+from .text import one_line
+
+_WIDTH, _HEIGHT = 60, 10
+
+
+def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    """All but the conclusion."""
+    yield from map(one_line, comparison.notes)
+    for number, table in enumerate(comparison.tables):
+        yield from _table(table)
+        yield from _plot(comparison.trade_offs) if not number and len(comparison.trade_offs) > 2 else ()
+    yield ""
+    yield from (f"warning: {one_line(each)}" for each in comparison.warnings)
+
+
+def _table(table: Table) -> Iterator[str]:
+    rows = [[*map(one_line, row)] for row in table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from ("", table.title)
+    yield from (("  " + "   ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
+
+
+def _plot(offers: Sequence[TradeOff]) -> Iterator[str]:
+    """Overload spans many powers of ten, so its axis is logarithmic."""
+    costs, overloads = [each.replica_hours for each in offers], [each.overloaded_seconds for each in offers]
+    low, high = math.log1p(min(overloads)), math.log1p(max(overloads))
+    grid = [[" "] * _WIDTH for _ in range(_HEIGHT)]
+    for each in sorted(offers, key=lambda each: bool(each.mark)):
+        column = round((math.log1p(each.overloaded_seconds) - low) / ((high - low) or 1) * (_WIDTH - 1))
+        row = grid[round((max(costs) - each.replica_hours) / ((max(costs) - min(costs)) or 1) * (_HEIGHT - 1))]
+        row[column] = "*" if row[column].isalpha() else each.mark[:1].upper() or "."
+    labels = [f"{max(costs):.4g}", *[""] * (_HEIGHT - 2), f"{min(costs):.4g}"]
+    least, most = (format_duration(round(each)) for each in (min(overloads), max(overloads)))
+    yield from ("", "  replica-hours (T today, P proposed, * both)")
+    yield from (f"  {label:>9} |{''.join(row)}".rstrip() for label, row in zip(labels, grid, strict=True))
+    yield f"{'+':>13}{'-' * _WIDTH}"
+    yield f"{'':13}{least}{'overloaded, on a log scale':^{_WIDTH - len(least) - len(most)}}{most}"
