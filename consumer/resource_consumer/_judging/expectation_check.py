@@ -166,7 +166,8 @@ class ExpectationCheck:
 
     @property
     def _hold_began(self) -> float:
-        return max(self._reached_at or 0.0, self._load_due if self.expected.hold else 0.0)
+        seen = self._state.first_recommended_at if self.expected.concerns_vpa else 0.0
+        return max(self._reached_at or 0.0, max(self._load_due, seen) if self.expected.hold else 0.0)
 
     def _blind_in_hold(self, now: float) -> float:
         if not (self.reading and self.expected.hold):
@@ -189,7 +190,7 @@ class ExpectationCheck:
         """It is met once it has held for long enough, with the HPA in the know."""
         if self._met or self._failure or self._reached_at is None or self._state.broken_watches:
             return
-        if self._goal.awaits_new_pods or self._awaits_vpa:
+        if self._goal.awaits_new_pods or self._awaits_vpa or (self.reading and self._state.awaits_operator):
             return
         reading, hold = self.reading, self.expected.hold
         # A load that moves is read in full only when it has come to rest, so that waits for the step's end.

@@ -19,6 +19,8 @@ def what_holds(hpa: KedaHpa, state: PlatformState, totals: _Totals, goal: Range 
     if unread := [each.name for each in hpa.keda.driven if totals.get(each.load) is None]:
         if not spec.fallback:
             return f"KEDA cannot read {unread[0]}, and with no `fallback` it keeps the count"
+        if not count and any(each.metric_type == "Value" and each.name in unread for each in hpa.keda.driven):
+            return "KEDA cannot work out a fallback for a trigger of metricType Value while no pod is ready"
         if not state.conditions.get("Fallback"):
             return f"fallback starts only after more than {spec.fallback.failure_threshold} reads in a row have failed"
         if count and hpa.clamp(spec.fallback.count(count)) == count:

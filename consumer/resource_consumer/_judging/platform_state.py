@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import Metric
+from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import (
     ApplicationRead,
     AutoscalerRead,
@@ -45,6 +46,7 @@ class PlatformState:
         self.requests: dict[str, dict[str, dict[str, int]]] = {}  # pod, container, resource
         self.recommendations: dict[str, dict[str, int]] = {}  # container, resource
         self.has_vpa = False
+        self.first_recommended_at = 0.0
         self.conditions: dict[str, bool] = {}
         self.broken_watches: dict[str, float] = {}  # each with the time of its last word
         self.readings: dict[tuple[str, str], AutoscalerRead] = {}  # by container and resource
@@ -86,6 +88,7 @@ class PlatformState:
             case RequestsChanged():
                 self.requests.setdefault(event.replica, {})[event.container] = event.requests
             case RecommendationChanged():
+                self.first_recommended_at = self.first_recommended_at if self.recommendations else event.t
                 self.recommendations[event.container] = event.target
             case ReplicaChanged(change="terminating" | "removed"):
                 self.requests.pop(event.replica, None)
@@ -99,6 +102,14 @@ class PlatformState:
     def awaits_recommendation(self) -> bool:
         """Until there is one, the VPA has not seen the pods."""
         return self.has_vpa and not self.recommendations
+
+    @property
+    def awaits_operator(self) -> bool:
+        """KEDA has yet to poll, or has found a trigger active and is about to wake the workload."""
+        if not isinstance(hpa := self.autoscaler(), KedaHpa) or hpa.keda.spec.is_paused:
+            return False
+        active = self.conditions.get("Active")
+        return active is None or (active and not self.desired and not hpa.keda.spec.is_set("paused-scale-out"))
 
     def spare(self, replicas: int) -> int:
         """Added to a later `scaled_away`, how many of these `replicas` may have been removed on purpose by then."""

@@ -16,6 +16,7 @@ from .explanation import details
 from .platform_state import PlatformState
 from .reading_check import USUAL_LAG, ReadingCheck
 from .verdict import Verdict
+from .vpa_explanation import doubt_requests
 
 _CONFIRMATION_PATIENCE = 150.0
 _MISDIRECTED = "the replicas changed while a watch was broken, so it went to the former ones"
@@ -230,6 +231,8 @@ class StepCheck:
 
     def _weaknesses(self, end: float) -> Iterator[str]:
         """Why a pass may say less than it seems to."""
+        if self._step.expect and (doubt := doubt_requests(self._state, self._step.expect, self._step.container)):
+            yield doubt
         if not (self.expectation and (reading := self.expectation.reading)):
             return
         expected, length = self.expectation.expected, end - self.start

@@ -17,3 +17,11 @@ def explain_requests(state: PlatformState, expected: Expectation, container: str
         f"the VPA recommends {describe_levels(target)}, and has not applied that. It does so only in a mode that "
         "updates pods, with enough of them, and to a request that is outside its bounds or 12 hours old"
     )
+
+
+def doubt_requests(state: PlatformState, expected: Expectation, container: str) -> str:
+    """For a step that has passed."""
+    target = state.recommendations.get(container, {})
+    if other := {key: target[key] for key, span in expected.requests.items() if target.get(key, span.low) not in span}:
+        return f"the requests may not stay as expected, since the VPA recommends {describe_levels(other)}"
+    return ""

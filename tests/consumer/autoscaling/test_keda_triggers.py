@@ -65,6 +65,8 @@ def test_an_unknown_type_is_asked_about_with_the_line_to_write():
         (trigger("redis"), {"advanced": {"scalingModifiers": {"formula": "a"}}}, "scalingModifiers is not modelled"),
         (trigger("redis"), {"idleReplicaCount": 0}, "idleReplicaCount below minReplicaCount"),
         (trigger("redis", listLength="1k"), {}, "listLength is '1k': write a whole number"),
+        (trigger("gcp-pubsub", subscriptionSize="5"), {}, "has no subscriptionSize any more"),
+        (trigger("rabbitmq", queueLength="5", mode="QueueLength", value="5"), {}, "keep one"),
         (trigger("cpu", value="50"), {}, "it needs `metricType`"),
         (trigger("cron", start="0 8 * * *", end="0 9 * * 7", timezone="UTC", desiredReplicas=2), {}, "Sunday as 0"),
         (
@@ -111,9 +113,11 @@ def test_the_deployed_object_keeps_the_thresholds_and_none_of_the_secrets():
 def test_a_step_to_zero_is_the_operators_only_once_the_cooldown_is_over():
     claims = OperatorClaims(read(trigger("redis"), cooldownPeriod=60, pollingInterval=5).autoscalers.keda.spec)
 
-    def covered(reason, now):
-        claims.update({"status": {"conditions": [{"type": "Active", "reason": reason}]}}, now)
+    def covered(reason, now, stamp="later"):
+        claims.update({"status": {"lastActiveTime": stamp, "conditions": [{"type": "Active", "reason": reason}]}}, now)
         return [count for count in range(3) if claims.covers(count, now)]
 
-    reasons = [("ScalerActive", 0), ("ScalerCooldown", 5), ("ScalerNotActive", 20), ("ScalerNotActive", 60)]
-    assert [covered(*each) for each in reasons] == [[1], [], [], [0]]
+    assert covered("ScalerNotActive", -9, "earlier") == [0]
+    # While another trigger fails, it is active and does not renew that time.
+    reasons = [("ScalerActive", 0), ("ScalerCooldown", 5), ("ScalerNotActive", 20), ("ScalerActive", 58)]
+    assert [covered(*each) for each in (*reasons, ("ScalerNotActive", 60))] == [[1], [], [], [1], [0]]

@@ -71,7 +71,7 @@ def test_lag_that_partitions_cap_stalls_inside_the_tolerance():
     result = plan(steps, more={"triggers": {"kafka": {"partitions": 12}}}, **keda)
     assert (result.exit_status, counts(result)) == (1, [11])
     assert "within the HPA's tolerance of 10%. KEDA reports no more lag than 12 partitions" in result.message
-    assert "no more pods than the topic has partitions" in plan(steps, **keda).warnings[0]
+    assert "caps the lag by the topic's partitions" in plan(steps, **keda).warnings[0]
 
 
 @pytest.mark.parametrize(("kind", "count"), [("redis", 3), ("prometheus", 0)])
@@ -101,6 +101,9 @@ def test_a_cron_trigger_goes_by_the_models_clock():
     result = plan({"for": "1h"}, more={"started_at": "2026-03-02T06:50:00Z"}, **keda)
     assert counts(result) == [0, 1, 3, 0]
     assert [result.replicas[index][0] for index in (1, -1)] == pytest.approx([600, 2460], abs=6)
+    asleep = {"expect": {"replicas": 0, "within": "1m"}}
+    assert plan(asleep, more={"started_at": "2026-03-02T07:10:00Z"}, **keda).exit_status == 1
+    assert plan(asleep, more={"started_at": "2026-03-02T06:10:00Z"}, **keda).exit_status == 0
     with pytest.raises(ConfigError, match="started_at"):
         plan({"for": "1h"}, **keda)
 

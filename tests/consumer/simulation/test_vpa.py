@@ -98,3 +98,14 @@ def test_manifests_supply_it():
     }
     step = {"cpu": "1", "expect": {"requests": {"cpu": "300m"}}}
     assert plan_scenario({"manifests": [deployment(replicas=2), vpa], "steps": [step]}).exit_status == 0
+
+
+def test_a_hold_begins_with_the_first_recommendation():
+    held, reached = (plan({"cpu": "1", "expect": {"requests": {"cpu": "100m"}, "hold": hold}}) for hold in ("3m", 0))
+    assert (held.exit_status, reached.exit_status) == (1, 0)
+    assert "may not stay as expected, since the VPA recommends cpu 587m" in reached.warnings[0]
+    brief = plan({"cpu": "1", "expect": {"recommendation": {"cpu": "587m"}, "hold": "40s"}}, mode="Off")
+    assert brief.steps[0].end >= 45 + 40
+    assert (
+        plan({"cpu": "1", "expect": {"requests": {"cpu": "100m"}, "hold": "40s"}}, mode="Off").steps[0].end >= 45 + 40
+    )

@@ -68,8 +68,12 @@ class ScaledObject:
             )
             if trigger.lacks_partitions:
                 line = facts_line(trigger.name, "partitions: 12")
-                message = f"KEDA asks for no more pods than the topic has partitions, and this run may: add `{line}`"
+                message = f"KEDA caps the lag by the topic's partitions, and this run does not: add `{line}`"
                 yield Notice(t=0.0, message=message, warning=True)
+        if not self.triggers and (spec.fallback or not spec.min_replica_count):
+            needs = "`fallback`" if spec.fallback else "a minReplicaCount of 0"
+            refusal = f"KEDA's admission webhook refuses {needs} with only cpu and memory triggers"
+            yield Notice(t=0.0, message=f"{refusal}: change that, or add another trigger", warning=True)
         if spec.is_paused:
             yield Notice(t=0.0, message="the ScaledObject is paused by its annotation", warning=True)
         elif idle:

@@ -36,7 +36,7 @@ class TriggerSpec(Spec):
     type: str
     name: str | None = None
     metadata: dict[str, _Text] = Field(default_factory=dict)
-    metric_type: Literal["AverageValue", "Value", "Utilization"] | None = None
+    metric_type: Literal["AverageValue", "Value", "Utilization", ""] | None = None
     use_cached_metrics: bool | None = None
     authentication_ref: _Anything = Field(default=None, exclude=True)
 

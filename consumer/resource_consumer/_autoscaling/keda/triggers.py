@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -82,8 +83,8 @@ class Trigger:
 
 
 def names_of(triggers: Sequence[TriggerSpec]) -> list[str]:
-    """Several of one type with no name are numbered."""
-    given = [each.name or each.type for each in triggers]
+    """Several of one type with no name are numbered. What no metric's name may hold becomes a hyphen."""
+    given = [re.sub(r"[^-a-zA-Z0-9_.:|]+", "-", each.name or each.type).lstrip("-") for each in triggers]
     if twice := [name for name, count in Counter(each.name for each in triggers).items() if name and count > 1]:
         raise ConfigError(f"two triggers are called {twice[0]}: rename one")
     return [
@@ -106,7 +107,10 @@ def resource_metric(written: TriggerSpec) -> dict[str, Any]:
 
 def outside_trigger(index: int, name: str, written: TriggerSpec, facts: TriggerFacts) -> Trigger:
     metadata, kind = written.metadata, written.metric_type or "AverageValue"
-    kind = "Value" if written.type == "datadog" and metadata.get("type", "").lower() == "global" else kind
+    if written.type == "gcp-pubsub" and metadata.get("subscriptionSize"):
+        raise ConfigError("KEDA has no subscriptionSize any more: write `mode: SubscriptionSize` and `value`")
+    if written.type == "rabbitmq" and metadata.get("queueLength") and (metadata.get("mode") or metadata.get("value")):
+        raise ConfigError("KEDA takes `queueLength`, or else `mode` and `value`: keep one")
     if kind == "Utilization":
         raise ConfigError("only cpu and memory have a Utilization: make `metricType` AverageValue or Value")
     if facts.partitions and written.type not in _KAFKA:
