@@ -1,3 +1,4 @@
 from ._cli.main import main
 
-main()
+if __name__ == "__main__":  # a worker process imports this too
+    main()

@@ -8,7 +8,9 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from ruamel.yaml.util import load_yaml_guess_indent
 
@@ -45,6 +47,11 @@ def rewrite(written: WrittenObject | None, old: AutoscalerSpec, new: Mapping[str
 def as_yaml(data: Any, yaml: YAML | None = None) -> str:
     (yaml or _yaml()).dump(data, text := io.StringIO())
     return text.getvalue()
+
+
+def on_one_line(data: Mapping[str, Any]) -> CommentedMap:
+    (flowing := CommentedMap(data)).fa.set_flow_style()
+    return flowing
 
 
 def _yaml() -> YAML:

@@ -14,6 +14,7 @@ from .search import Search
 from .wording import describe_excess, describe_values, hours, more_or_less, seconds
 
 _ROWS = 5  # of the trade-off, besides today's and the proposal
+_MOST_SHOWN = 20  # times today's overload
 _MUCH_WORSE = 2.0
 
 
@@ -123,6 +124,7 @@ def _trade_offs(problem: Problem, search: Search, today: Evaluation) -> list[Tra
         proposed = offer(search.evaluations[search.best].scores, problem.values_at(search.best), "proposed")
         marked += [proposed] * (proposed.settings != marked[0].settings)
     front: list[TradeOff] = []
+    worst = _MOST_SHOWN * max(60.0, *(each.overloaded_seconds for each in marked))
     every = [
         offer(each.scores, problem.values_at(point)) for point, each in search.evaluations.items() if not each.problem
     ]

@@ -106,7 +106,8 @@ def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]
     if kind == "Utilization":
         yield from (Decimal(each) for each in _UTILIZATIONS if each <= max(high, 95))
         return
-    unit = Decimal({CPU: "0.001", MEMORY: MIB}.get(metric.load, "0.001" if setting.value % 1 or high < 2 else 1))
+    is_fine = metric.load == CPU or setting.value % 1 or high < 2
+    unit = Decimal(MIB if metric.load == MEMORY else "0.001" if is_fine else 1)
     numbers = (Decimal(digits) * 10**power / 10 for power in count() for digits in _DIGITS)
     for number in takewhile(lambda each: each * unit <= high * 1.0001, numbers):
         if number * unit >= low and not number % 1:

@@ -12,7 +12,7 @@ from .._core.scores import ScoreKeeper
 from .._core.settings import DEFAULT_PERIOD, Settings
 from .._core.units import MIB, format_amount, format_duration, parse_cpu
 from .._errors import ConfigError
-from .._manifests.rewriting import as_yaml
+from .._manifests.rewriting import as_yaml, on_one_line
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
@@ -23,6 +23,7 @@ _MINUTES, _MINUTES_BEFORE = 15, 5
 _LEAST_MILLICORES = 15  # of a pod's target: the server's own usage is up to 3m, and the HPA rounds up to 1m
 _SEEDS, _LOADS = 15, (0.95, 1.0, 1.05)  # a load that is 5% off counts as delivered
 _SLACK_SECONDS = 15.0
+_SERVER_START = 1000  # millicore-seconds, which take a while under a small limit
 
 
 class _Run:
@@ -68,18 +69,21 @@ def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
     source = source_with(proposed, proposed.autoscalers.specs[0].manifest())
     source = _scaled({key: value for key, value in source.items() if key not in ("budget", "name")}, factor)
     source["workload"] = source.get("workload", {}) | {"replicas": runs[1].between(start, start)[0]}
-    if proposed.started_at is not None and proposed.autoscalers.keda and proposed.autoscalers.keda.has_cron:
+    if limit := proposed.pod.limits_of(proposed.pod.default).get(CPU):
+        startup, needed = source["workload"].get("startup", {}), math.ceil(_SERVER_START / (limit * factor))
+        if needed > max(proposed.workload.ready_after, proposed.timings.pod_start):
+            source["workload"]["startup"] = startup | {"ready_after": f"{needed}s"}
+    if proposed.autoscalers.keda and proposed.autoscalers.keda.has_cron:
         raise ConfigError("a cluster's cron trigger goes by the real clock, so no run could repeat this: drop --proof")
     steps = [
         _step(_step_at(proposed.steps, minute)[0], minute, load, factor)
         for minute, load in zip(minutes, loads, strict=True)
     ]
     budget = _expect(source, steps)
-    header = (
-        f"# {len(steps)} minutes of {today.name or 'the load'} from {format_duration(start)} on, with all CPU figures times "
-        f"{factor:.3g}.\n# The bounds are the model's, over {_SEEDS} seeds and loads within 5%.\n"
-    )
-    return header + as_yaml({**source, "budget": budget, "steps": steps})
+    what = f"{len(steps)} minutes of the load from {format_duration(start)} on"
+    header = f"# {what}, with all CPU figures times {factor:.3g}.\n"
+    header += f"# The bounds are the model's, over {_SEEDS} seeds and loads within 5%.\n"
+    return header + as_yaml({**source, "budget": budget, "steps": [*map(on_one_line, steps)]})
 
 
 def _refuse_tiny_pods(scenario: Scenario, factor: float, allowance: int, pods: int) -> None:
@@ -135,7 +139,7 @@ def _scaled(node: Any, factor: float) -> Any:
     def amount(value: object) -> str:
         return format_amount(CPU, math.ceil(parse_cpu(value) * factor - 1e-6))
 
-    made = {
+    made: dict[str, Any] = {
         key: amount(each) if key == CPU and not isinstance(each, dict) else _scaled(each, factor)
         for key, each in node.items()
     }

@@ -29,7 +29,7 @@ class Failure(NamedTuple):
 
 
 class Search:
-    """`best` has kept the bounds under every check. `evaluations` are those at the load as it is, with the first seed."""
+    """`best` has kept the bounds under every check. `evaluations` are at the load as it is, with the first seed."""
 
     def __init__(self, problem: Problem, evaluate_all: EvaluateAll) -> None:
         self.best: Point | None = None

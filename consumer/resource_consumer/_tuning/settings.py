@@ -68,8 +68,8 @@ def settings_of(autoscalers: Autoscalers) -> list[Setting[Any]]:
     ]
     behavior: Path = ("advanced", "horizontalPodAutoscalerConfig", "behavior") if keda else ("behavior",)
     for side, direction, given, window in (
-        ("scaleUp", UP, hpa.behavior and hpa.behavior.scale_up, 0),
-        ("scaleDown", DOWN, hpa.behavior and hpa.behavior.scale_down, DOWNSCALE_STABILIZATION),
+        ("scaleUp", UP, hpa.behavior.scale_up if hpa.behavior else None, 0),
+        ("scaleDown", DOWN, hpa.behavior.scale_down if hpa.behavior else None, DOWNSCALE_STABILIZATION),
     ):
         rules, at = Rules.of(direction, given, window), _at(*behavior, side, "stabilizationWindowSeconds")
         policies, fields = (

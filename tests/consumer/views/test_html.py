@@ -128,7 +128,7 @@ class Page(HTMLParser):
         super().__init__()
         self.source, self.tags, self.text, self.rows, self._id, self._tag = render(events), [], {}, {}, "", ""
         self.feed(self.source)
-        self.figure = json.loads(self.text["figure"])
+        self.figure = json.loads(self.text.get("figure", "null"))
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)

@@ -17,10 +17,7 @@ def render_page(title: str, body: str, figures: Mapping[str, Json]) -> str:
     """`figures` are by the ids of their elements in `body`."""
     # No "<" is left, so no text can end the script element that holds a figure.
     data = {key: json.dumps(figure, separators=(",", ":")).replace("<", "\\u003c") for key, figure in figures.items()}
-    scripts = [
-        f'<script id="{"figure" if key == "chart" else f"{key}-figure"}" type="application/json" data-for="{key}">{each}</script>'
-        for key, each in data.items()
-    ]
+    scripts = [f'<script type="application/json" data-for="{key}">{each}</script>' for key, each in data.items()]
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
     return page.substitute(
         title=title, body=body, figures="\n".join(scripts), plotly=plotly_script() if figures else ""

@@ -1,6 +1,5 @@
 """Puts the page together."""
 
-
 from ..._core.events import Event
 from ..summary import Summary
 from . import sections
