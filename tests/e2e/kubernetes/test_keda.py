@@ -90,3 +90,10 @@ def test_the_job_drives_the_triggers_from_inside(cluster):
     log = cluster.kubectl("logs", "job/resource-consumer-driver", "-n", namespace)
     assert "Failed" not in json.dumps(ended), log
     assert "PASSED" in log
+
+
+def test_zero_does_not_pass_before_the_first_poll_of_an_open_cron_window(cluster):
+    always = {"start": "1 0 29 2 *", "end": "0 0 29 2 *", "timezone": "UTC", "desiredReplicas": "1"}
+    keda = KEDA | {"triggers": [{"type": "cron", "metadata": always}]}
+    steps = [{"expect": {"replicas": 0, "within": "10s"}}]
+    assert cluster.run({"workload": {"replicas": 0}, "keda": keda, "steps": steps}).finish(1).counts == [0, 1]

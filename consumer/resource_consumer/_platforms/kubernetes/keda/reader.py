@@ -61,7 +61,7 @@ class KedaReader:
             before, self._conditions[kind] = self._conditions.get(kind), (condition["status"], reason)
             if before == self._conditions[kind] or kind not in ("Active", "Fallback", "Ready"):
                 continue
-            if kind != "Ready":
+            if kind != "Ready" and condition["status"] != "Unknown":  # which it is until the first poll
                 self._stream.emit(ConditionChanged(t=now, condition=kind, holds=holds))
             if reason and (kind != "Fallback" or holds or (before and before[0] == "True")):
                 subject, broken = "keda" if kind == "Fallback" else f"keda {kind}", kind == "Ready" and not holds
