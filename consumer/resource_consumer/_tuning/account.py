@@ -129,7 +129,7 @@ def _trade_offs(problem: Problem, search: Search, today: Evaluation) -> list[Tra
         offer(each.scores, problem.values_at(point)) for point, each in search.evaluations.items() if not each.problem
     ]
     for each in sorted(every, key=lambda each: (*each[:2], len(each.settings))):
-        if not front or each.overloaded_seconds < front[-1].overloaded_seconds:
+        if each.overloaded_seconds < (front[-1].overloaded_seconds if front else worst):
             front.append(each)
     return sorted(marked + [each for each in front if all(each[:2] != other[:2] for other in marked)])
 

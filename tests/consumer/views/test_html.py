@@ -134,6 +134,7 @@ class Page(HTMLParser):
         self.tags.append(tag)
         self._tag = tag
         self._id = dict(attributes).get("id", tag if tag in ("title", "style", "main", "script") else self._id)
+        self._id = "figure" if dict(attributes).get("data-for") == "chart" else self._id
         if tag == "tr":
             self.rows.setdefault(self._id, []).append([])
         elif tag in ("td", "th"):

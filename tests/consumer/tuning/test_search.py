@@ -1,0 +1,131 @@
+"""The search, in this process, on loads that are short enough for a test."""
+
+from decimal import Decimal
+from itertools import product
+
+import pytest
+
+from resource_consumer import ConfigError
+from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._tuning.account import give_account
+from resource_consumer._tuning.evaluation import Conditions
+from resource_consumer._tuning.obstacles import explain_failure
+from resource_consumer._tuning.problem import Problem
+from resource_consumer._tuning.search import Search
+from tests.consumer.autoscaling.test_hpa_controller import resource
+
+STAIRS = [{"cpu": cpu, "for": "10m"} for cpu in ("300m", "600m", "250m", "700m")]
+BURST = [{"cpu": "100m", "for": "5m"}, {"cpu": "900m", "for": "10m"}]
+FEW = ["scaleUp", "scaleDown.policies", "minReplicas=1..3", "target=30..60", "scaleDown.window=5m..15m"]
+
+
+class TwoSeeds(Problem):
+    checks = property(lambda _self: [Conditions(seed, load) for seed in (0, 1) for load in (1.0, 1.05)])
+
+
+def problem(steps, *pins, workload=None, most=20, **more):
+    written = {"workload": {"replicas": 3, "requests": {"cpu": "200m"}} | (workload or {}), "steps": steps}
+    written |= {} if "keda" in more else {"hpa": {"maxReplicas": most, "metrics": [resource()]}}
+    return TwoSeeds.of(read_scenario(written | more), pins)
+
+
+def searched(problem):
+    search = Search(problem, lambda jobs: [problem.evaluate(*job) for job in jobs])
+    search.run_today()
+    search.run()
+    return search
+
+
+def test_it_finds_the_best_of_all_combinations_and_that_keeps_the_budget_with_more_load():
+    tuned = problem(STAIRS, *FEW, budget={"overloaded": "45s"})
+    search = searched(tuned)
+
+    def cost(values):
+        runs = (tuned.evaluate(values, each).scores for each in tuned.checks)
+        return (
+            all(run.overloaded_seconds <= 45 for run in runs)
+            and tuned.evaluate(values, Conditions()).scores.replica_hours
+        )
+
+    costs = [cost(tuned.values_at(point)) for point in product(*(range(len(each.values)) for each in tuned.choices))]
+    assert False in costs
+    assert cost(tuned.values_at(search.best)) == pytest.approx(min(filter(None, costs)), rel=0.005)
+
+
+def test_with_no_budget_todays_overload_is_the_bound():
+    tuned = problem(STAIRS, *FEW[:4])
+    search = searched(tuned)
+    before, after = search.today[Conditions()].scores, search.evaluations[search.best].scores
+    assert (after.overloaded_seconds <= before.overloaded_seconds, after.replica_hours < before.replica_hours) == (
+        True,
+        True,
+    )
+    assert "too short to split" in give_account(tuned, search).warnings[0]
+
+
+def test_it_says_when_todays_settings_are_the_best():
+    tuned = problem(STAIRS, *FEW[:2], "minReplicas", "scaleDown.window", "target=30..50")
+    assert "already the cheapest" in give_account(tuned, searched(tuned)).conclusion[0]
+
+
+@pytest.mark.parametrize(
+    ("cause", "words", "more"),
+    [
+        ("max_replicas", "needs 5 pods, and it is 4", {"most": 4}),
+        (
+            "pod_start",
+            "start time of 2m",
+            {"workload": {"startup": {"ready_after": "2m"}}, "budget": {"overloaded": 110}},
+        ),
+        ("burst", "burst to cpu 900m after 5m", {}),
+        ("start", "workload.replicas", {"workload": {"replicas": 1}, "steps": BURST[1:]}),
+        ("budget", "bound on replica_hours", {"budget": {"overloaded": "1h", "replica_hours": 0.1}}),
+    ],
+)
+def test_if_nothing_keeps_the_budget_it_names_the_obstacle(cause, words, more):
+    more = {"steps": BURST, "budget": {"overloaded": "5s"}} | more
+    tuned = problem(more.pop("steps"), *FEW[:2], "minReplicas", "target=45..50", "scaleDown.window", **more)
+    search = searched(tuned)
+    found, why = explain_failure(tuned, search)
+    assert (search.best, found, words in why) == (None, cause, True), why
+
+
+def test_the_two_parts_of_a_load_add_up():
+    tuned = problem([{"cpu": {"wave": {"low": "300m", "high": "900m", "every": "5h"}}, "for": "10h"}], "minReplicas=9")
+    whole, first, *_ = tuned.evaluate({"minReplicas": 10}, Conditions())
+    assert (first.replica_hours, whole.replica_hours) == pytest.approx((70, 100), abs=0.05)
+
+
+def test_choices_are_round_and_leave_the_maximum_alone():
+    choices = {each.setting.name: each.values for each in problem(STAIRS, most=7).choices}
+    assert (choices["maxReplicas"], choices["minReplicas"]) == ([7], [*range(1, 8)])
+    assert all(not target % 5 for target in choices["target.cpu"])
+
+
+def test_kedas_thresholds_and_cooldown_are_tuned():
+    keda = {"maxReplicaCount": 20, "triggers": [{"type": "redis"}]}
+    steps = [{"external": {"redis": value}, "for": "10m"} for value in (60, 0, 60)]
+    workload = {"capacity": {"external": {"redis": 20}}}
+    tuned = problem(
+        steps, *FEW[:2], "minReplicas", "scaleDown.window", keda=keda, workload=workload, budget={"overloaded": "2m"}
+    )
+    values = tuned.values_at(searched(tuned).best)
+    assert (values["target.redis"] > Decimal(10), values["cooldownPeriod"]) == (True, 0)
+
+
+@pytest.mark.parametrize(
+    ("pins", "more", "message"),
+    [
+        (["minimum=3"], {}, "no such setting: use one of target.cpu, minReplicas"),
+        (["minReplicas=30"], {}, "above maxReplicas"),
+        (["minReplicas=0"], {}, "minReplicas 0 needs"),
+        (["scaleDown.window=2h"], {}, "at most 1h"),
+        (["scaleUp.policies=fast"], {}, "as 4/60s or 50%/60s"),
+        ([], {"vpa": {}}, "no measure of cost"),
+        ([], {"steps": [{"cpu": 1, "expect": {"replicas": 2}}]}, "give it `for`"),
+        ([], {"steps": [{"memory": "1Gi", "for": 60}]}, "nothing to tune it on"),
+    ],
+)
+def test_what_cannot_be_tuned_is_refused(pins, more, message):
+    with pytest.raises(ConfigError, match=message):
+        problem(more.get("steps", STAIRS), *pins, **{key: each for key, each in more.items() if key != "steps"})
