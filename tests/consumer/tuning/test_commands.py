@@ -29,7 +29,7 @@ def aiming_at(percent, **spec):
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("s.json").write_text(json.dumps({"steps": STAIRS, "budget": {"overloaded": "3m"}}))
+    Path("s.json").write_text(json.dumps({"steps": STAIRS, "budget": {"overloaded": "1m"}}))
     write(Path("today.yaml"), workload(replicas=3), aiming_at(90))
 
 

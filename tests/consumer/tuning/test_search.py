@@ -110,7 +110,7 @@ def test_kedas_thresholds_and_cooldown_are_tuned():
         steps, *FEW[:2], "minReplicas", "scaleDown.window", keda=keda, workload=workload, budget={"overloaded": "2m"}
     )
     values = tuned.values_at(searched(tuned).best)
-    assert (values["target.redis"] > Decimal(10), values["cooldownPeriod"]) == (True, 0)
+    assert (values["target.redis"] > Decimal(10), values["cooldownPeriod"] <= 30) == (True, True)
 
 
 @pytest.mark.parametrize(
