@@ -29,8 +29,8 @@ def aiming_at(percent, **spec):
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("s.json").write_text(json.dumps({"steps": STAIRS, "budget": {"overloaded": "1m"}}))
-    write(Path("today.yaml"), workload(replicas=3), aiming_at(90))
+    Path("s.json").write_text(json.dumps({"steps": STAIRS, "budget": {"overloaded": "50s"}}))
+    write(Path("today.yaml"), workload(replicas=4), aiming_at(90))
 
 
 def compared(*others, scenario="s.json", report=None):
@@ -88,7 +88,7 @@ def test_tune_writes_a_proposal_that_plan_bears_out_and_a_proof_that_passes():
         "best.yaml",
         "--proof",
         "proof.yaml",
-        "--proof-cpu=600m",
+        "--proof-cpu=1100m",
         "--json",
     )
     result = json.loads(done.stdout)
@@ -101,7 +101,7 @@ def test_tune_writes_a_proposal_that_plan_bears_out_and_a_proof_that_passes():
     assert planned.scores.replica_hours == pytest.approx(result["best"]["scores"]["replica_hours"], rel=0.05)
     proof = plan_scenario("proof.yaml")
     assert (proof.pass_chance, len(proof.steps), proof.steps[-1].end) == (1, 15, pytest.approx(900, abs=30))
-    assert max(step.due["cpu"] for step in proof.steps) <= 600
+    assert max(step.due["cpu"] for step in proof.steps) <= 700
 
 
 def test_tune_does_not_overwrite_its_input():
