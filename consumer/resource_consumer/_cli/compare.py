@@ -66,7 +66,14 @@ def compare_all(
     ]
     candidates = [
         Candidate(
-            run.name, result.result, result.scores, run.span, run.scenario, by_seed.get(run.name, ()), run.problem
+            run.name,
+            result.result,
+            result.scores,
+            run.span,
+            run.scenario,
+            by_seed.get(run.name, ()),
+            run.problem,
+            run.mean_load,
         )
         for run, result in zip(runs, results, strict=True)
     ]

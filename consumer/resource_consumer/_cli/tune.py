@@ -47,7 +47,9 @@ class Tuning:
             parse_cpu(self.proof_cpu),
         )
         outputs = {"proposal": self.output, "proof": self.proof, "report": self.report}
-        check_writable(outputs, problem.scenario.files, yaml=("proposal", "proof"))
+        if "-" in outputs.values():
+            raise ConfigError("`-` is no file, and standard output has the result: give a file's name")
+        check_writable(outputs, [*problem.scenario.files, "/dev/stdin"], yaml=("proposal", "proof"))
         _texts(problem.scenario, {})  # or a manifest that cannot be rewritten would show only after the search
         runs = [FoldedRun.predicted("today", problem.scenario, 0)]
         if runs[0].problem:

@@ -4,12 +4,14 @@ import io
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.anchor import Anchor
+from ruamel.yaml.comments import CommentedBase, CommentedMap, CommentedSeq, merge_attrib
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from ruamel.yaml.util import load_yaml_guess_indent
@@ -40,8 +42,18 @@ def rewrite(written: WrittenObject | None, old: AutoscalerSpec, new: Mapping[str
     before = dump()
     if item.get("apiVersion") in _OLD_HPAS and new != old.manifest():
         _convert(item, old)
-    _merge(item["spec"], old.manifest(), new)
-    return before, dump()
+    expected = _plain(item["spec"])
+    for spec in (expected, item["spec"]):
+        _merge(spec, old.manifest(), new)
+    with suppress(YAMLError):
+        if _plain(_yaml().load(after := dump())["spec"]) == expected:
+            return before, after
+    raise ConfigError(f"cannot rewrite {written and written.source} faithfully: write its autoscaler as plain YAML")
+
+
+def _plain(node: Any) -> Any:
+    """With nothing shared."""
+    return json.loads(json.dumps(node, default=str))
 
 
 def as_yaml(data: Any, yaml: YAML | None = None) -> str:
@@ -62,7 +74,7 @@ def _yaml() -> YAML:
 
 
 def _document(written: WrittenObject) -> str:
-    lines = written.content.decode(json.detect_encoding(written.content)).replace("\r\n", "\n").split("\n")
+    lines = re.split(r"\r\n?|\n", written.content.decode(json.detect_encoding(written.content)))
     marks = [number for number, line in enumerate(lines) if re.match(r"(---|\.\.\.)(\s|$)", line)]
     first = max((mark for mark in marks if mark < written.line), default=None)
     last = min((mark for mark in marks if mark >= written.line), default=len(lines))
@@ -99,12 +111,35 @@ def _merge(node: Any, old: Any, new: Any) -> None:
         present = node[key] if isinstance(node, list) else node.get(key)
         if after == before:
             continue
-        if isinstance(after, dict) and isinstance(present, dict):
-            _merge(present, before or {}, after)
-        elif isinstance(after, list) and key != "policies" and present:
-            _merge(present, before, after)
-        else:
+        if not (isinstance(after, dict | list) and isinstance(present, dict | list) and present):
             node[key] = _quoted(after)
+            continue
+        is_inherited = isinstance(node, CommentedMap) and key not in dict(node.non_merged_items())
+        if is_inherited or (isinstance(present, CommentedBase) and present.anchor.value):
+            present = node[key] = _unshared(present)
+        if key == "policies":
+            # In place and from the end, since a comment above the next field belongs to the last of them.
+            for _ in range(len(present) - len(after)):
+                del present[0]
+            for policy in reversed(after[: len(after) - len(present)]):
+                present.insert(0, {**policy})
+            before = [{} for _ in after]
+        _merge(present, before or {}, after)
+
+
+def _unshared(node: Any) -> Any:
+    """A copy that no alias leads to."""
+    if not isinstance(node, CommentedBase) or not isinstance(node, dict | list):
+        return node
+    own: Any = (
+        CommentedMap((key, _unshared(each)) for key, each in node.items())
+        if isinstance(node, dict)
+        else CommentedSeq(map(_unshared, node))
+    )
+    node.copy_attributes(own)
+    setattr(own, Anchor.attrib, Anchor())
+    setattr(own, merge_attrib, [])
+    return own
 
 
 def _quoted(value: Any) -> Any:

@@ -56,6 +56,14 @@ class FoldedRun:
         return max((step.ended.end for step in self.summary.steps if step.ended), default=self.history.end)
 
     @property
+    def mean_load(self) -> dict[str, float]:
+        spans = {key: [(b.end - b.start, b.value.asked) for b in each] for key, each in self.history.loads.items()}
+        return {
+            key: sum(span * asked.total / asked.count for span, asked in each) / (sum(span for span, _ in each) or 1)
+            for key, each in spans.items()
+        }
+
+    @property
     def problem(self) -> str:
         """Why its scores say nothing of the autoscaler."""
         result = self.json.result()

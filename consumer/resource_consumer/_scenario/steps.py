@@ -46,3 +46,12 @@ class Step:
 
     def load_at(self, elapsed: float) -> Load:
         return Load(self.levels_at(elapsed), self.per_replica, "oom" in self.allow, self.container, self.failing)
+
+
+def step_at(steps: Sequence[Step], time: float) -> tuple[Step, float]:
+    """With the time since it began, if each lasts just its `duration`."""
+    for step in steps[:-1]:
+        if time < step.duration:
+            return step, time
+        time -= step.duration
+    return steps[-1], time

@@ -1,11 +1,13 @@
 """Several runs of one load, side by side: their scores, the settings that differ, and what that comes to."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median, pstdev
 from typing import Any
 
 from .._core.comparison import Comparison, Table
+from .._core.load import label
 from .._core.scores import Scores
 from .._core.units import format_amount
 from .._scenario.scenario import Scenario
@@ -28,6 +30,7 @@ _SCORES = {
 _DECISIVE = "overloaded_seconds", "replica_hours"
 _SAME = 0.01  # of a score
 _SAME_SPAN = 0.02
+_SAME_LOAD = 0.03
 _IN_SETTINGS = ("metrics", "minReplica", "maxReplica", "stabilizationWindow", "policies", "selectPolicy", "cooldownP")
 
 
@@ -42,6 +45,7 @@ class Candidate:
     scenario: Scenario | None
     by_seed: Sequence[Scores] = ()
     problem: str = ""
+    mean_load: Mapping[str, float] = field(default_factory=dict)
 
     def noise(self, key: str) -> float | None:
         values = [getattr(each, key) for each in self.by_seed]
@@ -105,6 +109,13 @@ def _sentence(one: Candidate, first: Candidate) -> str:
     if abs(one.span - first.span) > _SAME_SPAN * first.span:
         spans = f"{one.name} lasts {seconds(one.span)} and {first.name} {seconds(first.span)}"
         return f"{spans}, so their totals cannot be compared: give every step a `for`, and drop what it expects."
+    for key in {**first.mean_load, **one.mean_load} if not (one.by_seed and first.by_seed) else ():
+        means = [each.mean_load.get(key, 0) for each in (one, first)]
+        if not math.isclose(*means, rel_tol=_SAME_LOAD):
+            loads = " against ".join(format_amount(key, each) for each in means)
+            return (
+                f"{one.name} cannot be compared with {first.name}: they had different loads of {label(key)}, {loads}."
+            )
     ours, theirs = one.scores.overloaded_seconds, first.scores.overloaded_seconds
     ties = _is_tie(one, first, "replica_hours"), ours is None or theirs is None or _is_tie(one, first, _DECISIVE[0])
     cost = "ties on" if ties[0] else f"costs {more_or_less(one.scores.replica_hours, first.scores.replica_hours)}"

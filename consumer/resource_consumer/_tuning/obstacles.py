@@ -3,11 +3,16 @@
 import math
 
 from .._core.load import label
+from .._core.scores import Overload
 from .._core.units import format_amount, format_duration
+from .._scenario.scenario import Scenario
+from .._scenario.steps import step_at
 from . import settings as names
 from .problem import MORE_LOAD, Problem
 from .search import OVERLOAD_SCORES, Failure, Search
 from .wording import describe_excess, describe_values, seconds
+
+_BURST, _REACTION = 1.25, 60  # a rise by this factor, in about the seconds that an HPA needs to see it
 
 
 def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
@@ -50,6 +55,23 @@ def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
     if not {*search.exceeded(instant, conditions)} & {*OVERLOAD_SCORES}:
         fix = f"pods that were ready at once would be overloaded for {left}"
         return "pod_start", f"the pods' start time of {start} stands in the way: {fix}. {closest}"
-    burst = f"the burst to {demand} after {when} is faster than any reaction, even with pods that are ready at once"
-    fix = f"keep {needed} pods ready for it, by the minimum or a cron trigger, or allow more overload"
-    return "burst", f"{burst}: {fix}. {closest}"
+    can_grow = values[names.UP_POLICIES].select != "Disabled"
+    if can_grow and _is_burst(scenario, worst):
+        burst = f"the burst to {demand} after {when} is faster than any reaction, even with pods that are ready at once"
+        fix = f"keep {needed} pods ready for it, by the minimum or a cron trigger, or allow more overload"
+        return "burst", f"{burst}: {fix}. {closest}"
+    others = [each.exceeded for each in search.failures.values() if not {*each.exceeded} & {*OVERLOAD_SCORES}]
+    if others:
+        return "budget", f"its bound on {min(others, key=len)[0]} leaves too few pods: raise that. {closest}"
+    held = "the pins hold it back: loosen them" if can_grow else "scaling up is Disabled: enable it"
+    return "pins", f"{held}. {closest}"
+
+
+def _is_burst(scenario: Scenario, overload: Overload) -> bool:
+    def level(time: float) -> float:
+        step, elapsed = step_at(scenario.steps, max(time, 0))
+        return step.levels_at(elapsed).get(overload.resource, 0)
+
+    return max(level(overload.start + each) for each in range(_REACTION // 2)) > _BURST * level(
+        overload.start - _REACTION / 2
+    )

@@ -15,7 +15,7 @@ from .._errors import ConfigError
 from .._manifests.rewriting import as_yaml, on_one_line
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
-from .._scenario.steps import Step
+from .._scenario.steps import Step, step_at
 from .._simulation.simulator import Simulator
 from .evaluation import source_with
 
@@ -61,7 +61,7 @@ def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
     loads, runs = [_mean_levels(proposed.steps, minute) for minute in minutes], [_Run(today), _Run(proposed)]
     most = max(count for run in runs for count in run.between(start, minutes[-1] + 60))
     request = proposed.describe_pod(0, proposed.pod, "").requests.get(CPU, 0)
-    each_pod = most if _step_at(proposed.steps, start)[0].per_replica else 1
+    each_pod = most if step_at(proposed.steps, start)[0].per_replica else 1
     factor = min(1.0, allowance / max(most * request, *(load.get(CPU, 0) * each_pod for load in loads), 1))
     # A round request keeps every share of it whole.
     factor = math.floor(request * factor / 5) * 5 / request if request and factor < 1 else factor
@@ -76,7 +76,7 @@ def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
     if proposed.autoscalers.keda and proposed.autoscalers.keda.has_cron:
         raise ConfigError("a cluster's cron trigger goes by the real clock, so no run could repeat this: drop --proof")
     steps = [
-        _step(_step_at(proposed.steps, minute)[0], minute, load, factor)
+        _step(step_at(proposed.steps, minute)[0], minute, load, factor)
         for minute, load in zip(minutes, loads, strict=True)
     ]
     budget = _expect(source, steps)
@@ -102,16 +102,8 @@ def _refuse_tiny_pods(scenario: Scenario, factor: float, allowance: int, pods: i
         )
 
 
-def _step_at(steps: Sequence[Step], time: float) -> tuple[Step, float]:
-    for step in steps[:-1]:
-        if time < step.duration:
-            return step, time
-        time -= step.duration
-    return steps[-1], time
-
-
 def _mean_levels(steps: Sequence[Step], minute: float) -> dict[str, float]:
-    levels = [step.levels_at(time) for step, time in (_step_at(steps, minute + second) for second in range(60))]
+    levels = [step.levels_at(time) for step, time in (step_at(steps, minute + second) for second in range(60))]
     return {key: fmean(each.get(key, 0) for each in levels) for key in {key: 0 for each in levels for key in each}}
 
 
@@ -152,16 +144,18 @@ def _scaled(node: Any, factor: float) -> Any:
 
 def _expect(source: Mapping[str, Any], steps: list[dict[str, Any]]) -> dict[str, Any]:
     """Puts the predicted counts into the steps, and gives the budget."""
-    scenario = read_scenario({**source, "steps": steps})
+    # A step that expects anything waits until the HPA has read its load, so these runs must expect something too.
+    scenario = read_scenario({**source, "steps": [step | {"expect": {"never_above": 10**6}} for step in steps]})
     runs = [_Run(scenario, seed, load) for seed in range(_SEEDS) for load in _LOADS]
     for index, step in enumerate(steps):
-        counts = [
-            count
-            for run in runs
-            for count in run.between(60 * index - _SLACK_SECONDS, 60 * index + 60 + _SLACK_SECONDS)
-        ]
+        spans = [(run, ended.start, ended.end) for run in runs for ended in run.ended[index : index + 1]]
+        counts = [n for run, start, end in spans for n in run.between(start - _SLACK_SECONDS, end + _SLACK_SECONDS)]
+        if not counts:
+            raise ConfigError(
+                f"the small copy does not run to its end ({runs[0].ended[-1].message}): raise --proof-cpu"
+            )
         step["expect"] = {"never_below": min(counts), "never_above": max(counts)}
     scores = [run.keeper.scores() for run in runs]
     overloaded = max(each.overloaded_seconds or 0 for each in scores) + _SLACK_SECONDS
     cost = max(each.replica_hours for each in scores)
-    return {"overloaded": format_duration(math.ceil(overloaded)), "replica_hours": math.ceil(cost * 102) / 100}
+    return {"overloaded": format_duration(math.ceil(overloaded)), "replica_hours": math.ceil(cost * 105) / 100}

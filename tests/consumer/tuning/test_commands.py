@@ -72,6 +72,9 @@ def test_a_record_is_laid_over_a_prediction():
     assert "are a tie" in result["message"]
     Path("cut.jsonl").write_text("".join(Path("run.jsonl").read_text().splitlines(True)[:200]))
     assert "B is incomplete" in compare_all(["run.jsonl", "cut.jsonl"], [], None, None)["message"]
+    Path("low.json").write_text(json.dumps({"steps": [step | {"cpu": "200m"} for step in STAIRS]}))
+    plan_scenario("low.json", manifests="today.yaml", record="low.jsonl")
+    assert "different loads of cpu" in compare_all(["run.jsonl", "low.jsonl"], [], None, None)["message"]
     with pytest.raises(ConfigError, match="needs a scenario"):
         compare_all(["run.jsonl", "today.yaml"], [], None, None)
 

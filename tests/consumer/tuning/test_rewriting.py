@@ -84,3 +84,29 @@ def test_other_forms_give_one_object_of_autoscaling_v2(tmp_path, given, dump):
     written = yaml.safe_load(rewritten(tmp_path, dump(given), VALUES)[1])
     assert (written["apiVersion"], written["metadata"]["name"]) == ("autoscaling/v2", "shop-hpa")
     assert "targetCPUUtilizationPercentage" not in written["spec"]
+
+
+BEHAVIOR = """\
+  behavior:
+    scaleUp: &rules
+      stabilizationWindowSeconds: 120
+      policies:
+      # gently
+      - {type: Pods, value: 1, periodSeconds: 60}
+      - type: Percent
+        value: 20
+        periodSeconds: 60
+    # why it is the same
+    scaleDown: SAME
+  # never fewer
+  minReplicas: 2
+"""
+
+
+@pytest.mark.parametrize("same", ["*rules", "{<<: *rules}"])
+@pytest.mark.parametrize("side", ["scaleUp", "scaleDown"])
+@pytest.mark.parametrize("policies", ["50%/60s", "4/15s,100%/15s,9/60s"])
+def test_an_alias_does_not_spread_a_change_and_no_comment_is_lost(tmp_path, same, side, policies):
+    values = {f"{side}.window": 30, f"{side}.policies": parse_policies(policies)}
+    _, after = rewritten(tmp_path, HPA + BEHAVIOR.replace("SAME", same), values)
+    assert [each for each in ("# gently", "# why it is the same", "# never fewer") if each not in after] == []

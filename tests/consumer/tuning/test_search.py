@@ -16,6 +16,7 @@ from tests.consumer.autoscaling.test_hpa_controller import resource
 
 STAIRS = [{"cpu": cpu, "for": "10m"} for cpu in ("300m", "600m", "250m", "700m")]
 BURST = [{"cpu": "100m", "for": "5m"}, {"cpu": "900m", "for": "10m"}]
+WAVE = [{"cpu": {"wave": {"low": "200m", "high": "900m", "every": "1h"}}, "for": "1h"}]
 FEW = ["scaleUp", "scaleDown.policies", "minReplicas=1..3", "target=30..60", "scaleDown.window=5m..15m"]
 
 
@@ -78,6 +79,7 @@ def test_it_says_when_todays_settings_are_the_best():
             {"workload": {"startup": {"ready_after": "2m"}}, "budget": {"overloaded": 110}},
         ),
         ("burst", "burst to cpu 900m after 5m", {}),
+        ("budget", "bound on peak_replicas", {"steps": WAVE, "budget": {"overloaded": 0, "peak_replicas": 4}}),
         ("start", "workload.replicas", {"workload": {"replicas": 1}, "steps": BURST[1:]}),
         ("budget", "bound on replica_hours", {"budget": {"overloaded": "1h", "replica_hours": 0.1}}),
     ],

@@ -158,7 +158,7 @@ class Page(HTMLParser):
 
 @pytest.fixture(autouse=True)
 def _without_plotlys_script(monkeypatch):
-    monkeypatch.setattr("resource_consumer._views.html.report.plotly_script", lambda: "/* plotly */")
+    monkeypatch.setattr("resource_consumer._views.html.page.plotly_script", lambda: "/* plotly */")
 
 
 @pytest.fixture(scope="module")
