@@ -3,15 +3,14 @@
 import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.anchor import Anchor
-from ruamel.yaml.comments import CommentedBase, CommentedMap, CommentedSeq, merge_attrib
+from ruamel.yaml.comments import CommentedBase, CommentedMap
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from ruamel.yaml.util import load_yaml_guess_indent
@@ -44,7 +43,7 @@ def rewrite(written: WrittenObject | None, old: AutoscalerSpec, new: Mapping[str
         _convert(item, old)
     expected = _plain(item["spec"])
     for spec in (expected, item["spec"]):
-        _merge(spec, old.manifest(), new)
+        _merge(spec, old.manifest(), new, re.findall(r"\*([^\s,\]}]+)", text))
     with suppress(YAMLError):
         if _plain(_yaml().load(after := dump())["spec"]) == expected:
             return before, after
@@ -104,8 +103,8 @@ def _convert(item: Any, old: AutoscalerSpec) -> None:
         del annotations[key]
 
 
-def _merge(node: Any, old: Any, new: Any) -> None:
-    """Only what differs between `old` and `new` is written."""
+def _merge(node: Any, old: Any, new: Any, aliases: Container[str]) -> None:
+    """Only what differs between `old` and `new` is written. What an alias shares is copied first."""
     for key in range(len(new)) if isinstance(new, list) else new:
         before, after = old[key] if isinstance(old, list) else old.get(key), new[key]
         present = node[key] if isinstance(node, list) else node.get(key)
@@ -115,8 +114,8 @@ def _merge(node: Any, old: Any, new: Any) -> None:
             node[key] = _quoted(after)
             continue
         is_inherited = isinstance(node, CommentedMap) and key not in dict(node.non_merged_items())
-        if is_inherited or (isinstance(present, CommentedBase) and present.anchor.value):
-            present = node[key] = _unshared(present)
+        if is_inherited or (isinstance(present, CommentedBase) and present.anchor.value in aliases):
+            present = node[key] = _plain(present)
         if key == "policies":
             # In place and from the end, since a comment above the next field belongs to the last of them.
             for _ in range(len(present) - len(after)):
@@ -124,22 +123,7 @@ def _merge(node: Any, old: Any, new: Any) -> None:
             for policy in reversed(after[: len(after) - len(present)]):
                 present.insert(0, {**policy})
             before = [{} for _ in after]
-        _merge(present, before or {}, after)
-
-
-def _unshared(node: Any) -> Any:
-    """A copy that no alias leads to."""
-    if not isinstance(node, CommentedBase) or not isinstance(node, dict | list):
-        return node
-    own: Any = (
-        CommentedMap((key, _unshared(each)) for key, each in node.items())
-        if isinstance(node, dict)
-        else CommentedSeq(map(_unshared, node))
-    )
-    node.copy_attributes(own)
-    setattr(own, Anchor.attrib, Anchor())
-    setattr(own, merge_attrib, [])
-    return own
+        _merge(present, before or {}, after, aliases)
 
 
 def _quoted(value: Any) -> Any:
