@@ -157,5 +157,5 @@ def _expect(source: Mapping[str, Any], steps: list[dict[str, Any]]) -> dict[str,
         step["expect"] = {"never_below": min(counts), "never_above": max(counts)}
     scores = [run.keeper.scores() for run in runs]
     overloaded = max(each.overloaded_seconds or 0 for each in scores) + _SLACK_SECONDS
-    cost = max(each.replica_hours for each in scores)
-    return {"overloaded": format_duration(math.ceil(overloaded)), "replica_hours": math.ceil(cost * 105) / 100}
+    # None on replica-hours: a real step can wait longer for the HPA's reading, and the counts are bounded already.
+    return {"overloaded": format_duration(math.ceil(overloaded))}
