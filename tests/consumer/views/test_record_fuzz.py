@@ -79,7 +79,7 @@ def gives_every_view(content, folder, capsys):
 @pytest.fixture(autouse=True)
 def without_plotlys_script(monkeypatch):
     """Its 4.7 MB are the same in every report."""
-    monkeypatch.setattr("resource_consumer._views.html.report._plotly_script", lambda: "")
+    monkeypatch.setattr("resource_consumer._views.html.page.plotly_script", lambda: "")
 
 
 def test_a_damaged_record_is_refused_or_gives_every_view(tmp_path, capsys):
