@@ -7,7 +7,8 @@ ARG PIP_ROOT_USER_ACTION=ignore
 ARG PYTHONDONTWRITEBYTECODE=1
 
 # The base ships no bytecode and a read-only root can cache none, so every start would compile its imports anew.
-RUN python -m compileall -q -j 0 -x '/(pip|pkg_resources|setuptools|wheel|tests?|lib2to3|idlelib)/' /usr/local/lib/python3.*/
+RUN python -m compileall -q -j 0 /usr/local/lib/python3.*/ \
+        -x '/(pip|pkg_resources|setuptools|wheel|tests?|lib2to3|idlelib|distutils|pydoc_data|tkinter|turtledemo)/'
 
 # Dependencies come before the source, so that a change to the source does not install them again.
 # Of plotly, the report needs one script: that and its licence are kept, without its Python or its dependencies.
