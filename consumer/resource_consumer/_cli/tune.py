@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import Progress
@@ -21,7 +22,7 @@ from .._tuning.account import give_account, single_reverts
 from .._tuning.evaluation import spec_with, with_values
 from .._tuning.obstacles import explain_failure
 from .._tuning.problem import Problem
-from .._tuning.proof import write_proof
+from .._tuning.proof import check_provable, write_proof
 from .._tuning.search import Search
 from .._views.outputs import check_writable, write_file
 from .._views.result import json_fields
@@ -29,6 +30,13 @@ from .._workload.template import MAIN_CONTAINER
 from .closing import Results
 from .side_by_side import show
 from .signals import ending_on_signals
+
+
+class _Ending(NamedTuple):
+    status: int
+    result: Result
+    cause: str = ""
+    why: str = ""
 
 
 @dataclass
@@ -42,54 +50,53 @@ class Tuning:
 
     def run(self, scenario: str, manifests: Sequence[str] | None, workload: str | None, results: Results) -> int:
         """Returns the exit status."""
-        problem, allowance = (
-            Problem.of(read_scenario(scenario, manifests, workload), self.pins),
-            parse_cpu(self.proof_cpu),
-        )
-        outputs = {"proposal": self.output, "proof": self.proof, "report": self.report}
-        if "-" in outputs.values():
-            raise ConfigError("`-` is no file, and standard output has the result: give a file's name")
-        check_writable(outputs, [*problem.scenario.files, "/dev/stdin"], yaml=("proposal", "proof"))
-        _texts(problem.scenario, {})  # or a manifest that cannot be rewritten would show only after the search
-        runs = [FoldedRun.predicted("today", problem.scenario, 0)]
-        if runs[0].problem:
-            raise DeliveryError(f"there is nothing to go by, since today's run is {runs[0].problem}")
+        problem = Problem.of(read_scenario(scenario, manifests, workload), self.pins)
+        self._check_outputs(problem.scenario)
+        runs = [today := FoldedRun.predicted("today", problem.scenario, 0)]
+        if today.problem:
+            raise DeliveryError(f"there is nothing to go by, since today's run is {today.problem}")
         with ending_on_signals(self):
             search = self._search(problem)
-            status, result, cause, why = 0, Result.PASSED, "", ""
-            if self.signal:
-                status, result, why = (
-                    128 + self.signal,
-                    Result.INTERRUPTED,
-                    "Stopped before any settings had kept the budget.",
-                )
-            elif not search.best:
-                cause, why = explain_failure(problem, search)
-                status, result, why = (
-                    ExpectationError.exit_status,
-                    Result.FAILED,
-                    f"No settings keep the budget: {why}.",
-                )
-            account, lines, fields = give_account(problem, search, why), list[str](), dict[str, object]()
-            warnings = [*runs[0].summary.warnings, *account.warnings]
+            ending = self._ending(problem, search)
+            account, lines, fields = give_account(problem, search, ending.why), list[str](), dict[str, object]()
+            warnings = [*today.summary.warnings, *account.warnings]
             warnings += ["the search was stopped, so this is only the best so far"] * bool(self.signal and search.best)
             if search.best:
                 values = problem.values_at(search.best)
                 runs.append(FoldedRun.predicted("proposed", proposed := with_values(problem.scenario, values), 0))
                 lines += self._write_proposal(*_texts(problem.scenario, values), problem.scenario)
                 try:
-                    lines += self._write_proof(problem.scenario, proposed, allowance)
+                    lines += self._write_proof(problem.scenario, proposed)
                 except ConfigError as error:
-                    status, result, warnings = error.exit_status, Result.INVALID, [*warnings, f"no proof: {error}"]
+                    ending, warnings = _Ending(error.exit_status, Result.INVALID), [*warnings, f"no proof: {error}"]
                 shown = {each.setting.name: each.setting.show(values[each.setting.name]) for each in problem.choices}
                 fields = {"best": json_fields(runs[1].json.result()), "settings": shown}
-            account = replace(account, warnings=warnings)
-            show(f"Tuning: {problem.scenario.name}", account, runs, self.report, lines)
-        ending = {"result": result, "exit_status": status, "cause": cause, "message": account.conclusion[0]}
-        results.append(
-            {**ending, "warnings": warnings, "before": json_fields(runs[0].json.result()), "best": None} | fields
-        )
-        return status
+            show(f"Tuning: {problem.scenario.name}", replace(account, warnings=warnings), runs, self.report, lines)
+        verdict = {"result": ending.result, "exit_status": ending.status, "cause": ending.cause}
+        told = {"message": account.conclusion[0], "warnings": warnings, "before": json_fields(today.json.result())}
+        results.append({**verdict, **told, "best": None} | fields)
+        return ending.status
+
+    def _check_outputs(self, scenario: Scenario) -> None:
+        """What would otherwise show only after the search."""
+        outputs = {"proposal": self.output, "proof": self.proof, "report": self.report}
+        if "-" in outputs.values():
+            raise ConfigError("`-` is no file, and standard output has the result: give a file's name")
+        check_writable(outputs, [*scenario.files, "/dev/stdin"], yaml=("proposal", "proof"))
+        _texts(scenario, {})
+        parse_cpu(self.proof_cpu)
+        if self.proof is not None:
+            check_provable(scenario)
+
+    def _ending(self, problem: Problem, search: Search) -> _Ending:
+        if self.signal:
+            return _Ending(
+                128 + self.signal, Result.INTERRUPTED, "", "Stopped before any settings had kept the budget."
+            )
+        if search.best:
+            return _Ending(0, Result.PASSED)
+        cause, why = explain_failure(problem, search)
+        return _Ending(ExpectationError.exit_status, Result.FAILED, cause, f"No settings keep the budget: {why}.")
 
     def _search(self, problem: Problem) -> Search:
         console = Console(stderr=True)
@@ -119,9 +126,9 @@ class Tuning:
             write_file(self.output, after.encode)
             yield f"wrote {self.output}"
 
-    def _write_proof(self, today: Scenario, proposed: Scenario, allowance: int) -> Iterator[str]:
+    def _write_proof(self, today: Scenario, proposed: Scenario) -> Iterator[str]:
         if self.proof is not None:
-            write_file(self.proof, write_proof(today, proposed, allowance).encode)
+            write_file(self.proof, write_proof(today, proposed, parse_cpu(self.proof_cpu)).encode)
             yield f"wrote {self.proof}: prove it with `resource-consumer run {self.proof} --target k8s --image IMAGE`"
 
 

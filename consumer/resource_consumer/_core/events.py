@@ -87,6 +87,7 @@ class RunStarted(Event):
     scenario: dict[str, Any] | None = None
     predicted: bool = False  # nothing ran: every figure is a model's prediction
     least_seconds: float = 0.0  # that its steps take
+    own_autoscaler: bool = False  # the run deployed or modelled the scenario's, and did not find one in place
 
 
 @dataclass(slots=True, kw_only=True)

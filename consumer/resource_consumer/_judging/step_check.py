@@ -19,6 +19,11 @@ from .verdict import Verdict
 from .vpa_explanation import doubt_requests
 
 _CONFIRMATION_PATIENCE = 150.0
+_UNREADABLE = Verdict(Result.BROKEN, message="the count cannot be read: check the connection, and run again")
+_TOLD_TOO_LATE = Verdict(
+    Result.BROKEN,
+    message="the count changed while a watch was broken, perhaps within this step: check the connection, and run again",
+)
 _MISDIRECTED = "the replicas changed while a watch was broken, so it went to the former ones"
 
 
@@ -57,8 +62,10 @@ class StepCheck:
         self.delivery(event)
         if self.expectation and self.end is None:
             self.expectation(event)
-        told_late = isinstance(event, ScaleChanged) and self._state.broken_watches and self.end is None
-        if told_late and self._counts_when_misdirected is None:
+        told_late = isinstance(event, ScaleChanged) and self._state.broken_watches
+        if told_late and self.end is not None and self.wants_confirmation:
+            self._decided = self.end, _TOLD_TOO_LATE
+        if told_late and self.end is None and self._counts_when_misdirected is None:
             self._counts_when_misdirected = len(self.expectation.path) if self.expectation else 0
 
     def outcome(self, now: float) -> Verdict | None:
@@ -73,7 +80,7 @@ class StepCheck:
         stuck = self._state.broken_watches or self.wants_confirmation
         self._unwatched_since = min(self._unwatched_since, now) if stuck else math.inf
         if now > self._unwatched_since + _CONFIRMATION_PATIENCE:
-            verdict = Verdict(Result.BROKEN, message="the count cannot be read: check the connection, and run again")
+            verdict = _UNREADABLE
         if not verdict:
             self._decided = None
         elif not self._decided or self._decided[1].result is not verdict.result:
@@ -92,12 +99,16 @@ class StepCheck:
         outcome = self.outcome(now)
         return bool(self.expectation and self.delivery.is_out) or bool(outcome and outcome.result is not Result.PASSED)
 
-    def is_over(self, now: float) -> bool:
+    def is_over(self, now: float, *, may_confirm_later: bool = False) -> bool:
+        """A pass that falls on a tick cannot yet have had its fresh read. Waiting for it would cost a whole period."""
         if self.expectation is None:
             return self._time_is_up(now) and not self._awaits_new_pods(now)
         if self.delivery.is_out:
             return True
-        if not self.outcome(now) or self.wants_confirmation:
+        if not (outcome := self.outcome(now)):
+            return False
+        has_just_passed = outcome.result is Result.PASSED and self.decided_at >= now - TIME_ROUNDING
+        if self.wants_confirmation and not (may_confirm_later and has_just_passed):
             return False
         # The outcome says something about the autoscaler only once the load is known to be there.
         return self.delivery.arriving or (now >= self.decided_at + self._grace and not self.delivery.settling)
@@ -176,6 +187,8 @@ class StepCheck:
         outcome = self._decided[1] if self._decided else Verdict(Result.PASSED)
         if outcome.result is Result.BROKEN:
             return outcome
+        if outcome.result is Result.PASSED and self.wants_confirmation and not self.delivery.is_out:
+            return _UNREADABLE
         # Load that waits for replicas which the HPA knows it should add is the result of a failure, not its excuse.
         if outcome.result is Result.FAILED and self._hpa_sees_the_need():
             doubt = self.delivery.shortfall(ignoring_held_back=True) or self.delivery.unverified()

@@ -29,6 +29,7 @@ class RunningStep:
     index: int
     step: Step
     check: StepCheck
+    is_read: bool = False  # its last interval has been judged
 
 
 class StepRunner:
@@ -58,7 +59,7 @@ class StepRunner:
         if not self._started:
             return self._begin(0, due, round_number)
         current = self.current
-        if not current.check.is_over(due):
+        if not current.check.is_over(due, may_confirm_later=current.index + 1 < len(self.steps)):
             return current.step.load_at(due - current.check.start)
         current.check.close(due)
         current.check.delivery.end_round = round_number
@@ -86,11 +87,13 @@ class StepRunner:
             self._scaled_by_other = None
         for running in self._awaiting_verdict:
             running.check(event)
-        if isinstance(event, LoadJudged) and self._awaiting_verdict:
-            oldest = self._awaiting_verdict[0]
-            last_interval = event.round + 1 == oldest.check.delivery.end_round
-            if last_interval and event.resource == list(oldest.step.levels_at(0))[-1]:
-                self._conclude(event.t)
+            if isinstance(event, LoadJudged) and event.round + 1 == running.check.delivery.end_round:
+                running.is_read |= event.resource == list(running.step.levels_at(0))[-1]
+        while (waiting := self._awaiting_verdict) and waiting[0].is_read and not self._awaits_fresh_read(waiting[0]):
+            self._conclude(event.t)
+
+    def _awaits_fresh_read(self, running: RunningStep) -> bool:
+        return not self._out_of_steps and running.check.wants_confirmation
 
     def _is_last(self, now: float) -> bool:
         return self.current.index == len(self.steps) - 1 or self.current.check.is_lost(now)
@@ -104,7 +107,7 @@ class StepRunner:
 
     @property
     def wants_confirmation(self) -> bool:
-        return self._started and not self._out_of_steps and self.current.check.wants_confirmation
+        return any(map(self._awaits_fresh_read, self._awaiting_verdict))
 
     def next_deadline(self, now: float) -> float:
         return self.current.check.next_deadline(now) if self._started else float("inf")

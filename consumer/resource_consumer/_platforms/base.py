@@ -47,6 +47,7 @@ class Platform(ABC):
     is_fixed = False  # whether nothing can change the count
     can_replace_pods = False
     has_vpa = False
+    has_own_autoscaler = False  # the scenario's, deployed or modelled
     caveats: Sequence[str] = ()  # warnings for the start of the run
     borrowed_autoscaler: Hpa | None = None  # it scales nothing, and a load may still be given as {replicas: N}
     # Both are known once the platform is open. The store takes leases of external metrics as a replica does of load.

@@ -41,6 +41,7 @@ class Scaled(Platform):
         hpa = self.autoscaler = scenario.autoscaler
         refuse(check_requests(hpa, scenario.pod, from_scenario=not scenario.is_from_manifests))
         refuse(check_workload(scenario))
+        self.has_own_autoscaler = bool(hpa)
         self.description = (
             inner.description + f" scaled by the {'KEDA' if scenario.autoscalers.keda else 'HPA'} model" * bool(hpa)
         )

@@ -45,9 +45,9 @@ class FoldedRun:
         for event in read_record(path):
             run(event)
         started = run.summary.started
-        # Only a run that made its own workload went by the scenario's settings.
+        # A run against a workload that existed already did not go by the scenario's settings.
         with suppress(ConfigError):
-            if started and started.scenario and (started.predicted or not _is_existing(started.target)):
+            if started and started.scenario and (started.own_autoscaler or started.predicted):
                 run.scenario = read_scenario(started.scenario | {"steps": [{"for": 1}]})
         return run
 
@@ -72,7 +72,3 @@ class FoldedRun:
             if result.result in (Result.PASSED, Result.FAILED)
             else f"{result.result}: {result.message.splitlines()[0]}"
         )
-
-
-def _is_existing(target: str) -> bool:
-    return "://" in target and "resource-consumer" not in target and not target.endswith(" model")

@@ -32,7 +32,9 @@ class RecordedRun:
             self.stream.notice(warning, warning=True)
 
     @contextmanager
-    def recording(self, target: str, now: Callable[[], float], *, predicted: bool = False) -> Iterator[None]:
+    def recording(
+        self, target: str, now: Callable[[], float], *, predicted: bool = False, own_autoscaler: bool = False
+    ) -> Iterator[None]:
         """However the block ends, the stream ends with `run_ended` and the files are written."""
         started = RunStarted(
             t=0.0,
@@ -46,6 +48,7 @@ class RecordedRun:
             scenario=self.scenario.source,
             predicted=predicted,
             least_seconds=self.scenario.least_seconds,
+            own_autoscaler=own_autoscaler or predicted,
         )
         verdict, status = Verdict(Result.PASSED), 0
         with self._outputs.open(self.summary, self.files) as listeners, self.stream.listening(*listeners):

@@ -39,7 +39,8 @@ class Session(RecordedRun):
         """The whole scenario. Returns each step's verdict if all passed, or raises the error that outranks the rest."""
         runner = self._new_runner(load_follows=False)
         budget = BudgetCheck(self.scenario)
-        with self.recording(self.platform.description, self.stream.clock.now):
+        own = self.platform.has_own_autoscaler
+        with self.recording(self.platform.description, self.stream.clock.now, own_autoscaler=own):
             with self.stream.listening(runner, budget, details=False), runner.concluding(self.stream.clock.now):
                 async with self.load.sending(runner.load_at, lambda: self._prepare(runner, self.scenario)):
                     await self._wait_until(runner.is_done, runner)

@@ -1,7 +1,8 @@
 """Steps as they are run: every level spelt out, and a pure function of the time since the step's first tick."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from .._core.load import CPU, MEMORY, Load
 from .expectation import Expectation
@@ -32,6 +33,9 @@ class Step:
     @property
     def least_seconds(self) -> float:
         return max(self.duration, self.expect.not_before + self.expect.hold if self.expect else 0)
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, shapes={resource: shape.scaled(factor) for resource, shape in self.shapes.items()})
 
     def levels_at(self, elapsed: float) -> dict[str, float]:
         levels: dict[str, float] = {

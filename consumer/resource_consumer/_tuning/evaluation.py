@@ -65,10 +65,7 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
 
 def evaluate(scenario: Scenario, conditions: Conditions, split: float) -> Evaluation:
     settings = Settings(scenario.period or DEFAULT_PERIOD)
-    steps = [
-        replace(step, shapes={key: shape.scaled(conditions.load) for key, shape in step.shapes.items()})
-        for step in scenario.resolve(scenario.autoscaler)
-    ]
+    steps = [step.scaled(conditions.load) for step in scenario.resolve(scenario.autoscaler)]
     scenario = replace(scenario, budget=Budget())
     keeper = _SplitKeeper(split)
     if conditions.instant_pods:

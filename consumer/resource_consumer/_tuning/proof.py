@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -29,10 +28,7 @@ _SERVER_START = 1000  # millicore-seconds, which take a while under a small limi
 class _Run:
     def __init__(self, scenario: Scenario, seed: int = 0, load: float = 1.0) -> None:
         self.keeper, self.counts = ScoreKeeper(), list[tuple[float, int]]()
-        steps = [
-            replace(step, shapes={key: shape.scaled(load) for key, shape in step.shapes.items()})
-            for step in scenario.resolve(scenario.autoscaler)
-        ]
+        steps = [step.scaled(load) for step in scenario.resolve(scenario.autoscaler)]
         self.ended = (
             Simulator(scenario, Settings(scenario.period or DEFAULT_PERIOD), seed, self._note).run(steps).verdicts
         )
@@ -47,18 +43,23 @@ class _Run:
         return earlier + [count for time, count in self.counts if start < time <= end]
 
 
-def hardest_quarter(today: Scenario) -> float:
-    """Its start. It has today's longest overload, or else the highest count."""
-    run = _Run(today)
+def check_provable(scenario: Scenario) -> None:
+    if scenario.autoscalers.keda and scenario.autoscalers.keda.has_cron:
+        raise ConfigError("a cluster's cron trigger goes by the real clock, so no run could repeat this: drop --proof")
+
+
+def _hardest_quarter(run: _Run, seconds: float) -> float:
+    """Its start. It has the longest overload, or else the highest count."""
     hardest = [each.start for each in run.keeper.overloads()] or [max(run.counts, key=lambda each: each[1])[0]]
-    return max(0.0, min((hardest[0] // 60 - _MINUTES_BEFORE) * 60, today.least_seconds - _MINUTES * 60))
+    return max(0.0, min((hardest[0] // 60 - _MINUTES_BEFORE) * 60, seconds - _MINUTES * 60))
 
 
 def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
     """In all, neither its load nor its pods' requests pass `allowance` millicores, under either settings."""
-    start = hardest_quarter(today)
+    runs = [_Run(today), _Run(proposed)]
+    start = _hardest_quarter(runs[0], today.least_seconds)
     minutes = [start + 60 * n for n in range(min(_MINUTES, math.ceil((today.least_seconds - start) / 60)))]
-    loads, runs = [_mean_levels(proposed.steps, minute) for minute in minutes], [_Run(today), _Run(proposed)]
+    loads = [_mean_levels(proposed.steps, minute) for minute in minutes]
     most = max(count for run in runs for count in run.between(start, minutes[-1] + 60))
     request = proposed.describe_pod(0, proposed.pod, "").requests.get(CPU, 0)
     each_pod = most if step_at(proposed.steps, start)[0].per_replica else 1
@@ -73,8 +74,6 @@ def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
         startup, needed = source["workload"].get("startup", {}), math.ceil(_SERVER_START / (limit * factor))
         if needed > max(proposed.workload.ready_after, proposed.timings.pod_start):
             source["workload"]["startup"] = startup | {"ready_after": f"{needed}s"}
-    if proposed.autoscalers.keda and proposed.autoscalers.keda.has_cron:
-        raise ConfigError("a cluster's cron trigger goes by the real clock, so no run could repeat this: drop --proof")
     steps = [
         _step(step_at(proposed.steps, minute)[0], minute, load, factor)
         for minute, load in zip(minutes, loads, strict=True)
@@ -157,5 +156,5 @@ def _expect(source: Mapping[str, Any], steps: list[dict[str, Any]]) -> dict[str,
         step["expect"] = {"never_below": min(counts), "never_above": max(counts)}
     scores = [run.keeper.scores() for run in runs]
     overloaded = max(each.overloaded_seconds or 0 for each in scores) + _SLACK_SECONDS
-    # None on replica-hours: a real step can wait longer for the HPA's reading, and the counts are bounded already.
+    # None on replica-hours: the counts are bounded already.
     return {"overloaded": format_duration(math.ceil(overloaded))}

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import anyio
 import pytest
 
 from tests.consumer.fault_matrix.cases import CPU, EXTERNAL, NEVER, Fault, Plan, Step, metric
 from tests.consumer.fault_matrix.matrix import run
+from tests.consumer.fault_matrix.world import World
 
 DISABLED = {"selectPolicy": "Disabled"}
 
@@ -106,3 +108,25 @@ def test_a_window_that_outlasts_a_blind_spell_passes():
 def test_an_hpa_that_ignores_a_saturated_pod_fails_however_little_of_the_load_it_can_see():
     stuck = plan(1, (930, 0, {"replicas": 5, "within": 100}), up=DISABLED, cpu_limit=500)
     assert run(stuck).status == 1
+
+
+@pytest.fixture
+def slow_reads(monkeypatch):
+    async def confirm(world):
+        await anyio.sleep(0.05)
+        return await world.watch.confirm()
+
+    monkeypatch.setattr(World, "confirm", confirm)
+
+
+@pytest.mark.usefixtures("slow_reads")
+def test_the_fresh_read_does_not_lengthen_a_step():
+    ended = run(plan(1, *[(130, 60, {"never_above": 1})] * 3)).ended
+    assert (ended.exit_status, ended.t) == (0, pytest.approx(180, abs=1))
+
+
+@pytest.mark.usefixtures("slow_reads")
+def test_a_step_that_has_ended_is_no_pass_if_its_fresh_read_finds_a_change():
+    steps = plan(1, (130, 60, {"never_above": 1}), (130, 60, {}))
+    ended = run(steps, (fault("silent watch", 58, 0, 1), fault("by hand", 59))).ended
+    assert (ended.exit_status, "perhaps within this step" in ended.message) == (4, True)

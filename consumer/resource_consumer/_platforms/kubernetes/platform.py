@@ -56,6 +56,7 @@ class Kubernetes(Platform):
         if options.inject and self._own:
             raise ConfigError("--inject is for a workload of yours: give the target k8s://NAMESPACE/KIND/NAME")
         self.description, self.files = str(self._reference), kubeconfig_files()
+        self.has_own_autoscaler = bool(self._own)
         self._observer: WorkloadObserver | None = None
         self._burners: Burners | None = None
         self._source: TriggerSource | None = None
