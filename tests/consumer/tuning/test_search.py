@@ -53,6 +53,12 @@ def test_it_finds_the_best_of_all_combinations_and_that_keeps_the_budget_with_mo
     assert cost(tuned.values_at(search.best)) == pytest.approx(min(filter(None, costs)), rel=0.005)
 
 
+@pytest.mark.parametrize("length", ["10m", "336h"])
+def test_a_proposal_is_checked_under_other_seeds_and_with_more_load(length):
+    checks = Problem.checks.fget(problem([{"cpu": "300m", "for": length}]))
+    assert {Conditions(seed, load) for seed in range(3) for load in (1.0, 1.05)} <= {*checks}
+
+
 def test_with_no_budget_todays_overload_is_the_bound():
     tuned = problem(STAIRS, *FEW[:4])
     search = searched(tuned)
