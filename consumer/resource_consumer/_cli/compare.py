@@ -31,7 +31,7 @@ def compare_all(
     written, given = (None, [*arguments]) if is_record(Path(arguments[0])) else (arguments[0], [*arguments[1:]])
     if not 2 <= len(given) <= _MOST_CANDIDATES:
         raise ConfigError(f"give a scenario, and then 2 to {_MOST_CANDIDATES} sets of manifests or records")
-    if [*given, *shared].count("-") > 1 or "-" in shared:
+    if given.count("-") > 1 or "-" in shared:
         raise ConfigError("standard input can be read only once, for one candidate: save it as a file")
     names, notes = [*ascii_uppercase[: len(given)]], []
     scenarios: dict[str, Scenario] = {}
@@ -73,7 +73,7 @@ def compare_all(
             run.scenario,
             by_seed.get(run.name, ()),
             run.problem,
-            run.mean_load,
+            run.load_profile,
         )
         for run, result in zip(runs, results, strict=True)
     ]

@@ -12,7 +12,7 @@ from rich.progress import Progress
 from .._core.events import Result
 from .._core.units import parse_cpu
 from .._errors import ConfigError, DeliveryError, ExpectationError
-from .._manifests.rewriting import rewrite
+from .._manifests.rewriting import lost_comments, rewrite
 from .._run.folded_run import FoldedRun
 from .._run.workers import workers
 from .._scenario.reader import read_scenario
@@ -64,7 +64,11 @@ class Tuning:
             if search.best:
                 values = problem.values_at(search.best)
                 runs.append(FoldedRun.predicted("proposed", proposed := with_values(problem.scenario, values), 0))
-                lines += self._write_proposal(*_texts(problem.scenario, values), problem.scenario)
+                before, after = _texts(problem.scenario, values)
+                lines += self._write_proposal(before, after, problem.scenario)
+                warnings += [
+                    f"a comment went with the policy that it was on: {each}" for each in lost_comments(before, after)
+                ]
                 try:
                     lines += self._write_proof(problem.scenario, proposed)
                 except ConfigError as error:

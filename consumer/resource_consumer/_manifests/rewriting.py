@@ -50,6 +50,10 @@ def rewrite(written: WrittenObject | None, old: AutoscalerSpec, new: Mapping[str
     raise ConfigError(f"cannot rewrite {written and written.source} faithfully: write its autoscaler as plain YAML")
 
 
+def lost_comments(before: str, after: str) -> list[str]:
+    return [comment for comment in re.findall(r"(?:^|\s)(#.*)", before) if comment not in after]
+
+
 def _plain(node: Any) -> Any:
     """With nothing shared."""
     return json.loads(json.dumps(node, default=str))

@@ -1,5 +1,6 @@
 """A prediction or a record, folded into all that a comparison shows of it."""
 
+from bisect import bisect_right
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -14,6 +15,8 @@ from .._views.result import JsonResult
 from .._views.summary import Summary
 from .options import RunOptions
 from .prediction import Prediction
+
+_PROFILE_POINTS = 211  # a prime, so that they keep in step with no round period
 
 
 class FoldedRun:
@@ -56,12 +59,13 @@ class FoldedRun:
         return max((step.ended.end for step in self.summary.steps if step.ended), default=self.history.end)
 
     @property
-    def mean_load(self) -> dict[str, float]:
-        spans = {key: [(b.end - b.start, b.value.asked) for b in each] for key, each in self.history.loads.items()}
-        return {
-            key: sum(span * asked.total / asked.count for span, asked in each) / (sum(span for span, _ in each) or 1)
-            for key, each in spans.items()
-        }
+    def load_profile(self) -> dict[str, list[float]]:
+        """What was asked at evenly spaced times."""
+        times, profile = [(n + 0.5) / _PROFILE_POINTS * self.span for n in range(_PROFILE_POINTS)], {}
+        for key, series in self.history.loads.items():
+            starts, means = zip(*((b.start, b.value.asked.total / b.value.asked.count) for b in series), strict=True)
+            profile[key] = [means[index - 1] if (index := bisect_right(starts, time)) else 0.0 for time in times]
+        return profile
 
     @property
     def problem(self) -> str:

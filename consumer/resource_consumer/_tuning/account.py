@@ -11,7 +11,7 @@ from .evaluation import Evaluation
 from .lattice import Point
 from .problem import LEAST_TO_SPLIT, MORE_LOAD, Problem
 from .search import Search
-from .wording import describe_excess, describe_values, hours, more_or_less, seconds
+from .wording import describe_conditions, describe_excess, describe_values, hours, more_or_less, seconds
 
 _ROWS = 5  # of the trade-off, besides today's and the proposal
 _MOST_SHOWN = 20  # times today's overload
@@ -63,10 +63,8 @@ def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after
     )
     for conditions, evaluation in search.today.items():
         if exceeded := search.exceeded(evaluation, conditions):
-            under = f" with {MORE_LOAD - 1:.0%} more load" * (conditions.load > 1)
-            under += " under another seed" * bool(conditions.seed)
             excess = describe_excess(evaluation.scores, search.bounds(conditions), exceeded)
-            return f"{text} Today's settings break the budget{under}: {excess}."
+            return f"{text} Today's settings break the budget{describe_conditions(conditions)}: {excess}."
     return text
 
 

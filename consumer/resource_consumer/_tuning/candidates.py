@@ -1,9 +1,9 @@
 """Several runs of one load, side by side: their scores, the settings that differ, and what that comes to."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import median, pstdev
+from itertools import zip_longest
+from statistics import fmean, median, pstdev
 from typing import Any
 
 from .._core.comparison import Comparison, Table
@@ -30,7 +30,7 @@ _SCORES = {
 _DECISIVE = "overloaded_seconds", "replica_hours"
 _SAME = 0.01  # of a score
 _SAME_SPAN = 0.02
-_SAME_LOAD = 0.03
+_SAME_LOAD = 0.03  # of the mean, by which two loads differ at the same times
 _IN_SETTINGS = ("metrics", "minReplica", "maxReplica", "stabilizationWindow", "policies", "selectPolicy", "cooldownP")
 
 
@@ -45,7 +45,7 @@ class Candidate:
     scenario: Scenario | None
     by_seed: Sequence[Scores] = ()
     problem: str = ""
-    mean_load: Mapping[str, float] = field(default_factory=dict)
+    load_profile: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
     def noise(self, key: str) -> float | None:
         values = [getattr(each, key) for each in self.by_seed]
@@ -109,13 +109,8 @@ def _sentence(one: Candidate, first: Candidate) -> str:
     if abs(one.span - first.span) > _SAME_SPAN * first.span:
         spans = f"{one.name} lasts {seconds(one.span)} and {first.name} {seconds(first.span)}"
         return f"{spans}, so their totals cannot be compared: give every step a `for`, and drop what it expects."
-    for key in {**first.mean_load, **one.mean_load} if not (one.by_seed and first.by_seed) else ():
-        means = [each.mean_load.get(key, 0) for each in (one, first)]
-        if not math.isclose(*means, rel_tol=_SAME_LOAD):
-            loads = " against ".join(format_amount(key, each) for each in means)
-            return (
-                f"{one.name} cannot be compared with {first.name}: they had different loads of {label(key)}, {loads}."
-            )
+    if not (one.by_seed and first.by_seed) and (difference := _load_difference(one, first)):
+        return f"{one.name} cannot be compared with {first.name}: they had different loads of {difference}."
     ours, theirs = one.scores.overloaded_seconds, first.scores.overloaded_seconds
     ties = _is_tie(one, first, "replica_hours"), ours is None or theirs is None or _is_tie(one, first, _DECISIVE[0])
     cost = "ties on" if ties[0] else f"costs {more_or_less(one.scores.replica_hours, first.scores.replica_hours)}"
@@ -126,6 +121,15 @@ def _sentence(one: Candidate, first: Candidate) -> str:
         return f"{one.name} and {first.name} are a tie, on overload and on replica-hours."
     overload = "ties on overload" if ties[1] else f"is overloaded for {seconds(ours)} instead of {seconds(theirs)}"
     return f"{one.name} {overload}, and {cost}."
+
+
+def _load_difference(one: Candidate, first: Candidate) -> str:
+    for key in {**first.load_profile, **one.load_profile}:
+        pairs = [*zip_longest(one.load_profile.get(key, ()), first.load_profile.get(key, ()), fillvalue=0.0)]
+        if fmean(abs(ours - theirs) for ours, theirs in pairs) > _SAME_LOAD * fmean(abs(pair[1]) for pair in pairs):
+            widest = max(pairs, key=lambda pair: abs(pair[0] - pair[1]))
+            return f"{label(key)}, such as {' against '.join(format_amount(key, each) for each in widest)}"
+    return ""
 
 
 def _sizes(one: Candidate, first: Candidate) -> str:

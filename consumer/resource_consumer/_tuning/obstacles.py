@@ -1,6 +1,7 @@
 """Why no settings keep the budget."""
 
 import math
+from collections.abc import Iterable
 
 from .._core.load import label
 from .._core.scores import Overload
@@ -8,9 +9,10 @@ from .._core.units import format_amount, format_duration
 from .._scenario.scenario import Scenario
 from .._scenario.steps import step_at
 from . import settings as names
+from .lattice import Point
 from .problem import MORE_LOAD, Problem
 from .search import OVERLOAD_SCORES, Failure, Search
-from .wording import describe_excess, describe_values, seconds
+from .wording import describe_conditions, describe_excess, describe_values, seconds
 
 _BURST, _REACTION = 1.25, 60  # a rise by this factor, in about the seconds that an HPA needs to see it
 
@@ -24,14 +26,12 @@ def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
         excess = sum(((getattr(scores, key) or 0) + 1) / (bounds[key] + 1) for key in failure.exceeded)
         return failure.conditions == problem.checks[0], excess
 
-    failures = affordable or search.failures
-    point = min(failures, key=lambda each: (*distance(failures[each]), search.whole_cost(each)))
-    (conditions, evaluation, exceeded), values = failures[point], problem.values_at(point)
-    under = f" with {MORE_LOAD - 1:.0%} more load" * (conditions.load > 1)
-    excess = describe_excess(evaluation.scores, search.bounds(conditions), exceeded)
-    closest = f"The closest ({describe_values(problem.choices, values)}) has {excess}{under}"
-    if pinned := [each.setting.name for each in problem.choices if each.is_pinned]:
-        closest += f". Pinned: {', '.join(pinned)}"
+    def nearest(points: Iterable[Point]) -> Point:
+        return min(points, key=lambda each: (*distance(search.failures[each]), search.whole_cost(each)))
+
+    point = nearest(affordable or search.failures)
+    (conditions, evaluation, exceeded), values = search.failures[point], problem.values_at(point)
+    closest = _describe_closest(problem, search, point)
     if evaluation.problem:
         return "budget", f"the load cannot be replayed to its end: {evaluation.problem}"
     if not affordable or not evaluation.overloads:
@@ -43,7 +43,7 @@ def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
     )
     needed, when = math.ceil(worst.demand / each_pod - 1e-9), format_duration(round(worst.start))
     if needed > values[names.MAXIMUM]:
-        fix = f"allow more with --pin {names.MAXIMUM}={math.ceil(needed * (1 if under else MORE_LOAD))}"
+        fix = f"allow more with --pin {names.MAXIMUM}={math.ceil(needed * MORE_LOAD / conditions.load)}"
         need = f"{demand} after {when} needs {needed} pods, and it is {values[names.MAXIMUM]}"
         return "max_replicas", f"{names.MAXIMUM} stands in the way: {need}, so {fix}. {closest}"
     if not worst.start:
@@ -60,11 +60,24 @@ def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
         burst = f"the burst to {demand} after {when} is faster than any reaction, even with pods that are ready at once"
         fix = f"keep {needed} pods ready for it, by the minimum or a cron trigger, or allow more overload"
         return "burst", f"{burst}: {fix}. {closest}"
-    others = [each.exceeded for each in search.failures.values() if not {*each.exceeded} & {*OVERLOAD_SCORES}]
-    if others:
-        return "budget", f"its bound on {min(others, key=len)[0]} leaves too few pods: raise that. {closest}"
+    if others := [point for point, each in search.failures.items() if not {*each.exceeded} & {*OVERLOAD_SCORES}]:
+        score, closest = (
+            search.failures[point := nearest(others)].exceeded[0],
+            _describe_closest(problem, search, point),
+        )
+        return "budget", f"its bound on {score} cannot be kept with so little overload: raise that. {closest}"
     held = "the pins hold it back: loosen them" if can_grow else "scaling up is Disabled: enable it"
     return "pins", f"{held}. {closest}"
+
+
+def _describe_closest(problem: Problem, search: Search, point: Point) -> str:
+    conditions, evaluation, exceeded = search.failures[point]
+    settings = describe_values(problem.choices, problem.values_at(point))
+    excess = describe_excess(evaluation.scores, search.bounds(conditions), exceeded)
+    pinned = ", ".join(each.setting.name for each in problem.choices if each.is_pinned)
+    return f"The closest ({settings}) has {excess}{describe_conditions(conditions)}" + f". Pinned: {pinned}" * bool(
+        pinned
+    )
 
 
 def _is_burst(scenario: Scenario, overload: Overload) -> bool:

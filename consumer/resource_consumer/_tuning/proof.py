@@ -144,9 +144,11 @@ def _scaled(node: Any, factor: float) -> Any:
 def _expect(source: Mapping[str, Any], steps: list[dict[str, Any]]) -> dict[str, Any]:
     """Puts the predicted counts into the steps, and gives the budget."""
     # A step that expects anything waits until the HPA has read its load, so these runs must expect something too.
-    scenario = read_scenario({**source, "steps": [step | {"expect": {"never_above": 10**6}} for step in steps]})
+    # The first expects nothing, since a new HPA has no samples for most of it.
+    watched = [step | {"expect": {"never_above": 10**6}} for step in steps[1:]]
+    scenario = read_scenario({**source, "steps": [steps[0], *watched]})
     runs = [_Run(scenario, seed, load) for seed in range(_SEEDS) for load in _LOADS]
-    for index, step in enumerate(steps):
+    for index, step in enumerate(steps[1:], 1):
         spans = [(run, ended.start, ended.end) for run in runs for ended in run.ended[index : index + 1]]
         counts = [n for run, start, end in spans for n in run.between(start - _SLACK_SECONDS, end + _SLACK_SECONDS)]
         if not counts:

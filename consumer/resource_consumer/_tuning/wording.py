@@ -6,6 +6,7 @@ from typing import Any
 from .._core.scores import Scores
 from .._core.units import format_duration
 from .choices import Choice
+from .evaluation import Conditions
 
 
 def seconds(amount: float) -> str:
@@ -37,3 +38,9 @@ def describe_excess(scores: Scores, bounds: Mapping[str, float], keys: Sequence[
         f"{key.removesuffix('_seconds')} {figure(key, getattr(scores, key))}, above {figure(key, bounds.get(key))}"
         for key in keys
     )
+
+
+def describe_conditions(conditions: Conditions) -> str:
+    """Empty for those of the tables, and else with a space in front."""
+    more = f" with {conditions.load - 1:.0%} more load" * (conditions.load > 1)
+    return more + " under another seed" * bool(conditions.seed)

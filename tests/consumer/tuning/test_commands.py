@@ -75,6 +75,9 @@ def test_a_record_is_laid_over_a_prediction():
     Path("low.json").write_text(json.dumps({"steps": [step | {"cpu": "200m"} for step in STAIRS]}))
     plan_scenario("low.json", manifests="today.yaml", record="low.jsonl")
     assert "different loads of cpu" in compare_all(["run.jsonl", "low.jsonl"], [], None, None)["message"]
+    Path("mirror.json").write_text(json.dumps({"steps": STAIRS[::-1]}))  # with the same mean
+    plan_scenario("mirror.json", manifests="today.yaml", record="mirror.jsonl")
+    assert "different loads of cpu" in compare_all(["run.jsonl", "mirror.jsonl"], [], None, None)["message"]
     with pytest.raises(ConfigError, match="needs a scenario"):
         compare_all(["run.jsonl", "today.yaml"], [], None, None)
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 import yaml
 
-from resource_consumer._manifests.rewriting import rewrite
+from resource_consumer._manifests.rewriting import lost_comments, rewrite
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._tuning.evaluation import spec_with, with_values
 from resource_consumer._tuning.settings import parse_policies, settings_of
@@ -110,3 +110,10 @@ def test_an_alias_does_not_spread_a_change_and_no_comment_is_lost(tmp_path, same
     values = {f"{side}.window": 30, f"{side}.policies": parse_policies(policies)}
     _, after = rewritten(tmp_path, HPA + BEHAVIOR.replace("SAME", same), values)
     assert [each for each in ("# gently", "# why it is the same", "# never fewer") if each not in after] == []
+
+
+def test_a_comment_that_goes_with_its_policy_is_named(tmp_path):
+    text = HPA + BEHAVIOR.replace("SAME", "{}").replace("periodSeconds: 60}", "periodSeconds: 60}  # one at a time")
+    assert lost_comments(*rewritten(tmp_path, text, {"scaleUp.policies": parse_policies("50%/60s")})) == [
+        "# one at a time"
+    ]

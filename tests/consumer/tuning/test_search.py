@@ -98,6 +98,19 @@ def test_if_nothing_keeps_the_budget_it_names_the_obstacle(cause, words, more):
     assert (search.best, found, words in why) == (None, cause, True), why
 
 
+def test_of_two_bounds_that_conflict_the_closest_keeps_the_one_on_overload():
+    tuned = problem(
+        WAVE,
+        *FEW[:2],
+        "minReplicas",
+        "target=70..150",
+        "scaleDown.window",
+        budget={"overloaded": 0, "replica_hours": 3.3},
+    )
+    cause, why = explain_failure(tuned, searched(tuned))
+    assert (cause, "with so little overload" in why, "has replica_hours" in why) == ("budget", True, True), why
+
+
 def test_the_two_parts_of_a_load_add_up():
     tuned = problem([{"cpu": {"wave": {"low": "300m", "high": "900m", "every": "5h"}}, "for": "10h"}], "minReplicas=9")
     whole, first, *_ = tuned.evaluate({"minReplicas": 10}, Conditions())
