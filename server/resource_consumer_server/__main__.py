@@ -1,4 +1,4 @@
-"""Start-up, in the order that lets a replica take connections soonest: signals, socket, and only then aiohttp."""
+"""Start-up, in the order that lets a replica take connections soonest: signals, socket, and then the event loop."""
 
 import contextlib
 import gc
@@ -40,8 +40,6 @@ def main() -> None:
         _offer_to_the_oom_killer()
     _allow_many_connections()
 
-    # Importing aiohttp loads every CA certificate for its client, which this process never uses.
-    os.environ["SSL_CERT_FILE"] = os.devnull
     gc.disable()  # imports make little garbage, so collecting during them only delays the first reply
     from ._http import serve
 

@@ -1,11 +1,7 @@
-"""A status, as Prometheus text."""
+"""A status, as Prometheus text. By hand, since importing prometheus-client takes as much CPU as all of the start."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-from prometheus_client import Metric, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-from prometheus_client.registry import Collector
 
 from ._leases import OWN_METRIC_PREFIX
 
@@ -26,17 +22,12 @@ _HELP = {
 }
 
 
-class _StatusCollector(Collector):
-    def __init__(self, status: Mapping[str, Any]) -> None:
-        self._status = status
-
-    def collect(self) -> Iterator[Metric]:
-        for name, value in self._status["metrics"].items():
-            yield GaugeMetricFamily(name, "info message.", value)  # upstream's help text
-        for (resource, field), text in _HELP.items():
-            family = CounterMetricFamily if field.endswith("_seconds") else GaugeMetricFamily
-            yield family(f"{OWN_METRIC_PREFIX}{resource}_{field}", text, self._status[resource][field])
-
-
 def render(status: Mapping[str, Any]) -> bytes:
-    return generate_latest(_StatusCollector(status))
+    families = [(name, "gauge", "info message.", value) for name, value in status["metrics"].items()]  # upstream's text
+    for (resource, field), text in _HELP.items():
+        kind, suffix = ("counter", "_total") if field.endswith("_seconds") else ("gauge", "")
+        families.append((f"{OWN_METRIC_PREFIX}{resource}_{field}{suffix}", kind, text, status[resource][field]))
+    lines = (
+        f"# HELP {name} {text}\n# TYPE {name} {kind}\n{name} {float(value)}\n" for name, kind, text, value in families
+    )
+    return "".join(lines).encode()

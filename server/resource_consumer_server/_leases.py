@@ -1,5 +1,6 @@
 """Who has asked for what, and until when. Pure: every time is an argument, in seconds on one monotonic clock."""
 
+import heapq
 import itertools
 import math
 import re
@@ -7,6 +8,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from ._gauge_sums import GaugeSums
 from ._refusal import RefusalError, excerpt
 from ._settings import Caps
 
@@ -40,24 +42,26 @@ class LeaseTable:
         self.memory_bytes = 0
         self.oom_bytes = 0  # the part of memory_bytes that opted in to an OOM kill
         self.cpu_level_seconds = 0.0  # the integral of the CPU level, in cores
-        self.next_expiry = math.inf
         self.leases: dict[str | int, Lease] = {}  # by owner; a number stands for an anonymous one
         self._released: dict[str, Lease] = {}  # kept only for their sequence numbers, oldest first
         self._bumped_names: dict[str, None] = {}  # an ordered set, least recently bumped first
-        self._anonymous_keys = itertools.count()
+        self._gauges = GaugeSums()
+        self._expiries: list[tuple[float, int, str | int, Lease]] = []  # a heap; a replaced lease stays in it a while
+        self._numbers = itertools.count()
         self._caps = caps
         self._now = now
 
+    @property
+    def next_expiry(self) -> float:
+        while self._expiries and self.leases.get(self._expiries[0][2]) is not self._expiries[0][3]:
+            heapq.heappop(self._expiries)
+        return self._expiries[0][0] if self._expiries else math.inf
+
     def advance(self, now: float) -> None:
-        if now < self.next_expiry:
-            self._integrate_to(now)
-            return
-        ended = sorted((lease.expires, str(key), key) for key, lease in self.leases.items() if lease.expires <= now)
-        for expires, _, key in ended:
+        while (expires := self.next_expiry) <= now:
             self._integrate_to(expires)
-            self._remove(key)
+            self._remove(heapq.heappop(self._expiries)[2])
         self._integrate_to(now)
-        self.next_expiry = min((lease.expires for lease in self.leases.values()), default=math.inf)
 
     def replace(self, owner: str, sequence: int, level: Level, ttl: float, now: float) -> bool:
         """Set an owner's level, unless a later update has been seen. Raises RefusalError, changing nothing."""
@@ -79,7 +83,7 @@ class LeaseTable:
     def add_anonymous(self, level: Level, ttl: float, now: float) -> None:
         """Add one of upstream's requests. Raises RefusalError, changing nothing."""
         self.advance(now)
-        key = next(self._anonymous_keys)
+        key = next(self._numbers)
         self._check(level, ttl, replacing=key)
         for name in level.metrics:
             self._bumped_names.pop(name, None)
@@ -88,12 +92,11 @@ class LeaseTable:
             self._insert(key, Lease(level, now + ttl))
 
     def metrics(self, ignoring: str | None = None) -> dict[str, float]:
-        # Summed afresh, since adding and later subtracting a float leaves a residue.
-        parts: dict[str, list[float]] = {name: [] for name in self._bumped_names}
-        for key, lease in self.leases.items():
-            for name, value in lease.level.metrics.items() if key != ignoring else ():
-                parts.setdefault(name, []).append(value)
-        return {name: math.fsum(values) + 0.0 for name, values in sorted(parts.items())}  # + 0.0 turns -0 into 0
+        sums = dict.fromkeys(self._bumped_names, 0.0) | self._gauges.values(self._level_of(ignoring).metrics)
+        return dict(sorted(sums.items()))
+
+    def _level_of(self, key: str | int | None) -> Level:
+        return self.leases[key].level if key in self.leases else Level()
 
     def _integrate_to(self, now: float) -> None:
         self.cpu_level_seconds += self.cpu_millicores / 1000 * (now - self._now)
@@ -102,7 +105,9 @@ class LeaseTable:
     def _insert(self, key: str | int, lease: Lease) -> None:
         self.leases[key] = lease
         self._count(lease.level, +1)
-        self.next_expiry = min(self.next_expiry, lease.expires)
+        heapq.heappush(self._expiries, (lease.expires, next(self._numbers), key, lease))
+        if len(self._expiries) > 2 * len(self.leases) + 16:
+            self._expiries = sorted(each for each in self._expiries if self.leases.get(each[2]) is each[3])
         if lease.level.metrics:
             self._forget_idle_names_over_cap()
 
@@ -114,6 +119,7 @@ class LeaseTable:
         self.cpu_millicores += sign * level.cpu_millicores
         self.memory_bytes += sign * level.memory_bytes
         self.oom_bytes += sign * level.memory_bytes * level.allow_oom
+        self._gauges.count(level.metrics, sign)
 
     def _remember_release(self, owner: str, lease: Lease) -> None:
         self._released[owner] = lease
@@ -122,11 +128,8 @@ class LeaseTable:
             run_out = (key for key, old in self._released.items() if old.expires <= self._now)
             del self._released[next(run_out, next(iter(self._released)))]
 
-    def _names_in_use(self, ignoring: str | int | None = None) -> set[str]:
-        return {name for key, lease in self.leases.items() if key != ignoring for name in lease.level.metrics}
-
     def _forget_idle_names_over_cap(self) -> None:
-        in_use = self._names_in_use()
+        in_use = self._gauges.holders
         idle = [name for name in self._bumped_names if name not in in_use]
         for name in idle[: max(0, len(in_use) + len(idle) - self._caps.metrics)]:
             del self._bumped_names[name]
@@ -134,11 +137,11 @@ class LeaseTable:
     def _check(self, level: Level, ttl: float, replacing: str | int) -> None:
         for name, value in level.metrics.items():
             _check_metric(name, value)
-        old = self.leases[replacing].level if replacing in self.leases else Level()
+        old = self._level_of(replacing)
         cpu = self.cpu_millicores - old.cpu_millicores + level.cpu_millicores
         memory = self.memory_bytes - old.memory_bytes + level.memory_bytes
         leases = len(self.leases) + (replacing not in self.leases and not level.is_release)
-        names = len(self._names_in_use(ignoring=replacing) | set(level.metrics)) if level.metrics else 0
+        names = len(self._gauges.names(old.metrics) | set(level.metrics)) if level.metrics else 0
         for cap, amount, what in (
             ("duration", ttl, "a duration of {} seconds"),
             ("cpu", cpu, "a total of {} millicores"),

@@ -1,4 +1,4 @@
-"""What this replica uses and may use, as its autoscaler would see it. Holds no state, so any thread may read it."""
+"""What this replica uses and may use, as its autoscaler would see it. Any thread may read it."""
 
 import mmap
 import os
@@ -34,6 +34,7 @@ class Meter:
         """The limits, in millicores and bytes, apply beside the real ones. `root` is as for Cgroup."""
         self.measure = measure
         self.imitated_memory_limit = memory_limit
+        self.pod_memory_limit = 0  # as a driver has told it: on cgroup v2 a container cannot see its pod's
         self._imitated_cpu_limit = cpu_limit
         self._root = root
         self._cgroup = Cgroup(root)
@@ -70,9 +71,9 @@ class Meter:
         for limit, pinned in self._cgroup.memory_limits():
             limits.append(limit)
             ceilings.append(min(limit, used + limit - pinned) - _margin(limit))
-        if self.imitated_memory_limit:
-            limits.append(self.imitated_memory_limit)
-            ceilings.append(self.imitated_memory_limit - _margin(self.imitated_memory_limit))
+        for limit in filter(None, (self.imitated_memory_limit, self.pod_memory_limit)):
+            limits.append(limit)
+            ceilings.append(limit - _margin(limit))
         return MemoryReading(used, min(limits), max(0, min(ceilings)), max(0, machine_ceiling))
 
     def _used_bytes(self) -> int:

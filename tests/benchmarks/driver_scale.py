@@ -1,4 +1,4 @@
-"""The whole driver, as a command, with up to 1000 replicas, beside a bare aiohttp client."""
+"""The whole driver, as a command, with up to 5000 replicas, beside a bare aiohttp client."""
 
 import asyncio
 import re
@@ -65,15 +65,19 @@ def run():
             samples, _ = drive(urls, 2, TICKS)
             cost[count], bare = (samples[-1][0] - samples[0][0]) / TICKS, uvloop.run(bare_client(urls))
     measured = f"{cost[1000]:.3f}s, {cost[1000] / bare:.1f} x {bare:.3f}s"
-    yield Figure("CPU for a tick to 1000 replicas", measured, "at most 4 x a bare client", cost[1000] <= 4 * bare)
+    yield Figure("CPU for a tick to 1000 replicas", measured, "at most 1.3 x a bare client", cost[1000] <= 1.3 * bare)
     growth = cost[1000] / cost[100]
     yield Figure(
         "the same against 100 replicas", f"{growth:.1f} x {cost[100]:.3f}s", "linear: at most 12 x", growth <= 12
     )
 
+    with replicas(5000) as (urls, _):
+        samples, output = drive(urls, 5, 9, "--record=/dev/null")
+    missed, size = int(re.search(r"(\d+) missed", output)[1]), max(size for _, size in samples) / MIB
+    yield Figure("5000 replicas at the default period: missed ticks of 12", str(missed), "none", not missed)
+    yield Figure("5000 replicas and a record: RSS, at most", f"{size:.0f}Mi", "under 300Mi", size < 300)
+
     with replicas(1000) as (urls, _):
-        missed = int(re.search(r"(\d+) missed", drive(urls, 5, 6)[1])[1])
-        yield Figure("missed ticks of 9, at the default period", str(missed), "none", not missed)
         sizes = [size / MIB for _, size in drive(urls, 1, 10 * TICKS, "--record=/dev/null")[0]]
     yield Figure("RSS with 1000 replicas and a record, at most", f"{max(sizes):.0f}Mi", "under 150Mi", max(sizes) < 150)
     early, late = statistics.median(sizes[TICKS // 2 : TICKS]), statistics.median(sizes[-TICKS // 2 :])

@@ -109,3 +109,23 @@ def test_only_so_many_releases_are_remembered():
     for owner in "abc":
         leases.replace(owner, 5, RELEASE, 10, now=0)
     assert [leases.replace(owner, 1, Level(1), 10, now=0) for owner in "abc"] == [True, False, False]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.floats(-1e18, 1e18), st.integers(1, 4)), max_size=60))
+def test_a_gauge_is_the_exactly_rounded_sum_of_the_leases_that_are_left(updates):
+    leases, held = table(), {}
+    for now, (owner, value, ttl) in enumerate(updates):
+        leases.replace(owner, now, Level(metrics={"q": value}), ttl, now)
+        held = {key: each for key, each in (held | {owner: (value, now + ttl)}).items() if each[1] > now}
+        others = [each[0] for key, each in held.items() if key != owner]
+        assert leases.metrics() == {"q": math.fsum([value, *others])}
+        assert leases.metrics(ignoring=owner) == ({"q": math.fsum(others)} if others else {})
+
+
+def test_renewals_of_a_long_lease_do_not_pile_up():
+    leases = table()
+    leases.replace("first to end", 0, Level(1), 500, now=0)
+    for now in range(400):
+        leases.replace("a", now, Level(1), 1000, now)
+    assert (len(leases._expiries) < 30, leases.next_expiry) == (True, 500)

@@ -42,7 +42,7 @@ def test_a_taken_port_gets_one_line():
     ("module", "unwanted"),
     [
         ("__main__", {"aiohttp", "asyncio", "uvloop"}),
-        ("_http", {"resource_consumer", "anyio", "pydantic", "psutil", "prometheus_client"}),
+        ("_http", {"resource_consumer", "aiohttp", "anyio", "pydantic", "psutil", "prometheus_client"}),
     ],
 )
 def test_start_up_imports_no_more_than_it_needs(module, unwanted):

@@ -10,7 +10,8 @@ import anyio
 import httpx
 
 from .._errors import ConfigError
-from .._wire.http import TRANSPORT_ERRORS, NetworkError, Reply, fetch, network_error
+from .._wire.http import TRANSPORT_ERRORS, fetch, network_error
+from .._wire.replies import NetworkError, Reply
 from .._wire.retry import with_retries
 from .credentials import load_credentials
 from .signing import SigningTransport

@@ -11,7 +11,8 @@ from .._core.units import gauge_name
 from .._kube.api import Api, Object
 from .._kube.metrics_api_names import SCALED_KINDS
 from .._runtime.tasks import gather
-from .._wire.http import NetworkError, fetch
+from .._wire.http import fetch
+from .._wire.replies import NetworkError
 from .._workload.template import PodTemplate
 from .status import StatusError
 

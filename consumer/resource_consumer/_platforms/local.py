@@ -16,7 +16,8 @@ from .._core.settings import TOKEN_VARIABLE, Settings
 from .._errors import ConfigError, RunError
 from .._runtime.stream import Stream
 from .._runtime.tasks import gather
-from .._wire.http import NetworkError, fetch, open_transport
+from .._wire.http import fetch, open_transport
+from .._wire.replies import NetworkError
 from .base import Platform
 
 MAX_REPLICAS = 256

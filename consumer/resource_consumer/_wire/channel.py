@@ -2,7 +2,9 @@
 
 import json
 import secrets
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
 import anyio
@@ -15,10 +17,12 @@ from .._core.load import Load, label
 from .._core.settings import Settings
 from . import upstream
 from .holding import Holding
-from .http import NetworkError, Reply, fetch
+from .http import Pool, fetch
+from .replies import NetworkError, Reply
 from .retry import with_retries
 
 _TOKEN_HEADER = "X-Resource-Consumer-Token"
+_POD_MEMORY_HEADER = "X-Resource-Consumer-Pod-Memory"
 _READING = TypeAdapter(Reading)
 _STATUS_PATIENCE = 2.0
 _CLOSE = {"Connection": "close"}
@@ -46,14 +50,24 @@ async def read_status(transport: httpx.AsyncBaseTransport, url: str, settings: S
 
 
 class HttpChannel:
+    """`pod_memory` gives the bytes that a pod-level limit leaves the server, or 0 if there is none."""
+
     def __init__(
-        self, url: str, transport: httpx.AsyncBaseTransport, settings: Settings, *, may_be_balancer: bool = False
+        self,
+        url: str,
+        transport: httpx.AsyncBaseTransport,
+        settings: Settings,
+        *,
+        may_be_balancer: bool = False,
+        pod_memory: Callable[[], int] = int,
     ) -> None:
         self.additive = settings.protocol == "upstream"
         self._url = url
         # An owner for each channel: two addresses of one server then add up instead of replacing each other.
         self._lease_url = httpx.URL(f"{url}/v1/leases/{secrets.token_hex(8)}")
         self._transport = transport
+        self._direct = transport.direct_lease(self._lease_url) if isinstance(transport, Pool) else None
+        self._pod_memory = pod_memory
         self._settings = settings
         self._headers = {_TOKEN_HEADER: settings.token} if settings.token else {}
         self._may_be_balancer = may_be_balancer
@@ -93,8 +107,13 @@ class HttpChannel:
         probing = self._leases_sent < _FIRST_FRESH or not self._leases_sent % _FRESH_EVERY
         if not share.levels or (self._may_be_balancer and probing):
             headers |= _CLOSE
-        request = httpx.Request("PUT", self._lease_url, headers=headers, content=json.dumps(lease).encode())
-        return await with_retries(lambda: fetch(self._transport, request), deadline, idempotent=True)
+        if limit := self._pod_memory():
+            headers[_POD_MEMORY_HEADER] = str(limit)
+        put = self._direct.put if self._direct else self._put
+        return await with_retries(partial(put, json.dumps(lease).encode(), headers), deadline, idempotent=True)
+
+    async def _put(self, body: bytes, headers: Mapping[str, str]) -> Reply:
+        return await fetch(self._transport, httpx.Request("PUT", self._lease_url, headers=headers, content=body))
 
     async def _add(self, share: Load, deadline: float) -> Answer:
         if share.cpu > upstream.MAX_MILLICORES:

@@ -1,43 +1,16 @@
 """One HTTP request, with the libraries' errors translated."""
 
-import json
-import re
 import ssl
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
-MAX_REPLY_BYTES = 2**20
+from .direct import DirectConnection, DirectLease
+from .replies import KEEPALIVE_SECONDS, MAX_REPLY_BYTES, NetworkError, Reply, seconds_to_wait
+
 TRANSPORT_ERRORS = (httpx.TransportError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
-
-
-class NetworkError(Exception):
-    def __init__(self, message: str, *, never_left: bool = False) -> None:
-        super().__init__(message)
-        self.never_left = never_left
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    status: int
-    body: bytes
-    retry_after: float = 0.0
-    warnings: Sequence[str] = ()
-
-    @property
-    def excerpt(self) -> str:
-        """A page or a document that is cut off tells less than its kind does."""
-        text = " ".join(self.body[:400].decode(errors="replace").split())
-        with suppress(ValueError, KeyError, TypeError, RecursionError):
-            return f"HTTP {self.status}: {json.loads(self.body)['message']!s:.400}"
-        if text.startswith("<") or (text.startswith(("{", "[")) and len(text) > 80):
-            return f"HTTP {self.status}, with {'an HTML page' if text.startswith('<') else 'JSON of another kind'}"
-        return f"HTTP {self.status}: {text}"
 
 
 class RepeatedHeaders(httpx.Headers):
@@ -47,15 +20,29 @@ class RepeatedHeaders(httpx.Headers):
         return self.multi_items()
 
 
+class Pool(AiohttpTransport):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._direct: set[DirectConnection] = set()
+
+    def direct_lease(self, url: httpx.URL) -> DirectLease | None:
+        return DirectLease(url, self._direct) if url.scheme == "http" and not (self.proxy or url.userinfo) else None
+
+    async def aclose(self) -> None:
+        for connection in [*self._direct]:
+            connection.close()
+        await super().aclose()
+
+
 def open_transport(tls: ssl.SSLContext | None = None, proxy: str | None = None) -> httpx.AsyncBaseTransport:
     """A pool with no connection limit, so that a hung replica cannot use up another's turn.
 
     httpx's own pool takes quadratic time in the number of origins.
     """
-    return AiohttpTransport(
+    return Pool(
         # Loading the system's certificates takes 0.1 s, and plain HTTP needs none.
         verify=tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        limits=httpx.Limits(max_connections=None, keepalive_expiry=20),
+        limits=httpx.Limits(max_connections=None, keepalive_expiry=KEEPALIVE_SECONDS),
         proxy=httpx.Proxy(proxy) if proxy else None,
         trust_env=False,
     )
@@ -83,6 +70,5 @@ async def fetch(transport: httpx.AsyncBaseTransport, request: httpx.Request, lim
             await response.stream.aclose()
     except TRANSPORT_ERRORS as error:
         raise network_error(error) from error
-    wait = response.headers.get("retry-after", "") if response.status_code >= 429 else ""
-    retry_after = float(wait) if re.fullmatch("[0-9]{1,6}", wait) else 0.0
+    retry_after = seconds_to_wait(response.status_code, response.headers.get("retry-after", ""))
     return Reply(response.status_code, bytes(body), retry_after, response.headers.get_list("warning"))

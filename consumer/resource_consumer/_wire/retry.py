@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
-from .http import NetworkError, Reply
+from .replies import NetworkError, Reply
 
 _PAUSES = (0.05, 0.2, 0.8, 3.2)
 _TOO_MANY_REQUESTS = 429

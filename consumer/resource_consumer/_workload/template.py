@@ -95,6 +95,12 @@ class PodTemplate:
         own = {resource: min(limit, self.limits.get(resource, limit)) for resource, limit in container.limits.items()}
         return {**self.limits, **own}
 
+    def memory_left_to(self, container: Container) -> int:
+        """Of a pod-level limit, beside what our server needs in each other container. 0 if there is none."""
+        others = [each for each in self.containers if each is not container and not each.is_idle]
+        taken = sum(IDLE_MEMORY + each.baseline.get(MEMORY, 0) for each in others)
+        return max(self.limits[MEMORY] - taken, 1) if MEMORY in self.limits else 0
+
     def lacking(self, resource: str) -> list[Container]:
         """Those that keep the pod from having a request: the ones with none, or all if all ask for zero."""
         return [each for each in self.containers if resource not in each.requests] or [*self.containers]

@@ -16,7 +16,8 @@ from ..._kube.api import API_SERVICES, Api, ApiError
 from ..._runtime.tasks import gather
 from ..._wire import upstream
 from ..._wire.channel import get_status
-from ..._wire.http import NetworkError, fetch
+from ..._wire.http import fetch
+from ..._wire.replies import NetworkError
 from .objects import is_ours
 from .permissions import Permission
 from .problems import Caution

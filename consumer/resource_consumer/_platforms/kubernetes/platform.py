@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import anyio
 from anyio.abc import TaskGroup
@@ -245,7 +245,15 @@ class Kubernetes(Platform):
             return HttpChannel(
                 replica.url, self.transport if self._source else self._api, replace(settings, protocol="lease")
             )
-        return self._burners.connect(replica) if self._burners else super().connect(replica, settings)
+        if self._burners:
+            return self._burners.connect(replica)
+        return HttpChannel(replica.url, self.transport, settings, pod_memory=partial(self._pod_memory, replica))
+
+    def _pod_memory(self, replica: Replica) -> int:
+        """On cgroup v2, the server cannot see a pod-level limit, and would thrash under it."""
+        name, _, container = replica.name.partition("/")
+        pod = self._pods.by_name.get(name)
+        return pod.template.memory_left_to(found) if pod and (found := pod.template.find(container)) else 0
 
     def _url(self, pod: str, port: int) -> str:
         if not (credentials := self._api.credentials).in_cluster:

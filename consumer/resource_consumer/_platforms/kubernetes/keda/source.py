@@ -16,7 +16,8 @@ from ...._errors import ConfigError
 from ...._kube.api import Api
 from ...._kube.metrics_api_names import TRIGGER_PORT
 from ...._runtime.stream import Stream
-from ...._wire.http import NetworkError, fetch
+from ...._wire.http import fetch
+from ...._wire.replies import NetworkError
 from ..pods import HOPELESS, trouble_of
 from .objects import SOURCE_PREFIX, source_url
 
