@@ -15,6 +15,8 @@ from functools import partial
 
 import uvloop
 
+from resource_consumer._runtime.scheduling import prompt_wakeups
+
 arrivals = []
 
 
@@ -91,4 +93,5 @@ def replicas(count):
 
 
 if __name__ == "__main__":
-    uvloop.run(serve(int(sys.argv[1])))
+    with prompt_wakeups():  # or on a busy machine its own wait for a core would hide the sender's
+        uvloop.run(serve(int(sys.argv[1])))

@@ -1,10 +1,13 @@
 """How far from the grid requests arrive, beside k6."""
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
+import sys
 import time
+from contextlib import contextmanager
 
 import anyio
 
@@ -12,10 +15,11 @@ from resource_consumer import ResourceConsumer
 from resource_consumer._runtime.clock import Clock
 
 from ._figure import Figure, SkipError
+from ._outside import require_linux
 from ._replicas import replicas
 
 PERIOD = 0.1
-TICKS = 300
+TICKS = 200
 ROUNDS = 3
 UVLOOP = {"use_uvloop": True}
 K6_SCRIPT = """
@@ -56,20 +60,42 @@ async def cost_of_waiting():
     return (time.process_time() - before) / clock.now()
 
 
-def run():
-    if not shutil.which("k6"):
-        raise SkipError("the comparison needs k6 on the PATH")
+@contextmanager
+def busy_cores():
+    """A loop for each core, which ends by itself if this process is killed."""
+    script = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(10**6))"
+    loops = [subprocess.Popen([sys.executable, "-c", script]) for _ in os.sched_getaffinity(0)]
+    try:
+        yield
+    finally:
+        for loop in loops:
+            loop.kill()
+            loop.wait()
+
+
+def against_k6(machine, deciles):
     ours, theirs = [], []
     for _ in range(ROUNDS):  # in turns, so that both meet the same noise
         ours.append(offsets(lambda url: anyio.run(drive, url, backend_options=UVLOOP)))
         theirs.append(offsets(drive_k6))
     own, peer = (statistics.quantiles([abs(each) for turn in turns for each in turn], n=10) for turns in (ours, theirs))
-    for name, index in (("median", 4), ("p90", 8)):
+    for name, index in deciles.items():
         measured = f"{own[index]:.3f}ms (k6 {peer[index]:.3f}ms)"
-        yield Figure(f"arrivals off the grid, {name}", measured, "no worse than k6", own[index] <= peer[index])
+        yield Figure(
+            f"{machine}: arrivals off the grid, {name}", measured, "no worse than k6", own[index] <= peer[index]
+        )
     drift = max((statistics.median(turn[-100:]) - statistics.median(turn[:100]) for turn in ours), key=abs)
     yield Figure(
-        "last 100 arrivals against the first 100, worst turn", f"{drift:+.3f}ms", "within 0.5ms", abs(drift) < 0.5
+        f"{machine}: last 100 against first 100, worst turn", f"{drift:+.3f}ms", "within 0.5ms", abs(drift) < 0.5
     )
+
+
+def run():
+    require_linux()
+    if not shutil.which("k6"):
+        raise SkipError("the comparison needs k6 on the PATH")
+    yield from against_k6("quiet", {"median": 4, "p90": 8})
+    with busy_cores():
+        yield from against_k6("busy", {"p90": 8})
     cost = anyio.run(cost_of_waiting, backend_options=UVLOOP)
     yield Figure("CPU spent on waiting for ticks", f"{cost:.2%} of a core", "1% or less", cost <= 0.01)

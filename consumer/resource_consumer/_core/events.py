@@ -21,6 +21,7 @@ class Outcome(StrEnum):
     EXCESS = "excess"
     EXPIRED = "expired"
     UNREACHABLE = "unreachable"
+    DRIVER_BEHIND = "driver_behind"  # the driver was too busy to read the reply in time
     REFUSED = "refused"
     RESTARTED = "restarted"
     OOM_KILLED = "oom_killed"
@@ -44,8 +45,14 @@ class Outcome(StrEnum):
         """Whether it failed with nothing measured."""
         return self in _SILENT
 
+    @property
+    def unanswered(self) -> bool:
+        """Whether the replica may be holding its share all the same."""
+        return self in _UNANSWERED
 
-_SILENT = frozenset({Outcome.UNREACHABLE, Outcome.REFUSED, Outcome.RESTARTED, Outcome.OOM_KILLED, Outcome.LOST})
+
+_UNANSWERED = frozenset({Outcome.UNREACHABLE, Outcome.DRIVER_BEHIND})
+_SILENT = _UNANSWERED | {Outcome.REFUSED, Outcome.RESTARTED, Outcome.OOM_KILLED, Outcome.LOST}
 _ARRIVED = frozenset({Outcome.DELIVERED, Outcome.BELOW_IDLE})
 _LEFT_OUT = frozenset({Outcome.SETTLING, Outcome.LEFT, Outcome.UNVERIFIED})
 

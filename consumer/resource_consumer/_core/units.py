@@ -170,3 +170,7 @@ def format_duration(seconds: float) -> str:
     if abs(seconds) < 60:
         return f"{_trimmed(seconds, 3)}s"
     return durationpy.to_str(timedelta(seconds=round(seconds, 3)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -266,7 +266,7 @@ class ExpectationCheck:
     def _broken_promise(self, now: float) -> str | None:
         expected = self.expected
         if bound := expected.out_of_bounds(self._state.desired):
-            return f"{bound} replicas"
+            return bound
         if expected.path and tuple(self.path) != expected.path[: len(self.path)]:
             return f"the path {list(expected.path)}, counting from where the step begins"
         there = self._goal.count_holds() if expected.final_replicas else self._goal_holds()

@@ -13,6 +13,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from .._core.answers import Replica
 from .._core.settings import TOKEN_VARIABLE, Settings
+from .._core.units import counted
 from .._errors import ConfigError, RunError
 from .._runtime.stream import Stream
 from .._runtime.tasks import gather
@@ -36,7 +37,7 @@ class Local(Platform):
         self._server_arguments, self._startup = server_arguments, startup
         self._processes: dict[str, Process] = {}
         self._started = 0
-        self.description = f"{count} local server{'s' * (count != 1)}"
+        self.description = counted(count, "local server")
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, label
-from .._core.units import format_amount, format_duration
+from .._core.units import counted, format_amount, format_duration
 from .._errors import ConfigError
 from .._parsing.documents import Document, Location
 from .load_schema import Change
@@ -167,5 +167,5 @@ def _describe(resource: str, load: float | str | Change[float] | Replay) -> str:
     if load.points:
         return f"{label(resource)} through {len(load.points)} points"
     if load.ramp_to is None:
-        return f"{label(resource)} for {load.replicas} replica{'' if load.replicas == 1 else 's'}"
+        return f"{label(resource)} for {counted(load.replicas or 0, 'replica')}"
     return f"{label(resource)} ramp to {format_amount(resource, load.ramp_to)}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from .._core.units import format_amount, parse_count
+from .._core.units import counted, format_amount, parse_count
 from .._errors import ConfigError
 
 DEFAULT_WITHIN = 600.0  # a stock HPA waits five minutes before it scales down
@@ -113,9 +113,9 @@ class Expectation:
 
     def out_of_bounds(self, count: int) -> str | None:
         if self.never_above is not None and count > self.never_above:
-            return f"never above {self.never_above}"
+            return f"never above {counted(self.never_above, 'replica')}"
         if self.never_below is not None and count < self.never_below:
-            return f"never below {self.never_below}"
+            return f"never below {counted(self.never_below, 'replica')}"
         return None
 
     def describe(self) -> str:

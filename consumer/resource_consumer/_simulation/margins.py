@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._core.events import Result, StepAssessed, StepEnded
 from .._core.load import CPU, MEMORY, label
 from .._core.settings import Settings
-from .._core.units import format_amount
+from .._core.units import counted, format_amount
 from .._scenario.scenario import Scenario
 from .._scenario.shapes import Line, highest
 from .._scenario.steps import Step
@@ -84,7 +84,7 @@ def _outcome(step: Step, ending: Ending) -> str:
     if step.expect and ending.result is Result.PASSED:
         return "passes"
     verb = {Result.PASSED: "ends", Result.FAILED: "fails"}.get(ending.result, f"is {ending.result}")
-    return f"{verb} at {ending.replicas} replica{'' if ending.replicas == 1 else 's'}"
+    return f"{verb} at {counted(ending.replicas, 'replica')}"
 
 
 def _margin(before: Simulator, step: Step, resource: str, sign: int, usual: Ending, last: bool) -> float | None:

@@ -4,7 +4,8 @@ import logging
 
 from .._core.events import Event, Notice, TargetChanged, TickSent, TicksMissed
 from .._core.load import describe_levels
-from .text import counted, one_line
+from .._core.units import counted
+from .text import one_line
 
 logger = logging.getLogger("resource_consumer")
 

@@ -22,8 +22,8 @@ from .._core.events import (
     WatchChanged,
 )
 from .._core.load import describe_levels
-from .._core.units import format_duration
-from .text import counted, interval_line, one_line, stamped, worst_of
+from .._core.units import counted, format_duration
+from .text import interval_line, one_line, stamped, worst_of
 
 _ROUTINE_CHANGES = ("added", "ready", "retired", "terminating", "removed")
 _MANY_TICKS, _LINES = 360, 20

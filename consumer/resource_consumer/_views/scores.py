@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from .._core.load import label
 from .._core.scores import Overload, Scores
-from .._core.units import format_amount, format_duration
-from .text import counted
+from .._core.units import counted, format_amount, format_duration
 
 EPISODES_SHOWN = 3
 

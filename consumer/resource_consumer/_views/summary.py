@@ -24,9 +24,9 @@ from .._core.events import (
 )
 from .._core.load import label
 from .._core.scores import ScoreKeeper
-from .._core.units import format_amount, format_duration
+from .._core.units import counted, format_amount, format_duration
 from .scores import EPISODES_SHOWN, describe_overload, describe_scores
-from .text import counted, describe_milestones, one_line, printable
+from .text import describe_milestones, one_line, printable
 
 MAX_WARNINGS = 10_000
 _WARNINGS_SHOWN = 10

@@ -27,10 +27,6 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def measured_text(resource: str, measured: float | None) -> str:
     return "-" if measured is None else format_amount(resource, measured)
 

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 import time
 
 import anyio
@@ -181,6 +182,38 @@ async def test_a_stall_counts_its_ticks_as_missed_and_sends_no_burst():
     assert [(event.first, event.count) async for event in events if event.kind == "ticks_missed"] == [(2, 3)]
 
 
+class Costly(FakeServer):
+    """Each request takes the driver's own time, as thousands of replicas would."""
+
+    async def handle(self, request):
+        stall(1.2)
+        await anyio.sleep(0.01)
+        stall(1.2)
+        await anyio.sleep(0.01)
+        return await super().handle(request)
+
+
+async def drive_costly(period):
+    platform = FakePlatform(Costly())
+    rc = ResourceConsumer(platform, period=period, cpu="250m")
+    events, error = rc.events(), None
+    try:
+        async with rc:
+            await platform.at(60)
+    except DeliveryError as raised:
+        error = raised
+    return error, [event async for event in events]
+
+
+async def test_a_driver_that_cannot_keep_up_says_so_and_names_a_period_that_does():
+    error, events = await drive_costly("1s")
+    (warning,) = [event.message for event in events if event.kind == "notice"]
+    assert {event.failure for event in events if event.kind == "request_ended"} == {"driver_behind"}
+    assert (error.cause, "cannot keep up with a tick every 1s to 1 replica" in warning) == ("driver_behind", True)
+    error, events = await drive_costly(re.search(r"a period of (\S+)", warning)[1])
+    assert (error, [event for event in events if event.kind in ("notice", "ticks_missed")]) == (None, [])
+
+
 async def test_requests_to_a_hung_replica_do_not_pile_up():
     platform = FakePlatform(server := FakeServer(fault="hang"))
 
@@ -192,7 +225,7 @@ async def test_requests_to_a_hung_replica_do_not_pile_up():
                 rc.consume_cpu(f"{millicores}m", now=True)
             await platform.at(21.05)
 
-    with pytest.raises(DeliveryError):
+    with pytest.raises(DeliveryError, match="unreachable"):
         await drive()
     assert server.most_in_flight <= 43
 

@@ -67,7 +67,7 @@ class Meter:
             self._unanswered.append((sent - self._sent, self._share))
             # Counters and memory tell of the time in between. A gauge that could not be read leaves no trace.
             for finding in findings:
-                finding.open = finding.resource in (CPU, MEMORY) and finding.outcome is Outcome.UNREACHABLE
+                finding.open = finding.resource in (CPU, MEMORY) and finding.outcome.unanswered
             self._open += [finding for finding in findings if finding.open]
         else:
             self._forget()
@@ -75,8 +75,8 @@ class Meter:
         return findings
 
     def _may_be_covered(self, sent: float, answer: Answer) -> bool:
-        unreachable = isinstance(answer, Failure) and answer.outcome is Outcome.UNREACHABLE
-        return unreachable and sent + self._settings.period - self._answered <= self._settings.lease_seconds + 0.1
+        unanswered = isinstance(answer, Failure) and answer.outcome.unanswered
+        return unanswered and sent + self._settings.period - self._answered <= self._settings.lease_seconds + 0.1
 
     def _close_interval(self, sent: float, answer: Reading | Accepted | Failure) -> list[Finding]:
         previous = self._answer

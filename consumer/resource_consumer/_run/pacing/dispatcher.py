@@ -7,17 +7,23 @@ from ..._core.answers import Failure, Replica
 from ..._core.events import Outcome, RequestEnded, TickSent
 from ..._core.load import PAGE, Load
 from ..._core.settings import Settings
-from ..._core.units import MIB, format_duration
+from ..._core.units import MIB, counted, format_duration
 from ..._judging.delivery.judge import Exchange, Judge, Round
 from ..._judging.platform_state import PlatformState
 from ..._platforms.base import Platform
+from ..._runtime.lag import LoopLag
 from ..._runtime.stream import Stream
 from ..._wire.channel import Channel
+from .backlog import Backlog
 
 _HURRIED_RELEASE = 2.0
 _SLOWEST_RELEASE = 10.0
 _MAX_ROUNDS_IN_FLIGHT = 32
 _RELEASES_THROUGH_BALANCER = 32
+
+
+class _TimedOut(Failure):
+    """Either side may have been the slow one."""
 
 
 class Dispatcher:
@@ -33,6 +39,8 @@ class Dispatcher:
         self._state = state
         self._channels: dict[Replica, Channel] = {}
         self._tick = 0
+        self._backlog = Backlog(settings.period)
+        self._advice = ""  # once it has been given
         self._failed: dict[int, RequestEnded] = {}  # held until the round ends, by when a departure is known
         self._containers: set[str] = set()
         self._in_flight: set[anyio.CancelScope] = set()
@@ -41,7 +49,7 @@ class Dispatcher:
 
     def send(self, load: Load, *, tick: int, due: float, off_grid: bool = False) -> None:
         replicas = self._platform.replicas(load.container)
-        self._tick = tick
+        follows_missed_ticks, self._tick = tick > self._tick + 1, tick
         self._containers.add(load.container)
         this_round, channels = self._plan(load, replicas, off_grid=off_grid)
         self._launch(this_round, channels, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
@@ -56,6 +64,10 @@ class Dispatcher:
                 off_grid=off_grid,
             )
         )
+        if not off_grid:
+            self._backlog.note_tick(this_round.sent)
+        if follows_missed_ticks:
+            self._note_behind(this_round)
 
     def send_off_grid(self, load: Load) -> None:
         if len(self._in_flight) < _MAX_ROUNDS_IN_FLIGHT:
@@ -118,11 +130,14 @@ class Dispatcher:
         self._judged = judged
 
         async def complete() -> None:
-            with scope:
+            with LoopLag(patience / 50) as lag, scope:
                 async with anyio.create_task_group() as requests:
                     for exchange, channel in zip(this_round.exchanges, channels.values(), strict=True):
                         requests.start_soon(self._exchange, this_round, exchange, channel, retry_until, name="request")
             self._in_flight.remove(scope)
+            # The replicas have then had under half of their time, so their silence says nothing of them.
+            if scope.cancelled_caught and lag.seconds > (self._stream.clock.now() - this_round.sent) / 2:
+                self._blame_the_driver(this_round)
             self._report_failures(this_round)
             await previous_judged.wait()
             try:
@@ -137,6 +152,22 @@ class Dispatcher:
                 judged.set()
 
         self._tasks.start_soon(complete_and_tell)
+
+    def _note_behind(self, this_round: Round) -> None:
+        self._backlog.note_behind(this_round.sent)
+        if self._backlog.is_lasting and not self._advice:
+            self._advice = self._backlog.advice
+            ticks = (
+                f"a tick every {format_duration(self._settings.period)} to {counted(this_round.replicas, 'replica')}"
+            )
+            self._stream.notice(f"the driver cannot keep up with {ticks}: {self._advice}", warning=True)
+
+    def _blame_the_driver(self, this_round: Round) -> None:
+        self._note_behind(this_round)
+        advice = self._advice or self._backlog.advice
+        failure = Failure(Outcome.DRIVER_BEHIND, f"the driver was too busy to read its reply: {advice}")
+        for exchange in this_round.exchanges:
+            exchange.answer = failure if isinstance(exchange.answer, _TimedOut) else exchange.answer
 
     def _report_failures(self, this_round: Round) -> None:
         """A replica that is gone owes no answer, even to a request that was already under way."""
@@ -159,7 +190,7 @@ class Dispatcher:
             )
         except anyio.get_cancelled_exc_class():
             waited = format_duration(round(clock.now() - sent, 1))
-            exchange.answer = Failure(Outcome.UNREACHABLE, f"no reply in {waited}")
+            exchange.answer = _TimedOut(Outcome.UNREACHABLE, f"no reply in {waited}")
             raise
         except Exception as error:
             # Raising would cancel the other replicas' requests, and with them their release.

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from ..._core.events import TicksMissed
 from ..._core.load import Load
+from ..._runtime.scheduling import prompt_wakeups
 from ..._runtime.stream import Stream
 from .dispatcher import Dispatcher
 from .grid import Grid
@@ -14,16 +15,19 @@ Program: TypeAlias = Callable[[float, int], Load | None]
 
 
 async def pace(grid: Grid, program: Program, dispatcher: Dispatcher, stream: Stream) -> None:
-    clock = stream.clock
     tick = 0
-    while (load := program(grid.due(tick), dispatcher.next_round)) is not None:
-        dispatcher.send(load, tick=tick, due=grid.due(tick))
-        tick += 1
-        while True:
-            await clock.sleep_until(grid.due(tick))
-            possible = grid.first_possible(tick, clock.now())
-            if possible == tick:
-                break
-            stream.emit(TicksMissed(t=clock.now(), first=tick, count=possible - tick))
-            tick = possible
+    with prompt_wakeups():
+        while (load := program(grid.due(tick), dispatcher.next_round)) is not None:
+            dispatcher.send(load, tick=tick, due=grid.due(tick))
+            tick = await _wait_for(tick + 1, grid, stream)
     stream.wake()  # for whoever waits for the program's end
+
+
+async def _wait_for(tick: int, grid: Grid, stream: Stream) -> int:
+    """That tick, or the first after it that is not missed."""
+    while True:
+        await stream.clock.sleep_until(grid.due(tick))
+        if (possible := grid.first_possible(tick, stream.clock.now())) == tick:
+            return tick
+        stream.emit(TicksMissed(t=stream.clock.now(), first=tick, count=possible - tick))
+        tick = possible

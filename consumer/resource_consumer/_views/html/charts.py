@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from textwrap import wrap
 
 from ..._core.scores import Overload
-from ..._core.units import format_amount
+from ..._core.units import counted, format_amount
 from ..summary import StepSummary, Summary
-from ..text import counted
 from .canvas import INK, Canvas, Json, Panel
 from .history import History
 from .lines import BLUE, GREY, TEAL, UNITS, VIOLET, held, outline, styled_line

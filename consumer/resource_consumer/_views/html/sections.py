@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Sequence
 
 from ..._core.events import Result
-from ..._core.units import format_amount, format_duration
+from ..._core.units import counted, format_amount, format_duration
 from ..scores import describe_overload, score_parts
 from ..summary import StepSummary, Summary
-from ..text import MILESTONES, counted
+from ..text import MILESTONES
 from .history import History
 from .page import cell, row, table
 from .replicas import Replicas, ReplicaTotals
