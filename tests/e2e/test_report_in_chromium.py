@@ -13,6 +13,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.consumer.views.test_autoscaler_report import predict
 from tests.consumer.views.test_html import (
     MARKUP,
     MARKUP_AS_SHOWN,
@@ -33,7 +34,7 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--remote-debugging-pipe",
-    "--window-size=1240,1500",
+    "--window-size=1240,2400",
 ]
 
 
@@ -77,7 +78,8 @@ class Browser:
         path.write_text(page, "utf-8")
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
-        self.wait_for(f"location.href == '{path.as_uri()}' && !!document.querySelector('#chart .modebar')")
+        loaded = f"location.href == '{path.as_uri()}' && document.readyState == 'complete'"
+        self.wait_for(f"{loaded} && !!document.querySelector('#chart .annotation-text')")
 
     def problems(self):
         """Script errors, refusals by the page's own policy, and requests for anything but the page."""
@@ -91,16 +93,15 @@ class Browser:
     def texts(self, selector):
         return self.value(f"[...document.querySelectorAll({selector!r})].map(element => element.textContent)")
 
-    def mouse(self, kind, subplot, across, **options):
+    def mouse(self, kind, subplot, across, chart="chart", **options):
         """At the share `across` of a panel's width, just below its top."""
-        box = self.value(
-            f"document.querySelector('.nsewdrag[data-subplot={subplot}]').getBoundingClientRect().toJSON()"
-        )
+        panel = f"#{chart} .nsewdrag[data-subplot={subplot}]"
+        box = self.value(f"document.querySelector('{panel}').getBoundingClientRect().toJSON()")
         self.call("Input.dispatchMouseEvent", type=kind, x=box["x"] + across * box["width"], y=box["y"] + 8, **options)
 
-    def hover(self, subplot, across):
-        self.value("Plotly.Fx.unhover('chart')")
-        self.mouse("mouseMoved", subplot, across)
+    def hover(self, subplot, across, chart="chart"):
+        self.value("document.querySelectorAll('.js-plotly-plot').forEach(plot => Plotly.Fx.unhover(plot))")
+        self.mouse("mouseMoved", subplot, across, chart)
         self.wait_for("!!document.querySelector('.hovertext')")
         return " ".join(self.texts(".hovertext"))
 
@@ -134,8 +135,8 @@ def test_the_report_draws_offline_and_hovers_and_zooms(browser, tmp_path):
     (tmp_path / "report.png").write_bytes(browser.screenshot())
     assert browser.texts("#verdict strong") == ["UNDELIVERED (saturated)"]
     assert browser.texts(".bartext") == ["warm up", "ramp", "too much"]
-    assert "asked 1200m, measured 900m" in browser.hover("xy2", 0.88)
-    assert "r0cpu asked 400m, measured 300m" in browser.hover("xy5", 0.88)
+    assert "asked 1200m, measured 900m" in browser.hover("xy3", 0.88)
+    assert "r0cpu asked 400m, measured 300m" in browser.hover("xy", 0.88, "driver-chart")
 
     browser.mouse("mousePressed", "xy2", 0.5, button="left", clickCount=1)
     browser.mouse("mouseMoved", "xy2", 0.75, button="left", buttons=1)
@@ -146,12 +147,31 @@ def test_the_report_draws_offline_and_hovers_and_zooms(browser, tmp_path):
     assert browser.problems() == []
 
 
+@pytest.mark.parametrize("width", [390, 1100])
+def test_nothing_sticks_out_and_no_legend_covers_a_title(browser, tmp_path, width):
+    browser.call("Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False)
+    try:
+        browser.open(render(predict(tmp_path, "90s")))
+        assert browser.value("document.documentElement.scrollWidth") <= width
+        titles, legends = (
+            browser.value(f"[...document.querySelectorAll('{each}')].map(it => it.getBoundingClientRect().toJSON())")
+            for each in ("#chart .annotation-text", "#chart text[class^=legend]")
+        )
+        assert len(titles) == 4 < len(legends)
+        for title, legend in itertools.product(titles, legends):
+            apart = [a["right"] <= b["left"] or a["bottom"] <= b["top"] for a, b in ((title, legend), (legend, title))]
+            assert any(apart)
+        assert browser.problems() == []
+    finally:
+        browser.call("Emulation.clearDeviceMetricsOverride")
+
+
 def test_users_text_is_shown_as_it_was_written(browser):
     browser.open(render(run_full_of(MARKUP)))
     assert MARKUP_AS_SHOWN in browser.value("document.title")
     assert f"{MARKUP_AS_SHOWN}, total" in browser.texts(".annotation-text")
-    for subplot in ("xy", "xy2", "xy3"):
-        assert MARKUP_AS_SHOWN in browser.hover(subplot, 0.5)
+    for subplot, chart in (("xy", "chart"), ("xy2", "chart"), ("xy", "driver-chart")):
+        assert MARKUP_AS_SHOWN in browser.hover(subplot, 0.5, chart)
     assert browser.texts("#verdict b, td b, .cartesianlayer a, .infolayer a, .hoverlayer a") == []
     assert browser.problems() == []
 
@@ -162,7 +182,7 @@ def test_one_replica_of_a_thousand_can_be_found(browser):
     page = render([started(), *ticks, ended(t=60)])
     assert len(page) < 6e6
     browser.open(page)
-    assert "pod-777" in browser.texts(".y2tick")
+    assert "pod-777" in browser.texts("#driver-chart .ytick")
     browser.value("document.querySelector('#replicas input').focus()")
     browser.call("Input.insertText", text="pod-654")
     assert browser.texts("#replicas tbody tr:not([hidden]) td:first-child") == ["pod-654"]
@@ -174,7 +194,7 @@ def test_one_bad_second_of_a_day_is_marked(browser):
     page = render(itertools.chain([started()], day, [ended(t=86_400)]))
     assert len(page) < 6e6
     browser.open(page)
-    visible = "[...document.querySelectorAll('.xy .point')].filter(point => point.style.opacity == 1).length"
+    visible = "[...document.querySelectorAll('#chart .xy .point')].filter(point => point.style.opacity == 1).length"
     assert browser.value(visible) == 1
     assert "starved" in browser.hover("xy", 0.4975)
     assert browser.problems() == []

@@ -158,7 +158,11 @@ class ApplicationRead(Event):
 
 @dataclass(slots=True, kw_only=True)
 class AutoscalerRead(Event):
-    """What the autoscaler last read for one metric. `total` is in the load's unit, over all replicas."""
+    """What the autoscaler last read for one metric.
+
+    `value` is as it has it: a percentage, a mean or the whole, by `target_type`. `total` is our estimate from that, in
+    the load's unit and over all `pods`. It is too high while some of them have no sample.
+    """
 
     kind = "autoscaler_read"
     resource: str
@@ -167,6 +171,10 @@ class AutoscalerRead(Event):
     calls_for: int | None = None  # the count that this reading alone would lead to
     pods: int = 0
     container: str = ""  # of a ContainerResource metric
+    value: float | None = None
+    target: float | None = None  # None for KEDA's own poll, which has an `activation` instead
+    target_type: str = ""
+    activation: float | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -333,9 +341,12 @@ class OtherLoadSeen(Event):
 
 @dataclass(slots=True, kw_only=True)
 class StepStarted(Event):
+    """`expected` has what it expects of the count: `low` and `high` with their times, and any bounds."""
+
     kind = "step_started"
     step: int
     name: str
+    expected: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -9,7 +9,7 @@ from .._autoscaling.hpa.spec import Metric
 from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import AutoscalerRead, PlatformNoted
 from .._core.load import describe_levels, label
-from .._core.units import format_duration
+from .._core.units import counted, format_duration
 from .._scenario.expectation import Expectation
 from . import keda_explanation as keda
 from .platform_state import AUTOSCALERS, PlatformState
@@ -62,8 +62,9 @@ def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
         return f"each new pod uses {describe_levels(reading.starting)} to start, so that {calls}"
     if wanted == count and reading.is_held_back and reading.load_calls_for > count:
         return f"the pods' limit hides part of the load, so that the HPA reads only {read.text}"
-    if wanted == count != reading.load_calls_for and not reading.matched:
-        return f"its sample of {read.text} does not yet show this load, which calls for {reading.load_calls_for}"
+    if wanted == count != reading.load_calls_for:
+        amiss = "differs from" if reading.matched else "does not yet show"
+        return f"its sample of {read.text} {amiss} this load, which calls for {reading.load_calls_for}"
     if wanted == count:
         exact = _exact_count(hpa, metric, read)
         if math.ceil(exact - 1e-9) != count:
@@ -84,7 +85,8 @@ def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
         return f"its window{length} for scaling {way.lower()} has not passed, although {calls}"
     if f"Scale{way}Limit" in reasons:
         allowed = " or ".join(
-            f"{p.value}{'%' if p.type == 'Percent' else ' pods'} in {p.period}s" for p in rules.policies
+            f"{f'{p.value}%' if p.type == 'Percent' else counted(p.value, 'pod')} in {p.period}s"
+            for p in rules.policies
         )
         return (
             f"its scale{way} policy allows {allowed if behavior else 'only a doubling at each sync'}, although {calls}"

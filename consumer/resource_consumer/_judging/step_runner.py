@@ -73,7 +73,8 @@ class StepRunner:
         check = StepCheck(step, due, round_number, self._state, self._settings)
         self.current, self._started = RunningStep(index, step, check), True
         self._awaiting_verdict.append(self.current)
-        self._emit(StepStarted(t=due, step=index, name=step.name))
+        expected = step.expect.figures() if step.expect else {}
+        self._emit(StepStarted(t=due, step=index, name=step.name, expected=expected))
         for remark in step.remarks:
             self._emit(Notice(t=due, message=remark))
         return step.load_at(0)

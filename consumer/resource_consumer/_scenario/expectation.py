@@ -111,6 +111,19 @@ class Expectation:
     def final_replicas(self) -> Range | None:
         return Range(self.path[-1], self.path[-1]) if self.path else self.replicas
 
+    def figures(self) -> dict[str, float]:
+        """Those about the count, for the record."""
+        given: dict[str, float | None] = {"never_above": self.never_above, "never_below": self.never_below}
+        if goal := self.final_replicas:
+            given |= {
+                "low": goal.low,
+                "high": goal.high,
+                "within": self.within,
+                "not_before": self.not_before,
+                "hold": self.hold,
+            }
+        return {key: figure for key, figure in given.items() if figure is not None}
+
     def out_of_bounds(self, count: int) -> str | None:
         if self.never_above is not None and count > self.never_above:
             return f"never above {counted(self.never_above, 'replica')}"

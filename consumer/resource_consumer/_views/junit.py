@@ -7,6 +7,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from .._core.events import Result
 from .summary import StepSummary, Summary
+from .summary_lines import driver_lines
 from .text import describe_milestones, one_line, printable
 
 _PREDICTED = "Nothing ran: every figure is a model's prediction."
@@ -87,7 +88,7 @@ def _run_case(summary: Summary) -> TestCase:
         _set_result(case, ended.result, ended.cause, ended.message)
     else:
         _set_result(case, "incomplete", "", "the record stops before the run's end")
-    case.system_out = "\n".join(summary.pacing_lines())
+    case.system_out = "\n".join(driver_lines(summary))
     return case
 
 

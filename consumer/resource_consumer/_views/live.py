@@ -19,7 +19,6 @@ from .._core.events import (
     Listener,
     ReplicaJudged,
     RequestEnded,
-    Result,
     ScaleChanged,
     StepStarted,
 )
@@ -27,6 +26,7 @@ from .._core.load import label
 from .._core.units import format_amount
 from .narrator import Narrator
 from .summary import Summary
+from .summary_lines import summary_lines
 from .text import measured_text, one_line
 
 _MAX_UNSHOWN = 10_000
@@ -52,11 +52,8 @@ def unless_unwritable(console: Console) -> Iterator[None]:
 
 
 def print_summary(summary: Summary, console: Console) -> None:
-    passed = summary.ended and summary.ended.result is Result.PASSED
     with unless_unwritable(console):
-        lines = [*summary.step_lines(), *summary.score_lines(), *summary.pacing_lines(), *summary.warning_lines()]
-        console.print(Text("\n".join(["", *lines])))
-        console.print(Text(summary.verdict(), "bold green" if passed else "bold red"))
+        console.print(Text("\n").join([Text(), *(Text(*each) for each in summary_lines(summary))]))
 
 
 @contextmanager

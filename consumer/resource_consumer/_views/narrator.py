@@ -27,6 +27,7 @@ from .text import interval_line, one_line, stamped, worst_of
 
 _ROUTINE_CHANGES = ("added", "ready", "retired", "terminating", "removed")
 _MANY_TICKS, _LINES = 360, 20
+_LONGEST_SILENCE = 30
 
 
 class Narrator:
@@ -133,11 +134,14 @@ class Narrator:
         self.latest, self._interval = self._interval, []
         outcome = worst_of(self.latest).outcome
         # A prediction's hundreds of ticks arrive at once, and most of them say the same.
-        if self._predicted and self._last_shown == (event.replicas, outcome):
+        shown: tuple[object, ...] = event.replicas, outcome
+        if not self._predicted:  # what an autoscaler did would be lost among the ticks
+            shown += (*self._readings.values(), *(each.asked for each in self.latest), event.t // _LONGEST_SILENCE)
+        if (self._predicted or (self._readings and not outcome.failed)) and shown == self._last_shown:
             return
         if not self._is_due(outcome if outcome.failed else "tick", event):
             return
-        self._last_shown = event.replicas, outcome
+        self._last_shown = shown
         style = "red" if outcome.failed else "dim" if outcome.left_out else ""
         readings = f"  HPA: {'; '.join(self._readings.values())}" if self._readings else ""
         if own := {

@@ -2,9 +2,6 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from math import ceil
-
-from ddsketch import DDSketch
 
 from .._core.events import (
     Event,
@@ -13,9 +10,9 @@ from .._core.events import (
     Outcome,
     ReplicaJudged,
     RequestEnded,
-    Result,
     RunEnded,
     RunStarted,
+    ScaleChanged,
     StepAssessed,
     StepEnded,
     StepStarted,
@@ -24,36 +21,12 @@ from .._core.events import (
 )
 from .._core.load import label
 from .._core.scores import ScoreKeeper
-from .._core.units import counted, format_amount, format_duration
-from .scores import EPISODES_SHOWN, describe_overload, describe_scores
-from .text import describe_milestones, one_line, printable
+from .._core.units import counted, format_amount
+from .percentiles import Percentiles
+from .text import printable
 
 MAX_WARNINGS = 10_000
-_WARNINGS_SHOWN = 10
-_STEPS_SHOWN = 60
-
-
-class Percentiles:
-    """Of durations in seconds, to three significant digits. The maximum is exact."""
-
-    def __init__(self) -> None:
-        self._sketch, self._max = DDSketch(relative_accuracy=0.0005), 0.0
-
-    def add(self, seconds: float) -> None:
-        ms = round(min(max(0.0, seconds), 3600) * 1000, 3)  # the sketch grows with the range: 1 µs to 1 h
-        self._sketch.add(ms)
-        self._max = max(self._max, ms)
-
-    def __bool__(self) -> bool:
-        return bool(self._sketch.count)
-
-    def __str__(self) -> str:
-        return f"median {self._at(50):.2f}ms, p99 {self._at(99):.2f}ms, max {self._max:.2f}ms"
-
-    def _at(self, percent: int) -> float:
-        """By nearest rank. The sketch's own rank rounds down, so a short run's p99 would miss its worst value."""
-        rank, last = ceil(self._sketch.count * percent / 100) - 0.5, self._sketch.count - 1
-        return min(self._sketch.get_quantile_value(rank / last) or 0.0, self._max) if 0 < rank < last else self._max
+_LONGEST_PATH = 8
 
 
 @dataclass(slots=True)
@@ -68,7 +41,18 @@ class StepSummary:
     started: StepStarted
     ended: StepEnded | None = None
     assessments: list[str] = field(default_factory=list)
+    path: list[int] = field(default_factory=list)  # the desired counts; of a long one, the first few and the last
+    changes: int = 0
     _means: dict[str, _Mean] = field(default_factory=dict)
+
+    @property
+    def result(self) -> str:
+        return self.ended.result if self.ended else "unfinished"
+
+    def note_count(self, count: int) -> None:
+        if self.path[-1:] != [count]:
+            self.changes += bool(self.path)
+            self.path[_LONGEST_PATH - 1 :] = [count]
 
     def add(self, total: LoadJudged) -> None:
         if total.outcome.left_out:
@@ -99,6 +83,7 @@ class Summary:
         self.steps: list[StepSummary] = []
         self.warnings: dict[str, None] = {}  # each once, in order
         self.keeper = ScoreKeeper()
+        self._desired: int | None = None
         self.ticks = 0
         self.missed_ticks = 0
         self.requests = 0
@@ -126,7 +111,11 @@ class Summary:
             case TicksMissed():
                 self.missed_ticks += event.count
             case StepStarted():
-                self.steps.append(StepSummary(event))
+                self.steps.append(StepSummary(event, path=[] if self._desired is None else [self._desired]))
+            case ScaleChanged():
+                self._desired = event.desired
+                if self.steps and not self.steps[-1].ended:
+                    self.steps[-1].note_count(event.desired)
             case StepEnded():
                 if step := self._step(event.step):
                     step.ended = event
@@ -152,52 +141,9 @@ class Summary:
     def _step(self, index: int) -> StepSummary | None:
         return next((step for step in reversed(self.steps) if step.started.step == index), None)
 
-    def step_lines(self) -> list[str]:
-        lines, shown = [], self.steps
-        if len(shown) > _STEPS_SHOWN:  # those that have something to say come first
-            dullness = {
-                id(s): (
-                    bool(s.ended and s.ended.result is Result.PASSED),
-                    not any("warning" in line for line in s.assessments),
-                )
-                for s in shown
-            }
-            shown = sorted(
-                sorted(shown, key=lambda s: dullness[id(s)])[: _STEPS_SHOWN // 4], key=lambda s: s.started.step
-            )
-            lines.append(f"{len(shown)} of {len(self.steps)} steps; the record has all:")
-        for step in shown:
-            result = step.ended.result if step.ended else "unfinished"
-            seconds = f" in {format_duration(round(step.ended.end - step.ended.start, 1))}" if step.ended else ""
-            lines.append(one_line(f"{step.started.name}: {result}{seconds}; {step.means() or 'nothing measured'}"))
-            if step.ended and step.ended.milestones:
-                lines.append(f"  {describe_milestones(step.ended.milestones)}")
-            if step.ended and step.ended.message and not (self.ended and step.ended.message in self.ended.message):
-                lines += [f"  {line}" for line in printable(step.ended.message).splitlines()]
-            lines += [f"  {one_line(line)}" for line in step.assessments]
-        return lines
-
-    def warning_lines(self) -> list[str]:
-        """Those that no step's lines have."""
-        shown = {line.removeprefix("warning: ") for step in self.steps for line in step.assessments}
-        rest = [text for text in self.warnings if not {text, text.partition(": ")[2]} & shown]
-        more = [f"and {len(rest) - _WARNINGS_SHOWN} more"] * (len(rest) > _WARNINGS_SHOWN)
-        return [f"warning: {one_line(text)}" for text in rest[:_WARNINGS_SHOWN] + more]
-
-    def score_lines(self) -> list[str]:
-        if not self.ticks:
-            return []
-        worst = [f"  {one_line(describe_overload(each))}" for each in self.keeper.overloads()[:EPISODES_SHOWN]]
-        return [describe_scores(self.keeper.scores()), *worst]
-
-    def pacing_lines(self) -> list[str]:
-        if not self.ticks or self.predicted:
-            return []
-        replies = f"; reply time {self.reply_time}" if self.reply_time else ""
-        return [
-            f"{counted(self.ticks, 'tick')}, {self.missed_ticks} missed; lateness {self.lateness}",
-            f"{counted(self.requests, 'request')}, {self.failed_requests} failed{replies}",
-        ]
+    @property
+    def driver_had_trouble(self) -> bool:
+        return bool(self.missed_ticks or self.failed_requests)
 
     def verdict(self) -> str:
         if not self.ended:

@@ -263,7 +263,7 @@ def test_a_failure_names_the_policy(plan):
     slowly = down(policies=[{"type": "Pods", "value": 1, "periodSeconds": 600}])
     workload = {"replicas": 4, "requests": {"cpu": "200m", "memory": "200Mi"}}
     held = plan({"cpu": "50m", "expect": {"replicas": 1, "within": "2m"}}, workload=workload, hpa=slowly)
-    assert "it stays at 3 because its scaleDown policy allows 1 pods in 600s" in held.headline
+    assert "it stays at 3 because its scaleDown policy allows 1 pod in 600s" in held.headline
 
 
 async def test_an_overshoot_is_put_down_to_the_stale_samples():

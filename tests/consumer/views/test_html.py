@@ -128,13 +128,15 @@ class Page(HTMLParser):
         super().__init__()
         self.source, self.tags, self.text, self.rows, self._id, self._tag = render(events), [], {}, {}, "", ""
         self.feed(self.source)
-        self.figure = json.loads(self.text.get("figure", "null"))
+        self.figure = json.loads(self.text.get("data of chart", "null"))
+        self.driver_figure = json.loads(self.text.get("data of driver-chart", "null"))
+        self._figures = [figure for figure in (self.figure, self.driver_figure) if figure]
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
         self._tag = tag
         self._id = dict(attributes).get("id", tag if tag in ("title", "style", "main", "script") else self._id)
-        self._id = "figure" if dict(attributes).get("data-for") == "chart" else self._id
+        self._id = f"data of {chart}" if (chart := dict(attributes).get("data-for")) else self._id
         if tag == "tr":
             self.rows.setdefault(self._id, []).append([])
         elif tag in ("td", "th"):
@@ -146,14 +148,14 @@ class Page(HTMLParser):
             self.rows[self._id][-1][-1] += data
 
     def traces(self, name):
-        return [trace for trace in self.figure["data"] if trace["name"] == name]
+        return [trace for figure in self._figures for trace in figure["data"] if trace["name"] == name]
 
     def points(self, name):
         trace = self.traces(name)[0]
         return list(zip(trace["x"], trace["y"], strict=True))
 
     def panels(self):
-        return [re.sub("</?b>", "", note["text"]) for note in self.figure["layout"]["annotations"]]
+        return [re.sub("</?b>", "", note["text"]) for each in self._figures for note in each["layout"]["annotations"]]
 
 
 @pytest.fixture(autouse=True)
@@ -171,8 +173,9 @@ def test_the_verdict_and_its_cause_come_first_then_the_charts_on_one_time_axis(e
     assert page.text["title"].strip() == "UNDELIVERED · checkout"
     assert page.text["verdict"].startswith("UNDELIVERED (saturated)")
     assert "limit of 300m" in page.text["verdict"]
-    assert page.source.index('id="verdict"') < page.source.index('id="chart"')
-    assert page.panels() == ["Steps", "cpu, total", "memory, total", "Replicas", "Each replica", "Tick lateness"]
+    places = [page.source.index(f'id="{each}"') for each in ("verdict", "driver-chart", "chart")]
+    assert places == sorted(places), "the delivery is the cause"
+    assert page.panels() == ["Steps", "Replicas", "cpu, total", "memory, total", "Each replica", "Tick lateness"]
     assert not any("xaxis" in trace for trace in page.figure["data"])
     assert re.findall(r"M([\d.]+)", page.figure["layout"]["shapes"][0]["path"]) == ["10.000000", "30.000000"]
     assert (35, 1200) in page.points("asked")
@@ -214,8 +217,8 @@ def test_users_text_adds_no_element_to_the_page_and_no_tag_to_a_chart():
     assert page.tags == Page(run_full_of("plain")).tags
     for place in ("title", "verdict", "steps", "replicas", "timeline"):
         assert MARKUP_AS_SHOWN in page.text[place]
-    assert set(re.findall("<[^>]*>", json.dumps(page.figure))) == {"<b>", "</b>", "<br>"}
-    assert "<b>x" not in json.dumps(page.figure)
+    assert set(re.findall("<[^>]*>", drawn := json.dumps([page.figure, page.driver_figure]))) == {"<b>", "</b>", "<br>"}
+    assert "<b>x" not in drawn
     assert "\x1b" not in page.source.encode().decode()
 
 
@@ -230,8 +233,8 @@ def test_a_prediction_says_so_in_its_title_and_above_its_verdict():
 def test_milestones_are_to_the_millisecond_since_the_load_was_sent_and_may_be_negative():
     times = {"pods_ready": 131.5, "hpa_saw": 99.75, "load_sent": 100, "hpa_decided": 115.0126}
     headings, row = Page([started(), *step(0, "up", milestones=times)]).rows["steps"]
-    assert headings[-3:] == ["HPA saw it", "HPA decided", "pods ready"]
-    assert row[-3:] == ["-0.250s", "+15.013s", "+31.500s"]
+    assert headings[4:7] == ["HPA saw it", "HPA decided", "pods ready"]
+    assert row[4:7] == ["-0.250s", "+15.013s", "+31.500s"]
 
 
 def test_the_autoscalers_readings_and_counts_are_step_lines():
@@ -248,8 +251,7 @@ def test_the_autoscalers_readings_and_counts_are_step_lines():
             ended(),
         ]
     )
-    assert page.panels()[:2] == ["cpu, total", "queue (external), total"]
-    assert page.traces("autoscaler read")[0]["yaxis"] == page.traces("asked")[1]["yaxis"]
+    assert page.panels()[:4] == ["Replicas", "queue (external), as read", "cpu, total", "queue (external), total"]
     assert page.points("autoscaler read") == [(2, 80), (5, 80), (5, None)]
     assert page.points("desired") == [(0, 1), (3, 1), (3, 4), (10, 4)]
     assert page.points("ready")[-1] == (10, 1)
@@ -294,7 +296,7 @@ def test_the_one_failing_replica_of_a_thousand_has_a_lane_and_heads_the_table():
     names = [f"pod-{index}" for index in range(1000)]
     added = [ev.ReplicaChanged(t=0, replica=name, change="added") for name in names]
     page = Page([started(), *added, *tick(0, names), *tick(1, names, starved=["pod-777"])])
-    assert page.figure["layout"]["yaxis2"]["ticktext"][15:] == ["pod-15", "pod-777", "worst of the others"]
+    assert page.driver_figure["layout"]["yaxis"]["ticktext"][15:] == ["pod-15", "pod-777", "worst of the others"]
     assert page.rows["replicas"][1][:3] == ["pod-777", "starved", "1"]
     assert len(page.rows["replicas"]) == 1001
     assert page.rows["timeline"][1:] == [["0.000s", "pod-0 and 999 more", "added", ""]]

@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from resource_consumer._views.summary import Percentiles
+from resource_consumer._views.percentiles import Percentiles
 
 
 def figures(durations):

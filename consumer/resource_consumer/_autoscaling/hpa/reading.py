@@ -15,14 +15,16 @@ def reading_event(
     """`amount` is in the load's unit: the whole for a target of type Value, and otherwise the mean over `pods`."""
     resource, target = metric.load, metric.source.target
     event = partial(AutoscalerRead, t=now, resource=resource, pods=pods, container=metric.container or "")
+    is_share = target.type == "Utilization"
+    wanted = float(target.amount) if is_share else autoscaler.target_per_pod(metric)
+    event = partial(event, value=utilization if is_share else amount, target=wanted, target_type=target.type)
     if amount is None:
         return event(total=None, text=f"{label(resource)} unknown")
-    if target.type == "Utilization":
+    if is_share:
         text = f"{utilization}% ({format_amount(resource, amount)} a pod), target {target.written}%"
     else:
         each = "" if target.type == "Value" else " a pod"
-        wanted = format_amount(resource, autoscaler.target_per_pod(metric))
-        text = f"{format_amount(resource, amount)}{each}, target {wanted}"
+        text = f"{format_amount(resource, amount)}{each}, target {format_amount(resource, wanted)}"
     total = amount if target.type == "Value" else amount * max(pods, 1)
     calls_for = autoscaler.proposal(metric, total, pods) if pods or metric.is_single_value else None
     return event(total=total, text=f"{label(resource)} {text}", calls_for=calls_for)

@@ -1,6 +1,7 @@
 """Panels stacked on one time axis, as the plain data that plotly's script draws."""
 
 import copy
+import math
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -10,6 +11,10 @@ INK = "#1f2937"
 _GRID = "#eceff3"
 _HEADING = 46  # pixels above a panel, for its title and legend
 _MARGIN = {"l": 64, "r": 12, "t": 28, "b": 30}
+_LEGEND_ROW = 22
+_LEGEND: Json = {"orientation": "h", "bgcolor": "#fff0", "font": {"size": 11}, "traceorder": "normal"}
+_Y_AXIS = {"gridcolor": _GRID, "zerolinecolor": "#d5dae1", "rangemode": "tozero", "fixedrange": True}
+_Y_AXIS |= {"automargin": True, "ticklabelstandoff": 6, "nticks": 5}
 
 
 @dataclass(slots=True)
@@ -18,6 +23,10 @@ class Panel:
     height: int
     traces: list[Json]
     axis: Json = field(default_factory=dict)
+
+    @property
+    def legend_entries(self) -> int:
+        return sum(trace.get("showlegend", trace["type"] != "heatmap") for trace in self.traces)
 
 
 class Canvas:
@@ -35,43 +44,43 @@ class Canvas:
         return shorter
 
     def stack(self, panels: list[Panel], boundaries: list[float]) -> Json:
-        """`boundaries` are the times at which a line crosses every panel."""
-        height = sum(panel.height + _HEADING for panel in panels) - _HEADING
-        layout = self._layout(height, last_axis=f"y{len(panels)}" if len(panels) > 1 else "y")
-        data: list[Json] = []
-        top = height
-        for number, panel in enumerate(panels, start=1):
-            suffix = str(number) if number > 1 else ""
+        """`boundaries` are the times at which a line crosses every panel. `narrow` is the layout for a phone."""
+        data = [
+            {**trace, "yaxis": f"y{_suffix(index)}", "legend": f"legend{_suffix(index)}"}
+            for index, panel in enumerate(panels)
+            for trace in panel.traces
+        ]
+        layout, narrow = (self._arrange(panels, boundaries, is_narrow=each) for each in (False, True))
+        return {"data": data, "layout": layout, "narrow": narrow}
+
+    def _arrange(self, panels: list[Panel], boundaries: list[float], *, is_narrow: bool) -> Json:
+        """On a phone, a legend goes below its title, with two entries to a row."""
+        legends = [_LEGEND_ROW * math.ceil(panel.legend_entries / 2) * is_narrow for panel in panels]
+        height = sum(panel.height + _HEADING for panel in panels) + sum(legends[1:]) - _HEADING
+        layout = self._layout(height, _MARGIN | {"t": _MARGIN["t"] + legends[0]} | ({"l": 40} if is_narrow else {}))
+        layout["xaxis"] |= {"anchor": f"y{_suffix(len(panels) - 1)}"}
+        layout |= {"dragmode": False} if is_narrow else {}  # or a finger could not scroll the page
+        top = height + legends[0]
+        for index, (panel, legend) in enumerate(zip(panels, legends, strict=True)):
+            top -= legend
             domain = [(top - panel.height) / height, top / height]
             above = {"y": domain[1], "yanchor": "bottom", "yref": "paper", "xref": "paper"}
-            layout[f"yaxis{suffix}"] = {
-                "domain": domain,
-                "gridcolor": _GRID,
-                "zerolinecolor": "#d5dae1",
-                "rangemode": "tozero",
-                "fixedrange": True,
-                "automargin": True,
-                "ticklabelstandoff": 6,
-                "nticks": 5,
-                **panel.axis,
-            }
-            layout[f"legend{suffix}"] = {**above, "x": 1, "xanchor": "right", "orientation": "h", "bgcolor": "#fff0"}
-            font = {"size": 13, "color": INK}
-            layout["annotations"].append(
-                {**above, "x": 0, "xanchor": "left", "yshift": 3, "text": panel.title, "showarrow": False, "font": font}
-            )
-            data += [{**trace, "yaxis": f"y{suffix}", "legend": f"legend{suffix}"} for trace in panel.traces]
+            left, right = {"x": 0, "xanchor": "left"}, {"x": 1, "xanchor": "right"}
+            layout[f"yaxis{_suffix(index)}"] = {"domain": domain, **_Y_AXIS, **panel.axis}
+            layout[f"legend{_suffix(index)}"] = above | (left if is_narrow else right) | _LEGEND
+            title = {"yshift": 3 + legend, "text": panel.title, "showarrow": False, "font": {"size": 13, "color": INK}}
+            layout["annotations"].append(above | left | title)
             if boundaries:
                 path = "".join(f"M{self.x(t):f},{domain[0]:f}V{domain[1]:f}" for t in boundaries)
                 line = {"color": "#9aa4b2", "width": 1, "dash": "dot"}
                 layout["shapes"].append({"type": "path", "path": path, "xref": "x", "yref": "paper", "line": line})
             top -= panel.height + _HEADING
-        return {"data": data, "layout": layout}
+        return layout
 
-    def _layout(self, height: int, last_axis: str) -> Json:
+    def _layout(self, height: int, margin: dict[str, int]) -> Json:
         return {
-            "height": height + _MARGIN["t"] + _MARGIN["b"],
-            "margin": _MARGIN,
+            "height": height + margin["t"] + margin["b"],
+            "margin": margin,
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#566070"},
             "hovermode": "x",
             "hoverlabel": {
@@ -86,7 +95,6 @@ class Canvas:
             "annotations": [],
             "shapes": [],
             "xaxis": {
-                "anchor": last_axis,
                 "range": [0, self.x(self.end * 1.005)],
                 "ticksuffix": f" {self._unit}",
                 "hoverformat": ".2f",
@@ -101,3 +109,8 @@ class Canvas:
                 "spikecolor": "#9aa4b2",
             },
         }
+
+
+def _suffix(index: int) -> str:
+    """Of a panel's axis and legend."""
+    return str(index + 1) if index else ""

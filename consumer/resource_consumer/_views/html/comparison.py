@@ -7,11 +7,11 @@ from ..._core.comparison import Comparison
 from ..summary import Summary
 from .canvas import Canvas, Json, Panel
 from .history import History
-from .lines import BLUE, GREY, TEAL, UNITS, VIOLET, held, outline, styled_line
+from .lines import BLUE, GREY, ORANGE, RED, TEAL, UNITS, VIOLET, held, outline, styled_line
 from .page import cell, render_page, row, table
 from .wording import moment, resource_name, text
 
-_COLOURS = BLUE, "#d97706", TEAL, VIOLET, "#db2777", "#65a30d"
+_COLOURS = BLUE, ORANGE, TEAL, VIOLET, "#db2777", "#65a30d"
 
 
 class ShownRun(NamedTuple):
@@ -113,5 +113,5 @@ def _trade_off(comparison: Comparison) -> Json:
             "yref": "paper",
             "label": {"text": "budget"},
         }
-        layout["shapes"] = [line | {"line": {"color": "#dc2626", "width": 1, "dash": "dash"}}]
+        layout["shapes"] = [line | {"line": {"color": RED, "width": 1, "dash": "dash"}}]
     return {"data": data, "layout": layout | {"font": {"family": "system-ui, sans-serif", "size": 12}}}

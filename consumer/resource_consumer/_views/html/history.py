@@ -11,6 +11,7 @@ from ..._core.events import (
     LoadForeseen,
     LoadJudged,
     Outcome,
+    PlatformNoted,
     PodDescribed,
     RecommendationChanged,
     ReplicaJudged,
@@ -19,6 +20,8 @@ from ..._core.events import (
     TickSent,
     TicksMissed,
 )
+from .decisions import Decisions
+from .readings import Readings
 from .replicas import Replicas
 from .series import SEVERITY, Delivery, Range, Series
 from .sizing import Sizing
@@ -31,7 +34,8 @@ class History:
     def __init__(self) -> None:
         self.end = 0.0
         self.loads: defaultdict[str, Series[Delivery]] = defaultdict(Series)
-        self.readings: defaultdict[str, Series[Range]] = defaultdict(Series)
+        self.readings, self.decisions = Readings(), Decisions()
+        self.is_foreseen = False  # a long prediction tells only of the readings that led to a change
         self.application: defaultdict[str, Series[Range]] = defaultdict(Series)
         self.capacity: defaultdict[str, Series[Range]] = defaultdict(Series)
         self._each_pod: dict[str, float] = {}
@@ -58,6 +62,7 @@ class History:
                 self.replicas.close_interval(event)
                 self.sizing.add_usage(event.resource, event.start, event.end, event.measured)
             case LoadForeseen():
+                self.is_foreseen = True
                 self._add_foreseen(event)
             case PodDescribed():
                 self._each_pod = event.capacity
@@ -71,12 +76,19 @@ class History:
             case TicksMissed():
                 self.missed.add(t, t, Range.of(event.count))
             case ScaleChanged():
+                if is_set_up := not (t or self.lateness):  # the run begins from the last of these
+                    self.desired, self.ready, self.capacity = Series(), Series(), defaultdict(Series)
+                self.decisions.add_count(event, is_set_up=is_set_up)
                 self.desired.add(t, t, Range.of(event.desired))
                 self.ready.add(t, t, Range.of(event.ready))
                 self.sizing.ready = self._ready = event.ready
                 self._note_capacity(t)
             case AutoscalerRead():
-                self.readings[event.resource].add(t, t, Range.of(event.total))
+                self.readings.add(event, self._ready)
+                self.decisions.add_reading(event)
+            case PlatformNoted():
+                self.decisions.add_note(event)
+                self.timeline(event)
             case ApplicationRead():
                 for resource, level in event.levels.items():
                     self.application[resource].add(t, t, Range.of(level))
@@ -105,7 +117,7 @@ class History:
                 self.sizing.add_usage(resource, start, end, judged.measured)
 
     def resources(self) -> list[str]:
-        return list(dict.fromkeys([*self.loads, *self.readings]))
+        return [*self.loads]
 
     def charted_resources(self) -> list[str]:
         """All of them or, if they are too many, those that fared worst."""

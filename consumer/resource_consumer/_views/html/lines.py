@@ -8,6 +8,7 @@ from .canvas import Canvas, Json
 from .series import Range, Series
 
 BLUE, VIOLET, TEAL, GREY = "#2563eb", "#9333ea", "#0d9488", "#8793a5"
+GREEN, ORANGE, RED, PALE_BLUE = "#15803d", "#d97706", "#dc2626", "#b4c0d2"
 UNITS = {CPU: ("m", 1), MEMORY: ("Mi", MIB)}
 
 

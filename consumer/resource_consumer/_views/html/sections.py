@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ..._core.events import Result
 from ..._core.units import counted, format_amount, format_duration
+from ..reactions import describe_path, reaction_parts, seconds_to_milestones
 from ..scores import describe_overload, score_parts
 from ..summary import StepSummary, Summary
 from ..text import MILESTONES
@@ -13,7 +14,7 @@ from .page import cell, row, table
 from .replicas import Replicas, ReplicaTotals
 from .series import SEVERITY
 from .timeline import Timeline
-from .wording import moment, outcome_tone, resource_name, result_tone, step_result, text
+from .wording import moment, outcome_tone, resource_name, result_tone, text
 
 MAX_STEP_ROWS = 300
 _EPISODES = 5
@@ -31,11 +32,11 @@ _MEANINGS = {
 
 
 def title(summary: Summary) -> str:
-    prefix = "A model's prediction: " if _is_predicted(summary) else ""
+    prefix = "A model's prediction: " if summary.predicted else ""
     return f"{prefix}{_result(summary).upper()} · {_name(summary)}"
 
 
-def header(summary: Summary, history: History) -> str:
+def header(summary: Summary) -> str:
     started, ended, result = summary.started, summary.ended, _result(summary)
     parts = [f"<h1>{_name(summary)}</h1>"]
     if started:
@@ -47,7 +48,7 @@ def header(summary: Summary, history: History) -> str:
             f"resource-consumer {started.version}",
         ]
         parts.append(f'<p class="note">{" · ".join(text(fact, 200) for fact in facts)}</p>')
-    if _is_predicted(summary):
+    if summary.predicted:
         parts.append(
             '<p class="predicted"><b>Nothing ran.</b> Every figure on this page, the verdict and whatever is '
             "called measured included, is a model's prediction.</p>"
@@ -60,30 +61,55 @@ def header(summary: Summary, history: History) -> str:
     cause += f", with {counted(len(summary.warnings), 'warning')}" if summary.warnings else ""
     parts.append(
         f'<div id="verdict" class="{result_tone(result)}">'
-        f"<p><strong>{'PREDICTED: ' if _is_predicted(summary) else ''}{result.upper()}{cause}</strong> {meaning}</p>"
+        f"<p><strong>{'PREDICTED: ' if summary.predicted else ''}{result.upper()}{cause}</strong> {meaning}</p>"
         + (f'<p class="message">{text(message, _MAX_MESSAGE)}</p>' if message else "")
         + "</div>"
     )
-    if summary.ticks:
-        tiles = "".join(f"<div><b>{figure}</b><span>{note}</span></div>" for figure, note in _tiles(summary, history))
-        parts.append(f'<div class="tiles">{tiles}</div>')
     return "\n".join(parts)
 
 
-def _tiles(summary: Summary, history: History) -> Iterable[tuple[str, str]]:
-    planned = max(len(summary.started.steps) if summary.started else 0, len(summary.steps))
-    passed = sum(step_result(step) == Result.PASSED for step in summary.steps)
-    yield moment(history.end), f"{passed} of {counted(planned, 'step')} passed" if planned else "in all"
-    if counts := [bucket.value for bucket in history.ready]:
+def figures(summary: Summary, history: History) -> str:
+    tiles = [*reaction_parts(summary.steps), *score_parts(summary.keeper.scores())]
+    if counts := [bucket.value for bucket in history.desired]:
         least, most = round(min(count.low for count in counts)), round(max(count.high for count in counts))
         span = counted(most, "replica") if least == most else f"{least} to {most} replicas"
-        yield span, f"{round(counts[-1].last)} ready at the end"
-    yield from score_parts(summary.keeper.scores())
-    if summary.predicted:
-        return
-    yield f"{counted(summary.ticks, 'tick')}, {summary.missed_ticks} missed", f"lateness: {summary.lateness}"
-    replies = f"reply: {summary.reply_time}" if summary.reply_time else "no replies"
-    yield f"{counted(summary.requests, 'request')}, {summary.failed_requests} failed", replies
+        tiles.append((span, f"{round([*history.ready][-1].value.last)} ready at the end"))
+    planned = max(len(summary.started.steps) if summary.started else 0, len(summary.steps))
+    passed = sum(step.result == Result.PASSED for step in summary.steps)
+    tiles.append((moment(history.end), f"{passed} of {counted(planned, 'step')} passed" if planned else "in all"))
+    return _tiles(tiles) * bool(summary.ticks)
+
+
+def driver(summary: Summary, history: History, *, has_chart: bool) -> str:
+    ticks = f"{counted(summary.ticks, 'tick')}, {summary.missed_ticks} missed"
+    requests = f"{counted(summary.requests, 'request')}, {summary.failed_requests} failed"
+    parts = ['<h2 id="delivery">How the load was delivered</h2>'] * has_chart
+    if summary.ticks and not summary.predicted:
+        replies = f"reply: {summary.reply_time}" if summary.reply_time else "no replies"
+        parts.append(_tiles([(ticks, f"lateness: {summary.lateness}"), (requests, replies)]))
+    parts += ['<section><div id="driver-chart"></div></section>'] * has_chart
+    return "\n".join([*parts, _replicas(history.replicas)])
+
+
+def _tiles(tiles: Iterable[tuple[str, str]]) -> str:
+    each = "".join(f"<div><b>{figure}</b><span>{note}</span></div>" for figure, note in tiles)
+    return f'<div class="tiles">{each}</div>'
+
+
+def decisions(history: History) -> str:
+    rows = [
+        row(
+            [
+                _figure(moment(each.t)),
+                _figure(f"{each.before} → {each.after}"),
+                cell(text(each.why or "not known", 600)),
+            ]
+        )
+        for each in history.decisions.kept
+    ]
+    left_out = history.decisions.kept.count - len(rows)
+    notes = [f"Not listed or marked: {counted(left_out, 'change')} from the middle of the run."] if left_out else []
+    return table("decisions", "Scaling decisions", ["Time", "Replicas", "Why"], rows, notes)
 
 
 def charts(summary: Summary, history: History) -> str:
@@ -99,13 +125,13 @@ def charts(summary: Summary, history: History) -> str:
 
 def steps(summary: Summary) -> str:
     def dullness(step: StepSummary) -> tuple[bool, bool]:
-        return step_result(step) == Result.PASSED, not (step.ended and step.ended.milestones)
+        return step.result == Result.PASSED, not (step.ended and step.ended.milestones)
 
     shown = sorted(sorted(summary.steps, key=dullness)[:MAX_STEP_ROWS], key=lambda step: step.started.step)
     reached = dict.fromkeys(key for step in shown if step.ended for key in step.ended.milestones)
     milestones = [key for key in {**MILESTONES, **reached} if key in reached and key != "load_sent"]
-    headings = ["#", "Step", "Result", "Start", "Lasted", "Mean measured of due"]
-    headings += [text(MILESTONES.get(key, key), 40) for key in milestones]
+    headings = ["#", "Step", "Result", "Count", *(text(MILESTONES.get(key, key), 40) for key in milestones)]
+    headings += ["Start", "Lasted", "Mean measured of due"]
     rows = [_step_row(step, milestones) for step in shown]
 
     unreached = list(enumerate(summary.started.steps if summary.started else []))[len(summary.steps) :]
@@ -119,9 +145,8 @@ def steps(summary: Summary) -> str:
 
 
 def _step_row(step: StepSummary, milestones: Sequence[str]) -> str:
-    ended, result = step.ended, step_result(step)
-    times = ended.milestones if ended else {}
-    sent = times.get("load_sent", step.started.t)
+    ended, result = step.ended, step.result
+    times = seconds_to_milestones(step)
     message = f'<div class="message">{text(ended.message)}</div>' if ended and ended.message else ""
     message += "".join(f'<div class="message">{text(line)}</div>' for line in step.assessments)
     return row(
@@ -129,15 +154,16 @@ def _step_row(step: StepSummary, milestones: Sequence[str]) -> str:
             _figure(str(step.started.step + 1)),
             cell(text(step.started.name, 200)),
             _badge(result, result_tone(result)),
+            _figure(describe_path(step).replace("->", "→")),
+            *(_figure(f"{times[key]:+.3f}s" if key in times else "") for key in milestones),
             _figure(moment(step.started.t)),
             _figure(moment(ended.end - ended.start) if ended else ""),
             cell(text(step.means() or "nothing measured", 400) + message),
-            *(_figure(f"{times[key] - sent:+.3f}s" if key in times else "") for key in milestones),
         ]
     )
 
 
-def replicas(seen: Replicas) -> str:
+def _replicas(seen: Replicas) -> str:
     ranked = sorted(seen.totals.items(), key=lambda item: (-SEVERITY[item[1].worst.outcome], -item[1].failures))
     headings = ["Replica", "Worst outcome", "Failed readings", "First read", "Last read", "Mean measured of asked"]
     notes = ["The worst come first."] if len(ranked) > 1 else []
@@ -188,10 +214,6 @@ def scenario(summary: Summary) -> str:
         return ""
     source = text(json.dumps(summary.started.scenario, indent=2, ensure_ascii=False), _MAX_MESSAGE)
     return f"<section><details><summary>Scenario</summary><pre>{source}</pre></details></section>"
-
-
-def _is_predicted(summary: Summary) -> bool:
-    return bool(summary.started and summary.started.predicted)
 
 
 def _name(summary: Summary) -> str:

@@ -1,6 +1,7 @@
 """Values over time in bounded memory. Merging keeps the extremes and the worst outcome, so no brief dip is lost."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, Self, TypeVar
@@ -76,6 +77,7 @@ class Mergeable(Protocol):
     def merge(self, later: Self) -> None: ...
 
 
+Item = TypeVar("Item")
 Value = TypeVar("Value", bound=Mergeable)
 
 
@@ -115,3 +117,20 @@ class Series(Generic[Value]):
 
     def __bool__(self) -> bool:
         return bool(self._buckets)
+
+
+class Ends(Generic[Item]):
+    """The first items and the latest."""
+
+    def __init__(self, each: int) -> None:
+        self.count = 0
+        self._each = each
+        self._first: list[Item] = []
+        self._latest: deque[Item] = deque(maxlen=each)
+
+    def add(self, item: Item) -> None:
+        self.count += 1
+        (self._first if len(self._first) < self._each else self._latest).append(item)
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter([*self._first, *self._latest])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ..._core.events import PodDescribed, RecommendationChanged
 from .canvas import Canvas, Json, Panel
-from .lines import BLUE, GREY, UNITS, VIOLET, held, outline, styled_line
+from .lines import BLUE, GREY, ORANGE, UNITS, VIOLET, held, outline, styled_line
 from .series import Range, Series
 from .wording import resource_name
 
@@ -51,7 +51,7 @@ def _panel(canvas: Canvas, sizing: Sizing, resource: str) -> Panel:
         traces.append(styled_line("usage", BLUE, 1.25) | outline(canvas, spans, per_unit))
     styles = {
         "limits": styled_line("limit", GREY, 1.5, "dot"),
-        "requests": styled_line("request", "#d97706", 2.5),
+        "requests": styled_line("request", ORANGE, 2.5),
         "target": styled_line("recommended", VIOLET, 1.75, "dash"),
     }
     traces += [style | held(canvas, series[name], per_unit) for name, style in styles.items() if name in series]

@@ -1,10 +1,10 @@
 """What happened besides the load, in bounded memory."""
 
-from collections import deque
 from dataclasses import dataclass
 
 from ..._core.events import Event, Notice, PlatformNoted, RecommendationChanged, ReplicaChanged, RequestsChanged
 from ..._core.load import describe_levels
+from .series import Ends
 
 _KEPT_AT_EACH_END = 75
 _TOGETHER = 0.1  # seconds within which like changes to several replicas make one entry
@@ -22,23 +22,14 @@ class Entry:
     others: int = 0
 
 
-class _Ends:
-    """The first entries and the latest."""
-
-    def __init__(self) -> None:
-        self.first: list[Entry] = []
-        self.latest: deque[Entry] = deque(maxlen=_KEPT_AT_EACH_END)
-
-    def add(self, entry: Entry) -> None:
-        (self.first if len(self.first) < _KEPT_AT_EACH_END else self.latest).append(entry)
-
-
 class Timeline:
     """Warnings and changes to replicas are each kept apart, so that a flood of one kind pushes out no other."""
 
     def __init__(self) -> None:
         self.count = 0
-        self._kinds = {(warning, replica): _Ends() for warning in (False, True) for replica in (False, True)}
+        self._kinds = {
+            (warning, replica): Ends[Entry](_KEPT_AT_EACH_END) for warning in (False, True) for replica in (False, True)
+        }
         self._last_change: Entry | None = None
         self._targets: dict[str, dict[str, int]] = {}
 
@@ -72,5 +63,5 @@ class Timeline:
         return entry
 
     def entries(self) -> list[Entry]:
-        kept = [entry for ends in self._kinds.values() for entry in (*ends.first, *ends.latest)]
+        kept = [entry for ends in self._kinds.values() for entry in ends]
         return sorted(kept, key=lambda entry: entry.number)

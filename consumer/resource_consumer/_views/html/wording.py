@@ -5,7 +5,6 @@ import html
 from ..._core.events import Outcome, Result
 from ..._core.load import EXTERNAL, label
 from ..._core.units import format_duration
-from ..summary import StepSummary
 from ..text import printable
 
 # Tones, mildest first. The page's style sheet has a class for each.
@@ -24,7 +23,7 @@ def resource_name(resource: str) -> str:
 
 
 def moment(seconds: float) -> str:
-    return format_duration(round(seconds, 1 if seconds < 3600 else 0))
+    return format_duration(round(seconds, 1 if seconds < 60 else 0))
 
 
 def outcome_tone(outcome: Outcome) -> str:
@@ -37,7 +36,3 @@ def result_tone(result: str) -> str:
     if result in (Result.INCONCLUSIVE, Result.UNVERIFIED, Result.INTERRUPTED, "unfinished", "incomplete"):
         return "warning"
     return "good" if result == Result.PASSED else "bad"
-
-
-def step_result(step: StepSummary) -> str:
-    return step.ended.result if step.ended else "unfinished"

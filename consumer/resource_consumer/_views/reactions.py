@@ -1,0 +1,54 @@
+"""How the count moved in a step, and how soon, in words."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .._core.units import counted, format_duration
+from .summary import StepSummary
+
+_STAGES = {"hpa_saw": "saw the load", "hpa_decided": "decided", "pods_ready": "had the pods ready"}
+
+
+class _Reaction(NamedTuple):
+    decided: float
+    ready: float | None
+
+
+def describe_path(step: StepSummary) -> str:
+    if step.changes >= len(step.path):
+        return f"{step.changes} changes, ending at {counted(step.path[-1], 'replica')}" if step.path else ""
+    return " -> ".join([*map(str, step.path[:-1]), counted(step.path[-1], "replica")])
+
+
+def describe_reaction(step: StepSummary) -> str:
+    times = seconds_to_milestones(step)
+    stages = [f"{text} after {_seconds(times[key])}" for key, text in _STAGES.items() if key in times]
+    return f"the autoscaler {', '.join(stages)}" * bool(stages)
+
+
+def seconds_to_milestones(step: StepSummary) -> dict[str, float]:
+    times = step.ended.milestones if step.ended else {}
+    return {key: time - times.get("load_sent", step.started.t) for key, time in times.items() if key != "load_sent"}
+
+
+def reaction_parts(steps: Sequence[StepSummary]) -> Iterator[tuple[str, str]]:
+    """For each direction in which the count got to where a step expected it: a figure, and what goes with it."""
+    found: dict[str, list[_Reaction]] = {"up": [], "down": []}
+    for step in steps:
+        if "hpa_decided" in (times := seconds_to_milestones(step)) and step.path[:1] != step.path[-1:]:
+            direction = "up" if step.path[-1] > step.path[0] else "down"
+            found[direction].append(_Reaction(times["hpa_decided"], times.get("pods_ready")))
+    for direction, reactions in found.items():
+        if reactions:
+            ready = [each.ready for each in reactions if each.ready is not None and direction == "up"]
+            notes = [f"pods ready after {_span(ready)}"] if ready else []
+            notes += [f"in {len(reactions)} steps"] * (len(reactions) > 1)
+            yield f"scaled {direction} after {_span([each.decided for each in reactions])}", ", ".join(notes)
+
+
+def _span(times: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(map(_seconds, (min(times), max(times)))))
+
+
+def _seconds(seconds: float) -> str:
+    return format_duration(round(max(seconds, 0), 1 if seconds < 60 else None))

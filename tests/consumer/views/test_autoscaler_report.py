@@ -1,0 +1,125 @@
+"""What the report and the terminal say of the autoscaler: expected counts, readings, decisions and reaction times."""
+
+import pytest
+
+from resource_consumer import plan_scenario
+from resource_consumer._core import events as ev
+from resource_consumer._views.record import read_record
+from resource_consumer._views.summary_lines import summary_lines
+
+from .test_html import Page, _without_plotlys_script, ended, started, summarise, tick  # noqa: F401
+
+HALF = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}}
+ONE_A_MINUTE = {"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 60}]}}
+
+
+def predict(folder, within):
+    scenario = {
+        "workload": {"requests": {"cpu": "250m"}},
+        "hpa": {"maxReplicas": 10, "metrics": [HALF], "behavior": ONE_A_MINUTE},
+        "steps": [
+            {"cpu": "100m", "for": "1m"},
+            {"cpu": "470m", "expect": {"replicas": 4, "within": within, "never_above": 5}},
+        ],
+    }
+    plan_scenario(scenario, record=folder / "run.jsonl")
+    return [*read_record(folder / "run.jsonl")]
+
+
+@pytest.fixture(scope="module")
+def passed(tmp_path_factory):
+    return predict(tmp_path_factory.mktemp("passed"), "5m")
+
+
+@pytest.fixture(scope="module")
+def failed(tmp_path_factory):
+    return predict(tmp_path_factory.mktemp("failed"), "90s")
+
+
+def in_seconds(page, x):
+    return x * {" s": 1, " min": 60}[page.figure["layout"]["xaxis"]["ticksuffix"]]
+
+
+def test_the_autoscaler_comes_before_the_driver(passed):
+    page = Page(passed)
+    marks = ['id="verdict"', "scaled up after", "replica-hours", 'id="chart"', 'id="decisions"', 'id="driver-chart"']
+    assert sorted(marks, key=page.source.index) == marks
+    assert page.panels()[:4] == ["Steps", "Replicas", "cpu, utilization", "cpu, total"]
+
+
+def test_the_expected_count_its_bound_and_its_deadline_are_on_the_replicas_chart(failed):
+    page = Page(failed)
+    assert {(in_seconds(page, x), y) for x, y in page.points("expected") if y} == {
+        (t, y) for t in (60, 150) for y in (3.7, 4.3)
+    }
+    assert {y for _, y in page.points("bounds")} == {5.3, None}
+    ((due, count),) = page.points("deadline")
+    assert (in_seconds(page, due), count) == (150, 4)
+    assert {page.traces(name)[0]["yaxis"] for name in ("expected", "deadline", "desired")} == {"y2"}
+
+
+def test_a_deadline_that_was_not_needed_stays_within_its_step(passed):
+    page = Page(passed)
+    ((due, _),) = page.points("deadline")
+    assert in_seconds(page, due) == pytest.approx(passed[-1].t, abs=5)
+    assert page.traces("deadline")[0]["marker"]["symbol"] == ["triangle-right"]
+
+
+def test_every_reading_drawn_is_one_that_the_autoscaler_had(passed):
+    page = Page(passed)
+    had = {int(e.text.split()[1].rstrip("%")) for e in passed if isinstance(e, ev.AutoscalerRead) and e.total}
+    assert {y for _, y in page.points("autoscaler read")} - {None} == had
+    assert {y for _, y in page.points("target")} == {50}
+
+
+def test_a_mean_over_fewer_pods_than_are_ready_is_not_multiplied_into_a_spike():
+    read = {"resource": "cpu", "text": "", "value": 166, "target": 50, "target_type": "Utilization"}
+    page = Page([started(), *tick(0), ev.AutoscalerRead(t=1, total=500, pods=3, **read), ended()])
+    assert {y for _, y in page.points("autoscaler read")} == {166}
+
+
+def test_each_decision_has_its_reason_and_its_reading(passed):
+    rows = Page(passed).rows["decisions"][1:]
+    assert [row[1] for row in rows] == ["1 → 2", "2 → 3", "3 → 4"]
+    assert "the rate of scaling up is limited to 3" in rows[1][2]
+    assert "it read cpu 94% (235m a pod), target 50%" in rows[1][2]
+
+
+def test_a_clusters_reason_may_come_after_the_count_and_another_hand_is_named():
+    page = Page(
+        [
+            started(),
+            ev.ScaleChanged(t=0, desired=1, ready=1),
+            *tick(0),
+            ev.AutoscalerRead(t=1, resource="cpu", total=10, text="cpu 10%"),
+            ev.ScaleChanged(t=3, desired=2, ready=1),
+            ev.AutoscalerRead(t=3.1, resource="cpu", total=90, text="cpu 90%"),
+            ev.PlatformNoted(t=3.4, subject="hpa", reason="SuccessfulRescale", message="New size: 2; reason: cpu high"),
+            ev.ScaleChanged(t=9, desired=7, ready=2, by="kubectl"),
+        ]
+    )
+    assert [row[1:] for row in page.rows["decisions"][1:]] == [
+        ["1 → 2", "cpu high; it read cpu 90%"],
+        ["2 → 7", "set by kubectl"],
+    ]
+
+
+def test_counts_from_before_the_first_tick_are_not_the_runs():
+    set_up = [ev.ScaleChanged(t=0, desired=count, ready=count) for count in (0, 2)]
+    page = Page([started(), *set_up, *tick(0), ev.ScaleChanged(t=2, desired=4, ready=4), ended()])
+    assert "2 to 4 replicas" in page.source
+    assert [row[1] for row in page.rows["decisions"][1:]] == ["2 → 4"]
+
+
+def test_the_terminal_gives_the_path_and_the_reaction_times(passed):
+    lines = [line for line, _ in summary_lines(summarise(passed))]
+    (index,) = (index for index, line in enumerate(lines) if "; 1 -> 2 -> 3 -> 4 replicas; " in line)
+    times = next(e.milestones for e in passed if isinstance(e, ev.StepEnded) and e.step == 1)
+    decided = round(times["hpa_decided"] - times["load_sent"])
+    assert f"decided after {decided // 60}m{decided % 60}s, had the pods ready" in lines[index + 1]
+
+
+@pytest.mark.parametrize("missed", [0, 2])
+def test_lateness_is_in_the_terminal_only_if_the_driver_had_trouble(missed):
+    events = [started(), *tick(0), *[ev.TicksMissed(t=3, first=1, count=missed)] * bool(missed), ended()]
+    assert any("lateness" in line for line, _ in summary_lines(summarise(events))) == bool(missed)
