@@ -12,6 +12,7 @@ RUN python -m compileall -q -j 0 /usr/local/lib/python3.*/ \
 
 # Dependencies come before the source, so that a change to the source does not install them again.
 # Of plotly, the report needs one script: that and its licence are kept, without its Python or its dependencies.
+# Pygments comes with rich, and its lexers are never imported, so they need no bytecode.
 COPY pyproject.toml /src/
 RUN python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
         </src/pyproject.toml >/src/all.txt \
@@ -19,7 +20,9 @@ RUN python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["proje
     && python -m pip install --quiet --only-binary :all: --requirement /src/whole.txt \
     && python -m pip install --quiet --only-binary :all: --no-deps --no-compile --target /src/plotly \
         "$(grep '^plotly' /src/all.txt)" \
-    && kept=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/plotly/package_data \
+    && site=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))') \
+    && rm "$site"/pygments/lexers/__pycache__/[a-z]*.pyc \
+    && kept=$site/plotly/package_data \
     && mkdir -p "$kept" \
     && cp /src/plotly/plotly/package_data/plotly.min.js $(find /src/plotly/plotly-*.dist-info -name 'LICENSE*') "$kept" \
     && rm -r /src

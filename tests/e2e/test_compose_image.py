@@ -26,8 +26,9 @@ def test_the_server_is_reachable_small_and_stops_at_once(engine, built_image, op
         address = docker("port", container, port).stdout.strip()
         status = wait_for(lambda: get(f"http://{address}/v1/status"), "the server to answer").json()
         assert status["measure"] == "container"
+        print(f"the server took {status['cpu']['used_seconds']:.3f} s of CPU to start")
         assert engine.inspect(container)["Config"]["User"] == "65532:65532"
-        assert engine.usage([container], 1)[0].anonymous_mebibytes <= 26
+        assert engine.usage([container], 1)[0].anonymous_mebibytes <= 16
         docker("stop", container)
         assert engine.inspect(container)["State"]["ExitCode"] == 0
     finally:

@@ -8,6 +8,7 @@ from .._errors import ConfigError
 from .._kube.api import connect
 from .._kube.reference import parse_namespace
 from .._platforms.kubernetes.leftovers import remove_leftovers
+from .._platforms.kubernetes.manifests import manifests, to_yaml
 from .._platforms.kubernetes.metrics_api_install import remove_if_unused
 from .._platforms.kubernetes.platform import Kubernetes
 from .._platforms.options import TargetOptions
@@ -23,15 +24,15 @@ def _say(line: str) -> None:
     print(one_line(line), flush=True)
 
 
-def diagnose(file: str | None, manifests: Paths | None, workload: str | None, options: TargetOptions) -> None:
+def diagnose(file: str | None, given: Paths | None, workload: str | None, options: TargetOptions) -> None:
     """With no scenario, the checks are for an HPA on CPU."""
 
     def show(event: Event) -> None:
         if isinstance(event, Notice):
             _say(f"warning: {event.message}" if event.warning else event.message)
 
-    if file or manifests:
-        scenario = read_scenario(file, manifests, workload) if file else read_setup(workload, None, manifests)
+    if file or given:
+        scenario = read_scenario(file, given, workload) if file else read_setup(workload, None, given)
     else:
         scenario = (
             read_setup({"requests": {"cpu": "100m"}}, {"maxReplicas": 2}) if options.target == "k8s" else Scenario()
@@ -40,6 +41,21 @@ def diagnose(file: str | None, manifests: Paths | None, workload: str | None, op
         raise ConfigError(f"doctor checks Kubernetes targets, not {target!r}: give k8s or k8s://NAMESPACE/KIND/NAME")
     anyio.run(Kubernetes(target, scenario, options).diagnose, Stream(show), Settings())
     _say("nothing stands in the way of a run")
+
+
+def print_manifests(
+    file: str,
+    given: Paths | None,
+    workload: str | None,
+    options: TargetOptions,
+    namespace: str,
+    *,
+    job: bool,
+    account: str | None,
+) -> None:
+    scenario = read_scenario(file, given, workload)
+    printed = to_yaml(manifests(scenario, options, namespace, job=job, account=account))
+    print(*(f"# {one_line(remark.message)}\n" for remark in scenario.remarks), printed, sep="", end="")
 
 
 def clean_up(context: str | None, namespace: str | None) -> None:

@@ -1,13 +1,28 @@
-"""The commands and their flags."""
+"""The commands and their flags. Each imports its work only when it runs, so that `--help` is quick."""
 
 import signal
 import sys
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import typer
 
 from .._errors import ConfigError, as_own_error
 from .process import prepare_process
+from .shared_flags import (
+    Image,
+    Inject,
+    InstallMetricsApi,
+    Json,
+    Junit,
+    KubeContext,
+    Manifests,
+    Namespace,
+    OptionalScenario,
+    Record,
+    Report,
+    ScenarioFile,
+    WorkloadName,
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -28,33 +43,6 @@ Exit status:
   0 passed   1 expectation not met   2 bad input or set-up
   3 the test's conditions did not hold, such as load that did not arrive   4 the run broke   130, 143 interrupted
 """
-
-
-ScenarioArgument: TypeAlias = Annotated[str | None, typer.Argument(metavar="[SCENARIO]", help="A YAML or JSON file.")]
-KubeContext: TypeAlias = Annotated[str | None, typer.Option(metavar="C", help="Default: the current context.")]
-Image: TypeAlias = Annotated[str | None, typer.Option(metavar="I", help="resource-consumer's image, to deploy.")]
-InstallMetricsApi: TypeAlias = Annotated[
-    bool, typer.Option("--install-metrics-api", help="Serve the custom and external metrics APIs, cluster-wide.")
-]
-Manifests: TypeAlias = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--manifests", "-f", metavar="PATH", help="The workload and its autoscaler: a file, a folder or -. Repeatable."
-    ),
-]
-WorkloadName: TypeAlias = Annotated[
-    str | None, typer.Option("--workload", metavar="NAME", help="Which one, if the manifests hold several.")
-]
-Namespace: TypeAlias = Annotated[
-    str | None, typer.Option("--namespace", "-n", metavar="NS", help="Work in this namespace, which exists already.")
-]
-Inject: TypeAlias = Annotated[
-    bool, typer.Option("--inject", help="Add a server to a k8s:// workload's own pods, as an ephemeral container.")
-]
-Record: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write every event as JSON Lines.")]
-Report: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write an HTML report.")]
-Junit: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write JUnit XML, a case per step.")]
-Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object, and nothing else.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -78,7 +66,7 @@ def _root(
 
 @app.command(epilog=_EXAMPLES)
 def run(
-    scenario: ScenarioArgument = None,
+    scenario: OptionalScenario = None,
     target: Annotated[
         list[str] | None,
         typer.Option(
@@ -121,7 +109,7 @@ def run(
     from .._run.session import Session
     from .._views.outputs import Outputs
     from .closing import json_on_stdout
-    from .flags import metrics_endpoint, read_load
+    from .load_flags import metrics_endpoint, read_load
     from .run import run_live
 
     options = RunOptions(
@@ -148,7 +136,7 @@ def run(
 
 @app.command()
 def plan(
-    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file.")],
+    scenario: ScenarioFile,
     files: Manifests = None,
     workload: WorkloadName = None,
     record: Record = None,
@@ -191,7 +179,7 @@ def compare(
 
 @app.command()
 def tune(
-    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file.")],
+    scenario: ScenarioFile,
     files: Manifests = None,
     workload: WorkloadName = None,
     output: Annotated[
@@ -261,7 +249,7 @@ def trace(
 
 @app.command()
 def doctor(
-    scenario: ScenarioArgument = None,
+    scenario: OptionalScenario = None,
     target: Annotated[str, typer.Option(metavar="T", help="k8s or k8s://NAMESPACE/KIND/NAME.")] = "k8s",
     files: Manifests = None,
     workload: WorkloadName = None,
@@ -293,7 +281,7 @@ def doctor(
 
 @app.command()
 def manifests(
-    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML or JSON file.")],
+    scenario: ScenarioFile,
     image: Image = None,
     install_metrics_api: InstallMetricsApi = False,
     files: Manifests = None,
@@ -309,15 +297,11 @@ def manifests(
     job: Annotated[bool, typer.Option(help="Include a Job that runs the scenario inside the cluster.")] = True,
 ) -> None:
     """Print a scenario's Kubernetes objects, for kubectl apply."""
-    from .._platforms.kubernetes.manifests import manifests, to_yaml
     from .._platforms.options import TargetOptions
-    from .._scenario.reader import read_scenario
-    from .._views.text import one_line
+    from .cluster import print_manifests
 
     options = TargetOptions(target=target, inject=inject, image=image, install_metrics_api=install_metrics_api)
-    read = read_scenario(scenario, files, workload)
-    printed = to_yaml(manifests(read, options, namespace, job=job, account=service_account))
-    print(*(f"# {one_line(remark.message)}\n" for remark in read.remarks), printed, sep="", end="")
+    print_manifests(scenario, files, workload, options, namespace, job=job, account=service_account)
 
 
 @app.command()

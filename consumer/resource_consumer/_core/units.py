@@ -172,5 +172,10 @@ def format_duration(seconds: float) -> str:
     return durationpy.to_str(timedelta(seconds=round(seconds, 3)))
 
 
+def format_elapsed(seconds: float) -> str:
+    """A time that was measured: to a tenth of a second, or from a minute on to a second."""
+    return format_duration(round(seconds, 1 if seconds < 60 else None))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -5,13 +5,13 @@ from typing import Any
 
 from .._core.comparison import Comparison, Table, TradeOff
 from .._core.scores import Scores
-from .._core.units import format_duration
+from .._core.units import format_duration, format_elapsed
 from . import settings as names
 from .evaluation import Evaluation
 from .lattice import Point
 from .problem import LEAST_TO_SPLIT, MORE_LOAD, Problem
 from .search import Search
-from .wording import describe_conditions, describe_excess, describe_values, hours, more_or_less, seconds
+from .wording import describe_conditions, describe_excess, describe_values, hours, more_or_less
 
 _ROWS = 5  # of the trade-off, besides today's and the proposal
 _MOST_SHOWN = 20  # times today's overload
@@ -31,7 +31,7 @@ def give_account(problem: Problem, search: Search, conclusion: str = "") -> Comp
     tables, notes, warnings = [Table("Cost against overload", _rows(offers))], [*problem.remarks], []
     bound = search.bounds(problem.checks[0]).get("overloaded_seconds")
     if not problem.scenario.budget.bounds_overload:
-        notes.append(f"no budget bounds overload, so today's {seconds(bound or 0)} is the bound")
+        notes.append(f"no budget bounds overload, so today's {format_elapsed(bound or 0)} is the bound")
     seeds = len(problem.checks) // 2
     notes.append(
         f"a proposal must keep the budget under {seeds} sampling seeds, and with {MORE_LOAD - 1:.0%} more load"
@@ -56,7 +56,9 @@ def give_account(problem: Problem, search: Search, conclusion: str = "") -> Comp
 def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after: Scores, before: Scores) -> str:
     if all(values[each.setting.name] == each.setting.value for each in problem.choices):
         return "Today's settings are already the cheapest that were found to keep the budget."
-    overload = f"{seconds(after.overloaded_seconds or 0)} instead of {seconds(before.overloaded_seconds or 0)}"
+    overload = (
+        f"{format_elapsed(after.overloaded_seconds or 0)} instead of {format_elapsed(before.overloaded_seconds or 0)}"
+    )
     text = (
         f"With {describe_values(problem.choices, values)}, it is overloaded for {overload}, "
         f"and costs {more_or_less(after.replica_hours, before.replica_hours)} replica-hours."
@@ -77,7 +79,7 @@ def _changes(problem: Problem, search: Search, best: Point) -> Iterator[tuple[st
         effect = "it is pinned" if setting.value not in choice.values else "not tried"
         if setting.value in choice.values and (without := search.evaluations.get(reverts[axis])):
             cost = more_or_less(without.scores.replica_hours, proposed.replica_hours)
-            effect = f"{cost} replica-hours, overloaded for {seconds(without.scores.overloaded_seconds or 0)}"
+            effect = f"{cost} replica-hours, overloaded for {format_elapsed(without.scores.overloaded_seconds or 0)}"
         yield setting.name, setting.show(setting.value), setting.show(value), effect
 
 
@@ -92,7 +94,7 @@ def _parts(problem: Problem, today: Evaluation, proposed: Evaluation) -> Table:
     first, rest = problem.split, problem.scenario.least_seconds - problem.split
     titles = f"the first {format_duration(first)}, whose cost decided", f"the other {format_duration(round(rest))}"
     rows = [
-        (title, *(f"{hours(cost)} replica-hours, overloaded for {seconds(overload)}" for cost, overload in pair))
+        (title, *(f"{hours(cost)} replica-hours, overloaded for {format_elapsed(overload)}" for cost, overload in pair))
         for title, *pair in zip(titles, _split(today), _split(proposed), strict=True)
     ]
     return Table("Each part of the load", [("part", "today", "proposed"), *rows])
@@ -136,5 +138,7 @@ def _rows(offers: Sequence[TradeOff]) -> list[tuple[str, ...]]:
     plain = [each for each in offers if not each.mark]
     spread = {round(number * (len(plain) - 1) / (_ROWS - 1)) for number in range(_ROWS)} if plain else set()
     shown = sorted([*(each for each in offers if each.mark), *(plain[index] for index in spread)])
-    rows = [(each.mark, hours(each.replica_hours), seconds(each.overloaded_seconds), each.settings) for each in shown]
+    rows = [
+        (each.mark, hours(each.replica_hours), format_elapsed(each.overloaded_seconds), each.settings) for each in shown
+    ]
     return [("", "replica-hours", "overloaded", "settings"), *rows]

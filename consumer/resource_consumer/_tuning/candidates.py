@@ -9,10 +9,10 @@ from typing import Any
 from .._core.comparison import Comparison, Table
 from .._core.load import label
 from .._core.scores import Scores
-from .._core.units import format_amount
+from .._core.units import format_amount, format_elapsed
 from .._scenario.scenario import Scenario
 from .settings import settings_of
-from .wording import hours, more_or_less, seconds
+from .wording import hours, more_or_less
 
 _SCORES = {
     "overloaded_seconds": "overloaded",
@@ -90,8 +90,14 @@ def _figure(candidate: Candidate, key: str) -> str:
     if (value := getattr(candidate.scores, key)) is None:
         return "-"
     if key not in _DECISIVE:
-        return seconds(value) if key.endswith("_seconds") else f"{value:.0%}" if key.endswith("_slack") else str(value)
-    show, noise = hours if key == "replica_hours" else seconds, candidate.noise(key)
+        return (
+            format_elapsed(value)
+            if key.endswith("_seconds")
+            else f"{value:.0%}"
+            if key.endswith("_slack")
+            else str(value)
+        )
+    show, noise = hours if key == "replica_hours" else format_elapsed, candidate.noise(key)
     return show(value) + (f" ± {show(float(f'{noise:.2g}'))}" if noise else "")
 
 
@@ -107,7 +113,7 @@ def _sentence(one: Candidate, first: Candidate) -> str:
         if each.problem:
             return f"{one.name} cannot be compared with {first.name}, since {each.name} is {each.problem}"
     if abs(one.span - first.span) > _SAME_SPAN * first.span:
-        spans = f"{one.name} lasts {seconds(one.span)} and {first.name} {seconds(first.span)}"
+        spans = f"{one.name} lasts {format_elapsed(one.span)} and {first.name} {format_elapsed(first.span)}"
         return f"{spans}, so their totals cannot be compared: give every step a `for`, and drop what it expects."
     if not (one.by_seed and first.by_seed) and (difference := _load_difference(one, first)):
         return f"{one.name} cannot be compared with {first.name}: they had different loads of {difference}."
@@ -119,7 +125,11 @@ def _sentence(one: Candidate, first: Candidate) -> str:
         return f"{one.name} {cost}. Its overload is not known: set workload.capacity."
     if all(ties) and not _sizes(one, first):
         return f"{one.name} and {first.name} are a tie, on overload and on replica-hours."
-    overload = "ties on overload" if ties[1] else f"is overloaded for {seconds(ours)} instead of {seconds(theirs)}"
+    overload = (
+        "ties on overload"
+        if ties[1]
+        else f"is overloaded for {format_elapsed(ours)} instead of {format_elapsed(theirs)}"
+    )
     return f"{one.name} {overload}, and {cost}."
 
 
@@ -161,7 +171,7 @@ def _settings(scenario: Scenario) -> dict[str, str]:
         for kind, amounts in (("requests", container.requests), ("limits", container.limits)):
             found |= {f"{prefix}{kind}.{key}": format_amount(key, amount) for key, amount in amounts.items()}
     ready = max(scenario.workload.ready_after, scenario.timings.pod_start)
-    return found | {"replicas at the start": str(scenario.workload.replicas), "pods ready after": seconds(ready)}
+    return found | {"replicas at the start": str(scenario.workload.replicas), "pods ready after": format_elapsed(ready)}
 
 
 def _flat(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from .._core.load import label
 from .._core.scores import Overload
-from .._core.units import format_amount, format_duration
+from .._core.units import format_amount, format_duration, format_elapsed
 from .._scenario.scenario import Scenario
 from .._scenario.steps import step_at
 from . import settings as names
 from .lattice import Point
 from .problem import MORE_LOAD, Problem
 from .search import OVERLOAD_SCORES, Failure, Search
-from .wording import describe_conditions, describe_excess, describe_values, seconds
+from .wording import describe_conditions, describe_excess, describe_values
 
 _BURST, _REACTION = 1.25, 60  # a rise by this factor, in about the seconds that an HPA needs to see it
 
@@ -50,8 +50,8 @@ def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
         fix = f"set workload.replicas to {needed} or more"
         return "start", f"the run begins with too few pods for {demand}: {fix}. {closest}"
     instant = problem.evaluate(values, conditions._replace(instant_pods=True))
-    start = seconds(max(scenario.timings.pod_start, scenario.workload.ready_after))
-    left = seconds(instant.scores.overloaded_seconds or 0)
+    start = format_elapsed(max(scenario.timings.pod_start, scenario.workload.ready_after))
+    left = format_elapsed(instant.scores.overloaded_seconds or 0)
     if not {*search.exceeded(instant, conditions)} & {*OVERLOAD_SCORES}:
         fix = f"pods that were ready at once would be overloaded for {left}"
         return "pod_start", f"the pods' start time of {start} stands in the way: {fix}. {closest}"

@@ -4,13 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._core.scores import Scores
-from .._core.units import format_duration
+from .._core.units import format_elapsed
 from .choices import Choice
 from .evaluation import Conditions
-
-
-def seconds(amount: float) -> str:
-    return format_duration(round(amount, 1 if amount < 60 else None))
 
 
 def hours(amount: float) -> str:
@@ -32,7 +28,7 @@ def describe_values(choices: Sequence[Choice], values: Mapping[str, Any]) -> str
 
 def describe_excess(scores: Scores, bounds: Mapping[str, float], keys: Sequence[str]) -> str:
     def figure(key: str, amount: float | None) -> str:
-        return seconds(amount or 0) if key.endswith("_seconds") else f"{amount or 0:.4g}"
+        return format_elapsed(amount or 0) if key.endswith("_seconds") else f"{amount or 0:.4g}"
 
     return " and ".join(
         f"{key.removesuffix('_seconds')} {figure(key, getattr(scores, key))}, above {figure(key, bounds.get(key))}"

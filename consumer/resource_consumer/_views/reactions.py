@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .._core.units import counted, format_duration
+from .._core.units import counted, format_elapsed
 from .summary import StepSummary
 
 _STAGES = {"hpa_saw": "saw the load", "hpa_decided": "decided", "pods_ready": "had the pods ready"}
@@ -22,7 +22,7 @@ def describe_path(step: StepSummary) -> str:
 
 def describe_reaction(step: StepSummary) -> str:
     times = seconds_to_milestones(step)
-    stages = [f"{text} after {_seconds(times[key])}" for key, text in _STAGES.items() if key in times]
+    stages = [f"{text} after {format_elapsed(max(times[key], 0))}" for key, text in _STAGES.items() if key in times]
     return f"the autoscaler {', '.join(stages)}" * bool(stages)
 
 
@@ -47,8 +47,4 @@ def reaction_parts(steps: Sequence[StepSummary]) -> Iterator[tuple[str, str]]:
 
 
 def _span(times: Sequence[float]) -> str:
-    return " to ".join(dict.fromkeys(map(_seconds, (min(times), max(times)))))
-
-
-def _seconds(seconds: float) -> str:
-    return format_duration(round(max(seconds, 0), 1 if seconds < 60 else None))
+    return " to ".join(dict.fromkeys(map(format_elapsed, (max(min(times), 0), max(*times, 0)))))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .._core.load import label
 from .._core.scores import Overload, Scores
-from .._core.units import counted, format_amount, format_duration
+from .._core.units import counted, format_amount, format_elapsed
 
 EPISODES_SHOWN = 3
 
@@ -12,8 +12,8 @@ EPISODES_SHOWN = 3
 def score_parts(scores: Scores) -> Iterator[tuple[str, str]]:
     """Each a figure, and what goes with it."""
     if scores.overloaded_seconds:
-        longest = _duration(scores.longest_overload_seconds or 0)
-        yield f"overloaded for {_duration(scores.overloaded_seconds)}", f"{longest} at the longest"
+        longest = format_elapsed(scores.longest_overload_seconds or 0)
+        yield f"overloaded for {format_elapsed(scores.overloaded_seconds)}", f"{longest} at the longest"
     elif scores.overloaded_seconds is not None:
         yield "never overloaded", ""
     hours = f"{scores.replica_hours:.3g}" if scores.replica_hours < 100 else f"{scores.replica_hours:.0f}"
@@ -34,8 +34,4 @@ def describe_scores(scores: Scores) -> str:
 def describe_overload(overload: Overload) -> str:
     demand, capacity = (format_amount(overload.resource, each) for each in (overload.demand, overload.capacity))
     worst = f"{label(overload.resource)} {demand} on a capacity of {capacity}"
-    return f"overloaded from {_duration(overload.start)} for {_duration(overload.seconds)}, at worst {worst}"
-
-
-def _duration(seconds: float) -> str:
-    return format_duration(round(seconds, 1 if seconds < 60 else None))
+    return f"overloaded from {format_elapsed(overload.start)} for {format_elapsed(overload.seconds)}, at worst {worst}"

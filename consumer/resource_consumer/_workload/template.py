@@ -12,7 +12,7 @@ from .._core.units import parse_quantity
 MAIN_CONTAINER = "consumer"
 SIDECAR_CONTAINER = "sidecar"
 DEFAULT_PORT = 8080
-IDLE_MEMORY = 24 * 2**20  # of our server
+IDLE_MEMORY = 15 * 2**20  # of our server, in its image
 IDLE_COMMAND = ["sleep", "2147483647"]
 
 

@@ -155,5 +155,5 @@ def test_an_hpa_that_our_idle_server_would_scale_is_refused():
         )
 
     assert "set workload.baseline.memory" in read(workload(), on_memory("30Mi")).remarks[-1].message
-    with pytest.raises(ConfigError, match="aims at 16Mi of memory a pod, and a stand-in uses 24Mi"):
-        read(workload(), on_memory("16Mi"))
+    with pytest.raises(ConfigError, match="aims at 12Mi of memory a pod, and a stand-in uses 15Mi"):
+        read(workload(), on_memory("12Mi"))

@@ -151,7 +151,7 @@ def test_limits_saturate_and_the_idle_floor_counts(plan):
         assert (saturated.status, saturated.events("run_ended")[0]["cause"]) == (3, "saturated")
         assert saturated.events("load_judged")[-1]["measured"] == pytest.approx(figure)
     assert plan({"cpu": "700m", "for": "30s", "allow": ["saturation"]}, hpa=capped).status == 0
-    idle = plan({"memory": "5Mi", "for": "1m"}, metrics=[resource("memory", "AverageValue", "20Mi")])
+    idle = plan({"memory": "5Mi", "for": "1m"}, metrics=[resource("memory", "AverageValue", "12Mi")])
     assert idle.counts[:2] == [1, 2]
     assert idle.events("load_judged")[0]["outcome"] == "below_idle"
 

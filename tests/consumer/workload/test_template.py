@@ -51,3 +51,9 @@ def test_a_request_of_zero_is_asked_for():
     scenario = read_scenario({"workload": {"requests": {"cpu": 0}}, "hpa": {"maxReplicas": 2}, "steps": [{"for": 1}]})
     (problem,) = check_requests(scenario.autoscaler, scenario.pod, from_scenario=True)
     assert problem.endswith("container consumer has none: set workload.requests.cpu")
+
+
+@pytest.mark.parametrize(("pod", "left"), [({}, 0), ({"limits": {"memory": "128Mi"}}, 113 * 2**20)])
+def test_a_pod_level_memory_limit_is_shared_with_the_other_servers(pod, left):
+    template = PodTemplate.of({"containers": [APP, {**APP, "name": "second"}], "resources": pod})
+    assert template.memory_left_to(template.default) == left

@@ -120,3 +120,16 @@ def test_a_probe_that_fails_is_quoted_by_doctor_and_by_a_run(cluster):
     eventually(quoted, "the probe's answer")
     run = cluster.run({"steps": HOLD}, target)
     run.wait_for("notice", lambda notice: "s now" in notice.message and "statuscode: 404" in notice.message)
+
+
+def test_the_server_is_told_a_memory_limit_that_is_on_the_pod_alone(cluster):
+    """On cgroup v1 it can see the whole limit by itself, but not what the sidecar needs of it."""
+    workload = {"sidecar": {}, "pod": {"limits": {"memory": "128Mi"}}}
+    steps = [
+        {"container": "sidecar", "cpu": "5m", "for": "2s"},
+        {"container": "consumer", "memory": "300Mi", "for": "8s"},
+    ]
+    run = cluster.run({"workload": workload, "steps": steps}).finish(3)
+    assert run.events("run_ended")[0].cause == "saturated"
+    assert "113Mi" in run.output
+    assert "oom_killed" not in {event.change for event in run.events("replica_changed")}

@@ -94,7 +94,7 @@ def _cause(named: Sequence[tuple[str, Finding]], unsent: float, error: float) ->
     failed = [pair for pair in named if pair[1].outcome.failed and pair[1].outcome is not Outcome.SATURATED]
     if not failed:
         short = sum((each.measured or 0) - each.asked for _, each in named) < 0
-        detail = "each replica is within its margin, but together they are not: use fewer or ask more"
+        detail = "each replica is within the tolerance, but together they are not: use fewer or ask more"
         return Outcome.STARVED if short else Outcome.EXCESS, detail
     worst = max(failed, key=lambda pair: pair[1].error)
     return worst[1].outcome, _name(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..._core.scores import Overload
+from ..._core.units import format_elapsed
 from ..summary import StepSummary, Summary
 from .canvas import INK, Canvas, Json, Panel
 from .count_chart import count_panel
@@ -12,7 +13,7 @@ from .history import History
 from .lines import BLUE, ORANGE, PALE_BLUE, TEAL, UNITS, held, outline, styled_line
 from .readings import reading_panels
 from .sizing import sizing_panels
-from .wording import TONES, moment, outcome_tone, resource_name, result_tone, text
+from .wording import TONES, outcome_tone, resource_name, result_tone, text
 
 MAX_BOUNDARIES = 100
 _MAX_STEP_BARS = 300
@@ -117,4 +118,4 @@ def _shading(canvas: Canvas, overloads: Sequence[Overload], top: float) -> list[
 
 
 def _span(start: float, end: float) -> str:
-    return f"{moment(start)} to {moment(end)}" if end - start >= 0.5 else f"{start:.3f}s to {end:.3f}s"
+    return f"{format_elapsed(start)} to {format_elapsed(end)}" if end - start >= 0.5 else f"{start:.3f}s to {end:.3f}s"

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..._core.comparison import Comparison
+from ..._core.units import format_elapsed
 from ..summary import Summary
 from .canvas import Canvas, Json, Panel
 from .history import History
 from .lines import BLUE, GREY, ORANGE, RED, TEAL, UNITS, VIOLET, held, outline, styled_line
 from .page import cell, render_page, row, table
-from .wording import moment, resource_name, text
+from .wording import resource_name, text
 
 _COLOURS = BLUE, ORANGE, TEAL, VIOLET, "#db2777", "#65a30d"
 
@@ -73,7 +74,7 @@ def _overloads(canvas: Canvas, lane: int, name: str, run: ShownRun, colour: str)
         "y": [lane] * len(episodes),
         "width": 0.7,
         "marker": {"color": colour, "line": {"color": colour, "width": 1}},
-        "hovertext": [f"{name}: for {moment(each.seconds)}" for each in episodes],
+        "hovertext": [f"{name}: for {format_elapsed(each.seconds)}" for each in episodes],
         "hoverinfo": "text",
     }
 
@@ -87,7 +88,7 @@ def _trade_off(comparison: Comparison) -> Json:
             "y": [each.replica_hours for each in offers],
             "text": [each.mark for each in offers],
             "hovertext": [
-                f"{text(each.settings)}<br>overloaded for {moment(each.overloaded_seconds)}" for each in offers
+                f"{text(each.settings)}<br>overloaded for {format_elapsed(each.overloaded_seconds)}" for each in offers
             ],
             "hoverinfo": "text+y",
         }

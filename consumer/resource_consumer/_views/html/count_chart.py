@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from textwrap import wrap
 
 from ..._core.events import Result
+from ..._core.units import format_elapsed
 from ..summary import StepSummary
 from .canvas import INK, Canvas, Json, Panel
 from .decisions import Decision
 from .history import History
 from .lines import BLUE, GREEN, PALE_BLUE, RED, held, styled_line
-from .wording import moment, text
+from .wording import text
 
 _MOST_STEPS = 300
 _EXPECTED = "rgba(37,99,235,0.13)"
@@ -64,7 +65,9 @@ def _deadlines(canvas: Canvas, steps: Sequence[StepSummary]) -> Iterator[Json]:
         ):
             due, count = step.started.t + expected["within"], (expected["low"] + expected["high"]) / 2
             colour = BLUE if step.result == Result.PASSED else RED
-            marks.append((min(due, end), count, due > end + 1e-3, f"within {moment(expected['within'])}", colour))
+            marks.append(
+                (min(due, end), count, due > end + 1e-3, f"within {format_elapsed(expected['within'])}", colour)
+            )
     if marks:
         times, counts, are_later, labels, colours = zip(*marks, strict=True)
         symbols = ["triangle-right" if later else "line-ns" for later in are_later]

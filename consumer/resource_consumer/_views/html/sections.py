@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from ..._core.events import Result
-from ..._core.units import counted, format_amount, format_duration
+from ..._core.units import counted, format_amount, format_duration, format_elapsed
 from ..reactions import describe_path, reaction_parts, seconds_to_milestones
 from ..scores import describe_overload, score_parts
 from ..summary import StepSummary, Summary
@@ -14,7 +14,7 @@ from .page import cell, row, table
 from .replicas import Replicas, ReplicaTotals
 from .series import SEVERITY
 from .timeline import Timeline
-from .wording import moment, outcome_tone, resource_name, result_tone, text
+from .wording import outcome_tone, resource_name, result_tone, text
 
 MAX_STEP_ROWS = 300
 _EPISODES = 5
@@ -76,7 +76,9 @@ def figures(summary: Summary, history: History) -> str:
         tiles.append((span, f"{round([*history.ready][-1].value.last)} ready at the end"))
     planned = max(len(summary.started.steps) if summary.started else 0, len(summary.steps))
     passed = sum(step.result == Result.PASSED for step in summary.steps)
-    tiles.append((moment(history.end), f"{passed} of {counted(planned, 'step')} passed" if planned else "in all"))
+    tiles.append(
+        (format_elapsed(history.end), f"{passed} of {counted(planned, 'step')} passed" if planned else "in all")
+    )
     return _tiles(tiles) * bool(summary.ticks)
 
 
@@ -100,7 +102,7 @@ def decisions(history: History) -> str:
     rows = [
         row(
             [
-                _figure(moment(each.t)),
+                _figure(format_elapsed(each.t)),
                 _figure(f"{each.before} → {each.after}"),
                 cell(text(each.why or "not known", 600)),
             ]
@@ -156,8 +158,8 @@ def _step_row(step: StepSummary, milestones: Sequence[str]) -> str:
             _badge(result, result_tone(result)),
             _figure(describe_path(step).replace("->", "→")),
             *(_figure(f"{times[key]:+.3f}s" if key in times else "") for key in milestones),
-            _figure(moment(step.started.t)),
-            _figure(moment(ended.end - ended.start) if ended else ""),
+            _figure(format_elapsed(step.started.t)),
+            _figure(format_elapsed(ended.end - ended.start) if ended else ""),
             cell(text(step.means() or "nothing measured", 400) + message),
         ]
     )
@@ -179,14 +181,16 @@ def _replica_row(name: str, totals: ReplicaTotals) -> str:
         f"of {format_amount(resource, asked / count)}"
         for resource, (count, asked, measured) in totals.sums.items()
     )
-    detail = f'<div class="message">at {moment(worst.t)}: {text(worst.detail, 300)}</div>' if worst.detail else ""
+    detail = (
+        f'<div class="message">at {format_elapsed(worst.t)}: {text(worst.detail, 300)}</div>' if worst.detail else ""
+    )
     return row(
         [
             cell(text(name, 260)),
             _badge(worst.outcome.replace("_", " "), outcome_tone(worst.outcome)),
             _figure(str(totals.failures)),
-            _figure(moment(totals.first)),
-            _figure(moment(totals.last)),
+            _figure(format_elapsed(totals.first)),
+            _figure(format_elapsed(totals.last)),
             cell((means or "nothing measured") + detail),
         ]
     )

@@ -4,7 +4,6 @@ import html
 
 from ..._core.events import Outcome, Result
 from ..._core.load import EXTERNAL, label
-from ..._core.units import format_duration
 from ..text import printable
 
 # Tones, mildest first. The page's style sheet has a class for each.
@@ -20,10 +19,6 @@ def text(raw: str, limit: int = 2000) -> str:
 
 def resource_name(resource: str) -> str:
     return text(label(resource), 60) + (" (external)" if resource.startswith(EXTERNAL) else "")
-
-
-def moment(seconds: float) -> str:
-    return format_duration(round(seconds, 1 if seconds < 60 else 0))
 
 
 def outcome_tone(outcome: Outcome) -> str:
