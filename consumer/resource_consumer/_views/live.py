@@ -27,7 +27,7 @@ from .._core.units import format_amount
 from .narrator import Narrator
 from .summary import Summary
 from .summary_lines import summary_lines
-from .text import measured_text, one_line
+from .text import measured_text, one_line, reader_of
 
 _MAX_UNSHOWN = 10_000
 
@@ -101,7 +101,7 @@ class _Screen:
         elif isinstance(event, ScaleChanged):
             self._scale = f"replicas: {event.desired} desired, {event.ready} ready"
         elif isinstance(event, AutoscalerRead):
-            self._readings[event.resource] = f"HPA reads {event.text}"
+            self._readings[event.resource] = f"{reader_of(event)} reads {event.text}"
 
     def draw(self) -> None:
         if not self._lines:

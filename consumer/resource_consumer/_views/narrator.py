@@ -23,7 +23,7 @@ from .._core.events import (
 )
 from .._core.load import describe_levels
 from .._core.units import counted, format_duration
-from .text import interval_line, one_line, stamped, worst_of
+from .text import interval_line, one_line, reader_of, stamped, worst_of
 
 _ROUTINE_CHANGES = ("added", "ready", "retired", "terminating", "removed")
 _MANY_TICKS, _LINES = 360, 20
@@ -42,6 +42,7 @@ class Narrator:
         self._predicted = self._setting_up = False
         self._last_shown: object = None
         self._readings: dict[str, str] = {}
+        self._reader = ""
         self._application: dict[str, float] = {}
         self._warned: dict[str, str] = {}
         self._resources: dict[int, int] = {}
@@ -86,7 +87,7 @@ class Narrator:
                 begun = f"killing {counted(event.kill, 'pod')}" if event.kill else "rolling out new pods"
                 self._say(stamped(event, begun if event.under_way else "the pods have been replaced"), "cyan")
             case AutoscalerRead():
-                self._readings[event.resource] = event.text
+                self._readings[event.resource], self._reader = event.text, reader_of(event)
             case PlatformNoted(warning=True) if self._warned.get(event.subject) == event.reason:
                 pass  # a controller repeats its event at every try
             case PlatformNoted() if self._pause and not (
@@ -143,7 +144,7 @@ class Narrator:
             return
         self._last_shown = shown
         style = "red" if outcome.failed else "dim" if outcome.left_out else ""
-        readings = f"  HPA: {'; '.join(self._readings.values())}" if self._readings else ""
+        readings = f"  {self._reader}: {'; '.join(self._readings.values())}" if self._readings else ""
         if own := {
             each.resource: self._application[each.resource]
             for each in self.latest

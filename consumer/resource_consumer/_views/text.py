@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from .._core.events import Event, LoadJudged
+from .._core.events import AutoscalerRead, Event, LoadJudged
 from .._core.load import label
 from .._core.units import format_amount
 
@@ -29,6 +29,10 @@ def one_line(text: str) -> str:
 
 def measured_text(resource: str, measured: float | None) -> str:
     return "-" if measured is None else format_amount(resource, measured)
+
+
+def reader_of(event: AutoscalerRead) -> str:
+    return "HPA" if event.activation is None else "KEDA"
 
 
 def worst_of(totals: Sequence[LoadJudged]) -> LoadJudged:
