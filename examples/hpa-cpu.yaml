@@ -1,4 +1,4 @@
-# An HPA on CPU goes 1, 3, 5 and back to 1. See docs/kubernetes.md for how to run it on a cluster.
+# An HPA on CPU goes 1, 3, 5 and back to 1. See docs/cluster.md for how to run it on a cluster.
 period: 2s
 workload:
   requests: {cpu: 200m}

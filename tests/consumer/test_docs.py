@@ -1,5 +1,6 @@
 """The manual says what is so: its scenarios, links, flags and table of events."""
 
+import json
 import re
 from dataclasses import fields
 from itertools import pairwise
@@ -7,13 +8,14 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 import typer.main
+import yaml
 
 from resource_consumer._cli.main import app
 from resource_consumer._core import events as _events
-from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._scenario.reader import read_scenario, scenario_schema
 from resource_consumer_server._settings import parse_settings
 
-from .manual import PAGES, ROOT, code_blocks, inline_tokens, tokens
+from .manual import PAGES, ROOT, code_blocks, inline_tokens, is_block, saved_files, tokens
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
@@ -49,7 +51,7 @@ def test_every_relative_link_and_anchor_resolves(page):
 
 
 def test_the_table_of_events_has_exactly_their_kinds_and_fields():
-    table = (ROOT / "docs/reports.md").read_text("utf-8").partition("| `kind` | Fields |")[2].partition("\n\n")[0]
+    table = (ROOT / "docs/record.md").read_text("utf-8").partition("| `kind` | Fields |")[2].partition("\n\n")[0]
     rows = re.findall(r"^\| `(\w+)` \|([^|]*)\|", table, re.MULTILINE)
     kinds = {kind.kind: kind for kind in _events.Event.__subclasses__()}
     actual = {name: {field.name for field in fields(kind)} - {"t"} for name, kind in kinds.items()}
@@ -72,7 +74,7 @@ def flags_by_command(capsys):
 @each_page
 def test_every_command_and_flag_exists(page, flags_by_command):
     spans = [token.content for token in inline_tokens(page) if token.type == "code_inline"]
-    blocks = [token.content for token in tokens(page) if token.type == "fence" and token.info in ("sh", "console")]
+    blocks = [token.content for token in tokens(page) if is_block(token, "sh", "console")]
     unknown = []
     for command, arguments in INVOCATION.findall("\n".join(spans + blocks).replace("\\\n", " ")):
         if (known := flags_by_command.get(command.strip())) is None:
@@ -82,3 +84,36 @@ def test_every_command_and_flag_exists(page, flags_by_command):
     every_flag = OTHER_PROGRAMS_FLAGS.union(*flags_by_command.values())
     bare = [span for span in spans if span.startswith("--") or span.partition(" ")[0] in flags_by_command]
     assert unknown + [flag for span in bare for flag in FLAG.findall(span) if flag not in every_flag] == []
+
+
+def test_the_reference_has_every_command_flag_and_key_of_a_scenario(flags_by_command):
+    commands, keys = ((ROOT / "docs" / name).read_text("utf-8") for name in ("commands.md", "scenarios.md"))
+    del flags_by_command["-server"]
+    names = {*flags_by_command, *(flag for flags in flags_by_command.values() for flag in flags if "--" in flag)} - {""}
+    assert names - {*re.findall(r"[\w-]+", commands)} == set()
+    schema = json.loads(scenario_schema())
+    parts = [
+        schema,
+        *(each for each in schema["$defs"].values() if {"expect", "within", "sidecar"} & {*each.get("properties", ())}),
+    ]
+    assert len(parts) == 4
+    assert [key for part in parts for key in part["properties"] if f"`{key}" not in keys] == []
+
+
+@each_page
+def test_a_file_of_the_project_is_shown_as_it_is(page):
+    for name, text in saved_files(page).items():
+        assert "/" not in name or yaml.safe_load(text) == yaml.safe_load((ROOT / name).read_text("utf-8"))
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *others = PAGES
+    assert [page.name for page in others if f"(docs/{page.name})" not in readme.read_text("utf-8")] == []
+
+
+def test_troubleshooting_quotes_messages_that_exist_and_has_every_way_for_load_to_fail():
+    page = (ROOT / "docs/troubleshooting.md").read_text("utf-8")
+    quoted = {words for cell in re.findall(r"^\| (`.*?) \|", page, re.MULTILINE) for words in cell.split("`")[1::2]}
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "consumer").rglob("*.py"))
+    assert [words for words in quoted if words not in source] == []
+    assert {outcome for outcome in _events.Outcome if outcome.failed} <= quoted

@@ -73,6 +73,8 @@ def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
         return (
             f"{exact:.3g} rounds up ({read.text})" if exact < count - 0.005 else f"that is what {read.text} calls for"
         )
+    if reading.proposal(count) == count:  # whatever keeps it from following a passing reading is beside the point
+        return f"{reading.describe_load(count)} calls for {count}"
     direction, behavior = UP if wanted > count else DOWN, hpa.spec.behavior
     way, given = (
         ("Up", behavior and behavior.scale_up) if direction == UP else ("Down", behavior and behavior.scale_down)

@@ -39,7 +39,7 @@ class Narrator:
         self._pause = 0.0  # in a long run, the least time between two routine lines of one kind
         self._said_at: dict[str, float] = {}
         self._steps = 0
-        self._predicted = self._setting_up = False
+        self._predicted = self._setting_up = self._has_autoscaler = False
         self._last_shown: object = None
         self._readings: dict[str, str] = {}
         self._reader = ""
@@ -53,7 +53,7 @@ class Narrator:
         self._setting_up &= not isinstance(event, StepStarted | TickSent)
         match event:
             case RunStarted():
-                self._steps = len(event.steps)
+                self._steps, self._has_autoscaler = len(event.steps), event.own_autoscaler
                 self._predicted, self._setting_up = event.predicted, not event.predicted
                 self._pause = event.least_seconds / _LINES if event.least_seconds > _MANY_TICKS * event.period else 0.0
                 period = format_duration(event.period)
@@ -138,7 +138,8 @@ class Narrator:
         shown: tuple[object, ...] = event.replicas, outcome
         if not self._predicted:  # what an autoscaler did would be lost among the ticks
             shown += (*self._readings.values(), *(each.asked for each in self.latest), event.t // _LONGEST_SILENCE)
-        if (self._predicted or (self._readings and not outcome.failed)) and shown == self._last_shown:
+        is_routine = (self._has_autoscaler or self._readings) and not outcome.failed
+        if (self._predicted or is_routine) and shown == self._last_shown:
             return
         if not self._is_due(outcome if outcome.failed else "tick", event):
             return

@@ -1,5 +1,6 @@
 """How the count moved in a step, and how soon, in words."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ def describe_path(step: StepSummary) -> str:
 
 def describe_reaction(step: StepSummary) -> str:
     times = seconds_to_milestones(step)
+    if "hpa_saw" in times:  # a real HPA reports its reading only after it has acted on it
+        times["hpa_saw"] = min(times["hpa_saw"], times.get("hpa_decided", math.inf))
     stages = [f"{text} after {format_elapsed(max(times[key], 0))}" for key, text in _STAGES.items() if key in times]
     return f"the autoscaler {', '.join(stages)}" * bool(stages)
 

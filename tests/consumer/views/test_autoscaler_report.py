@@ -7,7 +7,7 @@ from resource_consumer._core import events as ev
 from resource_consumer._views.record import read_record
 from resource_consumer._views.summary_lines import summary_lines
 
-from .test_html import Page, _without_plotlys_script, ended, started, summarise, tick  # noqa: F401
+from .test_html import Page, _without_plotlys_script, ended, started, step, summarise, tick  # noqa: F401
 
 HALF = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}}
 ONE_A_MINUTE = {"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 60}]}}
@@ -123,3 +123,8 @@ def test_the_terminal_gives_the_path_and_the_reaction_times(passed):
 def test_lateness_is_in_the_terminal_only_if_the_driver_had_trouble(missed):
     events = [started(), *tick(0), *[ev.TicksMissed(t=3, first=1, count=missed)] * bool(missed), ended()]
     assert any("lateness" in line for line, _ in summary_lines(summarise(events))) == bool(missed)
+
+
+def test_the_autoscaler_is_never_said_to_decide_before_it_saw_the_load():
+    events = step(0, "up", milestones={"load_sent": 0, "hpa_saw": 7.3, "hpa_decided": 5.3})
+    assert ("  the autoscaler saw the load after 5.3s, decided after 5.3s", "") in summary_lines(summarise(events))

@@ -1,5 +1,6 @@
 """What an HPA, a VPA and the cluster's own events say, as events of ours."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -25,6 +26,7 @@ from .keda.reader import with_its_hpa
 from .pods import Pod, Pods
 
 _Spec = TypeVar("_Spec", bound=AutoscalerSpec)
+_GO_SELECTOR = re.compile(r"\((&LabelSelector\{.*\}|nil)\)(?= above target)")  # as the HPA prints an external metric's
 _RESCALERS = {"SuccessfulRescale": "hpa", "KEDAScaleTargetActivated": "keda", "KEDAScaleTargetDeactivated": "keda"}
 _NOTABLE_EVENTS = ("Pulling", "Pulled", "EvictedByVPA", "InPlaceResizedByVPA", *_RESCALERS)
 
@@ -142,7 +144,7 @@ def event_reader(stream: Stream, concerns_us: Callable[[Object], bool]) -> Calla
                     t=stream.clock.now(),
                     subject=subject,
                     reason=reason,
-                    message=event.get("message", ""),
+                    message=_GO_SELECTOR.sub("", event.get("message", "")),
                     warning=warning,
                 )
             )
