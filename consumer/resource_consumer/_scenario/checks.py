@@ -60,7 +60,9 @@ def check_limits(
                 continue
             baseline = container.baseline.get(resource, 0) if container else 0
             if (level := highest(step.shapes[resource])) > (limit - baseline) * replicas:
-                each = "each replica is" if step.per_replica else f"at most {replicas} replicas are each"
+                each = (
+                    "each replica is" if step.per_replica or replicas == 1 else f"at most {replicas} replicas are each"
+                )
                 yield (
                     f"step {step.name!r} asks for {format_amount(resource, level)} of {resource}, "
                     f"and {each} limited to {format_amount(resource, limit)}{', less the baseline' * bool(baseline)}: "

@@ -104,6 +104,13 @@ def test_a_clusters_reason_may_come_after_the_count_and_another_hand_is_named():
     ]
 
 
+@pytest.mark.parametrize(("polled_at", "why"), [(2, "not known"), (12, "it read lag 10")])
+def test_an_earlier_poll_of_kedas_is_no_reason_for_waking(polled_at, why):
+    poll = ev.AutoscalerRead(t=polled_at, resource="external:lag", total=10, text="lag 10", activation=20)
+    counts = [ev.ScaleChanged(t=t, desired=count, ready=0) for t, count in ((0, 0), (12, 1))]
+    assert Page([started(), counts[0], *tick(0), poll, counts[1]]).rows["decisions"][1][2] == why
+
+
 def test_counts_from_before_the_first_tick_are_not_the_runs():
     set_up = [ev.ScaleChanged(t=0, desired=count, ready=count) for count in (0, 2)]
     page = Page([started(), *set_up, *tick(0), ev.ScaleChanged(t=2, desired=4, ready=4), ended()])

@@ -127,9 +127,8 @@ def test_the_server_is_told_a_memory_limit_that_is_on_the_pod_alone(cluster):
     workload = {"sidecar": {}, "pod": {"limits": {"memory": "128Mi"}}}
     steps = [
         {"container": "sidecar", "cpu": "5m", "for": "2s"},
-        {"container": "consumer", "memory": "300Mi", "for": "8s"},
+        {"container": "consumer", "memory": "300Mi", "for": "8s", "allow": ["saturation"]},
     ]
-    run = cluster.run({"workload": workload, "steps": steps}).finish(3)
-    assert run.events("run_ended")[0].cause == "saturated"
-    assert "113Mi" in run.output
+    run = cluster.run({"workload": workload, "steps": steps}).finish(0)
+    assert "its limit of 113Mi" in run.events("load_judged")[-1].detail
     assert "oom_killed" not in {event.change for event in run.events("replica_changed")}

@@ -65,7 +65,7 @@ class HpaReader:
             current = (entries.get(index, {}).get(metric.key) or {}).get("current") or {}
             if not pods and autoscaler.activation(metric) is not None and index in self._readings:
                 self._readings[index] = {}, 0  # KEDA's polls stand for its readings meanwhile
-            elif self._readings.get(index) != (current, pods):
+            elif self._readings.get(index) != (current, pods) and not _is_divided_by_zero(current):
                 self._readings[index] = current, pods
                 self._stream.emit(_reading(now, autoscaler, metric, current, pods, ready))
         for condition in status.get("conditions") or ():
@@ -81,6 +81,11 @@ class HpaReader:
                 self._stream.emit(
                     PlatformNoted(t=now, subject=subject, reason=state[0], message=state[1], warning=broken)
                 )
+
+
+def _is_divided_by_zero(current: Object) -> bool:
+    """Just after a wake from zero, the HPA averages over no pods, and reports an end of its integers' range."""
+    return abs(parse_quantity(current.get("averageValue", "0"))) >= 2**62 / 1000
 
 
 def _reading(now: float, autoscaler: Hpa, metric: Metric, current: Object, pods: int, ready: int) -> AutoscalerRead:

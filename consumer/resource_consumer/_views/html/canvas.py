@@ -57,7 +57,9 @@ class Canvas:
         """On a phone, a legend goes below its title, with two entries to a row."""
         legends = [_LEGEND_ROW * math.ceil(panel.legend_entries / 2) * is_narrow for panel in panels]
         height = sum(panel.height + _HEADING for panel in panels) + sum(legends[1:]) - _HEADING
-        layout = self._layout(height, _MARGIN | {"t": _MARGIN["t"] + legends[0]} | ({"l": 40} if is_narrow else {}))
+        toolbar = _LEGEND_ROW * bool(panels[0].legend_entries and not is_narrow)  # or it would cover the first legend
+        margin = _MARGIN | {"t": _MARGIN["t"] + legends[0] + toolbar}
+        layout = self._layout(height, margin | ({"l": 40} if is_narrow else {}))
         layout["xaxis"] |= {"anchor": f"y{_suffix(len(panels) - 1)}"}
         layout |= {"dragmode": False} if is_narrow else {}  # or a finger could not scroll the page
         top = height + legends[0]

@@ -32,7 +32,7 @@ class Decisions:
     def __init__(self) -> None:
         self.kept = Ends[Decision](_KEPT_AT_EACH_END)
         self._count: int | None = None
-        self._readings: dict[tuple[str, str], str] = {}
+        self._readings: dict[tuple[str, str], AutoscalerRead] = {}
         self._limit = ""
         self._unclaimed: PlatformNoted | None = None
         self._latest: Decision | None = None  # unless someone else made it
@@ -49,29 +49,36 @@ class Decisions:
             return
         note, self._unclaimed = self._unclaimed, None
         reason = _reason(note) if note and event.t < note.t + _EVENT_DELAY else ""
-        self._latest = Decision(event.t, before, event.desired, reason, self._read, self._limit)
+        self._latest = Decision(event.t, before, event.desired, reason, self._read_at(event.t))
+        self._note_limit()
         self.kept.add(self._latest)
 
     def add_reading(self, event: AutoscalerRead) -> None:
-        self._readings[event.container, event.resource] = event.text
+        self._readings[event.container, event.resource] = event
         if self._latest and self._latest.t < event.t < self._latest.t + _SAME_SYNC:
-            self._latest.read = self._read
+            self._latest.read = self._read_at(event.t)
 
     def add_note(self, note: PlatformNoted) -> None:
         latest = self._latest
         if note.subject == "hpa ScalingLimited":
             self._limit = note.message * (note.reason in _LIMITS)
             if latest and note.t < latest.t + _SAME_SYNC:
-                latest.limit = self._limit
+                self._note_limit()
         elif note.reason in _RESCALES:
             if latest and not latest.reason and note.t < latest.t + _EVENT_DELAY:
                 latest.reason = _reason(note)
             else:
                 self._unclaimed = note
 
-    @property
-    def _read(self) -> str:
-        return " and ".join(self._readings.values())
+    def _note_limit(self) -> None:
+        """An HPA's limits have no part in going to zero and back."""
+        if self._latest and self._latest.before and self._latest.after:
+            self._latest.limit = self._limit
+
+    def _read_at(self, now: float) -> str:
+        """A real KEDA does not report the poll that woke the workload, and the one before it is no reason."""
+        current = (each for each in self._readings.values() if each.activation is None or now < each.t + _SAME_SYNC)
+        return " and ".join(each.text for each in current)
 
 
 def _reason(note: PlatformNoted) -> str:
