@@ -85,10 +85,12 @@ class PodTemplate:
 
     def find(self, name: str) -> Container | None:
         """By its own name, or else "" or `consumer` for the default one and `sidecar` for the only other."""
-        others = [each for each in self.containers if each is not self.default]
-        aliases = {"": self.default, MAIN_CONTAINER: self.default}
-        aliases |= {SIDECAR_CONTAINER: others[0]} if len(others) == 1 else {}
-        return next((each for each in self.containers if each.name == name), aliases.get(name))
+        for each in self.containers:
+            if each.name == name:
+                return each
+        if name == SIDECAR_CONTAINER and len(self.containers) == 2:
+            return next(each for each in self.containers if each is not self.default)
+        return self.default if name in ("", MAIN_CONTAINER) else None
 
     def limits_of(self, container: Container) -> dict[str, int]:
         """Its own or the pod's, whichever is lower."""
