@@ -127,8 +127,11 @@ def details(state: PlatformState, since: float) -> list[str]:
         starting = state.ready < state.desired and note.t >= since and note.reason in ("Pulling", "Unhealthy")
         if note.warning or starting or note.subject in ("keda", "vpa"):
             notes[note.reason] = note
-    reader = "KEDA" if not state.desired and isinstance(state.autoscaler(), KedaHpa) else "the HPA"
-    lines = [f"{reader} read {read.text}" for read in state.readings.values()]
+    at_zero = not state.desired and isinstance(state.autoscaler(), KedaHpa)
+    lines = [
+        f"{'KEDA' if at_zero or read.activation is not None else 'the HPA'} read {read.text}"
+        for read in state.readings.values()
+    ]
     return lines + [f"{note.subject}: {note.reason}: {note.message}" for note in notes.values()][-_NOTES_QUOTED:]
 
 

@@ -120,10 +120,29 @@ class ReadingCheck:
                 count - self._began,
             )
             self.prompted |= bool(moved) and min((read - count) * moved, (wanted - count) * moved) >= 0
-            self.pressed |= (read - count) * (self.proposal(count) - count) > 0
+            self.pressed |= (self._call_at(count, read) - count) * (self.proposal(count) - count) > 0
         if self.informed_at is None and (self.matched or self.pressed or self.prompted):
             self.informed_at = now
-        self.informed = self.informed_at is not None and not self._unreadable
+        self.informed = self.informed_at is not None and not self._unreadable and not self._is_partway()
+
+    def _call_at(self, count: int, read: int) -> int:
+        """What its readings call for now. On the way up, it counts the pods that have no sample yet as idle."""
+        if read <= count:
+            return read
+        calls = [
+            self.hpa.proposal(metric, each.total or 0, count)
+            if each.pods < count and not metric.is_single_value
+            else each.calls_for or 0
+            for metric in self.hpa.spec.metrics
+            if (each := self._state.reading(metric))
+        ]
+        return max(count, *calls)
+
+    def _is_partway(self) -> bool:
+        """It has followed a part of a new level, and does not yet know that the whole calls for another count."""
+        if self.matched or self.pressed or self._levels != self._load.levels:
+            return False
+        return self.load_calls_for != self._state.desired
 
     def _readings(self) -> Iterator[AutoscalerRead]:
         return filter(None, map(self._state.reading, self.hpa.spec.metrics))

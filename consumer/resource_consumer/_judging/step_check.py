@@ -256,6 +256,9 @@ class StepCheck:
                 f"the count is not settled at {goal.describe()}: this load calls for {reading.load_calls_for}. "
                 "To insist on a count that stays, add `settled: true`"
             )
+        is_on_its_way = len(self.expectation.path) > 1 and "other_load" not in self._step.allow
+        if is_on_its_way and (bound := expected.out_of_bounds(reading.load_calls_for)):
+            yield f"`{bound}` holds only so far, since this load calls for {reading.load_calls_for}: lengthen the step"
         if self._step.replaces_pods and reading.other_usage.starting(end, lag=USUAL_LAG / 2):
             yield "the step ended before the HPA could read all of the new pods' start-up: lengthen `hold` or `for`"
         unread = reading.seconds_unreadable(end)

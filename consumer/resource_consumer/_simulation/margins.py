@@ -65,7 +65,7 @@ class MarginSearch:
             return f"{sign * share * 100:+.3g}% ({format_amount(resource, amount)})"
 
         low = "zero" if lower is None else side(lower, -1)
-        high = "twice the load and more" if higher is None else side(higher, 1)
+        high = "twice the load" if higher is None else side(higher, 1)
         message = f"margin: the outcome is the same for {label(resource)} from {low} to {high}"
         tolerance = self._settings.tolerance
         narrow = any(share is not None and share < tolerance for share in (lower, higher))

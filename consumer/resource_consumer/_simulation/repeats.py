@@ -88,7 +88,8 @@ class Repeats:
             yield f"ends at {usual} in {_share(times, len(outcomes))}; otherwise at {other}", True
         if reached := [each.reached for each in outcomes if each.reached is not None]:
             soonest, latest = (format_duration(round(time, 1)) for time in (min(reached), max(reached)))
-            yield f"over {len(outcomes)} seeded runs, the HPA decides after {soonest} to {latest}", False
+            runs = f"over {len(outcomes)}" if len(reached) == len(outcomes) else f"in {len(reached)} of {len(outcomes)}"
+            yield f"{runs} seeded runs, the HPA decides after {soonest} to {latest}", False
 
     def describe_overload(self) -> str:
         seconds = sorted(run.overloaded for run in self.runs if run.overloaded is not None)
@@ -141,7 +142,10 @@ def _otherwise(step: Step, failed: Sequence[StepOutcome]) -> str:
             return f"it goes {' -> '.join(map(str, other))}; expect `replicas` and no `path` to be safe"
         if expected.not_before and all(low <= path[-1] <= high for path in paths):
             return "it gets there too soon; lower `not_before` to be safe"
-        return "it is late; raise `within` to be safe"
-    turn = f"overshoots to {max(above)}" if len(above) >= len(below) else f"falls to {min(below)}"
+        usual = Counter(path[-1] for path in paths).most_common(1)[0][0]
+        return "it is late; raise `within` to be safe" + f", unless this load keeps it at {usual}" * (
+            not low <= usual <= high
+        )
+    turn = f"rises to {max(above)}" if len(above) >= len(below) else f"falls to {min(below)}"
     counts = f"[{min([low, *below])}, {max([high, *above])}]" if goal else str(max(above) if above else min(below))
     return f"it {turn}; accept {counts} to be safe"

@@ -70,21 +70,6 @@ CASES = {
         fault("frozen", 50.1, 8.9),
         "starved",
     ),
-    "a replaced pod keeps the HPA from acting on what it reads": (
-        plan(
-            4,
-            (950, 0, {"replicas": 4, "hold": 2}),
-            status=1,
-            period=1,
-            sync=2,
-            lag=0.81,
-            phases=(0.42, 0.59),
-            pod_start=1.44,
-            status_first=False,
-        ),
-        Fault("killed", 2.22, 0, 1, 0),
-        "disturbed",
-    ),
     "load goes to pods that left while the watch was dead, which starts the window early": (
         plan(5, (330, 0, {"replicas": 2}), (130, 0, {"replicas": 1, "not_before": 45}), grace=100),
         fault("dead watch", 50, 70),
@@ -98,6 +83,12 @@ def test_a_fault_that_decides_the_outcome_voids_it(plan, fault, cause):
     assert run(plan).status == plan.status
     ended = run(plan, (fault,)).ended
     assert (ended.exit_status, ended.cause) == (3, cause)
+
+
+def test_a_hold_waits_until_a_replaced_pod_no_longer_keeps_the_hpa_from_acting():
+    timings = {"period": 1, "sync": 2, "lag": 0.81, "phases": (0.42, 0.59), "pod_start": 1.44, "status_first": False}
+    too_few = plan(4, (950, 0, {"replicas": 4, "hold": 2}), status=1, **timings)
+    assert run(too_few).status == run(too_few, (Fault("killed", 2.22, 0, 1, 0),)).status == 1
 
 
 def test_a_window_that_outlasts_a_blind_spell_passes():

@@ -3,7 +3,14 @@
 import anyio
 import pytest
 
-from resource_consumer import ConfigError, DeliveryError, ExpectationError, ResourceConsumer, run_scenario
+from resource_consumer import (
+    ConfigError,
+    DeliveryError,
+    ExpectationError,
+    ResourceConsumer,
+    plan_scenario,
+    run_scenario,
+)
 from resource_consumer._autoscaling.hpa.arithmetic import Hpa
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from resource_consumer._core.events import ApplicationRead, AutoscalerRead, PlatformNoted, ScaleChanged
@@ -317,3 +324,20 @@ async def test_the_application_can_neither_pass_nor_fail_a_step(expect, words):
     platform.check_steps = lambda steps: platform.stream.emit(application(0))
     cause, headline = await cause_of(step(platform, "30m", expect))
     assert (cause, words in headline) == ("other_load", True)
+
+
+def after_a_quiet_minute(step):
+    hpa = {"maxReplicas": 10, "metrics": [resource("cpu", "Utilization", 50)]}
+    steps = [{"cpu": "50m", "for": "72s"}, step]
+    return plan_scenario({"period": "1s", "workload": {"requests": {"cpu": "200m"}}, "hpa": hpa, "steps": steps})
+
+
+@pytest.mark.all_seeds
+def test_a_hold_does_not_pass_while_the_hpa_has_followed_only_a_part_of_the_load():
+    assert after_a_quiet_minute({"cpu": "230m", "expect": {"replicas": [1, 2], "hold": "10s"}}).pass_chance == 0
+
+
+def test_a_bound_that_the_count_has_yet_to_pass_draws_a_warning():
+    result = after_a_quiet_minute({"cpu": "900m", "allow": ["saturation"], "for": "10s", "expect": {"never_above": 4}})
+    assert result.result == "passed"
+    assert any("holds only so far, since this load calls for 9" in warning for warning in result.warnings)

@@ -6,7 +6,7 @@ import pytest
 
 from resource_consumer._platforms.kubernetes.autoscalers import HpaReader, event_reader
 from resource_consumer._scenario.reader import read_scenario
-from tests.consumer.autoscaling.test_hpa_controller import named
+from tests.consumer.autoscaling.test_hpa_controller import named, resource
 
 
 @pytest.fixture
@@ -31,3 +31,28 @@ def test_a_rescales_reason_is_shown_without_gos_selector(stream):
     event = {"involvedObject": {"kind": "HorizontalPodAutoscaler", "name": "web"}, "reason": "SuccessfulRescale"}
     event_reader(stream, bool)("", event | {"message": f"external metric lag({selector}) above target"})
     assert stream.events[0].message == "external metric lag above target"
+
+
+@pytest.mark.parametrize(
+    ("mean", "reasons", "pods"),
+    [
+        (111, ["ReadyForNewScale"], 1),
+        (106, ["ReadyForNewScale"], 1),
+        (60, ["ScaleDownStabilized"], 2),
+        (37, ["ReadyForNewScale"], 3),
+        (111, ["ReadyForNewScale", "TooManyReplicas"], 3),
+        (73, ["ReadyForNewScale", "ScaleUpLimit"], 3),
+        (73, ["ScaleUpStabilized"], 3),
+    ],
+)
+def test_after_a_scale_up_an_old_pods_sample_is_not_taken_for_all_pods(stream, mean, reasons, pods):
+    hpa = {"maxReplicas": 10, "metrics": [resource("cpu", "AverageValue", "40m")]}
+    autoscaler, seen = read_scenario({"hpa": hpa, "steps": [{"cpu": "1", "for": 1}]}).autoscaler, SimpleNamespace()
+    reader = HpaReader(stream, seen)
+    for seen.ready, value, given in ((1, 111, ["SucceededRescale"]), (3, mean, reasons)):
+        status = {"currentReplicas": seen.ready, "desiredReplicas": 3}
+        status["currentMetrics"] = [{"resource": {"current": {"averageValue": f"{value}m"}}}]
+        status["conditions"] = [{"type": each, "status": "True", "reason": each} for each in given]
+        reader.update(autoscaler, status)
+    last = [event for event in stream.events if event.kind == "autoscaler_read"][-1]
+    assert (last.pods, last.total) == (pods, pytest.approx(mean * pods))

@@ -30,7 +30,7 @@ def test_the_chance_is_the_share_of_seeds_that_pass_and_the_result_is_the_common
 
 def test_the_range_that_it_advises_is_safe():
     (advice,) = (each for each in plan_scenario(held(3)).warnings if "passes in" in each)
-    found = re.search(r"passes in .* runs; otherwise it overshoots to (\d); accept \[3, (\d)\] to be safe", advice)
+    found = re.search(r"passes in .* runs; otherwise it rises to (\d); accept \[3, (\d)\] to be safe", advice)
     assert found[1] == found[2] > "3"
     assert plan_scenario(held([3, int(found[2])])).pass_chance == 1
 

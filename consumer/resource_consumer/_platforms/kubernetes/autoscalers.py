@@ -15,7 +15,7 @@ from ..._autoscaling.keda.scaled_object import KedaHpa
 from ..._autoscaling.spec import AutoscalerSpec
 from ..._autoscaling.vpa.reading import recommendation_events
 from ..._autoscaling.vpa.recommender import NO_UPPER_BOUND, Bounds, Recommendation
-from ..._core.events import AutoscalerRead, ConditionChanged, PlatformNoted
+from ..._core.events import ConditionChanged, PlatformNoted
 from ..._core.load import CPU
 from ..._core.units import parse_quantity
 from ..._errors import ConfigError
@@ -27,6 +27,8 @@ from .pods import Pod, Pods
 
 _Spec = TypeVar("_Spec", bound=AutoscalerSpec)
 _GO_SELECTOR = re.compile(r"\((&LabelSelector\{.*\}|nil)\)(?= above target)")  # as the HPA prints an external metric's
+_NOT_HELD_BACK = {"ReadyForNewScale", "ScaleDownStabilized"}
+_LIMITED = {"ScaleUpLimit", "TooManyReplicas"}
 _RESCALERS = {"SuccessfulRescale": "hpa", "KEDAScaleTargetActivated": "keda", "KEDAScaleTargetDeactivated": "keda"}
 _NOTABLE_EVENTS = ("Pulling", "Pulled", "EvictedByVPA", "InPlaceResizedByVPA", *_RESCALERS)
 
@@ -51,6 +53,7 @@ class HpaReader:
         self._stream = stream
         self._pods = pods
         self._readings: dict[int, tuple[Object, int]] = {}
+        self._sampled: dict[int, int] = {}  # the pods that each metric's last average was over
         self._conditions: dict[str, tuple[str, str]] = {}
         self.has_pods = False  # at its last sync
 
@@ -65,9 +68,15 @@ class HpaReader:
             current = (entries.get(index, {}).get(metric.key) or {}).get("current") or {}
             if not pods and autoscaler.activation(metric) is not None and index in self._readings:
                 self._readings[index] = {}, 0  # KEDA's polls stand for its readings meanwhile
-            elif self._readings.get(index) != (current, pods) and not _is_divided_by_zero(current):
-                self._readings[index] = current, pods
-                self._stream.emit(_reading(now, autoscaler, metric, current, pods, ready))
+            elif not _is_divided_by_zero(current):
+                amount, before = _amount(metric, current), self._sampled.get(index)
+                sampled = pods if metric.is_single_value else ready  # an external value is divided by all pods
+                if before and before < sampled and not metric.is_single_value:
+                    sampled = _pods_sampled(autoscaler, metric, amount, status, range(before, sampled + 1))
+                if (self._readings.get(index), before) != ((current, pods), sampled):
+                    self._readings[index], self._sampled[index] = (current, pods), sampled
+                    utilization = current.get("averageUtilization")
+                    self._stream.emit(reading_event(now, autoscaler, metric, amount, utilization, sampled))
         for condition in status.get("conditions") or ():
             state = condition.get("reason", ""), condition.get("message", "")
             if self._conditions.get(condition["type"]) != state:
@@ -88,12 +97,23 @@ def _is_divided_by_zero(current: Object) -> bool:
     return abs(parse_quantity(current.get("averageValue", "0"))) >= 2**62 / 1000
 
 
-def _reading(now: float, autoscaler: Hpa, metric: Metric, current: Object, pods: int, ready: int) -> AutoscalerRead:
+def _amount(metric: Metric, current: Object) -> float | None:
     key = "value" if metric.source.target.type == "Value" else "averageValue"
-    amount = float(parse_quantity(current[key])) * (1000 if metric.load == CPU else 1) if key in current else None
-    # An average over pods covers those that were ready; an external value is divided by all of them.
-    measured = pods if metric.is_single_value else ready
-    return reading_event(now, autoscaler, metric, amount, current.get("averageUtilization"), measured)
+    return float(parse_quantity(current[key])) * (1000 if metric.load == CPU else 1) if key in current else None
+
+
+def _pods_sampled(hpa: Hpa, metric: Metric, mean: float | None, status: Object, possible: range) -> int:
+    """An HPA does not say how many pods its mean is over, and new pods have no sample for a while.
+
+    Its decision tells, since it counts those as idle. If it wants no more pods although nothing holds it back, its
+    mean is over so few that they call for no more.
+    """
+    pods, reasons = status.get("currentReplicas", 0), {each.get("reason") for each in status.get("conditions") or ()}
+    if mean is None:
+        return possible[0]
+    if not reasons & _NOT_HELD_BACK or reasons & _LIMITED:
+        return possible[-1]
+    return next((each for each in reversed(possible) if hpa.proposal(metric, mean * each, pods) <= pods), possible[0])
 
 
 class VpaReader:
