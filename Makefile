@@ -9,8 +9,10 @@ INSTALLED := $(VENV)/installed
 demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
 
+# Many tests start the command, which would compile itself each time where Python writes no bytecode.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2
+	$(BIN)/python -m compileall -q consumer server
+	$(BIN)/pytest -n 2 --dist worksteal
 
 faults: $(INSTALLED)
 	$(BIN)/python -m tests.consumer.fault_matrix 10000 --processes 2 $(ARGS)
