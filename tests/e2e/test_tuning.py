@@ -13,9 +13,7 @@ import pytest
 from resource_consumer import ConfigError, plan_scenario
 from resource_consumer._cli.compare import compare_all
 from tests.consumer.processes import CLI, cli
-from tests.consumer.tuning.test_commands import (
-    files,  # noqa: F401
-)
+from tests.consumer.tuning.test_commands import files  # noqa: F401
 from tests.consumer.tuning.test_search import FEW, STAIRS
 
 
