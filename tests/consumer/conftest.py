@@ -1,5 +1,3 @@
-import gc
-
 import pytest
 from hypothesis import settings
 
@@ -8,12 +6,6 @@ from tests.consumer.virtual_time import VirtualTimeLoop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    """Or the collector would keep searching all that was imported and collected."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture
