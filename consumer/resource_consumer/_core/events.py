@@ -161,7 +161,7 @@ class AutoscalerRead(Event):
     """What the autoscaler last read for one metric.
 
     `value` is as it has it: a percentage, a mean or the whole, by `target_type`. `total` is our estimate from that, in
-    the load's unit and over all `pods`. It is too high while some of them have no sample.
+    the load's unit and over all `pods`. It can be too high while some of them have no sample.
     """
 
     kind = "autoscaler_read"

@@ -143,9 +143,8 @@ def _otherwise(step: Step, failed: Sequence[StepOutcome]) -> str:
         if expected.not_before and all(low <= path[-1] <= high for path in paths):
             return "it gets there too soon; lower `not_before` to be safe"
         usual = Counter(path[-1] for path in paths).most_common(1)[0][0]
-        return "it is late; raise `within` to be safe" + f", unless this load keeps it at {usual}" * (
-            not low <= usual <= high
-        )
+        caveat = "" if low <= usual <= high else f", unless this load keeps it at {usual}"
+        return f"it is late; raise `within` to be safe{caveat}"
     turn = f"rises to {max(above)}" if len(above) >= len(below) else f"falls to {min(below)}"
     counts = f"[{min([low, *below])}, {max([high, *above])}]" if goal else str(max(above) if above else min(below))
     return f"it {turn}; accept {counts} to be safe"
