@@ -1,17 +1,14 @@
-"""Resident memory, and the thread that keeps it at the level."""
+"""Resident memory, in blocks that are as cheap to take and give back as the kernel allows."""
 
 import mmap
-import os
-import signal
-import threading
-import time
-
-from ._memory_steering import MemoryLevel, MemorySteering
-from ._meter import Meter
+import sys
+from contextlib import suppress
 
 # Unmapping is the only way to give memory back at once on both Linux and macOS, and it takes a whole block.
-_BLOCK_BYTES = 2**20
-_OOM_GRACE_SECONDS = 0.25
+# A block is one huge page, which costs a tenth of the small pages that it stands for.
+BLOCK_BYTES = 2 * 2**20
+_MADV_HUGEPAGE = 14
+_MADV_POPULATE_WRITE = 23  # takes all of a block's page faults in one call
 
 
 class Ballast:
@@ -19,64 +16,24 @@ class Ballast:
         self.size = 0
         self._blocks: list[mmap.mmap] = []
 
-    def resize(self, size: int) -> None:
-        """To whole pages, touching only the difference. Raises OSError if the system refuses to map more."""
-        size -= size % mmap.PAGESIZE
-        while self.size > size:
+    def step_towards(self, size: int) -> None:
+        """Map or unmap one block. `size` is in whole pages. Raises OSError if the system refuses to map more."""
+        if self.size > size:
             block = self._blocks.pop()
             self.size -= len(block)
             block.close()
-        while self.size < size:
-            block = _resident_block(min(_BLOCK_BYTES, size - self.size))
+        else:
+            block = _resident_block(min(BLOCK_BYTES, size - self.size))
             self._blocks.append(block)
             self.size += len(block)
 
 
 def _resident_block(size: int) -> mmap.mmap:
-    import ctypes  # not needed by a replica that holds no memory
-
     block = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-    # memset takes the page faults without the interpreter lock. Not zeros: the kernel may share pages of those.
-    ctypes.memset(ctypes.addressof(ctypes.c_char.from_buffer(block)), 0xA5, size)
+    if sys.platform == "linux":
+        for advice in (_MADV_HUGEPAGE, _MADV_POPULATE_WRITE):
+            with suppress(OSError):  # an older kernel only makes the next line slower
+                block.madvise(advice)
+    # One byte in each page makes it resident. Not zero: the kernel may take back pages of zeros.
+    block[:: mmap.PAGESIZE] = b"\xa5" * (size // mmap.PAGESIZE)
     return block
-
-
-class BallastKeeper:
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
-        self._ballast = Ballast()
-        self._level = MemoryLevel()
-        self._changed = threading.Event()
-        threading.Thread(target=self._keep, name="ballast", daemon=True).start()
-
-    @property
-    def held_bytes(self) -> int:
-        return self._ballast.size
-
-    def set_level(self, level: MemoryLevel) -> None:
-        if level != self._level:
-            self._level = level
-            self._changed.set()
-
-    def _keep(self) -> None:
-        steering = MemorySteering()
-        graced_level = None
-        self._changed.wait()
-        while True:
-            self._changed.clear()
-            level, reading, held = self._level, self._meter.memory(), self._ballast.size
-            size = steering.next_size(level, reading, held)
-            expected_use = reading.used + size - held
-            risks_oom = level.allowed_to_oom and size > held and expected_use > reading.ceiling
-            if risks_oom and level != graced_level:
-                time.sleep(_OOM_GRACE_SECONDS)  # lets the reply to the fatal request get out
-                graced_level = level
-            try:
-                self._ballast.resize(size)
-            except OSError:  # an address-space limit or strict overcommit: the shortfall shows in the status
-                steering.is_moving = False
-            else:
-                if risks_oom and expected_use > (self._meter.imitated_memory_limit or expected_use):
-                    os.kill(os.getpid(), signal.SIGKILL)  # as the kernel would, were the limit real
-                    os._exit(137)  # PID 1 cannot signal itself
-            self._changed.wait(steering.pause_seconds if level.total else None)

@@ -24,7 +24,9 @@ from ._settings import BACKLOG, Settings
 from ._upstream import NOT_A_POST, parse_upstream_call
 
 _TOKEN_HEADER = "X-Resource-Consumer-Token"
+# These two are headers because a released server refuses a field that it does not know.
 _POD_MEMORY_HEADER = "X-Resource-Consumer-Pod-Memory"
+_STEADY_CPU_HEADER = "X-Resource-Consumer-Steady-Cpu"
 _LEASES_PATH = "/v1/leases/"
 _TARGET = re.compile(rb"(?:https?://[^/?#]*)?([^?#]*)\??([^#]*)")
 
@@ -76,14 +78,14 @@ class _Routes:
         if path.startswith(_LEASES_PATH):
             if request.method != "PUT":
                 return _wrong_method(request, "PUT")
-            update = parse_lease_update(path.removeprefix(_LEASES_PATH), request.body())
+            steady_cpu = request.headers.get(_STEADY_CPU_HEADER.lower().encode()) == b"true"
+            update = parse_lease_update(path.removeprefix(_LEASES_PATH), request.body(), steady_cpu=steady_cpu)
             self._note_pod_memory(request)
             before = self._replica.status() | {"others_metrics": self._replica.others_metrics(update.owner)}
             return _json({**before, "applied": self._replica.replace_lease(*update)})
         raise RefusalError(f"there is no {excerpt(path)}; use GET /v1/status or PUT {_LEASES_PATH}OWNER", status=404)
 
     def _note_pod_memory(self, request: Request) -> None:
-        """It is a header because a released server refuses a field that it does not know."""
         if (given := request.headers.get(_POD_MEMORY_HEADER.lower().encode())) is None:
             return
         if not re.fullmatch(b"[0-9]{1,19}", given):

@@ -8,7 +8,7 @@ from ._leases import Level
 from ._refusal import RefusalError, excerpt
 
 _OWNER = re.compile(r"[A-Za-z0-9._-]{1,128}")
-_FIELDS = ("sequence", "ttl_seconds", *Level._fields)
+_FIELDS = ("sequence", "ttl_seconds", "cpu_millicores", "memory_bytes", "metrics", "allow_oom")
 _LARGEST = 2**63 - 1
 _EXAMPLE = '{"sequence": 1, "ttl_seconds": 30, "cpu_millicores": 250}'
 
@@ -20,7 +20,7 @@ class LeaseUpdate(NamedTuple):
     ttl: float
 
 
-def parse_lease_update(owner: str, body: bytes) -> LeaseUpdate:
+def parse_lease_update(owner: str, body: bytes, *, steady_cpu: bool = False) -> LeaseUpdate:
     if not _OWNER.fullmatch(owner):
         raise RefusalError(f"{excerpt(owner)} is not an owner; use 1 to 128 letters, digits, dots, _ and -")
     try:
@@ -45,7 +45,7 @@ def parse_lease_update(owner: str, body: bytes) -> LeaseUpdate:
     allow_oom = fields.get("allow_oom", False)
     if not isinstance(allow_oom, bool):
         raise RefusalError(f"allow_oom cannot be {excerpt(allow_oom)}; give true or false")
-    level = Level(_whole(fields, "cpu_millicores"), _whole(fields, "memory_bytes"), metrics, allow_oom)
+    level = Level(_whole(fields, "cpu_millicores"), _whole(fields, "memory_bytes"), metrics, allow_oom, steady_cpu)
     return LeaseUpdate(owner, _whole(fields, "sequence"), level, ttl)
 
 

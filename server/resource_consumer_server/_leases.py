@@ -22,10 +22,11 @@ class Level(NamedTuple):
     memory_bytes: int = 0
     metrics: Mapping[str, float] = MappingProxyType({})
     allow_oom: bool = False
+    steady_cpu: bool = False  # memory must not move the CPU, even if none is asked for
 
     @property
     def is_release(self) -> bool:
-        return not (self.cpu_millicores or self.memory_bytes or self.metrics)
+        return not (self.cpu_millicores or self.memory_bytes or self.metrics or self.steady_cpu)
 
 
 class Lease(NamedTuple):
@@ -41,6 +42,7 @@ class LeaseTable:
         self.cpu_millicores = 0
         self.memory_bytes = 0
         self.oom_bytes = 0  # the part of memory_bytes that opted in to an OOM kill
+        self._steady_leases = 0
         self.cpu_level_seconds = 0.0  # the integral of the CPU level, in cores
         self.leases: dict[str | int, Lease] = {}  # by owner; a number stands for an anonymous one
         self._released: dict[str, Lease] = {}  # kept only for their sequence numbers, oldest first
@@ -56,6 +58,14 @@ class LeaseTable:
         while self._expiries and self.leases.get(self._expiries[0][2]) is not self._expiries[0][3]:
             heapq.heappop(self._expiries)
         return self._expiries[0][0] if self._expiries else math.inf
+
+    @property
+    def holds_cpu_steady(self) -> bool:
+        return bool(self.cpu_millicores or self._steady_leases)
+
+    @property
+    def holds_gauges(self) -> bool:
+        return bool(self._gauges.holders)
 
     def advance(self, now: float) -> None:
         while (expires := self.next_expiry) <= now:
@@ -119,6 +129,7 @@ class LeaseTable:
         self.cpu_millicores += sign * level.cpu_millicores
         self.memory_bytes += sign * level.memory_bytes
         self.oom_bytes += sign * level.memory_bytes * level.allow_oom
+        self._steady_leases += sign * level.steady_cpu
         self._gauges.count(level.metrics, sign)
 
     def _remember_release(self, owner: str, lease: Lease) -> None:

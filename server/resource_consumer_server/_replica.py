@@ -8,13 +8,14 @@ import time
 from typing import Any
 
 from . import __version__
-from ._ballast import BallastKeeper
+from ._ballast_keeper import BallastKeeper
 from ._burner import Burner
 from ._leases import LeaseTable, Level
 from ._memory_steering import MemoryLevel
 from ._meter import Meter
 from ._own_usage import OwnUsage
 from ._settings import Caps, Imitation
+from ._stall_clock import StallClock
 from ._startup_credit import StartupCredit
 
 _LEAST_TIMER_SECONDS = 0.001  # uvloop's timers wake early, and do not sleep at all for less
@@ -32,7 +33,8 @@ class Replica:
         self._started = started
         self._table = LeaseTable(caps, started)
         self._burner = Burner(meter)
-        self._ballast = BallastKeeper(meter)
+        self._ballast = BallastKeeper(meter, lambda: self._burner.burned_seconds)
+        self._stalls = StallClock()
         self._overhead_seconds = self._other_seconds = 0.0
         self._expiry_timer: asyncio.TimerHandle | None = None
         self._own = OwnUsage(imitation, started)
@@ -49,10 +51,12 @@ class Replica:
         self._follow_table()
 
     def status(self) -> dict[str, Any]:
+        is_moving = self._ballast.is_moving  # first, so that memory which has arrived is read as it then is
         memory, held = self._meter.memory(), self._ballast.held_bytes
         cpu_limit, throttled = self._meter.cpu_limit_millicores(), self._meter.throttled_seconds()
         # Read last and together, so that they describe one instant: the one at which an update takes effect.
-        burned, used, now = self._burner.burned_seconds, self._meter.cpu_seconds(), time.monotonic()
+        burned = self._burner.burned_seconds + self._ballast.spent_seconds
+        used, now = self._meter.cpu_seconds(), time.monotonic()
         other_seconds, other_bytes = self._meter.other_processes(used, memory.used)
         self._other_seconds = max(self._other_seconds, other_seconds)
         # A bite in progress is in `used` before it is in `burned`, which must not make a counter run backwards.
@@ -62,6 +66,7 @@ class Replica:
         return {
             **self._identity,
             "uptime_seconds": now - self._started,
+            "stalled_seconds": self._stalls.read(),
             "cpu": {
                 "used_seconds": used + self._credit.seconds(now),
                 "level_seconds": self._table.cpu_level_seconds + own_seconds,
@@ -80,6 +85,7 @@ class Replica:
                 "other_processes_bytes": other_bytes,
                 "limit_bytes": memory.limit,
                 "ceiling_bytes": memory.ceiling,
+                "moving": is_moving,
             },
             "metrics": self._table.metrics(),
         }
@@ -108,8 +114,11 @@ class Replica:
         starting = own.startup_left(now)  # reading the limits takes most of a millisecond
         cpu, memory = (self._meter.cpu_limit_millicores(), self._meter.memory().ceiling) if starting else (0, 0)
         own.update(now, cpu - table.cpu_millicores, memory - table.memory_bytes)
-        self._burner.set_level(self._credit.level_to_burn(now, table.cpu_millicores + own.cpu_millicores))
-        self._ballast.set_level(MemoryLevel(table.memory_bytes + own.memory_bytes, table.oom_bytes))
+        millicores = self._credit.level_to_burn(now, table.cpu_millicores + own.cpu_millicores)
+        self._burner.set_level(millicores)
+        memory_level = MemoryLevel(table.memory_bytes + own.memory_bytes, table.oom_bytes)
+        self._ballast.set_level(memory_level, millicores if table.holds_cpu_steady else None)
+        self._stalls.set_running(table.holds_gauges)
         if self._expiry_timer:
             self._expiry_timer.cancel()
         if math.isfinite(due := min(table.next_expiry, own.next_change(now), self._credit.runs_out_at)):

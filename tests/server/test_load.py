@@ -1,5 +1,6 @@
 """Real load, seen from outside, with margins for a busy machine. The benchmarks hold the close bounds."""
 
+import json
 import mmap
 import signal
 import time
@@ -8,6 +9,7 @@ import psutil
 import pytest
 
 from resource_consumer_server._ballast import Ballast
+from resource_consumer_server._fill_pace import seconds_to_pay
 
 from .process import MIB, running_server, wait_until
 
@@ -61,12 +63,46 @@ def test_memory_is_resized_and_reports_its_idle_part(server):
 
 def test_ballast_touches_only_the_difference(monkeypatch):
     ballast, mapped, real_mmap = Ballast(), [], mmap.mmap
-    ballast.resize(8 * MIB)
+
+    def resize(size):
+        while ballast.size != size:
+            ballast.step_towards(size)
+
+    resize(8 * MIB)
     monkeypatch.setattr(mmap, "mmap", lambda fd, size, **flags: mapped.append(size) or real_mmap(fd, size, **flags))
-    for size in (8 * MIB, 9 * MIB + 1, 4 * MIB + MIB // 2, 0):
-        ballast.resize(size)
-        assert ballast.size == size - size % mmap.PAGESIZE
+    for size in (8 * MIB, 9 * MIB, 4 * MIB + MIB // 2, 0):
+        resize(size)
     assert mapped == [MIB, MIB // 2]
+
+
+@pytest.mark.parametrize(
+    ("millicores", "headers"), [(10, {}), (0, {"X-Resource-Consumer-Steady-Cpu": "true"})], ids=["driven", "only read"]
+)
+def test_filling_memory_leaves_the_cpu_at_its_level(server, millicores, headers):
+    """At full speed, this much takes at least 0.05 s of CPU."""
+    lease = {"sequence": 1, "ttl_seconds": 60, "cpu_millicores": millicores, "memory_bytes": 1024 * MIB}
+    before = server.request("PUT", "/v1/leases/test", json.dumps(lease), headers).json()
+    time.sleep(1)
+    after = server.status()
+    assert after["memory"]["moving"]
+    assert before["memory"]["used_bytes"] < after["memory"]["used_bytes"] < 600 * MIB
+    server.lease(sequence=2, cpu_millicores=900, memory_bytes=100 * MIB)
+    wait_for_resident(server, 100 * MIB)
+    wait_until(lambda: not server.status()["memory"]["moving"])
+
+
+def test_the_level_pays_for_a_block_and_for_whatever_else_ran():
+    assert seconds_to_pay(0.0019, 0, 0.1) == pytest.approx(0.02)
+    assert seconds_to_pay(0.0019, 0.0019, 0.1) == pytest.approx(0.04)
+    assert seconds_to_pay(0.003, 0, 0) == seconds_to_pay(0.003, 1, 0.001) == pytest.approx(1)
+
+
+def test_a_server_that_holds_a_gauge_tells_for_how_long_it_was_stopped(server):
+    assert server.lease(metrics={"Q": 30})["stalled_seconds"] == 0
+    server.process.send_signal(signal.SIGSTOP)
+    time.sleep(1.5)
+    server.process.send_signal(signal.SIGCONT)
+    assert 1.3 < server.lease()["stalled_seconds"] < 10
 
 
 def test_limits_clamp_until_a_lease_opts_in_to_a_kill():
