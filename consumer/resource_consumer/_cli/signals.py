@@ -3,10 +3,14 @@
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 from typing import Protocol
+
+# `timeout` signals its child and then the child's group. Nobody means that as "stop again".
+_ECHO_SECONDS = 0.5
 
 
 class Stoppable(Protocol):
@@ -16,12 +20,17 @@ class Stoppable(Protocol):
 @contextmanager
 def ending_on_signals(run: Stoppable, cancel: Callable[[], object] = bool) -> Iterator[None]:
     """The handlers are Python's and not the event loop's, which would hear nothing during a long computation."""
+    first_at = 0.0
 
     def handle(number: int, frame: FrameType | None) -> None:
+        nonlocal first_at
+        if run.signal and time.monotonic() < first_at + _ECHO_SECONDS:
+            return
         if run.signal:
             with suppress(OSError):
                 os.write(sys.stderr.fileno(), b"stopped again: not waiting for the clean-up\n")
             os._exit(128 + run.signal)
+        first_at = time.monotonic()
         run.signal = number
         cancel()
 
