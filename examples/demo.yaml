@@ -10,8 +10,6 @@ hpa:
   maxReplicas: 5
   metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]
   behavior:
-    # Filling memory costs a burst of CPU, which would be enough to scale on in a sample this short.
-    scaleUp: {stabilizationWindowSeconds: 4}
     scaleDown: {stabilizationWindowSeconds: 3}
 steps:
   - name: a light load needs one replica

@@ -203,11 +203,11 @@ class ResourceConsumer:
         """Wait until the replicas have measured the current targets over one whole interval.
 
         Raises:
-            DeliveryError: with the cause, if they have not `within` this time (by default four periods and 30s).
+            DeliveryError: with the cause, if they have not `within` this time. The default is four periods
+                and 30s, and longer while memory fills.
         """
         self._require_running()
-        seconds = 4 * self._settings.period + 30 if within is None else parse_duration(within)
-        await self._accounts.wait_for_delivery(self._stream, seconds)
+        await self._accounts.wait_for_delivery(self._stream, None if within is None else parse_duration(within))
 
     async def wait_for_replicas(
         self,

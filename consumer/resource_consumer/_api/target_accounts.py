@@ -1,9 +1,10 @@
 """The accounts of a load that has no steps: one for all of it, and one for each target that somebody waits on."""
 
+import math
 from collections.abc import Collection
 from weakref import WeakSet
 
-from .._core.events import Event, LoadJudged, OtherLoadSeen
+from .._core.events import Event, LoadJudged, OtherLoadSeen, TickSent
 from .._core.settings import Settings
 from .._core.units import format_duration
 from .._errors import DeliveryError
@@ -32,6 +33,8 @@ class TargetAccounts:
         self._scripted = range(first, round_number + 1)
 
     def __call__(self, event: Event) -> None:
+        if isinstance(event, TickSent) and event.reshared and event.round - 1 in self._scripted:
+            self.leave_out(event.round)
         if isinstance(event, LoadJudged) and (event.round in self._scripted or event.since_round in self._scripted):
             return
         if isinstance(event, OtherLoadSeen) and event.round in self._scripted:
@@ -39,9 +42,12 @@ class TargetAccounts:
         for account in self._open:
             account(event)
 
-    async def wait_for_delivery(self, stream: Stream, seconds: float) -> None:
+    async def wait_for_delivery(self, stream: Stream, within: float | None) -> None:
         account = self.of_target
+        seconds = 4 * self._settings.period + 30 if within is None else within
         await stream.wait_until(lambda: account.arriving or account.unverified(), stream.clock.now() + seconds)
+        if within is None:
+            await stream.wait_until(lambda: not account.is_filling, math.inf)  # a fill that is too slow is a shortfall
         if unverified := account.unverified():
             raise unverified
         if account.arriving:

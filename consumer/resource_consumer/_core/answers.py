@@ -35,6 +35,7 @@ class MemoryReading:
     ceiling_bytes: _Finite
     other_processes_bytes: _Finite = 0.0
     own_level_bytes: _Finite = 0.0
+    moving: bool = True  # on its way to the level. A server that does not say so may be
 
 
 @dataclass(slots=True)
@@ -49,6 +50,7 @@ class Reading:
     others_metrics: dict[str, _Finite] = field(default_factory=dict)
     failing: list[str] = field(default_factory=list)  # only a store of external metrics has any
     applied: bool = True
+    stalled_seconds: _Finite = 0.0  # in which it held gauges, and could not have answered a scrape
     # Not the server's word: the most that this process's other channels held on it since the last reading.
     ours_elsewhere: dict[str, _Finite] = field(default_factory=dict)
 

@@ -237,6 +237,8 @@ class TickSent(Event):
     replicas: int
     levels: dict[str, float]
     off_grid: bool = False
+    reshared: bool = False  # the load of the round before, shared out anew because replicas came or went
+    container: str = ""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -11,6 +11,7 @@ MEMORY = "memory"
 METRIC = "metric:"  # followed by the metric's name
 EXTERNAL = "external:"
 PAGE = 4096
+LEAST_FILL_MILLICORES = 3  # what a server spends on moving memory when it has no CPU share to pay from
 STORE_NAME = "external metrics"  # in events, where no metrics API holds them
 
 
@@ -23,6 +24,7 @@ class Load:
     allow_oom: bool = False
     container: str = ""
     failing: frozenset[str] = frozenset()  # external metrics whose reads are to fail
+    steady_cpu: bool = False  # memory has to move so slowly that the CPU stays at its level
 
     @property
     def cpu(self) -> int:
@@ -51,7 +53,9 @@ class Load:
         """The part for the replicas, and the part for the store of external metrics."""
         external = {key: level for key, level in self.levels.items() if key.startswith(EXTERNAL)}
         own = {key: level for key, level in self.levels.items() if key not in external}
-        return Load(own, self.per_replica, self.allow_oom), Load(external, failing=self.failing)
+        return Load(own, self.per_replica, self.allow_oom, steady_cpu=self.steady_cpu), Load(
+            external, failing=self.failing
+        )
 
     def split(self, replicas: int, memory_unit: int = PAGE) -> list["Load"]:
         """Shares that sum to the total and differ by at most 1m, `memory_unit` or 0.001."""
@@ -61,7 +65,8 @@ class Load:
         shares: list[Load] = []
         # However many replicas there are, only a few shares differ.
         for levels, alike in groupby(zip(*columns, strict=True)):
-            shares += [Load(dict(zip(self.levels, levels, strict=True)), allow_oom=self.allow_oom)] * len([*alike])
+            share = replace(self, levels=dict(zip(self.levels, levels, strict=True)))
+            shares += [share] * len([*alike])
         return shares
 
 

@@ -12,6 +12,7 @@ Protocol: TypeAlias = Literal["auto", "lease", "upstream"]
 
 DEFAULT_PERIOD = 5.0
 DEFAULT_TOLERANCE = 0.05
+RESHARE_GAP = 0.05  # the least time between sharing a load out anew and the next send
 TOKEN_VARIABLE = "RESOURCE_CONSUMER_TOKEN"
 _LEAST_MARGIN = {CPU: 5.0, MEMORY: 2.0 * MIB}
 

@@ -177,7 +177,9 @@ class ExpectationCheck:
     def _lost(self, now: float) -> float:
         """The seconds in which the HPA could not have acted."""
         reading = self.reading
-        return max(reading.seconds_unreadable(now), reading.seconds_blind(now) - USUAL_LAG) if reading else 0.0
+        if not reading:
+            return 0.0
+        return max(reading.seconds_unreadable(now), reading.seconds_blind(now) - USUAL_LAG, reading.seconds_filling)
 
     def _excused(self, now: float) -> float:
         return min(self._lost(now), self.expected.within)

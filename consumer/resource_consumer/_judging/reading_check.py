@@ -59,6 +59,8 @@ class ReadingCheck:
         if isinstance(event, LoadForeseen):
             self._levels = {resource: levels[-1] for resource, levels in event.levels.items()}
             return
+        if isinstance(event, TickSent) and event.reshared:
+            return
         if isinstance(event, TickSent) and not self._load.per_replica and event.levels != self._levels:
             self._levels = event.levels
         elif isinstance(event, TickSent) and self._load.per_replica and event.replicas:
@@ -92,6 +94,12 @@ class ReadingCheck:
     def is_held_back(self) -> bool:
         newest = (self._delivery.newest(metric.load) for metric in self.hpa.spec.metrics)
         return any(each and each.over_limit for each in newest)
+
+    @property
+    def seconds_filling(self) -> float:
+        """For how long the memory that it reads was not yet there."""
+        reads_memory = any(metric.load == MEMORY for metric in self.hpa.spec.metrics)
+        return self._delivery.fill_seconds if reads_memory else 0.0
 
     def seconds_blind(self, now: float) -> float:
         return self.blind_seconds + (now - self._updated_at) * (not self.informed)

@@ -102,7 +102,7 @@ class StepCheck:
     def is_over(self, now: float, *, may_confirm_later: bool = False) -> bool:
         """A pass that falls on a tick cannot yet have had its fresh read. Waiting for it would cost a whole period."""
         if self.expectation is None:
-            return self._time_is_up(now) and not self._awaits_new_pods(now)
+            return self._time_is_up(now) and not self._awaits_new_pods(now) and not self._awaits_memory
         if self.delivery.is_out:
             return True
         if not (outcome := self.outcome(now)):
@@ -118,6 +118,11 @@ class StepCheck:
         if self._step.duration or self.expectation or self.delivery.is_out or now >= self.start + DEFAULT_WITHIN:
             return False
         return self._step.replaces_pods and (self._state.replacing or not self.delivery.arriving)
+
+    @property
+    def _awaits_memory(self) -> bool:
+        """A step that holds one level lasts until that has been filled."""
+        return self._step.is_level_from(0) and self.delivery.is_filling
 
     @property
     def decided_at(self) -> float:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _PROBE_INTERVAL = 0.1
 _START_PATIENCE = 10.0
-_RELEASE_PATIENCE = 0.5
+_RELEASE_PATIENCE = 1.0
 
 
 @dataclass(slots=True)
@@ -163,8 +163,8 @@ class ModelledPods:
                 self.applied -= 1
             count = self._wanted
             if count < self.applied:
-                # Those that go are read once more and released on the next tick.
-                await anyio.sleep(self._settings.period + _RELEASE_PATIENCE)
+                # Those that go are read once more and released, as the others take over.
+                await anyio.sleep(_RELEASE_PATIENCE)
                 count = max(count, self._wanted)
             if count != self.applied and not self._retired:
                 self.applied = count

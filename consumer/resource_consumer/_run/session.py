@@ -13,6 +13,7 @@ from .._judging.step_runner import StepRunner
 from .._judging.verdict import Verdict
 from .._platforms.targets import choose_platform
 from .._scenario.checks import check_budget, check_metric_names, refuse
+from .._scenario.fill import check_fill
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .._workload.template import PodTemplate
@@ -94,6 +95,7 @@ class Session(RecordedRun):
         runner.steps = steps = scenario.resolve(hpa, self.settings.period)
         self.platform.check_steps(steps)
         refuse([*check_metric_names(steps, hpa), *check_budget(scenario, self._pod, has_vpa=self.platform.has_vpa)])
+        refuse(check_fill(steps, self.platform.autoscaler, self.state.desired, self.settings.period))
         self.platform.check_expectations((step.expect for step in steps), self.stream)
         self.state.has_vpa = self.platform.has_vpa
         self.warn_about(steps)

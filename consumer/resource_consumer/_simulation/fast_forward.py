@@ -75,18 +75,14 @@ class FastForward:
 
     def _go(self, due: float, levels: dict[str, float], must_stop: Callable[[float], object]) -> float | None:
         """Up to a tick that changes the load. Gives the time at which it had to stop short of that, if it did."""
-        cluster, pods, until = self._cluster, self._cluster.pods, due
-        shared_by = pods.ready, pods.resizes
-        while (now := cluster.advance(until)) < due:
-            if now == until:
-                cluster.workload.hold_levels(now, levels)
-                until = due
-            elif must_stop(now) or (self._must_fit and self._saturates(levels)):
+        cluster, workload = self._cluster, self._cluster.workload
+        resizes = cluster.pods.resizes
+        while (now := cluster.advance(due)) < due:
+            if must_stop(now) or (self._must_fit and self._saturates(levels)):
                 return now
-            elif shared_by != (pods.ready, pods.resizes):
-                # The next tick shares the load over the pods as they are then.
-                shared_by = pods.ready, pods.resizes
-                until = (math.floor(now / self._period + TIME_ROUNDING) + 1) * self._period
+            if workload.needs_resharing(now) or resizes != cluster.pods.resizes:
+                resizes = cluster.pods.resizes
+                workload.hold_levels(now, levels)
         return None
 
     def _turns(self, first: int, end: int) -> list[tuple[int, dict[str, float]]]:

@@ -110,7 +110,7 @@ class ModelledServer:
             uptime,
             CpuReading(used / 1000, (asked + own) / 1000, IDLE_CPU * uptime / 1000, self.ceilings[CPU], 0, own / 1000),
             MemoryReading(
-                span.memory, level, IDLE_MEMORY, self.memory_limit, self.ceilings[MEMORY], 0, span.own_memory
+                span.memory, level, IDLE_MEMORY, self.memory_limit, self.ceilings[MEMORY], 0, span.own_memory, False
             ),
             {key.partition(":")[2]: value for key, value in span.levels.items() if key not in (CPU, MEMORY)},
         )

@@ -17,7 +17,7 @@ from .._core.events import (
     TickSent,
 )
 from .._core.load import CPU, EXTERNAL, STORE_NAME, Load
-from .._core.settings import Settings
+from .._core.settings import RESHARE_GAP, Settings
 from .._core.units import TIME_ROUNDING
 from .._judging.budget_check import BudgetCheck
 from .._judging.delivery.judge import Judge, Round
@@ -81,10 +81,12 @@ class Simulator(ClusterObserver):
         self._listener = listener
         self._interrupted = interrupted
         self._runner: StepRunner | None = None
-        self._tick = self._replicas = self._joined = 0  # the last is the tick on which a pod last had its first load
+        self._tick = self._round = self._replicas = 0
+        self._joined_at = 0.0  # when a pod last had its first load
+        self._reshared_at = -math.inf
         self._linked: list[str] = []
         self._replacement: ReplacementChanged | None = None  # to follow the tick that begins its step
-        self._recent_cpu: tuple[tuple[float, int], ...] = ()  # what the ticks of the last window sent, and when
+        self._recent: tuple[Round, ...] = ()  # those that a mean of CPU may reach back to
         self._has_vpa, self._described = bool(scenario.autoscalers.vpa), scenario.pod
         self._tells_each_pod = detailed or any(step.expect and step.expect.requests for step in scenario.steps)
         self._sent_sizes: Mapping[Size, int] = {}  # of the pods that the last tick went to
@@ -108,8 +110,9 @@ class Simulator(ClusterObserver):
             while not self._interrupted():
                 skipping = False
                 if self.now >= self._tick * period - TIME_ROUNDING:
-                    if (load := runner.load_at(self._tick * period, self._tick)) is None:
+                    if (load := runner.load_at(self._tick * period, self._round)) is None:
                         break
+                    self._tick += 1
                     sent = self._send(load, sent)
                     if self._replacement:
                         cluster.replace_pods(self.now, self._replacement.kill)
@@ -121,6 +124,10 @@ class Simulator(ClusterObserver):
                     skipping = not self._detailed and self._only_repeats(runner)
                 if runner.is_done(self.now):
                     break
+                if self._must_reshare(runner):
+                    load = runner.current.step.load_at((self._tick - 1) * period - runner.current.check.start)
+                    sent = self._send(load, sent, reshared=True)
+                    continue
                 deadline, next_tick = runner.next_deadline(self.now), self._tick * period
                 self.now = cluster.advance(deadline if skipping and deadline < math.inf else min(deadline, next_tick))
                 self._tick = max(self._tick, math.ceil(self.now / period - TIME_ROUNDING))
@@ -130,6 +137,13 @@ class Simulator(ClusterObserver):
             if sent and not sent.leaves_a_sliver(self.now, period):
                 self._close(sent)
         return runner
+
+    def _must_reshare(self, runner: StepRunner) -> bool:
+        if not self._cluster.workload.needs_resharing(self.now) or self._reshared_at == self.now:
+            return False
+        if self._tick * self._settings.period - self.now <= RESHARE_GAP:
+            return False
+        return not all(resource.startswith(EXTERNAL) for resource in runner.current.step.levels_at(0))
 
     def _end_of_the_middle(self, runner: StepRunner) -> int:
         """The step's own tick up to which nothing needs judging, or 0. Its beginning and its end give the verdict."""
@@ -154,7 +168,9 @@ class Simulator(ClusterObserver):
         cluster.workload.hurried = True
         self.now, tick = self._fast_forward.run(self.now, self._tick - origin, last, must_stop)
         self._tick, self._fast_forward, cluster.workload.hurried = origin + tick, None, False
-        self._recent_cpu, self._joined, self._replicas = (), self._tick, cluster.pods.ready
+        self._recent = ()
+        self._joined_at = self._tick * period
+        self._replicas = cluster.pods.ready
 
     @property
     def work(self) -> float:
@@ -169,27 +185,41 @@ class Simulator(ClusterObserver):
             and check.delivery.arriving
         )
 
-    def _send(self, load: Load, previous: Round | None) -> Round:
-        now, tick, replicas = self.now, self._tick, self._cluster.pods.ready
+    def _send(self, load: Load, previous: Round | None, *, reshared: bool = False) -> Round:
+        now, replicas = self.now, self._cluster.pods.ready
+        this_round = Round(self._round, self._tick - 1, now, load, replicas)
         self._ticks_judged += 1
+        self._reshared_at = now if reshared else self._reshared_at
         self._cluster.workload.hold(now, load)
-        self._emit(TickSent(t=now, round=tick, tick=tick, due=now, replicas=replicas, levels=load.totals(replicas)))
+        self._emit(
+            TickSent(
+                t=now,
+                round=this_round.number,
+                tick=this_round.tick,
+                due=now,
+                replicas=replicas,
+                levels=load.totals(replicas),
+                off_grid=reshared,
+                reshared=reshared,
+                container=load.container,
+            )
+        )
         if self._detailed:
             own, external = load.divide()
             names = self._names(load) if own.levels else []
             self._report_requests(names + [STORE_NAME] * (bool(external.levels) or STORE_NAME in self._linked))
         if previous:
             self._close(previous)
-        recent = self._recent_cpu
-        while len(recent) > 1 and recent[1][0] < now - CPU_WINDOW:
+        recent = self._recent
+        while len(recent) > 1 and recent[1].sent < now - CPU_WINDOW:
             recent = recent[1:]
-        self._recent_cpu = (*recent, (now, load.cpu))
-        self._joined = tick if replicas > self._replicas else self._joined
+        self._recent = (*recent, this_round)
+        self._joined_at = now if replicas > self._replicas else self._joined_at
         self._sent_to, self._replicas, self._killed = self._linked, replicas, 0
         pods = self._cluster.pods
         self._sent_sizes = pods.sizes(ready=True) if self._cluster.workload.has_sizes else {pods.admitted: replicas}
-        self._tick += 1
-        return Round(tick, tick, now, load, replicas)
+        self._round += 1
+        return this_round
 
     def _names(self, load: Load) -> list[str]:
         suffix = "" if self._pod.find(load.container) is self._pod.default else f"/{load.container}"
@@ -197,31 +227,33 @@ class Simulator(ClusterObserver):
 
     def _report_requests(self, receivers: list[str]) -> None:
         for name in dict.fromkeys(receivers + self._linked):
-            self._emit(RequestEnded(t=self.now, round=self._tick, replica=name, sent=self.now))
+            self._emit(RequestEnded(t=self.now, round=self._round, replica=name, sent=self.now))
         self._linked = receivers
 
     def _close(self, sent: Round) -> None:
         """End the interval that `sent` began. It takes in any ticks that were skipped."""
-        container, first = self._pod.find(sent.load.container), sent.number
+        container = self._pod.find(sent.load.container)
         assert container
-        sent.number = self._tick - 1
         limits = tuple((tuple(size.limits[container.name].items()), count) for size, count in self._sent_sizes.items())
         shares = sent.load.per_replica, limits, tuple(container.baseline.items()), self._settings
         for resource, level in sent.load.levels.items():
-            # A real server's CPU is a mean over a window, which may reach back into earlier ticks.
-            since = math.floor((self.now - CPU_WINDOW * (resource == CPU)) / self._settings.period + TIME_ROUNDING)
+            # A real server's CPU is a mean over a window, which may reach back into earlier rounds.
+            window = self._cpu_window() if resource == CPU else [sent]
             names = [STORE_NAME] if resource.startswith(EXTERNAL) else self._sent_to
-            level = self._mean_cpu(since) if resource == CPU and 0 <= since < first else level
-            total, each = foreseen_findings(
-                resource, level, *shares, too_soon=since < self._joined, killed=self._killed
-            )
+            level = self._mean_cpu(window) if len(window) > 1 else level
+            too_soon = resource == CPU and self.now - CPU_WINDOW + TIME_ROUNDING < self._joined_at
+            total, each = foreseen_findings(resource, level, *shares, too_soon=too_soon, killed=self._killed)
             named = list(zip(names, each, strict=False)) if self._detailed else []
-            self._judge.publish(self.now, sent, self.now, total, named, max(0, min(first, since)))
+            self._judge.publish(self.now, sent, self.now, total, named, window[0].number)
 
-    def _mean_cpu(self, since: int) -> int:
-        start = since * self._settings.period
-        spans = pairwise([*self._recent_cpu, (self.now, 0)])
-        return round(sum(cpu * max(0.0, end - max(at, start)) for (at, cpu), (end, _) in spans) / (self.now - start))
+    def _cpu_window(self) -> Sequence[Round]:
+        old_enough = sum(each.sent <= self.now - CPU_WINDOW + TIME_ROUNDING for each in self._recent)
+        return self._recent[max(old_enough - 1, 0) :]
+
+    def _mean_cpu(self, window: Sequence[Round]) -> int:
+        times = [*(each.sent for each in window), self.now]
+        used = sum(each.load.cpu * (end - start) for each, (start, end) in zip(window, pairwise(times), strict=True))
+        return round(used / (self.now - times[0])) if self.now > times[0] else window[-1].load.cpu
 
     def pods_changed(self, now: float, numbers: range, change: str) -> None:
         self._killed += len(numbers) * (change == "oom_killed")

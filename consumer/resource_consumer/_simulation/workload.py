@@ -40,6 +40,7 @@ class ModelledWorkload:
         self._template, self._loaded = scenario.pod, scenario.pod.default
         self._mean, self._autoscaler = scenario.pod, scenario.autoscaler
         self._mean_of = 0, 0, 0
+        self._shared_over = 0
 
     def fork(self, observer: ClusterObserver) -> "ModelledWorkload":
         twin = copy.copy(self)
@@ -74,6 +75,7 @@ class ModelledWorkload:
     def hold_levels(self, now: float, levels: Mapping[str, float]) -> None:
         """The same load at other levels."""
         pods, load = self.pods, self.load
+        self._shared_over = pods.ready
         for batch in pods.new:
             if batch.ready and batch.loaded_at > now:
                 batch.loaded_at = self.changed_at = now
@@ -88,6 +90,11 @@ class ModelledWorkload:
             external = {key: level for key, level in levels.items() if key.startswith(EXTERNAL) and key not in failing}
             if external != self.external:
                 self.external, self.changed_at = external, now
+
+    def needs_resharing(self, now: float) -> bool:
+        """Say whether pods have come or gone since the load was last shared out."""
+        pods = self.pods
+        return pods.ready != self._shared_over or any(batch.ready and batch.loaded_at > now for batch in pods.new)
 
     def scale_to(self, now: float, count: int) -> None:
         if count > MAX_REPLICAS:

@@ -25,7 +25,7 @@ from .._core.load import describe_levels
 from .._core.units import counted, format_duration
 from .text import interval_line, one_line, reader_of, stamped, worst_of
 
-_ROUTINE_CHANGES = ("added", "ready", "retired", "terminating", "removed")
+_ROUTINE_CHANGES = ("injected", "added", "ready", "retired", "terminating", "removed")
 _MANY_TICKS, _LINES = 360, 20
 _LONGEST_SILENCE = 30
 

@@ -23,6 +23,7 @@ from .retry import with_retries
 
 _TOKEN_HEADER = "X-Resource-Consumer-Token"
 _POD_MEMORY_HEADER = "X-Resource-Consumer-Pod-Memory"
+_STEADY_CPU_HEADER = "X-Resource-Consumer-Steady-Cpu"
 _READING = TypeAdapter(Reading)
 _STATUS_PATIENCE = 2.0
 _CLOSE = {"Connection": "close"}
@@ -109,6 +110,8 @@ class HttpChannel:
             headers |= _CLOSE
         if limit := self._pod_memory():
             headers[_POD_MEMORY_HEADER] = str(limit)
+        if share.steady_cpu:
+            headers[_STEADY_CPU_HEADER] = "true"
         put = self._direct.put if self._direct else self._put
         return await with_retries(partial(put, json.dumps(lease).encode(), headers), deadline, idempotent=True)
 

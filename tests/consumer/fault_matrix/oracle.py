@@ -3,7 +3,7 @@
 A FALSE PASS is exit 0 although, in some step:
 
 - More than 10% of the load that was due was not really used. Load above the limits of the pods in service is due only
-  if the step never gets the pods for it, and a pod that was scaled away keeps its share until the next tick.
+  if the step never gets the pods for it.
   A new pod is in service from when the driver first reaches it, however late a broken watch makes that.
   Grey: 5% to 10%; 10m of CPU; and, as memory and gauges are read only at ticks, one period of them for each fault.
 - The true history of the count does not meet the expectation.

@@ -60,19 +60,22 @@ class Server:
         self.integrate()
         self.drivers, self.processes = self.added_by("other driver"), self.added_by("other process")
         self.levels = {key: self.lease.get(key, 0) + self.drivers[key] for key in (*self.lease, *self.drivers)}
-        self.used, starved = dict(self.levels), self.fault("starved")
+        self.used, starved, frozen = dict(self.levels), self.fault("starved"), self.fault("frozen")
         for key, limit in ((CPU, self.world.plan.cpu_limit), (MEMORY, MEMORY_LIMIT)):
             got = min(self.levels.get(key, 0), limit) * (starved.size if starved else 1)
-            running = key != CPU or not self.fault("frozen")
+            running = key != CPU or not frozen
             self.used[key] = min(limit, max(got * running, IDLE[key] + self.processes[key]))
         self.ours = {
             key: min(level, self.used[key] * level / self.levels[key]) for key, level in self.lease.items() if level
         }
+        if frozen and frozen.length > 1:  # nobody can read its gauges
+            self.ours = {key: amount for key, amount in self.ours.items() if key in IDLE}
         self.rates = {
             "used": self.used[CPU],
             "level": self.levels.get(CPU, 0),
             "overhead": IDLE[CPU] + self.processes[CPU],
             "processes": self.processes[CPU],
+            "stalled": 1000 * bool(frozen and frozen.length > 1),
         }
 
     def hold(self, levels):
@@ -94,10 +97,11 @@ class Server:
             f"{self.name}#{self.starts}",
             self.world.now - self.born,
             CpuReading(*cpu),
-            MemoryReading(*memory, processes),
+            MemoryReading(*memory, processes, moving=False),
             _gauges(self.levels),
             _gauges(self.drivers),
             applied=applied,
+            stalled_seconds=seconds["stalled"],
         )
 
     async def send(self, share, sequence, remaining, *, off_grid=False):
@@ -194,7 +198,7 @@ class World(Platform):
         self.plan, self.faults, self.autoscaler = plan, faults, scenario.autoscaler
         self.truth, self.errors = Truth(), []
         self.controller, self.status = Controller(self.autoscaler), Status(self.autoscaler, scenario.timings)
-        self.pods, self.servers, self.active, self.orphans = [], {}, [], {}
+        self.pods, self.servers, self.active = [], {}, []
         self.names, self.seats = itertools.count(1), 0
         self.sampled_at = -math.inf
 
@@ -237,8 +241,8 @@ class World(Platform):
     def record(self):
         self.seats = min(len(self.pods), max(self.seats, sum(pod.contacted and pod.state.ready for pod in self.pods)))
         used = Counter()
-        for ours in (self.orphans.get(server, server.ours) for server in self.servers.values()):
-            for key, amount in ours.items():
+        for server in self.servers.values():
+            for key, amount in server.ours.items():
                 used[key] += amount
         self.truth.moments.append(Moment(self.now, used, self.seats))
 
@@ -270,17 +274,10 @@ class World(Platform):
         self.pods.sort(key=lambda pod: not pod.state.ready)
         self.pods, leaving = self.pods[:count], self.pods[count:]
         for pod in leaving:
-            # Nobody could send its share elsewhere before the next tick.
-            self.orphans[pod] = pod.ours
-            self.after(self.plan.period - self.now % self.plan.period, self.forget, pod)
             self.after(self.plan.grace, pod.die)
         self.announce(by)
         for pod in leaving:
             self.watch.tell(ReplicaChanged(t=0, replica=pod.name, change="removed"))
-
-    def forget(self, pod):
-        del self.orphans[pod]
-        self.record()
 
     def scrape(self):
         self.after(self.plan.sync, self.scrape)

@@ -156,7 +156,7 @@ async def test_a_ramp_that_never_arrives_cannot_settle_for_ever(resource, period
         await hold(platform, during=ramp, period=period)
 
 
-async def test_a_replica_that_leaves_is_sent_zero_on_that_tick():
+async def test_the_others_take_over_at_once_from_a_replica_that_leaves():
     platform = FakePlatform(stays := FakeServer(), leaves := FakeServer())
 
     async def shrink(rc):
@@ -164,8 +164,8 @@ async def test_a_replica_that_leaves_is_sent_zero_on_that_tick():
         platform.keep("r0")
 
     await hold(platform, 3.5, shrink, cpu="501m")
-    assert stays.sends() == [(0, 251), (1, 251), (2, 501), (3, 501), (3.5, 0)]
-    assert leaves.sends() == [(0, 250), (1, 250), (2, 0)]
+    assert stays.sends() == [(0, 251), (1, 251), (1.5, 501), (2, 501), (3, 501), (3.5, 0)]
+    assert leaves.sends() == [(0, 250), (1, 250), (1.5, 0)]
 
 
 async def test_two_drivers_on_one_server_each_see_their_own_load():
@@ -269,7 +269,7 @@ async def test_a_replica_that_is_scaled_away_owes_no_last_reading(gone_at):
         await platform.at(10.2)
         platform.keep("r0")
 
-    assert outcomes(await hold(platform, 10.3, scale_down, cpu="500m"))[-1] == "left"
+    assert outcomes(await hold(platform, 10.3, scale_down, cpu="500m"))[-2:] == ["left", "delivered"]
 
 
 async def test_replicas_that_keep_dying_before_they_are_read_are_an_outage():
@@ -282,7 +282,7 @@ async def test_replicas_that_keep_dying_before_they_are_read_are_an_outage():
             platform.servers[f"r{index}"].fault = "refuse_connection"
         platform.keep("r19")
 
-    with pytest.raises(DeliveryError, match="lost for more than five periods"):
+    with pytest.raises(DeliveryError, match="lost so that 7.% of it was off"):
         await hold(platform, 0, churn, cpu="500m")
 
 

@@ -284,7 +284,7 @@ async def test_an_overshoot_is_put_down_to_the_stale_samples():
 FROM_ZERO = {"metrics": [named("External", "AverageValue", 10)], "workload": {"replicas": 0}}
 
 
-@pytest.mark.parametrize(("pod_start", "waited"), [("10s", "20s"), ("70s", "1m20s")])
+@pytest.mark.parametrize(("pod_start", "waited"), [("10s", "19.2s"), ("70s", "1m19.2s")])
 def test_load_waits_for_its_first_replica_however_long_that_takes(plan, pod_start, waited):
     step = {"external": {"q": 10}, "cpu": "100m", "expect": {"replicas": 1, "within": "2m"}}
     predicted = plan(step, hpa={"minReplicas": 0, "behavior": AT_ONCE}, model={"pod_start": pod_start}, **FROM_ZERO)

@@ -103,7 +103,7 @@ async def test_undelivered_load_outranks_whatever_the_autoscaler_did(history, se
 
 async def test_a_step_that_was_saturated_until_its_pods_came_waits_to_see_the_load_arrive():
     (verdict,) = await run({0: 1, 21.5: 3}, {"replicas": 3}, cpu_limit=250)
-    assert verdict.milestones["load_delivered"] == pytest.approx(30)
+    assert verdict.milestones["load_delivered"] == pytest.approx(25)
 
 
 async def test_a_failed_expectation_stops_the_run_and_quotes_what_explains_it():

@@ -111,6 +111,7 @@ def test_no_interleaving_of_events_moves_a_tick(seed):
         cpu, memory, qps, members = history[0][1:]
         paused = False
         rc = ResourceConsumer(platform, period=period, cpu="300m", memory="300Mi", metrics={"QPS": 3})
+        events = rc.events()
         try:
             async with rc:
                 for moment in moments:
@@ -135,13 +136,15 @@ def test_no_interleaving_of_events_moves_a_tick(seed):
                 await platform.at(20.5 * period)
         except DeliveryError:
             pass
-        return platform.servers, history
+        return platform.servers, history, [event async for event in events if event.kind == "tick_sent"]
 
-    servers, history = in_virtual_time(drive)
-    for tick in range(21):
-        _, cpu, memory, qps, members = [state for state in history if state[0] <= tick * period][-1]
-        firsts = [next(r for r in servers[name].received if r.values["sequence"] == tick) for name in members]
-        assert [request.at for request in firsts] == [tick * period] * len(members)
+    servers, history, sends = in_virtual_time(drive)
+    assert [sent.t for sent in sends if not sent.reshared] == pytest.approx([tick * period for tick in range(21)])
+    for sent in sends:
+        _, cpu, memory, qps, _ = [state for state in history if state[0] <= sent.tick * period][-1]
+        members = [state for state in history if state[0] <= sent.t + 1e-6][-1][-1]
+        firsts = [next(r for r in servers[name].received if r.values["sequence"] == sent.round) for name in members]
+        assert [request.at for request in firsts] == pytest.approx([sent.t] * len(members), abs=1e-6)
         assert sum(request.values["cpu_millicores"] for request in firsts) == cpu
         assert sum(request.values["memory_bytes"] for request in firsts) == memory
         assert sum(request.values["metrics"]["QPS"] for request in firsts) == pytest.approx(qps, abs=1e-9)

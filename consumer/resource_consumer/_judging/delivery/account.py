@@ -11,7 +11,7 @@ from ..._core.load import EXTERNAL, MEMORY, label
 from ..._core.settings import Settings
 from ..._core.units import format_amount, format_duration
 from ..._errors import DeliveryError
-from .balance import Balance, Burst, explain, figures
+from .balance import SAMPLE_SECONDS, Balance, Burst, explain, figures
 
 _AFTER_OOM = (Outcome.OOM_KILLED, Outcome.UNREACHABLE, Outcome.RESTARTED, Outcome.NO_REPLICAS, Outcome.LOST)
 
@@ -46,7 +46,9 @@ class DeliveryAccount:
             return
         if self.end_round is not None and event.round >= self.end_round:
             return
-        if isinstance(event, TickSent):
+        if isinstance(event, TickSent) and event.reshared and event.round == self.load_since:
+            self.first_round = self.load_since = event.round + 1  # that was still the load before
+        elif isinstance(event, TickSent):
             self.milestones.setdefault("load_sent", event.t)
             self._resources = self._resources or len(event.levels)
         elif isinstance(event, OtherLoadSeen):
@@ -100,6 +102,16 @@ class DeliveryAccount:
     def settling(self) -> bool:
         newest = self._balances[MEMORY].newest if MEMORY in self._balances else None
         return newest is not None and newest.outcome is Outcome.SETTLING and newest.measured is not None
+
+    @property
+    def is_filling(self) -> bool:
+        """Whether memory is still on its way to a new level."""
+        return MEMORY in self._balances and self._balances[MEMORY].is_on_its_way
+
+    @property
+    def fill_seconds(self) -> float:
+        """For how long memory has been on its way to the shares."""
+        return self._balances[MEMORY].lagging_seconds if MEMORY in self._balances else 0.0
 
     def newest(self, resource: str) -> LoadJudged | None:
         return self._balances[resource].newest if resource in self._balances else None
@@ -165,6 +177,8 @@ class DeliveryAccount:
             if balance.was_disturbed:
                 event = max(balance.examples.values(), key=lambda each: each.error - each.held_back)
                 return str(explain(event, f"at {format_duration(round(event.start, 1))}"))
+        if MEMORY in among and self.fill_seconds > SAMPLE_SECONDS:
+            return f"memory took {format_duration(round(self.fill_seconds))} to follow its shares: raise `cpu`"
         return self.other_load(among, however_brief=True)
 
     def allowance(self) -> tuple[str, str]:

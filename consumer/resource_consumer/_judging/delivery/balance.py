@@ -15,7 +15,7 @@ from ..._core.settings import Settings
 from ..._core.units import format_amount, format_duration
 from ..._errors import DeliveryError
 
-_SAMPLE_SECONDS = 15.0  # a stock cluster's
+SAMPLE_SECONDS = 15.0  # a stock cluster's
 
 
 class Burst:
@@ -26,14 +26,14 @@ class Burst:
         self._recent: deque[tuple[float, float]] = deque()
 
     def add(self, start: float, end: float, amount: float) -> None:
-        while self._recent and self._recent[0][0] <= end - _SAMPLE_SECONDS:
+        while self._recent and self._recent[0][0] <= end - SAMPLE_SECONDS:
             self._sum -= self._recent.popleft()[1]
         self._recent.append((end, amount * (end - start)))
         self._sum += amount * (end - start)
         self.most, self.peak = max(self.most, self._sum), max(self.peak, amount)
 
     def exceeds(self, margin: float, seconds: float) -> bool:
-        return self.most > margin * min(seconds, _SAMPLE_SECONDS)
+        return self.most > margin * min(seconds, SAMPLE_SECONDS)
 
     def may_mislead(self, resource: str, margin: float, seconds: float) -> bool:
         """Only a sample of CPU is a mean. Any other is of one instant."""
@@ -75,6 +75,7 @@ class Balance:
         self.outcomes: Counter[Outcome] = Counter()  # in milliseconds
         self.examples: dict[Outcome, LoadJudged] = {}
         self.errors = Burst()
+        self.lagging_seconds = 0.0
         self._settings = settings
         self._allow = allow
         self._per_replica = per_replica
@@ -111,6 +112,8 @@ class Balance:
         if not abs(level - self._level) <= self._settings.margin(self.resource, level) / 10:
             self._sums.add(self._settling)
             self._level, self._level_matched, self._settling = level, False, _Sums()
+        if event.lag and outcome is Outcome.SETTLING:
+            self.lagging_seconds += seconds
         if matched:
             self._level_matched, self._settling = True, _Sums()
         sums = _Sums(seconds, due * seconds, abs(event.measured or 0) * seconds, 0.0 if failed else event.lag * seconds)
@@ -128,6 +131,12 @@ class Balance:
     @property
     def is_even(self) -> bool:
         return not self._flaws
+
+    @property
+    def is_on_its_way(self) -> bool:
+        """Whether it moves towards a level that it has not yet been at, in good time."""
+        newest = self.newest
+        return bool(newest and newest.outcome is Outcome.SETTLING and newest.lag) and not self._level_matched
 
     def _reach(self, event: LoadJudged) -> float:
         """More replicas do nothing for a load that each of them gets whole."""

@@ -43,6 +43,7 @@ class Round:
     spare: int = 0
     off_grid: bool = False
     exchanges: Sequence[Exchange] = ()
+    reshared: bool = False
 
     def leaves_a_sliver(self, released: float, period: float) -> bool:
         """Whether the load is released so soon after this round that the interval between says nothing."""
@@ -58,6 +59,7 @@ class Judge:
         self._followed: dict[Replica, tuple[Meter, Identity]] = {}
         self._previous: Round | None = None
         self._unpublished: deque[tuple[Round, float, Mapping[str, _Named]]] = deque()
+        self._reshared_in = -1
         self._warned: set[tuple[str, Outcome]] = set()
 
     def close(self, closing: Round, now: float) -> None:
@@ -100,6 +102,7 @@ class Judge:
                         replica=replica,
                     )
                 )
+        self._reshared_in = judged.number if judged.reshared else self._reshared_in
         for resource, level in judged.load.levels.items():
             named = found.get(resource, [])
             since = min(
@@ -107,6 +110,10 @@ class Judge:
                 default=judged.number,
             )
             total = add_up(resource, level, named, judged.established, self._settings)
+            if since < self._reshared_in and not total.outcome.failed and not judged.load.per_replica:
+                # These means reach back to when the shares were others, so their sum is not the load.
+                total.measured = None if total.measured is None else total.measured + level - total.asked
+                total.asked = level
             self.publish(now, judged, end, total, named, judged.number if total.outcome.silent else since)
 
     def publish(self, now: float, judged: Round, end: float, total: Total, named: _Named, since_round: int) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 from ..._core.answers import Accepted, Answer, Failure, NotSent, Reading
 from ..._core.events import Outcome
-from ..._core.load import CPU, MEMORY, METRIC, Load, label
+from ..._core.load import CPU, LEAST_FILL_MILLICORES, MEMORY, METRIC, Load, label
 from ..._core.settings import Settings
 from ..._core.units import GIB, format_amount
 from .findings import Band, Finding, Usage, compare, saturation, unmeasured
@@ -15,7 +15,9 @@ CPU_WINDOW = 0.9
 _CPU_SETTLING = 0.05
 _CPU_PAYBACK = 0.5  # the longest that the server rests after a burst of its own usage
 _LATE = 0.5  # a request that takes this much longer than those before it was held up, and not merely on its way
-_MAX_MEMORY_SETTLING = 120.0
+# The most that a server uses to do nothing but answer. Anything above that is a burst, and not its idle usage.
+_MOST_IDLE_MILLICORES = 10.0
+_MOST_MILLICORE_SECONDS_PER_REQUEST = 3.0
 
 
 @dataclass(slots=True)
@@ -146,7 +148,9 @@ class Meter:
         # The limit may have been resized in between.
         limit = min(before.limit_millicores, after.limit_millicores)
         imitated = (after.own_level_seconds - before.own_level_seconds) * rate
-        usage = Usage((after.used_seconds - before.used_seconds) * rate, level, leased, limit, own, others, imitated)
+        requests = sum(mark.round >= first.round for mark in marks) + len(self._unanswered)
+        idle = min(own, _MOST_IDLE_MILLICORES + _MOST_MILLICORE_SECONDS_PER_REQUEST * requests / seconds)
+        usage = Usage((after.used_seconds - before.used_seconds) * rate, level, leased, limit, idle, others, imitated)
         finding = self._compare(CPU, Band(asked, max(low, 0.0), high), usage, reading)
         finding.since_round = first.round
         # An error counts for as long as the interval was on the driver's clock, which a late reading outlasts.
@@ -159,12 +163,12 @@ class Meter:
 
     def _measure_memory(self, resource: str, reading: Reading) -> Finding:
         asked, memory, former = self._share.memory, reading.memory, self._former_memory
-        # Two seconds, and four core-seconds for each Gi: pages are faulted in under the CPU limit.
-        per_byte = 4 / GIB / min(1.0, max(reading.cpu.limit_millicores, 1) / 1000)
+        # Memory that still moves gets two seconds, and four core-seconds for each Gi.
+        per_byte = 4000 / GIB / self._fill_millicores(reading)
         self._former_memory = former = deque(
             (at, share)
             for at, share in former
-            if reading.uptime_seconds - at < min(2 + abs(asked - share) * per_byte, _MAX_MEMORY_SETTLING)
+            if memory.moving and reading.uptime_seconds - at < 2 + abs(asked - share) * per_byte
         )
         shares = [asked, *(share for _, share in former)]
         leased = max(0.0, memory.level_bytes - max([asked, *(share.memory for _, share in self._unanswered)]))
@@ -176,6 +180,12 @@ class Meter:
         if finding.outcome is Outcome.SATURATED:
             finding.detail = saturation(MEMORY, memory.limit_bytes)  # the ceiling is a little below it
         return finding
+
+    def _fill_millicores(self, reading: Reading) -> float:
+        """Give the CPU that the replica may spend on moving memory."""
+        share = self._share
+        paid_from = max(share.cpu, LEAST_FILL_MILLICORES) if share.cpu or share.steady_cpu else 1000
+        return min(paid_from, 1000, max(reading.cpu.limit_millicores, 1))
 
     def _measure_gauge(self, resource: str, reading: Reading) -> Finding:
         asked, name, failing = self._share.levels.get(resource, 0), label(resource), resource in self._share.failing
@@ -192,7 +202,19 @@ class Meter:
         finding.other = max(0.0, abs(others) - reading.ours_elsewhere.get(resource, 0))
         if finding.error > self._settings.margin(resource, asked):
             finding.outcome, finding.detail = Outcome.EXPIRED, "the replica holds another value"
+        elif stalled := self._stalled_share(reading):
+            finding.error = abs(asked) * stalled
+            finding.measured = measured * (1 - stalled)
+            if finding.error > self._settings.margin(resource, asked):
+                finding.outcome = Outcome.STARVED
+                finding.detail = "the server was stopped for a part of the time, so it could not be read: free the host"
         return finding
+
+    def _stalled_share(self, reading: Reading) -> float:
+        """Give the part of the interval in which the server stood still. An unanswered one has been judged already."""
+        stalled = reading.stalled_seconds - self._marks[-1].reading.stalled_seconds
+        stalled -= sum(seconds for seconds, _ in self._unanswered)
+        return min(1.0, stalled / max(self._closing - self._sent, CPU_WINDOW)) if stalled > 0 else 0.0
 
     def _compare(self, resource: str, band: Band, usage: Usage, reading: Reading) -> Finding:
         finding = compare(resource, band, usage, self._settings)

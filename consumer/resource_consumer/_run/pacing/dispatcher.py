@@ -1,5 +1,7 @@
 """Turns a load into one round of concurrent requests, and hands the answers to the judge in order."""
 
+from dataclasses import replace
+
 import anyio
 from anyio.abc import TaskGroup
 
@@ -13,6 +15,7 @@ from ..._judging.platform_state import PlatformState
 from ..._platforms.base import Platform
 from ..._runtime.lag import LoopLag
 from ..._runtime.stream import Stream
+from ..._scenario.fill import holds_cpu_steady
 from ..._wire.channel import Channel
 from .backlog import Backlog
 
@@ -39,6 +42,8 @@ class Dispatcher:
         self._state = state
         self._channels: dict[Replica, Channel] = {}
         self._tick = 0
+        self._load = Load()
+        self._shared_over: list[Replica] = []
         self._backlog = Backlog(settings.period)
         self._advice = ""  # once it has been given
         self._failed: dict[int, RequestEnded] = {}  # held until the round ends, by when a departure is known
@@ -47,11 +52,14 @@ class Dispatcher:
         self._judged = anyio.Event()
         self._judged.set()
 
-    def send(self, load: Load, *, tick: int, due: float, off_grid: bool = False) -> None:
+    def send(self, load: Load, *, tick: int, due: float, off_grid: bool = False, reshared: bool = False) -> None:
         replicas = self._platform.replicas(load.container)
+        self._load = load
+        self._shared_over = replicas
         follows_missed_ticks, self._tick = tick > self._tick + 1, tick
         self._containers.add(load.container)
         this_round, channels = self._plan(load, replicas, off_grid=off_grid)
+        this_round.reshared = reshared
         self._launch(this_round, channels, self._settings.patience, retry_until=(tick + 1) * self._settings.period)
         self._stream.emit(
             TickSent(
@@ -62,6 +70,8 @@ class Dispatcher:
                 replicas=len(replicas),
                 levels=load.totals(len(replicas)),
                 off_grid=off_grid,
+                reshared=reshared,
+                container=load.container,
             )
         )
         if not off_grid:
@@ -74,6 +84,22 @@ class Dispatcher:
             self.send(load, tick=self._tick, due=self._stream.clock.now(), off_grid=True)
         else:
             self._stream.notice("too many sends are unanswered: this target goes out on the next tick", warning=True)
+
+    def reshare(self) -> int:
+        """Send the last load again if replicas have come or gone since, and give how many it went to."""
+        for_replicas, _ = self._load.divide()
+        if not for_replicas.levels or len(self._in_flight) >= _MAX_ROUNDS_IN_FLIGHT:
+            return 0
+        replicas = self._platform.replicas(self._load.container)
+        # Upstream's requests cannot be taken back, so a newcomer's share would come on top of the whole.
+        if replicas == self._shared_over or self._is_additive:
+            return 0
+        self.send(self._load, tick=self._tick, due=self._stream.clock.now(), off_grid=True, reshared=True)
+        return len(replicas)
+
+    @property
+    def _is_additive(self) -> bool:
+        return any(channel.additive for channel in self._channels.values())
 
     async def release(self, *, hurry: bool) -> None:
         """Take a last reading from every replica and end its load, in one request."""
@@ -93,7 +119,8 @@ class Dispatcher:
     def _plan(
         self, load: Load, replicas: list[Replica], *, off_grid: bool = False, final: bool = False
     ) -> tuple[Round, dict[Replica, Channel]]:
-        for_replicas, external = load.divide()
+        steady_cpu = holds_cpu_steady(load.levels, self._platform.autoscaler)
+        for_replicas, external = replace(load, steady_cpu=steady_cpu).divide()
         receivers = replicas if for_replicas.levels else []
         store = self._platform.external_store
         # Once used, the store hears of every tick: a metric made absent needs telling as much as any value.
@@ -103,8 +130,7 @@ class Dispatcher:
             replica: former.pop(replica) if replica in former else self._platform.connect(replica, self._settings)
             for replica in (*receivers, *stores)
         }
-        whole_mebibytes = any(channel.additive for channel in self._channels.values())
-        shares = for_replicas.split(len(receivers), MIB if whole_mebibytes else PAGE) + [external] * len(stores)
+        shares = for_replicas.split(len(receivers), MIB if self._is_additive else PAGE) + [external] * len(stores)
         exchanges = [Exchange(*pair) for pair in zip(self._channels, shares, strict=True)]
         exchanges += [Exchange(replica, Load(), last=True) for replica in former]
         planned = Round(

@@ -11,6 +11,9 @@ class Grid:
     def due(self, tick: int) -> float:
         return tick * self.period
 
+    def seconds_to_next(self, now: float) -> float:
+        return -now % self.period
+
     def first_possible(self, tick: int, now: float) -> int:
         """The first tick from `tick` on that can still go out.
 

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+import anyio
+
 from ..._core.events import TicksMissed
 from ..._core.load import Load
 from ..._runtime.scheduling import prompt_wakeups
 from ..._runtime.stream import Stream
 from .dispatcher import Dispatcher
 from .grid import Grid
+from .resharing import keep_resharing
 
 # Given a tick's due time and the number of the round that will carry it: its load, or None to stop.
 Program: TypeAlias = Callable[[float, int], Load | None]
@@ -17,9 +20,12 @@ Program: TypeAlias = Callable[[float, int], Load | None]
 async def pace(grid: Grid, program: Program, dispatcher: Dispatcher, stream: Stream) -> None:
     tick = 0
     with prompt_wakeups():
-        while (load := program(grid.due(tick), dispatcher.next_round)) is not None:
-            dispatcher.send(load, tick=tick, due=grid.due(tick))
-            tick = await _wait_for(tick + 1, grid, stream)
+        async with anyio.create_task_group() as between_ticks:
+            between_ticks.start_soon(keep_resharing, grid, dispatcher, stream)
+            while (load := program(grid.due(tick), dispatcher.next_round)) is not None:
+                dispatcher.send(load, tick=tick, due=grid.due(tick))
+                tick = await _wait_for(tick + 1, grid, stream)
+            between_ticks.cancel_scope.cancel()
     stream.wake()  # for whoever waits for the program's end
 
 

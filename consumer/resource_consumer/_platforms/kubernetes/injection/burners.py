@@ -10,7 +10,7 @@ import anyio
 import httpx
 
 from ...._core.answers import Replica
-from ...._core.events import ApplicationRead
+from ...._core.events import ApplicationRead, ReplicaChanged
 from ...._core.load import CPU, MEMORY
 from ...._core.settings import Settings
 from ...._core.units import format_amount
@@ -154,8 +154,11 @@ class Burners:
         now = anyio.current_time()
         if burner.running and (not burner.answers or now > burner.contacted_at + _KEEP_ALIVE):
             if await read_status(self._transport, self.replica(name).url, self.settings) and burner.running:
+                is_new = not burner.answers
                 burner.answers = burner.has_answered = True
                 burner.contacted_at, burner.trouble = now, ""
+                if is_new:
+                    self._stream.emit(ReplicaChanged(t=self._stream.clock.now(), replica=name, change="injected"))
         elif not burner.container and burner.tries < _MOST_TRIES and not burner.of_another_run:
             if (room := burner.headroom.of(MEMORY, now)) >= LEAST_MEMORY:
                 await self._add(name, burner)
