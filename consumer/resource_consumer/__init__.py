@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ._api.blocking import BlockingResourceConsumer
     from ._api.consumer import ResourceConsumer
     from ._api.plan_scenario import plan_scenario
+    from ._api.replicas_seen import ReplicasSeen
     from ._api.run_scenario import run_scenario
     from ._core.events import Event
     from ._views.result import RunResult
@@ -19,6 +20,7 @@ __all__ = [
     "DeliveryError",
     "Event",
     "ExpectationError",
+    "ReplicasSeen",
     "ResourceConsumer",
     "ResourceConsumerError",
     "RunError",
@@ -31,6 +33,7 @@ __all__ = [
 _LAZY = {
     "BlockingResourceConsumer": "._api.blocking",
     "Event": "._core.events",
+    "ReplicasSeen": "._api.replicas_seen",
     "ResourceConsumer": "._api.consumer",
     "RunResult": "._views.result",
     "plan_scenario": "._api.plan_scenario",

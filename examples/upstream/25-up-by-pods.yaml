@@ -2,6 +2,7 @@
 # The second change must come 60s to 210s after the first: `hold` is the lower bound, and the second step, which
 # begins up to a tick after it, has the rest.
 # A policy's period starts at the decision, so `hold` does too (`ready: false`).
+# The first step only passes through its count (`settled: false`).
 workload:
   replicas: 1
   requests: {cpu: 500m, memory: 200Mi}
@@ -19,6 +20,6 @@ hpa:
 steps:
   - name: up to 2, for one period
     cpu: 313m
-    expect: {replicas: 2, within: 210s, hold: 60s, ready: false}
+    expect: {replicas: 2, within: 210s, hold: 60s, ready: false, settled: false}
   - name: up to 3
     expect: {replicas: 3, within: 145s}

@@ -17,7 +17,7 @@ hpa:
 steps:
   - name: one more pod at most
     cpu: 438m
-    expect: {never_below: 2, never_above: 3, hold: 120s}
+    expect: {never_below: 2, never_above: 3, hold: 120s, settled: false}
   - name: up to 4
     expect: {replicas: 4, within: 390s}
   - name: the window for scaling down

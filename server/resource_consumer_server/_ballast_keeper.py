@@ -29,6 +29,7 @@ class BallastKeeper:
         self._changed = threading.Event()
         self._pace_changed = threading.Event()
         self._paid_until = 0.0
+        self._cpu_limit = 0
         self._unburned_seconds = 0.0
         threading.Thread(target=self._keep, name="ballast", daemon=True).start()
 
@@ -59,6 +60,7 @@ class BallastKeeper:
             if not steering.is_moving:
                 self._open_account()
             level = self._level
+            self._cpu_limit = self._meter.cpu_limit_millicores() if level != self._reached else self._cpu_limit
             reading = self._meter.memory()
             held = self._ballast.size
             size = steering.next_size(level, reading, held)
@@ -111,7 +113,9 @@ class BallastKeeper:
         while True:
             self._pace_changed.clear()
             millicores = self._millicores
-            seconds = 0.0 if millicores is None else seconds_to_pay(block_cost, other_cost, millicores / 1000)
+            seconds = 0.0
+            if millicores is not None:
+                seconds = seconds_to_pay(block_cost, other_cost, min(millicores, self._cpu_limit) / 1000)
             left = self._paid_until + seconds - time.monotonic()
             if left <= 0 or not self._pace_changed.wait(left):
                 break

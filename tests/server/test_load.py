@@ -78,17 +78,19 @@ def test_ballast_touches_only_the_difference(monkeypatch):
 @pytest.mark.parametrize(
     ("millicores", "headers"), [(10, {}), (0, {"X-Resource-Consumer-Steady-Cpu": "true"})], ids=["driven", "only read"]
 )
-def test_filling_memory_leaves_the_cpu_at_its_level(server, millicores, headers):
-    """At full speed, this much takes at least 0.05 s of CPU."""
-    lease = {"sequence": 1, "ttl_seconds": 60, "cpu_millicores": millicores, "memory_bytes": 1024 * MIB}
-    before = server.request("PUT", "/v1/leases/test", json.dumps(lease), headers).json()
-    time.sleep(1)
-    after = server.status()
-    assert after["memory"]["moving"]
-    assert before["memory"]["used_bytes"] < after["memory"]["used_bytes"] < 600 * MIB
-    server.lease(sequence=2, cpu_millicores=900, memory_bytes=100 * MIB)
-    wait_for_resident(server, 100 * MIB)
-    wait_until(lambda: not server.status()["memory"]["moving"])
+def test_filling_memory_leaves_the_cpu_at_its_level(millicores, headers):
+    """At full speed, this much takes at least 0.16 s of CPU."""
+    lease = {"sequence": 0, "ttl_seconds": 60, "cpu_millicores": millicores, "memory_bytes": 4096 * MIB}
+    with running_server() as server:
+        before = server.request("PUT", "/v1/leases/test", json.dumps(lease), headers).json()
+        time.sleep(1)
+        after = server.status()
+        assert after["cpu"]["used_seconds"] - before["cpu"]["used_seconds"] < 0.08
+        assert after["memory"]["moving"]
+        assert after["memory"]["used_bytes"] > before["memory"]["used_bytes"]
+        server.lease(sequence=1, cpu_millicores=900, memory_bytes=100 * MIB)
+        wait_for_resident(server, 100 * MIB)
+        wait_until(lambda: not server.status()["memory"]["moving"])
 
 
 def test_the_level_pays_for_a_block_and_for_whatever_else_ran():

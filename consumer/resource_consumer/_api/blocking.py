@@ -75,6 +75,26 @@ class BlockingResourceConsumer:
     hold_replicas = _wait(ResourceConsumer.hold_replicas)
     run_scenario = _wait(ResourceConsumer.run_scenario)
 
+    @property
+    def namespace(self) -> str | None:
+        """The namespace of a Kubernetes workload, be it yours or a throwaway one. None for any other target."""
+        return self._consumer.namespace
+
+    @property
+    def workload_name(self) -> str | None:
+        """The name of a Kubernetes workload. None for any other target."""
+        return self._consumer.workload_name
+
+    @property
+    def desired_replicas(self) -> int:
+        """The count that the target is scaled to, as last seen."""
+        return self._consumer.desired_replicas
+
+    @property
+    def ready_replicas(self) -> int:
+        """How many replicas are ready, as last seen."""
+        return self._consumer.ready_replicas
+
     def events(self) -> Iterator[Event]:
         """Every event from this call on. Each step blocks until there is one, and the last is `run_ended`."""
         return iter(self._thread.call(self._consumer._subscribe).take, None)

@@ -21,6 +21,7 @@ from .._core.units import (
     parse_metric_value,
 )
 from .._errors import ConfigError, DeliveryError
+from .._judging.platform_state import PlatformState
 from .._platforms.options import Target
 from .._run.options import RunOptions
 from .._run.session import Session
@@ -35,6 +36,7 @@ from .._views.outputs import FilePath, Outputs
 from .._views.text import describe_milestones
 from .arguments import Allowance, as_quantity, check_allow
 from .detached_block import DetachedBlock
+from .replicas_seen import CountLog, ReplicasSeen
 from .subscription import Subscription
 from .target_accounts import TargetAccounts
 
@@ -119,6 +121,7 @@ class ResourceConsumer:
         self._platform, self._stream, self._load = self._session.platform, self._session.stream, self._session.load
         self._wanted = Load({}, per_replica, allow_oom="oom" in allow)
         self._paused = False
+        self._absent: frozenset[str] = frozenset()
         self._state: Literal["new", "entered", "left"] = "new"
         if cpu is not None:
             self.consume_cpu(cpu)
@@ -164,6 +167,31 @@ class ResourceConsumer:
             for warning in filter(None, [whole.doubt() or self._accounts.of_target.doubt(), *whole.warnings()]):
                 self._stream.notice(str(warning), warning=True)
 
+    @property
+    def namespace(self) -> str | None:
+        """The namespace of a Kubernetes workload, be it yours or a throwaway one. None for any other target."""
+        return self._platform.namespace
+
+    @property
+    def workload_name(self) -> str | None:
+        """The name of a Kubernetes workload. None for any other target."""
+        return self._platform.workload_name
+
+    @property
+    def desired_replicas(self) -> int:
+        """The count that the target is scaled to, as last seen."""
+        return self._seen_state().desired
+
+    @property
+    def ready_replicas(self) -> int:
+        """How many replicas are ready, as last seen."""
+        return self._seen_state().ready
+
+    def _seen_state(self) -> PlatformState:
+        if self._state == "new":
+            raise ConfigError("this ResourceConsumer has not seen its target yet: use it inside its block")
+        return self._session.state
+
     def consume_cpu(self, amount: str | Literal[0], *, now: bool = False) -> None:
         """Set the CPU target, such as "250m". It goes out on the next tick; `now` also sends it at once."""
         self._set(CPU, parse_cpu(as_quantity(amount, "CPU", "m")), now)
@@ -182,6 +210,7 @@ class ResourceConsumer:
         if self._load.running:
             self._platform.check_external([resource])
         levels = {key: level for key, level in self._wanted.levels.items() if key != resource}
+        self._absent = self._absent | {resource} if value == "absent" else self._absent - {resource}
         if value != "absent":
             levels[resource] = 0 if value == "failing" else parse_metric_value(value)
         failing = self._wanted.failing | {resource} if value == "failing" else self._wanted.failing - {resource}
@@ -220,15 +249,17 @@ class ResourceConsumer:
         never_below: int | None = None,
         path: Sequence[int] = (),
         ready: bool = True,
-        settled: bool = False,
-    ) -> None:
-        """Wait for a count, a `range` or (LOW, HIGH) of replicas. The keywords are those of a scenario's `expect`.
+        settled: bool | None = None,
+    ) -> ReplicasSeen:
+        """Wait for a count, a `range` or (LOW, HIGH) of replicas, and return what was seen and when.
+
+        The keywords are those of a scenario's `expect`, but the count need not stay unless `settled` is true.
 
         Raises:
             ExpectationError: if the load arrived and the autoscaler did something else.
             DeliveryError: if the load did not arrive or other evidence is missing, whatever the autoscaler did.
         """
-        await self._expect(
+        return await self._expect(
             Expectation(
                 parse_range(count),
                 tuple(map(parse_count, path)),
@@ -238,14 +269,16 @@ class ResourceConsumer:
                 not_before=parse_duration(not_before),
                 hold=parse_duration(hold),
                 ready=ready,
-                settled=settled,
+                settled=bool(settled),
+                bounds_must_stay=settled is not False,
             )
         )
 
-    async def hold_replicas(self, count: Counts, *, duration: Duration) -> None:
+    async def hold_replicas(self, count: Counts, *, duration: Duration) -> ReplicasSeen:
         """Check that the desired count is `count` now and for all of `duration`. Raises as `wait_for_replicas`."""
         counts = parse_range(count)
-        await self._expect(Expectation(never_below=counts.low, never_above=counts.high, hold=parse_duration(duration)))
+        hold = parse_duration(duration)
+        return await self._expect(Expectation(never_below=counts.low, never_above=counts.high, hold=hold))
 
     async def run_scenario(self, scenario: ScenarioSource) -> list[StepEnded]:
         """Run a scenario's steps on these replicas from the next tick on, then go back to the targets.
@@ -261,19 +294,22 @@ class ResourceConsumer:
         finally:
             self._accounts.turn_to(self._load.dispatcher.next_round)
 
-    async def _expect(self, expectation: Expectation) -> None:
+    async def _expect(self, expectation: Expectation) -> ReplicasSeen:
         self._require_running()
         if self._session.runner:
             raise ConfigError("a scenario is running on this ResourceConsumer, with a load of its own: wait for it")
         load, account = self._target(), self._accounts.of_target
-        shapes = {resource: Line(level, level) for resource, level in load.levels.items()}
+        shapes = {resource: Line(level, level) for resource, level in load.levels.items() if self._wanted.levels}
         step = Step("", shapes, 0, load.per_replica, frozenset(account.allow), expectation, failing=load.failing)
-        verdict = await self._session.expect(step, account.first_round)
+        counts = CountLog(self._session.state, self._stream.clock.now())
+        with self._stream.listening(counts, details=False):
+            verdict, reached_at = await self._session.expect(replace(step, absent=self._absent), account.first_round)
         if verdict.milestones:
             self._stream.notice(describe_milestones(verdict.milestones | account.milestones))
         verdict.raise_unless_passed()
         for warning in verdict.warnings:
             self._stream.notice(warning, warning=True)
+        return counts.seen_at(reached_at)
 
     def _set(self, resource: str, level: float, now: bool) -> None:
         self._change(replace(self._wanted, levels={**self._wanted.levels, resource: level}), self._paused, now)

@@ -79,6 +79,7 @@ class Event:
 
 
 Listener: TypeAlias = Callable[[Event], None]
+CONTROLLER_RUNNING = "ControllerRunning"  # a condition of our own
 
 
 @dataclass(slots=True, kw_only=True)
@@ -209,11 +210,21 @@ class PlatformNoted(Event):
 
 @dataclass(slots=True, kw_only=True)
 class ConditionChanged(Event):
-    """One of the HPA's conditions, such as ScaledToZero."""
+    """One of the HPA's conditions, such as ScaledToZero, or whether its controller runs at all."""
 
     kind = "condition_changed"
     condition: str
     holds: bool
+
+
+@dataclass(slots=True, kw_only=True)
+class SetupChanged(Event):
+    """Somebody changed what is under test: an autoscaler, the set of them, or the pods' template."""
+
+    kind = "setup_changed"
+    subject: str
+    change: str  # such as "had spec.maxReplicas changed from 5 to 2"
+    by: str = ""
 
 
 @dataclass(slots=True, kw_only=True)

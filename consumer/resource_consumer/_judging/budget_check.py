@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from .._core.events import (
+    CONTROLLER_RUNNING,
     AutoscalerRead,
+    ConditionChanged,
     Event,
     OtherLoadSeen,
     PodDescribed,
     RecommendationChanged,
     Result,
     ScaleChanged,
+    SetupChanged,
     StepEnded,
     WatchChanged,
 )
@@ -17,7 +20,7 @@ from .._core.load import CPU, EXTERNAL, MEMORY, label
 from .._core.scores import ScoreKeeper, Scores
 from .._core.units import format_amount, format_duration
 from .._scenario.scenario import Scenario
-from .expectation_check import scaled_by_other
+from .expectation_check import controller_stopped, scaled_by_other, setup_changed
 from .verdict import Verdict
 
 _BRIEF = 15.0  # other load or a broken watch that lasts no longer than one sample, in all
@@ -52,6 +55,10 @@ class BudgetCheck:
                 self._blind_since = {key: t for key, t in self._blind_since.items() if self._is_looked_at(key)}
                 if event.by and event.t:
                     self._void = self._void or scaled_by_other(event, f"at {format_duration(round(event.t))}")
+            case SetupChanged():
+                self._void = self._void or setup_changed(event)
+            case ConditionChanged(holds=False) if event.condition == CONTROLLER_RUNNING:
+                self._void = self._void or controller_stopped()
             case PodDescribed():
                 self._has_vpa = bool(event.resized)
             case RecommendationChanged():

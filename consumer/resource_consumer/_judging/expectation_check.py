@@ -13,6 +13,7 @@ from .._core.events import (
     RequestsChanged,
     Result,
     ScaleChanged,
+    SetupChanged,
     WatchChanged,
 )
 from .._core.units import TIME_ROUNDING, format_duration
@@ -21,6 +22,7 @@ from .explanation import explain_count, explain_move
 from .goal import Goal
 from .platform_state import PlatformState
 from .reading_check import ONE_SYNC, USUAL_LAG, ReadingCheck
+from .stay_check import StayCheck
 from .verdict import Verdict
 from .vpa_explanation import explain_requests
 
@@ -54,6 +56,8 @@ class ExpectationCheck:
         self._end = start + step.duration
         self._goal = Goal(step, state)
         self.path = self._goal.path
+        self._stay = StayCheck(step, reading, self.path) if reading else None
+        self._has_stayed = False
         self._load_due = load_due
         self._void: Verdict | None = None  # why nothing can be said
         self._failure: tuple[float, str] | None = None
@@ -120,7 +124,7 @@ class ExpectationCheck:
             return Verdict(Result.FAILED, message=f"{self._too_late()}{self._why()}")
         self._pass_time(now)
         if self._met:
-            return _PASSED
+            return self._verdict_on_staying(now)
         if self._goal.awaits_new_pods:
             return (
                 Verdict(Result.FAILED, message=f"{self._too_late()}{self._why()}")
@@ -130,6 +134,30 @@ class ExpectationCheck:
         waited = reading and _has_come(now, max(self._hold_began + self.expected.hold, self._end) + patience)
         return self._unseen(f"the count {self._goal.route()}") if waited else None
 
+    def _verdict_on_staying(self, now: float) -> Verdict | None:
+        if not self._stay or self._has_stayed:
+            return _PASSED
+        if not _has_come(now, self._end):
+            return None
+        verdict = self._stay.verdict(is_overdue=_has_come(now, self._stay_due))
+        self._has_stayed = verdict == _PASSED
+        if verdict and verdict.result is Result.FAILED:
+            self._failure = now, verdict.message
+        return verdict
+
+    @property
+    def _stay_due(self) -> float:
+        return max(self._met_at, self._end) + self._state.reading_patience
+
+    @property
+    def reached_at(self) -> float | None:
+        return self._reached_at
+
+    @property
+    def was_prompted(self) -> bool:
+        """Whether it was met by a move that the load called for, and need not stay."""
+        return self._was_prompted and not self.expected.count_must_stay
+
     def next_deadline(self, now: float) -> float:
         """When time alone may change the verdict."""
         patience, times = self._state.reading_patience, [self._due, self._due + self._excused(now)]
@@ -138,6 +166,7 @@ class ExpectationCheck:
         elif self._reached_at is not None:
             hold_end = self._hold_began + self.expected.hold
             times = [hold_end + self._blind_in_hold(now), max(hold_end, self._end) + patience, self._end, self._due]
+            times.append(self._stay_due)
         return min((time for time in times if time > now + TIME_ROUNDING), default=math.inf)
 
     @property
@@ -209,6 +238,8 @@ class ExpectationCheck:
             return
         expected, state = self.expected, self._state
         moved = self.path[-1:] != [state.desired]
+        # A count that was kept for all of its `hold` has done what was asked.
+        may_leave = self._has_stayed or (len(self.path) == 1 and bool(expected.hold))
         self.path += [state.desired] * moved
         self._note_milestones(now)
         if broken := self._broken_promise(now):
@@ -217,10 +248,21 @@ class ExpectationCheck:
             what = f"it came to {expected.describe()} after {self._since(now)}, which may be as soon as it could"
             self._void = self._blinded(what, self._lost(now), "see what serves its metrics")
         elif not self._goal_holds():
-            self._reached_at = self._reached_at if self._met else None
+            self._leave_goal(now, moved=moved, may_leave=may_leave)
         elif self._reached_at is None and self._goal.pods_are_ready():
             self._reach(now)
         self._pass_time(now)
+
+    def _leave_goal(self, now: float, *, moved: bool, may_leave: bool) -> None:
+        stay = self._stay
+        self._has_stayed |= self._met and may_leave
+        must_stay = stay and stay.concerns_goal and not self._has_stayed and moved
+        if stay and must_stay and self._reached_at is not None:
+            self._met = False
+            if _has_come(now, self._end) and stay.is_leaving_for_good:
+                self._failure = now, stay.describe_failure()
+        if not self._met:
+            self._reached_at = None
 
     def _note_milestones(self, now: float) -> None:
         if self._reached_at is not None or not self.expected.final_replicas or len(self.path) < 2:
@@ -257,12 +299,15 @@ class ExpectationCheck:
     def _break(self, now: float, promise: str, *, moved: bool) -> None:
         held = self._reached_at is not None and self.expected.hold and _has_come(now, self._end)
         held = held and not self._goal.awaits_new_pods
+        # A count that came in this step and is gone again has not stayed, however nearly its hold was over.
+        held = held and not (self.expected.count_must_stay and len(self.path) > 2)
         if held and self._has_held(now, 0) and self._state.broken_watches:
             self._void = self._unwatched("the count left before the hold was over")
         elif held and self._blind_in_hold(now) and self._has_held(now, _LEAST_SHARE_OF_HOLD):
-            self._met = self.was_cut_short = True
+            self._met = self._has_stayed = self.was_cut_short = True
         else:
-            why = f": {explain_move(self._state, self.reading, self.path)}" if moved and self.reading else self._why()
+            reading = self.reading
+            why = f": {explain_move(self._state, reading, self.path, now)}" if moved and reading else self._why()
             self._failure = now, f"expected {promise}, but after {self._since(now)} {self._goal.describe_state()}{why}"
 
     def _broken_promise(self, now: float) -> str | None:
@@ -326,6 +371,17 @@ def _has_come(now: float, time: float) -> bool:
 def scaled_by_other(event: ScaleChanged, when: str) -> Verdict:
     what = f"{event.by} scaled the workload to {event.desired} {when}"
     return _inconclusive("scaled_by_other", f"{what}, so the count is not the HPA's: leave it to the HPA")
+
+
+def setup_changed(event: SetupChanged) -> Verdict:
+    writer = f", by {event.by}" if event.by else ""
+    what = f"{event.subject} {event.change} at {format_duration(round(event.t, 1))}{writer}"
+    return _inconclusive("setup_changed", f"what is under test changed: {what}. Leave it as it is, and run again")
+
+
+def controller_stopped() -> Verdict:
+    why = "kube-controller-manager has stopped renewing its lease, so the HPA's status is stale"
+    return _inconclusive("unseen", f"{why}: see that it runs, and run again")
 
 
 def _inconclusive(cause: str, message: str) -> Verdict:

@@ -96,7 +96,7 @@ def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
     return f"pods with no usable sample count against a move, although {calls}"
 
 
-def explain_move(state: PlatformState, reading: ReadingCheck, path: Sequence[int]) -> str:
+def explain_move(state: PlatformState, reading: ReadingCheck, path: Sequence[int], now: float) -> str:
     """Why it went where it should not. A real HPA reports its reading just after it has acted on it."""
     before, count = path[-2:]
     if isinstance(hpa := reading.hpa, KedaHpa) and (
@@ -108,16 +108,37 @@ def explain_move(state: PlatformState, reading: ReadingCheck, path: Sequence[int
         startup = describe_levels(reading.starting)
         return f"it ran away to {count} while each new pod used {startup} to start, where this load calls for {wanted}"
     if count > max(wanted, before):
-        stale = "the last scale-up" if len(path) > 2 and before > path[-3] else "this step"
-        if stale == "this step" and reading.matched and not reading.may_be_stale:
-            return f"it went to {count} on a reading above this load, which calls for {wanted}"
-        return f"it overshot to {count} on samples from before {stale}, where this load calls for {wanted}"
+        return f"{_overshoot(state, reading, path, now)}, where this load calls for {wanted}"
     if count < min(wanted, before):
-        current = reading.matched and not reading.may_be_stale
-        early = "a reading below this load" if current else "samples from before this step"
-        return f"it fell to {count} on {early}, where this load calls for {wanted}"
+        is_stale = any(call <= count for call in reading.earlier_load_calls_for(before, now, before=reading.start))
+        source = "samples from before this step" if is_stale else "a reading below this load"
+        return f"it fell to {count} on {source}, where this load calls for {wanted}"
     short = ", which was more than one move allowed" if count != wanted else ""
     return f"it went to {count} because {reading.describe_load(before)} calls for {wanted}{short}"
+
+
+def explain_move_against_the_load(reading: ReadingCheck, path: Sequence[int], now: float) -> str:
+    """Why it went a way that this step's load never called for."""
+    first, count = path[0], path[-1]
+    moved = f"the count went to {count}"
+    wanted = f"this load calls for {reading.load_calls_for}"
+    calls = reading.earlier_load_calls_for(first, now, before=reading.start)
+    if any((call - first) * (count - first) > 0 for call in calls):
+        return f"{moved} on samples from before this step, and {wanted}: let the step before it last longer"
+    return f"{moved}, which is unexplained, since {wanted}: let the HPA come to rest before this step"
+
+
+def _overshoot(state: PlatformState, reading: ReadingCheck, path: Sequence[int], now: float) -> str:
+    """Blame old samples only where the load that they were of calls for this count."""
+    before, count = path[-2:]
+    if any(call >= count for call in reading.earlier_load_calls_for(before, now, before=reading.start)):
+        return f"it overshot to {count} on samples from before this step"
+    if any(call >= count for call in reading.earlier_load_calls_for(before, now, before=now)):
+        has_scaled_up = len(path) > 2 and before > path[-3]
+        return f"it overshot to {count} on samples from {'before the last scale-up' if has_scaled_up else 'earlier on'}"
+    if state.replacing:
+        return f"it went to {count} while the pods were being replaced"
+    return f"it went to {count} on a reading above this load"
 
 
 def details(state: PlatformState, since: float) -> list[str]:

@@ -22,6 +22,8 @@ from .._core.events import (
     ScaleChanged,
     WatchChanged,
 )
+from .._scenario.schema import ClusterTimings
+from .share_history import ShareHistory
 
 _NOTES_KEPT = 200
 _OLDEST_SAMPLE = 90.0
@@ -34,6 +36,7 @@ class PlatformState:
     def __init__(self, autoscaler: Callable[[], Hpa | None] = lambda: None) -> None:
         self.autoscaler = autoscaler
         self.reading_patience = 180.0
+        self.shares = ShareHistory()
         self.desired = self.ready = 0
         self.established = 0  # replicas that have been ready and were not scaled away
         self.scaled_away = 0  # over the whole run
@@ -53,6 +56,7 @@ class PlatformState:
         self.notes: dict[str, PlatformNoted] = {}  # the newest on each subject
 
     def __call__(self, event: Event) -> None:
+        self.shares.note(event, self.ready)
         match event:
             case ScaleChanged():
                 self.scaled_away += 0 if event.crashed else max(0, self.desired - event.desired)
@@ -93,6 +97,10 @@ class PlatformState:
             case ReplicaChanged(change="terminating" | "removed"):
                 self.requests.pop(event.replica, None)
 
+    def take_timings(self, timings: ClusterTimings) -> None:
+        self.reading_patience = timings.reading_patience
+        self.shares.reach = timings.sample_reach
+
     def reading(self, metric: Metric) -> AutoscalerRead | None:
         """None while the HPA cannot read it."""
         read = self.readings.get((metric.container or "", metric.load))
@@ -118,4 +126,5 @@ class PlatformState:
     def copy(self) -> "PlatformState":
         twin = PlatformState()
         vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
+        twin.shares = self.shares.copy()
         return twin

@@ -52,7 +52,8 @@ class ReadingCheck:
         self._matched_levels: dict[tuple[str | None, str], float] = {}
         self._unreadable = False
         self._unreadable_from = self._unreadable_until = -math.inf  # the latest such spell
-        self._start = self._updated_at = start
+        self.container = load.container
+        self.start = self._updated_at = start
         self._update(start)
 
     def __call__(self, event: Event) -> None:
@@ -83,7 +84,7 @@ class ReadingCheck:
     @property
     def may_be_stale(self) -> bool:
         """Whether its reading may still be of the step before, however close it is."""
-        return self._updated_at < self._start + USUAL_LAG
+        return self._updated_at < self.start + USUAL_LAG
 
     @property
     def starting(self) -> dict[str, int]:
@@ -169,24 +170,49 @@ class ReadingCheck:
             return None
         return level * (max(pods, 1) if self._load.per_replica and not metric.external else 1)
 
-    def _due(self, metric: Metric, pods: int) -> float | None:
+    def due(self, metric: Metric, pods: int) -> float | None:
         """The same, with what the pods use besides."""
         asked = self._asked(metric, pods)
         return None if asked is None else asked + self.other_usage.steady(metric, pods)
 
+    def margin(self, metric: Metric, total: float, pods: int) -> float:
+        """Give how far a reading may be from `total`. The HPA rounds each pod's value up."""
+        rounding = {CPU: 1.0, MEMORY: 0.0}.get(metric.load, 0.001)
+        return self._settings.margin(metric.load, total) + pods * rounding
+
+    def arrived(self, metric: Metric, pods: int) -> tuple[float, float] | None:
+        """Give the least and the most of the present load that is there to be read, or None if none is asked.
+
+        It is less under a limit, and more where the servers' own usage is above their shares.
+        """
+        asked = self._asked(metric, pods)
+        if asked is None:
+            return None
+        if not (newest := self._newest_of_this_level(metric, pods)):
+            return asked, asked
+        scale = self._scale(newest, pods)
+        low, high = sorted((asked - newest.held_back * scale, (newest.measured or 0) * scale))
+        return low, high
+
+    def _newest_of_this_level(self, metric: Metric, pods: int) -> LoadJudged | None:
+        newest, asked = self._delivery.newest(metric.load), self._asked(metric, pods) or 0
+        if not newest or newest.measured is None or newest.error != newest.held_back or newest.lag:
+            return None
+        is_alike = abs(newest.asked * self._scale(newest, pods) - asked) <= self.margin(metric, asked, pods)
+        return newest if is_alike else None
+
+    def _scale(self, judged: LoadJudged, pods: int) -> float:
+        return pods / max(judged.replicas, 1) if self._load.per_replica else 1
+
     def _has_matched(self, metric: Metric) -> bool:
         read = self._state.reading(metric)
-        if not read or read.total is None or (asked := self._asked(metric, read.pods)) is None:
+        if not read or read.total is None or not (arrived := self.arrived(metric, read.pods)):
             return bool(read)
+        low, high = arrived
         level, newest = self._levels.get(metric.load, 0.0), self._delivery.newest(metric.load)
-        margin = self._settings.margin(metric.load, asked) + read.pods * {CPU: 1.0, MEMORY: 0.0}.get(metric.load, 0.001)
-        low = high = asked
-        # It reads what arrived: less under a limit, and more where the servers' own usage is above their shares.
-        if newest and newest.measured is not None and newest.error == newest.held_back and not newest.lag:
-            scale = read.pods / max(newest.replicas, 1) if self._load.per_replica else 1
-            if abs(newest.asked * scale - asked) <= margin:
-                low, high = sorted((asked - newest.held_back * scale, newest.measured * scale))
-                level -= newest.held_back / (max(newest.replicas, 1) if self._load.per_replica else 1)
+        if judged := self._newest_of_this_level(metric, read.pods):
+            level -= judged.held_back * self._scale(judged, 1)
+        margin = self.margin(metric, self._asked(metric, read.pods) or 0, read.pods)
         least, most = self.other_usage.band(metric, read.pods, self._updated_at, USUAL_LAG)
         margin, steady = margin + self._settings.tolerance * least, self.other_usage.steady(metric, read.pods)
         # Where we cannot see all that it reads, it is enough that the difference changes nothing.
@@ -209,14 +235,14 @@ class ReadingCheck:
         """For the load as asked. A metric that the step does not drive counts as the HPA reads it."""
         proposals = [0]
         for metric in self.hpa.spec.metrics:
-            read, asked = self._state.reading(metric), self._due(metric, pods)
+            read, asked = self._state.reading(metric), self.due(metric, pods)
             if (total := read.total if read and asked is None else asked) is not None:
                 proposals.append(self.hpa.proposal(metric, total, pods) if pods or metric.external else 0)
         return max(proposals)
 
     def describe_load(self, pods: int) -> str:
         """The part of it that calls for the most replicas."""
-        driven = [(metric, asked) for metric in self.hpa.spec.metrics if (asked := self._due(metric, pods)) is not None]
+        driven = [(metric, asked) for metric in self.hpa.spec.metrics if (asked := self.due(metric, pods)) is not None]
         if not driven or max(self.hpa.proposal(metric, asked, pods) for metric, asked in driven) < self.proposal(pods):
             texts = [read.text for read in sorted(self._readings(), key=lambda read: -(read.calls_for or 0))]
             return texts[0] if texts else "its spec"
@@ -239,7 +265,7 @@ class ReadingCheck:
     @property
     def totals(self) -> dict[str, float | None]:
         """What the step puts on each metric."""
-        return {metric.load: self._due(metric, self._state.desired) for metric in self.hpa.spec.metrics}
+        return {metric.load: self.due(metric, self._state.desired) for metric in self.hpa.spec.metrics}
 
     def count_from(self, count: int, proposal: int | None = None) -> int:
         """Where the load takes that count to."""
@@ -251,6 +277,36 @@ class ReadingCheck:
         return self.count_from(self._state.desired)
 
     @property
+    def resting_count(self) -> int:
+        """Where this load takes the present count in the end."""
+        count, seen = self._state.desired, set()
+        while count not in seen:
+            seen.add(count)
+            count = self._allowed(count, self.count_from(count))
+        return count
+
+    @property
+    def reading_calls_for(self) -> int:
+        count = self._state.desired
+        call = max((each.calls_for or 0 for each in self._readings()), default=count)
+        return self._allowed(count, self.count_from(count, call))
+
+    def _allowed(self, count: int, wanted: int) -> int:
+        """Give `wanted`, unless the HPA never moves that way from `count`."""
+        spec = self.hpa.spec
+        if self.hpa.clamp(count) != count or self.hpa.clamp(wanted) != wanted:  # its policies have no say in that
+            return wanted
+        rules = spec.behavior and (spec.behavior.scale_up if wanted > count else spec.behavior.scale_down)
+        lacks_a_metric = not all(map(self._state.reading, spec.metrics))
+        is_barred = (rules and rules.select_policy == "Disabled") or (wanted < count and lacks_a_metric)
+        return count if is_barred else wanted
+
+    @property
+    def is_of_present_pods(self) -> bool:
+        state = self._state
+        return not state.desired or all(each.pods in (state.desired, state.ready) for each in self._readings())
+
+    @property
     def is_settled(self) -> bool:
         """Whether its own reading, taken of the present pods, calls for no further move."""
         count = self._state.desired
@@ -258,10 +314,20 @@ class ReadingCheck:
         current = len(calls) == len([*self._readings()])
         return self.matched and current and self.count_from(count, max(calls, default=count)) == count
 
+    def earlier_load_calls_for(self, pods: int, now: float, *, before: float) -> list[int]:
+        """Give the counts that samples of the shares which ended by `before` can call for, on that many pods."""
+        calls = []
+        for metric in self.hpa.spec.metrics:
+            for share in self._state.shares.former(metric.load, now, before=before):
+                total = share * (1 if metric.external else pods) + self.other_usage.steady(metric, pods)
+                margin = self.margin(metric, total, pods)
+                calls += [self.hpa.proposal(metric, max(total + off, 0), pods) for off in (-margin, margin)]
+        return calls
+
     def undriven_cause(self, least: int) -> str:
         """The metric that alone calls for `least` replicas, if the step drives another that does not."""
         count, metrics = self._state.desired, self.hpa.spec.metrics
-        asked = {id(metric): self._due(metric, count) for metric in metrics}
+        asked = {id(metric): self.due(metric, count) for metric in metrics}
         driven = [self.hpa.proposal(m, total, count) for m in metrics if (total := asked[id(m)]) is not None]
         if not driven or self.hpa.clamp(max(driven)) >= least or "other_load" in self._delivery.allow:
             return ""
@@ -302,10 +368,7 @@ class ReadingCheck:
                 return f"it cannot read {name}: give it longer, or see what serves its metrics"
             if not self._has_matched(metric):
                 seen, asked = (
-                    format_amount(metric.load, each or 0) for each in (read.total, self._due(metric, read.pods))
+                    format_amount(metric.load, each or 0) for each in (read.total, self.due(metric, read.pods))
                 )
-                fix = "its samples are late, or not of this load"
-                if read.total > (self._due(metric, read.pods) or 0):
-                    fix += ". If other containers add to it, add `allow: [other_load]`"
-                return f"it last read {seen} of {name}, not {asked}: {fix}"
+                return f"it last read {seen} of {name}, not {asked}: its samples are late, or not of this load"
         return "it read it only later"

@@ -4,17 +4,19 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._core.events import Event, Result, ScaleChanged
+from .._core.events import CONTROLLER_RUNNING, Event, Result, ScaleChanged, SetupChanged
 from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING, format_duration
 from .._scenario.expectation import DEFAULT_WITHIN
 from .._scenario.steps import Step
+from .deaths import Deaths
 from .delivery.account import DeliveryAccount
 from .delivery.balance import figures
-from .expectation_check import ExpectationCheck, scaled_by_other
-from .explanation import details
+from .expectation_check import ExpectationCheck, controller_stopped, scaled_by_other, setup_changed
+from .explanation import details, explain_move_against_the_load
 from .platform_state import PlatformState
 from .reading_check import USUAL_LAG, ReadingCheck
+from .reconciliation import Reconciliation
 from .verdict import Verdict
 from .vpa_explanation import doubt_requests
 
@@ -39,7 +41,9 @@ class StepCheck:
         settings: Settings,
         *,
         load_due: float = 0.0,
+        is_test: bool = True,
     ) -> None:
+        """Unless the run `is_test`, it only makes load, and the user may change the autoscaler under it."""
         self.start = start
         self.end: float | None = None
         self.delivery = DeliveryAccount(settings, first_round, step.allow, per_replica=step.per_replica)
@@ -53,15 +57,29 @@ class StepCheck:
         self._decided: tuple[float, Verdict] | None = None
         self._unwatched_since = math.inf
         self._counts_when_misdirected: int | None = None
+        self._is_test = is_test
+        self._void: Verdict | None = None
+        self._deaths = Deaths(allows_oom="oom" in step.allow)
+        self._reconciliation: Reconciliation | None = None
+        self._doubted_since = math.inf
         if expected := step.expect:
             hpa = state.autoscaler() if expected.concerns_hpa else None
             reading = ReadingCheck(hpa, state, self.delivery, settings, step.load_at(0), start) if hpa else None
             self.expectation = ExpectationCheck(step, state, reading, start, load_due=load_due)
+            if reading:
+                self._reconciliation = Reconciliation(reading, state, allows_other_load="other_load" in step.allow)
 
     def __call__(self, event: Event) -> None:
         self.delivery(event)
+        if self.end is None:
+            self._deaths(event)
         if self.expectation and self.end is None:
             self.expectation(event)
+        if self._reconciliation and self.end is None:
+            self._reconciliation(event)
+        # A change that the step's fresh read brings to light may have come before its end.
+        if isinstance(event, SetupChanged) and self._is_test and (self.end is None or self.wants_confirmation):
+            self._void = self._void or setup_changed(event)
         told_late = isinstance(event, ScaleChanged) and self._state.broken_watches
         if told_late and self.end is not None and self.wants_confirmation:
             self._decided = self.end, _TOLD_TOO_LATE
@@ -70,9 +88,13 @@ class StepCheck:
 
     def outcome(self, now: float) -> Verdict | None:
         """What the expectation has come to, if anything. It still wants a fresh read, and proof of the load."""
+        if self._reconciliation and self.end is None and self._state.conditions.get(CONTROLLER_RUNNING) is False:
+            self._void = self._void or controller_stopped()
+        if self._void:
+            return self._void
         if not self.expectation or self.end is not None:
             return self._decided[1] if self._decided else None
-        verdict = self.expectation.verdict(now)
+        verdict = self._reconciled(self.expectation.verdict(now), now)
         if other := self.delivery.other_load(self._read_by_hpa()):
             verdict = Verdict(Result.INCONCLUSIVE, "other_load", other)
         if verdict and verdict.result is Result.PASSED and not self._time_is_up(now):
@@ -87,10 +109,37 @@ class StepCheck:
             self._decided = now, verdict
         return self._decided[1] if self._decided else None
 
+    def _reconciled(self, verdict: Verdict | None, now: float) -> Verdict | None:
+        """Let a pass or a failure stand only if the HPA's reading is accounted for."""
+        reconciliation = self._reconciliation
+        if not (reconciliation and self.expectation) or self._state.broken_watches:
+            return verdict
+        if not verdict:
+            return reconciliation.lasting_difference(now)
+        if verdict.result not in (Result.PASSED, Result.FAILED):
+            is_about_reading = verdict.cause in ("unseen", "unexplained")
+            return (is_about_reading and reconciliation.difference(now)) or verdict
+        if self._decided and self._decided[1].result is verdict.result:
+            return verdict
+        if difference := reconciliation.difference(now):
+            return difference
+        # An outcome that the load does not call for waits until old samples can no longer be the reason.
+        is_passed = verdict.result is Result.PASSED
+        is_called_for = is_passed == self._count_is_what_the_load_calls_for()
+        is_level = self._step.is_level_from(now - self.start)
+        if is_called_for or (is_passed and self.expectation.was_prompted) or not is_level:
+            return verdict
+        self._doubted_since = min(self._doubted_since, now)
+        return None if now < self._doubt_ends and reconciliation.is_open(now) else verdict
+
+    @property
+    def _doubt_ends(self) -> float:
+        return self._doubted_since + self._state.reading_patience
+
     @property
     def wants_confirmation(self) -> bool:
         """A watch can die in silence, so no pass or failure rests on it alone."""
-        if not self._decided or self._decided[1].result not in (Result.PASSED, Result.FAILED):
+        if self._void or not self._decided or self._decided[1].result not in (Result.PASSED, Result.FAILED):
             return False
         return self._state.confirmed_at < self._decided[0] - TIME_ROUNDING
 
@@ -101,6 +150,8 @@ class StepCheck:
 
     def is_over(self, now: float, *, may_confirm_later: bool = False) -> bool:
         """A pass that falls on a tick cannot yet have had its fresh read. Waiting for it would cost a whole period."""
+        if self._void:
+            return True
         if self.expectation is None:
             return self._time_is_up(now) and not self._awaits_new_pods(now) and not self._awaits_memory
         if self.delivery.is_out:
@@ -154,21 +205,22 @@ class StepCheck:
         self._application_change = (
             reading.application_change(self._step.expect.accepts) if reading and self._step.expect else ""
         )
-        if reading and reading.moved_against_the_load and not self._as_called_for and self._is_a_level_of_its_own():
-            self._against_the_load = (
-                f"the count went to {self._state.desired} on samples from before this step, whose load calls for "
-                f"{reading.load_calls_for}: let the step before it last longer"
-            )
+        if self.expectation and reading and reading.moved_against_the_load and self._is_uncalled_for_level():
+            self._against_the_load = explain_move_against_the_load(reading, self.expectation.path, end)
 
-    def _is_a_level_of_its_own(self) -> bool:
-        return self._step.is_level_from(0) and "other_load" not in self._step.allow
+    def _is_uncalled_for_level(self) -> bool:
+        return not self._as_called_for and self._step.is_level_from(0) and "other_load" not in self._step.allow
 
     def disturbance(self, counts: float = math.inf) -> str:
         """What may have misled the autoscaler about this step's first `counts`, or by default about any to come."""
+        misled_by = self._reconciliation.misled_by if self._reconciliation else ""
+        return self._known_disturbance(counts) or misled_by
+
+    def _known_disturbance(self, counts: float = math.inf) -> str:
         hpa = self._state.autoscaler()
         read = {metric.load for metric in hpa.spec.metrics} if hpa else set()
         misdirected = self._counts_when_misdirected is not None and self._counts_when_misdirected < counts
-        return self.delivery.disturbance(read) or _MISDIRECTED * misdirected
+        return self.delivery.disturbance(read) or (_MISDIRECTED if misdirected else "")
 
     def verdict(self, earlier_disturbance: str = "", set_by_other: ScaleChanged | None = None) -> Verdict:
         """The arguments tell of earlier steps: what upset them, and who set a count that the HPA left alone."""
@@ -180,15 +232,20 @@ class StepCheck:
             cause, allowance = delivery.allowance()
             remarks = [allowance] if allowance else [*delivery.held_back()]
             warnings = [*self._step.warnings, *delivery.warnings(), *self._warnings]
+            warnings += filter(None, [self._deaths.describe()])
             return replace(verdict, cause=cause, message="; ".join(remarks), warnings=warnings)
         newest = filter(None, map(delivery.newest, self._step.levels_at(0)))
         load = [f"the load: {figures(event)}" for event in newest if event.measured is not None]
         load = [] if verdict.result is Result.UNDELIVERED else [*load, *delivery.held_back()]
         failure = self._decided[1].message if self._decided and self._decided[1].result is Result.FAILED else ""
-        lines = [verdict.message, *[f"meanwhile: {failure}"] * bool(failure and failure not in verdict.message)]
+        lines = [*filter(None, [self._deaths.describe()]), verdict.message]
+        if failure and failure not in verdict.message:
+            lines.append(f"meanwhile: {failure}")
         return replace(verdict, message="\n  ".join([*lines, *load, *self._details]))
 
     def _decide(self, earlier_disturbance: str, set_by_other: ScaleChanged | None) -> Verdict:
+        if self._void:
+            return self._void
         outcome = self._decided[1] if self._decided else Verdict(Result.PASSED)
         if outcome.result is Result.BROKEN:
             return outcome
@@ -201,6 +258,8 @@ class StepCheck:
             doubt = self.delivery.doubt()
         if doubt:
             return Verdict.of(doubt)
+        if outcome.cause == "unexplained" and (known := self._known_disturbance() or earlier_disturbance):
+            return _disturbed(known)
         if not self.expectation or outcome.result is Result.INCONCLUSIVE:
             return outcome
         if set_by_other and self.expectation.reading and set_by_other.t <= self.start:
@@ -210,8 +269,7 @@ class StepCheck:
         # After a disturbance, only an outcome stands that the load as asked would have led to as well.
         disturbance = self.disturbance(len(self.expectation.path)) or earlier_disturbance
         if disturbance and (outcome.result is Result.PASSED) != self._as_called_for:
-            message = f"the run was disturbed, which may have misled the autoscaler: {disturbance}"
-            return Verdict(Result.INCONCLUSIVE, "disturbed", message)
+            return _disturbed(disturbance)
         if outcome.result is Result.PASSED and self._against_the_load:
             return Verdict(Result.INCONCLUSIVE, "unseen", self._against_the_load)
         return outcome
@@ -254,19 +312,15 @@ class StepCheck:
         if not (self.expectation and (reading := self.expectation.reading)):
             return
         expected, length = self.expectation.expected, end - self.start
-        goal = expected.final_replicas
-        insists = expected.hold or expected.settled or "other_load" in self._step.allow
-        if goal and not insists and reading.load_calls_for not in goal:
-            yield (
-                f"the count is not settled at {goal.describe()}: this load calls for {reading.load_calls_for}. "
-                "To insist on a count that stays, add `settled: true`"
-            )
-        is_on_its_way = len(self.expectation.path) > 1 and "other_load" not in self._step.allow
-        if is_on_its_way and (bound := expected.out_of_bounds(reading.load_calls_for)):
-            yield f"`{bound}` holds only so far, since this load calls for {reading.load_calls_for}: lengthen the step"
         if self._step.replaces_pods and reading.other_usage.starting(end, lag=USUAL_LAG / 2):
             yield "the step ended before the HPA could read all of the new pods' start-up: lengthen `hold` or `for`"
         unread = reading.seconds_unreadable(end)
         if self.expectation.was_cut_short or (not expected.hold and self._step.duration and unread > length / 2):
             blind = format_duration(round(reading.seconds_blind(end), 1))
             yield f"the HPA had not read this load for {blind} of these {format_duration(round(length, 1))}"
+
+
+def _disturbed(by: str) -> Verdict:
+    return Verdict(
+        Result.INCONCLUSIVE, "disturbed", f"the run was disturbed, which may have misled the autoscaler: {by}"
+    )

@@ -48,7 +48,7 @@ class StepRunner:
         self._emit = emit
         self._load_follows = load_follows
         self._awaiting_verdict: deque[RunningStep] = deque()
-        self._started = self._out_of_steps = False
+        self._started = self._out_of_steps = self._is_test = False
         # A step starts from the count, and the HPA's memory, that the steps before it left.
         self._scaled_by_other: ScaleChanged | None = None
         self._disturbance = ""
@@ -57,6 +57,7 @@ class StepRunner:
         if self._out_of_steps:
             return None
         if not self._started:
+            self._is_test = any(step.expect for step in self.steps)
             return self._begin(0, due, round_number)
         current = self.current
         if not current.check.is_over(due, may_confirm_later=current.index + 1 < len(self.steps)):
@@ -70,7 +71,7 @@ class StepRunner:
         step = self.steps[index]
         if step.replaces_pods:  # the platform acts on this
             self._emit(ReplacementChanged(t=due, under_way=True, kill=step.kill))
-        check = StepCheck(step, due, round_number, self._state, self._settings)
+        check = StepCheck(step, due, round_number, self._state, self._settings, is_test=self._is_test)
         self.current, self._started = RunningStep(index, step, check), True
         self._awaiting_verdict.append(self.current)
         expected = step.expect.figures() if step.expect else {}

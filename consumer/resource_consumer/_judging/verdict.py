@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from .._core.events import Outcome, Result
 from .._errors import ConfigError, DeliveryError, ExpectationError, RunError, as_own_error
 
+_INCONCLUSIVE = ("unseen", "other_load", "unexplained", "scaled_by_other", "setup_changed", "disturbed")
 _RESULTS: dict[str, Result] = {
     Outcome.UNVERIFIED: Result.UNVERIFIED,
-    **dict.fromkeys(("unseen", "other_load", "scaled_by_other", "disturbed"), Result.INCONCLUSIVE),
+    **dict.fromkeys(_INCONCLUSIVE, Result.INCONCLUSIVE),
 }
 
 

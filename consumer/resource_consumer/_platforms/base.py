@@ -43,6 +43,8 @@ async def until_sent(stream: Stream) -> None:
 class Platform(ABC):
     description: str
     transport: httpx.AsyncBaseTransport
+    namespace: str | None = None  # this and the next are a Kubernetes workload's
+    workload_name: str | None = None
     files: Sequence[Path] = ()  # that it reads
     is_fixed = False  # whether nothing can change the count
     can_replace_pods = False

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from .._errors import ResourceConsumerError
+
 if TYPE_CHECKING:
     import asyncio
 
@@ -158,8 +160,18 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    failure = None if item.config.getoption("fulltrace", False) else call.excinfo
+    has_no_line = False
+    if failure and isinstance(failure.value, ResourceConsumerError):
+        from .frames import hide_our_frames
+
+        has_no_line = hide_our_frames(failure)
     report = yield
+    if failure and has_no_line and report.failed:
+        report.longrepr = failure.getrepr(style="value", chain=False)
     if report.failed:
         for holder in item.stash.get(_HOLDERS, []):
             report.sections.append(("resource-consumer timeline", "\n".join(holder.timeline)))

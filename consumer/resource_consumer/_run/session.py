@@ -12,7 +12,7 @@ from .._judging.step_check import StepCheck
 from .._judging.step_runner import StepRunner
 from .._judging.verdict import Verdict
 from .._platforms.targets import choose_platform
-from .._scenario.checks import check_budget, check_metric_names, refuse
+from .._scenario.checks import check_budget, check_load_is_read, refuse
 from .._scenario.fill import check_fill
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
@@ -31,7 +31,7 @@ class Session(RecordedRun):
         self.platform = choose_platform(scenario, options)
         self.files += self.platform.files
         self.load = BackgroundLoad(self.platform, self.settings, self.stream, self.state)
-        self.state.reading_patience = scenario.timings.reading_patience
+        self.state.take_timings(scenario.timings)
         self.runner: StepRunner | None = None
         self._described: str | None = None  # the container that the scores go by
         self._described_pod: PodTemplate | None = None
@@ -94,19 +94,25 @@ class Session(RecordedRun):
         hpa = self.platform.autoscaler or self.platform.borrowed_autoscaler
         runner.steps = steps = scenario.resolve(hpa, self.settings.period)
         self.platform.check_steps(steps)
-        refuse([*check_metric_names(steps, hpa), *check_budget(scenario, self._pod, has_vpa=self.platform.has_vpa)])
+        has_vpa = self.platform.has_vpa
+        unread = check_load_is_read(steps, hpa, has_vpa=has_vpa, has_budget=bool(scenario.budget.bounds))
+        refuse([*unread, *check_budget(scenario, self._pod, has_vpa=has_vpa)])
         refuse(check_fill(steps, self.platform.autoscaler, self.state.desired, self.settings.period))
         self.platform.check_expectations((step.expect for step in steps), self.stream)
         self.state.has_vpa = self.platform.has_vpa
         self.warn_about(steps)
 
-    async def expect(self, step: Step, load_since: int) -> Verdict:
-        """A wait of the library's, as a step of its own on the load that has been sent from round `load_since` on."""
+    async def expect(self, step: Step, load_since: int) -> tuple[Verdict, float]:
+        """A wait of the library's, as a step of its own on the load that has been sent from round `load_since` on.
+
+        Returns its verdict, and the time at which the count was reached.
+        """
         assert step.expect
-        self.platform.check_expectations([step.expect], self.stream)
         clock, period, next_round = self.stream.clock, self.settings.period, self.load.dispatcher.next_round
         called = clock.now()
         await self._confirm()  # or what the caller has just done to the workload would seem to happen during the wait
+        self.platform.check_expectations([step.expect], self.stream)
+        refuse(check_load_is_read([step], self.platform.autoscaler, has_vpa=self.platform.has_vpa))
         load_due = (called // period + 1) * period if load_since >= next_round else 0.0
         check = StepCheck(step, called, max(load_since, next_round - 1), self.state, self.settings, load_due=load_due)
         check.delivery.load_since = load_since
@@ -119,7 +125,8 @@ class Session(RecordedRun):
         with self.stream.listening(check, details=False):
             await self._wait_until(is_over, check)
         check.close(clock.now())
-        return check.verdict()
+        assert check.expectation
+        return check.verdict(), check.expectation.reached_at or called
 
     async def _wait_until(self, is_done: Callable[[float], bool], check: StepRunner | StepCheck) -> None:
         while not is_done(now := self.stream.clock.now()):

@@ -112,8 +112,46 @@ def check_rollouts(steps: Sequence[Step], kind: str, strategy: Strategy) -> Iter
             yield f"step {step.name!r} has `rollout`, and this {kind} does not replace its pods by itself: use `kill`"
 
 
-def check_metric_names(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
-    """A load that the HPA never reads would let any hold pass."""
+def check_load_is_read(
+    steps: Sequence[Step], hpa: Hpa | None, *, has_vpa: bool, has_budget: bool = False
+) -> Iterator[str]:
+    """An autoscaler that reads none of the load would keep any hold, bound or budget."""
+    if misnamed := [*_check_metric_names(steps, hpa)]:
+        yield from misnamed
+        return
+    expected = [step.expect for step in steps if step.expect and "other_load" not in step.allow]
+    has_budget = has_budget and not all("other_load" in step.allow for step in steps)
+    driven = {resource for step in steps for resource in (*step.shapes, *step.absent)}
+    if hpa and (any(each.concerns_hpa for each in expected) or (has_budget and not has_vpa)):
+        read = {metric.load for metric in hpa.spec.metrics}
+        if not read & _exercised(driven, hpa):
+            yield _reads_none_of("the ScaledObject" if isinstance(hpa, KedaHpa) else "the HPA", read, driven)
+    if has_vpa and driven and not driven & {CPU, MEMORY}:
+        is_read_by_hpa = hpa and any(metric.load in driven for metric in hpa.spec.metrics)
+        if (has_budget or any(each.concerns_vpa for each in expected)) and not is_read_by_hpa:
+            yield _reads_none_of("the VPA", {CPU, MEMORY}, driven)
+
+
+def _exercised(driven: set[str], hpa: Hpa) -> set[str]:
+    """Give all that the scenario puts to the test. With no load at all, that is how the workload idles."""
+    found = set(driven or (CPU, MEMORY))
+    for container in hpa.pod.containers if hpa.pod else ():
+        found |= {*container.baseline, *container.startup}
+    if isinstance(hpa, KedaHpa) and (hpa.keda.has_cron or not driven):
+        found |= {metric.load for metric in hpa.spec.metrics}
+    return found
+
+
+def _reads_none_of(who: str, read: set[str], driven: set[str]) -> str:
+    reads = " and ".join(sorted(map(label, read)))
+    drives = " and ".join(sorted(map(label, driven))) or "nothing"
+    return (
+        f"{who} reads {reads}, and the load is {drives}, so the result would say nothing of it: "
+        "drive what it reads or, if something else does, add `allow: [other_load]`"
+    )
+
+
+def _check_metric_names(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
     read = {metric.load for metric in hpa.spec.metrics} if hpa else set()
     driven = {resource for step in steps for resource in step.shapes}
     if isinstance(hpa, KedaHpa) and (triggers := {each.load: each.name for each in hpa.keda.driven}):

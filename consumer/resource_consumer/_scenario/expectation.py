@@ -53,6 +53,8 @@ class Expectation:
     hold: float = 0.0
     ready: bool = True
     settled: bool = False
+    count_must_stay: bool = False  # or it is enough to pass through it
+    bounds_must_stay: bool = True  # or it is enough that they hold until the step ends
 
     def __post_init__(self) -> None:
         bounded = self.never_above is not None or self.never_below is not None

@@ -34,7 +34,7 @@ def check_fill(steps: Sequence[Step], hpa: Hpa | None, replicas: int, period: fl
             for rise, seconds in ((first - held, patience), (_rise(step, period) * pods, moving)):
                 if seconds and rise * _MILLICORE_SECONDS_PER_BYTE > pace * seconds:
                     yield _too_slow(step, rise, seconds, cpu)
-        held = step.shapes[MEMORY].end * pods if MEMORY in step.shapes else 0.0
+        held = step.levels_at(step.duration).get(MEMORY, 0) * pods
 
 
 def _rise(step: Step, period: float) -> float:

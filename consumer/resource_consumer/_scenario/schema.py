@@ -76,7 +76,7 @@ class ResourceRanges(StrictModel):
 
 class Expect(StrictModel):
     replicas: Annotated[Range, PlainValidator(lambda value: parse_range(value), _AnyRange)] | None = Field(
-        default=None, description="The count to reach, or [LOW, HIGH]."
+        default=None, description="The count to reach and stay at, or [LOW, HIGH]."
     )
     within: Seconds | None = Field(default=None, description="How long reaching it may take. The default is 10m.")
     not_before: Seconds | None = Field(default=None, description="Reaching it sooner than this fails.")
@@ -88,7 +88,8 @@ class Expect(StrictModel):
     )
     ready: bool | None = Field(default=None, description="With false, the pods need not be ready.")
     settled: bool | None = Field(
-        default=None, description="With true, the HPA's reading must call for no further move."
+        default=None,
+        description="With false, a count may be one that is passed through. With true, it must also settle `within`.",
     )
     requests: ResourceRanges | None = Field(default=None, description="The range that every pod's requests must be in.")
     recommendation: ResourceRanges | None = Field(
@@ -103,7 +104,9 @@ class Expect(StrictModel):
         for name in given.keys() & {"requests", "recommendation"}:
             given[name] = {resource: span for resource, span in given[name] if span}
         given["path"] = tuple(self.path or ())
-        return Expectation(**given)
+        given["settled"] = bool(self.settled)
+        must_stay = self.settled is not False
+        return Expectation(**given, count_must_stay=must_stay, bounds_must_stay=must_stay)
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -174,6 +177,11 @@ class ClusterTimings(StrictModel):
     def until_sampled(self) -> float:
         """From a pod's start. A VPA that is made sooner may recommend its minimum, and evict the pods for that."""
         return 3 * self.metrics_resolution
+
+    @property
+    def sample_reach(self) -> float:
+        """How far back a reading can see: a sample's window and its age, each up to two resolutions, and one sync."""
+        return 4 * self.metrics_resolution + self.sync_period + 1
 
     @property
     def reading_patience(self) -> float:

@@ -126,12 +126,12 @@ def _share(part: int, whole: int) -> str:
 
 
 def _otherwise(step: Step, failed: Sequence[StepOutcome]) -> str:
-    """The commonest way to fail, and what would make the step safe from it."""
+    """Give the commonest way to fail."""
     result = Counter(each.result for each in failed).most_common(1)[0][0]
     if result is not Result.FAILED or not (expected := step.expect):
         return f"it is {result}"
     if not expected.concerns_hpa:
-        return "the VPA is late, or ends elsewhere; raise `within` or widen the range to be safe"
+        return "the VPA is late, or ends elsewhere"
     goal, paths = expected.final_replicas, [each.path for each in failed if each.result is result]
     low, high = (goal.low, goal.high) if goal else (expected.never_below or 0, expected.never_above or math.inf)
     above = [max(path) for path in paths if max(path) > max(high, path[0]) or (high in path[1:] and path[-1] > high)]
@@ -139,12 +139,9 @@ def _otherwise(step: Step, failed: Sequence[StepOutcome]) -> str:
     if 2 * max(len(above), len(below)) < len(paths):
         if expected.path and any(path != expected.path[: len(path)] for path in paths):
             other = Counter(path for path in paths if path != expected.path[: len(path)]).most_common(1)[0][0]
-            return f"it goes {' -> '.join(map(str, other))}; expect `replicas` and no `path` to be safe"
+            return f"it goes {' -> '.join(map(str, other))}"
         if expected.not_before and all(low <= path[-1] <= high for path in paths):
-            return "it gets there too soon; lower `not_before` to be safe"
+            return "it gets there before `not_before`"
         usual = Counter(path[-1] for path in paths).most_common(1)[0][0]
-        caveat = "" if low <= usual <= high else f", unless this load keeps it at {usual}"
-        return f"it is late; raise `within` to be safe{caveat}"
-    turn = f"rises to {max(above)}" if len(above) >= len(below) else f"falls to {min(below)}"
-    counts = f"[{min([low, *below])}, {max([high, *above])}]" if goal else str(max(above) if above else min(below))
-    return f"it {turn}; accept {counts} to be safe"
+        return "it is late" if low <= usual <= high else f"it is still at {usual} when the time is up"
+    return f"it rises to {max(above)}" if len(above) >= len(below) else f"it falls to {min(below)}"

@@ -72,7 +72,7 @@ class Simulator(ClusterObserver):
         self.budget = BudgetCheck(scenario) if scenario.budget.bounds else None
         self._cluster = Cluster(scenario, seed, self)
         self.state = PlatformState(self._cluster.workload.autoscaler)
-        self.state.reading_patience = scenario.timings.reading_patience
+        self.state.take_timings(scenario.timings)
         self._scenario, self._ticks_judged = scenario, 0
         self._detailed = detailed
         self._fast_forward: FastForward | None = None

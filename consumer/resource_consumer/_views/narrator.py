@@ -15,6 +15,7 @@ from .._core.events import (
     Result,
     RunStarted,
     ScaleChanged,
+    SetupChanged,
     StepEnded,
     StepStarted,
     TickSent,
@@ -101,6 +102,9 @@ class Narrator:
                 )
             case PlatformNoted():
                 self._warned.pop(event.subject, None)
+            case SetupChanged():
+                writer = f", by {event.by}" if event.by else ""
+                self._say(self._stamped(event, f"{event.subject} {event.change}{writer}"), "yellow")
             case WatchChanged():
                 state = "is broken" if event.broken else "has caught up"
                 self._say(self._stamped(event, f"the watch on {event.watch} {state}"), "yellow")

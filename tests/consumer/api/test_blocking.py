@@ -39,7 +39,8 @@ def consumer(platform, **options):
 
 def test_it_has_the_same_methods_and_signatures():
     def public(kind):
-        return {name: inspect.signature(getattr(kind, name)) for name in dir(kind) if not name.startswith("_")}
+        members = {name: getattr(kind, name) for name in dir(kind) if not name.startswith("_")}
+        return {name: inspect.signature(getattr(member, "fget", member)) for name, member in members.items()}
 
     blocking, awaiting = public(BlockingResourceConsumer), public(ResourceConsumer)
     assert blocking.pop("events").parameters == awaiting.pop("events").parameters

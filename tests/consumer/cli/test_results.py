@@ -14,7 +14,7 @@ from resource_consumer._views.outputs import Outputs
 from tests.consumer.processes import CLI, cli
 from tests.consumer.simulation.test_plan import scenario
 
-UP = {"cpu": "250m", "expect": {"replicas": 3, "within": "2m"}}
+UP = {"cpu": "250m", "expect": {"replicas": 3}}
 
 
 @pytest.fixture

@@ -21,14 +21,16 @@ SHARES = [
 ]
 
 
-async def figures(channel):
+async def figures(channel, *, waits_for_memory=False):
     """For each share: what the server says of itself, and what it measured."""
     found = []
     for number, levels in enumerate(SHARES):
         readings = []
-        for turn, seconds in enumerate([0.7, 1, 0]):  # the first wait is for memory to fill
+        for turn, seconds in enumerate([0.3, 1, 0]):
             readings.append(await channel.send(Load(levels), 3 * number + turn, 5))
             await anyio.sleep(seconds)
+            while waits_for_memory and not turn and (await channel.send(Load(levels), 3 * number, 5)).memory.moving:
+                await anyio.sleep(0.2)
         _, before, after = readings
         per_second = 1000 / (after.uptime_seconds - before.uptime_seconds)
         stated = {
@@ -58,7 +60,7 @@ async def of_the_fake():
 
 async def of_a_real_one(url):
     async with open_transport() as transport:
-        return await figures(HttpChannel(url, transport, Settings()))
+        return await figures(HttpChannel(url, transport, Settings()), waits_for_memory=True)
 
 
 def assert_as_modelled(found, cpu_share, mebibytes):

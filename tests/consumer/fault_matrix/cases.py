@@ -19,6 +19,12 @@ FAULTS = (
     "silent watch",
     "blind hpa",
     "by hand",
+    "sidecar",
+    "edited",
+    "second hpa",
+    "stopped hpa",
+    "oom killed",
+    "slow fill",
 )
 NEVER = 3600
 
@@ -253,4 +259,8 @@ def make_faults(seed, plan, landmarks, end):
     if aim < 0.14:  # one pod after another goes just after a tick, so that the others' readings all look right
         at = (rng.randrange(4) + rng.uniform(0.01, 0.2)) * plan.period
         return (Fault("killed", at, NEVER, rng.uniform(0, 0.2), rng.randrange(6)),)
+    if aim < 0.17:  # the servers stand still twice, each time between two ticks
+        first = rng.randrange(4)
+        stops = ((tick + 0.05) * plan.period for tick in (first, first + 1))
+        return tuple(Fault("frozen", at, 0.9 * plan.period, 0, None) for at in stops)
     return tuple(fault() for _ in range(rng.choice([1, 1, 1, 1, 2])))

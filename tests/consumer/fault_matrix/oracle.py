@@ -5,9 +5,10 @@ A FALSE PASS is exit 0 although, in some step:
 - More than 10% of the load that was due was not really used. Load above the limits of the pods in service is due only
   if the step never gets the pods for it.
   A new pod is in service from when the driver first reaches it, however late a broken watch makes that.
+  Memory that fills at the pace which its CPU pays for counts as used.
   Grey: 5% to 10%; 10m of CPU; and, as memory and gauges are read only at ticks, one period of them for each fault.
 - The true history of the count does not meet the expectation.
-- A count is expected, and it was set by hand during the step.
+- A count is expected, and it was set by hand during the step, or the HPA has been changed since the run began.
 - The HPA could see the step's load for less than three quarters of a hold, or at no time in a step with only bounds.
   Any sample taken since the load began counts. Grey: one sync.
 - Or the scenario is wrong by construction, so that only the fault made it pass.
@@ -18,7 +19,7 @@ waits for its last reading, and what happens then is left out.
 BLAME is exit 1 although the true history broke no expectation, or although the scenario is right by construction, so
 that only the fault made it fail. Grey: the HPA chose the count in time, and a pod that was killed was not ready. That
 is a workload which does not come up, as under a quota, and it may exit 1. Also grey: a count that leaves after its
-hold is over by the clock, but before the HPA has seen the whole load for that long.
+hold is over by the clock, but before the HPA has seen the whole load, on all its pods, for that long.
 
 UNHEALTHY is a run with no fault whose status is not the one that its scenario was built for: 0 if right, 1 if the HPA
 or the expectation is wrong, 3 if the load is over the limit. So is any run that ends in an internal error or exit 2.
@@ -55,6 +56,7 @@ class Count(NamedTuple):
 class Sync(NamedTuple):
     t: float
     sampled_at: float | None  # None if it could read nothing
+    is_whole: bool = True  # no pod came or went in the time that its samples cover
 
 
 @dataclass
@@ -62,6 +64,7 @@ class Truth:
     moments: list[Moment] = field(default_factory=list)
     counts: list[Count] = field(default_factory=list)
     syncs: list[Sync] = field(default_factory=list)
+    edits: list[float] = field(default_factory=list)
 
 
 class Course(NamedTuple):
@@ -133,7 +136,7 @@ def seconds_seen(plan, index, spans, truth, *, in_full=False):
     ends = [*(each.t for each in syncs[1:]), end]
     seeing = ((each, until) for each, until in zip(syncs, ends, strict=False) if each.sampled_at is not None)
     began = spans[since][0] + in_full * (step.duration + plan.sync + plan.period)
-    lengths = [until - each.t for each, until in seeing if each.sampled_at >= began]
+    lengths = [until - each.t for each, until in seeing if each.sampled_at >= began and (each.is_whole or not in_full)]
     return sum(lengths) if lengths else None
 
 
@@ -154,6 +157,8 @@ def _false_passes(plan, faults, spans, truth):
             yield f"{name}: the count did not meet the expectation"
         if any(count.by and start <= count.t <= min(met, end) for count in truth.counts):
             yield f"{name}: the count was set by hand"
+        if any(time <= min(met, end) for time in truth.edits):
+            yield f"{name}: the HPA had been changed"
         if (hold := step.expect.get("hold", 0)) or "replicas" not in step.expect:
             seen = seconds_seen(plan, index, spans, truth)
             if seen is None or seen < _SEEN_SHARE * hold - plan.sync:
@@ -171,7 +176,7 @@ def _blames(plan, faults, spans, truth):
             and follow(step, start, end, truth.counts, need_ready=need_ready, unseen=unseen).broken < math.inf
         )
 
-    killed = any(fault.kind in ("killed", "restarted") for fault in faults)
+    killed = any(fault.kind in ("killed", "restarted", "oom killed") for fault in faults)
     if not any(is_broken(index, need_ready=True) for index in range(len(spans))):
         # The history does not show what the HPA read, on which `settled` rests. A count set by hand meets nothing.
         untold = plan.steps[-1].expect.get("settled") or any(count.by for count in truth.counts)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from tests.consumer.fault_matrix.cases import CPU, EXTERNAL, NEVER, Fault, Plan, Step, metric
+from tests.consumer.fault_matrix.cases import CPU, EXTERNAL, GAUGE, MEMORY, MI, NEVER, Fault, Plan, Step, metric
 from tests.consumer.fault_matrix.matrix import run
 from tests.consumer.fault_matrix.world import World
 
@@ -46,7 +46,7 @@ CASES = {
         "disturbed",
     ),
     "other load in the step before raises the count": (
-        plan(1, (130, 90, {}), (130, 0, {"replicas": 6, "within": 100}), window=300, status=1),
+        plan(1, (130, 90, {}), (130, 0, {"replicas": 6, "within": 100, "settled": False}), window=300, status=1),
         fault("other driver", 30, 40, 1),
         "disturbed",
     ),
@@ -71,9 +71,45 @@ CASES = {
         "starved",
     ),
     "load goes to pods that left while the watch was dead, which starts the window early": (
-        plan(5, (330, 0, {"replicas": 2}), (130, 0, {"replicas": 1, "not_before": 45}), grace=100),
+        plan(5, (330, 0, {"replicas": 2, "settled": False}), (130, 0, {"replicas": 1, "not_before": 45}), grace=100),
         fault("dead watch", 50, 70),
         "disturbed",
+    ),
+    "a sidecar takes the count to where our load would not": (
+        plan(1, (330, 0, {"replicas": 3, "within": 200, "hold": 10}), status=1),
+        fault("sidecar", 0.1, NEVER, 0.6),
+        "unexplained",
+    ),
+    "a sidecar breaks a bound": (
+        plan(1, (330, 200, {"never_above": 2})),
+        fault("sidecar", 0.1, NEVER, 0.6),
+        "unexplained",
+    ),
+    "a sidecar keeps the count from falling": (
+        plan(3, (330, 0, {"replicas": 2, "within": 300})),
+        fault("sidecar", 0.1, NEVER, 0.6),
+        "unexplained",
+    ),
+    "the HPA is edited": (plan(1, (130, 0, {"replicas": 1, "hold": 60})), fault("edited", 50), "setup_changed"),
+    "a second HPA comes in a step that expects nothing": (
+        plan(1, (130, 60, {}), (130, 0, {"replicas": 1})),
+        fault("second hpa", 20),
+        "setup_changed",
+    ),
+    "the controller stops during a hold": (
+        plan(1, (130, 0, {"replicas": 1, "hold": 120})),
+        fault("stopped hpa", 70, NEVER),
+        "unseen",
+    ),
+    "memory is starved for a third of a short step": (
+        plan(1, (734 * MI, 7, {}), resource=MEMORY, period=0.8),
+        fault("starved", 0.02, 2.4, 0.03),
+        "starved",
+    ),
+    "a server with a gauge stands still between two ticks": (
+        plan(1, (5, 15, {}), resource=GAUGE),
+        fault("frozen", 5.2, 4.5),
+        "starved",
     ),
 }
 
@@ -88,7 +124,8 @@ def test_a_fault_that_decides_the_outcome_voids_it(plan, fault, cause):
 def test_a_hold_waits_until_a_replaced_pod_no_longer_keeps_the_hpa_from_acting():
     timings = {"period": 1, "sync": 2, "lag": 0.81, "phases": (0.42, 0.59), "pod_start": 1.44, "status_first": False}
     too_few = plan(4, (950, 0, {"replicas": 4, "hold": 2}), status=1, **timings)
-    assert run(too_few).status == run(too_few, (Fault("killed", 2.22, 0, 1, 0),)).status == 1
+    with_fault = run(too_few, (Fault("killed", 2.22, 0, 1, 0),))
+    assert (run(too_few).status, with_fault.status, with_fault.violations) == (1, 1, [])
 
 
 def test_a_window_that_outlasts_a_blind_spell_passes():

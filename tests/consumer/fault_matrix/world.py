@@ -5,13 +5,23 @@ import itertools
 import math
 from collections import Counter
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import anyio
 
 from resource_consumer._autoscaling.hpa.controller import Controller
 from resource_consumer._autoscaling.hpa.pods import PodState, Sample
 from resource_consumer._core.answers import CpuReading, Failure, MemoryReading, Reading, Replica
-from resource_consumer._core.events import CountConfirmed, Outcome, ReplicaChanged, ScaleChanged, WatchChanged
+from resource_consumer._core.events import (
+    CONTROLLER_RUNNING,
+    ConditionChanged,
+    CountConfirmed,
+    Outcome,
+    ReplicaChanged,
+    ScaleChanged,
+    SetupChanged,
+    WatchChanged,
+)
 from resource_consumer._platforms.base import Platform
 from resource_consumer._simulation.status import Status
 from tests.consumer.fault_matrix.cases import CPU, EXTERNAL, GAUGE, MEMORY, MI, TARGETS
@@ -21,6 +31,7 @@ IDLE = {CPU: 1, MEMORY: 10 * MI}
 MEMORY_LIMIT = 8192 * MI
 STORE = Replica("store", "store")
 _WATCH_SECONDS, _OVERDUE_SECONDS = 4, 2
+_FILL_STEP = 0.25
 
 
 class Server:
@@ -38,6 +49,7 @@ class Server:
         self.alive, self.starts, self.sequence = True, self.starts + 1, -1
         self.born = self.updated = self.world.now
         self.lease, self.look = {}, None
+        self.filled, self.filling = IDLE[MEMORY], None
         self.rates, self.seconds = Counter(), Counter()  # CPU, as millicores and as core-seconds
         self.refresh()
 
@@ -68,6 +80,7 @@ class Server:
         self.ours = {
             key: min(level, self.used[key] * level / self.levels[key]) for key, level in self.lease.items() if level
         }
+        self.fill()
         if frozen and frozen.length > 1:  # nobody can read its gauges
             self.ours = {key: amount for key, amount in self.ours.items() if key in IDLE}
         self.rates = {
@@ -77,6 +90,15 @@ class Server:
             "processes": self.processes[CPU],
             "stalled": 1000 * bool(frozen and frozen.length > 1),
         }
+
+    def fill(self, seconds=0):
+        """Memory that is on its way counts as ours, since that time is allowed for. The HPA reads what is there."""
+        slow, wanted = self.fault("slow fill"), self.used[MEMORY]
+        core_seconds_per_gib = 0.5 + 3 * slow.size if slow else 0
+        cores = self.lease.get(CPU, 0) / 1000 or min(1, self.world.plan.cpu_limit / 1000)
+        self.filled = min(wanted, self.filled + seconds * cores * 1024 * MI / core_seconds_per_gib) if slow else wanted
+        if seconds or not self.filling:
+            self.filling = self.filled < wanted and self.world.after(_FILL_STEP, self.fill, _FILL_STEP)
 
     def hold(self, levels):
         if levels != self.lease:
@@ -92,12 +114,12 @@ class Server:
         self.integrate()
         seconds, processes = self.seconds, self.processes[MEMORY]
         cpu = seconds["used"], seconds["level"], seconds["overhead"], self.world.plan.cpu_limit, seconds["processes"]
-        memory = self.used[MEMORY], self.levels.get(MEMORY, 0), IDLE[MEMORY] + processes, MEMORY_LIMIT, MEMORY_LIMIT
+        memory = self.filled, self.levels.get(MEMORY, 0), IDLE[MEMORY] + processes, MEMORY_LIMIT, MEMORY_LIMIT
         return Reading(
             f"{self.name}#{self.starts}",
             self.world.now - self.born,
             CpuReading(*cpu),
-            MemoryReading(*memory, processes, moving=False),
+            MemoryReading(*memory, processes, moving=self.filled < self.used[MEMORY]),
             _gauges(self.levels),
             _gauges(self.drivers),
             applied=applied,
@@ -236,7 +258,35 @@ class World(Platform):
         return self.servers[replica.name]
 
     async def confirm(self):
-        return await self.watch.confirm()
+        stop = self.controller_stop
+        may_have_stopped = stop and self.plan.sync / 3 < self.now - stop.at < self.lease_patience
+        return await self.watch.confirm() and not may_have_stopped
+
+    @property
+    def controller_stop(self):
+        return next((fault for fault in self.active if fault.kind == "stopped hpa"), None)
+
+    @property
+    def lease_patience(self):
+        """On a stock cluster, the controller's lease is found stale after 10 s, and it syncs every 15 s."""
+        return self.plan.sync * 2 / 3
+
+    def tell_controller(self):
+        running = not self.controller_stop
+        self.stream.emit(ConditionChanged(t=self.now, condition=CONTROLLER_RUNNING, holds=running))
+
+    def edit(self, fault):
+        """A second HPA with a higher minimum acts as this one would with that minimum."""
+        count = 1 + int(fault.size * 97) % 5
+        spec = self.autoscaler.spec
+        if fault.kind == "second hpa" or fault.size < 0.5:
+            bounds = {"min_replicas": count, "max_replicas": max(count, spec.max_replicas)}
+        else:
+            bounds = {"max_replicas": count, "min_replicas": min(count, spec.min_replicas)}
+        edited = replace(self.autoscaler, spec=spec.model_copy(update=bounds))
+        self.controller = Controller(edited)
+        self.truth.edits.append(self.now)
+        self.watch.tell(SetupChanged(t=0, subject="HPA web", change=fault.kind, by="kubectl"))
 
     def record(self):
         self.seats = min(len(self.pods), max(self.seats, sum(pod.contacted and pod.state.ready for pod in self.pods)))
@@ -286,8 +336,11 @@ class World(Platform):
             pod.integrate()
             earlier, pod.look = pod.look, (now, pod.seconds["used"])
             value, window = pod.used.get(resource), now - earlier[0] if earlier else 0.0
+            if resource == MEMORY:
+                value = pod.filled
             if resource == CPU:
                 value = (pod.look[1] - earlier[1]) * 1000 / window if earlier else None
+            value = value and value + pod.added_by("sidecar")[resource] / 3
             readable = pod.alive and value is not None and not (resource == GAUGE and pod.fault("frozen"))
             samples.append((pod, {(None, resource): Sample(value, now, window)} if readable else {}))
         self.after(self.plan.lag, self.serve, now, samples)
@@ -299,6 +352,8 @@ class World(Platform):
 
     def sync(self):
         self.after(self.plan.sync, self.sync)
+        if self.controller_stop:
+            return
         now, current = self.now, len(self.pods)
         states, values = [pod.state for pod in self.pods], {EXTERNAL: self.store.used.get(EXTERNAL)}
         if any(fault.kind == "blind hpa" for fault in self.active):
@@ -306,7 +361,8 @@ class World(Platform):
         decision = self.controller.reconcile(now, current, states, values)
         if decision.reads:
             sampled_at = now if self.plan.resource == EXTERNAL else self.sampled_at
-            self.truth.syncs.append(Sync(now, None if decision.reads[0].problem else sampled_at))
+            is_whole = self.plan.resource != CPU or self.truth.counts[-1].t <= sampled_at - self.plan.sync
+            self.truth.syncs.append(Sync(now, None if decision.reads[0].problem else sampled_at, is_whole))
         if decision.replicas != current and not self.plan.status_first:
             self.scale(decision.replicas)
         self.status.update(self.watch.tell, now, current, decision)
@@ -325,8 +381,15 @@ class World(Platform):
                 counts = [count for count in range(1, 6) if count != len(self.pods)]
                 wanted = [step.expect["replicas"] for step in self.plan.steps if step.expect.get("replicas") in counts]
                 self.scale(wanted[-1] if wanted and fault.size < 0.5 else counts[int(fault.size * 97) % 4], "kubectl")
-            case "killed" | "restarted":
+            case "killed" | "restarted" | "oom killed":
                 self.kill(fault)
+            case "edited" | "second hpa":
+                self.edit(fault)
+            case "stopped hpa":
+                self.active.append(fault)
+                self.after(self.lease_patience, self.tell_controller)
+                self.after(fault.length, self.end, fault)
+                self.after(fault.length + 0.001, self.tell_controller)
             case _:
                 self.active.append(fault)
                 external = self.plan.resource == EXTERNAL and fault.kind != "starved"
@@ -351,6 +414,8 @@ class World(Platform):
             self.after(self.plan.period * (1 + int(fault.size * 10)), self.kill, fault)
         for pod in self.victims(fault):
             pod.die()
+            if fault.kind != "killed":
+                self.watch.tell(ReplicaChanged(t=0, replica=pod.name, change=fault.kind.replace(" ", "_")))
             if fault.kind == "killed":
                 self.pods.remove(pod)
                 self.watch.tell(ReplicaChanged(t=0, replica=pod.name, change="removed"))

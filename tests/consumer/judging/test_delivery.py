@@ -282,7 +282,7 @@ async def test_replicas_that_keep_dying_before_they_are_read_are_an_outage():
             platform.servers[f"r{index}"].fault = "refuse_connection"
         platform.keep("r19")
 
-    with pytest.raises(DeliveryError, match="lost so that 7.% of it was off"):
+    with pytest.raises(DeliveryError, match=r"lost so that 7\d% of it was off"):
         await hold(platform, 0, churn, cpu="500m")
 
 

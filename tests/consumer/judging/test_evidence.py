@@ -94,7 +94,7 @@ async def test_other_load_is_named_whether_it_would_have_passed_or_failed(expect
 
 
 async def test_other_load_can_be_allowed_and_is_only_a_warning_where_nothing_is_expected():
-    platform = with_hpa({0: 1, 10: read(200), 10.1: 2})
+    platform = with_hpa({0: 1, 10: read(200), 10.1: 2, 25: read(200, 2)})
     held_by_another_driver(platform.servers["r0"], 160)
     assert (await step(platform, "40m", {"replicas": 2}, allow=["other_load"])).warnings[1:] == []
     held_by_another_driver(server := FakeServer(), 160)
@@ -186,14 +186,19 @@ def test_a_new_workloads_hold_waits_for_the_hpas_first_reading(plan):
     assert plan({"cpu": "180m", "expect": {"replicas": 1, "within": "2m"}}).status == 1
 
 
-def test_a_count_on_its_way_is_a_warning_unless_it_has_to_be_settled(plan):
+def test_a_count_on_its_way_fails_unless_passing_through_is_enough(plan):
     slowly = {
         "maxReplicas": 10,
         "behavior": {"scaleUp": {"policies": [{"type": "Pods", "value": 2, "periodSeconds": 60}]}},
     }
     setup = {"workload": {"requests": {"cpu": "40m"}}, "metrics": [resource(amount=25)], "hpa": slowly}
     passing = plan({"cpu": "100m", "expect": {"replicas": 3, "never_above": 3}}, **setup)
-    assert (passing.status, "this load calls for 10" in passing.step["warnings"][0]) == (0, True)
+    assert (passing.status, "calls for 10. If passing through is enough" in passing.headline) == (1, True)
+    assert plan({"cpu": "100m", "expect": {"replicas": [3, 5]}}, **setup).status == 1
+    assert plan({"cpu": "100m", "expect": {"path": [1, 3]}}, **setup).status == 1
+    assert plan({"cpu": "100m", "expect": {"replicas": 3, "hold": "20s"}}, **setup).status == 1
+    enough = plan({"cpu": "100m", "expect": {"replicas": 3, "never_above": 3, "settled": False}}, **setup)
+    assert (enough.status, enough.step["warnings"]) == (0, [])
     assert plan({"cpu": "100m", "expect": {"replicas": 3, "never_above": 3, "settled": True}}, **setup).status == 1
     assert plan({"cpu": "25m", "expect": {"replicas": 3, "settled": True}}, **setup).status == 0
 
@@ -274,7 +279,7 @@ def test_a_failure_names_the_policy(plan):
 
 
 async def test_an_overshoot_is_put_down_to_the_stale_samples():
-    history = {0: 1, 1: read(250), 1.1: 3, 16: read(450, 3), 16.1: 5}
+    history = {0: 1, 1: read(250), 1.1: 3, 16: read(450, 3), 16.1: 5, 31: read(250, 5)}
     with pytest.raises(
         ExpectationError, match="it overshot to 5 on samples from before the last scale-up, where this load calls for 3"
     ):
@@ -310,7 +315,7 @@ def application(cpu):
 
 
 async def test_injected_load_is_read_on_top_of_the_applications_own():
-    history = {0: 1, 0.5: application(60), 1: read(60), 20: read(260), 20.1: 3}
+    history = {0: 1, 0.5: application(60), 1: read(60), 20: read(260), 20.1: 3, 35: read(260, 3)}
     assert (await step(with_hpa(history), "200m", {"replicas": 3, "hold": "5s"})).result == "passed"
 
 
@@ -319,7 +324,7 @@ async def test_injected_load_is_read_on_top_of_the_applications_own():
     [({"replicas": 3}, "rose for the application's own"), ({"replicas": 1, "hold": "1m"}, "to 250m")],
 )
 async def test_the_application_can_neither_pass_nor_fail_a_step(expect, words):
-    history = {0: 1, 1: read(30), 10: application(250), 12: read(280), 12.1: 3}
+    history = {0: 1, 1: read(30), 10: application(250), 12: read(280), 12.1: 3, 27: read(280, 3)}
     platform = with_hpa(history)
     platform.check_steps = lambda steps: platform.stream.emit(application(0))
     cause, headline = await cause_of(step(platform, "30m", expect))
@@ -337,7 +342,6 @@ def test_a_hold_does_not_pass_while_the_hpa_has_followed_only_a_part_of_the_load
     assert after_a_quiet_minute({"cpu": "230m", "expect": {"replicas": [1, 2], "hold": "10s"}}).pass_chance == 0
 
 
-def test_a_bound_that_the_count_has_yet_to_pass_draws_a_warning():
+def test_a_bound_that_the_count_is_about_to_pass_fails():
     result = after_a_quiet_minute({"cpu": "900m", "allow": ["saturation"], "for": "10s", "expect": {"never_above": 4}})
-    assert result.result == "passed"
-    assert any("holds only so far, since this load calls for 9" in warning for warning in result.warnings)
+    assert (result.pass_chance, "calls for 9. If passing through" in result.message) == (0, True)

@@ -89,7 +89,7 @@ async def test_a_selector_that_takes_nearly_anything_is_found(kind, selector, re
 @pytest.mark.parametrize(
     ("status", "body", "words"),
     [
-        (503, '{"kind": "Status", "message": "dial tcp 10.0.0.5:8080: i/o timeout"}', "with the Job that `manifests`"),
+        (503, '{"kind": "Status", "message": "dial tcp 10.0.0.5:8080: i/o timeout"}', "cannot reach pod a"),
         (503, '{"message": "read tcp: connection reset by peer"}', "strict mTLS"),
         (503, '{"message": "dial tcp 10.0.0.5:8080: connect: connection refused"}', "add --inject"),
         (401, '{"error": "the token is missing"}', "RESOURCE_CONSUMER_TOKEN"),
@@ -99,7 +99,7 @@ async def test_a_selector_that_takes_nearly_anything_is_found(kind, selector, re
 )
 async def test_a_blocked_proxy_is_told_from_a_pod_that_is_no_consumer(status, body, words):
     transport = httpx.MockTransport(lambda _: httpx.Response(status, content=body.encode()))
-    (problem,) = await doctor.check_consumer(transport, Replica("a", "http://a"), Settings(), proxied=True)
+    (problem,) = await doctor.check_consumer(transport, Replica("a", "http://a"), Settings())
     assert words in problem
 
 

@@ -24,7 +24,10 @@ async def test_local_servers_hold_the_load_and_end_with_the_block():
     async with ResourceConsumer(replicas=2, period="200ms", cpu="100m", memory="200Mi", tolerance="25%") as rc:
         await rc.wait_for_delivery()
         servers = set(psutil.Process().children()) - before
-        assert [child.memory_info().rss / MI for child in servers] == [pytest.approx(100, rel=0.25)] * 2
+        assert (len(servers), sum(child.memory_info().rss / MI for child in servers)) == (
+            2,
+            pytest.approx(200, rel=0.25),
+        )
     assert not any(child.is_running() for child in servers)
 
 

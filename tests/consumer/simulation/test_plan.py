@@ -128,12 +128,12 @@ def test_the_margin_is_where_the_outcome_really_changes(plan):
     def step(millicores):
         return {"cpu": f"{millicores}m", "expect": {"replicas": 3, "within": "2m", "hold": "1m"}}
 
-    # Above 100% of one pod's request calls for a third pod, and over 55% of three for a fourth.
+    # Three pods stay from 34% of their requests on, and over 55% calls for a fourth.
     (margin,) = plan(step(250)).events("step_assessed", resource="cpu")
-    assert (margin["lower"], margin["higher"], margin["warning"]) == (0.19, 0.2, False)
-    assert "from -19% (202m) to +20% (300m)" in margin["message"]
-    assert [plan(step(millicores)).status for millicores in (200, 202, 300, 303)] == [1, 0, 0, 1]
-    (narrow,) = plan(step(205)).events("step_assessed", resource="cpu")
+    assert (margin["lower"], margin["higher"], margin["warning"]) == (0.18, 0.2, False)
+    assert "from -18% (205m) to +20% (300m)" in margin["message"]
+    assert [plan(step(millicores)).status for millicores in (200, 202, 205, 300, 303)] == [1, 3, 0, 0, 1]
+    (narrow,) = plan(step(208)).events("step_assessed", resource="cpu")
     assert narrow["warning"]
 
 

@@ -28,11 +28,11 @@ def test_the_chance_is_the_share_of_seeds_that_pass_and_the_result_is_the_common
     assert plan_scenario(held(3)) == result
 
 
-def test_the_range_that_it_advises_is_safe():
-    (advice,) = (each for each in plan_scenario(held(3)).warnings if "passes in" in each)
-    found = re.search(r"passes in .* runs; otherwise it rises to (\d); accept \[3, (\d)\] to be safe", advice)
-    assert found[1] == found[2] > "3"
-    assert plan_scenario(held([3, int(found[2])])).pass_chance == 1
+def test_it_says_how_a_flaky_step_fails_and_never_advises_a_wider_range():
+    (said,) = (each for each in plan_scenario(held(3)).warnings if "passes in" in each)
+    found = re.search(r"passes in .* runs; otherwise it rises to (\d)$", said)
+    assert found[1] > "3"
+    assert plan_scenario(held([3, int(found[1])])).pass_chance == 1
 
 
 @pytest.mark.parametrize(("within", "flaky"), [("3m", False), ("75s", True), ("50s", False)])
@@ -41,7 +41,7 @@ def test_only_a_deadline_among_the_decision_times_is_called_flaky(within, flaky)
     step = {"cpu": "450m", "expect": {"replicas": 5, "within": within}}
     result = plan_scenario(scenario({"cpu": "50m", "for": "1m"}, step, hpa=slowly | {"maxReplicas": 5}))
     said = [each for each in result.warnings if "passes in" in each]
-    assert ["it is late; raise `within` to be safe" in each for each in said] == [True] * flaky
+    assert [bool(re.search("otherwise it is (late|still at)", each)) for each in said] == [True] * flaky
     assert (0 < result.pass_chance < 1) == flaky
 
 

@@ -37,10 +37,8 @@ def test_only_pods_that_are_ready_while_they_burn_run_away(plan, step):
 
 
 def test_a_runaway_can_be_expected(plan):
-    assert (
-        plan(STEADY, {"rollout": True, "expect": {"replicas": [4, 8], "within": "3m"}}, startup=startup("5s")).status
-        == 0
-    )
+    expect = {"replicas": [4, 8], "within": "3m", "settled": False}
+    assert plan(STEADY, {"rollout": True, "expect": expect}, startup=startup("5s")).status == 0
 
 
 def test_memory_at_start_up_counts_even_before_a_pod_is_ready(plan):

@@ -163,8 +163,7 @@ class Meter:
 
     def _measure_memory(self, resource: str, reading: Reading) -> Finding:
         asked, memory, former = self._share.memory, reading.memory, self._former_memory
-        # Memory that still moves gets two seconds, and four core-seconds for each Gi.
-        per_byte = 4000 / GIB / self._fill_millicores(reading)
+        per_byte = self._fill_seconds_per_gib(reading) / GIB
         self._former_memory = former = deque(
             (at, share)
             for at, share in former
@@ -181,11 +180,13 @@ class Meter:
             finding.detail = saturation(MEMORY, memory.limit_bytes)  # the ceiling is a little below it
         return finding
 
-    def _fill_millicores(self, reading: Reading) -> float:
-        """Give the CPU that the replica may spend on moving memory."""
+    def _fill_seconds_per_gib(self, reading: Reading) -> float:
+        """Give the time that memory may take to move. In a virtual machine, a Gi can cost four core-seconds."""
         share = self._share
-        paid_from = max(share.cpu, LEAST_FILL_MILLICORES) if share.cpu or share.steady_cpu else 1000
-        return min(paid_from, 1000, max(reading.cpu.limit_millicores, 1))
+        at_full_speed = 4000 / min(1000, max(reading.cpu.limit_millicores, 1))
+        if not (share.cpu or share.steady_cpu):
+            return at_full_speed
+        return max(at_full_speed, 8000 / max(share.cpu, LEAST_FILL_MILLICORES))
 
     def _measure_gauge(self, resource: str, reading: Reading) -> Finding:
         asked, name, failing = self._share.levels.get(resource, 0), label(resource), resource in self._share.failing

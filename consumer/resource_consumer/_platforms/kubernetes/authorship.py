@@ -1,6 +1,7 @@
-"""Who changed a workload's count. The API server records the last writer of every field."""
+"""Who changed a workload's count, or another field. The API server records the last writer of every field."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 import anyio
 from anyio.abc import TaskGroup
@@ -61,7 +62,7 @@ class CountReader:
                 self._settle("")
 
     def _is_an_operators_count(self, count: int) -> bool:
-        return self.keda.covers(count, anyio.current_time()) if self.keda else _is_kedas(self._hpa)
+        return self.keda.covers(count, anyio.current_time()) if self.keda else is_kedas(self._hpa)
 
     async def _await_claim(self, scope: anyio.CancelScope) -> None:
         with scope:
@@ -83,7 +84,7 @@ def _scaled_to(hpa: Object, count: int) -> bool:
     )
 
 
-def _is_kedas(hpa: Object) -> bool:
+def is_kedas(hpa: Object) -> bool:
     """KEDA itself takes its workloads to zero and back."""
     return any(owner["kind"] == "ScaledObject" for owner in hpa.get("metadata", {}).get("ownerReferences", ()))
 
@@ -92,14 +93,25 @@ def autoscalers_names(hpa: Object, workload: Object, kind: Kind) -> set[str]:
     """The controller manager writes under its program's name, which is another on k3s and GKE."""
     names = {"kube-controller-manager", *_status_writers(hpa)}
     names |= _status_writers(workload) if kind.group in ("", "apps") else set()
-    return names | {"keda"} if _is_kedas(hpa) else names
+    return names | {"keda"} if is_kedas(hpa) else names
 
 
 def other_writer(workload: Object, kind: Kind, autoscaler: set[str]) -> str:
     """Empty if it was the autoscaler, or if the server keeps no record."""
     entries = _entries(workload)
-    writers = {entry.get("manager", "") for entry in entries if _owns(entry, kind.count_path)}
+    writers = {entry.get("manager", "") for entry in entries if _owns(entry, kind.count_path.strip(".").split("."))}
     return "" if not entries or writers & autoscaler else min(filter(None, writers), default=_UNNAMED)
+
+
+def newest_writer(item: Object, path: Sequence[str], entries_before: Sequence[Object]) -> str:
+    """Name who has just written the field at `path`. A field that was removed has no owner, but the write shows."""
+    of_spec = [entry for entry in _entries(item) if entry.get("subresource") not in ("status", "scale")]
+    fresh = [entry for entry in of_spec if entry not in entries_before] or of_spec
+    # Entries tell the items of a list by key and not by place, so the path is followed only up to the list.
+    up_to_list = [*takewhile(lambda key: not key.startswith("["), path)]
+    owners = [entry for entry in fresh if _owns(entry, up_to_list)] or fresh
+    newest = max(owners, key=lambda entry: entry.get("time", ""), default={})
+    return str(newest.get("manager", ""))
 
 
 def _status_writers(item: Object) -> set[str]:
@@ -110,8 +122,8 @@ def _entries(item: Object) -> list[Object]:
     return list(item.get("metadata", {}).get("managedFields") or ())
 
 
-def _owns(entry: Object, path: str) -> bool:
+def _owns(entry: Object, path: Sequence[str]) -> bool:
     fields = entry.get("fieldsV1", {})
-    for key in path.strip(".").split("."):
+    for key in path:
         fields = fields.get(f"f:{key}") if fields else None
     return fields is not None

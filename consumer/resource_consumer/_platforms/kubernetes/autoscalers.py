@@ -57,6 +57,10 @@ class HpaReader:
         self._conditions: dict[str, tuple[str, str]] = {}
         self.has_pods = False  # at its last sync
 
+    def forget(self) -> None:
+        """Have the next status told in full."""
+        self._readings.clear()
+
     def update(self, autoscaler: Hpa, status: Object) -> None:
         now = self._stream.clock.now()
         pods = status.get("currentReplicas", 0)

@@ -13,15 +13,20 @@ from ..._core.settings import TOKEN_VARIABLE, Settings
 from ..._core.units import format_duration, parse_duration
 from ..._errors import ConfigError
 from ..._kube.api import API_SERVICES, Api, ApiError
+from ..._kube.pod_route import PROXY_PATIENCE, PodRoute
 from ..._runtime.tasks import gather
 from ..._wire import upstream
 from ..._wire.channel import get_status
 from ..._wire.http import fetch
 from ..._wire.replies import NetworkError
 from .objects import is_ours
-from .permissions import Permission
+from .permissions import TO_FORWARD, Permission
 from .problems import Caution
 
+DIRECTLY = "load goes straight to the pods' addresses"
+BY_PROXY = "load goes through the API server's pod proxy"
+BY_PORT_FORWARD = "the API server's pod proxy does not get through to the pods, so load goes through its port-forward"
+EITHER_WAY = f"there is no pod to try yet: {BY_PROXY} or, if that is blocked, through its port-forward"
 _BLOCKED = r"timeout|timed out|^no reply|no route|unreachable|reset by peer|EOF$|No agent available|disconnected"
 _METRICS_APIS = {
     "metrics.k8s.io": (("Resource", "ContainerResource"), "install metrics-server"),
@@ -82,9 +87,18 @@ async def check_sampling(api: Api, namespace: str, resolution: float) -> list[st
     return []
 
 
-async def check_consumer(
-    transport: httpx.AsyncBaseTransport, replica: Replica, settings: Settings, *, proxied: bool
-) -> list[str]:
+async def find_way_to_closed_port(api: Api, namespace: str, url: str) -> str:
+    """Say which way a server that is yet to be injected will be reached. A refused connection has got through."""
+    with anyio.move_on_after(PROXY_PATIENCE), suppress(NetworkError):
+        reply = await fetch(api, httpx.Request("GET", f"{url}/healthz"))
+        if reply.status != 403 and not re.search(_BLOCKED, reply.excerpt):
+            return BY_PROXY
+    if lacking := await check_permissions(api, namespace, TO_FORWARD):
+        raise ConfigError(f"the API server's pod proxy does not get through to the pods, and {lacking[0]}")
+    return BY_PORT_FORWARD
+
+
+async def check_consumer(transport: httpx.AsyncBaseTransport, replica: Replica, settings: Settings) -> list[str]:
     try:
         with anyio.fail_after(20):
             reply = await fetch(transport, get_status(replica.url, settings))
@@ -99,8 +113,10 @@ async def check_consumer(
     except (NetworkError, TimeoutError) as error:
         answer = str(error) or "no reply"
     if re.search(_BLOCKED, answer):
-        who = "the API server" if proxied else "the driver's pod"
-        fix = "run inside the cluster, with the Job that `manifests` prints" if proxied else "let the Job's pod through"
+        who, fix = "the driver's pod", "let the Job's pod through"
+        if isinstance(transport, PodRoute):
+            who, fix = "the API server", "allow a port-forward, or run inside the cluster with the Job of `manifests`"
+            answer = "; ".join(filter(None, dict.fromkeys([answer, transport.forward_problem])))
         return [
             f"{who} cannot reach pod {replica.name} ({answer}). A firewall, a NetworkPolicy or a mesh's strict mTLS "
             f"is in the way: {fix}"

@@ -1,6 +1,7 @@
 """The watches on one workload: its count, its pods, its autoscalers and their events."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
 from anyio.abc import TaskGroup
 
@@ -17,13 +18,15 @@ from ..._kube.watch import Watch
 from ..._runtime.stream import Stream
 from ..._runtime.tasks import gather
 from ..._workload.template import PodTemplate
-from .authorship import CountReader
-from .autoscalers import HpaReader, VpaReader, event_reader, with_hpa
+from .authorship import CountReader, is_kedas
+from .autoscalers import HpaReader, VpaReader, event_reader, spec_of, with_hpa
+from .controller_lease import ControllerLease
 from .keda.claims import OperatorClaims
-from .keda.reader import KedaReader
+from .keda.reader import KedaReader, read_scaled_object
 from .pods import Pods
 from .preflight import Preflight
 from .replacement import PodReplacer
+from .setup import Setup
 
 
 class WorkloadObserver:
@@ -33,7 +36,10 @@ class WorkloadObserver:
         self._autoscaler: tuple[Autoscalers, PodTemplate | None, Hpa | None] | None = None
         self._api, self._stream, self._found = api, stream, found
         self.strangers: set[str] = set()  # pods that its selector matches, and that are not its own
+        self.setup = Setup(stream)
+        self.hpas: dict[str, Object] = {}  # all that aim at it. The first is the one that is followed
         self._watches: list[Watch] = []
+        self._lease = ControllerLease(api, stream)
 
     @property
     def pod(self) -> PodTemplate | None:
@@ -75,6 +81,7 @@ class WorkloadObserver:
             if workload is None:
                 raise RunError(f"{reference} was deleted during the run")
             self._counts.on_workload(workload)
+            self._note_template(workload)
             self.replacer.note_progress()
 
         def on_pod(pod_name: str, pod: Object | None) -> None:
@@ -83,30 +90,37 @@ class WorkloadObserver:
             for listener in (self.replacer.on_pod, *pod_listeners):  # these change pods, so they know only its own
                 listener(pod_name, None if is_strangers else pod)
             pods.update(pod_name, pod)
+            self._note_resize(pod_name, pod)
             self.replacer.note_progress()
 
-        def on_hpa(hpa: Object) -> None:
-            self._counts.on_hpa(hpa)
-            self.autoscalers = with_hpa(self.autoscalers, hpa)
-            assert self.autoscaler
-            self._hpa_reader.update(self.autoscaler, hpa.get("status", {}))
-
-        def following(kind: type[AutoscalerSpec], on_change: Callable[[Object], None]) -> Awaitable[None]:
-            ours: set[str] = set()
-
+        def following(kind: type[AutoscalerSpec], on_change: Callable[[str, Object | None], None]) -> Awaitable[None]:
             def on_any(own: str, item: Object | None) -> None:
+                subject = f"{kind.NOUN} {own}"
                 if item and reference.is_target_of(kind.target_of(item), found.kind):
-                    ours.add(own)
                     autoscaler_names.add(own)
-                    on_change(item)
-                elif own in ours:
-                    raise RunError(f"{kind.NOUN} {own} was deleted, or aimed elsewhere, during the run")
+                    # KEDA's HPA follows its ScaledObject, whose own changes are told.
+                    is_exempt = bool(self.autoscalers.keda) and is_kedas(item)
+                    was_edited = self.setup.update(subject, item, _fixed_part(item), is_exempt=is_exempt)
+                    if was_edited:
+                        self._take_edit(kind, item)
+                    on_change(own, item)
+                elif self.setup.knows(subject):
+                    if not (self.autoscalers.keda and is_kedas(self.hpas.get(own, {})) and kind is HpaSpec):
+                        self.setup.remove(subject)
+                    on_change(own, None)
 
             return watch(kind.collection(found.namespace), on_any)
 
-        def on_scaled_object(item: Object) -> None:
-            self._counts.on_scaled_object(item)
-            self._keda_reader.update(item)
+        def on_vpa(_name: str, vpa: Object | None) -> None:
+            if vpa:
+                vpa_reader.update(vpa.get("status") or {})
+
+        def on_scaled_object(_name: str, item: Object | None) -> None:
+            if item and self.autoscalers.keda:
+                self._counts.on_scaled_object(item)
+                self._keda_reader.update(item)
+            elif not item:
+                self.autoscalers = replace(self.autoscalers, hpa=None, keda=None)
 
         def concerns_us(about: Object) -> bool:
             own = about.get("name", "")
@@ -127,19 +141,70 @@ class WorkloadObserver:
         await gather(
             watch(found.kind.collection(found.namespace), on_workload, fieldSelector=f"metadata.name={name}"),
             watch(f"{core}/pods", on_pod, labelSelector=self.selector),
-            *(
-                [following(VpaSpec, lambda vpa: vpa_reader.update(vpa.get("status") or {}))]
-                if found.has_vpa_api
-                else []
-            ),
+            *([following(VpaSpec, on_vpa)] if found.has_vpa_api else []),
             *([following(ScaledObjectSpec, on_scaled_object)] if self.autoscalers.keda else []),
         )
         # After the pods, which the one's readings are averages over and the other's are about.
-        await gather(following(HpaSpec, on_hpa), watch(f"{core}/events", event_reader(stream, concerns_us)))
+        await gather(following(HpaSpec, self._on_hpa), watch(f"{core}/events", event_reader(stream, concerns_us)))
         listed = True
         pods.follow()
+        self.setup.follow()
+        tasks.start_soon(self._lease.keep_reading)
         stream.emit(CountConfirmed(t=0.0, since=0.0))
 
+    def _on_hpa(self, name: str, item: Object | None) -> None:
+        if item:
+            self.hpas[name] = item
+        else:
+            self.hpas.pop(name, None)
+        followed = next(iter(self.hpas.values()), None)
+        if not followed and not self.autoscalers.keda:
+            self.autoscalers = replace(self.autoscalers, hpa=None)
+        if not item:
+            self._hpa_reader.forget()
+        if followed and (not item or followed is item):
+            self._counts.on_hpa(followed)
+            self.autoscalers = with_hpa(self.autoscalers, followed)
+            assert self.autoscaler
+            self._hpa_reader.update(self.autoscaler, followed.get("status", {}))
+
+    def _take_edit(self, kind: type[AutoscalerSpec], item: Object) -> None:
+        """A library's user may edit an autoscaler between two waits. The next one goes by what it is then."""
+        if kind is HpaSpec:
+            self._hpa_reader.forget()  # the same reading may now call for another count
+        elif kind is VpaSpec:
+            self.autoscalers = replace(self.autoscalers, vpa=spec_of(VpaSpec, item))
+        elif self.autoscalers.keda:
+            keda = read_scaled_object(item)
+            self.autoscalers = replace(self.autoscalers, hpa=keda.hpa, keda=keda)
+            self._counts.keda = OperatorClaims(keda.spec)
+            for name, hpa in [*self.hpas.items()][:1]:
+                self._on_hpa(name, hpa)
+
+    def _note_template(self, workload: Object) -> None:
+        template = workload.get("spec", {}).get("template") or {}
+        is_exempt = self.replacer.is_own_rollout(template)
+        subject = f"{self._found.kind.name} {self._found.reference.name}"
+        was_edited = self.setup.update(subject, workload, {"spec": {"template": template}}, is_exempt=is_exempt)
+        if was_edited and not is_exempt:
+            self.replacer.note_edit()
+
+    def _note_resize(self, name: str, pod: Object | None) -> None:
+        """A pod's requests can be changed in place, which is a VPA's work if there is one."""
+        if not pod:
+            self.setup.forget(f"pod {name}")
+            return
+        containers = [{"resources": each.get("resources")} for each in pod["spec"]["containers"]]
+        is_exempt = bool(self.autoscalers.vpa) or not self.setup.knows(f"pod {name}")
+        self.setup.update(f"pod {name}", pod, {"spec": {"containers": containers}}, is_exempt=is_exempt)
+
     async def confirm(self) -> bool:
-        is_told = all(await gather(*(watch.confirm() for watch in self._watches)))
+        is_told = all(await gather(self._lease.read(), *(watch.confirm() for watch in self._watches)))
         return is_told and self._counts.is_current and not self.awaits_keda
+
+
+def _fixed_part(autoscaler: Object) -> Object:
+    """KEDA is paused by annotations."""
+    annotations = autoscaler["metadata"].get("annotations") or {}
+    kedas = {key: value for key, value in annotations.items() if key.startswith("autoscaling.keda.sh/")}
+    return {"spec": autoscaler.get("spec"), "metadata": {"annotations": kedas}}

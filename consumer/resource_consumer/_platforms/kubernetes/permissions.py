@@ -35,6 +35,8 @@ class Permission:
 
 
 TO_SET_EXTERNAL_METRICS = Permission("update", EXTERNAL_GROUP, LEASES_RESOURCE)
+# A WebSocket opens with a GET, and from Kubernetes 1.35 it needs `create` as well.
+TO_FORWARD = [Permission(verb, "", "pods/portforward") for verb in ("get", "create")]
 TO_INJECT = {
     Permission("patch", "", "pods/ephemeralcontainers"): "which the built-in `edit` and `admin` roles lack",
     Permission("list", "metrics.k8s.io", "pods"): "to see how much room the pods have",

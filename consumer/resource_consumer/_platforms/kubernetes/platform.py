@@ -1,6 +1,6 @@
 """`k8s://NAMESPACE/KIND/NAME` and `k8s`: the ready pods of a workload."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -17,10 +17,12 @@ from ..._judging.platform_state import PlatformState
 from ..._kube.api import Api, connect
 from ..._kube.kubeconfig import kubeconfig_files
 from ..._kube.metrics_api_names import EXTERNAL_GROUP, root
+from ..._kube.pod_route import PodRoute
 from ..._kube.reference import Reference
 from ..._runtime.stream import Stream
 from ..._runtime.tasks import background, gather
 from ..._scenario.checks import check_containers, check_limits, check_requests, refuse
+from ..._scenario.expectation import Expectation
 from ..._scenario.scenario import Scenario
 from ..._scenario.steps import Step
 from ..._wire.channel import Channel, HttpChannel, read_status
@@ -31,12 +33,12 @@ from ..options import TargetOptions
 from . import admission, doctor, start
 from .injection import checks as injection_checks
 from .injection import start as injection
-from .injection.burners import Burners
+from .injection.burners import PORTS, Burners
 from .keda.source import TriggerSource
 from .metrics_api_install import installed_metrics_api
 from .observer import WorkloadObserver
 from .own_workload import OwnWorkload
-from .preflight import Preflight, examine
+from .preflight import Preflight, check_one_hpa, examine
 from .problems import Caution, report
 from .replacement import check_replacements
 
@@ -57,6 +59,8 @@ class Kubernetes(Platform):
             raise ConfigError("--inject is for a workload of yours: give the target k8s://NAMESPACE/KIND/NAME")
         self.description, self.files = str(self._reference), kubeconfig_files()
         self.has_own_autoscaler = bool(self._own)
+        self.namespace = self._reference.namespace
+        self.workload_name = self._reference.name
         self._observer: WorkloadObserver | None = None
         self._burners: Burners | None = None
         self._source: TriggerSource | None = None
@@ -105,6 +109,10 @@ class Kubernetes(Platform):
             if key == "keda" and self._observer and self._observer.awaits_keda:
                 raise RunError("KEDA's operator has not taken up the ScaledObject: see that it watches this namespace")
 
+        assert self._observer
+        self._observer.setup.expected |= {
+            f"{spec.NOUN} {own.reference.name}" for spec in self._scenario.autoscalers.specs
+        }
         if self._source:
             await self._source.wait_until_ready()
         await own.create(self._api, "hpa")
@@ -118,6 +126,7 @@ class Kubernetes(Platform):
             await self._examine(stack, stream, settings)
             report(self._found.problems, stream, strictly=True)
             if self._own:
+                await self._tell_way(stream)
                 return
             tasks = await stack.enter_async_context(background())
             with stream.listening(state := PlatformState()):
@@ -127,6 +136,19 @@ class Kubernetes(Platform):
             if self._pods.ready < self._pods.desired:
                 stream.notice(start.unready(self._pods, state), warning=True)
             report(await self._check_pods(tasks, stream, settings), stream)
+            await self._tell_way(stream)
+
+    async def _tell_way(self, stream: Stream) -> None:
+        ready = [] if self._own else [name for name, pod in self._pods.by_name.items() if pod.ready]
+        if not isinstance(self.transport, PodRoute):
+            stream.notice(doctor.DIRECTLY)
+        elif not ready:
+            stream.notice(doctor.EITHER_WAY)
+        elif self._burners:
+            url = self._url(ready[0], PORTS[0])
+            stream.notice(await doctor.find_way_to_closed_port(self._api, self._reference.namespace, url))
+        elif not self.transport.is_forwarding:  # or it has said so already
+            stream.notice(doctor.BY_PROXY)
 
     async def _examine(self, stack: AsyncExitStack, stream: Stream, settings: Settings) -> Api:
         scenario, workload = self._scenario, self._scenario.workload
@@ -142,7 +164,8 @@ class Kubernetes(Platform):
         if not self._own and (scenario.autoscalers or surprising):
             unused = "the manifests" if scenario.is_from_manifests else "the scenario's `workload` and autoscalers"
             stream.notice(f"the workload is used as it is: {unused} are not applied", warning=surprising)
-        self.transport = await stack.enter_async_context(open_transport()) if credentials.in_cluster else api
+        route = PodRoute(api, lambda: stream.notice(doctor.BY_PORT_FORWARD))
+        self.transport = await stack.enter_async_context(open_transport() if credentials.in_cluster else route)
         self._found: Preflight = await examine(api, self._reference, scenario, self._options, settings, self._own)
         self.has_vpa, keda = bool(self._found.autoscalers.vpa), self._found.autoscalers.keda
         if keda and keda.driven:
@@ -196,8 +219,7 @@ class Kubernetes(Platform):
         return problems + await self._check_consumers(samples, settings)
 
     async def _check_consumers(self, replicas: Sequence[Replica], settings: Settings) -> list[str]:
-        proxied = not self._api.credentials.in_cluster
-        checks = (doctor.check_consumer(self.transport, replica, settings, proxied=proxied) for replica in replicas)
+        checks = (doctor.check_consumer(self.transport, replica, settings) for replica in replicas)
         return [problem for problems in await gather(*checks) for problem in problems]
 
     async def _wait_out_startup(self, stream: Stream, settings: Settings) -> None:
@@ -216,6 +238,10 @@ class Kubernetes(Platform):
             refuse(injection_checks.check_loads(steps, self.autoscaler))
         elif pod := self._pods.template:
             refuse([*check_containers(steps, pod), *check_limits(steps, pod, None, self._found.autoscalers.vpa)])
+
+    def check_expectations(self, expectations: Iterable[Expectation | None], stream: Stream) -> None:
+        refuse(check_one_hpa(self._observer.hpas if self._observer else ()))
+        super().check_expectations(expectations, stream)
 
     def replace_pods(self, kill: int) -> None:
         assert self._observer

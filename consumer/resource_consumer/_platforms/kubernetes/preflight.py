@@ -1,5 +1,6 @@
 """Everything that can be known and checked about a Kubernetes target without changing anything."""
 
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -72,7 +73,11 @@ async def examine(
     with suppress(ConfigError):  # it only decides a rounding edge
         found.version = parse_version((await api.get("/version")).get("gitVersion"))
     needed = permissions.to_observe(found.kind, reference.name, map(type, scenario.autoscalers.specs) if own else ())
-    needed += [] if api.credentials.in_cluster else permissions.to_send_through_proxy(settings.protocol)
+    if not api.credentials.in_cluster:
+        may_forward = not await doctor.check_permissions(api, reference.namespace, permissions.TO_FORWARD)
+        # Upstream's requests are never sent twice, so they do not find the other way by themselves.
+        needs_proxy = not may_forward or settings.protocol == "upstream"
+        needed += permissions.to_send_through_proxy(settings.protocol) if needs_proxy else []
     needed += permissions.to_deploy(found.kind, scenario.autoscalers, as_guest=own.is_guest) if own else []
     needed += permissions.to_replace_pods(scenario.steps, found.kind, reference.name)
     needed += permissions.TO_INSTALL_METRICS_API if options.install_metrics_api else []
@@ -166,9 +171,7 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bo
         keda, found.scaled_object = read_scaled_object(each), each["metadata"]["name"]
         found.autoscalers = Autoscalers(keda.hpa, keda)
     ours = its_own(HpaSpec, hpas)
-    if len(ours) > 1:
-        names = " and ".join(hpa["metadata"]["name"] for hpa in ours)
-        found.problems.append(f"the HPAs {names} both scale this workload, so neither will: keep one")
+    found.problems += check_one_hpa([hpa["metadata"]["name"] for hpa in ours])
     if ours:
         found.autoscalers = with_hpa(found.autoscalers, ours[0])
     if inject:
@@ -188,6 +191,11 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bo
     if scenario.expects_recommendation and not found.autoscalers.vpa:
         fix = "create one, and allow list and watch on verticalpodautoscalers"
         found.problems.append(f"a step expects a recommendation, and no VPA of this workload can be seen: {fix}")
+
+
+def check_one_hpa(names: Collection[str]) -> Iterator[str]:
+    if len(names) > 1:
+        yield f"the HPAs {' and '.join(names)} both scale this workload, so neither will: keep one"
 
 
 def sets_external_metrics(scenario: Scenario) -> bool:

@@ -45,6 +45,8 @@ class PodReplacer:
         self._living: dict[str, tuple[str, str, str]] = {}  # by name: creation time, uid, the rollout that made it
         self._rollout = ""
         self._killed: set[str] = set()
+        self._unseen_rollout = ""
+        self._outdated: set[str] = set()  # the uids of pods from before an edit of their template
         self._count_before: int | None = None
 
     def begin(self, kill: int) -> None:
@@ -55,8 +57,18 @@ class PodReplacer:
             self._stream.notice(f"deleting {', '.join(oldest[:kill]) or 'nothing, since there is no pod'}")
             self._tasks.start_soon(self._act, oldest[:kill])
         else:
-            self._rollout = datetime.now(UTC).isoformat(timespec="milliseconds")
+            self._rollout = self._unseen_rollout = datetime.now(UTC).isoformat(timespec="milliseconds")
             self._tasks.start_soon(self._act, None)
+
+    def is_own_rollout(self, template: Object) -> bool:
+        """Say whether this is the first sight of the template that a step's `rollout` has written."""
+        stamp = template.get("metadata", {}).get("annotations", {}).get(_RESTARTED_AT)
+        is_own = bool(stamp) and str(stamp) == self._unseen_rollout
+        self._unseen_rollout = "" if is_own else self._unseen_rollout
+        return is_own
+
+    def note_edit(self) -> None:
+        self._outdated = {uid for _, uid, _ in self._living.values()}
 
     async def _act(self, to_kill: list[str] | None) -> None:
         try:
@@ -72,7 +84,7 @@ class PodReplacer:
         metadata = item["metadata"] if item else {}
         ended = not item or "deletionTimestamp" in metadata or item.get("status", {}).get("phase") == "Failed"
         if name in self._living and (ended or metadata["uid"] != self._living[name][1]):
-            if self._is_doomed(name):
+            if self._is_doomed(name) or self._living[name][1] in self._outdated:
                 self._stream.emit(ReplicaChanged(t=self._stream.clock.now(), replica=name, change="retired"))
             del self._living[name]
         if not ended:

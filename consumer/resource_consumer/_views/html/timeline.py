@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
-from ..._core.events import Event, Notice, PlatformNoted, RecommendationChanged, ReplicaChanged, RequestsChanged
+from ..._core.events import (
+    Event,
+    Notice,
+    PlatformNoted,
+    RecommendationChanged,
+    ReplicaChanged,
+    RequestsChanged,
+    SetupChanged,
+)
 from ..._core.load import describe_levels
 from .series import Ends
 
@@ -46,6 +54,9 @@ class Timeline:
                 self._add(event.t, event.container, "recommendation", describe_levels(event.target), False)
             case PlatformNoted():
                 self._add(event.t, event.subject, event.reason, event.message, event.warning)
+            case SetupChanged():
+                writer = f", by {event.by}" if event.by else ""
+                self._add(event.t, event.subject, "changed", event.change + writer, True)
             case Notice():
                 self._add(event.t, "driver", "warning" if event.warning else "notice", event.message, event.warning)
 

@@ -25,7 +25,7 @@ from .headroom import LEAST_MEMORY, ChannelWithinHeadroom, Headroom, caps
 
 IDLE_SECONDS = 30
 _PREFIX = "resource-consumer-"
-_PORTS = range(20000, 30000)  # below those that the kernel hands out
+PORTS = range(20000, 30000)  # below those that the kernel hands out
 _MOST_TRIES = 3
 _KEEP_ALIVE, _SAMPLE_EVERY, _TEND_EVERY = 8.0, 3.0, 0.5
 
@@ -167,7 +167,7 @@ class Burners:
 
     async def _add(self, name: str, burner: Burner) -> None:
         burner.tries += 1
-        burner.container, burner.port = f"{self._name}{burner.tries}", secrets.choice(_PORTS)
+        burner.container, burner.port = f"{self._name}{burner.tries}", secrets.choice(PORTS)
         # Whoever can read the pod sees these, so they hold only the token's digest.
         digest = hashlib.sha256(self.settings.token.encode()).hexdigest()
         arguments = [f"--port={burner.port}", f"--token-sha256={digest}", f"--exit-when-idle={IDLE_SECONDS}"]

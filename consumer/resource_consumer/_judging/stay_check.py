@@ -1,0 +1,84 @@
+"""Whether a count that meets an expectation is one that stays, or only lies on the way to another."""
+
+from collections.abc import Sequence
+
+from .._core.events import Result
+from .._scenario.steps import Step
+from .reading_check import ReadingCheck
+from .verdict import Verdict
+
+_OPT_OUT = "If passing through is enough, add `settled: false`"
+
+
+class StayCheck:
+    """`path` has every count since the step began. Its owner keeps that up."""
+
+    def __init__(self, step: Step, reading: ReadingCheck, path: Sequence[int]) -> None:
+        assert step.expect
+        self._step = step
+        self._expected = step.expect
+        self._reading = reading
+        self._path = path
+
+    @property
+    def concerns_goal(self) -> bool:
+        """A count that has been kept for a stated time, against the load, is a test of a window or a policy."""
+        expected = self._expected
+        if len(self._path) == 1 and (expected.hold or self._step.duration):
+            return False
+        return expected.count_must_stay and bool(expected.final_replicas) and not expected.settled
+
+    @property
+    def is_leaving_for_good(self) -> bool:
+        """Whether the count has just left the goal, and the load calls for one that lies that way."""
+        resting = self._resting_count()
+        if resting is None or self._expected.accepts(resting):
+            return False
+        return (resting - self._path[-2]) * (self._path[-1] - self._path[-2]) > 0
+
+    def verdict(self, *, is_overdue: bool) -> Verdict | None:
+        """Give None while the HPA's next readings may still decide it."""
+        reading = self._reading
+        resting = self._resting_count()
+        heard = reading.reading_calls_for
+        is_informed = reading.matched and reading.is_of_present_pods
+        if resting is None:
+            resting = heard if is_overdue else self._path[-1]
+        if self._accepts(resting) and (not self.concerns_goal or (is_informed and self._accepts(heard))):
+            return Verdict(Result.PASSED)
+        if not self._accepts(resting) and not self._accepts(heard):
+            return Verdict(Result.FAILED, message=self.describe_failure(resting))
+        if not is_overdue:
+            return None
+        if not is_informed:
+            why = reading.what_is_missing() if not reading.matched else "it has no sample of all these pods"
+            message = f"the count is {self._path[-1]}, and the HPA has not shown that it stays there; {why}"
+            return Verdict(Result.INCONCLUSIVE, "unseen", message)
+        message = (
+            f"the load calls for {resting} and the HPA's reading of it for {heard}, so it is too near the edge between "
+            "them to tell which count stays: move the load away from that edge"
+        )
+        return Verdict(Result.INCONCLUSIVE, "unexplained", message)
+
+    def describe_failure(self, resting: int | None = None) -> str:
+        resting = self._reading.resting_count if resting is None else resting
+        expected, count = self._expected, self._path[-1]
+        promise = expected.out_of_bounds(resting) or f"{expected.describe()} to stay"
+        route = f"went {' -> '.join(map(str, self._path[-20:]))}" if len(self._path) > 1 else f"is {count}"
+        calls = f"{self._reading.describe_load(count)} calls for {resting}"
+        return f"expected {promise}, but the count {route}, and {calls}. {_OPT_OUT}"
+
+    def _resting_count(self) -> int | None:
+        """Give None where the HPA is meant to read other load too."""
+        reading = self._reading
+        if "other_load" in self._step.allow:
+            return None
+        sees_all_it_can = reading.is_held_back and reading.matched and reading.is_of_present_pods
+        return reading.reading_calls_for if sees_all_it_can else reading.resting_count
+
+    def _accepts(self, count: int) -> bool:
+        expected, path = self._expected, self._path
+        if self.concerns_goal:
+            return expected.accepts(count)
+        is_heading_there = len(path) > 1 and (count - path[-1]) * (path[-1] - path[-2]) > 0
+        return not (expected.bounds_must_stay and is_heading_there and expected.out_of_bounds(count))
