@@ -54,6 +54,7 @@ class ExpectationCheck:
         self._state = state
         self._start, self._container = start, step.container
         self._end = start + step.duration
+        self._replaces_pods = step.replaces_pods
         self._goal = Goal(step, state)
         self.path = self._goal.path
         self._stay = StayCheck(step, reading, self.path) if reading else None
@@ -131,7 +132,7 @@ class ExpectationCheck:
                 if _has_come(now, self._due)
                 else None
             )
-        waited = reading and _has_come(now, max(self._hold_began + self.expected.hold, self._end) + patience)
+        waited = reading and _has_come(now, self._last_due + patience)
         return self._unseen(f"the count {self._goal.route()}") if waited else None
 
     def _verdict_on_staying(self, now: float) -> Verdict | None:
@@ -165,8 +166,8 @@ class ExpectationCheck:
             times = [self._failure[0] + patience]
         elif self._reached_at is not None:
             hold_end = self._hold_began + self.expected.hold
-            times = [hold_end + self._blind_in_hold(now), max(hold_end, self._end) + patience, self._end, self._due]
-            times.append(self._stay_due)
+            times = [hold_end + self._blind_in_hold(now), self._last_due + patience, self._end, self._due]
+            times += [self._stay_due, self._startup_read_at]
         return min((time for time in times if time > now + TIME_ROUNDING), default=math.inf)
 
     @property
@@ -198,6 +199,18 @@ class ExpectationCheck:
         seen = self._state.first_recommended_at if self.expected.concerns_vpa else 0.0
         return max(self._reached_at or 0.0, max(self._load_due, seen) if self.expected.hold else 0.0)
 
+    @property
+    def _last_due(self) -> float:
+        """When all that it has to last for is over."""
+        return max(self._hold_began + self.expected.hold, self._end, self._startup_read_at)
+
+    @property
+    def _startup_read_at(self) -> float:
+        """When the HPA has had one whole sample of the start-up of the pods that this step brought."""
+        if not (self.reading and self._replaces_pods):
+            return -math.inf
+        return self.reading.other_usage.startup_ends + self._state.shares.reach / 2
+
     def _blind_in_hold(self, now: float) -> float:
         if not (self.reading and self.expected.hold):
             return 0.0
@@ -222,6 +235,8 @@ class ExpectationCheck:
         if self._met or self._failure or self._reached_at is None or self._state.broken_watches:
             return
         if self._goal.awaits_new_pods or self._awaits_vpa or (self.reading and self._state.awaits_operator):
+            return
+        if not _has_come(now, self._startup_read_at):
             return
         reading, hold = self.reading, self.expected.hold
         # A load that moves is read in full only when it has come to rest, so that waits for the step's end.
@@ -298,7 +313,7 @@ class ExpectationCheck:
 
     def _break(self, now: float, promise: str, *, moved: bool) -> None:
         held = self._reached_at is not None and self.expected.hold and _has_come(now, self._end)
-        held = held and not self._goal.awaits_new_pods
+        held = held and not self._goal.awaits_new_pods and _has_come(now, self._startup_read_at)
         # A count that came in this step and is gone again has not stayed, however nearly its hold was over.
         held = held and not (self.expected.count_must_stay and len(self.path) > 2)
         if held and self._has_held(now, 0) and self._state.broken_watches:

@@ -1,5 +1,7 @@
 """What an HPA reads besides a step's load, and is meant to: baseline, start-up and the application's own usage."""
 
+import math
+
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import Metric
 from .._core.load import MEMORY
@@ -32,10 +34,18 @@ class OtherUsage:
 
     def starting(self, now: float, lag: float) -> dict[str, int]:
         """What a new pod uses of the HPA's resources, if samples that are `lag` old may show one that starts."""
-        state, container = self._state, self._hpa.pod and self._hpa.pod.default
+        return self._startup() if now <= self.startup_ends + lag else {}
+
+    @property
+    def startup_ends(self) -> float:
+        """When the newest pod is through with a start-up that the HPA reads."""
+        if not (self._hpa.pod and self._startup()):
+            return -math.inf
+        return self._state.pod_added_at + self._hpa.pod.default.startup_seconds
+
+    def _startup(self) -> dict[str, int]:
+        container = self._hpa.pod and self._hpa.pod.default
         if not container or not container.startup:
-            return {}
-        if now > state.pod_added_at + container.startup_seconds + lag:
             return {}
         read = {metric.load for metric in self._hpa.spec.metrics if metric.container in (None, container.name)}
         return {resource: amount for resource, amount in container.startup.items() if resource in read}

@@ -15,7 +15,7 @@ from .delivery.balance import figures
 from .expectation_check import ExpectationCheck, controller_stopped, scaled_by_other, setup_changed
 from .explanation import details, explain_move_against_the_load
 from .platform_state import PlatformState
-from .reading_check import USUAL_LAG, ReadingCheck
+from .reading_check import ReadingCheck
 from .reconciliation import Reconciliation
 from .verdict import Verdict
 from .vpa_explanation import doubt_requests
@@ -200,13 +200,16 @@ class StepCheck:
             self._decided = end, Verdict(Result.INCONCLUSIVE, "disturbed", f"{message}: see why new ones are not ready")
         self._warnings = list(self._weaknesses(end))
         self._as_called_for = self._count_is_what_the_load_calls_for()
-        self._against_the_load = ""
+        self._why_unseen = ""
         reading = self.expectation and self.expectation.reading
         self._application_change = (
             reading.application_change(self._step.expect.accepts) if reading and self._step.expect else ""
         )
         if self.expectation and reading and reading.moved_against_the_load and self._is_uncalled_for_level():
-            self._against_the_load = explain_move_against_the_load(reading, self.expectation.path, end)
+            self._why_unseen = explain_move_against_the_load(reading, self.expectation.path, end)
+        elif reading and not self._step.is_level_from(0) and self._was_mostly_unreadable(reading, end):
+            missed = "so it may have missed the part that matters: see what serves its metrics"
+            self._why_unseen = f"{self._describe_blindness(reading, end)}, {missed}"
 
     def _is_uncalled_for_level(self) -> bool:
         return not self._as_called_for and self._step.is_level_from(0) and "other_load" not in self._step.allow
@@ -270,8 +273,8 @@ class StepCheck:
         disturbance = self.disturbance(len(self.expectation.path)) or earlier_disturbance
         if disturbance and (outcome.result is Result.PASSED) != self._as_called_for:
             return _disturbed(disturbance)
-        if outcome.result is Result.PASSED and self._against_the_load:
-            return Verdict(Result.INCONCLUSIVE, "unseen", self._against_the_load)
+        if outcome.result is Result.PASSED and self._why_unseen:
+            return Verdict(Result.INCONCLUSIVE, "unseen", self._why_unseen)
         return outcome
 
     def _hpa_sees_the_need(self) -> bool:
@@ -311,13 +314,18 @@ class StepCheck:
             yield doubt
         if not (self.expectation and (reading := self.expectation.reading)):
             return
-        expected, length = self.expectation.expected, end - self.start
-        if self._step.replaces_pods and reading.other_usage.starting(end, lag=USUAL_LAG / 2):
-            yield "the step ended before the HPA could read all of the new pods' start-up: lengthen `hold` or `for`"
-        unread = reading.seconds_unreadable(end)
-        if self.expectation.was_cut_short or (not expected.hold and self._step.duration and unread > length / 2):
-            blind = format_duration(round(reading.seconds_blind(end), 1))
-            yield f"the HPA had not read this load for {blind} of these {format_duration(round(length, 1))}"
+        if self.expectation.was_cut_short or self._was_mostly_unreadable(reading, end):
+            yield self._describe_blindness(reading, end)
+
+    def _was_mostly_unreadable(self, reading: ReadingCheck, end: float) -> bool:
+        """A hold is not concerned, since it counts only the time in which the HPA could see."""
+        if not self._step.duration or (self._step.expect and self._step.expect.hold):
+            return False
+        return reading.seconds_unreadable(end) > (end - self.start) / 2
+
+    def _describe_blindness(self, reading: ReadingCheck, end: float) -> str:
+        blind = format_duration(round(reading.seconds_blind(end), 1))
+        return f"the HPA had not read this load for {blind} of these {format_duration(round(end - self.start, 1))}"
 
 
 def _disturbed(by: str) -> Verdict:

@@ -133,8 +133,15 @@ class Scenario:
                         f"a ramp over {format_duration(step.duration)} has only one tick at a period of "
                         f"{format_duration(period)}, so it stays at {first}: lengthen `for`, or shorten the period"
                     )
-            warnings += lost_between_ticks(step, period, is_last=step is self.steps[-1]) if period else ()
+            warnings += self._check_ticks(step, period) if period else ()
             # There, load that the pods cannot hold is what is being measured.
             allow = step.allow | {"saturation"} if step.replays_trace or self.budget.bounds_overload else step.allow
             resolved.append(replace(step, shapes=shapes, allow=allow, remarks=remarks, warnings=warnings))
         return resolved
+
+    def _check_ticks(self, step: Step, period: float) -> list[str]:
+        """Refuse to judge by a written load that the ticks would not send. Otherwise, give what to warn of."""
+        lost = [*lost_between_ticks(step, period, is_last=step is self.steps[-1])]
+        if lost and (step.expect or self.budget.bounds) and not step.replays_trace:
+            raise ConfigError(f"step {step.name!r} would be judged on a load that it does not send: {lost[0]}")
+        return lost

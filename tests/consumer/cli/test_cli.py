@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -50,6 +51,17 @@ def test_a_signal_leaves_no_server_behind(number, exit_status):
         assert driver.wait(20) == exit_status
     gone, alive = psutil.wait_procs([server], timeout=0 if exit_status > 0 else 10)
     assert gone or alive[0].status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_signal_that_is_sent_to_the_process_and_then_to_its_group_is_one(tmp_path):
+    arguments = ["run", "--metric", "QPS=1", "--period", "100ms", "--for", "60s", "--junit", tmp_path / "t.xml"]
+    with subprocess.Popen([*CLI, *arguments], stdout=subprocess.PIPE, text=True, start_new_session=True) as driver:
+        next(line for line in driver.stdout if "delivered" in line)
+        driver.terminate()
+        time.sleep(0.002)  # or the kernel makes one of the two
+        os.killpg(driver.pid, signal.SIGTERM)
+        assert "INTERRUPTED" in driver.stdout.read()
+    assert (driver.returncode, "stopped before the end" in (tmp_path / "t.xml").read_text()) == (143, True)
 
 
 def test_a_second_signal_does_not_wait_for_the_release():

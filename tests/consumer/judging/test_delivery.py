@@ -1,6 +1,7 @@
 """Delivery is judged from what replicas measured."""
 
 import anyio
+import httpx
 import pytest
 
 from resource_consumer import DeliveryError, ResourceConsumer, run_scenario
@@ -385,3 +386,60 @@ async def test_an_ordinary_scale_down_fails_no_request_and_shows_no_dip():
         summary(event)
     assert (summary.failed_requests, summary.warnings) == (0, {})
     assert {event.measured and round(event.measured) for event in events if event.kind == "load_judged"} == {500, None}
+
+
+async def test_a_replica_that_joins_gets_its_share_at_once_and_a_new_target_waits_for_the_tick():
+    platform = FakePlatform(old := FakeServer(), new := FakeServer())
+
+    async def join(rc):
+        platform.keep("r0")
+        await platform.at(12)
+        rc.consume_cpu("900m")
+        await platform.at(14)
+        platform.keep("r0", "r1")
+
+    await hold(platform, 25, join, cpu="500m", period="10s")
+    assert old.sends()[-4:] == [(10, 500), (14, 250), (20, 450), (25, 0)]
+    assert new.sends()[-3:] == [(14, 250), (20, 450), (25, 0)]
+
+
+async def test_a_burst_of_the_servers_own_is_an_excess_and_not_its_idle_usage():
+    platform = FakePlatform(server := FakeServer())
+
+    async def burst(rc):
+        await platform.at(5.5)
+        server.used += 0.36
+        server.bursts += 0.36
+
+    with pytest.raises(DeliveryError) as raised:
+        await hold(platform, 10.5, burst, cpu="30m")
+    assert raised.value.cause == "excess"
+
+
+class SlowToFill(FakeServer):
+    """Its memory rises by `rate` bytes a second, until `stops_at`."""
+
+    def __init__(self, rate, stops_at=1e9):
+        super().__init__()
+        self.rate, self.stops_at = rate, stops_at
+
+    def answer(self, request, lease):
+        status = super().answer(request, lease).json()
+        memory, uptime = status["memory"], status["uptime_seconds"]
+        filled = self.idle_memory + self.rate * min(uptime, self.stops_at)
+        memory["moving"] = filled < memory["used_bytes"] and uptime < self.stops_at
+        memory["used_bytes"] = min(memory["used_bytes"], filled)
+        return httpx.Response(200, json=status)
+
+
+async def test_a_step_lasts_until_its_memory_has_been_filled():
+    steps = [{"cpu": "30m", "memory": "1Gi", "for": "5s"}]
+    (ended,) = await run_scenario({"period": "1s", "steps": steps}, FakePlatform(SlowToFill(20 * MI)))
+    assert (ended.result, ended.end) == ("passed", pytest.approx(50, abs=3))
+
+
+@pytest.mark.parametrize("slowness", [{"rate": 20 * MI, "stops_at": 10}, {"rate": MI // 2}], ids=["stops", "crawls"])
+async def test_a_fill_is_not_waited_for_beyond_its_time(slowness):
+    steps = [{"cpu": "30m", "memory": "1Gi", "for": "5s"}]
+    with pytest.raises(DeliveryError, match="memory asked 1024Mi"):
+        await run_scenario({"period": "1s", "steps": steps}, FakePlatform(SlowToFill(**slowness)))

@@ -345,3 +345,10 @@ def test_a_hold_does_not_pass_while_the_hpa_has_followed_only_a_part_of_the_load
 def test_a_bound_that_the_count_is_about_to_pass_fails():
     result = after_a_quiet_minute({"cpu": "900m", "allow": ["saturation"], "for": "10s", "expect": {"never_above": 4}})
     assert (result.pass_chance, "calls for 9. If passing through" in result.message) == (0, True)
+
+
+async def test_a_bound_says_nothing_of_a_moving_load_that_the_hpa_could_mostly_not_read():
+    history = {0: 1, 1: read(20), 5: read(None), 55: read(20), 66: read(20)}
+    peak = {"points": {"0s": "20m", "30s": "400m", "50s": "20m", "60s": "20m"}}
+    cause, headline = await cause_of(step(with_hpa(history), peak, {"never_above": 1}))
+    assert (cause, "may have missed the part that matters" in headline) == ("unseen", True)

@@ -211,3 +211,15 @@ async def test_a_load_that_just_misses_the_hpas_metric_is_refused():
     platform.autoscaler = Hpa(HpaSpec.model_validate({"maxReplicas": 2, "metrics": [metric]}))
     with pytest.raises(ConfigError, match="did you mean qps"):
         await run_scenario({"steps": [{"metrics": {"QPS": 5}, "for": "5s"}]}, platform)
+
+
+async def test_a_wait_returns_what_it_saw_and_when():
+    platform = Scripted({0: 1, 11: (3, 1), 14: 3, 40: (2, 3), 41: 2})
+    async with ResourceConsumer(platform, cpu="600m") as rc:
+        assert (rc.desired_replicas, rc.ready_replicas, rc.namespace, rc.workload_name) == (1, 1, None, None)
+        await platform.at(4)
+        seen = await rc.wait_for_replicas(3, hold="5s")
+        assert (seen.desired, seen.ready, seen.seconds) == (3, 3, pytest.approx(10))
+        assert seen.history == ((0, 1, 1), (7, 3, 1), (10, 3, 3))
+        await platform.at(40.5)
+        assert (rc.desired_replicas, rc.ready_replicas) == (2, 3)

@@ -91,6 +91,42 @@ def test_each_failure_is_its_own_tests_and_shows_the_timeline(mode, tmp_path, py
     assert done.stdout.count("resource-consumer timeline") == len(failures)
 
 
+USERS_TESTS = """
+import pytest
+
+pytestmark = pytest.mark.resource_consumer(cpu="100m", period="50ms")
+
+
+def test_blocking(local_consumer, faults):
+    faults(local_consumer).refuse_the_load()
+    local_consumer.consume_cpu("200m")
+    local_consumer.wait_for_delivery(within=1)
+
+
+async def test_awaiting(local_consumer, faults):
+    faults(local_consumer).refuse_the_load()
+    local_consumer.consume_cpu("200m")
+    await local_consumer.wait_for_delivery(within=1)
+
+
+def test_leaving(local_consumer, faults):
+    faults(local_consumer).refuse_the_load()
+    local_consumer.consume_cpu("200m", now=True)
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--full-trace"]], ids=["by default", "in full"])
+def test_a_failure_shows_the_users_line_and_none_of_ours(flags, tmp_path, pytestconfig):
+    shutil.copy(SUITES / "shared.py", tmp_path / "conftest.py")
+    (tmp_path / "test_users.py").write_text(USERS_TESTS)
+    command = [sys.executable, "-m", "pytest", tmp_path, "-pno:asyncio", *FOR_SPEED[1:], *flags]
+    shown = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath, timeout=120).stdout
+    assert "test_users.py::test_leaving" in shown.partition("short test summary")[2]
+    assert ">       local_consumer.wait_for_delivery(within=1)" in shown
+    assert ">       await local_consumer.wait_for_delivery(within=1)" in shown
+    assert ("resource_consumer/" in shown) == bool(flags), shown
+
+
 def test_the_plugin_imports_next_to_nothing():
     code = "import sys, pytest; before = set(sys.modules); import resource_consumer._pytest_plugin"
     code += "; print(*sorted(set(sys.modules) - before))"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from resource_consumer import ConfigError
+from resource_consumer import ConfigError, plan_scenario
 from resource_consumer._cli.plan import predict
 from resource_consumer._core.settings import Settings
 from resource_consumer._scenario.reader import read_scenario
@@ -205,3 +205,16 @@ def test_a_margin_of_less_than_1m_a_pod_is_a_warning(plan):
     metrics[0]["resource"]["target"]["averageUtilization"] = 80
     predicted = plan({"cpu": "16m", "for": "3m"}, workload=workload, metrics=metrics, hpa={"behavior": AT_ONCE})
     assert "rounds each pod's CPU up" in predicted.events("step_assessed", warning=True)[0]["message"]
+
+
+def test_a_scale_down_has_the_same_odds_at_any_period():
+    """Were a removed pod's share missing until the next tick, the HPA would read that and go on down."""
+    written = scenario(
+        {"cpu": "100m", "for": "30s"},
+        {"cpu": "54m", "expect": {"replicas": 2, "within": "90s", "hold": "40s"}},
+        workload={"replicas": 3, "requests": {"cpu": "80m"}},
+        hpa={"maxReplicas": 3, "behavior": {"scaleDown": {"stabilizationWindowSeconds": 10}}},
+        model={"sync_period": "2s", "metrics_resolution": "5s", "pod_start": "3s"},
+    )
+    (odds,) = {plan_scenario(written | {"period": period}).pass_chance for period in ("2s", "15s", "30s")}
+    assert odds > 0.8

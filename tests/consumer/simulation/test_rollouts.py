@@ -66,9 +66,12 @@ def test_a_bare_step_lasts_until_then_and_not_for_ever(plan):
     assert plan({"cpu": "160m", "rollout": True}, startup={"ready_after": "1h"}).status == 3
 
 
-def test_a_pass_that_ends_before_the_start_up_is_read_says_so(plan):
-    brief = plan(STEADY, {"rollout": True, "expect": {"replicas": 2}}, startup=startup("5s"))
-    assert "lengthen `hold` or `for`" in brief.events("step_ended")[1]["warnings"][0]
+def test_a_step_lasts_until_the_hpa_has_read_the_start_up(plan):
+    step = {"rollout": True, "expect": {"never_above": 2}, "for": "10s"}
+    assert plan(STEADY, step, startup=startup("5s")).status == 1
+    calm = plan(STEADY, step, startup={"cpu": "1m", "for": "60s"})
+    ended = calm.events("step_ended")[1]
+    assert (calm.status, ended["warnings"], ended["end"] - ended["start"] > 90) == (0, [], True)
 
 
 def test_a_baseline_is_read_by_the_hpa_and_allowed_for_in_a_chosen_load(plan):
