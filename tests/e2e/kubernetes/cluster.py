@@ -8,6 +8,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
 from resource_consumer._platforms.kubernetes.objects import namespace_object
@@ -26,6 +27,13 @@ def cpu_hpa(most=5, utilization=50, down_window=10):
         "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": target}}],
         "behavior": {"scaleDown": {"stabilizationWindowSeconds": down_window}},
     }
+
+
+def bed_command(*arguments):
+    """Give the command that does this to the testbed's cluster. No other cluster is ours to disturb."""
+    if not os.environ.get("E2E_KUBERNETES_BED"):
+        pytest.skip("needs the testbed, whose control plane it disturbs")
+    return [Path(__file__).parents[2] / "testbed/testbed", "kubernetes", *arguments]
 
 
 def eventually(read, what, seconds=120):

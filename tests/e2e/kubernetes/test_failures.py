@@ -1,14 +1,12 @@
 """Each way to fail has its exit status and says why."""
 
 import json
-import os
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from .cluster import cpu_hpa, eventually
+from .cluster import bed_command, cpu_hpa, eventually
 
 SMALL = {"requests": {"cpu": "100m"}, "limits": {"cpu": "500m"}}
 HOLD = [{"cpu": "50m", "for": "4s"}]
@@ -97,12 +95,11 @@ def test_cleanup_removes_a_killed_runs_namespace_and_nothing_else(cluster):
 
 @pytest.mark.alone
 def test_a_run_outlives_a_restart_of_the_api_server(cluster):
-    if not os.environ.get("E2E_KUBERNETES_BED"):
-        pytest.skip("only the testbed's API server is ours to restart")
+    restart = bed_command("restart", "5")
     steps = [{"cpu": "50m", "expect": {"path": [1, 2], "within": "3m"}}]
     run = cluster.run({"period": "5s", "steps": steps})
     run.wait_for("tick_sent", lambda tick: tick.tick == 1)
-    subprocess.run([Path(__file__).parents[2] / "testbed/testbed", "kubernetes", "restart", "5"], check=True)
+    subprocess.run(restart, check=True)
     cluster.kubectl("scale", "deployment/consumer", "--replicas=2", "-n", run.namespace)
     run.finish(0)
     assert any(request.failure or request.t > request.sent + 1 for request in run.events("request_ended"))
