@@ -22,7 +22,7 @@ FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
 # The program itself, and not an image, a namespace or a path of that name.
 INVOCATION = re.compile(r"(?:^|[\s/])resource-consumer(-server| [a-z]+|(?= --))(?=\s|$)([^|&;#\n]*)", re.MULTILINE)
 # Named in the text by themselves, and not the command line's or the server's.
-OTHER_PROGRAMS_FLAGS = {"--consumer-image", "--kubelet-insecure-tls"}
+OTHER_PROGRAMS_FLAGS = {"--consumer-image", "--full-trace", "--kubelet-insecure-tls"}
 
 
 @pytest.mark.parametrize("text", code_blocks("yaml", containing="steps:"))
