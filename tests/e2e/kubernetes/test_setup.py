@@ -44,7 +44,8 @@ def test_a_sidecar_that_takes_the_count_further_than_our_load_is_named(cluster):
 def test_each_change_to_what_is_under_test_is_named_with_its_writer(cluster):
     namespace, target = existing(cluster, workload=SMALL, hpa=cpu_hpa())
     hpa = cluster.get("hpa", "consumer", "-n", namespace)
-    second = {**hpa, "metadata": {"name": "second", "namespace": namespace}, "status": {}}
+    second = {key: hpa[key] for key in ("apiVersion", "kind", "spec")}
+    second["metadata"] = {"name": "second", "namespace": namespace}
     requests = with_containers({"name": "consumer", "resources": {"requests": {"cpu": "110m"}}})
     changes = {
         "spec.maxReplicas changed from 5 to 4": lambda: patch(cluster, namespace, "hpa", {"spec": {"maxReplicas": 4}}),
