@@ -10,6 +10,8 @@ hpa:
   maxReplicas: 5
   metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]
   behavior:
+    # Just after a scale-up, old and new samples mix. Without a window, the HPA would now and then overshoot.
+    scaleUp: {stabilizationWindowSeconds: 4}
     scaleDown: {stabilizationWindowSeconds: 3}
 steps:
   - name: a light load needs one replica

@@ -18,4 +18,4 @@ steps:
     expect: {replicas: 1, within: 210s}
   - name: up to 3, after the window
     cpu: 313m
-    expect: {replicas: 3, within: 330s, not_before: 180s}
+    expect: {replicas: 3, within: 330s, not_before: 180s, settled: false}

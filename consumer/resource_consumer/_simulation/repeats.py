@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from .._core.events import Result
@@ -134,8 +135,9 @@ def _otherwise(step: Step, failed: Sequence[StepOutcome]) -> str:
         return "the VPA is late, or ends elsewhere"
     goal, paths = expected.final_replicas, [each.path for each in failed if each.result is result]
     low, high = (goal.low, goal.high) if goal else (expected.never_below or 0, expected.never_above or math.inf)
-    above = [max(path) for path in paths if max(path) > max(high, path[0]) or (high in path[1:] and path[-1] > high)]
-    below = [min(path) for path in paths if min(path) < min(low, path[0]) or (low in path[1:] and path[-1] < low)]
+    moves = [move for path in paths for move in pairwise(path)]
+    above = [after for before, after in moves if after > max(high, before)]
+    below = [after for before, after in moves if after < min(low, before)]
     if 2 * max(len(above), len(below)) < len(paths):
         if expected.path and any(path != expected.path[: len(path)] for path in paths):
             other = Counter(path for path in paths if path != expected.path[: len(path)]).most_common(1)[0][0]
