@@ -419,16 +419,20 @@ async def test_a_burst_of_the_servers_own_is_an_excess_and_not_its_idle_usage():
 class SlowToFill(FakeServer):
     """Its memory rises by `rate` bytes a second, until `stops_at`."""
 
-    def __init__(self, rate, stops_at=1e9):
-        super().__init__()
+    def __init__(self, rate, stops_at=1e9, **limits):
+        super().__init__(**limits)
         self.rate, self.stops_at = rate, stops_at
 
     def answer(self, request, lease):
         status = super().answer(request, lease).json()
         memory, uptime = status["memory"], status["uptime_seconds"]
         filled = self.idle_memory + self.rate * min(uptime, self.stops_at)
-        memory["moving"] = filled < memory["used_bytes"] and uptime < self.stops_at
-        memory["used_bytes"] = min(memory["used_bytes"], filled)
+        goal = memory["level_bytes"] if lease.get("allow_oom") else memory["used_bytes"]
+        memory["moving"] = filled < goal and uptime < self.stops_at
+        memory["used_bytes"] = max(min(goal, filled), self.idle_memory)
+        if memory["used_bytes"] > self.memory_limit:
+            self.restart()
+            return self.answer(request, lease)
         return httpx.Response(200, json=status)
 
 
@@ -443,3 +447,12 @@ async def test_a_fill_is_not_waited_for_beyond_its_time(slowness):
     steps = [{"cpu": "30m", "memory": "1Gi", "for": "5s"}]
     with pytest.raises(DeliveryError, match="memory asked 1024Mi"):
         await run_scenario({"period": "1s", "steps": steps}, FakePlatform(SlowToFill(**slowness)))
+
+
+@pytest.mark.parametrize("seconds", [2, 60])
+@pytest.mark.parametrize(("allow", "cause"), [("saturation", "saturated"), ("oom", "oom_killed")])
+async def test_a_slow_fill_is_followed_up_to_the_limit_or_past_it(allow, cause, seconds):
+    steps = [{"cpu": "30m", "memory": "1Gi", "for": seconds, "allow": [allow]}]
+    platform = FakePlatform(SlowToFill(4 * MI, memory_limit=128 * MI))
+    (ended,) = await run_scenario({"period": "1s", "steps": steps}, platform)
+    assert (ended.result, ended.cause, ended.end > 20) == ("passed", cause, True)

@@ -30,10 +30,12 @@ def test_load_that_leaves_with_deleted_pods_is_undelivered(cluster):
     run = cluster.run({"period": "4s", "workload": {**SMALL, "replicas": 4}, "steps": [{"cpu": "120m", "for": "28s"}]})
     for tick in range(6):
         run.wait_for("tick_sent", lambda event, tick=tick: event.tick >= tick)
+        time.sleep(2)  # what a pod has used since the last tick goes with it
         pods = cluster.get("pods", "-n", run.namespace, "--sort-by=.metadata.creationTimestamp")["items"]
         oldest = next(pod["metadata"]["name"] for pod in pods if "deletionTimestamp" not in pod["metadata"])
         cluster.kubectl("delete", "pod", oldest, "-n", run.namespace, "--wait=false")
     assert ending(run.finish(3))[0] == "lost"
+    assert any(sent.reshared and sent.replicas == 3 for sent in run.events("tick_sent"))
 
 
 def test_a_memory_ramp_that_a_cpu_limit_keeps_from_arriving_is_undelivered(cluster):

@@ -73,7 +73,9 @@ class DeliveryAccount:
             self._replaced_in.add(event.round)
             event = replace(event, outcome=Outcome.LEFT, measured=None, error=0.0, unread=event.error)
         unverified = outcome is Outcome.UNVERIFIED and self._settings.allow_unverified
-        self._balances[resource].enter(event, allowed=unverified or bool(self._oom_kill and outcome in _AFTER_OOM))
+        # A killed pod comes back, and fills up to its limit again.
+        follows_oom = outcome in _AFTER_OOM or (resource == MEMORY and outcome is Outcome.SATURATED)
+        self._balances[resource].enter(event, allowed=unverified or bool(self._oom_kill and follows_oom))
         if self.arriving and len(self._balances) == self._resources and not unverified:
             self.milestones.setdefault("load_delivered", event.t)
 
@@ -100,8 +102,7 @@ class DeliveryAccount:
 
     @property
     def settling(self) -> bool:
-        newest = self._balances[MEMORY].newest if MEMORY in self._balances else None
-        return newest is not None and newest.outcome is Outcome.SETTLING and newest.measured is not None
+        return MEMORY in self._balances and self._balances[MEMORY].is_lagging
 
     @property
     def is_filling(self) -> bool:

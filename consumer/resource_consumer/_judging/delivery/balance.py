@@ -112,7 +112,7 @@ class Balance:
         if not abs(level - self._level) <= self._settings.margin(self.resource, level) / 10:
             self._sums.add(self._settling)
             self._level, self._level_matched, self._settling = level, False, _Sums()
-        if event.lag and outcome is Outcome.SETTLING:
+        if self.is_lagging:
             self.lagging_seconds += seconds
         if matched:
             self._level_matched, self._settling = True, _Sums()
@@ -133,10 +133,15 @@ class Balance:
         return not self._flaws
 
     @property
-    def is_on_its_way(self) -> bool:
-        """Whether it moves towards a level that it has not yet been at, in good time."""
+    def is_lagging(self) -> bool:
+        """Whether it moves towards its shares, or towards a limit below them, in good time."""
         newest = self.newest
-        return bool(newest and newest.outcome is Outcome.SETTLING and newest.lag) and not self._level_matched
+        return bool(newest and newest.lag and newest.outcome in (Outcome.SETTLING, Outcome.SATURATED))
+
+    @property
+    def is_on_its_way(self) -> bool:
+        """The same, for a level that it has not yet been at."""
+        return self.is_lagging and not self._level_matched
 
     def _reach(self, event: LoadJudged) -> float:
         """More replicas do nothing for a load that each of them gets whole."""
@@ -210,7 +215,7 @@ class Balance:
     def _lag(self, sums: _Sums) -> DeliveryError | None:
         if sums.lag <= self._margin(sums) or not (last := self.examples.get(Outcome.SETTLING)):
             return None
-        fix = "change it more slowly, hold it for longer or raise the CPU limit"
+        fix = "change it more slowly, hold it for longer, or raise `cpu` or its limit"
         return DeliveryError(f"{figures(last)} (lagging {_share(sums.lag, sums)}): {fix}", "lagging")
 
     def _margin(self, sums: _Sums) -> float:

@@ -178,6 +178,8 @@ class Meter:
         finding = self._compare(MEMORY, Band(asked, min(shares), max(shares)), usage, reading)
         if finding.outcome is Outcome.SATURATED:
             finding.detail = saturation(MEMORY, memory.limit_bytes)  # the ceiling is a little below it
+            if self._share.allow_oom and former:
+                finding.lag = asked - (finding.measured or 0)  # it is on its way past the ceiling
         return finding
 
     def _fill_seconds_per_gib(self, reading: Reading) -> float:
