@@ -46,6 +46,7 @@ def test_doctor_names_each_missing_part_of_the_vpa(cluster):
         assert f"the VPA's {part} is not running" in done.stdout + done.stderr
 
 
+@pytest.mark.alone  # any run beside it would lose its watch on VPAs when the definition goes
 def test_recommendation_resize_replacement_and_oom_kill_are_told_apart(cluster):
     define(cluster, "autoscaling.k8s.io", "VerticalPodAutoscaler")
     workload = {"replicas": 2, "requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "128Mi"}}
