@@ -11,6 +11,7 @@ from .test_evidence import cause_of, read, step, with_hpa
 def with_sidecar(history):
     platform = with_hpa(history)
     containers = [{"name": name, "resources": {"requests": {"cpu": "100m"}}} for name in ("app", "proxy")]
+    containers[1]["args"] = ["--port=9000", "--baseline-cpu=50"]  # our own server is a sidecar like any other
     platform.autoscaler = platform.autoscaler.for_pod(PodTemplate.of({"containers": containers}))
     return platform
 

@@ -65,9 +65,10 @@ class Hpa:
         return not metric.container or not found or found.name == metric.container
 
     def baseline(self, metric: Metric) -> int:
-        """What each pod puts on this metric besides its share, in the load's unit."""
+        """What each pod is meant to put on this metric besides its share. A sidecar's usage is other load."""
         containers = self.pod.containers if self.pod else ()
-        return sum(each.baseline.get(metric.load, 0) for each in containers if metric.container in (None, each.name))
+        name = metric.container or (self.pod and self.pod.default.name)
+        return sum(each.baseline.get(metric.load, 0) for each in containers if each.name == name)
 
     @property
     def predates_own_tolerance(self) -> bool:
