@@ -320,6 +320,9 @@ class ExpectationCheck:
             self._void = self._unwatched("the count left before the hold was over")
         elif held and self._blind_in_hold(now) and self._has_held(now, _LEAST_SHARE_OF_HOLD):
             self._met = self._has_stayed = self.was_cut_short = True
+        elif moved and self.reading and self.reading.moved_on_the_past:
+            what = f"the count went to {self._state.desired} before the HPA had read any load of this run"
+            self._void = _inconclusive("unseen", f"{what}: begin with a step that brings the count to rest")
         else:
             reading = self.reading
             why = f": {explain_move(self._state, reading, self.path, now)}" if moved and reading else self._why()

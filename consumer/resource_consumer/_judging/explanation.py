@@ -39,11 +39,20 @@ def explain_count(
         return "no HPA scales this target, and nothing else changed its count" if nobody else ""
     if not expected.concerns_count and not expected.settled:
         return ""
+    if elsewhere := _container_read_instead(reading):
+        return f"it stays at {count} because the HPA reads only container {elsewhere}, which has none of the load"
     if not isinstance(hpa := reading.hpa, KedaHpa):
         return f"it stays at {count} because {_what_holds(state, reading)}"
     why = keda.what_holds(hpa, state, reading.totals, goal)
     why = why or _what_holds(state, reading) + keda.what_adds_to_it(hpa, state, reading.totals)
     return f"it stays at {count} because {why}"
+
+
+def _container_read_instead(reading: ReadingCheck) -> str:
+    metrics = reading.hpa.spec.metrics
+    if any(not metric.container or reading.hpa.reads(metric, reading.container) for metric in metrics):
+        return ""
+    return " and ".join(sorted({metric.container or "" for metric in metrics}))
 
 
 def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:

@@ -263,6 +263,12 @@ class ReadingCheck:
         return bool(moved) and all(moved * way <= 0 for way in ways) and self.load_calls_for != self._state.desired
 
     @property
+    def moved_on_the_past(self) -> bool:
+        """Whether it has moved against the run's first load before reading it, so on samples from before the run."""
+        is_first_load = self._state.shares.first_loaded_round >= self._delivery.first_round
+        return is_first_load and self.informed_at is None and self.moved_against_the_load
+
+    @property
     def totals(self) -> dict[str, float | None]:
         """What the step puts on each metric."""
         return {metric.load: self.due(metric, self._state.desired) for metric in self.hpa.spec.metrics}

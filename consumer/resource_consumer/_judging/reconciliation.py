@@ -17,7 +17,10 @@ from .verdict import Verdict
 
 
 class _Comparison(NamedTuple):
-    """Amounts are for one pod. `low` and `high` are the ends of what was sent, with the margin of a measurement."""
+    """Amounts are for one pod. `low` and `high` are the ends of what was sent, with the margin of a measurement.
+
+    `sent` is the end that is nearer to a reading outside them.
+    """
 
     metric: Metric
     pods: int
@@ -86,8 +89,9 @@ class Reconciliation:
             high = max(amounts) * read.pods + most
             low -= reading.margin(metric, low, read.pods)
             high += math.inf if self._allows_other_load else reading.margin(metric, high, read.pods)
-            sent = amounts[0] + reading.other_usage.steady(metric, read.pods) / read.pods
             mean = (read.total or 0) / read.pods
+            nearest = max(amounts) if mean > high / read.pods else min(amounts)
+            sent = nearest + reading.other_usage.steady(metric, read.pods) / read.pods
             yield _Comparison(metric, read.pods, mean, sent, low / read.pods, high / read.pods)
 
     def _changes_count(self, each: _Comparison) -> bool:

@@ -15,6 +15,7 @@ class ShareHistory:
     def __init__(self) -> None:
         self.reach = 76.0
         self.replicas = 0  # that the last round went to
+        self.first_loaded_round = math.inf
         self._container = ""
         self._present: dict[str, float] = {}
         self._former: dict[str, dict[float, float]] = {}  # each resource's amounts, and when each was last there
@@ -48,6 +49,8 @@ class ShareHistory:
                 self._add(resource, self._present.get(resource, 0.0), sent.t)
                 if has_idle_past and not resource.startswith(EXTERNAL):
                     self._add(resource, 0.0, sent.t)
+        if any(shares.values()):
+            self.first_loaded_round = min(self.first_loaded_round, sent.round)
         self._present = shares
         self._container = sent.container
         self.replicas = sent.replicas

@@ -126,10 +126,20 @@ def check_load_is_read(
         read = {metric.load for metric in hpa.spec.metrics}
         if not read & _exercised(driven, hpa):
             yield _reads_none_of("the ScaledObject" if isinstance(hpa, KedaHpa) else "the HPA", read, driven)
+        elif not isinstance(hpa, KedaHpa) and not read & {CPU, MEMORY}:
+            yield from _check_blind_steps(steps, read)
     if has_vpa and driven and not driven & {CPU, MEMORY}:
         is_read_by_hpa = hpa and any(metric.load in driven for metric in hpa.spec.metrics)
         if (has_budget or any(each.concerns_vpa for each in expected)) and not is_read_by_hpa:
             yield _reads_none_of("the VPA", {CPU, MEMORY}, driven)
+
+
+def _check_blind_steps(steps: Sequence[Step], read: set[str]) -> Iterator[str]:
+    """Unlike CPU or a trigger, a custom metric is not there to be read until a step has set it."""
+    for step in steps:
+        is_judged = step.expect and step.expect.concerns_count and "other_load" not in step.allow
+        if is_judged and step.shapes and not read & {*step.shapes, *step.absent}:
+            yield f"in step {step.name!r}, {_reads_none_of('the HPA', read, {*step.shapes})}"
 
 
 def _exercised(driven: set[str], hpa: Hpa) -> set[str]:

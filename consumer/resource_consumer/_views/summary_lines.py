@@ -38,7 +38,8 @@ def _steps(summary: Summary) -> Iterator[str]:
     for step in shown:
         ended = step.ended
         seconds = f" in {format_duration(round(ended.end - ended.start, 1))}" if ended else ""
-        parts = [f"{step.result}{seconds}", describe_path(step) * has_scaled, step.means() or "nothing measured"]
+        means = step.means() or ("" if step.result == Result.INTERRUPTED else "nothing measured")
+        parts = [f"{step.result}{seconds}", describe_path(step) * has_scaled, means]
         yield one_line(f"{step.started.name}: {'; '.join(filter(None, parts))}")
         if reaction := describe_reaction(step):
             yield f"  {reaction}"

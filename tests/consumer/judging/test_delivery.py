@@ -456,3 +456,10 @@ async def test_a_slow_fill_is_followed_up_to_the_limit_or_past_it(allow, cause, 
     platform = FakePlatform(SlowToFill(4 * MI, memory_limit=128 * MI))
     (ended,) = await run_scenario({"period": "1s", "steps": steps}, platform)
     assert (ended.result, ended.cause, ended.end > 20) == ("passed", cause, True)
+
+
+async def test_a_wait_that_ends_before_the_fill_says_how_far_that_is():
+    async with ResourceConsumer(FakePlatform(SlowToFill(20 * MI)), cpu="30m", memory="1Gi", period="1s") as rc:
+        with pytest.raises(DeliveryError, match="measured 230Mi, and it is still on its way"):
+            await rc.wait_for_delivery(within=10.5)
+        await rc.wait_for_delivery()

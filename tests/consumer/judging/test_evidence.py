@@ -352,3 +352,17 @@ async def test_a_bound_says_nothing_of_a_moving_load_that_the_hpa_could_mostly_n
     peak = {"points": {"0s": "20m", "30s": "400m", "50s": "20m", "60s": "20m"}}
     cause, headline = await cause_of(step(with_hpa(history), peak, {"never_above": 1}))
     assert (cause, "may have missed the part that matters" in headline) == ("unseen", True)
+
+
+@pytest.mark.parametrize("expect", [{"replicas": 3, "hold": "10s"}, {"never_below": 3, "hold": "10s"}])
+async def test_a_move_on_samples_from_before_the_run_is_no_failure(expect):
+    history = {0: 3, 5: read(3, 3), 5.1: 1, 20: read(250), 20.1: 3}
+    cause, headline = await cause_of(step(with_hpa(history), "250m", expect))
+    assert (cause, "before the HPA had read any load of this run" in headline) == ("unseen", True)
+
+
+def test_a_failure_says_that_the_hpa_reads_another_container(plan):
+    metric = {"type": "ContainerResource", "containerResource": {**resource()["resource"], "container": "sidecar"}}
+    workload = {"requests": {"cpu": "200m"}, "sidecar": {"requests": {"cpu": "100m"}}}
+    ended = plan({"cpu": "250m", "expect": {"replicas": 3, "within": "2m"}}, metrics=[metric], workload=workload)
+    assert (ended.status, "reads only container sidecar, which has none of the load" in ended.headline) == (1, True)

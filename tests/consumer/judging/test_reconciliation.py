@@ -74,3 +74,9 @@ async def test_a_failure_begins_with_the_pods_that_crash_in_a_loop(signs):
     with pytest.raises(AssertionError, match=r"^[^\n]*pod r0 crashes in a loop") as raised:
         await step(with_hpa(history), "250m", {"replicas": 3, "within": "1m"})
     assert "longer" not in str(raised.value)
+
+
+async def test_an_old_share_in_the_reading_is_not_put_down_to_the_sidecar():
+    history = {0: 1, 15: read(230), 15.1: 3, 18: read(690, 3), 18.1: 6}
+    cause, headline = await cause_of(step(with_sidecar(history), "180m", {"never_above": 3, "hold": "1m"}))
+    assert (cause, "where the load was 180m" in headline, "The other 50m" in headline) == ("other_load", True, True)

@@ -75,3 +75,11 @@ def test_a_step_is_not_judged_on_a_shape_that_the_ticks_would_not_send(cpu, mess
         plan_scenario(scenario(step | {"expect": {"never_above": 1}}))
     with pytest.raises(ConfigError, match=message):
         plan_scenario(scenario(step, budget={"replica_hours": 1}))
+
+
+def test_a_step_is_refused_if_only_a_later_one_sets_the_metric():
+    later = {"metrics": {"http_requests": 5}, "for": "1m"}
+    blind = {"cpu": "400m", "expect": {"replicas": 1, "hold": "5m"}}
+    with pytest.raises(ConfigError, match="in step 'cpu 400m', the HPA reads http_requests, and the load is cpu"):
+        plan_scenario(scenario(blind, later, metrics=READS_REQUESTS))
+    assert plan_scenario(scenario(later, blind, metrics=READS_REQUESTS)).result == "passed"

@@ -123,7 +123,11 @@ class DeliveryAccount:
     def current_problem(self) -> DeliveryError | None:
         """What is wrong with the newest interval, however briefly."""
         newest = (each.newest for each in self._balances.values() if each.newest and not each.arriving)
-        return next((explain(event, "at the end") for event in newest if event.outcome.failed), None)
+        problem = next((explain(event, "at the end") for event in newest if event.outcome.failed), None)
+        if not problem and self.is_filling and (memory := self.newest(MEMORY)):
+            fix = "wait longer, or raise `cpu` or its limit, since filling costs CPU"
+            return DeliveryError(f"{figures(memory)}, and it is still on its way: {fix}", "lagging")
+        return problem
 
     @property
     def is_out(self) -> bool:
