@@ -18,6 +18,7 @@ from tests.consumer.stock_scores import Move, read_recordings, score
 pytestmark = pytest.mark.all_seeds
 
 CHECK = Path(__file__).parents[1] / "data/stock-check.jsonl"
+CALIBRATION = CHECK.with_name("stock-calibration.jsonl")
 
 
 def test_real_decisions_wrong_turns_and_gates_are_as_predicted():
@@ -31,7 +32,9 @@ def test_real_decisions_wrong_turns_and_gates_are_as_predicted():
 
 
 def test_samples_are_as_long_as_old_and_as_early_as_real_ones():
-    real, modelled = recorded_timing(read_recordings(CHECK)), modelled_timing()
+    # A tenth of the windows span two of the kubelet's readings, so one set's p90 jumps by seconds: take both.
+    real = recorded_timing([*read_recordings(CHECK), *read_recordings(CALIBRATION)])
+    modelled = modelled_timing()
     # The recorder polls, so it sees a sample a second or two after the scrape.
     for figure, slack in {WINDOW: 1, FIRST_WINDOW: 1.5, AGE: 2, FIRST_SAMPLE: 2.5}.items():
         assert spread(modelled[figure]) == pytest.approx(spread(real[figure]), abs=slack), figure
