@@ -43,7 +43,10 @@ def test_load_that_never_arrived_exits_3():
 )
 def test_a_signal_leaves_no_server_behind(number, exit_status):
     arguments = ["run", "--metric", "QPS=1", "--period", "100ms", "--for", "60s"]
-    with subprocess.Popen([*CLI, *arguments], stdout=subprocess.PIPE, text=True) as driver:
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+    driver = subprocess.Popen([*CLI, *arguments], stdout=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGHUP, inherited)
+    with driver:
         next(line for line in driver.stdout if "delivered" in line)
         (server,) = psutil.Process(driver.pid).children()
         driver.send_signal(number)
