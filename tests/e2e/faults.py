@@ -75,7 +75,7 @@ class Driver:
 
     def assert_on_the_grid(self):
         """Every tick was sent near its own time or counted as missed, and none crowded the next."""
-        sent = self.events("tick_sent")
+        sent = [event for event in self.events("tick_sent") if not event.reshared]
         missed = [tick for gap in self.events("ticks_missed") for tick in range(gap.first, gap.first + gap.count)]
         ticks = sorted([event.tick for event in sent] + missed)
         assert ticks == list(range(len(ticks)))

@@ -34,11 +34,12 @@ def test_up_runs_the_scenario_rebalances_and_leaves_the_users_report(lab, engine
     assert docker("wait", driver).stdout.strip() == "0", docker("logs", driver).stdout
     assert {engine.inspect(server)["State"]["Health"]["Status"] for server in first_three} == {"healthy"}
     ticks = recorded(record, "tick_sent")
-    assert [tick["tick"] for tick in ticks] == list(range(len(ticks)))
+    on_the_grid = [tick["tick"] for tick in ticks if not tick["reshared"]]
+    assert on_the_grid == list(range(len(on_the_grid)))
     began = datetime.fromisoformat(recorded(record, "run_started")[0]["started_at"])
     newest = max(datetime.fromisoformat(engine.inspect(server)["State"]["StartedAt"]) for server in servers)
     rebalanced = next(tick["t"] for tick in ticks if tick["replicas"] == 5)
-    assert rebalanced - (newest - began).total_seconds() < PERIOD + PERIOD / 8  # look-ups are an eighth apart
+    assert rebalanced - (newest - began).total_seconds() < PERIOD / 2  # look-ups are an eighth of it apart
 
     report = lab.folder / "out/report.html"
     assert "passed" in report.read_text().lower()
