@@ -57,7 +57,7 @@ class ExpectationCheck:
         self._replaces_pods = step.replaces_pods
         self._goal = Goal(step, state)
         self.path = self._goal.path
-        self._stay = StayCheck(step, reading, self.path) if reading else None
+        self._stay = StayCheck(step, state, reading, self.path) if reading else None
         self._has_stayed = False
         self._load_due = load_due
         self._void: Verdict | None = None  # why nothing can be said

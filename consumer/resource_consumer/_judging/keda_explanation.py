@@ -60,6 +60,18 @@ def what_adds_to_it(hpa: KedaHpa, state: PlatformState, totals: _Totals) -> str:
     return ". That window is the HPA's: cooldownPeriod only delays the step to zero" * is_in_window
 
 
+def where_it_rests(hpa: KedaHpa, state: PlatformState, totals: _Totals, resting: int) -> str:
+    """Empty where the HPA's rules say it."""
+    spec = hpa.keda.spec
+    if spec.is_paused:
+        return f"the ScaledObject is paused at {resting} by its annotation"
+    if unread := [each.name for each in hpa.keda.driven if totals.get(each.load) is None]:
+        return f"KEDA cannot read {unread[0]}, so its fallback takes it to {resting}" if spec.fallback else ""
+    if resting == hpa.idle_count and not hpa.is_active(totals, otherwise=state.conditions.get("Active", False)):
+        return f"no trigger is active{_values(hpa.keda.driven, totals)}, so KEDA takes it to {resting}"
+    return ""
+
+
 def why_it_moved(hpa: KedaHpa, state: PlatformState, totals: _Totals, before: int, count: int) -> str:
     """Empty where the HPA's rules say it."""
     spec, idle = hpa.keda.spec, hpa.idle_count

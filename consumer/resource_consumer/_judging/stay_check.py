@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import Result
 from .._scenario.steps import Step
+from .keda_explanation import where_it_rests
+from .platform_state import PlatformState
 from .reading_check import ReadingCheck
 from .verdict import Verdict
 
@@ -13,10 +16,11 @@ _OPT_OUT = "If passing through is enough, add `settled: false`"
 class StayCheck:
     """`path` has every count since the step began. Its owner keeps that up."""
 
-    def __init__(self, step: Step, reading: ReadingCheck, path: Sequence[int]) -> None:
+    def __init__(self, step: Step, state: PlatformState, reading: ReadingCheck, path: Sequence[int]) -> None:
         assert step.expect
         self._step = step
         self._expected = step.expect
+        self._state = state
         self._reading = reading
         self._path = path
 
@@ -61,12 +65,14 @@ class StayCheck:
         return Verdict(Result.INCONCLUSIVE, "unexplained", message)
 
     def describe_failure(self, resting: int | None = None) -> str:
-        resting = self._reading.resting_count if resting is None else resting
+        reading, hpa = self._reading, self._reading.hpa
+        resting = reading.resting_count if resting is None else resting
         expected, count = self._expected, self._path[-1]
         promise = expected.out_of_bounds(resting) or f"{expected.describe()} to stay"
         route = f"went {' -> '.join(map(str, self._path[-20:]))}" if len(self._path) > 1 else f"is {count}"
-        calls = f"{self._reading.describe_load(count)} calls for {resting}"
-        return f"expected {promise}, but the count {route}, and {calls}. {_OPT_OUT}"
+        why = where_it_rests(hpa, self._state, reading.totals, resting) if isinstance(hpa, KedaHpa) else ""
+        why = why or f"{reading.describe_load(count)} calls for {resting}"
+        return f"expected {promise}, but the count {route}, and {why}. {_OPT_OUT}"
 
     def _resting_count(self) -> int | None:
         """Give None where the HPA is meant to read other load too."""

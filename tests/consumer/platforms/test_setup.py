@@ -44,6 +44,12 @@ async def test_a_write_that_changes_nothing_is_not_told():
     assert told_of({"minReplicas": 1, "behavior": {}}, {"minReplicas": 1}, written_by("argocd", "minReplicas")) == []
 
 
+async def test_a_false_that_keda_leaves_out_is_no_change_but_one_in_a_pod_is():
+    assert told_of({"triggers": [{"useCachedMetrics": False}]}, {"triggers": [{}]}, written_by("keda")) == []
+    assert told_of({"triggers": [{"useCachedMetrics": True}]}, {"triggers": [{}]}, written_by("keda"))
+    assert told_of({"template": {"enableServiceLinks": False}}, {"template": {}}, written_by("helm"))
+
+
 async def test_a_value_that_may_be_secret_is_not_shown():
     before = {"template": {"containers": [{"env": [{"value": "old secret"}], "resources": {"cpu": "1"}}]}}
     after = copy.deepcopy(before)

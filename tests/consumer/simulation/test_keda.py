@@ -35,6 +35,23 @@ def test_it_wakes_only_above_the_activation_value_and_sleeps_after_the_cooldown(
     assert [result.replicas[index][0] for index in (1, -1)] == pytest.approx([62, 163], abs=5)
 
 
+def test_a_count_that_the_operator_will_not_keep_fails_with_its_reason():
+    idle = plan(step(25, replicas=3), step(14, replicas=2, within="8m"), replicas=1, cooldownPeriod=900)
+    assert "no trigger is active (q is 14, and active above 15), so KEDA takes it to 0" in idle.message
+    fallback = {"failureThreshold": 3, "replicas": 5}
+    failing = plan(step("failing", replicas=1), replicas=1, minReplicaCount=1, fallback=fallback)
+    assert "KEDA cannot read q, so its fallback takes it to 5" in failing.message
+    assert (idle.exit_status, failing.exit_status) == (1, 1)
+
+
+@pytest.mark.parametrize(("way", "value", "count"), [("in", 0, 3), ("out", 55, 0)])
+def test_a_count_stays_where_a_pause_keeps_the_operator_from_moving_it(way, value, count):
+    annotations = {f"autoscaling.keda.sh/paused-scale-{way}": "true"}
+    result = plan(step(value, replicas=count), replicas=count, annotations=annotations)
+    assert (result.exit_status, counts(result)) == (0, [count])
+    assert plan(step(value, replicas=count), replicas=count).exit_status == 1
+
+
 def test_cooldown_does_nothing_above_zero():
     result = plan(
         step(25, replicas=3), step(0, replicas=1, within="1m"), replicas=1, minReplicaCount=1, cooldownPeriod=10

@@ -75,7 +75,8 @@ def test_an_existing_workload_that_keda_scales_is_a_target(cluster):
     spec = {"pollingInterval": 2, "initialCooldownPeriod": 75, "maxReplicaCount": 2}
     cluster.apply(scaled_object(namespace, spec | {"triggers": [cpu, {"type": "cron", "metadata": never}]}))
     eventually(lambda: cluster.get("hpa", "keda-hpa-theirs", "-n", namespace), "KEDA's HPA")
-    steps = [{"cpu": "90m", "expect": {"replicas": 2}}, {"cpu": 0, "expect": {"replicas": 0, "within": "2m"}}]
+    until_the_cooldown_ends = {"replicas": 2, "settled": False}
+    steps = [{"cpu": "90m", "expect": until_the_cooldown_ends}, {"cpu": 0, "expect": {"replicas": 0, "within": "2m"}}]
     run = cluster.run({"steps": steps}, f"k8s://{namespace}/Deployment/consumer").finish(0)
     assert (run.counts[:2], run.counts[-1]) == ([1, 2], 0)
 

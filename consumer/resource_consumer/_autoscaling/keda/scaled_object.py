@@ -134,6 +134,8 @@ class KedaHpa(Hpa):
         spec = self.keda.spec
         if spec.is_paused:
             return count if spec.paused_count is None else spec.paused_count
+        if count in (0, spec.idle_count) and spec.is_set("paused-scale-out"):
+            return count
         unread = any(totals.get(trigger.load) is None for trigger in self.keda.driven)
         if unread and spec.fallback:
             return self.clamp(max(proposal, spec.fallback.count(count)))
@@ -141,4 +143,6 @@ class KedaHpa(Hpa):
             return self.clamp(max(proposal, count * unread))
         if unread:
             return count and self.clamp(max(proposal, count))
-        return self.clamp(proposal) if spec.idle_count is None else spec.idle_count
+        if spec.idle_count is None or (count > spec.idle_count and spec.is_set("paused-scale-in")):
+            return self.clamp(proposal)
+        return spec.idle_count

@@ -60,7 +60,7 @@ class Setup:
 
 
 def _differences(old: Any, new: Any, path: _Path) -> Iterator[tuple[_Path, Any, Any]]:
-    if old == new or not (old or new or 0 in (old, new)):  # an empty mapping is the same as none
+    if old == new or (_is_unset(old, path) and _is_unset(new, path)):
         return
     if isinstance(old, dict | None) and isinstance(new, dict | None):
         old, new = old or {}, new or {}
@@ -71,6 +71,11 @@ def _differences(old: Any, new: Any, path: _Path) -> Iterator[tuple[_Path, Any, 
             yield from _differences(*pair, (*path, f"[{index}]"))
     else:
         yield path, old, new
+
+
+def _is_unset(value: Any, path: _Path) -> bool:
+    """KEDA writes its object back without what is empty or false. In a pod, false may overrule a default."""
+    return value in (None, "", [], {}) or (value is False and "template" not in path)
 
 
 def _spell(path: _Path) -> str:
