@@ -16,7 +16,7 @@ def what_holds(hpa: KedaHpa, state: PlatformState, totals: _Totals, goal: Range 
     spec, count, idle = hpa.keda.spec, state.desired, hpa.idle_count
     if spec.is_paused:
         return "the ScaledObject is paused by its annotation"
-    if unread := [each.name for each in hpa.keda.driven if totals.get(each.load) is None]:
+    if unread := _unread(hpa, totals):
         if not spec.fallback:
             return f"KEDA cannot read {unread[0]}, and with no `fallback` it keeps the count"
         if not count and any(each.metric_type == "Value" and each.name in unread for each in hpa.keda.driven):
@@ -25,7 +25,7 @@ def what_holds(hpa: KedaHpa, state: PlatformState, totals: _Totals, goal: Range 
             return f"fallback starts only after more than {spec.fallback.failure_threshold} reads in a row have failed"
         if count and hpa.clamp(spec.fallback.count(count)) == count:
             return f"KEDA cannot read {unread[0]}, and that is its fallback"
-    active = bool(unread) or hpa.is_active(totals, otherwise=state.conditions.get("Active", False))
+    active = bool(unread) or _is_active(hpa, state, totals)
     if not count and not active:
         return f"no trigger is active{_values(hpa.keda.driven, totals)}"
     if not count:
@@ -65,9 +65,9 @@ def where_it_rests(hpa: KedaHpa, state: PlatformState, totals: _Totals, resting:
     spec = hpa.keda.spec
     if spec.is_paused:
         return f"the ScaledObject is paused at {resting} by its annotation"
-    if unread := [each.name for each in hpa.keda.driven if totals.get(each.load) is None]:
+    if unread := _unread(hpa, totals):
         return f"KEDA cannot read {unread[0]}, so its fallback takes it to {resting}" if spec.fallback else ""
-    if resting == hpa.idle_count and not hpa.is_active(totals, otherwise=state.conditions.get("Active", False)):
+    if resting == hpa.idle_count and not _is_active(hpa, state, totals):
         return f"no trigger is active{_values(hpa.keda.driven, totals)}, so KEDA takes it to {resting}"
     return ""
 
@@ -79,7 +79,7 @@ def why_it_moved(hpa: KedaHpa, state: PlatformState, totals: _Totals, before: in
         return f"the ScaledObject is paused at {count} by its annotation"
     if state.conditions.get("Fallback"):
         return f"it went to {count} because KEDA cannot read a trigger, and falls back"
-    if idle and idle in (before, count) and not hpa.is_active(totals, otherwise=state.conditions.get("Active", False)):
+    if idle and idle in (before, count) and not _is_active(hpa, state, totals):
         return f"it flaps: KEDA lowers it to its idleReplicaCount of {idle}, and the HPA raises it to the minimum again"
     if count == idle:
         return f"KEDA took it to {count} because no trigger was active{_values(hpa.keda.driven, totals)}"
@@ -89,6 +89,14 @@ def why_it_moved(hpa: KedaHpa, state: PlatformState, totals: _Totals, before: in
             f"KEDA took it to {count}{' because a trigger was active' + _values(by_value, totals) if by_value else ''}"
         )
     return ""
+
+
+def _unread(hpa: KedaHpa, totals: _Totals) -> list[str]:
+    return [each.name for each in hpa.keda.driven if totals.get(each.load) is None]
+
+
+def _is_active(hpa: KedaHpa, state: PlatformState, totals: _Totals) -> bool:
+    return hpa.is_active(totals, otherwise=state.conditions.get("Active", False))
 
 
 def _values(triggers: list[Trigger], totals: _Totals) -> str:
