@@ -172,6 +172,9 @@ class ClusterTimings(StrictModel):
     kubernetes: Annotated[tuple[int, int], read_with(parse_version)] | None = Field(
         default=None, description="The cluster's version, such as 1.32. By default, the newest."
     )
+    feature_gates: list[Literal["HPAConfigurableTolerance", "HPAScaleToZero"]] = Field(
+        default_factory=list, description="The gates that the cluster turns on, besides those of its version."
+    )
 
     @property
     def until_sampled(self) -> float:
