@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
+import yaml
 from pydantic import AfterValidator, Base64Bytes, BaseModel, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from .._errors import ConfigError
 
@@ -84,13 +83,13 @@ class Kubeconfig:
                 continue
             except ConfigError:
                 raise
-            except (YAMLError, AttributeError, LookupError, TypeError, ValueError) as error:
+            except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError) as error:
                 # Not the error's own text, which may quote a secret.
                 line = f":{mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
                 raise ConfigError(f"{name}{line} is not a valid kubeconfig: check its indentation and keys") from None
 
     def _add(self, path: Path) -> None:
-        data = YAML(typ="safe", pure=True).load(path.read_bytes()) or {}
+        data = yaml.load(path.read_bytes(), yaml.CSafeLoader) or {}
         self.current_context = self.current_context or str(data.get("current-context") or "")
         for kind in ("context", "cluster", "user"):
             entries = data.get(f"{kind}s") or ()

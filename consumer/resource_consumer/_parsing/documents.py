@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 from .._errors import ConfigError
 
-_PROBLEMS_SHOWN, _REPEATS_SHOWN = 30, 3
+_PROBLEMS_SHOWN = 30
+_REPEATS_SHOWN = 3
 
 Location: TypeAlias = tuple[str | int, ...]
 
@@ -21,7 +22,10 @@ class Document:
 
     def line(self, location: Location) -> int:
         """Of `location`, or of the nearest thing around it that the file has. 0 if there is no file."""
-        return next((self.lines[at] for end in range(len(location), -1, -1) if (at := location[:end]) in self.lines), 0)
+        for end in range(len(location), -1, -1):
+            if location[:end] in self.lines:
+                return self.lines[location[:end]]
+        return 0
 
     def complain(self, location: Location, message: str) -> None:
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).removeprefix(".")

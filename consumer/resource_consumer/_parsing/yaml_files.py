@@ -1,33 +1,24 @@
-"""Reading YAML or JSON into documents.
+"""Reading YAML or JSON into documents, with libyaml, from which kubectl's parser descends.
 
 Every scalar stays text and the field that takes it decides what it means, so quoting a value never changes it.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+import yaml
 
 from .._errors import ConfigError
 from .documents import Document, Location
-
-
-class Limits(NamedTuple):
-    """All but `bytes` count with aliases expanded."""
-
-    bytes: int
-    values: int
-    text: int
-    depth: int
-
+from .masking import SURROGATE_ESCAPES, YAML_1_2, mask
+from .yaml_nodes import Composer, Limits, MappingNode, Node, ScalarNode, too_deep
 
 SCENARIO_LIMITS = Limits(2**20, 200_000, 16 * 2**20, 40)
 MANIFEST_LIMITS = Limits(20 * 2**20, 5_000_000, 64 * 2**20, 200)
 _DEEPEST_LINE = 14  # below this, a value has the line of what is around it
-_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def read_bytes(source: Path | BinaryIO, most: int) -> bytes:
@@ -42,154 +33,101 @@ def read_bytes(source: Path | BinaryIO, most: int) -> bytes:
 
 
 def read_documents(path: Path) -> list[Document]:
-    """A YAML 1.2 file's documents, less the empty ones."""
-    limits, fix = SCENARIO_LIMITS, "split it, or use `repeat`"
+    """Read a scenario file's documents, less the empty ones."""
+    limits = SCENARIO_LIMITS
     content = read_bytes(path, limits.bytes)
     if len(content) > limits.bytes:
-        raise ConfigError(f"{path} is larger than the limit of {limits.bytes // 2**20}Mi: {fix}")
-    # Parsing is slow, so the plainest excess is refused before it. Every value follows one of these.
-    if len(re.findall(rb"(?m)[,\[{]|:\s|^[ -]*-\s", content)) > limits.values:
-        raise ConfigError(f"{path} has more than the limit of {limits.values} values: {fix}")
-    documents = list(_build(str(path), content, YAML(typ="safe", pure=True).parse(content), YAMLError, limits))
+        raise ConfigError(f"{path} is larger than the limit of {limits.bytes // 2**20}Mi: split it, or use `repeat`")
+    documents = list(_parse(str(path), content, limits, YAML_1_2))
     for document in documents:
         document.complain_of_flaws()
     return documents
 
 
 def parse_manifests(source: str, content: bytes) -> Iterator[Document]:
-    """By libyaml, from which kubectl's parser descends. It is about a hundred times as fast as a scenario's."""
-    import yaml
-
-    # It refuses JSON's pairs of escapes, which no field that we read can hold.
-    content = re.sub(rb"\\u[dD][89a-fA-F]", rb"\\uff", content)
-    return _build(source, content, yaml.parse(content, yaml.CSafeLoader), yaml.YAMLError, MANIFEST_LIMITS)
+    """Give the documents one by one, less the empty ones. Their flaws count only in the parts that are used."""
+    # Only aliases can make more values than there are bytes. A small file must not cost what the largest may.
+    values = min(max(len(content), SCENARIO_LIMITS.values), MANIFEST_LIMITS.values)
+    return _parse(source, content, MANIFEST_LIMITS._replace(values=values), SURROGATE_ESCAPES)
 
 
-def _build(
-    source: str, content: bytes, events: Iterator[Any], failure: type[Exception], limits: Limits
-) -> Iterator[Document]:
+def _parse(source: str, content: bytes, limits: Limits, masked: str) -> Iterator[Document]:
     try:
-        yield from _Builder(source, limits).documents(events)
+        text = content.decode(json.detect_encoding(content))
+        for root in Composer(source, mask(text, masked), limits).roots():
+            document = Document(source=source, lines={(): root.line})
+            document.data = _Builder(document, limits).build(root, (), 0)
+            if document.data is not None:
+                yield document
     except ConfigError:
         raise
-    except (failure, AssertionError, ValueError, OverflowError) as error:
-        raise _unreadable(source, content, error) from None
-
-
-def _unreadable(source: str, content: bytes, error: Any) -> ConfigError:
-    if not (mark := getattr(error, "problem_mark", None) or getattr(error, "context_mark", None)):
+    except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may reach its own limit first
+            raise too_deep(source, limits) from None
+        raise _invalid(source, text, error) from None
+    except (yaml.YAMLError, ValueError) as error:
         reason = str(error).partition("\n")[0]
-        return ConfigError(f"{source}: not readable as YAML ({reason}): save it as UTF-8 text")
+        raise ConfigError(f"{source}: not readable as YAML ({reason}): save it as UTF-8 text") from None
+
+
+def _invalid(source: str, text: str, error: yaml.MarkedYAMLError) -> ConfigError:
+    line = error.problem_mark.line if error.problem_mark else 0
     problem = " ".join(filter(None, [error.context, error.problem]))
-    tabbed = re.search(rb"(?m)^ *\t", b"".join(content.splitlines()[mark.line : mark.line + 1])) or "\\t" in problem
-    fix = "indent with spaces" if tabbed else "check the indentation, quotes and brackets up to here"
-    fix = "replace the no-break spaces with plain ones" if "\N{NO-BREAK SPACE}".encode() in content else fix
-    fix = "if this is a chart's template, render it with `helm template`" if b"{{" in content else fix
-    return ConfigError(f"{source}:{mark.line + 1}: not valid YAML ({problem}): {fix}")
+    if "{{" in text:
+        fix = "if this is a chart's template, render it with `helm template`"
+    elif "\N{NO-BREAK SPACE}" in text:
+        fix = "replace the no-break spaces with plain ones"
+    elif re.match(r" *\t", "".join(text.splitlines()[line : line + 1])):
+        fix = "indent with spaces"
+    else:
+        fix = "check the indentation, quotes and brackets up to here"
+    return ConfigError(f"{source}:{line + 1}: not valid YAML ({problem}): {fix}")
 
 
 class _Builder:
-    """From either parser's events, which have the same names and fields."""
+    """Makes plain data, with a copy for each alias, and notes the lines and the flaws in the document."""
 
-    def __init__(self, source: str, limits: Limits) -> None:
-        self._source, self._limits = source, limits
-        self._values = self._text = 0
+    def __init__(self, document: Document, limits: Limits) -> None:
+        self._document = document
+        self._limits = limits
 
-    def documents(self, events: Iterator[Any]) -> Iterator[Document]:
-        expanded = self._without_aliases(events)
-        for event in expanded:
-            if type(event).__name__ == "DocumentStartEvent":
-                root = next(expanded)
-                self._document = Document(source=self._source, lines={(): root.start_mark.line + 1})
-                self._document.data = self._value(root, expanded, ())
-                if self._document.data is not None:
-                    yield self._document
-
-    def _without_aliases(self, events: Iterator[Any]) -> Iterator[Any]:
-        """An alias gives way to the events of what it names."""
-        kept: list[Any] = []  # the events that lie inside any anchor
-        anchors: dict[str, range | None] = {}
-        unfinished: list[tuple[str, int, int]] = []
-        depth = 0
-        for event in events:
-            kind, anchor = type(event).__name__, getattr(event, "anchor", None)
-            if kind == "AliasEvent":
-                if anchor not in anchors:
-                    line = event.start_mark.line + 1
-                    raise ConfigError(f"{self._source}:{line}: not valid YAML (undefined alias {anchor}): quote it")
-                if not (span := anchors[str(anchor)]):
-                    raise self._too_deep()
-                named = kept[span.start : span.stop]
-                yield from named
-                kept += named if unfinished else ()
-                continue
-            if anchor:
-                anchors[anchor] = None
-                unfinished.append((anchor, len(kept), depth))
-            yield event
-            if unfinished:
-                kept.append(event)
-                depth += kind.endswith("StartEvent") - kind.endswith("EndEvent")
-                if depth == unfinished[-1][2]:
-                    name, start, _ = unfinished.pop()
-                    anchors[name] = range(start, len(kept))
-
-    def _too_deep(self) -> ConfigError:
-        return ConfigError(
-            f"{self._source} nests deeper than the limit of {self._limits.depth}: flatten it, "
-            "and let no alias contain itself"
-        )
-
-    def _value(self, event: Any, rest: Iterator[Any], at: Location, depth: int = 0) -> Any:
-        self._values += 1
-        if self._values > (most := self._limits.values):
-            raise ConfigError(f"{self._source} expands to more than the limit of {most} values: use fewer aliases")
+    def build(self, node: Node, at: Location, depth: int) -> Any:
         if depth > self._limits.depth:
-            raise self._too_deep()
-        if (kind := type(event).__name__) == "MappingStartEvent":
-            return self._mapping(rest, at, depth)
-        if kind == "SequenceStartEvent":
-            items: list[Any] = []
-            while type(item := next(rest)).__name__ != "SequenceEndEvent":
-                items.append(self._value(item, rest, self._enter(at, len(items), item), depth + 1))
-            return items
-        if event.value in _NULLS and (str(event.tag).endswith(":null") or not (event.style or event.tag)):
-            return None
-        self._text += len(event.value)
-        if self._text > (most := self._limits.text):
-            raise ConfigError(f"{self._source} expands to more than {most // 2**20}Mi of text: use fewer aliases")
-        # JSON writes a character beyond U+FFFF as two escapes, which YAML leaves apart.
-        text: str = event.value
-        return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            raise too_deep(self._document.source, self._limits)
+        if isinstance(node, ScalarNode):
+            return None if node.is_null else node.text
+        if isinstance(node, MappingNode):
+            return self._mapping(node, at, depth)
+        return [self.build(item, self._enter(at, index, item), depth + 1) for index, item in enumerate(node.items)]
 
-    def _enter(self, at: Location, part: str | int, event: Any) -> Location:
+    def _enter(self, at: Location, part: str | int, node: Node) -> Location:
         if len(at) >= _DEEPEST_LINE:
             return at
-        self._document.lines[inside := (*at, part)] = event.start_mark.line + 1
+        inside = (*at, part)
+        self._document.lines[inside] = node.line
         return inside
 
-    def _mapping(self, rest: Iterator[Any], at: Location, depth: int) -> dict[str, Any]:
+    def _mapping(self, node: MappingNode, at: Location, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        lines: dict[str, int] = {}
+        inherited: list[dict[str, Any]] = []
+        first_lines: dict[str, int] = {}
         flaws = self._document.flaws
-        while (kind := type(key := next(rest)).__name__) != "MappingEndEvent":
-            line = key.start_mark.line + 1
-            if kind != "ScalarEvent":
-                flaws.append((at, line, "a key must be plain text: if this is a template, render it"))
-                self._value(key, rest, at, depth + 1)
-                self._value(next(rest), rest, at, depth + 1)
-            elif key.value == "<<" and not key.style:
-                value = self._value(next(rest), rest, self._enter(at, "<<", key), depth + 1)
-                for source in value if isinstance(value, list) else [value]:
-                    if isinstance(source, dict):
-                        merged = source | merged
-                    else:
-                        flaws.append((at, line, "`<<` merges mappings: give an alias of one"))
-            else:
-                if key.value in lines:
-                    flaws.append((at, line, f"duplicate key {key.value!r}, first on line {lines[key.value]}: keep one"))
-                self._values += 1
-                lines.setdefault(key.value, line)
-                own[key.value] = self._value(next(rest), rest, self._enter(at, key.value, key), depth + 1)
-        return merged | own
+        for key, child in node.pairs:
+            if not isinstance(key, ScalarNode):
+                flaws.append((at, key.line, "a key must be plain text: if this is a template, render it"))
+                continue
+            value = self.build(child, self._enter(at, key.text, key), depth + 1)
+            if key.text == "<<" and key.is_plain:
+                sources = value if isinstance(value, list) else [value]
+                if all(isinstance(source, dict) for source in sources):
+                    inherited += sources
+                else:
+                    flaws.append((at, key.line, "`<<` merges mappings: give an alias of one"))
+                continue
+            if key.text in own:
+                problem = f"duplicate key {key.text!r}, first on line {first_lines[key.text]}: keep one"
+                flaws.append((at, key.line, problem))
+            first_lines.setdefault(key.text, key.line)
+            own[key.text] = value
+        # The first mapping to be merged wins over later ones.
+        return {name: value for source in (*reversed(inherited), own) for name, value in source.items()}
