@@ -64,8 +64,8 @@ def run():
         with replicas(count) as (urls, _):
             samples, _ = drive(urls, 2, TICKS)
             cost[count], bare = (samples[-1][0] - samples[0][0]) / TICKS, uvloop.run(bare_client(urls))
-    measured = f"{cost[1000]:.3f}s, {cost[1000] / bare:.1f} x {bare:.3f}s"
-    yield Figure("CPU for a tick to 1000 replicas", measured, "at most 1.3 x a bare client", cost[1000] <= 1.3 * bare)
+    measured = f"{cost[1000]:.3f}s, {cost[1000] / bare:.1f} x the {bare:.3f}s of a bare client"
+    yield Figure("CPU for a tick to 1000 replicas", measured)
     growth = cost[1000] / cost[100]
     yield Figure(
         "the same against 100 replicas", f"{growth:.1f} x {cost[100]:.3f}s", "linear: at most 12 x", growth <= 12

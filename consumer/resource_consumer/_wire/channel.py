@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Protocol
@@ -10,6 +10,7 @@ from typing import Protocol
 import anyio
 import httpx
 from pydantic import TypeAdapter, ValidationError
+from yarl import URL
 
 from .._core.answers import Accepted, Answer, Failure, NotSent, Reading
 from .._core.events import Outcome
@@ -17,7 +18,7 @@ from .._core.load import Load, label
 from .._core.settings import Settings
 from . import upstream
 from .holding import Holding
-from .http import Pool, fetch
+from .http import fetch, put
 from .replies import NetworkError, Reply
 from .retry import with_retries
 
@@ -28,7 +29,8 @@ _READING = TypeAdapter(Reading)
 _STATUS_PATIENCE = 2.0
 _CLOSE = {"Connection": "close"}
 # A kept-alive connection would hide a balancer. The first requests each get their own, and a few later ones do.
-_FIRST_FRESH, _FRESH_EVERY = 8, 64
+_FIRST_FRESH = 8
+_FRESH_EVERY = 64
 
 
 class Channel(Protocol):
@@ -65,9 +67,8 @@ class HttpChannel:
         self.additive = settings.protocol == "upstream"
         self._url = url
         # An owner for each channel: two addresses of one server then add up instead of replacing each other.
-        self._lease_url = httpx.URL(f"{url}/v1/leases/{secrets.token_hex(8)}")
+        self._lease_url = URL(f"{url}/v1/leases/{secrets.token_hex(8)}")
         self._transport = transport
-        self._direct = transport.direct_lease(self._lease_url) if isinstance(transport, Pool) else None
         self._pod_memory = pod_memory
         self._settings = settings
         self._headers = {_TOKEN_HEADER: settings.token} if settings.token else {}
@@ -112,11 +113,8 @@ class HttpChannel:
             headers[_POD_MEMORY_HEADER] = str(limit)
         if share.steady_cpu:
             headers[_STEADY_CPU_HEADER] = "true"
-        put = self._direct.put if self._direct else self._put
-        return await with_retries(partial(put, json.dumps(lease).encode(), headers), deadline, idempotent=True)
-
-    async def _put(self, body: bytes, headers: Mapping[str, str]) -> Reply:
-        return await fetch(self._transport, httpx.Request("PUT", self._lease_url, headers=headers, content=body))
+        attempt = partial(put, self._transport, self._lease_url, json.dumps(lease).encode(), headers)
+        return await with_retries(attempt, deadline, idempotent=True)
 
     async def _add(self, share: Load, deadline: float) -> Answer:
         if share.cpu > upstream.MAX_MILLICORES:

@@ -1,4 +1,4 @@
-"""What comes of one HTTP request, whichever client made it."""
+"""What comes of one HTTP request."""
 
 import json
 import re

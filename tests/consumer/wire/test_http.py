@@ -1,18 +1,20 @@
-"""The lease's own HTTP client, against a socket that says what each test has it say."""
+"""Requests to a replica, against a socket that says what each test has it say."""
 
 import asyncio
 import json
+import re
 from contextlib import asynccontextmanager, suppress
 
 import anyio
-import httpx
 import pytest
+from yarl import URL
 
 from resource_consumer._core.load import Load
 from resource_consumer._core.settings import Settings
 from resource_consumer._wire.channel import HttpChannel
-from resource_consumer._wire.http import open_transport
+from resource_consumer._wire.http import open_transport, put
 from resource_consumer._wire.replies import MAX_REPLY_BYTES, NetworkError
+from tests.consumer.processes import closed_port
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 CLOSE, HANG = "close", "hang"
@@ -29,7 +31,8 @@ class Scripted:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while not writer.is_closing():
                 head = await reader.readuntil(b"\r\n\r\n")
-                self.requests.append((head, await reader.readexactly(int(head.rpartition(b"Length: ")[2]))))
+                length = int(re.search(rb"(?i)content-length: (\d+)", head)[1])
+                self.requests.append((head, await reader.readexactly(length)))
                 for part in self.scripts.pop(0):
                     if part == CLOSE:
                         writer.close()
@@ -47,8 +50,7 @@ async def serving(*scripts):
     peer = Scripted(scripts)
     async with await asyncio.start_server(peer.serve, "127.0.0.1", 0) as server, open_transport() as peer.pool:
         peer.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        lease = peer.pool.direct_lease(httpx.URL(f"{peer.url}/v1/leases/me"))
-        peer.put = lambda **headers: lease.put(b"{}", headers)
+        peer.put = lambda **headers: put(peer.pool, URL(f"{peer.url}/v1/leases/me"), b"{}", headers)
         with anyio.fail_after(30):
             yield peer
     await asyncio.gather(*peer.connections)
@@ -74,8 +76,7 @@ async def test_a_reply_is_read_however_it_is_framed(script):
 @pytest.mark.parametrize(
     ("script", "message"),
     [
-        ([CLOSE], "closed the connection"),
-        ([OK[:-1], CLOSE], "closed the connection"),
+        ([OK[:-1], CLOSE], "broke off"),
         ([b"SSH-2.0-OpenSSH\r\n"], "not HTTP"),
         ([b"HTTP/1.0 200 OK\r\n\r\n", b"x" * (MAX_REPLY_BYTES + 1)], "goes on past"),
     ],
@@ -88,14 +89,44 @@ async def test_a_bad_reply_is_an_error_that_may_have_had_its_effect_and_the_next
         assert (await peer.put()).body == b"ok"
 
 
-async def test_a_connection_is_kept_unless_either_side_closes_it():
+async def test_a_lease_whose_connection_is_dropped_is_sent_once_more_and_then_fails():
+    async with serving([CLOSE], [CLOSE], [OK]) as peer:
+        with pytest.raises(NetworkError, match="closed the connection") as raised:
+            await peer.put()
+        assert not raised.value.never_left
+        assert (await peer.put()).body == b"ok"
+
+
+async def test_a_redirect_is_not_followed():
+    async with serving([b"HTTP/1.1 307 Moved\r\nLocation: /other\r\nContent-Length: 0\r\n\r\n"], [OK]) as peer:
+        assert ((await peer.put()).status, len(peer.requests)) == (307, 1)
+
+
+async def test_a_request_to_wait_is_passed_on():
+    async with serving([b"HTTP/1.1 429 Busy\r\nRetry-After: 3\r\nContent-Length: 0\r\n\r\n"]) as peer:
+        assert (await peer.put()).retry_after == 3
+
+
+async def test_the_environments_proxy_is_ignored(monkeypatch):
+    async with serving([OK]) as proxy:
+        for name in ("http_proxy", "HTTP_PROXY"):
+            monkeypatch.setenv(name, proxy.url)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        async with serving([OK]) as peer:
+            await peer.put()
+    assert (len(peer.requests), len(proxy.requests)) == (1, 0)
+
+
+async def test_a_connection_is_kept_until_a_reply_says_that_it_closes():
     closing = OK.replace(b"OK\r\n", b"OK\r\nConnection: close\r\n")
-    async with serving([OK], [OK], [closing], [OK]) as peer:
+    async with serving([OK], [closing], [closing], [OK]) as peer:
         counts = []
         for headers in ({}, {"Connection": "close"}, {}, {}):
             await peer.put(**headers)
             counts.append(len(peer.connections))
     assert counts == [1, 1, 2, 3]
+    assert b"Connection: close" in peer.requests[1][0]
 
 
 async def test_a_request_that_was_given_up_never_lends_its_connection_to_the_next():
@@ -109,10 +140,9 @@ async def test_a_request_that_was_given_up_never_lends_its_connection_to_the_nex
 
 
 async def test_a_refused_connection_is_known_never_to_have_left():
-    async with serving() as peer:
-        pass
-    with pytest.raises(NetworkError, match="cannot connect") as raised:
-        await peer.put()
+    async with open_transport() as pool:
+        with closed_port() as port, pytest.raises(NetworkError, match="cannot connect") as raised:
+            await put(pool, URL(f"http://127.0.0.1:{port}"), b"{}", {})
     assert raised.value.never_left
 
 
