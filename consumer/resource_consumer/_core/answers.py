@@ -22,8 +22,8 @@ class CpuReading:
     level_seconds: _Finite
     overhead_seconds: _Finite
     limit_millicores: _Finite
-    other_processes_seconds: _Finite = 0.0
-    own_level_seconds: _Finite = 0.0  # the part of the level that is baseline and start-up
+    other_processes_seconds: _Finite
+    own_level_seconds: _Finite  # the part of the level that is baseline and start-up
 
 
 @dataclass(slots=True)
@@ -33,8 +33,8 @@ class MemoryReading:
     idle_bytes: _Finite
     limit_bytes: _Finite
     ceiling_bytes: _Finite
-    other_processes_bytes: _Finite = 0.0
-    own_level_bytes: _Finite = 0.0
+    other_processes_bytes: _Finite
+    own_level_bytes: _Finite
     moving: bool = True  # on its way to the level. A server that does not say so may be
 
 
@@ -53,6 +53,14 @@ class Reading:
     stalled_seconds: _Finite = 0.0  # in which it held gauges, and could not have answered a scrape
     # Not the server's word: the most that this process's other channels held on it since the last reading.
     ours_elsewhere: dict[str, _Finite] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class StoreReading(Reading):
+    """From a store of external metrics, whose own usage is no part of any load."""
+
+    cpu: CpuReading = field(init=False, default_factory=lambda: CpuReading(0, 0, 0, 0, 0, 0))
+    memory: MemoryReading = field(init=False, default_factory=lambda: MemoryReading(0, 0, 0, 0, 0, 0, 0))
 
 
 @dataclass(frozen=True, slots=True)

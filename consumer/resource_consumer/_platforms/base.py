@@ -127,7 +127,10 @@ class Platform(ABC):
         raise NotImplementedError
 
     def connect(self, replica: Replica, settings: Settings) -> Channel:
-        return HttpChannel(replica.url, self.transport, settings, may_be_balancer=replica.may_be_balancer)
+        is_store = replica == self.external_store
+        return HttpChannel(
+            replica.url, self.transport, settings, is_store=is_store, may_be_balancer=replica.may_be_balancer
+        )
 
     def publish(self, stream: Stream, replicas: Iterable[Replica]) -> None:
         """Replace the set, on a platform where every replica that exists is ready."""

@@ -2,7 +2,7 @@
 
 import anyio
 
-from .._core.answers import CpuReading, MemoryReading, Reading, Replica
+from .._core.answers import Reading, Replica, StoreReading
 from .._core.load import STORE_NAME, Load, label
 
 STORE = Replica(STORE_NAME, "model:store")
@@ -14,7 +14,5 @@ class Store:
 
     async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Reading:
         before, self.held = self.held, share
-        nothing = CpuReading(0, 0, 0, 0), MemoryReading(0, 0, 0, 0, 0)
-        return Reading(
-            "store", anyio.current_time(), *nothing, before.metrics, failing=sorted(map(label, before.failing))
-        )
+        failing = sorted(map(label, before.failing))
+        return StoreReading("store", anyio.current_time(), metrics=before.metrics, failing=failing)

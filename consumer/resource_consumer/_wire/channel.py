@@ -12,7 +12,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 from yarl import URL
 
-from .._core.answers import Accepted, Answer, Failure, NotSent, Reading
+from .._core.answers import Accepted, Answer, Failure, NotSent, Reading, StoreReading
 from .._core.events import Outcome
 from .._core.load import Load, label
 from .._core.settings import Settings
@@ -26,6 +26,7 @@ _TOKEN_HEADER = "X-Resource-Consumer-Token"
 _POD_MEMORY_HEADER = "X-Resource-Consumer-Pod-Memory"
 _STEADY_CPU_HEADER = "X-Resource-Consumer-Steady-Cpu"
 _READING = TypeAdapter(Reading)
+_STORE_READING = TypeAdapter[Reading](StoreReading)
 _STATUS_PATIENCE = 2.0
 _CLOSE = {"Connection": "close"}
 # A kept-alive connection would hide a balancer. The first requests each get their own, and a few later ones do.
@@ -61,6 +62,7 @@ class HttpChannel:
         transport: httpx.AsyncBaseTransport,
         settings: Settings,
         *,
+        is_store: bool = False,
         may_be_balancer: bool = False,
         pod_memory: Callable[[], int] = int,
     ) -> None:
@@ -69,6 +71,7 @@ class HttpChannel:
         # An owner for each channel: two addresses of one server then add up instead of replacing each other.
         self._lease_url = URL(f"{url}/v1/leases/{secrets.token_hex(8)}")
         self._transport = transport
+        self._reading = _STORE_READING if is_store else _READING
         self._pod_memory = pod_memory
         self._settings = settings
         self._headers = {_TOKEN_HEADER: settings.token} if settings.token else {}
@@ -85,7 +88,7 @@ class HttpChannel:
             except NetworkError as error:
                 return Failure(Outcome.UNREACHABLE, str(error))
             if (reply.status, reply.body) != upstream.LEASE_REJECTION:
-                return self._holding.note(_read(reply), share)
+                return self._holding.note(_read(reply, self._reading), share)
             if self._settings.protocol == "lease":
                 return Failure(Outcome.REFUSED, "this is upstream's server, which has no leases: use protocol auto")
             self._settings.require_whole_second_period()
@@ -145,12 +148,14 @@ class HttpChannel:
         return failures[0] if failures else Accepted()
 
 
-def _read(reply: Reply) -> Answer:
+def _read(reply: Reply, reading: TypeAdapter[Reading]) -> Answer:
     if reply.status != 200:
         return _rejection(reply)
     try:
-        return _READING.validate_json(reply.body)
-    except ValidationError:
+        return reading.validate_json(reply.body)
+    except ValidationError as error:
+        if all(problem["type"] == "missing" and len(problem["loc"]) > 1 for problem in error.errors()):
+            return Failure(Outcome.REFUSED, "the server is too old to report all that it uses: build its image anew")
         return Failure(Outcome.REFUSED, f"the reply is not a resource-consumer server's ({reply.excerpt[:100]})")
 
 

@@ -118,8 +118,8 @@ class Server:
         return Reading(
             f"{self.name}#{self.starts}",
             self.world.now - self.born,
-            CpuReading(*cpu),
-            MemoryReading(*memory, processes, moving=self.filled < self.used[MEMORY]),
+            CpuReading(*cpu, 0),
+            MemoryReading(*memory, processes, 0, moving=self.filled < self.used[MEMORY]),
             _gauges(self.levels),
             _gauges(self.drivers),
             applied=applied,

@@ -58,10 +58,10 @@ def arrived(history, parts):
         if resource == CPU:
             cpu_used[replica] += used * history.period / 1000
             cpu_level[replica] += share * history.period / 1000
-        cpu = CpuReading(cpu_used[replica], cpu_level[replica], 0, history.limit if resource == CPU else 4000)
+        cpu = CpuReading(cpu_used[replica], cpu_level[replica], 0, history.limit if resource == CPU else 4000, 0, 0)
         memory = (used, share) if resource == MEMORY else (0, 0)
         gauges = {"qps": used} if resource == GAUGE else {}
-        return Reading("id", tick * history.period, cpu, MemoryReading(*memory, 0, *[history.limit] * 2), gauges)
+        return Reading("id", tick * history.period, cpu, MemoryReading(*memory, 0, *[history.limit] * 2, 0, 0), gauges)
 
     loads = [Load({resource: level}) for level in history.levels]
     for tick, (load, count) in enumerate(zip([*loads, Load()], [*history.counts, 0], strict=True)):

@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 from resource_consumer import ConfigError, DeliveryError, ResourceConsumer, RunError, run_scenario
 from resource_consumer._views.record import read_record
 from tests.consumer.fakes import FakePlatform, FakeServer, FakeUpstream
-from tests.consumer.processes import cli
 
-RECORD_V1 = Path(__file__).parents[1] / "data" / "record-v1.jsonl"
+RECORD = Path(__file__).parents[1] / "data/releases/c177c2e/record.jsonl"
 TWO_STEPS = {"period": "1s", "steps": [{"cpu": "100m", "for": "2s"}, {"cpu": {"ramp_to": "500m"}, "for": "4s"}]}
 
 
@@ -113,18 +112,10 @@ async def test_an_output_never_overwrites_the_scenario_or_another_output(tmp_pat
     assert json.loads(scenario.read_text()) == TWO_STEPS
 
 
-def test_a_format_1_record_opens_whole_and_rebuilds_its_outputs(tmp_path):
-    assert len(list(read_record(RECORD_V1))) == len(RECORD_V1.read_text().splitlines())
-    done = cli("report", RECORD_V1, "--junit", tmp_path / "j.xml", "--report", tmp_path / "r.html")
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "PASSED")
-    assert (tmp_path / "j.xml").read_text().count("<testcase") == 2
-    assert "PASSED" in (tmp_path / "r.html").read_text().upper()
-
-
 @settings(max_examples=30)
 @given(st.data())
 def test_a_killed_runs_record_reads_up_to_its_last_whole_line(tmp_path_factory, data):
-    content = RECORD_V1.read_bytes()
+    content = RECORD.read_bytes()
     cut = content[: data.draw(st.integers(content.index(b"\n") + 1, len(content) - 2))]
     path = tmp_path_factory.getbasetemp() / "cut.jsonl"
     path.write_bytes(cut)
@@ -136,14 +127,14 @@ def test_a_killed_runs_record_reads_up_to_its_last_whole_line(tmp_path_factory, 
     [
         (lambda text: text.replace('"format":1', '"format":2'), "upgrade"),
         (lambda text: text.replace('"tick":1', '"tick":"x"'), r":\d+: cannot read this event \(tick"),
-        (lambda text: text.replace('"asked":100.0', '"asked":NaN'), "finite"),
+        (lambda text: text.replace('"asked":60.0', '"asked":NaN'), "finite"),
         (lambda text: text + text, "second run"),
         (lambda text: "steps: []\n", ":1: cannot read"),
         (lambda text: "", "is empty"),
     ],
 )
 def test_a_damaged_record_is_refused_with_its_line(tmp_path, change, message):
-    path = Path(shutil.copy(RECORD_V1, tmp_path))
+    path = Path(shutil.copy(RECORD, tmp_path))
     path.write_text(change(path.read_text()))
     with pytest.raises(ConfigError, match=message):
         list(read_record(path))

@@ -13,7 +13,8 @@ from resource_consumer._cli.report import replay
 from resource_consumer._core import events as _events
 from resource_consumer._views.outputs import Outputs
 
-SOUND = [json.loads(line) for line in (Path(__file__).parents[1] / "data/record-v1.jsonl").read_text().splitlines()]
+RECORD = Path(__file__).parents[1] / "data/releases/c177c2e/record.jsonl"
+SOUND = [json.loads(line) for line in RECORD.read_text().splitlines()]
 SOUND[-1:-1] = [
     {"kind": event.kind, **asdict(event)}
     for event in (

@@ -268,9 +268,8 @@ class Kubernetes(Platform):
 
     def connect(self, replica: Replica, settings: Settings) -> Channel:
         if replica is self.external_store:
-            return HttpChannel(
-                replica.url, self.transport if self._source else self._api, replace(settings, protocol="lease")
-            )
+            transport = self.transport if self._source else self._api
+            return HttpChannel(replica.url, transport, replace(settings, protocol="lease"), is_store=True)
         if self._burners:
             return self._burners.connect(replica)
         return HttpChannel(replica.url, self.transport, settings, pod_memory=partial(self._pod_memory, replica))
