@@ -9,6 +9,7 @@ from resource_consumer._autoscaling.hpa.pods import PodState
 from resource_consumer._autoscaling.keda.operator import Operator
 from resource_consumer._autoscaling.keda.scaled_object import KedaHpa, ScaledObject
 from resource_consumer._autoscaling.keda.spec import ANNOTATION, ScaledObjectSpec
+from resource_consumer._core.load import Load
 
 from .hpa_cases import DOWNSCALE_STABILIZATION, SYNC_PERIOD, random_rules
 
@@ -81,7 +82,7 @@ def predict(case, started_at, reads):
     pods = [PodState()] * len(case.pods)
     for now, kind, index in [(0, POLL, 0)] if operator.is_paused else _with_silent_syncs(reads):
         values = case.inputs[index or 0]
-        given = now, count, len(pods), values, {load for load, value in values.items() if value is None}
+        given = now, count, len(pods), _sources(values)
         if kind == POLL:
             decided = operator.poll(*given).replicas
         elif not controller.reads_metrics_at(count):
@@ -91,6 +92,11 @@ def predict(case, started_at, reads):
         if decided != count:
             changes.append((now, count := decided))
     return changes
+
+
+def _sources(values):
+    failing = frozenset(load for load, value in values.items() if value is None)
+    return Load({load: value for load, value in values.items() if load not in failing}, failing=failing)
 
 
 def _with_silent_syncs(reads):

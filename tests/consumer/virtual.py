@@ -55,7 +55,13 @@ class Virtual(Platform, ClusterObserver):
             self.step = self.scenario.steps[event.step]
         elif isinstance(event, TickSent):
             self.cluster.workload.hold(
-                event.due, Load(event.levels, container=self.step.container, failing=self.step.failing)
+                event.due,
+                Load(
+                    event.levels,
+                    container=self.step.container,
+                    failing=self.step.failing,
+                    unreachable=self.step.unreachable,
+                ),
             )
 
     async def keep_time(self, origin):

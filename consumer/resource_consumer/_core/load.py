@@ -25,6 +25,7 @@ class Load:
     container: str = ""
     failing: frozenset[str] = frozenset()  # external metrics whose reads are to fail
     steady_cpu: bool = False  # memory has to move so slowly that the CPU stays at its level
+    unreachable: frozenset[str] = frozenset()  # those among the failing whose sources do not even take a connection
 
     @property
     def cpu(self) -> int:
@@ -43,7 +44,7 @@ class Load:
         return {resource: level for resource, level in self.levels.items() if resource not in self.failing}
 
     def zeroed(self) -> "Load":
-        return replace(self, levels=dict.fromkeys(self.levels, 0), failing=frozenset())
+        return replace(self, levels=dict.fromkeys(self.levels, 0), failing=frozenset(), unreachable=frozenset())
 
     def totals(self, replicas: float) -> dict[str, float]:
         factor = replicas if self.per_replica else 1
@@ -53,9 +54,8 @@ class Load:
         """The part for the replicas, and the part for the store of external metrics."""
         external = {key: level for key, level in self.levels.items() if key.startswith(EXTERNAL)}
         own = {key: level for key, level in self.levels.items() if key not in external}
-        return Load(own, self.per_replica, self.allow_oom, steady_cpu=self.steady_cpu), Load(
-            external, failing=self.failing
-        )
+        for_replicas = Load(own, self.per_replica, self.allow_oom, steady_cpu=self.steady_cpu)
+        return for_replicas, Load(external, failing=self.failing, unreachable=self.unreachable)
 
     def split(self, replicas: int, memory_unit: int = PAGE) -> list["Load"]:
         """Shares that sum to the total and differ by at most 1m, `memory_unit` or 0.001."""

@@ -85,6 +85,12 @@ def gauge_name(name: str) -> str:
     return re.sub("[^a-zA-Z0-9_:]", "_", name)
 
 
+def selected_name(name: str, selector: str) -> str:
+    """Name one of several metrics that differ only by selector, from that selector as Kubernetes prints it."""
+    words = re.findall("[a-zA-Z0-9]+", selector.replace("!", "not "))
+    return f"{name}:{'_'.join(words) or 'all'}"
+
+
 def parse_external_name(name: object) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[a-zA-Z0-9_][-a-zA-Z0-9_.:|]{0,252}", name):
         raise ConfigError(f"{name!r} is not an external metric's name: use up to 253 letters, digits and - _ . : |")

@@ -39,6 +39,8 @@ class BudgetCheck:
         self._served = {CPU, MEMORY} | {
             key for key in self._driven if all(key in s.shapes and key not in s.failing for s in steps)
         }
+        if hpa := scenario.autoscaler:  # a formula's result is served as its triggers are
+            self._served |= {each.load for each in hpa.spec.metrics if self._is_served(hpa.loads_of(each))}
         self._void: Verdict | None = None
         self._blind_since: dict[str, float] = {}
         self._read: set[str] = set()
@@ -79,6 +81,10 @@ class BudgetCheck:
 
     def scores(self) -> Scores:
         return self._keeper.scores()
+
+    def _is_served(self, loads: list[str]) -> bool:
+        driven = self._driven.intersection(loads)
+        return bool(driven) and driven <= self._served
 
     def _is_looked_at(self, resource: str) -> bool:
         """With no pod, there is only what KEDA polls."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import Metric
@@ -75,7 +76,10 @@ class ReadingCheck:
     @property
     def hpa(self) -> Hpa:
         """As it is now, since a VPA changes the requests that it goes by."""
-        return self._state.autoscaler() or self._first_hpa
+        hpa = self._state.autoscaler() or self._first_hpa
+        if not self._load.unreachable:
+            return hpa
+        return hpa.under(self._load, falls_back=self._state.conditions.get("Fallback", False))
 
     @property
     def read_at(self) -> float:
@@ -159,16 +163,20 @@ class ReadingCheck:
     def _metrics(self) -> Iterator[Metric]:
         """Those that it has to read. One that the step leaves absent or failing is unreadable on purpose."""
         for metric in self.hpa.spec.metrics:
-            served = metric.load in (CPU, MEMORY) or self._asked(metric, 1) is not None
+            served = metric.load in (CPU, MEMORY) or self._asked(metric, self._state.desired) is not None
             if served and self.hpa.looks_at(metric, self._state.desired):
                 yield metric
 
     def _asked(self, metric: Metric, pods: int) -> float | None:
         """What the step puts on this metric, over that many pods."""
-        level = self.hpa.reported(metric, self._levels.get(metric.load), failing=metric.load in self._load.failing)
+        if metric.external:
+            read = self._state.reading(metric)
+            load = replace(self._load, levels=self._levels)
+            return self.hpa.reported(metric, load, pods, near=read.total if read else None)
+        level = self._levels.get(metric.load)
         if level is None or not self.hpa.reads(metric, self._load.container):
             return None
-        return level * (max(pods, 1) if self._load.per_replica and not metric.external else 1)
+        return level * (max(pods, 1) if self._load.per_replica else 1)
 
     def due(self, metric: Metric, pods: int) -> float | None:
         """The same, with what the pods use besides."""
@@ -210,6 +218,8 @@ class ReadingCheck:
             return bool(read)
         low, high = arrived
         level, newest = self._levels.get(metric.load, 0.0), self._delivery.newest(metric.load)
+        if metric.load not in self.hpa.loads:  # a formula's result
+            level = self._asked(metric, 1) or 0.0
         if judged := self._newest_of_this_level(metric, read.pods):
             level -= judged.held_back * self._scale(judged, 1)
         margin = self.margin(metric, self._asked(metric, read.pods) or 0, read.pods)

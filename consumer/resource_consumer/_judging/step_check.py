@@ -189,7 +189,7 @@ class StepCheck:
 
     def _read_by_hpa(self) -> set[str]:
         reading = self.expectation and self.expectation.reading
-        return {metric.load for metric in reading.hpa.spec.metrics} if reading else set()
+        return reading.hpa.loads if reading else set()
 
     def close(self, end: float) -> None:
         """What the platform does from here on is no part of this step. Its last readings are still to come."""
@@ -221,7 +221,7 @@ class StepCheck:
 
     def _known_disturbance(self, counts: float = math.inf) -> str:
         hpa = self._state.autoscaler()
-        read = {metric.load for metric in hpa.spec.metrics} if hpa else set()
+        read = hpa.loads if hpa else set()
         misdirected = self._counts_when_misdirected is not None and self._counts_when_misdirected < counts
         return self.delivery.disturbance(read) or (_MISDIRECTED if misdirected else "")
 

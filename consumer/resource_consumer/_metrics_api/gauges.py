@@ -7,7 +7,7 @@ import anyio
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from .._core.units import gauge_name
+from .._core.units import gauge_name, selected_name
 from .._kube.api import Api, Object
 from .._kube.metrics_api_names import SCALED_KINDS
 from .._runtime.tasks import gather
@@ -26,19 +26,23 @@ class Gauges:
         self._api = api
         self._transport = transport
 
-    async def of_pods(self, namespace: str, metric: str, **selectors: str) -> dict[str, float]:
-        """By pod. One that lacks the gauge or does not answer is left out, and the HPA allows for it."""
+    async def of_pods(self, namespace: str, metric: str, series: str, **selectors: str) -> dict[str, float]:
+        """By pod. One that lacks the gauge or does not answer is left out, and the HPA allows for it.
+
+        `series` is the selector on the metric, and `selectors` are on the pods.
+        """
         listing = await self._api.get(f"/api/v1/namespaces/{namespace}/pods", **selectors)
         pods = [pod for pod in listing["items"] if pod["status"].get("phase") == "Running"]
-        values = await gather(*(self._of_pod(pod, gauge_name(metric)) for pod in pods))
+        values = await gather(*(self._of_pod(pod, gauge_name(metric), series) for pod in pods))
         found = {pod["metadata"]["name"]: value for pod, value in zip(pods, values, strict=True) if value is not None}
         if found and len(self.names) < _NAMES_KEPT:
             self.names[metric] = None
         return found
 
-    async def of_object(self, namespace: str, resource: str, name: str, metric: str) -> float | None:
+    async def of_object(self, namespace: str, resource: str, name: str, metric: str, series: str) -> float | None:
         """The sum over the pods that the object stands for."""
-        values = await self.of_pods(namespace, metric, labelSelector=await self._selector(namespace, resource, name))
+        selector = await self._selector(namespace, resource, name)
+        values = await self.of_pods(namespace, metric, series, labelSelector=selector)
         return math.fsum(values.values()) if values else None
 
     async def _selector(self, namespace: str, resource: str, name: str) -> str:
@@ -57,21 +61,24 @@ class Gauges:
             (await self._api.get(f"/apis/apps/v1/namespaces/{namespace}/{resource}/{name}/scale"))["status"]["selector"]
         )
 
-    async def _of_pod(self, pod: Object, metric: str) -> float | None:
+    async def _of_pod(self, pod: Object, metric: str, series: str) -> float | None:
         address = pod["status"].get("podIP")
         urls = [httpx.URL(scheme="http", host=address, port=port, path="/metrics") for port in _ports(pod) if address]
-        values = [value for scraped in await gather(*(self._scrape(url, metric) for url in urls)) for value in scraped]
+        scraped = await gather(*(self._scrape(url, metric, series) for url in urls))
+        values = [value for each in scraped for value in each]
         return math.fsum(values) if values else None
 
-    async def _scrape(self, url: httpx.URL, metric: str) -> list[float]:
+    async def _scrape(self, url: httpx.URL, metric: str, series: str) -> list[float]:
         with anyio.move_on_after(_SCRAPE_PATIENCE), suppress(NetworkError, ValueError):
             reply = await fetch(self._transport, httpx.Request("GET", url))
             lines = [line for line in reply.body.decode().split("\n") if line.startswith(metric)]
             samples = [each for family in text_string_to_metric_families("\n".join(lines)) for each in family.samples]
+            selected = selected_name(metric, series)
+            name = selected if any(each.name == selected for each in samples) else metric
             return [
                 each.value
                 for each in samples
-                if reply.status == 200 and each.name == metric and math.isfinite(each.value)
+                if reply.status == 200 and each.name == name and math.isfinite(each.value)
             ]
         return []
 

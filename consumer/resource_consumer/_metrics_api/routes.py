@@ -1,7 +1,8 @@
 """The two metrics APIs.
 
 Our gauges and external values have no labels. Each stands for whichever series of its name an HPA selects, so that an
-HPA can be tested as it is written: a selector on the metric is accepted and narrows nothing.
+HPA can be tested as it is written. Where an HPA selects several series of one name, each has a name of its own, which
+is looked for first.
 """
 
 import time
@@ -11,6 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
+from .._core.units import selected_name
 from .._kube.api import ApiError, Object
 from .._kube.metrics_api_names import CUSTOM_GROUP, EXTERNAL_GROUP, LEASES_RESOURCE, VERSIONS, root
 from .gate import Gate
@@ -73,14 +75,15 @@ class _Routes:
         await self._gate.authorize(request, verb="get", group=CUSTOM_GROUP, namespace=namespace, **as_authorized)
 
         resource, name = path.get("resource", "namespaces").partition(".")[0], path.get("name", namespace)
+        series = request.query.get("metricLabelSelector", "")
         if resource == "pods":
             by_name = {"fieldSelector": f"metadata.name={name}"}
             selectors = {"labelSelector": request.query.get("labelSelector", "")} if name == "*" else by_name
-            values = await self._gauges.of_pods(namespace, metric, **selectors)
+            values = await self._gauges.of_pods(namespace, metric, series, **selectors)
         elif name == "*":
             raise StatusError(400, "only pods can be asked for with *: name the object")
         else:
-            total = await self._gauges.of_object(namespace, resource, name, metric)
+            total = await self._gauges.of_object(namespace, resource, name, metric, series)
             values = {} if total is None else {name: total}
         if not values:
             raise StatusError(404, f"no consumer pod of {resource}/{name} exposes {metric}: give that metric a load")
@@ -101,7 +104,10 @@ class _Routes:
     async def read_external(self, request: web.Request) -> web.Response:
         namespace, metric = request.match_info["namespace"], request.match_info["metric"]
         await self._gate.authorize(request, verb="list", group=EXTERNAL_GROUP, namespace=namespace, resource=metric)
-        value = self._store.read(namespace, metric, time.monotonic())
+        selected = selected_name(metric, request.query.get("labelSelector", ""))
+        value = self._store.read(namespace, selected, time.monotonic())
+        if value is None:
+            value = self._store.read(namespace, metric, time.monotonic())
         items = [] if value is None else [{"metricName": metric, "metricLabels": None, **_sample(value)}]
         return _listing(EXTERNAL_GROUP, "ExternalMetricValueList", items)
 

@@ -19,6 +19,7 @@ class Lease(BaseModel):
     ttl_seconds: Annotated[float, Field(ge=0, le=86400)]
     metrics: Annotated[dict[str, Annotated[float, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT)]], Field(max_length=MAX_METRICS)]
     failing: Annotated[list[str], Field(max_length=MAX_METRICS)] = []
+    unreachable: Annotated[list[str], Field(max_length=MAX_METRICS)] = []
 
 
 class Store:
@@ -35,6 +36,9 @@ class Store:
             raise StatusError(500, f"{name} is failing because a resource-consumer run set it to fail")
         values = [value for spelling, value in _sums(leases).items() if spelling.lower() == name]
         return math.fsum(values) if values else None
+
+    def unreachable(self, namespace: str, now: float) -> set[str]:
+        return {name for _, lease in self._live(namespace, now) for name in lease.unreachable}
 
     def names(self, now: float) -> list[str]:
         return sorted({name for space in self._leases for _, lease in self._live(space, now) for name in lease.metrics})

@@ -1,12 +1,20 @@
-"""What KEDA's `metrics-api` triggers read in place of a user's queue: the run's leased values, over plain HTTP."""
+"""What KEDA's `metrics-api` triggers read in place of a user's queue: the run's leased values, over plain HTTP.
 
+Its arguments name the triggers whose real scalers connect as they are built. With any, it also answers as Redis does.
+"""
+
+import asyncio
+import sys
 import time
+from collections.abc import AsyncIterator, Collection
+from functools import partial
 
 from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 
 from .._core.scaler import Scaler
-from .._kube.metrics_api_names import TRIGGER_PORT
+from .._kube.metrics_api_names import CONNECTION_PORT, TRIGGER_PORT
+from .connection_check import answer_as_redis
 from .status import StatusError
 from .store import MAX_METRICS, Lease, Store
 
@@ -14,16 +22,36 @@ _SCALER = TypeAdapter(Scaler)
 
 
 class TriggerSource:
-    def __init__(self) -> None:
-        self._store, self._is_driven = Store(time.monotonic()), False
+    def __init__(self, connecting: Collection[str] = ()) -> None:
+        self._connecting = connecting
+        self._store = Store(time.monotonic())
+        self._is_driven = False
+        self._ready_pods = 0
         self._reads: dict[str, float | None] = {}
 
     def application(self) -> web.Application:
         app = web.Application(client_max_size=2**16)
         app.router.add_put("/v1/leases/{owner}", self._replace_lease)
+        app.router.add_put("/v1/ready/{pods:[0-9]{1,9}}", self._take_ready_pods)
         app.router.add_get("/v1/reads", self._tell_reads)
         app.router.add_get("/triggers/{name}", self._read)
+        if self._connecting:
+            app.cleanup_ctx.append(self._take_connections)
         return app
+
+    def is_reachable(self) -> bool:
+        """An outage begins after a first read, so that KEDA has taken up the ScaledObject, as in the model."""
+        unreachable = self._store.unreachable("", time.monotonic())
+        return not any(name in unreachable and name in self._reads for name in self._connecting)
+
+    async def _take_connections(self, _app: web.Application) -> AsyncIterator[None]:
+        server = await asyncio.start_server(partial(answer_as_redis, self.is_reachable), port=CONNECTION_PORT)
+        yield
+        server.close()
+
+    async def _take_ready_pods(self, request: web.Request) -> web.Response:
+        self._ready_pods = int(request.match_info["pods"])
+        return web.json_response({})
 
     async def _replace_lease(self, request: web.Request) -> web.Response:
         try:
@@ -38,7 +66,8 @@ class TriggerSource:
         """Until a driver has come, every value is 0: a Job starts later than its ScaledObject."""
         try:
             name, scaler = request.match_info["name"], _SCALER.validate_python({**request.query})
-            value = scaler.report(self._store.read("", name, time.monotonic()) if self._is_driven else 0.0)
+            level = self._store.read("", name, time.monotonic()) if self._is_driven else 0.0
+            value = scaler.report(level, self._ready_pods)
         except ValidationError as error:
             return web.json_response({"error": str(error)}, status=400)
         except StatusError:
@@ -55,4 +84,4 @@ class TriggerSource:
 
 
 if __name__ == "__main__":
-    web.run_app(TriggerSource().application(), port=TRIGGER_PORT, shutdown_timeout=1)
+    web.run_app(TriggerSource(sys.argv[1:]).application(), port=TRIGGER_PORT, shutdown_timeout=1)

@@ -118,7 +118,7 @@ class Scaled(Platform):
         pods, emit, origin = self._pods, self._stream.emit, anyio.current_time()
         async for due in _every(period):
             held, now = self._store.held, self._stream.clock.now()
-            poll = operator.poll(round(due - origin), pods.desired, len(pods.ready), held.readable(), held.failing)
+            poll = operator.poll(round(due - origin), pods.desired, len(pods.ready), held)
             status.tell_fallback(emit, now, operator.falls_back)
             status.tell_poll(emit, now, pods.desired, poll)
             pods.scale_to(poll.replicas)
@@ -129,7 +129,7 @@ class Scaled(Platform):
             held, run_time = self._store.held, self._stream.clock.now()
             external: Mapping[str, float | None] = held.readable()
             if operator and controller.reads_metrics_at(pods.desired):
-                external = operator.read(run_time, pods.desired, len(pods.ready), held.readable(), held.failing)
+                external = operator.read(run_time, pods.desired, len(pods.ready), held)
                 status.tell_fallback(emit, run_time, operator.falls_back)
             values = single_values(hpa.spec.metrics, pods.states, external)
             decision = controller.reconcile(now, pods.desired, pods.states, values)

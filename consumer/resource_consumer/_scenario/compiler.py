@@ -9,7 +9,7 @@ from .._errors import ConfigError
 from .._parsing.documents import Document, Location
 from .load_schema import Change
 from .replays import Replay, Replays
-from .schema import ABSENT, FAILING, ScenarioFile, ScenarioStep
+from .schema import ABSENT, FAILING, UNREACHABLE, ScenarioFile, ScenarioStep
 from .shapes import ForReplicas, Level, Line, Samples, Shape, Wave
 from .steps import Step
 
@@ -24,6 +24,15 @@ def compile_steps(scenario: ScenarioFile, document: Document, replicas: int | No
         document.raise_problems()
     compiler = _Compiler(document, replicas, replays)
     steps = [compiler.compile(*unrolled) for unrolled in _unroll(scenario.steps, ("steps",), "")]
+    unreachable = {resource for step in steps for resource in step.unreachable}
+    keda = scenario.autoscalers().keda if unreachable else None
+    for trigger in keda.driven if keda else ():
+        if trigger.connects is None and trigger.load in unreachable:
+            document.complain(
+                ("steps",),
+                f"nothing says whether KEDA connects to {trigger.name} as it builds the scaler, which decides what "
+                "`unreachable` does: give a RabbitMQ trigger its `protocol`, or test `failing`",
+            )
     document.raise_problems()
     return steps
 
@@ -45,8 +54,7 @@ class _Compiler:
     def __init__(self, document: Document, replicas: int | None, replays: Replays) -> None:
         self._document, self._replays = document, replays
         self._held: dict[str, Level] = {}
-        self._failing: frozenset[str] = frozenset()
-        self._absent: frozenset[str] = frozenset()
+        self._words: dict[str, str] = {}  # for each resource that has one in place of an amount
         self._per_replica = False
         self._container = ""
         self._replicas = replicas  # the count that the next step begins with, where the scenario tells
@@ -65,14 +73,15 @@ class _Compiler:
 
         shapes: dict[str, Shape] = {resource: Line(level, level) for resource, level in self._held.items()}
         for resource, load in loads.items():
-            self._failing = self._failing | {resource} if load == FAILING else self._failing - {resource}
-            self._absent = self._absent | {resource} if load == ABSENT else self._absent - {resource}
+            self._words.pop(resource, None)
+            if isinstance(load, str):
+                self._words[resource] = load
             if load == ABSENT:
                 shapes.pop(resource, None)
             elif resource in replays:
                 shapes[resource] = replays[resource].samples.until(duration)
             else:
-                shapes[resource] = self._shape(resource, 0 if load == FAILING else load, duration, at)
+                shapes[resource] = self._shape(resource, 0 if isinstance(load, str) else load, duration, at)
         if len(shapes) > MAX_RESOURCES:
             self._document.complain(at, f"holds more than the limit of {MAX_RESOURCES} metrics: make some `absent`")
             self._document.raise_problems()
@@ -99,14 +108,18 @@ class _Compiler:
             allow,
             expectation,
             self._container,
-            self._failing,
+            self._set_to(FAILING, UNREACHABLE),
             step.rollout,
             step.kill or 0,
             bool(replays),
             [remark for replay in replays.values() for remark in _remarks(replay, duration)],
             [warning for replay in replays.values() for warning in replay.warnings],
-            self._absent,
+            self._set_to(ABSENT),
+            self._set_to(UNREACHABLE),
         )
+
+    def _set_to(self, *words: str) -> frozenset[str]:
+        return frozenset(resource for resource, word in self._words.items() if word in words)
 
     def _read_traces(self, loads: dict[str, Any], at: Location) -> Iterator[tuple[str, Replay]]:
         for resource, load in loads.items():

@@ -18,7 +18,7 @@ from pydantic import (
 from .._autoscaling.autoscalers import Autoscalers
 from .._autoscaling.hpa.spec import HpaSpec
 from .._autoscaling.keda.scaled_object import ScaledObject
-from .._autoscaling.keda.spec import ScaledObjectSpec, TriggerFacts
+from .._autoscaling.keda.spec import ScaledObjectSpec, TriggerFacts, parse_keda_version
 from .._autoscaling.vpa.spec import VpaSpec
 from .._core.units import parse_cpu, parse_memory, parse_metric_value, parse_period, parse_version
 from .._errors import ConfigError
@@ -43,6 +43,7 @@ from .load_schema import Change
 FORMAT_VERSION = 1
 ABSENT = "absent"
 FAILING = "failing"
+UNREACHABLE = "unreachable"
 
 _RANGE_SCHEMA = {"anyOf": [SCALAR_SCHEMA, {"type": "array", "items": SCALAR_SCHEMA, "minItems": 2, "maxItems": 2}]}
 _AnyRange: TypeAlias = Annotated[Any, WithJsonSchema(_RANGE_SCHEMA)]
@@ -60,7 +61,9 @@ CpuLoad: TypeAlias = Annotated[Annotated[Cpu, _Scalar] | Annotated[Change[Cpu], 
 MemoryLoad: TypeAlias = Annotated[Annotated[Memory, _Scalar] | Annotated[Change[Memory], _Mapping], _Form]
 _MetricChange: TypeAlias = Annotated[Change[MetricValue], _Mapping]
 _Gauge: TypeAlias = Annotated[float | str, read_with(partial(_value_or_word, (ABSENT,))), _Scalar]
-_External: TypeAlias = Annotated[float | str, read_with(partial(_value_or_word, (ABSENT, FAILING))), _Scalar]
+_External: TypeAlias = Annotated[
+    float | str, read_with(partial(_value_or_word, (ABSENT, FAILING, UNREACHABLE))), _Scalar
+]
 
 
 class ResourceRanges(StrictModel):
@@ -124,7 +127,7 @@ class ScenarioStep(StrictModel):
         default_factory=dict, description="Gauges on the replicas' /metrics. `absent` removes one."
     )
     external: dict[ExternalName, Annotated[_External | _MetricChange, _Form]] = Field(
-        default_factory=dict, description="Values of the external metrics API: a number, `absent` or `failing`."
+        default_factory=dict, description="External values: a number, `absent`, `failing` or `unreachable`."
     )
     per_replica: bool | None = Field(
         default=None, description="With true, amounts are for each replica instead of totals."
@@ -171,6 +174,9 @@ class ClusterTimings(StrictModel):
     pod_start: Seconds = Field(default=5.0, description="The time from a new pod's creation until it is ready.")
     kubernetes: Annotated[tuple[int, int], read_with(parse_version)] | None = Field(
         default=None, description="The cluster's version, such as 1.32. By default, the newest."
+    )
+    keda: Annotated[tuple[int, int], read_with(parse_keda_version)] | None = Field(
+        default=None, description="KEDA's version, such as 2.17. By default, the newest that is modelled."
     )
     feature_gates: list[Literal["HPAConfigurableTolerance", "HPAScaleToZero"]] = Field(
         default_factory=list, description="The gates that the cluster turns on, besides those of its version."
@@ -258,5 +264,5 @@ class ScenarioFile(StrictModel):
     def autoscalers(self) -> Autoscalers:
         if self.hpa and self.keda:
             raise ConfigError("KEDA makes an HPA of its own, and two would fight: keep `hpa` or `keda`")
-        keda = ScaledObject.of(self.keda, self.triggers) if self.keda else None
+        keda = ScaledObject.of(self.keda, self.triggers, self.model.keda) if self.keda else None
         return Autoscalers(keda.hpa if keda else self.hpa, keda, self.vpa)

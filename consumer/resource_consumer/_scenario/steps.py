@@ -25,6 +25,7 @@ class Step:
     remarks: Sequence[str] = ()  # said when it starts
     warnings: Sequence[str] = ()  # said before the run, and again with its result
     absent: frozenset[str] = frozenset()  # on purpose
+    unreachable: frozenset[str] = frozenset()  # among the failing
 
     @property
     def replaces_pods(self) -> bool:
@@ -49,7 +50,9 @@ class Step:
         return all(elapsed >= shape.seconds or not shape.seconds for shape in self.shapes.values())
 
     def load_at(self, elapsed: float) -> Load:
-        return Load(self.levels_at(elapsed), self.per_replica, "oom" in self.allow, self.container, self.failing)
+        levels = self.levels_at(elapsed)
+        allow_oom = "oom" in self.allow
+        return Load(levels, self.per_replica, allow_oom, self.container, self.failing, unreachable=self.unreachable)
 
 
 def step_at(steps: Sequence[Step], time: float) -> tuple[Step, float]:

@@ -22,9 +22,8 @@ def check_predictable(scenario: Scenario) -> Iterator[str]:
     yield from check_workload(scenario)
     yield from check_budget(scenario, scenario.pod, has_vpa=bool(vpa))
     yield from check_containers(scenario.steps, scenario.pod)
-    yield from check_load_is_read(
-        scenario.steps, scenario.autoscaler, has_vpa=bool(vpa), has_budget=bool(scenario.budget.bounds)
-    )
+    hpa = scenario.autoscaler and scenario.autoscaler.by_source()
+    yield from check_load_is_read(scenario.steps, hpa, has_vpa=bool(vpa), has_budget=bool(scenario.budget.bounds))
     if scenario.autoscaler and scenario.autoscaler.predates_own_tolerance and scenario.autoscaler.spec.tolerances:
         yield "an HPA has no `tolerance` of its own before Kubernetes 1.33: remove it, or raise model.kubernetes"
     for step in scenario.steps:

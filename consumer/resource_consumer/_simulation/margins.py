@@ -9,6 +9,7 @@ from .._core.events import Result, StepAssessed, StepEnded
 from .._core.load import CPU, MEMORY, label
 from .._core.settings import Settings
 from .._core.units import counted, format_amount
+from .._errors import ConfigError
 from .._scenario.scenario import Scenario
 from .._scenario.shapes import Line, highest
 from .._scenario.steps import Step
@@ -39,7 +40,7 @@ class MarginSearch:
         seed: int,
         interrupted: Callable[[], object],
     ) -> None:
-        self._read_by_hpa = {metric.load for metric in (scenario.hpa.metrics if scenario.hpa else ())}
+        self._read_by_hpa = scenario.autoscaler.loads if scenario.autoscaler else set()
         self._steps, self._settings, self._has_budget = steps, settings, bool(scenario.budget.bounds)
         self._simulator = Simulator(scenario, settings, seed, None, interrupted)
 
@@ -92,7 +93,11 @@ def _margin(before: Simulator, step: Step, resource: str, sign: int, usual: Endi
 
     def changes_outcome(offset: int) -> bool:
         shapes = {**step.shapes, resource: step.shapes[resource].scaled(1 + sign * offset / 1000)}
-        return _outcome(step, perform(before.fork(), replace(step, shapes=shapes), last=last)) != _outcome(step, usual)
+        try:
+            ending = perform(before.fork(), replace(step, shapes=shapes), last=last)
+        except ConfigError:  # as when a formula then divides by zero
+            return True
+        return _outcome(step, ending) != _outcome(step, usual)
 
     first = bisect_left(_OFFSETS, True, key=changes_outcome)
     return None if first == len(_OFFSETS) else (0, *_OFFSETS)[first] / 1000

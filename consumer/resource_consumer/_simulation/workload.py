@@ -55,6 +55,11 @@ class ModelledWorkload:
             self._mean, self._mean_of = self._mean if mean == self._mean else mean, self.pods.edition
         return self._mean
 
+    @property
+    def sources(self) -> Load:
+        """What KEDA's triggers find."""
+        return Load(self.external, failing=self.load.failing, unreachable=self.load.unreachable)
+
     def autoscaler(self) -> Hpa | None:
         """The HPA, as it sees the pods that there are now."""
         if self.has_sizes and self._autoscaler and (mean := self.mean_pod) is not self._autoscaler.pod:
@@ -67,7 +72,8 @@ class ModelledWorkload:
         assert container
         for history in self.metrics.histories:
             history.aim_at(container.name)
-        self.changed_at = now if load.failing != self.load.failing else self.changed_at
+        if (load.failing, load.unreachable) != (self.load.failing, self.load.unreachable):
+            self.changed_at = now
         self.load, self._loaded = load, container
         self._has_external = bool(self.external) or any(key.startswith(EXTERNAL) for key in load.levels)
         self.hold_levels(now, load.levels)

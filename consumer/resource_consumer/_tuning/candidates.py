@@ -161,7 +161,7 @@ def _settings(scenario: Scenario) -> dict[str, str]:
     found = {each.name: each.show(each.value) for each in settings_of(scenario.autoscalers)}
     found["autoscaler"] = " and ".join(spec.NOUN for spec in scenario.autoscalers.specs)
     keda = scenario.autoscalers.keda
-    named = {f"triggers.{each.index}.metadata.{each.target_key}" for each in keda.driven} if keda else set()
+    named = {".".join(map(str, path)) for path in keda.target_paths} if keda else set()
     for spec in scenario.autoscalers.specs:
         for key, value in _flat(spec.manifest(), ()):
             if key not in named and not any(part.startswith(_IN_SETTINGS) for part in key.split(".")):

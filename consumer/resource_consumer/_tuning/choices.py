@@ -94,7 +94,7 @@ def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]
     metric, hpa = setting.metric, scenario.autoscaler
     assert metric
     assert hpa
-    if not (steps := [step for step in scenario.steps if metric.load in step.shapes]):
+    if not (steps := [step for step in scenario.steps if step.shapes.keys() & hpa.loads_of(metric)]):
         return
     capacity = scenario.describe_pod(0, scenario.pod, steps[0].container).capacity.get(metric.load)
     kind, today = metric.source.target.type, float(setting.value)

@@ -69,7 +69,7 @@ class Problem:
 
 def _check(scenario: Scenario) -> Iterator[str]:
     keda, vpa = scenario.autoscalers.keda, scenario.autoscalers.vpa
-    if not scenario.hpa:
+    if not scenario.autoscaler:
         raise ConfigError("there is no HPA or ScaledObject to tune: add -f with your manifests, or add `hpa` or `keda`")
     if keda and keda.spec.is_paused:
         yield "the ScaledObject is paused, so no setting has an effect: drop its annotation"
@@ -79,7 +79,7 @@ def _check(scenario: Scenario) -> Iterator[str]:
         if not step.least_seconds:
             yield f"step {step.name!r} lasts until its expectation is met, so costs cannot be compared: give it `for`"
     driven = {resource for step in scenario.steps for resource in step.shapes}
-    if not driven & {metric.load for metric in scenario.hpa.metrics}:
+    if not driven & scenario.autoscaler.loads:
         yield "no step drives a load that the autoscaler reads, so there is nothing to tune it on: add one"
 
 

@@ -87,14 +87,13 @@ def _targets(autoscalers: Autoscalers) -> Iterator[Setting[Decimal]]:
     assert autoscalers.hpa
     keda, names = autoscalers.keda, set[str]()
     for index, metric in enumerate(autoscalers.hpa.metrics):
-        trigger, target = keda and keda.triggers.get(metric.load), metric.source.target
-        if trigger and trigger.window:
+        target = metric.source.target
+        if keda and not keda.target_paths[index]:
             continue
         name = f"{TARGET}.{label(metric.load)}" + (f".{metric.container}" if metric.container else "")
         names.add(name := f"{name}.{index + 1}" if name in names else name)
         figure = target.type[0].lower() + target.type[1:] if target.type != "Utilization" else "averageUtilization"
-        path: Path = ("metrics", index, metric.key, "target", figure)
-        path = ("triggers", index, "metadata", trigger.target_key if trigger else "value") if keda else path
+        path: Path = keda.target_paths[index] if keda else ("metrics", index, metric.key, "target", figure)
         fields = partial(_target_fields, path, metric, as_number=target.type == "Utilization" and not keda)
         show = partial(_show_target, metric)
         yield Setting(name, target.amount, fields, partial(_parse_target, metric), show, metric)

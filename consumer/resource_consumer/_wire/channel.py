@@ -107,6 +107,7 @@ class HttpChannel:
         }
         if share.failing:
             lease["failing"] = sorted(map(label, share.failing))
+            lease["unreachable"] = sorted(map(label, share.unreachable))
         headers = {**self._headers, "Content-Type": "application/json"}
         self._leases_sent += 1
         probing = self._leases_sent < _FIRST_FRESH or not self._leases_sent % _FRESH_EVERY

@@ -91,9 +91,9 @@ def test_lag_that_partitions_cap_stalls_inside_the_tolerance():
     assert "caps the lag by the topic's partitions" in plan(steps, **keda).warnings[0]
 
 
-@pytest.mark.parametrize(("kind", "count"), [("redis", 3), ("prometheus", 0)])
+@pytest.mark.parametrize(("kind", "count"), [("metrics-api", 3), ("prometheus", 0)])
 def test_an_absent_value_holds_the_count_unless_the_scaler_reads_it_as_zero(kind, count):
-    triggers = [{"type": kind, "name": "q", "metadata": {"listLength": "10", "threshold": "10"}}]
+    triggers = [{"type": kind, "name": "q", "metadata": {"targetValue": "10", "threshold": "10"}}]
     assert counts(plan(step(25, 60), step("absent", 120), triggers=triggers, cooldownPeriod=20))[-1] == count
 
 
@@ -136,3 +136,122 @@ def test_a_cpu_trigger_scales_and_never_goes_to_zero():
 def test_a_value_that_no_trigger_reads_is_refused():
     with pytest.raises(ConfigError, match="called redis: use one of q"):
         plan(step(0, name="redis", replicas=0, hold="1m"))
+
+
+FALLBACK = {"failureThreshold": 3, "replicas": 4}
+OTHER = {"type": "prometheus", "name": "p", "metadata": {"threshold": "10"}}
+
+
+def both(q, p, seconds=None, **expect):
+    return step(q, seconds, **expect) | {"external": {"q": q, "p": p}}
+
+
+def test_an_unreachable_source_stops_every_trigger_and_a_failing_query_falls_back():
+    keda = {"replicas": 1, "minReplicaCount": 1, "fallback": FALLBACK, "triggers": [QUEUE, OTHER]}
+    down = plan(both("unreachable", 0, 30), both("unreachable", 60, replicas=1, hold="5m"), step(0, replicas=6), **keda)
+    assert (down.exit_status, counts(down)) == (0, [1, 4, 6])
+    assert counts(plan(both("failing", 0, replicas=4), both("unreachable", 60, replicas=6), **keda)) == [1, 4, 6]
+    hoped = plan(step("unreachable", replicas=4, within="5m"), **keda)
+    assert (hoped.exit_status, "q is unreachable, so KEDA cannot build its scalers" in hoped.message) == (1, True)
+
+
+@pytest.mark.parametrize(("name", "threshold"), [("p", 3), ("q", 0)])
+def test_an_outage_falls_back_if_nothing_connects_or_the_first_failure_is_enough(name, threshold):
+    fallback = FALLBACK | {"failureThreshold": threshold}
+    result = plan(step("unreachable", name=name, replicas=4), fallback=fallback, triggers=[QUEUE, OTHER])
+    assert (result.exit_status, counts(result)) == (0, [0, 1, 4])
+
+
+def test_an_outage_is_refused_where_nothing_says_what_it_does():
+    rabbit = {"type": "rabbitmq", "name": "q", "metadata": {"hostFromEnv": "BROKER"}}
+    with pytest.raises(ConfigError, match="give a RabbitMQ trigger its `protocol`"):
+        plan(step("unreachable", 60), triggers=[rabbit])
+    for host, count in (("amqps://mq", 0), ("https://mq", 4)):
+        known = rabbit | {"metadata": {"host": host}}
+        assert counts(plan(step("unreachable", 120), triggers=[known], fallback=FALLBACK))[-1] == count
+
+
+def formula(text, *steps, target="2", more=None, **keda):
+    modifiers = {"formula": text, "target": target, **keda.pop("modifiers", {})}
+    keda = {"triggers": [QUEUE, OTHER], "cooldownPeriod": 20, **keda}
+    return plan(*steps, more=more, advanced=AT_ONCE | {"scalingModifiers": modifiers}, **keda)
+
+
+def test_a_formula_takes_the_place_of_the_triggers_targets_and_activation_values():
+    steps = both(500, 0, replicas=0, hold="1m"), both(3, 3, replicas=3), both(1, 1, replicas=0)
+    result = formula("p > 0 ? q + p : 0", *steps, modifiers={"activationTarget": "2"})
+    assert (result.exit_status, counts(result)[:3], counts(result)[-1]) == (0, [0, 1, 3], 0)
+
+
+def test_a_formula_whose_result_is_meant_as_a_count_fails_with_its_reading():
+    result = formula("q >= 20 ? 4 : 0", step(25, replicas=[4, 10], within="5m"), replicas=3, minReplicaCount=3)
+    assert (result.exit_status, counts(result)) == (1, [3])
+    assert "minReplicas is 3, although composite-metric 1.333 a pod, target 2 calls for 2" in result.message
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "behavior", "count"),
+    [
+        ("q + p", "2", "static", 4),
+        ("p", "2", "static", 4),  # even a trigger that the formula does not name
+        ("q + p", "2.0", "static", 3),  # KEDA reads the target as a whole number
+        ("(q ?? 6) + p", "2", "scalingModifiers", 6),
+        ("q ?? nil", "2", "scalingModifiers", 4),
+        ("q + p", "2", "scalingModifiers", 0),  # no value and no error, so it is not active
+    ],
+)
+def test_a_formula_meets_a_fallback(text, target, behavior, count):
+    steps = both(5.5 if "nil" in text else 0, 5.5, replicas=3), both("failing", 5.5, replicas=count, hold="1m")
+    result = formula(text, *steps, target=target, fallback=FALLBACK | {"behavior": behavior})
+    assert (result.exit_status, counts(result)[-1]) == (0, count), result.message
+
+
+def test_a_formula_takes_a_cron_trigger():
+    metadata = {"start": "0 8 * * *", "end": "30 8 * * *", "timezone": "UTC", "desiredReplicas": "3"}
+    triggers = [QUEUE, {"type": "cron", "name": "day", "metadata": metadata}]
+    for hour, count in (("07", 1), ("08", 4)):
+        more = {"started_at": f"2026-03-02T{hour}:10:00Z"}
+        result = formula("q + 2 * day", step(1.5, replicas=count, hold="1m"), triggers=triggers, more=more)
+        assert result.exit_status == 0, result.message
+
+
+def test_a_load_that_the_formula_does_not_read_or_divides_by_is_refused():
+    with pytest.raises(ConfigError, match="the ScaledObject reads p, and the load is q"):
+        formula("p", step(50, replicas=0, hold="1m"))
+    with pytest.raises(ConfigError, match="gives inf where p is 0, q is 50"):
+        formula("q / p", step(50, 60))
+    assert formula("q / p", both(50, 10, replicas=3)).exit_status == 0
+
+
+def test_a_mean_over_the_pods_settles_where_a_fixed_value_runs_away():
+    mean = {"type": "prometheus", "name": "q", "metricType": "Value", "metadata": {"threshold": "40"}}
+    keda = {"replicas": 4, "minReplicaCount": 1, "triggers": [mean]}
+    more = {"triggers": {"q": {"per_pod": True}}}
+    result = plan(step(240, replicas=6, hold="3m"), step({"replicas": 8}, replicas=8), more=more, **keda)
+    assert (result.exit_status, counts(result)) == (0, [4, 6, 8])
+    assert counts(plan(step(60, "3m"), **keda))[-1] == 10
+    assert counts(plan(step(240, "3m"), more=more, triggers=[mean])) == [0]  # no pod, so no data
+
+
+@pytest.mark.parametrize(
+    ("keda", "load", "paths"),
+    [
+        ({"fallback": FALLBACK}, "failing", {"2.18": [0], "2.19": [0, 1, 4]}),
+        (
+            {"replicas": 1, "minReplicaCount": 1, "fallback": FALLBACK, "triggers": [QUEUE | {"metricType": "Value"}]},
+            "failing",
+            {"2.17": [1], "2.18": [1, 4]},
+        ),
+        ({"annotations": {"autoscaling.keda.sh/force-activation": "true"}}, 0, {"2.17": [0], "2.18": [0, 1]}),
+    ],
+)
+def test_each_version_has_its_own_behavior(keda, load, paths):
+    for version, path in paths.items():
+        result = plan(step(load, replicas=path[-1], hold="3m"), more={"model": {"keda": version}}, **keda)
+        assert (result.exit_status, counts(result)) == (0, path), result.message
+
+
+def test_a_cpu_trigger_may_have_its_type_in_metadata_up_to_2_17():
+    cpu = {"type": "cpu", "metadata": {"type": "AverageValue", "value": "50m"}}
+    steps = {"cpu": "130m", "expect": {"replicas": 3}}
+    assert plan(steps, replicas=1, minReplicaCount=1, triggers=[cpu], more={"model": {"keda": "2.17"}}).exit_status == 0

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from ..._core.load import CPU
+from ..._core.load import CPU, Load
 from ..._core.units import parse_quantity
 from ..._workload.template import PodTemplate
 from .pods import Census, SampleKey, to_milli
@@ -39,9 +39,32 @@ class Hpa:
         requests = pod.requests_seen_by_hpa() if pod else {}
         return replace(self, requests=requests, pod=pod, version=version or self.version)
 
-    def reported(self, metric: Metric, level: float | None, *, failing: bool = False) -> float | None:
-        """What its API makes of a level. None is one that is absent, or cannot be read."""
-        return None if failing else level
+    def loads_of(self, metric: Metric) -> list[str]:
+        """Name the resources of a `Load` that move this metric."""
+        return [metric.load]
+
+    @property
+    def loads(self) -> set[str]:
+        return {load for metric in self.spec.metrics for load in self.loads_of(metric)}
+
+    def by_source(self) -> Self:
+        """Give it with a metric for each load that it reads, where one metric combines several."""
+        return self
+
+    def under(self, load: Load, *, falls_back: bool) -> Self:
+        """Give it as it works while that load lasts. `falls_back` is the last that KEDA said."""
+        return self
+
+    def reported(self, metric: Metric, load: Load, pods: int, *, near: float | None = None) -> float | None:
+        """Give what its API makes of a load on that many ready pods. None is absent, or cannot be read.
+
+        Where the load leaves several values possible, it is the one that is nearest to `near`.
+        """
+        return None if metric.load in load.failing else load.levels.get(metric.load)
+
+    def is_mean(self, metric: Metric) -> bool:
+        """Say whether its API divides a load by the ready pods."""
+        return False
 
     @property
     def idle_count(self) -> int | None:

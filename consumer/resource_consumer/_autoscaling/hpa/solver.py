@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 
-from ..._core.load import CPU, MEMORY, PAGE, label
+from ..._core.load import CPU, MEMORY, PAGE, Load, label
 from ..._core.units import MAX_REPLICAS, format_amount
 from ..._errors import ConfigError
 from .arithmetic import Hpa
@@ -30,15 +30,21 @@ def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None
     unit = {CPU: 1, MEMORY: PAGE}.get(resource, 0.001)
     per_pod = math.ceil(autoscaler.target_per_pod(metric) / unit)
     # Room for the load to leave any tolerance, however wide.
+    if autoscaler.is_mean(metric) and metric.source.target.type != "Value":
+        per_pod *= count + 2  # the HPA divides the mean by the pods again
     totals = range(math.ceil(per_pod * (count + 2) * (1 + autoscaler.tolerances()[1])) + 2)
 
     baseline, activation = autoscaler.baseline(metric), autoscaler.activation(metric)
 
     def proposals(units: int) -> list[int]:
-        total = autoscaler.reported(metric, units * unit) or 0
-        if autoscaler.idle_count is not None and activation is not None and total <= activation:
+        load = Load({resource: units * unit})
+
+        def total(pods: int) -> float:
+            return (autoscaler.reported(metric, load, pods) or 0) + baseline * pods
+
+        if autoscaler.idle_count is not None and activation is not None and total(count) <= activation:
             return [autoscaler.idle_count]
-        asked = ((total + baseline * pods, pods) for pods in on_the_way)
+        asked = ((total(pods), pods) for pods in on_the_way)
         return [autoscaler.clamp(autoscaler.proposal(metric, *each)) for each in asked]
 
     least = bisect_left(totals, True, key=lambda units: min(proposals(units)) >= count)
@@ -58,10 +64,12 @@ def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None
 
 def _metric_for(autoscaler: Hpa, resource: str, asked: str) -> Metric:
     metrics = [metric for metric in autoscaler.spec.metrics if metric.load == resource]
+    if not metrics and resource in autoscaler.loads:
+        raise ConfigError(f"{asked} cannot be worked out through a formula: give an amount")
     if len(metrics) != 1:
         raise ConfigError(f"{asked} needs the HPA to have one such metric, and it has {len(metrics)}: give an amount")
     (metric,) = metrics
-    if metric.source.target.type == "Value":
+    if metric.source.target.type == "Value" and not autoscaler.is_mean(metric):
         raise ConfigError(f"{asked}: a target of type Value settles at no particular count, so give an amount")
     if not autoscaler.target_per_pod(metric):
         raise ConfigError(f"{asked} needs the pods' {resource} request, which utilization is a share of: set it")

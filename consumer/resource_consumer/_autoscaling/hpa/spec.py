@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from ..._core.load import EXTERNAL, METRIC
-from ..._core.units import gauge_name, parse_cpu, parse_memory, parse_quantity
+from ..._core.load import EXTERNAL, METRIC, label
+from ..._core.units import gauge_name, parse_cpu, parse_memory, parse_quantity, selected_name
 from ..._parsing.validation import Count
 from ..spec import AutoscalerSpec, Quantity, Spec
 
@@ -54,10 +54,21 @@ class LabelRequirement(Spec):
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[str] | None = None
 
+    def __str__(self) -> str:
+        if self.operator in ("In", "NotIn"):
+            return f"{self.key} {self.operator.lower()} ({','.join(sorted(self.values or ()))})"
+        return self.key if self.operator == "Exists" else f"!{self.key}"
+
 
 class LabelSelector(Spec):
     match_labels: dict[str, str] | None = None
     match_expressions: list[LabelRequirement] | None = None
+
+    def __str__(self) -> str:
+        """As the controller sends it to a metrics API."""
+        parts = [(key, f"{key}={value}") for key, value in (self.match_labels or {}).items()]
+        parts += [(each.key, str(each)) for each in self.match_expressions or ()]
+        return ",".join(text for _, text in sorted(parts, key=lambda part: part[0]))
 
 
 class MetricIdentifier(Spec):
@@ -130,7 +141,13 @@ class Metric(Spec):
         """The resource of a `Load` that moves this metric."""
         if isinstance(self.source, ResourceSource):
             return self.source.name
-        name = self.source.metric.name
+        return self._load_called(self.source.metric.name)
+
+    @property
+    def selector(self) -> str:
+        return "" if isinstance(self.source, ResourceSource) else str(self.source.metric.selector or "")
+
+    def _load_called(self, name: str) -> str:
         return EXTERNAL + name if self.external else METRIC + gauge_name(name)
 
     @cached_property
@@ -156,6 +173,15 @@ class Metric(Spec):
             (parse_cpu if self.load == "cpu" else parse_memory)(self.source.target.written)
 
 
+class _SelectedMetric(Metric):
+    """One whose name another metric of its HPA has too, with another selector."""
+
+    @cached_property
+    def load(self) -> str:
+        assert isinstance(self.source, NamedSource)
+        return self._load_called(selected_name(self.source.metric.name, self.selector))
+
+
 class ScalingPolicy(Spec):
     type: Literal["Pods", "Percent"]
     value: Annotated[int, Field(gt=0)]
@@ -179,6 +205,11 @@ def _default_metrics() -> list[Metric]:
     return [Metric.model_validate({"type": "Resource", "resource": {"name": "cpu", "target": target}})]
 
 
+def _loads_with_several_selectors(metrics: list[Metric]) -> set[str]:
+    selectors = {metric.load: metric.selector for metric in metrics}
+    return {metric.load for metric in metrics if metric.selector != selectors[metric.load]}
+
+
 class HpaSpec(AutoscalerSpec):
     KIND, API_VERSION, KEY, NOUN = "HorizontalPodAutoscaler", "autoscaling/v2", "hpa", "HPA"
 
@@ -192,6 +223,15 @@ class HpaSpec(AutoscalerSpec):
         """Those that it sets itself."""
         both = (self.behavior.scale_down, self.behavior.scale_up) if self.behavior else ()
         return [rules.tolerance for rules in both if rules and rules.tolerance is not None]
+
+    @field_validator("metrics")
+    @classmethod
+    def _tells_selectors_apart(cls, metrics: list[Metric]) -> list[Metric]:
+        shared = _loads_with_several_selectors(metrics)
+        metrics = [_SelectedMetric.model_validate(each.manifest()) if each.load in shared else each for each in metrics]
+        if shared := _loads_with_several_selectors(metrics):
+            raise ValueError(f"two selectors differ only in punctuation, so both are {label(min(shared))}: change one")
+        return metrics
 
     @model_validator(mode="after")
     def _has_a_range(self) -> Self:

@@ -2,14 +2,15 @@
 
 import copy
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
+from ..._core.load import Load
 from ..._core.units import format_duration
 from .scaled_object import ScaledObject
 from .triggers import Trigger
 
-Values: TypeAlias = dict[str, float | None]  # by load; None is an error
+Values: TypeAlias = dict[str, float | None]  # by the load of one of the HPA's metrics; None cannot be read
 
 
 class Poll(NamedTuple):
@@ -21,51 +22,79 @@ class Poll(NamedTuple):
     why: str = ""
 
 
-class Operator:
-    """`started_at` is the wall clock at time 0, when the ScaledObject is new.
+class _Answer(NamedTuple):
+    """With no value and no error, it is a formula's nil."""
 
-    Its methods take the desired and the ready count, and the sources' values with those among them that fail.
+    value: float | None
+    is_error: bool = False
+    is_fallback: bool = False
+
+
+_ERROR = _Answer(None, is_error=True)
+
+
+class Operator:
+    """`started_at` is the wall clock at time 0, when the ScaledObject is new and its scalers have been built.
+
+    Its methods take the desired and the ready count, and what the triggers' sources hold.
     """
 
     def __init__(self, keda: ScaledObject, started_at: float) -> None:
-        spec = self._spec = keda.spec
-        self.is_paused, self.falls_back = spec.is_paused, False
-        self._triggers, self._started_at = [*keda.triggers.values()], started_at
-        self._always_active = not self._triggers or spec.is_set("force-activation")
-        self._may_rise, self._may_fall = (not spec.is_set(f"paused-scale-{way}") for way in ("out", "in"))
+        spec = keda.spec
+        self.is_paused = spec.is_paused
+        self.falls_back = False
+        self._keda = keda
+        self._spec = spec
+        self._started_at = started_at
+        self._always_active = not keda.triggers or spec.is_set("force-activation")
+        self._may_rise = not spec.is_set("paused-scale-out")
+        self._may_fall = not spec.is_set("paused-scale-in")
         self._idle_at = float(spec.initial_cooldown_period or -math.inf)
         self._failures: dict[str, int] = {}
         self._cache: Values = {}
+        self._has_scalers = True  # an error drops them all, and the next read builds them anew
+        self._was_active = False
 
     def fork(self) -> "Operator":
         twin = copy.copy(self)
-        twin._failures, twin._cache = {**self._failures}, {**self._cache}
+        twin._failures = {**self._failures}
+        twin._cache = {**self._cache}
         return twin
 
-    def read(self, now: float, count: int, ready: int, levels: Mapping[str, float], failing: Collection[str]) -> Values:
-        """For one sync of the HPA. Its reads count as failures too."""
-        values = {}
-        for trigger in self._triggers:
-            load = trigger.load
-            value = self._cache[load] if load in self._cache else self._fetch(trigger, now, levels, failing)
-            values[load] = self._or_fallback(trigger, value, count, ready) if self._spec.fallback else value
-            if values[load] is None:
-                self._cache = {}  # an error rebuilds the scalers, and until the next poll nothing is cached
+    def read(self, now: float, count: int, ready: int, sources: Load) -> Values:
+        """Serve one sync of the HPA, a metric at a time. Its reads count as failures too."""
+        keda = self._keda
+        values: Values = dict.fromkeys(keda.served)
+        for load, served in keda.served.items():
+            if not self._build_scalers(sources):
+                continue
+            answers = {}
+            for trigger in keda.triggers.values() if keda.composite else [served]:
+                is_cached = trigger.load in self._cache
+                value = self._cache[trigger.load] if is_cached else self._fetch(trigger, now, ready, sources)
+                answers[trigger.name] = self._with_fallback(trigger, value, count, ready)
+            values[load] = self._combine(answers) if keda.composite else answers[served.name].value
+            if any(answer.is_error for answer in answers.values()):
+                self._has_scalers = False
+                self._cache = {}
         return values
 
-    def poll(self, now: float, count: int, ready: int, levels: Mapping[str, float], failing: Collection[str]) -> Poll:
-        spec, values, active, failed = self._spec, Values(), self._always_active, False
+    def poll(self, now: float, count: int, ready: int, sources: Load) -> Poll:
+        keda, spec = self._keda, self._spec
         if self.is_paused:
-            return Poll(count if spec.paused_count is None else spec.paused_count, values, False, "it is paused there")
-        for trigger in self._triggers:
-            own = self._fetch(trigger, now, levels, failing)
-            value = values[trigger.load] = self._or_fallback(trigger, own, count, ready) if spec.fallback else own
-            if value is None:
-                failed = True
-            elif own is None or own > trigger.activation:
-                active = True
-            if trigger.cached:
-                self._cache[trigger.load] = value
+            return Poll(count if spec.paused_count is None else spec.paused_count, {}, False, "it is paused there")
+        if not self._build_scalers(sources):
+            return Poll(count, dict.fromkeys(keda.served), self._was_active)
+        answers = {each.name: self._poll_trigger(each, now, count, ready, sources) for each in keda.triggers.values()}
+        failed = any(answer.is_error for answer in answers.values())
+        self._has_scalers = not failed
+        if keda.composite:
+            answers = {keda.composite.trigger.name: _ERROR if failed else _Answer(self._combine(answers))}
+        values = {load: answers[served.name].value for load, served in keda.served.items()}
+        active = self._always_active or any(
+            self._is_active(each, answers[each.name], now) for each in keda.served.values()
+        )
+        self._was_active = active
         if active:
             is_idle = not count or (spec.idle_replica_count is not None and count < spec.min_replica_count)
             if self._may_rise if is_idle else not failed:
@@ -86,24 +115,61 @@ class Operator:
             return Poll(idle, values, False, f"no trigger has been active {lately}")
         return Poll(count, values)
 
-    def _fetch(
-        self, trigger: Trigger, now: float, levels: Mapping[str, float], failing: Collection[str]
-    ) -> float | None:
-        if trigger.window:
-            return trigger.in_window * trigger.window.is_open(self._started_at + now)
-        return trigger.scaler.report(levels.get(trigger.load), failing=trigger.load in failing)
+    def _build_scalers(self, sources: Load) -> bool:
+        """Say whether there are scalers now. A failure to build them counts towards no fallback."""
+        if not self._has_scalers:
+            self._has_scalers = not any(
+                each.connects and each.load in sources.unreachable for each in self._keda.driven
+            )
+        return self._has_scalers
 
-    def _or_fallback(self, trigger: Trigger, value: float | None, count: int, ready: int) -> float | None:
-        fallback, failures = self._spec.fallback, self._failures
-        assert fallback
-        if value is not None and trigger.load not in failures:
-            return value
-        if value is None:
-            failures[trigger.load] = failures.get(trigger.load, 0) + 1
+    def _fetch(self, trigger: Trigger, now: float, ready: int, sources: Load) -> float | None:
+        return trigger.cron_value(self._started_at + now) if trigger.window else trigger.report(sources, ready)
+
+    def _poll_trigger(self, trigger: Trigger, now: float, count: int, ready: int, sources: Load) -> _Answer:
+        value = self._fetch(trigger, now, ready, sources)
+        if self._keda.falls_back_in_polls:
+            answer = self._with_fallback(trigger, value, count, ready)
         else:
-            del failures[trigger.load]
-        self.falls_back = max(failures.values(), default=0) > fallback.failure_threshold
-        sharing = ready if trigger.metric_type == "Value" else 1
-        if failures.get(trigger.load, 0) <= fallback.failure_threshold or not sharing:
-            return value
-        return int(trigger.target * 1000 * (fallback.count(count) / sharing)) / 1000
+            answer = _Answer(value, is_error=value is None)
+        if trigger.cached:
+            self._cache[trigger.load] = answer.value
+        return answer
+
+    def _is_active(self, served: Trigger, answer: _Answer, now: float) -> bool:
+        if served.window:
+            return served.window.is_open(self._started_at + now)
+        return answer.is_fallback or (answer.value is not None and answer.value > served.activation)
+
+    def _with_fallback(self, trigger: Trigger, value: float | None, count: int, ready: int) -> _Answer:
+        """Count a trigger's failures in a row, and replace the error once they exceed the threshold."""
+        if value is not None and trigger.load not in self._failures:
+            return _Answer(value)
+        served = self._keda.composite.trigger if self._keda.composite else trigger
+        fallback = self._keda.fallback_of(served)
+        if not fallback:
+            return _ERROR
+        failures = self._failures.pop(trigger.load, 0) + 1
+        if value is None:
+            self._failures[trigger.load] = failures
+        self.falls_back = max(self._failures.values(), default=0) > fallback.failure_threshold
+        if value is not None:
+            return _Answer(value)
+        if failures <= fallback.failure_threshold:
+            return _ERROR
+        if fallback.is_by_formula:
+            return _Answer(None)
+        sharing = ready if served.metric_type == "Value" else 1
+        if not sharing:
+            return _ERROR
+        return _Answer(int(served.target * 1000 * (fallback.count(count) / sharing)) / 1000, is_fallback=True)
+
+    def _combine(self, answers: Mapping[str, _Answer]) -> float | None:
+        """One trigger's fallback takes the place of the whole formula."""
+        assert self._keda.composite
+        for answer in answers.values():
+            if answer.is_fallback:
+                return answer.value
+        if any(answer.is_error for answer in answers.values()):
+            return None
+        return self._keda.composite.value({name: answer.value for name, answer in answers.items()})

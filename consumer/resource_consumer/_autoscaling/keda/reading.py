@@ -8,7 +8,7 @@ from .scaled_object import KedaHpa
 
 
 def poll_event(now: float, autoscaler: KedaHpa, load: str, value: float | None) -> AutoscalerRead:
-    trigger = autoscaler.keda.triggers[load]
+    trigger = autoscaler.keda.served[load]
     event = partial(
         AutoscalerRead,
         t=now,
@@ -21,5 +21,5 @@ def poll_event(now: float, autoscaler: KedaHpa, load: str, value: float | None) 
     if value is None:
         return event(text=f"{trigger.name} unknown")
     metric = next(each for each in autoscaler.spec.metrics if each.load == load)
-    text = f"{trigger.name} {format_amount(load, value)}, active above {format_amount(load, trigger.activation)}"
+    text = f"{trigger.name} {format_amount(load, value)}, {trigger.describe_activation()}"
     return event(text=text, calls_for=autoscaler.proposal(metric, value, 0))

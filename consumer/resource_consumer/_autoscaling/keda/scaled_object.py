@@ -1,54 +1,72 @@
 """A ScaledObject with its triggers worked out, and the HPA that KEDA makes of it."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, Self, TypeAlias
 
 from pydantic import ValidationError
 
 from ..._core.events import Notice
+from ..._core.load import Load
 from ..._core.units import format_amount, format_duration
 from ..._errors import ConfigError
 from ..hpa.arithmetic import Hpa
 from ..hpa.spec import HpaSpec, Metric
-from .spec import ScaledObjectSpec, TriggerFacts
-from .triggers import Trigger, facts_line, names_of, outside_trigger, resource_metric, without_secrets
+from .composite import Composite
+from .metadata import Metadata
+from .spec import ANNOTATION, NEWEST, Fallback, ScaledObjectSpec, TriggerFacts, Version
+from .trigger_reader import TriggerReader
+from .triggers import Trigger, cron_trigger, names_of, resource_metric
+
+_ANNOTATIONS_SINCE_2_18 = [ANNOTATION + name for name in ("paused-scale-in", "paused-scale-out", "force-activation")]
+
+Path: TypeAlias = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
 class ScaledObject:
-    """`triggers` are by load, and leave out cpu and memory. One that somebody else made has none that we know."""
+    """`triggers` are by load, and leave out cpu and memory. One that somebody else made has none that we know.
+
+    `target_paths` say where in the spec the target of each of the HPA's metrics is. One that is fixed has none.
+    """
 
     spec: ScaledObjectSpec
     hpa: HpaSpec
     triggers: Mapping[str, Trigger] = field(default_factory=dict)
     facts: Mapping[str, TriggerFacts] = field(default_factory=dict)
+    version: Version = NEWEST
+    composite: Composite | None = None
+    target_paths: Sequence[Path] = ()
+    warnings: Sequence[str] = ()
 
     @classmethod
-    def of(cls, spec: ScaledObjectSpec, facts: Mapping[str, TriggerFacts]) -> Self:
-        names, triggers, metrics, kept = names_of(spec.triggers), {}, [], []
+    def of(cls, spec: ScaledObjectSpec, facts: Mapping[str, TriggerFacts], version: Version | None = None) -> Self:
+        version = version or NEWEST
+        names = names_of(spec.triggers)
         if unknown := facts.keys() - {*names}:
             raise ConfigError(f"`triggers` names {min(unknown)}, which is no trigger: use one of {', '.join(names)}")
-        for index, (name, written) in enumerate(zip(names, spec.triggers, strict=True)):
+        parts = _Parts(spec, version)
+        for index, name in enumerate(names):
             try:
-                if written.use_cached_metrics and (written.is_resource or written.type == "cron"):
-                    raise ConfigError("KEDA has no useCachedMetrics for this type: drop it")
-                if written.is_resource:
-                    metrics.append(resource_metric(written))
-                else:
-                    trigger = outside_trigger(index, name, written, facts.get(name, TriggerFacts()))
-                    triggers[trigger.load] = trigger
-                    metrics.append(trigger.metric())
-                kept.append(without_secrets(name, written, facts.get(name, TriggerFacts())))
-                Metric.model_validate(metrics[-1]).check_units()
+                parts.add_trigger(index, name, facts.get(name, TriggerFacts()))
             except ValidationError:
                 raise ConfigError(f"the ScaledObject's trigger {name}: give it a target above zero") from None
             except ConfigError as error:
                 raise ConfigError(f"the ScaledObject's trigger {name}: {error}") from None
-        spec = spec.model_copy(update={"triggers": kept})
-        return cls(spec, _hpa_of(spec, metrics), triggers, facts)
+        try:
+            composite = Composite.of(spec, [*parts.triggers.values()], version)
+        except ConfigError as error:
+            raise ConfigError(f"the ScaledObject's scalingModifiers: {error}") from None
+        if composite:
+            parts.put_composite(composite)
+        spec = spec.model_copy(update={"triggers": parts.kept, "annotations": parts.annotations()})
+        hpa = _hpa_of(spec, [*parts.metrics.values()])
+        paths = [path if path[-1] else () for path in parts.metrics]
+        return cls(spec, hpa, parts.triggers, facts, version, composite, paths, parts.warnings)
 
-    @property
+    @cached_property
     def driven(self) -> list[Trigger]:
         """Those whose values a scenario gives."""
         return [trigger for trigger in self.triggers.values() if not trigger.window]
@@ -57,23 +75,47 @@ class ScaledObject:
     def has_cron(self) -> bool:
         return len(self.driven) < len(self.triggers)
 
+    @cached_property
+    def served(self) -> Mapping[str, Trigger]:
+        """What the HPA reads, and activity goes by: the triggers, or the formula's result in their place."""
+        return {self.composite.trigger.load: self.composite.trigger} if self.composite else self.triggers
+
+    @property
+    def falls_back_in_polls(self) -> bool:
+        return self.version >= (2, 19)
+
+    def fallback_of(self, served: Trigger) -> Fallback | None:
+        """Give the spec's fallback, unless KEDA ignores it for this metric."""
+        if self.composite and not self.composite.has_whole_target:
+            return None
+        return None if served.metric_type == "Value" and self.version < (2, 18) else self.spec.fallback
+
+    def served_from(self, reads: Mapping[str, float | None], time: float) -> dict[str, float | None]:
+        """Give by load what KEDA made of the values that it fetched, by name, at that many seconds since 1970."""
+        if not self.composite:
+            return {trigger.load: reads[trigger.name] for trigger in self.driven if trigger.name in reads}
+        if not all(trigger.name in reads for trigger in self.driven):
+            return {}
+        crons = {each.name: each.cron_value(time) for each in self.composite.inputs if each.window}
+        return {self.composite.trigger.load: self.formula_result({**reads, **crons})}
+
+    def formula_result(self, values: Mapping[str, float | None]) -> float | None:
+        """Give what the formula comes to in the end, where None among the values is a trigger that keeps failing."""
+        assert self.composite
+        fallback = self.fallback_of(self.composite.trigger)
+        if None in values.values() and not (fallback and fallback.is_by_formula):
+            return None
+        return self.composite.value(values)
+
     def remarks(self) -> Iterator[Notice]:
-        """How it was read, and what about it may surprise."""
+        """Say how it was read, and what about it may surprise."""
         spec, idle = self.spec, self.spec.idle_count
-        for trigger in self.driven:
-            target, activation = (format_amount("", each) for each in (trigger.target, trigger.activation))
-            each = " a pod" * (trigger.metric_type != "Value")
-            yield Notice(
-                t=0.0, message=f"trigger {trigger.name}: a target of {target}{each}, active above {activation}"
-            )
-            if trigger.lacks_partitions:
-                line = facts_line(trigger.name, "partitions: 12")
-                message = f"KEDA caps the lag by the topic's partitions, and this run does not: add `{line}`"
-                yield Notice(t=0.0, message=message, warning=True)
-        if not self.triggers and (spec.fallback or not spec.min_replica_count):
-            needs = "`fallback`" if spec.fallback else "a minReplicaCount of 0"
-            refusal = f"KEDA's admission webhook refuses {needs} with only cpu and memory triggers"
-            yield Notice(t=0.0, message=f"{refusal}: change that, or add another trigger", warning=True)
+        for trigger in self.served.values():
+            if not trigger.window:
+                subject = f"formula {self.composite.formula.text}" if self.composite else f"trigger {trigger.name}"
+                yield Notice(t=0.0, message=f"{subject}: {_describe(trigger)}")
+        for warning in (*self.warnings, *self._fallback_warnings()):
+            yield Notice(t=0.0, message=warning, warning=True)
         if spec.is_paused:
             yield Notice(t=0.0, message="the ScaledObject is paused by its annotation", warning=True)
         elif idle:
@@ -85,6 +127,73 @@ class ScaledObject:
             yield Notice(
                 t=0.0, message=f"{cooldown}, so with a minReplicaCount of {spec.min_replica_count} it does nothing"
             )
+
+    def _fallback_warnings(self) -> Iterator[str]:
+        if not (fallback := self.spec.fallback):
+            return
+        if self.composite and not self.composite.has_whole_target:
+            yield "KEDA ignores `fallback` unless the formula's target is a whole number: scale both to make it one"
+        elif fallback.failure_threshold and (names := [each.name for each in self.driven if each.connects]):
+            yield (
+                f"`fallback` covers a failing query, and not an outage of {' or '.join(names)}: "
+                "KEDA then stops reading every trigger. The value `unreachable` tests that"
+            )
+
+
+class _Parts:
+    """Gathers a ScaledObject's parts. `metrics` are by the path of their targets, and `kept` has no secret."""
+
+    def __init__(self, spec: ScaledObjectSpec, version: Version) -> None:
+        self._spec = spec
+        self._version = version
+        self.triggers: dict[str, Trigger] = {}
+        self.metrics: dict[Path, dict[str, Any]] = {}
+        self.kept: list[Any] = []
+        self.warnings: list[str] = []
+
+    def add_trigger(self, index: int, name: str, facts: TriggerFacts) -> None:
+        written = self._spec.triggers[index]
+        metadata = Metadata(written.metadata)
+        reader = TriggerReader(self._spec, self._version, name, written, metadata, facts)
+        has_no_source = written.is_resource or written.type == "cron"
+        if has_no_source and written.use_cached_metrics:
+            raise ConfigError("KEDA has no useCachedMetrics for this type: drop it")
+        if has_no_source and facts.model_fields_set:
+            raise ConfigError("it reads no source, so `triggers` has nothing to say of it: drop that")
+        if written.is_resource:
+            metric = resource_metric(written, metadata, self._version)
+            key = "value"
+        else:
+            is_cron = written.type == "cron"
+            trigger = cron_trigger(index, name, written, metadata, self._version) if is_cron else reader.read(index)
+            self.triggers[trigger.load] = trigger
+            metric = trigger.metric()
+            key = trigger.target_key
+        Metric.model_validate(metric).check_units()
+        self.metrics["triggers", index, "metadata", key] = metric
+        ignored = [f"KEDA ignores metadata.{key}: did you mean {meant}?" for key, meant in metadata.near_misses()]
+        self.warnings += [f"trigger {name}: {warning}" for warning in (*ignored, *reader.warnings)]
+        self.kept.append(written.model_copy(update={"metadata": metadata.kept}))
+
+    def put_composite(self, composite: Composite) -> None:
+        if any(metric["type"] == "ContainerResource" for metric in self.metrics.values()):
+            self.warnings.append("beside a formula, KEDA drops a trigger that has a containerName from the HPA")
+        self.metrics = {path: metric for path, metric in self.metrics.items() if metric["type"] == "Resource"}
+        self.metrics["advanced", "scalingModifiers", "target"] = composite.trigger.metric()
+
+    def annotations(self) -> dict[str, str] | None:
+        """Give those that this version heeds."""
+        given = self._spec.annotations or {}
+        ignored = [key for key in _ANNOTATIONS_SINCE_2_18 if key in given and self._version < (2, 18)]
+        self.warnings += [f"before 2.18, KEDA ignores the annotation {key}" for key in ignored]
+        return {key: value for key, value in given.items() if key not in ignored} or None
+
+
+def _describe(trigger: Trigger) -> str:
+    target = format_amount("", trigger.target)
+    each = "" if trigger.metric_type == "Value" else " a pod"
+    mean = " for the mean over the ready pods" if trigger.scaler.per_pod else ""
+    return f"a target of {target}{each}{mean}, {trigger.describe_activation()}"
 
 
 def _hpa_of(spec: ScaledObjectSpec, metrics: list[dict[str, Any]]) -> HpaSpec:
@@ -100,35 +209,99 @@ def _hpa_of(spec: ScaledObjectSpec, metrics: list[dict[str, Any]]) -> HpaSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class KedaHpa(Hpa):
-    """An HPA together with the operator above it, as far as that bears on which count a load calls for."""
+    """An HPA together with the operator above it, as far as that bears on which count a load calls for.
+
+    `stalled_by` names a trigger whose unreachable source keeps KEDA from reading any.
+    """
 
     keda: ScaledObject
+    stalled_by: str = ""
 
-    def reported(self, metric: Metric, level: float | None, *, failing: bool = False) -> float | None:
-        trigger = self.keda.triggers.get(metric.load)
-        return trigger.scaler.report(level, failing=failing) if trigger else super().reported(metric, level)
+    @property
+    def driven(self) -> list[Trigger]:
+        """Those of KEDA's metrics that the steps' values move."""
+        return [trigger for trigger in self.keda.served.values() if not trigger.window]
+
+    def loads_of(self, metric: Metric) -> list[str]:
+        composite = self.keda.composite
+        return [each.load for each in composite.inputs] if composite and metric.external else [metric.load]
+
+    def by_source(self) -> Self:
+        if not (composite := self.keda.composite):
+            return self
+        resources = [metric for metric in self.spec.metrics if not metric.external]
+        inputs = [Metric.model_validate(trigger.metric()) for trigger in composite.inputs]
+        return replace(self, spec=self.spec.model_copy(update={"metrics": resources + inputs}))
+
+    def under(self, load: Load, *, falls_back: bool) -> Self:
+        """An error makes KEDA build its scalers anew. One that its fallback covers does not."""
+        keda = self.keda
+        for trigger in keda.driven if load.unreachable else ():
+            fallback = keda.fallback_of(keda.composite.trigger if keda.composite else trigger)
+            is_covered = fallback and keda.falls_back_in_polls and (falls_back or not fallback.failure_threshold)
+            if trigger.connects and trigger.load in load.unreachable and not is_covered:
+                return replace(self, stalled_by=trigger.name)
+        return self
+
+    def reported(self, metric: Metric, load: Load, pods: int, *, near: float | None = None) -> float | None:
+        keda = self.keda
+        if metric.load not in keda.served:
+            return super().reported(metric, load, pods)
+        if self.stalled_by:
+            return None
+        if not keda.composite:
+            return keda.triggers[metric.load].report(load, pods)
+        values = {trigger.name: trigger.report(load, pods) for trigger in keda.driven}
+        # A verdict has no clock, so the reading tells which cron windows are open.
+        crons = [trigger for trigger in keda.composite.inputs if trigger.window]
+        choices = product(*([(cron.name, value) for value in cron.cron_values] for cron in crons))
+        results = (keda.formula_result(values | dict(choice)) for choice in choices)
+        return min(
+            (each for each in results if each is not None), key=lambda each: abs(each - (near or 0)), default=None
+        )
+
+    def is_mean(self, metric: Metric) -> bool:
+        return any(trigger.scaler.per_pod for trigger in self.keda.driven if trigger.load in self.loads_of(metric))
 
     @property
     def idle_count(self) -> int | None:
         return self.keda.spec.idle_count
 
     def activation(self, metric: Metric) -> float | None:
-        trigger = self.keda.triggers.get(metric.load)
+        trigger = self.keda.served.get(metric.load)
         return trigger.activation if trigger else None
 
     def looks_at(self, metric: Metric, count: int) -> bool:
         return bool(count or metric.external) and not self.keda.spec.is_paused
 
     def proposal(self, metric: Metric, total: float, pods: int) -> int:
-        is_asleep = not pods and (activation := self.activation(metric)) is not None and total <= activation
-        return 0 if is_asleep else super().proposal(metric, total, pods)
+        activation = None if pods else self.activation(metric)
+        if activation is None:
+            return super().proposal(metric, total, pods)
+        return max(super().proposal(metric, total, pods), 1) if total > activation else 0
 
     def is_active(self, totals: Mapping[str, float | None], *, otherwise: bool) -> bool:
         """`otherwise` speaks for the triggers that no step drives."""
-        spec, driven = self.keda.spec, self.keda.driven
-        outside = sum(not trigger.is_resource for trigger in spec.triggers)
-        by_value = any((totals.get(trigger.load) or 0) > trigger.activation for trigger in driven)
-        return by_value or not outside or spec.is_set("force-activation") or (outside > len(driven) and otherwise)
+        keda = self.keda
+        outside = sum(not trigger.is_resource for trigger in keda.spec.triggers)
+        if not outside or keda.spec.is_set("force-activation") or self.active_by_value(totals):
+            return True
+        return otherwise and not keda.composite and outside > len(keda.driven)
+
+    def active_by_value(self, totals: Mapping[str, float | None]) -> list[Trigger]:
+        return [
+            each for each in self.driven if (total := totals.get(each.load)) is not None and total > each.activation
+        ]
+
+    def unread(self, totals: Mapping[str, float | None]) -> list[Trigger]:
+        return [trigger for trigger in self.driven if totals.get(trigger.load) is None]
+
+    def fallback_for(self, totals: Mapping[str, float | None], count: int) -> Fallback | None:
+        """Give the fallback that comes to set the count, if a metric cannot be read."""
+        if self.stalled_by or not (count or self.keda.falls_back_in_polls):
+            return None
+        fallbacks = filter(None, map(self.keda.fallback_of, self.unread(totals)))
+        return next((fallback for fallback in fallbacks if not fallback.is_by_formula), None)
 
     def count_for(self, proposal: int, totals: Mapping[str, float | None], count: int, *, active: bool) -> int:
         spec = self.keda.spec
@@ -136,13 +309,18 @@ class KedaHpa(Hpa):
             return count if spec.paused_count is None else spec.paused_count
         if count in (0, spec.idle_count) and spec.is_set("paused-scale-out"):
             return count
-        unread = any(totals.get(trigger.load) is None for trigger in self.keda.driven)
-        if unread and spec.fallback:
-            return self.clamp(max(proposal, spec.fallback.count(count)))
-        if self.is_active(totals, otherwise=active):
-            return self.clamp(max(proposal, count * unread))
-        if unread:
-            return count and self.clamp(max(proposal, count))
+        if fallback := self.fallback_for(totals, count):
+            return self.clamp(max(proposal, fallback.count(count)))
+        unread = self.unread(totals)
+        wanted = self.clamp(max(proposal, count) if unread else proposal)  # the HPA then does not scale down
+        if not self.stalled_by and self.is_active(totals, otherwise=active):
+            return wanted
+        # A formula that fails on a nil gives the HPA no value, and the operator no error.
+        is_error = self.stalled_by or not all(
+            (fallback := self.keda.fallback_of(each)) and fallback.is_by_formula for each in unread
+        )
+        if is_error:
+            return count and wanted
         if spec.idle_count is None or (count > spec.idle_count and spec.is_set("paused-scale-in")):
-            return self.clamp(proposal)
+            return wanted
         return spec.idle_count

@@ -1,8 +1,9 @@
 """A ScaledObject's spec, less scaleTargetRef, with the annotations that pause it."""
 
+import re
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, WithJsonSchema, field_validator, model_validator
+from pydantic import Field, WithJsonSchema, model_validator
 
 from ..._core.units import parse_count
 from ..._parsing.validation import Count, StrictModel, read_with
@@ -12,6 +13,22 @@ from ..spec import AutoscalerSpec, Spec
 ANNOTATION = "autoscaling.keda.sh/"
 _PAUSES = ("paused", "paused-replicas", "paused-scale-in", "paused-scale-out", "force-activation")
 _FALSE = ("0", "f", "false")
+
+Version: TypeAlias = tuple[int, int]
+OLDEST: Version = (2, 17)
+NEWEST: Version = (2, 20)
+
+
+def format_version(version: Version) -> str:
+    return f"{version[0]}.{version[1]}"
+
+
+def parse_keda_version(value: object) -> Version:
+    found = re.fullmatch(r"v?([0-9])\.([0-9]{2})(\.[0-9]+)?", str(value).strip())
+    if found and OLDEST <= (version := (int(found[1]), int(found[2]))) <= NEWEST:
+        return version
+    modelled = f'"{format_version(OLDEST)}" to "{format_version(NEWEST)}"'
+    raise ValueError(f"{str(value)[:40]!r} is not a version of KEDA that is modelled: write one from {modelled}")
 
 
 def _text(value: object) -> str:
@@ -27,8 +44,11 @@ _Anything: TypeAlias = Annotated[Any, WithJsonSchema({"type": "object"})]
 class TriggerFacts(StrictModel):
     """What a ScaledObject does not say about one of its triggers."""
 
-    partitions: Annotated[Count, Field(gt=0)] | None = Field(default=None, description="Of a Kafka topic.")
-    target: str | None = Field(default=None, description="For another type: the key of `metadata` with the target.")
+    partitions: Annotated[Count, Field(gt=0)] | None = Field(default=None, description="Of a topic or an event hub.")
+    per_pod: bool | None = Field(
+        default=None, description="The query is a mean, so KEDA reads the step's total divided by the ready pods."
+    )
+    target: str | None = Field(default=None, description="For an external scaler: the key with the target.")
     activation: str | None = Field(default=None, description="Likewise, the key with the activation value.")
 
 
@@ -48,7 +68,15 @@ class TriggerSpec(Spec):
 class Fallback(Spec):
     failure_threshold: Count
     replicas: Count
-    behavior: Literal["static", "currentReplicas", "currentReplicasIfHigher", "currentReplicasIfLower"] | None = None
+    behavior: (
+        Literal["static", "currentReplicas", "currentReplicasIfHigher", "currentReplicasIfLower", "scalingModifiers"]
+        | None
+    ) = None
+
+    @property
+    def is_by_formula(self) -> bool:
+        """Whether a failing trigger is nil in the formula, which then decides."""
+        return self.behavior == "scalingModifiers"
 
     def count(self, current: int) -> int:
         return {
@@ -63,19 +91,17 @@ class HpaConfig(Spec):
     behavior: Behavior | None = None
 
 
+class ScalingModifiers(Spec):
+    formula: _Text | None = None
+    target: _Text | None = None
+    activation_target: _Text | None = None
+    metric_type: Literal["AverageValue", "Value", "Utilization", ""] | None = None
+
+
 class Advanced(Spec):
     horizontal_pod_autoscaler_config: HpaConfig | None = None
     restore_to_original_replica_count: bool | None = Field(default=None, exclude=True)
-    scaling_modifiers: _Anything = Field(default=None, exclude=True)
-
-    @field_validator("scaling_modifiers")
-    @classmethod
-    def _is_unused(cls, given: Any) -> None:
-        if given:
-            raise ValueError(
-                "scalingModifiers is not modelled: to test its result, replace it and its triggers by one "
-                "`metrics-api` trigger with the same target, and drive that with the formula's value"
-            )
+    scaling_modifiers: ScalingModifiers | None = None
 
 
 class ScaledObjectSpec(AutoscalerSpec):
@@ -116,6 +142,11 @@ class ScaledObjectSpec(AutoscalerSpec):
     def is_set(self, annotation: str) -> bool:
         """To KEDA, whatever is not false is true."""
         return (self.annotations or {}).get(ANNOTATION + annotation, "false").lower() not in _FALSE
+
+    @property
+    def modifiers(self) -> ScalingModifiers | None:
+        given = self.advanced.scaling_modifiers if self.advanced else None
+        return given if given and any(given.manifest().values()) else None
 
     @property
     def paused_count(self) -> int | None:

@@ -22,7 +22,7 @@ from .authorship import CountReader, is_kedas
 from .autoscalers import HpaReader, VpaReader, event_reader, spec_of, with_hpa
 from .controller_lease import ControllerLease
 from .keda.claims import OperatorClaims
-from .keda.reader import KedaReader, read_scaled_object
+from .keda.reader import KedaReader, read_scaled_object, without_connection_metric
 from .pods import Pods
 from .preflight import Preflight
 from .replacement import PodReplacer
@@ -38,6 +38,7 @@ class WorkloadObserver:
         self.strangers: set[str] = set()  # pods that its selector matches, and that are not its own
         self.setup = Setup(stream)
         self.hpas: dict[str, Object] = {}  # all that aim at it. The first is the one that is followed
+        self.scaled_object: Object | None = None
         self._watches: list[Watch] = []
         self._lease = ControllerLease(api, stream)
 
@@ -116,6 +117,7 @@ class WorkloadObserver:
                 vpa_reader.update(vpa.get("status") or {})
 
         def on_scaled_object(_name: str, item: Object | None) -> None:
+            self.scaled_object = item
             if item and self.autoscalers.keda:
                 self._counts.on_scaled_object(item)
                 self._keda_reader.update(item)
@@ -164,6 +166,7 @@ class WorkloadObserver:
             self._hpa_reader.forget()
         if followed and (not item or followed is item):
             self._counts.on_hpa(followed)
+            followed = without_connection_metric(followed)
             self.autoscalers = with_hpa(self.autoscalers, followed)
             assert self.autoscaler
             self._hpa_reader.update(self.autoscaler, followed.get("status", {}))

@@ -9,19 +9,23 @@ from ..._kube.reference import Reference, parse_namespace
 from ..._runtime.stream import Stream
 from ..._scenario.scenario import Scenario
 from . import objects
-from .keda.objects import scaled_object, source_objects
+from .keda.objects import connecting_triggers, scaled_object, source_objects
 from .leftovers import guest_objects, throwaway_namespace
 
 
 def helper_objects(scenario: Scenario, image: str, namespace: str, name: str) -> list[Object]:
     keda = scenario.autoscalers.keda
-    return source_objects(image, namespace, name) if keda and keda.driven else []
+    if not keda or not keda.driven:
+        return []
+    return source_objects(image, namespace, name, connecting_triggers(keda, scenario.steps))
 
 
 def autoscaler_objects(scenario: Scenario, namespace: str, name: str) -> dict[str, Object]:
     """By their keys in a scenario."""
     keda, vpa, target = scenario.autoscalers.keda, scenario.autoscalers.vpa, objects.target_of(scenario, name)
-    made = {"keda": scaled_object(keda, target, namespace, name)} if keda else {}
+    made = {}
+    if keda:
+        made["keda"] = scaled_object(keda, target, namespace, name, connecting_triggers(keda, scenario.steps))
     made |= {"hpa": objects.hpa_object(scenario, namespace, name)} if scenario.hpa and not keda else {}
     return made | ({"vpa": vpa.as_object(objects.metadata(name, namespace), target)} if vpa else {})
 

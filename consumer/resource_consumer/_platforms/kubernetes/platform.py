@@ -34,6 +34,7 @@ from . import admission, doctor, start
 from .injection import checks as injection_checks
 from .injection import start as injection
 from .injection.burners import PORTS, Burners
+from .keda.checks import check_outages
 from .keda.source import TriggerSource
 from .metrics_api_install import installed_metrics_api
 from .observer import WorkloadObserver
@@ -98,6 +99,8 @@ class Kubernetes(Platform):
                 tasks.start_soon(
                     self._source.follow_polls, stream, lambda: observer.autoscaler, lambda: observer.is_idle
                 )
+                if any(trigger.scaler.per_pod for trigger in self._source.keda.driven):
+                    await tasks.start(self._source.keep_telling_ready_pods, stream, lambda: observer.pods.ready)
             yield
 
     async def _deploy_autoscalers(self, own: OwnWorkload, tasks: TaskGroup, stream: Stream) -> None:
@@ -169,7 +172,9 @@ class Kubernetes(Platform):
         self._found: Preflight = await examine(api, self._reference, scenario, self._options, settings, self._own)
         self.has_vpa, keda = bool(self._found.autoscalers.vpa), self._found.autoscalers.keda
         if keda and keda.driven:
-            self._source = TriggerSource(api, self.transport, self._reference.namespace, self._found.scaled_object)
+            self._source = TriggerSource(
+                api, self.transport, self._reference.namespace, self._found.scaled_object, keda
+            )
             self.external_store = self._source.replica
         elif self._found.has_external_store:
             url = f"{credentials.server}{root(EXTERNAL_GROUP)}/namespaces/{self._reference.namespace}/drivers"
@@ -233,6 +238,9 @@ class Kubernetes(Platform):
 
     def check_steps(self, steps: Sequence[Step]) -> None:
         self.check_external(resource for step in steps for resource in step.shapes)
+        assert self._observer
+        deployed = self._own.autoscalers.get("keda") if self._own else self._observer.scaled_object
+        refuse(check_outages(self._found.autoscalers.keda, deployed, steps))
         refuse(check_replacements(steps, self._found.kind, self._found.workload))
         if self._burners:
             refuse(injection_checks.check_loads(steps, self.autoscaler))

@@ -42,7 +42,7 @@ class HpaLoop(Loop):
         if operator and not pods.desired and self._is_off:
             return False
         if operator and self._controller.reads_metrics_at(pods.desired):
-            values = operator.read(now, pods.desired, pods.ready, workload.external, workload.load.failing)
+            values = operator.read(now, pods.desired, pods.ready, workload.sources)
         may_hurry = workload.hurried and self._can_hurry and not pods.new and not workload.has_sizes
         if not (may_hurry and self._is_uneventful(workload, now, values)) and self._sync(workload, now, values):
             return True

@@ -17,7 +17,8 @@ class KedaLoop(Loop):
         assert operator
         assert status
         self.next_run = now + self._period
-        poll = operator.poll(now, count := pods.desired, pods.ready, workload.external, workload.load.failing)
+        count = pods.desired
+        poll = operator.poll(now, count, pods.ready, workload.sources)
         news = status.tell_fallback(note, now, operator.falls_back)
         news |= status.tell_poll(note, now, count, poll, briefly=workload.hurried)
         if poll.replicas != count:

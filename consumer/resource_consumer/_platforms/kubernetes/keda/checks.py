@@ -1,11 +1,15 @@
 """Whether a cluster's KEDA can take a scenario."""
 
+from collections.abc import Iterator, Sequence
+
 from ...._autoscaling.keda.scaled_object import ScaledObject
 from ...._autoscaling.keda.spec import ScaledObjectSpec
-from ...._kube.api import Api, ApiError
+from ...._kube.api import Api, ApiError, Object
 from ...._kube.metrics_api_names import EXTERNAL_GROUP, root
 from ...._scenario.scenario import Scenario
+from ...._scenario.steps import Step
 from ..problems import Caution
+from .objects import connecting_triggers, has_connection_trigger
 
 NO_METRICS_API = "KEDA serves the external metrics itself, and ours would displace it: drop --install-metrics-api"
 
@@ -24,3 +28,9 @@ async def check_keda(api: Api, keda: ScaledObject, scenario: Scenario, *, instal
         except ApiError as error:
             problems.append(f"KEDA's metrics server does not answer ({error}): repair it")
     return problems
+
+
+def check_outages(keda: ScaledObject | None, deployed: Object | None, steps: Sequence[Step]) -> Iterator[str]:
+    """Without a trigger that connects, KEDA would take an outage for a failing query, and fall back."""
+    if keda and connecting_triggers(keda, steps) and not (deployed and has_connection_trigger(deployed)):
+        yield "this ScaledObject was not deployed for a step with `unreachable`: deploy it anew, from this scenario"

@@ -8,12 +8,12 @@ from pydantic import ValidationError
 
 from ...._autoscaling.hpa.spec import HpaSpec
 from ...._autoscaling.keda.scaled_object import ScaledObject
-from ...._autoscaling.keda.spec import ScaledObjectSpec, TriggerFacts
+from ...._autoscaling.keda.spec import ScaledObjectSpec, TriggerFacts, parse_keda_version
 from ...._core.events import ConditionChanged, PlatformNoted
 from ...._errors import ConfigError, RunError
 from ...._kube.api import Object
 from ...._runtime.stream import Stream
-from .objects import AS_WRITTEN
+from .objects import AS_WRITTEN, CONNECTION_TRIGGER
 
 
 def read_scaled_object(item: Object) -> ScaledObject:
@@ -24,7 +24,7 @@ def read_scaled_object(item: Object) -> ScaledObject:
             given = json.loads(ours)
             facts = {name: TriggerFacts.model_validate(each) for name, each in given["triggers"].items()}
             spec = ScaledObjectSpec.model_validate(written | {"triggers": given["keda"]["triggers"]}, extra="ignore")
-            return ScaledObject.of(spec, facts)
+            return ScaledObject.of(spec, facts, parse_keda_version(given["version"]) if "version" in given else None)
         # Its HPA has the rest, and a run cannot make its triggers fail.
         spec = ScaledObjectSpec.model_validate(
             {k: v for k, v in written.items() if k not in ("advanced", "fallback")}, extra="ignore"
@@ -42,6 +42,22 @@ def with_its_hpa(keda: ScaledObject, hpa: HpaSpec) -> ScaledObject:
         prefix = re.match("s[0-9]+-", metric["name"])
         metric["name"] = names.get(prefix[0] if prefix else "", metric["name"])
     return replace(keda, hpa=HpaSpec.model_validate(spec))
+
+
+def without_connection_metric(hpa: Object) -> Object:
+    """Leave out of KEDA's HPA the metric of the trigger that only stands for connecting."""
+    metrics = hpa["spec"].get("metrics") or []
+    names = [metric.get("external", {}).get("metric", {}).get("name", "") for metric in metrics]
+    ours = {index for index, name in enumerate(names) if name.endswith(CONNECTION_TRIGGER)}
+    if not ours:
+        return hpa
+
+    def others(entries: list[Object]) -> list[Object]:
+        return [entry for index, entry in enumerate(entries) if index not in ours]
+
+    status = hpa.get("status", {})
+    current = others(status.get("currentMetrics") or [])
+    return hpa | {"spec": hpa["spec"] | {"metrics": others(metrics)}, "status": status | {"currentMetrics": current}}
 
 
 class KedaReader:

@@ -1,16 +1,19 @@
 """The driver's side of the pod that KEDA's triggers read."""
 
 import json
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
 import anyio
 import httpx
+from anyio.abc import TaskStatus
 
 from ...._autoscaling.hpa.arithmetic import Hpa
 from ...._autoscaling.keda.reading import poll_event
-from ...._autoscaling.keda.scaled_object import KedaHpa
+from ...._autoscaling.keda.scaled_object import KedaHpa, ScaledObject
 from ...._core.answers import Replica
+from ...._core.events import Event, ScaleChanged
 from ...._core.load import STORE_NAME
 from ...._errors import ConfigError
 from ...._kube.api import Api
@@ -22,13 +25,17 @@ from ..pods import HOPELESS, trouble_of
 from .objects import SOURCE_PREFIX, source_url
 
 _START_PATIENCE = 300.0
+_RETELL_SECONDS = 2.0  # for a request that was lost, or a source that has restarted
 _ROUTING_SECONDS = 2.0  # from a ready pod to a Service that leads to it
 
 
 class TriggerSource:
     """`name` is the ScaledObject's."""
 
-    def __init__(self, api: Api, transport: httpx.AsyncBaseTransport, namespace: str, name: str) -> None:
+    def __init__(
+        self, api: Api, transport: httpx.AsyncBaseTransport, namespace: str, name: str, keda: ScaledObject
+    ) -> None:
+        self.keda = keda
         self._api, self._transport = api, transport
         self._path = f"/api/v1/namespaces/{namespace}/pods/{SOURCE_PREFIX}{name}"
         proxied = f"{api.credentials.server}{self._path}:{TRIGGER_PORT}/proxy"
@@ -56,11 +63,34 @@ class TriggerSource:
             if not is_idle() or not isinstance(hpa := autoscaler(), KedaHpa):
                 told.clear()
                 continue
-            reads = await self._reads()
-            for trigger in hpa.keda.driven if is_idle() else ():
-                if trigger.name in reads and (trigger.name, reads[trigger.name]) not in told.items():
-                    told[trigger.name] = reads[trigger.name]
-                    stream.emit(poll_event(stream.clock.now(), hpa, trigger.load, reads[trigger.name]))
+            polled = hpa.keda.served_from(await self._reads(), time.time())
+            for load, value in polled.items() if is_idle() else ():
+                if (load, value) not in told.items():
+                    told[load] = value
+                    stream.emit(poll_event(stream.clock.now(), hpa, load, value))
+
+    async def keep_telling_ready_pods(
+        self, stream: Stream, ready: Callable[[], int], *, task_status: TaskStatus[None]
+    ) -> None:
+        """Tell each change at once: a mean over the pods of a moment ago would make the HPA overshoot."""
+        changed = anyio.Event()
+
+        def notice(event: Event) -> None:
+            if isinstance(event, ScaleChanged):
+                changed.set()
+
+        with stream.listening(notice, details=False):
+            await self._tell_ready_pods(ready())
+            task_status.started()
+            while True:
+                with anyio.move_on_after(_RETELL_SECONDS):
+                    await changed.wait()
+                changed = anyio.Event()
+                await self._tell_ready_pods(ready())
+
+    async def _tell_ready_pods(self, count: int) -> None:
+        with anyio.move_on_after(5), suppress(NetworkError):  # the ticks tell of a source that is away
+            await fetch(self._transport, httpx.Request("PUT", f"{self.replica.url}/v1/ready/{count}"))
 
     async def _reads(self) -> dict[str, float | None]:
         with anyio.move_on_after(5), suppress(NetworkError, ValueError):  # the ticks tell of a source that is away
