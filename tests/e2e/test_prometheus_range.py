@@ -1,9 +1,10 @@
 """`trace URL`, against a real Prometheus that has been given four hours of history."""
 
 import json
+import re
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -18,7 +19,14 @@ POD = "web+1&step=9#é"
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    folder, now, web = tmp_path_factory.mktemp("prometheus"), int(time.time()), f"127.0.0.1:{free_port()}"
+    with started(tmp_path_factory.mktemp("prometheus")) as url:
+        yield url
+
+
+@contextmanager
+def started(folder, *more_flags):
+    now = int(time.time())
+    web = f"127.0.0.1:{free_port()}"
     history = [
         f'cpu_seconds_total{{pod="{POD}"{container}}} {cores * age} {now - 4 * 3600 + age}'
         for container, cores in ((',container="app"', 2), (',container="proxy"', 0.5), ("", 2.5))
@@ -29,7 +37,7 @@ def prometheus(tmp_path_factory):
     backfill = [installed("promtool"), "tsdb", "create-blocks-from", "openmetrics", "history", "data"]
     subprocess.run(backfill, cwd=folder, check=True, timeout=120)
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={web}"]
-    with subprocess.Popen([installed("prometheus"), *flags], cwd=folder) as process:
+    with subprocess.Popen([installed("prometheus"), *flags, *more_flags], cwd=folder) as process:
         try:
             for _ in range(300):
                 with suppress(OSError):  # it is still starting
@@ -60,6 +68,29 @@ def test_a_raw_counter_over_a_week_is_read_as_a_rate(prometheus):
     fetched = cli("trace", f"{prometheus}/", "--query", "cpu_seconds_total", "--since", "7d", "--json")
     assert json.loads(fetched.stdout)["mean"] == pytest.approx(2.5, rel=0.01)
     assert "read as a rate" in fetched.stderr
+
+
+def test_a_server_with_less_history_than_was_asked_for_says_so_and_so_does_the_saved_file(prometheus, tmp_path):
+    saved = tmp_path / "range.json"
+    query = 'sum(cpu_seconds_total{container!=""})'
+    for run in (cli("trace", prometheus, "--query", query, "--since", "7d", "-o", saved), cli("trace", saved)):
+        assert re.search(r"warning: .* cover only (3h5.m|4h\w*) of the 7d", run.stdout), run.stdout + run.stderr
+        assert "max 2.5\n" in run.stdout
+
+
+def test_a_server_that_holds_few_samples_at_once_gives_the_whole_range(tmp_path):
+    with started(tmp_path, "--query.max-samples=500") as url:
+        fetched = cli(
+            "trace", url, "--query", "rate(cpu_seconds_total[5m])", "--since", "3h", "--step", "10s", "--json"
+        )
+    shown = json.loads(fetched.stdout)
+    assert (shown["samples"], shown["mean"]) == (1080, pytest.approx(2.5, rel=0.001))
+
+
+def test_a_query_that_is_too_long_for_a_url_is_posted(prometheus):
+    query = f'rate(cpu_seconds_total{{container=~"app|{"x" * 70_000}"}}[5m])'
+    fetched = cli("trace", prometheus, "--query", query, "--since", "1h", "--json")
+    assert json.loads(fetched.stdout)["max"] == pytest.approx(2)
 
 
 @pytest.mark.parametrize(

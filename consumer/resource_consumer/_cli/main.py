@@ -221,8 +221,9 @@ def rebuild_report(
         results.append(replay(record, Outputs(report=report, junit=junit)))
 
 
-@app.command()
+@app.command(context_settings={"allow_extra_args": True})
 def trace(
+    context: typer.Context,
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A CSV or JSON file, or a Prometheus server's URL.")],
     series: Annotated[str | None, typer.Option(metavar="GLOB", help="Which series to add up.")] = None,
     unit: Annotated[str | None, typer.Option(metavar="U", help="What 1 is worth: cores, bytes or a quantity.")] = None,
@@ -235,16 +236,25 @@ def trace(
         str | None, typer.Option(metavar="D", help="Time between rows with no times, or a server's samples (1m).")
     ] = None,
     speed: Annotated[str | None, typer.Option(metavar="X", help="How many times as fast to play it.")] = None,
+    metric_type: Annotated[
+        str | None, typer.Option("--type", metavar="T", help="counter or gauge, where the data does not tell.")
+    ] = None,
     query: Annotated[str | None, typer.Option(metavar="Q", help="PromQL, for a server.")] = None,
     since: Annotated[str | None, typer.Option(metavar="D", help="How far back to ask, such as 7d.")] = None,
+    headers: Annotated[
+        list[str] | None, typer.Option("--header", metavar="'NAME: VALUE'", help="For a server. Repeatable.")
+    ] = None,
     output: Annotated[str | None, typer.Option("--output", "-o", metavar="F", help="Save the server's range.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show what a trace holds, as a scenario would read it. Or save one from a Prometheus server."""
-    from .trace import show_trace
+    from .trace import ServerFlags, show_trace
 
+    if context.args:  # typer would print them, and they may be the rest of a header
+        raise ConfigError("trace takes one SOURCE: put quotes around a header, a query or a glob")
     keys = {"series": series, "unit": unit, "scale": scale, "peak": peak, "start": start, "end": end}
-    show_trace(source, keys | {"timezone": timezone, "step": step, "speed": speed}, query, since, output, as_json)
+    keys |= {"timezone": timezone, "step": step, "speed": speed, "type": metric_type}
+    show_trace(source, keys, ServerFlags(query, since, output, headers or []), as_json)
 
 
 @app.command()

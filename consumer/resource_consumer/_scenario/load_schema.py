@@ -9,10 +9,10 @@ from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from .._core.units import parse_duration
 from .._parsing.validation import Count, Seconds, StrictModel, read_with, scalar_or_mapping
-from .._traces.options import TraceOptions, parse_factor, parse_step, parse_timezone
+from .._traces.options import TraceOptions, parse_factor, parse_step, parse_timezone, parse_type
 
 _Amount = TypeVar("_Amount")
-_TRACE_KEYS = {"series", "unit", "scale", "peak", "start", "end", "timezone", "step", "speed"}
+_TRACE_KEYS = {"series", "unit", "scale", "peak", "start", "end", "timezone", "step", "speed", "type"}
 
 
 def _text(value: object) -> str:
@@ -83,6 +83,9 @@ class Change(StrictModel, Generic[_Amount]):
         default=None, description="The time between rows, for a file with no time column."
     )
     speed: _Factor | None = Field(default=None, description="Play this many times as fast.")
+    type: Annotated[str, read_with(parse_type)] | None = Field(
+        default=None, description="counter or gauge, where the name and the data do not tell."
+    )
 
     @field_validator("points", mode="before")
     @classmethod
@@ -97,10 +100,10 @@ class Change(StrictModel, Generic[_Amount]):
     def _is_one_kind(self) -> Self:
         given = self.model_fields_set - _TRACE_KEYS if isinstance(self.trace, str) else self.model_fields_set
         if given not in ({"replicas"}, {"ramp_to"}, {"ramp_to", "ramp_from"}, {"wave"}, {"points"}, {"trace"}):
-            raise ValueError(
-                "give an amount, {ramp_to: AMOUNT} or {replicas: COUNT}, or one of `wave`, `points` and `trace`"
-                + ". Keys such as `unit` and `scale` go with the path of a `trace`" * bool(given & _TRACE_KEYS)
-            )
+            message = "give an amount, {ramp_to: AMOUNT} or {replicas: COUNT}, or one of `wave`, `points` and `trace`"
+            if given & _TRACE_KEYS:
+                message += ". Keys such as `unit` and `scale` go with the path of a `trace`"
+            raise ValueError(message)
         return self
 
     def trace_options(self) -> TraceOptions:

@@ -27,7 +27,7 @@ def remarks(trace: Trace, options: TraceOptions, resource: str, factor: float | 
     spacing = "joined by straight lines" if trace.joined else f"{format_duration(trace.step)} apart"
     unit = trace.unit or (f"unit {options.unit}" if options.unit else "no unit named")
     lines = [
-        f"{trace.name}: {f'the sum of {len(trace.series)} series: ' * many}{listed(trace.series)}",
+        f"{trace.name}: {f'the sum of {len(trace.series)} series: ' if many else ''}{listed(trace.series)}",
         f"{len(trace.values):,} samples {spacing}, over {format_duration(trace.seconds)}: {trace.span}",
         f"in the file ({unit}): {', '.join(f'{key} {_number(value, trace.unit)}' for key, value in own.items())}",
     ]
@@ -54,12 +54,8 @@ def warnings(trace: Trace, options: TraceOptions, resource: str, factor: float |
         )
     if per := re.search(r"/(m|min|h|hr)$|^(r|o|w)pm$", trace.unit, re.IGNORECASE):
         span = "an hour" if per[0].lower().startswith("/h") else "a minute"
-        found += [f"its cells are in {trace.unit}, and stay so: `unit` and `scale` apply to each 1 {span}"] * (
-            not options.peak
-        )
-    named = re.search(r"milli-?(cores?|cpu)|\b[KMG]i?B\b", " ".join(trace.series))
-    if named and options.unit in (CORES, BYTES) and not (trace.unit or options.scale):
-        found.append(f"its series' name says {named[0]}, and it is read as {options.unit}: check `unit`")
+        if not options.peak:
+            found.append(f"its cells are in {trace.unit}, and stay so: `unit` and `scale` apply to each 1 {span}")
     if resource == CPU and factor and (peak := max(trace.values) * factor) > _UNLIKELY_MILLICORES:
         found.append(f"it reaches {peak / 1000:,.0f} cores: check `unit`")
     return [f"{trace.name}: {warning}" for warning in found]

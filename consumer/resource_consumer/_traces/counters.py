@@ -1,67 +1,63 @@
 """From counters to rates."""
 
-import re
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+from .._core.units import counted
 from .._errors import ConfigError
-from .series import NAME_LABEL, Export, Series, floats, listed
+from .options import COUNTER, GAUGE, TraceOptions
+from .series import Export, Series, floats, listed, usual_rise
 
-_ENOUGH_TO_TELL = 10
+_LONGEST_DIP = 10  # samples
+_JUMP = 100  # times the rate on either side
 
 
-def counters_to_rates(chosen: Sequence[Series], export: Export) -> None:
-    counters, resets, stale, unnamed, falling = 0, 0, 0, [], []
-    for series in chosen:
-        metric = series.labels.get(NAME_LABEL, "")
-        named = any(re.fullmatch(r"[\w:]+_total", name) for name in (series.name, *series.labels.values()))
-        if named and _dips(series):
-            falling.append(series.name)
-        elif named or (metric.endswith(("_count", "_sum")) and _keeps_rising(series)):
-            stale += _drop_repeated_scrapes(series)
-            counters, resets = counters + 1, resets + _to_rate(series)
-        elif _keeps_rising(series):
-            unnamed.append(series.name)
-    if counters and counters < len(chosen):
-        raise ConfigError("only some of these series are counters, so they cannot be added: narrow `series`")
-    if counters:
-        across = f", across {resets} reset{'s' * (resets > 1)}" * bool(resets)
-        doubt = "; if it is no counter, take _total out of its name" * (not any(each.labels for each in chosen))
-        export.remarks.append(
-            f"{'these counters are' if counters > 1 else 'this counter is'} read as a rate a second{across}{doubt}"
+def counters_to_rates(
+    chosen: Sequence[Series], export: Export, options: TraceOptions, show: Callable[[float], str]
+) -> None:
+    dips = sum(map(_bridge_dips, chosen))
+    stale = sum(map(_drop_repeated_scrapes, chosen))
+    resets, losses = map(sum, zip(*map(_to_rate, chosen), strict=True))
+    remark = f"{'these counters are' if len(chosen) > 1 else 'this counter is'} read as a rate a second"
+    if resets:
+        remark += f", across {counted(resets, 'reset')}"
+    if dips:
+        remark += f", over {counted(dips, 'dip')} where samples were missing"
+    if not options.type:
+        remark += f"; if it is no counter, add {options.line('type', GAUGE)}"
+        _refuse_jumps(chosen, options, show)
+    export.remarks.append(remark)
+    if losses:
+        export.warnings.append(
+            f"a counter has {counted(losses, 'fall')} to well above 0, as when a sum loses a pod, and the rate next to "
+            "each stands in: a small loss cannot be seen, so export sum(rate(...))"
         )
     if stale:
         export.warnings.append(
             "a counter rises only at regular intervals, as if it was queried more often than it is scraped, so each "
             "rise is spread over its interval: if those bursts are real, export the rate"
         )
-    if falling:
-        export.warnings.append(
-            f"{listed(falling, 3)} is named as a counter but often falls, so it is read as it stands"
-        )
-    if 2 * len(unnamed) > len(chosen):
-        export.warnings.append(
-            f"{listed(unnamed, 3)} keeps rising, and is read as it stands: "
-            "if it is a counter, export its rate, or end its name in _total"
-        )
 
 
-def _dips(series: Series) -> bool:
-    """A reset goes back to about zero, and is rare."""
-    return sum(before / 2 < after < before for before, after in pairwise(series.values)) > 1 + len(series.values) / 20
-
-
-def _keeps_rising(series: Series) -> bool:
-    values = series.values[:2000]
-    rises = sum(after > before for before, after in pairwise(values))
-    falls = sum(after < before for before, after in pairwise(values))
-    return (
-        len(values) >= _ENOUGH_TO_TELL
-        and rises > len(values) / 2
-        and falls <= 1 + len(values) // 100
-        and not any(before / 2 < after < before for before, after in pairwise(values))
-    )
+def _bridge_dips(series: Series) -> int:
+    """Drop the samples between a fall and a leap back. A scrape was missed, and nothing restarted."""
+    values = series.values
+    usual = usual_rise(values)
+    dips = 0
+    for fall in range(1, len(values)):
+        before = values[fall - 1]
+        if not values[fall] < before:
+            continue
+        back = fall + 1
+        while back < len(values) and values[back] < before and (back - fall < _LONGEST_DIP or not values[back]):
+            back += 1
+        if back < len(values) and values[back] - values[back - 1] >= max(before - values[fall], 2 * usual):
+            values[fall:back] = floats([math.nan]) * (back - fall)
+            dips += 1
+    series.drop_blanks()
+    return dips
 
 
 def _drop_repeated_scrapes(series: Series) -> bool:
@@ -76,20 +72,52 @@ def _drop_repeated_scrapes(series: Series) -> bool:
     kept = floats([0])
     for change in [*changes, len(values)]:
         # A longer standstill is idleness, and stays so.
-        kept.extend(range(int(kept[-1]) + 1, int(change - usual) + 1) if change - kept[-1] > usual + 1 else ())
-        kept.extend([change] * (change < len(values)))
+        if change - kept[-1] > usual + 1:
+            kept.extend(range(int(kept[-1]) + 1, int(change - usual) + 1))
+        if change < len(values):
+            kept.append(change)
     del kept[: int(kept[1] < usual)]  # the first scrape was before the file begins
     series.times, series.values = (floats(each[int(index)] for index in kept) for each in (times, values))
     return True
 
 
-def _to_rate(series: Series) -> int:
-    """Each rate goes at the start of its interval, since samples are held. Returns the number of resets."""
-    intervals = zip(pairwise(series.times), pairwise(series.values), strict=True)
-    resets = sum(after < before for before, after in pairwise(series.values))
-    series.values = floats(
-        (after - before if after >= before else after) / (end - start) for (start, end), (before, after) in intervals
-    )
+def _to_rate(series: Series) -> tuple[int, int]:
+    """Put each rate at the start of its interval, since samples are held. Return the counts of resets and losses."""
+    rates = floats()
+    falls = []
+    for (start, end), (before, after) in zip(pairwise(series.times), pairwise(series.values), strict=True):
+        if after < before:
+            falls.append((len(rates), after / (end - start)))
+        rates.append((after - before) / (end - start) if after >= before else math.nan)
+    is_one_process = bool({"instance", "id"} & series.labels.keys())
+    losses = 0
+    for index, since_zero in falls:
+        # What a restarted counter has is all new. What a sum has left is not.
+        nearby = [rate for rate in rates[max(index - 3, 0) : index + 4] if not math.isnan(rate)]
+        is_reset = is_one_process or since_zero <= 2 * max(nearby, default=math.inf)
+        losses += not is_reset
+        rates[index] = since_zero if is_reset else rates[index - 1] if index else nearby[0]
     series.times = series.times[:-1]
+    series.values = rates
     series.unit = f"{series.unit}/s" if series.unit else ""
-    return resets
+    series.spans_gaps = True
+    return len(falls) - losses, losses
+
+
+def _refuse_jumps(chosen: Sequence[Series], options: TraceOptions, show: Callable[[float], str]) -> None:
+    """A sum that gains an old pod takes on that pod's whole past in one step."""
+    rates = sorted(rate for series in chosen for rate in series.values[:: len(series.values) // 5000 | 1] if rate)
+    if len(rates) < 5:
+        return
+    high = _JUMP * rates[(len(rates) - 1) * 9 // 10]
+    for series in chosen:
+        values = series.values
+        for index, rate in enumerate(values):
+            if rate <= high:
+                continue
+            beside = [*values[max(index - 1, 0) : index], *values[index + 1 : index + 2]]
+            if rate > _JUMP * max(beside, default=0):
+                raise ConfigError(
+                    f"{listed([series.name])} leaps by {rate:g} a second at {show(series.times[index])} alone, as when "
+                    f"a sum gains a series: export sum(rate(...)), or add {options.line('type', COUNTER)} if it is real"
+                )

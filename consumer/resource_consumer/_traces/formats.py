@@ -5,6 +5,8 @@ from pathlib import Path
 
 from .._errors import ConfigError
 from .cloudwatch import is_cloudwatch, read_cloudwatch
+from .datadog import is_datadog, read_datadog
+from .grafana import is_grafana, read_grafana
 from .json_file import json_documents
 from .k6 import is_k6, read_k6
 from .options import TraceOptions
@@ -26,18 +28,24 @@ def read_export(path: Path, options: TraceOptions) -> Export:
         return Table(file, options).read()
     if options.step:
         raise ConfigError("it has times of its own: drop `step`")
-    if file.size > 5 * MAX_SAMPLES:  # each sample ends in a bracket, and each series has more braces than brackets
-        check_size(sum(chunk.count(b"]") - chunk.count(b"}") for chunk in file.chunks()))
+    if file.size > 5 * MAX_SAMPLES:  # a sample has two commas, and a comma between keys comes with a colon
+        check_size(sum(chunk.count(b",") - chunk.count(b":") for chunk in file.chunks()) // 2)
     documents = json_documents(file.chunks())
     try:
         if all(map(is_cloudwatch, documents)):
             return read_cloudwatch(documents, options)
         if len(documents) == 1 and is_k6(documents[0]):
             return read_k6(documents[0])
+        if all(map(is_datadog, documents)):
+            return read_datadog(documents)
+        if all(map(is_grafana, documents)):
+            return read_grafana(documents)
         if all(map(is_prometheus, documents)):
             return read_prometheus(documents)
     except ConfigError:
         raise
     except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
         raise ConfigError(f"a field is missing or of the wrong kind ({error}): give the file as it was saved") from None
-    raise ConfigError("this JSON is not from Prometheus' query_range, CloudWatch or `k6 inspect`: give one, or CSV")
+    raise ConfigError(
+        "this JSON is not from Prometheus, Grafana, Datadog, CloudWatch or `k6 inspect`: give one, or CSV"
+    )

@@ -29,6 +29,12 @@ _TIME_NAME = re.compile(
 _LABEL_NAME = re.compile(
     r"(namespace|pod|container|node|host|instance|machine|series|job)(_?(name|id))?|name|code|status|version"
 )
+_INSTANT_NAME = re.compile(
+    r"([\W_]|begin|start|end|stop|from|to|at|time|stamp|date|epoch|unix|utc|interval|period|window|second|milli|m|s)++",
+    re.IGNORECASE,
+)
+_AMERICAN_DATE = re.compile(r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* [0-9]{1,2}[a-z]*,? [0-9]{4}")
+_NAME = re.compile(r"(?!.* [0-9]+[.,][0-9]+$).*[^\W\d].*")  # has a letter, and is not a word before a number
 _COMMENT_NAME = re.compile(r"(note|comment|remark|description|annotation)s?")
 
 
@@ -44,7 +50,7 @@ class Layout:
     """Columns are given by index. `time` has two where the date and the time of day are apart."""
 
     separator: str
-    decimal_mark: str  # if the file names one
+    decimal_mark: str  # if the file names one, or its dates show its locale
     first_row: int
     header: Row
     names: Row
@@ -53,10 +59,13 @@ class Layout:
     values: Sequence[int]
 
 
-def rows_of(file: TextFile, separator: str) -> Iterator[Row]:
+def rows_of(file: TextFile, separator: str) -> Iterator[tuple[int, Row]]:
+    """Yield each row with the number of its last line."""
     with file.open() as text:
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
         try:
-            yield from (reader := csv.reader(text, delimiter=separator, skipinitialspace=True))
+            for row in reader:
+                yield reader.line_num, row
         except csv.Error as error:
             raise ConfigError(f"line {reader.line_num} is not CSV ({error}): look for an unclosed quote") from None
 
@@ -87,7 +96,7 @@ def find_layout(file: TextFile) -> Layout:
 def _first_rows(file: TextFile, separator: str) -> list[Row]:
     rows: list[Row] = []
     with closing(rows_of(file, separator)) as every_row:  # type: ignore[type-var]
-        for row in islice(every_row, _ROWS_SEEN):
+        for _, row in islice(every_row, _ROWS_SEEN):
             is_setting = row and re.match("(?i)(sep|decimal)=", row[0])
             rows.append([] if is_setting else [cell.strip() for cell in row])
             if len(rows) > 20 and sum(map(len, rows)) > _CELLS_SEEN:
@@ -125,12 +134,14 @@ def _names_time(row: Row, kinds: Sequence[_Kind]) -> bool:
 
 def _header(above: Sequence[Row], width: int) -> Row:
     rows = [row for row in above if any(row) and len(row) >= min(width, 2)]
+
+    def rank(row: Row) -> tuple[bool, ...]:
+        names_time = any(map(_TIME_NAME.fullmatch, row)) and not any(map(is_time, row))
+        has_names = any(_kind(row, column) is _Kind.TEXT and _NAME.fullmatch(cell) for column, cell in enumerate(row))
+        return names_time, row[0][:1] != "#", has_names
+
     # Of equals the last, since titles come first.
-    return max(
-        reversed(rows),
-        key=lambda row: (any(map(_TIME_NAME.fullmatch, row)) and not any(map(is_time, row)), row[0][:1] != "#"),
-        default=[],
-    )
+    return max(reversed(rows), key=rank, default=[])
 
 
 def _assign(separator: str, mark: str, rows: Sequence[Row], first: int, header: Row) -> Layout:
@@ -138,7 +149,9 @@ def _assign(separator: str, mark: str, rows: Sequence[Row], first: int, header: 
     names = header or [f"column {index + 1}" for index in range(len(data[0]))]
     kinds = [_usual_kind(data, column) for column in range(len(names))]
     time = _time_columns(names, kinds, data)
-    rest = [column for column, kind in enumerate(kinds) if column not in time]
+    instants = _instants(names, data)
+    time = time or instants[:1]
+    rest = [column for column, kind in enumerate(kinds) if column not in time + instants]
     rest = [
         column for column in rest if kinds[column] is not _Kind.TIME or _LABEL_NAME.fullmatch(names[column].lower())
     ]
@@ -156,7 +169,24 @@ def _assign(separator: str, mark: str, rows: Sequence[Row], first: int, header: 
         labels, values = labels[:-1], labels[-1:]
     if not values:
         raise ConfigError("it has no column of numbers: separate the cells with commas, semicolons or tabs")
+    if not mark and separator == "," and time and _AMERICAN_DATE.match(data[0][time[0]]):  # such as Kibana's
+        mark = "."
+    # A row below the header is data even if its first cell is flawed or empty, unless it is one of units or the like.
+    for row in reversed(range(rows.index(header) + 1 if header else first, first)):
+        if any(_kind(rows[row], column) is _Kind.NUMBER for column in values) or (any(rows[row]) and not time):
+            first = row
     return Layout(separator, mark, first, header, names, time, labels, values)
+
+
+def _instants(names: Row, data: Sequence[Row]) -> list[int]:
+    """Return the columns of times since 1970, such as the start and the end of each row's interval."""
+
+    def is_instant(row: Row, column: int) -> bool:
+        cell = row[column] if column < len(row) else ""
+        return bool(re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell) and epoch_seconds(float(cell)))
+
+    named = [column for column, name in enumerate(names) if _INSTANT_NAME.fullmatch(name)]
+    return [column for column in named if 2 * sum(is_instant(row, column) for row in data) > len(data)]
 
 
 def _time_columns(names: Row, kinds: Sequence[_Kind], data: Sequence[Row]) -> list[int]:

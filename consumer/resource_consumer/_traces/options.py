@@ -10,6 +10,8 @@ from .._core.units import MAX_DURATION, parse_duration, parse_quantity
 from .._errors import ConfigError
 
 DAY = 86400
+COUNTER = "counter"
+GAUGE = "gauge"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,7 @@ class TraceOptions:
     timezone: tzinfo | None = None
     step: float | None = None
     speed: float | None = None
+    type: str | None = None
     as_flags: bool = False
 
     def line(self, key: str, value: str) -> str:
@@ -56,6 +59,12 @@ def parse_factor(value: object) -> float:
     if not re.fullmatch(r"[0-9.]+([eE][-+]?[0-9]+)?", str(value).strip()) or parse_quantity(value) <= 0:
         raise ConfigError(f"{value!r} is not a factor: write a number above 0, such as 0.1 or 60")
     return float(parse_quantity(value))
+
+
+def parse_type(value: object) -> str:
+    if value not in (COUNTER, GAUGE):
+        raise ConfigError(f"{value!r} is not a type: write {COUNTER} for a running total, or {GAUGE} for a level")
+    return str(value)
 
 
 def parse_timezone(value: object) -> tzinfo:

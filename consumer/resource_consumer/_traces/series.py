@@ -3,8 +3,10 @@
 import math
 import re
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, islice
+from statistics import median_low
 from typing import TypeAlias
 
 from .._errors import ConfigError
@@ -24,7 +26,7 @@ def floats(values: Iterable[float] = ()) -> Floats:
 
 @dataclass(slots=True, eq=False)
 class Series:
-    """`problem` refuses the trace only if this series is picked."""
+    """`problem` refuses the trace only if this series is picked. A value that is not finite stands for none."""
 
     name: str
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -32,11 +34,18 @@ class Series:
     values: Floats = field(default_factory=floats)
     unit: str = ""
     problem: str = ""
+    query: str = ""  # that gave it, if the export says
+    has_stand_in: bool = False  # another series counts where this one has no samples
+    spans_gaps: bool = False  # each value is the mean until the next sample, however late that comes
 
     def add(self, time: float, value: float) -> None:
-        if math.isfinite(value):
-            self.times.append(time)
-            self.values.append(value)
+        self.times.append(time)
+        self.values.append(value)
+
+    def drop_blanks(self) -> None:
+        if not all(map(math.isfinite, self.values)):
+            self.times = floats(compress(self.times, map(math.isfinite, self.values)))
+            self.values = floats(filter(math.isfinite, self.values))
 
 
 @dataclass(slots=True)
@@ -47,8 +56,27 @@ class Export:
     dated: bool = True
     zoneless: bool = False
     joined: bool = False  # the load moves in a straight line from each sample to the next
+    extent: tuple[float, float] = (math.inf, -math.inf)  # the first and last time asked for, with a value or not
     remarks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def cover(self, first: float, last: float) -> None:
+        """Widen `extent` to take in these times."""
+        self.extent = min(self.extent[0], first), max(self.extent[1], last)
+
+
+def join_pages(pages: Iterable[Series]) -> list[Series]:
+    """Join the parts that have one name and the same labels."""
+    found: dict[tuple[str, str], Series] = {}
+    samples = 0
+    for page in pages:
+        series = found.setdefault((page.name, name_of(page.labels)), page)
+        if series is not page:
+            series.times += page.times
+            series.values += page.values
+        samples += len(page.times)
+        check_size(samples, len(found))
+    return [*found.values()]
 
 
 def check_size(samples: int, series: int = 0) -> None:
@@ -63,6 +91,18 @@ def usual_step(times: Sequence[float]) -> float:
     stride = len(times) // 5000 | 1
     steps = sorted(abs(times[index] - times[index - 1]) for index in range(1, len(times), stride))
     return round(steps[(len(steps) - 1) // 2], 6) if steps else 0.0
+
+
+def usual_rise(values: Floats) -> float:
+    """Return the median of the rises from one sample to the next, or 0 if there is none."""
+    stride = len(values) // 5000 | 1
+    steps = (values[index] - values[index - 1] for index in range(1, len(values), stride))
+    return median_low([step for step in steps if step > 0] or [0])
+
+
+def count_pairs(relation: Callable[[float, float], bool], numbers: Floats) -> int:
+    """Count the numbers that stand in `relation` to the next."""
+    return sum(map(relation, numbers, islice(numbers, 1, None)))
 
 
 def name_of(labels: Mapping[str, str]) -> str:

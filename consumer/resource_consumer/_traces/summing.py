@@ -1,6 +1,7 @@
 """Adding series by time, and not by position."""
 
 import heapq
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import chain, groupby, islice, pairwise
@@ -32,7 +33,7 @@ def add_held(chosen: Sequence[Series], export: Export) -> tuple[Floats, Floats]:
         within = slice(first, first + len(series.times))
         if read_at[within] == series.times:
             totals[within] = floats(map(add, totals[within], series.values))
-        elif _add_one(series, own or common, read_at, totals):
+        elif _add_one(series, own or common, read_at, totals) and not series.has_stand_in:
             holed.append(series.name)
     if holed:
         export.warnings.append(f"no samples of {listed(holed, 3)} for a while, as the others go on: that counts as 0")
@@ -61,7 +62,8 @@ def _add_one(series: Series, step: float, read_at: Floats, totals: Floats) -> bo
     for time, later, value in zip(series.times, following, series.values, strict=True):
         if index < len(read_at) and read_at[index] < time:
             holed, index = True, bisect_left(read_at, time, index)
-        until = later if later - time <= GAP * step else time + step * (1 - _JITTER)
+        has_next = later - time <= GAP * step or (series.spans_gaps and later < math.inf)
+        until = later if has_next else time + step * (1 - _JITTER)
         while index < len(read_at) and read_at[index] < until:
             totals[index] += value
             index += 1

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from math import isfinite
 
+from .._core.units import counted
 from .._errors import ConfigError
 from .layout import Row, find_layout, rows_of
 from .numbers import CORES, Numbers
@@ -15,6 +16,8 @@ from .text_file import TextFile
 from .time_column import TimeColumn
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
+# Not a spreadsheet's #REF!, #N/A or ####, which stand in a row of data.
+_COMMENT = re.compile(r"#(?!#*$|N/A$|[A-Z/0]+[!?]$)|#$")
 
 
 class _Column:
@@ -39,12 +42,13 @@ class Table:
     def __init__(self, file: TextFile, options: TraceOptions) -> None:
         self._file, self._options, self._layout = file, options, find_layout(file)
         self._groups: dict[tuple[str, ...], list[_Column]] = {}
+        self._blocks = 0  # runs of rows of one series
+        self._blank_line = 0  # the first between rows that have no times
+        self._comments: set[int] = set()
         self._export = Export([], dated=False)
 
     def read(self) -> Export:
         layout, options, export = self._layout, self._options, self._export
-        if layout.time and options.step:
-            raise ConfigError(f"it has times of its own, under {layout.names[layout.time[0]]!r}: drop `step`")
         if not layout.time and (not options.step or layout.labels):
             fix = f"add the time between its rows, such as {options.line('step', '30s')}"
             raise ConfigError(f"it has no column of times: {'head that column `time`' if layout.labels else fix}")
@@ -52,9 +56,20 @@ class Table:
         if layout.time:
             column = TimeColumn(layout.names[layout.time[0]], self._time_cells, options)
             self._read_rows(column)
-            times = column.finish(export, may_repeat=len(self._groups) > 1)
+            groups = len(self._groups)
+            times = column.finish(export, may_repeat=groups > 1, in_blocks=1 < groups == self._blocks)
         else:
             times = floats(row * (options.step or 0) for row in range(self._read_rows(None)))
+        if times:
+            export.cover(min(times), max(times))
+        if self._blank_line:
+            export.warnings.append(
+                f"empty lines such as {self._blank_line} take no step: for a missing value, write NaN"
+            )
+        if self._comments:
+            export.remarks.append(
+                f"left out {counted(len(self._comments), 'line')} with a # in front, from line {min(self._comments)} on"
+            )
         export.series = list(self._series(times))
         return export
 
@@ -73,17 +88,42 @@ class Table:
         layout = self._layout
         width, header = len(layout.names), layout.header
         heading = header[layout.values[0]] if header else None
-        for line, row in islice(enumerate(rows_of(self._file, layout.separator), 1), layout.first_row, None):
+        last_line = 0
+        blank = 0
+        for line, row in islice(rows_of(self._file, layout.separator), layout.first_row, None):
+            if line > last_line + 1 and any(map(self._holds_rows, row)):
+                raise ConfigError(f"a cell that ends on line {line} has rows inside it: close the quote before them")
+            last_line = line
+            if row and row[0].startswith("#") and self._is_comment(row):
+                self._comments.add(line)
+                continue
+            # With no times, a row of several empty cells still takes up its step.
+            if not any(row) and (layout.time or len(row) < 2):
+                blank = blank or line
+                continue
+            if blank and not layout.time:
+                self._blank_line = self._blank_line or blank
             if len(row) != width:
-                if "".join(row[width:]).strip() and not row[0].startswith("#"):
+                if "".join(row[width:]).strip():
                     raise ConfigError(
                         f"line {line} has {len(row)} cells, and not {width}: quote those that hold {layout.separator!r}"
                     )
                 row += [""] * (width - len(row))
-            repeats_header = row[layout.values[0]] == heading and [cell.strip() for cell in row] == header
-            # With no times, a row of empty cells still takes up its step.
-            if (any(row) or (width > 1 and not layout.time)) and not (repeats_header or row[0].startswith("#")):
+            if not (row[layout.values[0]] == heading and [cell.strip() for cell in row] == header):
                 yield line, row
+
+    def _holds_rows(self, cell: str) -> bool:
+        """An unclosed quote takes in the lines below it."""
+        separators = len(self._layout.names) - 1
+        return any(
+            line.count(self._layout.separator) >= separators and re.search("[0-9]", line)
+            for line in cell.splitlines()[1:]
+        )
+
+    def _is_comment(self, row: Row) -> bool:
+        """A series' name, such as #general, may start with # too."""
+        is_name = 0 in self._layout.labels and len(row) == len(self._layout.names) and row[0][1:2].isalnum()
+        return bool(_COMMENT.match(row[0])) and not is_name
 
     def _time_cell(self, row: Row) -> str:
         time = self._layout.time
@@ -97,6 +137,7 @@ class Table:
 
     def _read_rows(self, times: TimeColumn | None) -> int:
         layout, count, samples, footer = self._layout, 0, 0, ""
+        last_key = None
         read = Numbers(layout.decimal_mark, self._value_cells, comma_separated=layout.separator == ",").read
         for line, row in self._rows():
             if times:
@@ -110,6 +151,9 @@ class Table:
                 if footer:
                     raise ConfigError(f"{footer}: give it one, or remove the line")
             key = tuple([row[column].strip() for column in layout.labels]) if layout.labels else ()
+            if key != last_key:
+                self._blocks += 1
+                last_key = key
             for column in self._groups.get(key) or self._new_group(key):
                 if not (cell := row[column.index]) or column.problem:
                     continue
@@ -127,7 +171,8 @@ class Table:
             count += 1
             if samples > MAX_SAMPLES or count > 2 * MAX_SAMPLES:
                 check_size(max(samples, count))
-        self._export.remarks += [f"{footer}, so the file is read up to there"] * bool(footer)
+        if footer:
+            self._export.remarks.append(f"{footer}, so the file is read up to there")
         return count
 
     def _new_group(self, key: tuple[str, ...]) -> list[_Column]:

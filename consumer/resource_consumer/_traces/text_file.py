@@ -1,42 +1,37 @@
-"""A file as text that can be read more than once, and is never in memory whole."""
+"""A file as text that can be read more than once."""
 
 import io
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import TextIO
 
 from .._errors import ConfigError
 from .series import MAX_BYTES, SMALLER
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_NOT_ASCII = bytes(range(128, 256))
-_HEAD = 2**16
+# A byte-order mark goes before these. Latin-1 takes any bytes, so none is ever replaced.
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+_CHUNK = 2**16
 
 
 class TextFile:
-    def __init__(self, path: Path) -> None:
-        from charset_normalizer import from_bytes
+    """Holds the text as UTF-8, which takes a quarter of the memory that a `StringIO` does."""
 
-        self._path, self.size = path, path.stat().st_size
+    def __init__(self, path: Path) -> None:
+        from bs4 import UnicodeDammit
+
+        self.size = path.stat().st_size
         if not path.is_file():
             raise ConfigError("it is not a regular file: save the export as one, and give its path")
         if self.size > MAX_BYTES:
             raise ConfigError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB: {SMALLER}")
-        with path.open("rb") as file:
-            head = file.read(_HEAD).rstrip(_NOT_ASCII)  # not in the middle of a character
-        # Its own ranking goes by language, which a table of numbers has too little of.
-        fitting = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1)
-        match = min(fitting, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
-        if match is None or "\0" in str(match):
-            raise ConfigError("it is not text: unpack it, or save it as CSV")
-        self._encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
-        self.head = str(match).lstrip("\ufeff \t\r\n")
+        text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
+        if "\0" in text:
+            raise ConfigError("it is not text: unpack it, or save it as CSV in UTF-8")
+        self.head = text[:_CHUNK].lstrip("\ufeff \t\r\n")
+        self._content = text.encode()
 
     def open(self) -> TextIO:
-        return io.TextIOWrapper(self._path.open("rb"), self._encoding, errors="replace", newline="")
+        return io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
 
     def chunks(self) -> Iterator[bytes]:
-        """In UTF-8."""
-        with self.open() as file:
-            yield from map(str.encode, iter(partial(file.read, _HEAD), ""))
+        return (self._content[start : start + _CHUNK] for start in range(0, len(self._content), _CHUNK))

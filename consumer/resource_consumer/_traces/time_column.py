@@ -1,14 +1,16 @@
 """The times of a table's rows, in whichever way the first of them is written."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import islice
+from operator import gt, lt, sub
 
 from .._errors import ConfigError
-from .options import TraceOptions
-from .series import Export, Floats, floats, usual_step
-from .times import Dates, TimesOfDay, epoch_seconds, has_date, is_time, read_epoch, read_offset
+from .options import DAY, TraceOptions
+from .series import Export, Floats, count_pairs, floats, usual_step
+from .times import Dates, epoch_seconds, has_date, is_time, over_midnight, read_epoch, read_offset, time_of_day
 from .zones import in_zone
 
 _UNITS = {"ms|millis": ("milliseconds", 0.001), "min|minutes?": ("minutes", 60), "h|hours?": ("hours", 3600)}
@@ -36,7 +38,7 @@ class TimeColumn:
         if is_time(cell):
             self._dated = has_date(cell)
             self._may_be_minutes = bool(re.fullmatch(r"00?:[0-9]{2}", cell))
-            return self._dates.read if self._dated else TimesOfDay().read
+            return self._dates.read if self._dated else time_of_day
         if self._are_dates_with_an_hour():
             return lambda cell: self._dates.read(f"{cell[:8]}T{cell[8:]}")
         number = re.fullmatch(r"[0-9]+([.,][0-9]+)?([eE]\+?[0-9]{1,2})?", cell)
@@ -54,19 +56,42 @@ class TimeColumn:
         """Such as 2026030410, which is also a second of the year 2034."""
         return all(_DATE_AND_HOUR.fullmatch(cell) for cell in islice(self._cells(), 100))
 
-    def finish(self, export: Export, *, may_repeat: bool) -> Floats:
-        """Every row's time. Also tells `export` what kind they are."""
-        times, zone, (early, late) = self._times, self._options.timezone, _SPREADSHEET_DAYS
+    def finish(self, export: Export, *, may_repeat: bool, in_blocks: bool) -> Floats:
+        """Return every row's time, and tell `export` what kind they are. `in_blocks`: one series follows another."""
+        times = self._times
+        zone = self._options.timezone
+        early, late = _SPREADSHEET_DAYS
         if self._bare_unit and early < times[0] < late and usual_step(times) <= 1:
             raise ConfigError(
                 f"times such as {times[0]:g} may be a spreadsheet's count of days: "
                 "format them as dates, or count seconds from 0"
             )
-        export.remarks += [f"the numbers under {self._name!r} are read as {self._bare_unit}"] * bool(self._bare_unit)
+        if self._bare_unit:
+            export.remarks.append(f"the numbers under {self._name!r} are read as {self._bare_unit}")
+        if self._read is time_of_day or (self._bare_unit == "hours" and max(times) < DAY):
+            running = over_midnight(times)
+            is_sorted = not (count_pairs(lt, running) and count_pairs(gt, running))
+            if is_sorted and not in_blocks:
+                times = running
+            elif running != times and not self._bare_unit:
+                raise ConfigError("its times have no dates and go back, so their days are not known: add the dates")
         if self._may_be_minutes:
             export.warnings.append(
                 f"the times under {self._name!r} are read as hours and minutes: "
                 "if they are minutes and seconds, write them with the hour, as 00:01:30"
             )
         export.dated, export.zoneless = self._dated, self._dates.zoneless and not zone
+        if self._options.step:
+            times = self._by_step(times, self._options.step)
         return in_zone(times, zone, may_repeat=may_repeat) if zone and self._dates.zoneless else times
+
+    def _by_step(self, times: Floats, step: float) -> Floats:
+        """Space the rows evenly, where the column is too coarse to tell them apart and agrees with that."""
+        coarse = usual_step(sorted({*times})) or math.inf
+        even = floats(times[0] + row * step for row in range(len(times)))
+        offsets = floats(map(sub, even, times))
+        if count_pairs(lt, times) == len(times) - 1:
+            raise ConfigError(f"it has times of its own, under {self._name!r}: drop `step`")
+        if max(offsets) - min(offsets) >= coarse:
+            raise ConfigError(f"it has times of its own, under {self._name!r}, that do not fit: change `step`")
+        return even

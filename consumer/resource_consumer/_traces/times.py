@@ -1,20 +1,23 @@
 """From a cell to a time."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
+from itertools import chain, pairwise
 
 from .._errors import ConfigError
+from .date_order import SWAPPABLE, find_order, in_order
 from .options import DAY, TraceOptions, parse_span
+from .series import Floats, floats
 
 _EPOCH = datetime(1970, 1, 1)
 _YEARS_1990_TO_2100 = (6.3e8, 4.1e9)
 _CLOCK = re.compile(
     r"(?<![0-9:+])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,:]([0-9]+))?)?(?:\s*([ap])\.?m\b\.?)?", re.IGNORECASE
 )
-_SWAPPABLE = re.compile(r"(?<![0-9])([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?![0-9])")
 _DATE = re.compile(
     r"""["']?(?:[^\W\d]{2,9}[.,]?\ )?(?:
         [0-9]{4}([-/.])[0-9]{1,2}\1[0-9]{1,2}                                   # 2026-03-04
@@ -46,6 +49,13 @@ def epoch_seconds(number: float) -> float | None:
     return None
 
 
+def from_milliseconds(times: Iterable[float]) -> Floats:
+    seconds = floats(epoch_seconds(time) or time / 1000 for time in times)
+    if any(map(math.isnan, seconds)):
+        raise ConfigError("a sample has no time: give the file as it was saved")
+    return seconds
+
+
 def seconds_of(moment: datetime) -> float:
     return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
 
@@ -61,7 +71,7 @@ class Dates:
         self.zoneless = self.zoned = False
         self._cells, self._options = cells, options
         self._midnights: dict[str, datetime] = {}
-        self._day_first: bool | None = None
+        self._order = ""
 
     def read(self, cell: str) -> float:
         try:
@@ -89,44 +99,21 @@ class Dates:
         from dateutil import parser
 
         # dateutil reads GMT-0400 as POSIX does, with the other sign than JavaScript means.
-        day = re.sub(r"(GMT|UTC)(?=[-+])|\(.*\)|^'", "", day)
-        swappable = _SWAPPABLE.search(day)
-        day_first = bool(swappable) and self._is_day_first(cell)
+        day = re.sub(r"(GMT|UTC)(?=[-+])|\(.*\)|^'|@", "", day)
+        swappable = SWAPPABLE.search(day)
+        if swappable and not self._order:
+            self._order = find_order(cell, chain([cell], self._cells()), self._options)
         with suppress(ValueError, OverflowError):
+            if swappable:
+                day = day.replace(swappable[0], str(in_order(swappable, self._order)), 1)
             # What it lacks would come from the default.
             one, other = (
-                parser.parse(day, default=default, dayfirst=day_first, tzinfos=_known_offset)
+                parser.parse(day, default=default, tzinfos=_known_offset)
                 for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
             )
-            if one == other and not (swappable and one.day != int(swappable[1 if day_first else 3])):
+            if one == other:
                 return one
         raise ConfigError(f"{cell[:60]!r} is not a whole date and time: write it as 2026-03-04 10:00:00")
-
-    def _is_day_first(self, cell: str) -> bool:
-        if self._day_first is None:
-            self._day_first = self._find_order(cell)
-        return self._day_first
-
-    def _find_order(self, cell: str) -> bool:
-        found = filter(None, map(_SWAPPABLE.search, self._cells()))
-        days = [(int(a), int(b), int(year)) for a, _, b, year in dict.fromkeys(each.groups() for each in found)]
-        if any(not (0 < a <= 12 and 0 < b <= 12) for a, b, _ in days) or all(a == b for a, b, _ in days):
-            return any(a > 12 for a, _, _ in days)
-        days = [(a, b, year if year > 99 else 2000 + year) for a, b, year in days]
-        read = {
-            True: [f"{year}-{b:02}-{a:02}" for a, b, year in days],
-            False: [f"{year}-{a:02}-{b:02}" for a, b, year in days],
-        }
-        named = {text[:10] for text in (self._options.start, self._options.end) if text}
-        if len(fitting := [order for order, dates in read.items() if named & {*dates}]) == 1:
-            return fitting[0]
-        # Whichever end of the file differs between the two readings, so that the line cuts nothing off.
-        key, pick, clock = ("from", min, "") if min(read[True]) != min(read[False]) else ("to", max, "T23:59:59")
-        choices = " or ".join(
-            f"{self._options.line(key, day + clock)} for {date.fromisoformat(day):%-d %B}"
-            for day in map(pick, read.values())
-        )
-        raise ConfigError(f"the day and month of {cell!r} could be swapped: add {choices}")
 
 
 def _known_offset(name: str | None, offset: int | None) -> int | None:
@@ -142,18 +129,18 @@ def time_of_day(cell: str) -> float:
     return hour * 3600 + int(found[2]) * 60 + int(found[3] or 0) + float(f"0.{found[4] or 0}")
 
 
-class TimesOfDay:
-    """Reads a column of times with no date, which run on over midnight."""
-
-    def __init__(self) -> None:
-        self._last = self._midnight = 0.0
-
-    def read(self, cell: str) -> float:
-        clock = time_of_day(cell)
-        if self._last - clock > DAY / 2:
-            self._midnight += DAY
-        self._last = clock
-        return self._midnight + clock
+def over_midnight(clocks: Floats) -> Floats:
+    """Let times of day run on over midnight, whether the oldest or the newest comes first."""
+    forward = sum(0 < (after - before) % DAY < DAY / 2 for before, after in pairwise(clocks))
+    backward = sum((after - before) % DAY > DAY / 2 for before, after in pairwise(clocks))
+    newest_first = backward > forward and len(clocks) > 2
+    times = floats()
+    midnight = 0
+    for clock in reversed(clocks) if newest_first else clocks:
+        if times and times[-1] - midnight - clock > DAY / 2:
+            midnight += DAY
+        times.append(midnight + clock)
+    return times[::-1] if newest_first else times
 
 
 def read_epoch(cell: str) -> float:

@@ -1,23 +1,30 @@
 """A trace: the sum of the chosen series over the chosen time, still in the file's own unit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TypeAlias
 
-from .._core.units import MAX_DURATION, format_duration
+from .._core.units import MAX_DURATION, counted, format_duration
 from .._errors import ConfigError
 from .counters import counters_to_rates
+from .event_log import count_rows, is_log
 from .formats import read_export
+from .metric_type import are_counters
 from .options import DAY, TraceOptions
 from .ordering import put_in_order
+from .overlap import without_overlap
 from .selection import select
-from .series import Export, Floats, usual_step
-from .summing import add_held, add_joined, gaps
+from .series import Export, Floats, floats, usual_step
+from .summing import GAP, add_held, add_joined, gaps
 from .times import show_time
 from .window import cut, moment
+
+_Span: TypeAlias = tuple[float, float]
+_Show: TypeAlias = Callable[[float], str]
 
 _YEAR_3000 = 3.25e10
 _MUCH = 0.1  # of a trace
@@ -55,26 +62,39 @@ def read_trace(path: Path, options: TraceOptions) -> Trace:
 
 def trace_of(name: str, export: Export, options: TraceOptions) -> Trace:
     show = partial(_show, dated=export.dated, zone=options.timezone)
-    chosen = select(export, options)
-    names, export.series = [series.name for series in chosen], []  # frees the others
-    chosen = [series for series in chosen if series.values]
+    for series in export.series:
+        if series.times:
+            export.cover(min(series.times), max(series.times))
+        series.drop_blanks()
+    picked = select(export, options)
+    export.series = []  # frees the others
+    chosen = [series for series in picked if series.values]
     for series in chosen:
         if not -DAY <= min(series.times) <= max(series.times) < _YEAR_3000:
             raise ConfigError(f"{series.name} has a time before 1970 or far in the future: mend it")
-        put_in_order(series, options, show, zoneless=export.zoneless)
-    only_step = usual_step(chosen[0].times) or options.step or 0  # for a sum of one sample
     if export.joined:
-        (times, values), step = add_joined(chosen), 0.0
+        times, values = add_joined(chosen)
+        step = 0.0
     else:
-        counters_to_rates(chosen, export)
-        chosen = [series for series in chosen if series.values] or chosen[:1]
-        times, values = add_held(chosen, export)
-        if not times or not (step := usual_step(times) or only_step):
+        parts = [count_rows(chosen, export)] if not options.type and is_log(chosen) else chosen
+        repeats = sum(put_in_order(series, export, options, show) for series in parts)
+        if repeats:
+            export.remarks.append(f"left out {counted(repeats, 'sample')} with the time and the value of another")
+        only_step = usual_step(parts[0].times) or options.step or 0  # for a sum of one sample
+        if are_counters(parts, export, options):
+            counters_to_rates(parts, export, options, show)
+        parts = [series for series in parts if series.values]
+        added = without_overlap(parts, export, options) if parts else []
+        left_out = {*parts} - {*added}
+        picked = [series for series in picked if series not in left_out]
+        times, values = add_held(added, export) if added else (floats(), floats())
+        step = usual_step(times) or only_step
+        if not (times and step):
             raise ConfigError("it has samples of only one moment: export a range of time")
     first, last = times[0], times[-1] + step
     start = moment(options.start, first, first, options, export) if options.start else first
     end = moment(options.end, first, start + 1, options, export) if options.end else last
-    zone = f" {options.timezone or 'UTC'}" * (export.dated and not export.zoneless)
+    zone = f" {options.timezone or 'UTC'}" if export.dated and not export.zoneless else ""
     if max(start, first) >= min(end, last):
         raise ConfigError(f"it runs from {show(first)} to {show(last)}{zone}: put `from` before `to`, within that")
     if start < first - step or end > last + step:
@@ -86,17 +106,49 @@ def trace_of(name: str, export: Export, options: TraceOptions) -> Trace:
             f"check its times, or add {options.line('to', '7d')}"
         )
     times, values = cut(times, values, start, end, joined=export.joined)
-    if not export.joined and (missing := gaps(chain(times, [end]), step)):
-        (longest, since), total = max(missing), sum(seconds for seconds, _ in missing)
-        said = export.warnings if total > _MUCH * (end - start) else export.remarks
-        which = f"{len(missing)} gaps by holding the value before each, the longest" if missing[1:] else ""
-        said.append(
-            f"bridged {which or 'a gap by holding the value before it,'} {format_duration(longest)} from {show(since)}"
-            + ": if clocks went forward then, add `timezone`" * (export.zoneless and longest == 3600)
-        )
+    if not export.joined:
+        asked = (start if options.start else export.extent[0], end if options.end else export.extent[1] + step)
+        _tell_of_missing_ends(export, asked, (start, end), step, show)
+        _tell_of_gaps(export, gaps(chain(times, [end]), step), end - start, show)
+    names = [series.name for series in picked]
     unit = max(series.unit for series in chosen)
     span = f"{show(start)} to {show(end)}{zone}"
-    return Trace(name, names, unit, times, values, end, step, export.joined, span, export.remarks, export.warnings)
+    warnings = [*dict.fromkeys(export.warnings)]
+    return Trace(name, names, unit, times, values, end, step, export.joined, span, export.remarks, warnings)
+
+
+def _tell_of_missing_ends(export: Export, asked: _Span, found: _Span, step: float, show: _Show) -> None:
+    ends = []
+    if found[0] - asked[0] > step / 2:
+        ends.append(f"before {show(found[0])}")
+    if asked[1] - found[1] > GAP * step:  # a counter's last sample only ends an interval
+        ends.append(f"from {show(found[1])} on")
+    if ends:
+        whole = asked[1] - asked[0]
+        part = found[1] - found[0]
+        said = export.warnings if part < (1 - _MUCH) * whole else export.remarks
+        said.append(
+            f"the samples cover only {_days(part)} of the {_days(whole)} that were asked for or exported: "
+            f"there are none {', or '.join(ends)}"
+        )
+
+
+def _tell_of_gaps(export: Export, missing: Sequence[tuple[float, float]], seconds: float, show: _Show) -> None:
+    if not missing:
+        return
+    longest, since = max(missing)
+    text = "bridged a gap by holding the value before it,"
+    if len(missing) > 1:
+        text = f"bridged {len(missing)} gaps by holding the value before each, the longest"
+    text += f" {format_duration(longest)} from {show(since)}"
+    if export.zoneless and longest == 3600:
+        text += ": if clocks went forward then, add `timezone`"
+    said = export.warnings if sum(length for length, _ in missing) > _MUCH * seconds else export.remarks
+    said.append(text)
+
+
+def _days(seconds: float) -> str:
+    return f"{seconds / DAY:.3g}d" if seconds >= 1.995 * DAY else format_duration(seconds)
 
 
 def _show(seconds: float, *, dated: bool, zone: tzinfo | None) -> str:

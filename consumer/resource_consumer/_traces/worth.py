@@ -10,6 +10,10 @@ from .options import TraceOptions
 from .trace import Trace
 
 _OWN_UNIT = {CPU: CORES, MEMORY: BYTES}
+_NAMED_UNIT = {
+    CORES: re.compile(r"(milli|micro|nano)[-_ ]?(cores?|cpu)", re.IGNORECASE),
+    BYTES: re.compile(r"(?<![\w-])[KMG]i?B\b|_[kmg]i?b\b|(kilo|mega|giga)bytes"),
+}
 
 
 def likely_resource(trace: Trace, options: TraceOptions) -> str:
@@ -56,6 +60,13 @@ def _unit_worth(trace: Trace, options: TraceOptions, resource: str) -> float:
         raise ConfigError(f"its cells name their unit, and are read as {own}: drop `unit`, or use `scale`")
     if options.unit in (CORES, BYTES) and trace.unit in (CORES, BYTES, "%") and trace.unit != options.unit:
         raise ConfigError(_ask_for_unit(trace, options, resource))
+    named = _NAMED_UNIT[options.unit].search(" ".join(trace.series)) if options.unit in _NAMED_UNIT else None
+    if named and not (trace.unit or options.scale):
+        example = options.line("unit", "1m" if options.unit == CORES else "1Mi")
+        raise ConfigError(
+            f"its series' name says {named[0]}, and `unit` says {options.unit}: write what 1 is worth, such as "
+            f"{example}. If the name is wrong, add {options.line('scale', '1')}"
+        )
     return amount * per_unit
 
 

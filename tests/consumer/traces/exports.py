@@ -1,5 +1,11 @@
 """Small exports to read."""
 
+import re
+
+import pytest
+
+from resource_consumer import ConfigError
+
 START = 1741946400  # 2025-03-14 10:00:00 UTC
 
 
@@ -14,6 +20,10 @@ def matrix(*series):
         for labels, values in series
     ]
     return {"status": "success", "data": {"resultType": "matrix", "result": result}}
+
+
+def refused(message):
+    return pytest.raises(ConfigError, match=re.escape(message))
 
 
 def samples(trace):

@@ -14,7 +14,7 @@ from resource_consumer._traces import table as table_module
 from resource_consumer._traces.options import TraceOptions
 from resource_consumer._traces.trace import read_trace
 
-from .exports import START, matrix, samples, table
+from .exports import START, matrix, refused, samples, table
 
 THREE = [(0, 0.5), (60, 1234.5), (120, 2)]
 TIMES = [f"2025-03-14 10:0{minute}:00" for minute in range(3)]
@@ -112,9 +112,9 @@ def test_units_in_cells(read, cells, unit, values):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_prometheus_pages_are_joined_and_its_warnings_kept(read, encoding):
     first, second = matrix(({"pod": "a"}, [1, "NaN", 3])), matrix(({"pod": "a"}, [None, None, 3, 4, 5, "+Inf"]))
-    trace = read(json.dumps(first | {"warnings": ["partial"]}) + json.dumps(second), encoding=encoding)
+    trace = read(json.dumps(first | {"warnings": ["PromQL info: odd"]}) + json.dumps(second), encoding=encoding)
     assert (trace.series, samples(trace)) == (['{pod="a"}'], [(0, 1), (120, 3), (180, 4), (240, 5)])
-    assert trace.warnings[0] == "partial"
+    assert trace.warnings[0] == "PromQL info: odd"
 
 
 def test_cloudwatch_is_put_in_order(read):
@@ -125,6 +125,114 @@ def test_cloudwatch_is_put_in_order(read):
     assert (trace.unit, samples(trace)) == ("%", THREE)
     result = {"Id": "m1", "Label": "cpu", "Timestamps": TIMES[::-1], "Values": [2, 1234.5, 0.5]}
     assert samples(read({"MetricDataResults": [result]})) == THREE
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("name", ["café", "Ü", "€"])
+def test_an_accent_far_into_the_file_is_read_as_one_at_its_start(read, encoding, name):
+    lines = [f"{START + row},{pod},2" for pod, count in (("plain", 5000), (name, 3)) for row in range(count)]
+    assert [*read("\n".join(["time,pod,v", *lines]), encoding=encoding, series=name).values] == [2, 2, 2]
+
+
+def test_kibana_writes_american_dates_and_numbers(read):
+    lines = [f'"Mar 14, 2025 @ 10:0{row}:00.000","{count}"' for row, count in enumerate(["1,500", "900"])]
+    trace = read("\n".join(['"@timestamp per minute","Count of records"', *lines]))
+    assert (trace.times[0], samples(trace)) == (START, [(0, 1500), (60, 900)])
+
+
+MILLISECONDS = [(START + time) * 1000 for time in (0, 60, 120)]
+
+
+def frame(values, labels=None, config=None, **schema):
+    fields = [{"name": "Time", "type": "time"}, {"name": "Value", "type": "number", "labels": labels, "config": config}]
+    return {"schema": {"refId": "A", "fields": fields, **schema}, "data": {"values": [MILLISECONDS, values]}}
+
+
+def panel_data(frames):
+    """The inspector's other form has each field's values inside it."""
+    fields = [zip(each["schema"]["fields"], each["data"]["values"], strict=True) for each in frames]
+    return {"state": "Done", "series": [{"fields": [f | {"values": v} for f, v in each]} for each in fields]}
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda frames: frames,
+        lambda frames: {"results": {"A": {"status": 200, "frames": frames}}},
+        lambda frames: {
+            "request": {},
+            "response": {"results": {"A": {"frames": frames[:1]}, "B": {"frames": frames[1:]}}},
+        },
+        panel_data,
+    ],
+)
+def test_grafanas_frames(read, wrap):
+    frames = [frame([0.5, 1234, 2], {"pod": "web-a"}), frame([None, 0.5, None], {"pod": "web-b"}), frame([9, 9, 9])]
+    trace = read(wrap(frames), series="web-*")
+    assert (trace.times[0], samples(trace)) == (START, THREE)
+
+
+def test_a_frame_has_a_legend_a_unit_and_maybe_a_row_for_each_series(read):
+    trace = read(frame([1, 2, 3], {"pod": "a"}, {"displayNameFromDS": "heap", "unit": "mbytes"}))
+    assert (trace.series, trace.unit, trace.values[0]) == (["heap"], "bytes", 2**20)
+    fields = [{"name": "t", "type": "time"}, {"name": "pod", "type": "string"}, {"name": "cpu", "type": "number"}]
+    columns = [sorted(MILLISECONDS[:2] * 2), ["a", "b", "a", "b"], [1, 10, 2, 20]]
+    assert [*read([{"schema": {"fields": fields}, "data": {"values": columns}}], series="b").values] == [10, 20]
+
+
+NANOCORES = [{"family": "cpu", "name": "nanocore", "scale_factor": 1e-9}, None]
+
+
+def test_datadogs_answers_in_nanocores(read):
+    pods = {"web-a": [5e8, 1234e9, 2e9], "web-b": [None, 5e8, None], "db": [1, 1, 1]}
+    series = [
+        {"metric": "kubernetes.cpu.usage.total", "scope": f"pod_name:{pod}", "unit": NANOCORES}
+        | {"pointlist": [*zip(MILLISECONDS, values, strict=True)]}
+        for pod, values in pods.items()
+    ]
+    groups = [{"group_tags": [f"pod_name:{pod}"], "query_index": 0, "unit": NANOCORES} for pod in pods]
+    attributes = {"series": groups, "times": MILLISECONDS, "values": [*pods.values()]}
+    for answer in (
+        {"status": "ok", "res_type": "time_series", "series": series},
+        {"data": {"type": "timeseries_response", "attributes": attributes}},
+    ):
+        trace = read(answer, series="pod=web-*")
+        assert (trace.unit, trace.times[0]) == ("cores", START)
+        assert [*trace.values] == pytest.approx([0.5, 1234.5, 2])
+
+
+def cloudwatch(*statuses, **more):
+    results = [
+        {"Id": "m1", "Timestamps": [TIMES[row]], "Values": [row], "StatusCode": status}
+        for row, status in enumerate(statuses)
+    ]
+    return {"MetricDataResults": results, **more}
+
+
+def test_cloudwatchs_pages_are_whole_once_the_last_is(read):
+    assert [*read(cloudwatch("PartialData", "PartialData", "Complete")).values] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (cloudwatch("PartialData", "PartialData"), "StatusCode is PartialData"),
+        (cloudwatch("InternalError", "Complete"), "StatusCode is InternalError"),
+        (cloudwatch("Complete", "Complete", NextToken="more"), "NextToken"),
+        (cloudwatch("Complete", "Complete", Messages=[{"Code": "MaxMetricsExceeded"}]), "MaxMetricsExceeded"),
+        (matrix(({}, [1, 2])) | {"warnings": ["store is down"]}, "may be partial"),
+        (matrix(({}, [1, 2])) | {"isPartial": True}, "is partial"),
+        ({"results": {"A": {"frames": [frame([1, 2, 3])]}, "B": {"error": "timeout"}}}, "a query failed (timeout)"),
+        ([frame([1, 2, 3], meta={"notices": [{"severity": "warning", "text": "row limit"}]})], "row limit"),
+        ([frame([1, 2])], "differ in length"),
+        ({"status": "error", "error": "bad scope", "series": []}, "bad scope"),
+        ({"errors": ["Forbidden"]}, "Forbidden"),
+        ('{"metric": {}, "values": [[1, "1"]], "values": [[2, "1"]]}', "'values' twice"),
+    ],
+)
+def test_a_partial_answer_is_refused(read, content, message):
+    with refused(message):
+        read(content)
 
 
 def test_locust_gives_its_aggregated_rows(read):
@@ -188,7 +296,7 @@ def test_too_much_is_refused_before_any_of_it_is_read(read, tmp_path, monkeypatc
 
 @pytest.mark.parametrize("write", [table, lambda values: json.dumps(matrix(({}, values)))], ids=["csv", "json"])
 def test_a_sample_takes_few_bytes(read, tmp_path, monkeypatch, write):
-    monkeypatch.setattr(text_file, "_HEAD", 2000)
+    monkeypatch.setattr(text_file, "_CHUNK", 2000)
     read(write([row % 7 + 0.5 for row in range(10_000)]))
     tracemalloc.start()
     try:

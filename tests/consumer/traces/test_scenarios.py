@@ -183,13 +183,20 @@ def test_load_that_no_tick_sends_draws_a_warning(tmp_path):
     assert "the ticks meet only 2" in only_step(cpu={"trace": str(tmp_path / "fine.csv"), "unit": "cores"}).warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("content", "unit", "warning"),
-    [
-        (table(["600 req/m"] * 2), "2m", "each 1 a minute"),
-        (table([250, 300], "time,CPU (millicores)"), "cores", "says milli"),
-    ],
-)
-def test_a_unit_that_may_be_mistaken_draws_a_warning(tmp_path, content, unit, warning):
-    (tmp_path / "t.csv").write_text(content)
-    assert warning in only_step(cpu={"trace": str(tmp_path / "t.csv"), "unit": unit}).warnings[0]
+def test_a_rate_a_minute_draws_a_warning(tmp_path):
+    (tmp_path / "t.csv").write_text(table(["600 req/m"] * 2))
+    assert "each 1 a minute" in only_step(cpu={"trace": str(tmp_path / "t.csv"), "unit": "2m"}).warnings[0]
+
+
+def test_a_unit_that_the_name_belies_is_refused(tmp_path):
+    (tmp_path / "t.csv").write_text(table([250, 300], "time,CPU (millicores)"))
+    load = {"trace": str(tmp_path / "t.csv")}
+    with pytest.raises(ConfigError, match="its series' name says millicores"):
+        only_step(cpu=load | {"unit": "cores"})
+    assert only_step(cpu=load | {"unit": "1m"}).levels_at(0) == {"cpu": 250}
+
+
+def test_a_scenario_can_name_the_type(tmp_path):
+    (tmp_path / "t.csv").write_text(table([600, 660, 780]))
+    step = only_step(cpu={"trace": str(tmp_path / "t.csv"), "unit": "cores", "type": "counter"})
+    assert [step.levels_at(time)["cpu"] for time in (0, 60)] == [1000, 2000]
