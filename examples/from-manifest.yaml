@@ -1,5 +1,5 @@
 # The HPA and the pods' requests come from a chart's output. Try: resource-consumer plan examples/from-manifest.yaml
-hpa: manifests/helm.yaml
+manifests: manifests/helm.yaml
 steps:
   - name: up to 3
     cpu: 300m

@@ -27,7 +27,7 @@ from .._run.options import RunOptions
 from .._run.session import Session
 from .._runtime.tasks import running_loop
 from .._scenario.expectation import DEFAULT_WITHIN, Expectation, parse_range
-from .._scenario.inclusion import Paths
+from .._scenario.manifest_paths import Paths
 from .._scenario.reader import ScenarioSource, read_scenario, read_setup
 from .._scenario.shapes import Line
 from .._scenario.steps import Step

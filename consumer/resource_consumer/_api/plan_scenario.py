@@ -7,7 +7,7 @@ from contextlib import suppress
 from .._errors import ConfigError, DeliveryError, ExpectationError
 from .._run.options import RunOptions
 from .._run.prediction import Prediction
-from .._scenario.inclusion import Paths
+from .._scenario.manifest_paths import Paths
 from .._scenario.reader import ScenarioSource, read_scenario
 from .._views.outputs import FilePath, Outputs
 from .._views.result import JsonResult, RunResult

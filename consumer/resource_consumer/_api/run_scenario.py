@@ -7,7 +7,7 @@ from .._platforms.options import Target
 from .._run.options import RunOptions
 from .._run.session import Session
 from .._runtime.tasks import require_asyncio
-from .._scenario.inclusion import Paths
+from .._scenario.manifest_paths import Paths
 from .._scenario.reader import ScenarioSource, read_scenario
 from .._views.log import log_event
 from .._views.outputs import FilePath, Outputs

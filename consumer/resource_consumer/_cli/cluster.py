@@ -14,7 +14,7 @@ from .._platforms.kubernetes.platform import Kubernetes
 from .._platforms.options import TargetOptions
 from .._runtime.stream import Stream
 from .._runtime.tasks import gather
-from .._scenario.inclusion import Paths
+from .._scenario.manifest_paths import Paths
 from .._scenario.reader import read_scenario, read_setup
 from .._scenario.scenario import Scenario
 from .._views.text import one_line

@@ -8,7 +8,7 @@ from .._core.events import Listener
 from .._core.load import CPU, MEMORY, METRIC, describe_levels
 from .._core.units import parse_count, parse_cpu, parse_duration, parse_memory, parse_metric_name, parse_metric_value
 from .._errors import ConfigError
-from .._scenario.inclusion import Paths
+from .._scenario.manifest_paths import Paths
 from .._scenario.reader import read_scenario, read_setup
 from .._scenario.scenario import Scenario
 from .._scenario.shapes import Line

@@ -4,7 +4,7 @@ from rich.text import Text
 
 from .._run.options import RunOptions
 from .._run.prediction import Prediction
-from .._scenario.inclusion import Paths
+from .._scenario.manifest_paths import Paths
 from .._scenario.reader import read_scenario
 from .._views.live import open_console, unless_unwritable
 from .._views.narrator import Narrator

@@ -266,6 +266,20 @@ class LoadForeseen(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class TraceStated(Event):
+    """Some of a trace's own samples, which are closer than the ticks. The scores of this step go by them.
+
+    `times` count from `t`, which is the step's start.
+    """
+
+    kind = "trace_stated"
+    resource: str
+    times: list[float]
+    values: list[float]
+    per_replica: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
 class PodDescribed(Event):
     """What the scores go by from here on, for each pod.
 

@@ -2,9 +2,10 @@
 
 import heapq
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from .events import (
@@ -16,7 +17,9 @@ from .events import (
     RunEnded,
     ScaleChanged,
     StepEnded,
+    StepStarted,
     TickSent,
+    TraceStated,
 )
 from .load import CPU, MEMORY
 
@@ -54,6 +57,10 @@ class Overload(NamedTuple):
     capacity: float
 
 
+def _at(time: float, times: Sequence[float], values: Sequence[float]) -> float:
+    return values[max(bisect_right(times, time) - 1, 0)]
+
+
 class ScoreKeeper:
     """A listener. The run is scored from its first tick to the end of its last step."""
 
@@ -61,6 +68,7 @@ class ScoreKeeper:
         self._pod = PodDescribed(t=0.0, capacity={}, requests={}, baseline={})
         self._levels: Mapping[str, float] | None = None
         self._application: Mapping[str, float] = {}
+        self._traces: dict[str, TraceStated] = {}  # with all of their samples, at the run's times
         self._now, self._desired, self._ready, self._direction = 0.0, 0, 0, 0
         self._peak = self._changes = self._reversals = 0
         self._replica_seconds = self._seconds = self._overloaded = self._short = self._spare = self._surplus = 0.0
@@ -82,6 +90,13 @@ class ScoreKeeper:
                 self.pass_time(event.times[0])
                 self._score([*event.times, event.t], event.levels)
                 self._levels = {resource: levels[-1] for resource, levels in event.levels.items()}
+            case StepStarted():
+                self.pass_time(event.t)
+                self._traces = {}
+            case TraceStated():
+                trace = self._traces.setdefault(event.resource, replace(event, times=[], values=[]))
+                trace.times += [event.t + time for time in event.times]
+                trace.values += event.values
             case ScaleChanged():
                 self.pass_time(event.t)
                 self._note_count(event.desired)
@@ -118,6 +133,8 @@ class ScoreKeeper:
 
     def _score(self, times: Sequence[float], levels: Mapping[str, Sequence[float]]) -> None:
         """Each level lasts from its time to the next. The count is the same throughout."""
+        if self._traces:
+            times, levels = self._by_own_samples(times, levels)
         spans = [end - start for start, end in zip(times, times[1:], strict=False)]  # noqa: RUF007
         seconds, pod, ready, self._now = times[-1] - times[0], self._pod, self._ready, times[-1]
         self._replica_seconds += self._desired * seconds
@@ -147,6 +164,24 @@ class ScoreKeeper:
             if needed < ready:
                 self._spare += (ready - needed) / (needed if needed > 1 else 1) * span
                 self._surplus += span
+
+    def _by_own_samples(
+        self, times: Sequence[float], levels: Mapping[str, Sequence[float]]
+    ) -> tuple[list[float], dict[str, list[float]]]:
+        """Put the traces' samples in place of what the ticks sent of them."""
+        turns = {*times[:-1]}
+        for trace in self._traces.values():
+            turns.update(trace.times[bisect_right(trace.times, times[0]) : bisect_left(trace.times, times[-1])])
+        starts = sorted(turns)
+        ticks = times[:-1]
+        finer = {}
+        for resource, sent in levels.items():
+            if stated := self._traces.get(resource):
+                pods, own = self._ready if stated.per_replica else 1, self._application.get(resource, 0)
+                finer[resource] = [_at(each, stated.times, stated.values) * pods + own for each in starts]
+            else:
+                finer[resource] = [_at(each, ticks, sent) for each in starts]
+        return [*starts, times[-1]], finer
 
     def _extend_overload(self, start: float, span: float, lack: float, resource: str, demand: float) -> None:
         so_far = self._overload

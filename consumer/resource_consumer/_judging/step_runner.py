@@ -18,6 +18,7 @@ from .._core.events import (
 )
 from .._core.load import Load
 from .._core.settings import Settings
+from .._scenario.between_ticks import state_traces
 from .._scenario.steps import Step
 from .platform_state import PlatformState
 from .step_check import StepCheck
@@ -76,6 +77,8 @@ class StepRunner:
         self._awaiting_verdict.append(self.current)
         expected = step.expect.figures() if step.expect else {}
         self._emit(StepStarted(t=due, step=index, name=step.name, expected=expected))
+        for event in state_traces(step, due):
+            self._emit(event)
         for remark in step.remarks:
             self._emit(Notice(t=due, message=remark))
         return step.load_at(0)

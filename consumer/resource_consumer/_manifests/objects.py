@@ -12,6 +12,7 @@ from .._errors import ConfigError
 from .._parsing.documents import Document, Location
 
 AUTOSCALERS: dict[str, type[AutoscalerSpec]] = {kind.KIND: kind for kind in (HpaSpec, ScaledObjectSpec, VpaSpec)}
+_ABOUT_A_NAMESPACE = ("Namespace", "LimitRange", "ResourceQuota")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,28 @@ class KubeObject:
         return bool(self.get("spec", "template", "spec") or self.get("spec", "workloadRef"))
 
     @property
+    def pod_template(self) -> Any:
+        """Of whatever makes pods, a Pod and a CronJob included."""
+        if self.kind == "Pod":
+            return self.data
+        return self.get("spec", "template") or self.get("spec", "jobTemplate", "spec", "template")
+
+    @property
+    def owners(self) -> set[tuple[str, str]]:
+        """Their kinds and names."""
+        written = self.get("metadata", "ownerReferences")
+        listed = written if isinstance(written, list) else []
+        return {(str(each.get("kind")), str(each.get("name"))) for each in listed if isinstance(each, dict)}
+
+    @property
+    def is_from_a_file(self) -> bool:
+        return bool(self.document.lines)
+
+    def may_meet(self, other: "KubeObject") -> bool:
+        """An object with no namespace goes wherever the set is applied."""
+        return self.namespace == other.namespace or not (self.namespace and other.namespace)
+
+    @property
     def target(self) -> tuple[str, str]:
         """The kind and the name of an autoscaler's workload."""
         reference = AUTOSCALERS[self.kind].target_of(self.data)
@@ -57,7 +80,7 @@ class KubeObject:
 
     def place(self, *location: str) -> str:
         line = self.document.line((*self.at, *location))
-        return f"{self.document.source}{f':{line}' * bool(line)}"
+        return f"{self.document.source}:{line}" if line else self.document.source
 
     def __str__(self) -> str:
         return f"{self.full_name} ({self.place()})"
@@ -66,9 +89,9 @@ class KubeObject:
         return ConfigError(f"{self.place(*location)}: {message}")
 
     def refuse_flaws(self) -> None:
-        """Charts often repeat a label or an annotation, and nothing that we read is among those."""
+        """Charts often repeat a label or an annotation. As for Helm, the last one counts."""
         document = self.document
-        document.flaws = [flaw for flaw in document.flaws if not {"labels", "annotations"} & {*flaw[0]}]
+        document.flaws = [flaw for flaw in document.flaws if not {"labels", "matchLabels", "annotations"} & {*flaw[0]}]
         document.complain_of_flaws((*self.at, "spec"))
         # With no `---` between them, two objects read as one with repeated keys.
         document.problems += [
@@ -87,11 +110,11 @@ class WrittenObject(NamedTuple):
 
 
 def objects_in(documents: Iterable[Document]) -> list[KubeObject]:
-    """Of those that are neither an autoscaler nor a workload, only the names are kept."""
+    """Of those that have no bearing on autoscaling, only the names are kept."""
     found: dict[tuple[str, str], dict[str, KubeObject]] = {}
     for document in documents:
         for each in _objects(document, (), document.data):
-            if each.kind not in AUTOSCALERS and not each.has_pods:
+            if not (each.kind in (*AUTOSCALERS, *_ABOUT_A_NAMESPACE) or each.has_pods or each.pod_template):
                 stub = Document(source=document.source, flaws=document.flaws)
                 each = KubeObject(stub, each.at, {"kind": each.kind, "metadata": {"name": each.name}})
             namesakes = found.setdefault((each.kind, each.name), {})

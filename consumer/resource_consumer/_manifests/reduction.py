@@ -1,127 +1,123 @@
-"""From a workload's manifest to its stand-in, and the words for what that keeps and drops."""
+"""From a workload's manifest, or from none, to its stand-in. And back, for the record."""
 
-from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from .._autoscaling.autoscalers import Autoscalers
-from .._autoscaling.hpa.arithmetic import Hpa
+from pydantic import ValidationError
+
 from .._autoscaling.hpa.spec import HpaSpec
 from .._autoscaling.spec import AutoscalerSpec
-from .._core.load import MEMORY, describe_levels
-from .._core.units import format_amount
+from .._core.units import parse_count
 from .._errors import ConfigError
 from .._parsing.validation import validate
 from .._workload.schema import Workload
-from .._workload.template import IDLE_MEMORY, MAIN_CONTAINER, SIDECAR_CONTAINER, PodTemplate, lasting_containers
+from .._workload.template import MAIN_CONTAINER, SIDECAR_CONTAINER
+from . import refusals
+from .admission import DEFAULT_CONTAINER, admit
+from .cluster import Cluster
+from .mesh import ISTIO_REVISION, ISTIO_SWITCH
+from .namespace import Namespace
 from .objects import KubeObject
-from .scheduling import constraints
-from .stand_in import StandIn
-from .workload_schema import WorkloadSpec
+from .quotas import room_for
+from .selection import Selection, autoscalers_in, role_of
+from .selectors import neighbours
+from .stand_in import StandIn, plain_spec
+from .workload_schema import PodSpec, RollingUpdate, Template, UpdateStrategy, WorkloadSpec
 
-_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
-_DROPPED = ("volumes", "serviceAccountName", "imagePullSecrets", "securityContext", "priorityClassName", "hostNetwork")
+
+class Reduction(NamedTuple):
+    """`changes` are what the cluster does to the pod, and `overrides` what the scenario does."""
+
+    stand_in: StandIn
+    changes: Sequence[str]
+    overrides: Sequence[str]
+    refusals: Sequence[str]
 
 
-def read_pods(workload: KubeObject, hpa: HpaSpec | None) -> tuple[WorkloadSpec, PodTemplate, str]:
-    """Also gives the container that takes the load: one that the HPA names, or else the usual one."""
+def reduce(
+    selection: Selection | None, own: Workload, hpa: HpaSpec | None, cluster: Cluster, step_containers: Collection[str]
+) -> Reduction:
+    """`own` is the scenario's `workload`. With no workload in `selection`, that is all there is."""
+    workload = selection.workload if selection else None
+    spec = _spec_of(workload) if workload else plain_spec(own.container or MAIN_CONTAINER)
+    namespace = Namespace.around(workload, selection.objects) if selection and workload else Namespace()
+    read = {metric.container for metric in hpa.metrics if metric.container} if hpa else set()
+    admission = admit(spec.template, namespace, cluster, own, read)
+
+    others = {*admission.pod.names} - {admission.loaded}
+    loaded = others & {*step_containers}
+    if not workload or (SIDECAR_CONTAINER in step_containers and len(others) == 1):
+        loaded = others
+    sharing = _other_pods(workload, selection, namespace, cluster) if selection and workload else ()
+    given = own.model_fields_set
+    stand_in = StandIn(
+        spec.model_copy(update={"template": spec.template.model_copy(update={"spec": admission.pod})}),
+        admission.loaded,
+        frozenset(loaded),
+        workload.name if workload else "",
+        _kind_of(workload) if workload and "kind" not in given else own.kind,
+        _first_count(spec, hpa) if workload and "replicas" not in given else own.replicas,
+        own.startup,
+        own.baseline,
+        own.capacity,
+        room_for(admission.pod, namespace.quotas, [*sharing]) if namespace.quotas else None,
+        is_count_a_guess=bool(workload and workload.kind == "DaemonSet" and "replicas" not in given),
+    )
+    place = f"{workload.place('spec', 'template', 'spec')}: " if workload else ""
+    refused = [place + why for why in (*admission.refusals, *refusals.of_pod(spec.template.spec, cluster))]
+    return Reduction(stand_in, admission.changes, admission.overrides if workload else (), refused)
+
+
+def _spec_of(workload: KubeObject) -> WorkloadSpec:
     workload.refuse_flaws()
     spec = validate(WorkloadSpec, workload.document, workload.get("spec"), (*workload.at, "spec"))
-    where, pod = ("spec", "template", "spec"), PodTemplate.of(spec.template.spec.manifest())
-    names = [each.name for each in pod.containers]
-    named = {metric.container for metric in (hpa.metrics if hpa else ())} - {None}
-    if unknown := named - {*names}:
-        raise workload.refusal(where, f"the HPA names container {unknown.pop()!r}: use one of {pod.names}")
-    if len({*names}) < len(names):
-        raise workload.refusal(where, f"two of the containers {pod.names} have one name: rename one")
-    for each in pod.containers:
-        if over := [key for key, limit in each.limits.items() if each.requests[key] > limit]:
-            raise workload.refusal(
-                where, f"the {over[0]} request of container {each.name} is above its limit: lower it"
-            )
-    ours = [
-        each["name"]
-        for each in lasting_containers(workload.get(*where))
-        if "resource-consumer" in str(each.get("image"))
-    ]
-    usual = workload.get("spec", "template", "metadata", "annotations", _DEFAULT_CONTAINER)
-    preferred = [name for name in (*ours, usual, *names) if name in names]
-    return spec, pod, next((name for name in preferred if name in named), preferred[0])
+    if workload.kind != "DaemonSet":
+        return spec
+    # Its defaults are not a Deployment's.
+    written = spec.update_strategy and spec.update_strategy.rolling_update
+    bounds = {"maxSurge": 0, "maxUnavailable": 1} | (written.manifest() if written else {})
+    return spec.model_copy(update={"update_strategy": UpdateStrategy(rolling_update=RollingUpdate(**bounds))})
 
 
-def stand_in_for(workload: KubeObject, hpa: HpaSpec | None, own: Workload, step_containers: Collection[str]) -> StandIn:
-    """`own` is the scenario's `workload`, which says what no manifest does."""
-    spec, pod, main = read_pods(workload, hpa)
-    names = [each.name for each in pod.containers]
-    others = [name for name in names if name != main]
-    by_role = SIDECAR_CONTAINER in step_containers and SIDECAR_CONTAINER not in names and len(others) == 1
-    # A live release is within its HPA's range, whatever count it was installed with.
+def _kind_of(workload: KubeObject) -> str:
+    return workload.kind if workload.kind in ("ReplicaSet", "StatefulSet") else "Deployment"
+
+
+def _first_count(spec: WorkloadSpec, hpa: HpaSpec | None) -> int:
+    """A live release is within its HPA's range, whatever count it was installed with."""
     replicas = 1 if spec.replicas is None else spec.replicas
-    replicas = min(max(replicas, hpa.min_replicas), hpa.max_replicas) if hpa and replicas else replicas
-    given = {"startup": own.startup, "baseline": own.baseline, "capacity": own.capacity}
-    made = StandIn(
-        name=workload.name,
-        kind=workload.kind if workload.kind in ("ReplicaSet", "StatefulSet") else "Deployment",  # type: ignore[arg-type]
-        replicas=own.replicas if "replicas" in own.model_fields_set else replicas,
-        container=main,
-        spec=spec,
-        loaded=frozenset(others if by_role else {*others} & {*step_containers}),
-        **{key: value for key, value in given.items() if value},  # type: ignore[arg-type]
-    )
-    if problem := next(chain(made.problems(), _check_idle_memory(made, hpa) if hpa else ()), None):
-        raise ConfigError(problem)
-    return made
+    return min(max(replicas, hpa.min_replicas), hpa.max_replicas) if hpa and replicas else replicas
 
 
-def _check_idle_memory(stand_in: StandIn, spec: HpaSpec) -> Iterator[str]:
-    """The HPA would scale on our server, and the chart be blamed."""
-    hpa = Hpa.on(PodTemplate.of(stand_in.pod_spec()), spec)
-    for metric in spec.metrics:
-        if metric.load == MEMORY and 0 < (target := hpa.target_per_pod(metric)) < IDLE_MEMORY:
-            yield (
-                f"the HPA aims at {format_amount(MEMORY, target)} of memory a pod, and a stand-in uses "
-                f"{format_amount(MEMORY, IDLE_MEMORY)} with no load: test with a larger request, or without that metric"
-            )
+def _other_pods(
+    workload: KubeObject, selection: Selection, namespace: Namespace, cluster: Cluster
+) -> Iterator[tuple[PodSpec, int]]:
+    """Give the pods that the set's other workloads always have, each with their least number."""
+    scalers = {each.target: each for each in autoscalers_in(selection.objects) if role_of(each.kind) == "count"}
+    for other in neighbours(workload, selection):
+        if other.kind in ("Job", "CronJob", "Pod"):
+            continue
+        count = other.get("spec", "replicas")
+        if scaler := scalers.get((other.kind, other.name)):
+            least = scaler.get("spec", "minReplicas") or 1
+            count = least if scaler.kind == HpaSpec.KIND else scaler.get("spec", "minReplicaCount") or 0
+        with suppress(ValidationError, ConfigError):  # the cluster would not run it either
+            pod = admit(Template.model_validate(other.pod_template), namespace, cluster, Workload(), ()).pod
+            yield pod, parse_count(1 if count is None else count)
 
 
 def as_objects(stand_in: StandIn, autoscalers: Iterable[AutoscalerSpec]) -> list[dict[str, Any]]:
-    """Manifests that give the same stand-in, for the record. They hold no environment, command or secret."""
+    """Give manifests that lead to the same stand-in. They hold no environment, command or secret."""
     spec, metadata = stand_in.spec.manifest(), {"name": stand_in.name}
-    spec["template"].setdefault("metadata", {})["annotations"] = {_DEFAULT_CONTAINER: stand_in.container}
+    # The proxy is among the containers by now.
+    labels = stand_in.spec.template.metadata.labels
+    labels = {key: value for key, value in labels.items() if key not in (ISTIO_SWITCH, ISTIO_REVISION)}
+    spec["template"]["metadata"] = {"labels": labels, "annotations": {DEFAULT_CONTAINER: stand_in.container}}
     target = {"apiVersion": "apps/v1", "kind": stand_in.kind, **metadata}
-    return [
-        {"apiVersion": "apps/v1", "kind": stand_in.kind, "metadata": metadata, "spec": spec},
-        *(each.as_object(metadata, target) for each in autoscalers),
-    ]
-
-
-def describe(workload: KubeObject, stand_in: StandIn, autoscalers: Autoscalers) -> Iterator[str]:
-    pod, template = PodTemplate.of(stand_in.pod_spec()), stand_in.spec.template
-    kind = f" (as a {stand_in.kind})" * (stand_in.kind != workload.kind)
-    containers = "; ".join(
-        f"{each.name} requests {describe_levels(each.requests) if each.requests else 'nothing'}"
-        for each in pod.containers
-    )
-    yield f"a stand-in for {workload.kind} {workload.name}{kind}, whose container {pod.default.name} takes the load"
-    scheduling, lost_rules = constraints(template, {MAIN_CONTAINER: ""})
-    probed = any(each.readiness_probe or each.startup_probe or each.liveness_probe for each in template.spec.containers)
-    kept = [
-        *["limits"] * any(each.limits for each in pod.containers),
-        *["probes' timing"] * probed,
-        *stand_in.controller_spec(),
-        *scheduling,
-        *(f"the {each.NOUN}'s spec" for each in autoscalers.specs),
-    ]
-    yield f"kept: {containers}; {', '.join(kept)}"
-    dropped = ["images, commands, environment, ports and labels"]
-    dropped += [key for key in _DROPPED if workload.get("spec", "template", "spec", key)]
-    dropped += ["volumeClaimTemplates"] * bool(workload.get("spec", "volumeClaimTemplates"))
-    dropped += [f"init container {each.name}" for each in template.spec.init_containers if not each.restart_policy]
-    written = workload.get("spec", "template", "spec", "containers")
-    dropped += ["resizePolicy"] * bool(autoscalers.vpa and any("resizePolicy" in each for each in written))
-    dropped += ["scheduling rules about other pods"] * lost_rules
-    dropped += ["the canary's steps"] * bool(workload.get("spec", "strategy", "canary", "steps"))
-    yield f"dropped: {'; '.join(dropped)}"
-    hpa = autoscalers.hpa
-    if hpa and any(metric.load == MEMORY for metric in hpa.metrics) and MEMORY not in pod.default.baseline:
-        yield "the HPA reads memory, and a stand-in holds almost none: to be like yours, set workload.baseline.memory"
+    made = [{"apiVersion": "apps/v1", "kind": stand_in.kind, "metadata": metadata, "spec": spec}]
+    made += [each.as_object(metadata, target) for each in autoscalers]
+    if room := stand_in.room:
+        quota = {"hard": {"pods": str(room.pods)}}
+        made.append({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": room.quota}, "spec": quota})
+    return made

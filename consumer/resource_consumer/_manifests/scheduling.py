@@ -15,7 +15,8 @@ def constraints(template: Template, labels: Mapping[str, str]) -> tuple[dict[str
     A rule about the pods themselves is given the new `labels`. One about other pods is dropped: they may not be there,
     and anti-affinity would push them around too.
     """
-    own, dropped = template.metadata.labels if template.metadata else {}, False
+    own = template.metadata.labels
+    dropped = False
 
     def relabelled(rules: list[dict[str, Any]]) -> list[dict[str, Any]]:
         nonlocal dropped

@@ -1,6 +1,6 @@
 """Which workload of a set is meant, and which autoscalers it has."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._autoscaling.hpa.spec import HpaSpec
@@ -13,17 +13,19 @@ from .._parsing.validation import validate
 from .hpa_versions import read_spec
 from .objects import AUTOSCALERS, KubeObject
 
-_UNSCALABLE = ("DaemonSet", "Job", "CronJob", "Pod")
-
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """`workload` is None if the set does not have it. `others` are then the workloads that it does have."""
+    """`workload` is None if the set does not have it. `objects` are all of the set's.
+
+    `autoscalers` has one for the count and one for the size, at most. `rivals` are any more that aim at the workload.
+    """
 
     autoscalers: Sequence[KubeObject]
     specs: Sequence[AutoscalerSpec]
     workload: KubeObject | None
-    others: Sequence[KubeObject]
+    objects: Sequence[KubeObject]
+    rivals: Sequence[KubeObject] = ()
 
     @property
     def target(self) -> str:
@@ -33,26 +35,23 @@ class Selection:
     def noun(self) -> str:
         return self.specs[0].NOUN
 
+    @property
+    def roles(self) -> set[str]:
+        return {role_of(each.kind) for each in self.autoscalers}
+
     def refusal(self, message: str) -> ConfigError:
         return self.autoscalers[0].refusal(("spec", self.specs[0].TARGET), message)
 
-    def refuse_a_dead_reference(self) -> None:
-        """A stand-in gets a reference of ours, which would hide that the real autoscaler never finds its workload."""
-        for each, spec in zip(self.autoscalers, self.specs, strict=True):
-            where, (kind, name), noun = ("spec", spec.TARGET), each.target, spec.NOUN
-            given = str(spec.target_of(each.data).get("apiVersion") or "")
-            if kind in _UNSCALABLE:
-                raise each.refusal(where, f"a {kind} has no count that can be set: aim the {noun} at another workload")
-            if namesake := next((other for other in self.others if other.name == name and other.kind != kind), None):
-                raise each.refusal(
-                    where, f"the {noun} scales {self.target}, and {namesake} is a {namesake.kind}: mend `kind`"
-                )
-            real = str((self.workload and self.workload.get("apiVersion")) or given)
-            if given.rpartition("/")[0] != real.rpartition("/")[0]:
-                has = f"apiVersion {given}" if given else "no apiVersion"
-                raise each.refusal(
-                    where, f"{spec.TARGET} has {has}, so the {noun} cannot find {self.target}: write {real}"
-                )
+    def completed_by(self, other: "Selection") -> "Selection":
+        """Take from `other` the workload and the autoscaler that this one lacks."""
+        pairs = [*zip(self.autoscalers, self.specs, strict=True)]
+        for each, spec in zip(other.autoscalers, other.specs, strict=True):
+            if role_of(each.kind) not in self.roles:
+                pairs.append((each, spec))
+        autoscalers, specs = zip(*sorted(pairs, key=lambda pair: role_of(pair[0].kind)), strict=True)
+        known = {(each.kind, each.name) for each in self.objects}
+        more = [] if self.workload else [each for each in other.objects if (each.kind, each.name) not in known]
+        return Selection(autoscalers, specs, self.workload or other.workload, [*self.objects, *more], self.rivals)
 
     def replacements(self, given_as: Mapping[str, int]) -> Iterator[Notice]:
         """`given_as` tells which path each file came from. Within one, nobody may have meant an order."""
@@ -63,34 +62,39 @@ class Selection:
                 yield Notice(t=0.0, message=message, warning=len(paths) == 1)
 
 
-def select(
-    objects: Sequence[KubeObject], kinds: Collection[str], name: str, origin: str, how_to_choose: str
-) -> Selection:
+def role_of(kind: str) -> str:
+    """A workload has one autoscaler for its count, and one for its size."""
+    return "size" if kind == VpaSpec.KIND else "count"
+
+
+def autoscalers_in(objects: Sequence[KubeObject]) -> list[KubeObject]:
+    """Leave out an HPA that one of the ScaledObjects made, as in the output of `kubectl get`."""
+    scaled_objects = {(each.kind, each.name) for each in objects if each.kind == ScaledObjectSpec.KIND}
+    return [each for each in objects if each.kind in AUTOSCALERS and not each.owners & scaled_objects]
+
+
+def select(objects: Sequence[KubeObject], name: str, origin: str, how_to_choose: str) -> Selection:
     """`name` is an autoscaler's or its workload's, or empty. `how_to_choose` has a {} for one."""
     for each in objects:  # what looks like another object may be two that ran together
         if any(at == each.at for at, _, _ in each.document.flaws):
             each.refuse_flaws()
-    if not (
-        candidates := [each for each in objects if each.kind in kinds and not _is_made_by_keda(each, objects, kinds)]
-    ):
+    candidates = sorted(autoscalers_in(objects), key=lambda each: role_of(each.kind))
+    if not candidates:
         present = ", ".join([*dict.fromkeys(each.kind for each in objects)][:20]) or "no Kubernetes object"
         fix = "add the manifest with one; in a chart, enable autoscaling"
         fix = "a ScaledJob is not modelled, so test a ScaledObject" if "ScaledJob" in present else fix
-        raise ConfigError(f"{origin} has no {' or '.join(kinds)} ({present}): {fix}")
-    chosen = _choose(sorted(candidates, key=lambda each: each.kind == VpaSpec.KIND), name, origin, how_to_choose)
-    first, specs = chosen[0], [*map(_spec_of, chosen)]
-    for index, each in enumerate(chosen):
-        if rivals := [
-            other for other in chosen[index + 1 :] if (other.kind == VpaSpec.KIND) == (each.kind == VpaSpec.KIND)
-        ]:
-            noun, outcome = AUTOSCALERS[rivals[0].kind].NOUN, "only one" if each.kind == VpaSpec.KIND else "neither"
-            raise each.refusal(
-                (), f"{noun} {rivals[0]} also scales {' '.join(each.target)}, so {outcome} will: keep one"
-            )
-    workload = _find(objects, first, *first.target)
+        raise ConfigError(f"{origin} has no {' or '.join(AUTOSCALERS)} ({present}): {fix}")
+    by_role: dict[str, KubeObject] = {}
+    rivals = []
+    for each in _choose(candidates, name, origin, how_to_choose):
+        if by_role.setdefault(role_of(each.kind), each) is not each:
+            rivals.append(each)
+    chosen = [*by_role.values()]
+    specs = [*map(_spec_of, chosen)]
+    workload = _find(objects, chosen[0], *chosen[0].target)
     if workload and (kind := workload.get("spec", "workloadRef", "kind")):
         workload = _with_template(workload, _find(objects, workload, kind, workload.get("spec", "workloadRef", "name")))
-    return Selection(chosen, specs, workload, [] if workload else [each for each in objects if each.has_pods])
+    return Selection(chosen, specs, workload, objects, rivals)
 
 
 def _spec_of(item: KubeObject) -> AutoscalerSpec:
@@ -99,22 +103,6 @@ def _spec_of(item: KubeObject) -> AutoscalerSpec:
     item.refuse_flaws()
     kind = AUTOSCALERS[item.kind]
     return validate(kind, item.document, kind.as_written_in(item.data), (*item.at, "spec"))
-
-
-def _is_made_by_keda(item: KubeObject, objects: Sequence[KubeObject], kinds: Collection[str]) -> bool:
-    """As in the output of `kubectl get`."""
-    owners = item.get("metadata", "ownerReferences")
-    named = {(each.get("kind"), each.get("name")) for each in owners if isinstance(each, dict)} if owners else set()
-    return (
-        ScaledObjectSpec.KIND in kinds
-        and bool(named)
-        and any((each.kind, each.name) in named for each in objects if each.kind == ScaledObjectSpec.KIND)
-    )
-
-
-def _may_meet(one: KubeObject, other: KubeObject) -> bool:
-    """An object with no namespace goes wherever the set is applied."""
-    return one.namespace == other.namespace or not (one.namespace and other.namespace)
 
 
 def _choose(autoscalers: Sequence[KubeObject], name: str, origin: str, how_to_choose: str) -> list[KubeObject]:
@@ -126,7 +114,7 @@ def _choose(autoscalers: Sequence[KubeObject], name: str, origin: str, how_to_ch
 
     found = [each for each in autoscalers if not name or name in (each.name, each.full_name)]
     found = found or [each for each in autoscalers if name in target_names(each)]
-    together = [each for each in autoscalers if found and each.target == found[0].target and _may_meet(each, found[0])]
+    together = [each for each in autoscalers if found and each.target == found[0].target and each.may_meet(found[0])]
     if found and {*map(id, found)} <= {*map(id, together)}:
         return together
     noun = "HPA" if all(each.kind == HpaSpec.KIND for each in autoscalers) else "autoscaler"
@@ -138,7 +126,7 @@ def _choose(autoscalers: Sequence[KubeObject], name: str, origin: str, how_to_ch
 
 
 def _find(objects: Sequence[KubeObject], owner: KubeObject, kind: str, name: str) -> KubeObject | None:
-    named = [each for each in objects if (each.kind, each.name) == (kind, name) and _may_meet(each, owner)]
+    named = [each for each in objects if (each.kind, each.name) == (kind, name) and each.may_meet(owner)]
     found = [each for each in named if each.namespace == owner.namespace] or named
     if len(found) > 1:
         candidates = ", ".join(map(str, found))

@@ -1,80 +1,86 @@
-"""A workload that autoscales as a manifest's does, on our own image."""
+"""The workload that a run starts for itself, or that the model plays: an admitted pod, on our own image."""
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from .._workload.schema import OUR_PROBE, Workload
-from .._workload.template import DEFAULT_PORT, IDLE_COMMAND, MAIN_CONTAINER
+from .._core.load import CPU, MEMORY
+from .._workload import template
+from .._workload.proxies import LINKERD
+from .._workload.replacement import Strategy
+from .._workload.schema import Amounts, Capacity, Startup
+from .._workload.template import DEFAULT_PORT, IDLE_COMMAND, MAIN_CONTAINER, PodTemplate
+from .quotas import Room
 from .scheduling import constraints
-from .workload_schema import Container, Probe, WorkloadSpec
+from .workload_schema import Container, PodSpec, Probe, Template, WorkloadSpec
 
 _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
-# The HPA knows the time of readiness only to the second, and must not count the server's own start-up.
+# The HPA ignores CPU samples that began before the pod was ready, but knows that time only to the second.
+# Three successes put a second between the start-up's CPU and readiness. So does the least time, under other probes.
+_OUR_PROBE = {"periodSeconds": 1, "timeoutSeconds": 5, "successThreshold": 3}
 _LEAST_READY_AFTER = 2.0
 
 
-class StandIn(Workload):
+def plain_spec(container: str = MAIN_CONTAINER) -> WorkloadSpec:
+    """Give the workload that there is without manifests."""
+    pod = PodSpec(containers=[Container(name=container)])
+    return WorkloadSpec(template=Template(spec=pod), pod_management_policy="Parallel")
+
+
+@dataclass(frozen=True)
+class StandIn:
     """`container` takes the load by default. Of the others, only the `loaded` ones run a server."""
 
-    name: str
-    spec: WorkloadSpec
+    spec: WorkloadSpec = field(default_factory=plain_spec)
+    container: str = MAIN_CONTAINER
     loaded: frozenset[str] = frozenset()
+    name: str = ""  # of the manifests' workload, if there is one
+    kind: str = "Deployment"
+    replicas: int = 1
+    startup: Startup | None = None
+    baseline: Amounts | None = None
+    capacity: Capacity | None = None
+    room: Room | None = None  # under a quota
+    is_count_a_guess: bool = False  # as a DaemonSet's is
 
-    def _containers(self) -> list[Container]:
-        pod = self.spec.template.spec
-        lasting = [*pod.containers, *(each for each in pod.init_containers if each.restart_policy == "Always")]
-        return sorted(lasting, key=lambda each: each.name != self.container)
+    @cached_property
+    def pod(self) -> PodTemplate:
+        containers = []
+        for number, written in enumerate(self._containers()):
+            requests, limits = _cpu_and_memory(written.resources.requests), _cpu_and_memory(written.resources.limits)
+            made = template.Container(written.name, requests, limits)
+            if not number:
+                made = replace(made, has_our_port=True, baseline=_used(self.baseline), startup=_used(self.startup))
+                made = replace(made, startup_seconds=self.startup.duration if self.startup else 0.0)
+            elif written.name in self.loaded:
+                made = replace(made, port=DEFAULT_PORT + number, is_init=written.is_sidecar)
+            else:
+                made = replace(made, is_idle=True, is_init=written.is_sidecar)
+            containers.append(made)
+        own = self.spec.template.spec.resources
+        return PodTemplate(tuple(containers), _cpu_and_memory(own.requests), _cpu_and_memory(own.limits))
 
-    def _container(self, written: Container, number: int) -> dict[str, Any]:
-        made, is_main = written.manifest(), not number
-        port = DEFAULT_PORT + (number if written.name in self.loaded else 0)
-        if is_main or written.name in self.loaded:
-            more = self.server_arguments(least_ready_after=_LEAST_READY_AFTER) if is_main else []
-            ports = [{"containerPort": port} | ({"name": MAIN_CONTAINER} if is_main else {})]
-            made |= {"args": [f"--port={port}", *more], "ports": ports}
-            made.setdefault("readinessProbe", OUR_PROBE)
-        else:
-            made["command"] = IDLE_COMMAND  # a server would not fit in many a sidecar's limits
-        if is_main:
-            made.pop("restartPolicy", None)
-        elif written.restart_policy == "Always" and "command" in made:
-            made.pop("startupProbe", None)  # it would wait for the main container, which would wait for it
-            made.pop("livenessProbe", None)
-        for kind in made.keys() & _PROBES:
-            # A server that is not ready yet is alive all the same.
-            check = {"tcpSocket": {"port": port}} if kind == "livenessProbe" else {}
-            made[kind] = {
-                "timeoutSeconds": 5,
-                **made[kind],
-                **(check or {"httpGet": {"path": "/healthz", "port": port}}),
-            }
-        return made
+    @property
+    def strategy(self) -> Strategy:
+        strategy = Strategy.of(self.kind, self.controller_spec())
+        return replace(strategy, most_pods=self.room.pods) if self.room else strategy
 
-    def pod_spec(self, labels: Mapping[str, str] | None = None) -> dict[str, Any]:
-        template, made = self.spec.template, [self._container(each, n) for n, each in enumerate(self._containers())]
-        spec = {"containers": [each for each in made if each.get("restartPolicy") != "Always"]}
-        if sidecars := [each for each in made if each.get("restartPolicy") == "Always"]:
-            spec["initContainers"] = sidecars
-        return spec | template.spec.manifest("resources") | constraints(template, labels or {})[0]
-
-    def controller_spec(self) -> dict[str, Any]:
-        spec, given = self.spec.manifest("min_ready_seconds"), self.spec.strategy or self.spec.update_strategy
-        if self.kind == "StatefulSet":
-            spec |= {"updateStrategy": given.manifest("type")} if given and given.type else {}
-            return spec | self.spec.manifest("pod_management_policy")
-        if not given or self.kind != "Deployment":
-            return spec
-        if given.type == "Recreate":
-            return spec | {"strategy": {"type": "Recreate"}}
-        rolling = given.rolling_update or given.canary or given.rolling_params
-        bounds = {"maxSurge": "100%", "maxUnavailable": 0} if given.blue_green else rolling and rolling.manifest()
-        return spec | ({"strategy": {"type": "RollingUpdate", "rollingUpdate": bounds}} if bounds else {})
+    @property
+    def rolls_out_in_stages(self) -> bool:
+        """Say whether new pods run beside the old ones with their own share of the load, as in a canary."""
+        given = self.spec.strategy
+        canary = given and given.canary
+        return bool(given and given.blue_green) or bool(canary and (canary.steps or canary.traffic_routing))
 
     @property
     def ready_after(self) -> float:
-        """A probe is tried on a grid from the container's start. Readiness is also tried when start-up is over."""
-        earliest = latest = max(super().ready_after, _LEAST_READY_AFTER)
+        """The least time from a pod's start until it is ready.
+
+        A probe is tried on a grid from the container's start. Readiness is also tried when start-up is over.
+        """
+        earliest = latest = self._server_ready_after
         for each in self._containers():
             time = started = _next_try(each.startup_probe, earliest) if each.startup_probe else 0.0
             if probe := each.readiness_probe:
@@ -84,15 +90,86 @@ class StandIn(Workload):
             latest = max(latest, time)
         return latest
 
-    def problems(self) -> Iterator[str]:
+    def check_probes(self) -> Iterator[str]:
         for each in self._containers():
             if (probe := each.startup_probe) and self.startup:
-                tries = ((probe.failure_threshold or 3) - 1) * (probe.period_seconds or 10)
-                if (last := _next_try(probe, 0) + tries) < self.startup.ready_after:
+                last = _next_try(probe, 0) + ((probe.failure_threshold or 3) - 1) * (probe.period_seconds or 10)
+                if last < self.startup.ready_after:
                     yield (
                         f"the startupProbe of container {each.name} gives up after {last:.0f}s, so no pod lives until "
                         "workload.startup.ready_after: raise its failureThreshold"
                     )
+
+    def server_arguments(self, *, starting: bool = True) -> list[str]:
+        """For the container that takes load by default."""
+        main = self.pod.default
+        flags: dict[str, float] = {f"baseline-{resource}": amount for resource, amount in main.baseline.items()}
+        if starting:
+            flags |= {f"startup-{resource}": amount for resource, amount in main.startup.items()}
+            flags |= {"startup-seconds": main.startup_seconds, "ready-after": self._server_ready_after}
+        return [f"--{flag}={f'{value:.3f}'.removesuffix('.000')}" for flag, value in flags.items() if value]
+
+    def pod_spec(self, labels: Mapping[str, str] | None = None) -> dict[str, Any]:
+        """As Kubernetes spells it, less the image. `labels` are those that the pods will have."""
+        spec: dict[str, Any] = {"containers": []}
+        for written, container in zip(self._containers(), self.pod.containers, strict=True):
+            made = self._container_spec(written, container)
+            spec.setdefault("initContainers" if container.is_init else "containers", []).append(made)
+            if container.name == LINKERD:
+                # Without this, Linkerd's CNI plugin would send the pod's traffic to a proxy that only sleeps.
+                marker = {**written.manifest("resources"), "name": "linkerd-init", "command": ["sleep", "0"]}
+                spec.setdefault("initContainers", []).insert(0, marker)
+        scheduling, _ = constraints(self.spec.template, labels or {})
+        return spec | self.spec.template.spec.manifest("resources") | scheduling
+
+    def controller_spec(self) -> dict[str, Any]:
+        """The workload's spec, less its count, selector and pod template."""
+        spec, given = self.spec.manifest("min_ready_seconds"), self.spec.strategy or self.spec.update_strategy
+        if self.kind == "StatefulSet":
+            spec |= {"updateStrategy": given.manifest("type")} if given and given.type else {}
+            return spec | self.spec.manifest("pod_management_policy")
+        if not given or self.kind != "Deployment":
+            return spec
+        if given.type == "Recreate":
+            return spec | {"strategy": {"type": "Recreate"}}
+        rolling = given.rolling_update or given.canary or given.rolling_params
+        bounds = rolling and rolling.manifest("max_surge", "max_unavailable")
+        return spec | ({"strategy": {"type": "RollingUpdate", "rollingUpdate": bounds}} if bounds else {})
+
+    @property
+    def _server_ready_after(self) -> float:
+        return max(self.startup.ready_after if self.startup else 0.0, _LEAST_READY_AFTER if self.name else 0.0)
+
+    def _containers(self) -> list[Container]:
+        return sorted(self.spec.template.spec.lasting, key=lambda each: each.name != self.container)
+
+    def _container_spec(self, written: Container, container: template.Container) -> dict[str, Any]:
+        made, port = written.manifest(), container.port
+        if container.is_idle:
+            made["command"] = IDLE_COMMAND  # a server would not fit in many a sidecar's limits
+        else:
+            made |= {"args": [f"--port={port}"], "ports": [{"containerPort": port}]}
+            made.setdefault("readinessProbe", _OUR_PROBE)
+        if container is self.pod.default:
+            made["args"] += self.server_arguments()
+            made["ports"][0]["name"] = MAIN_CONTAINER
+            made.pop("restartPolicy", None)
+        elif container.is_init and container.is_idle:
+            made.pop("startupProbe", None)  # it would wait for the main container, which would wait for it
+            made.pop("livenessProbe", None)
+        for kind in made.keys() & _PROBES:
+            # A server that is not ready yet is alive all the same.
+            is_alive, is_ready = {"tcpSocket": {"port": port}}, {"httpGet": {"path": "/healthz", "port": port}}
+            made[kind] = {"timeoutSeconds": 5, **made[kind], **(is_alive if kind == "livenessProbe" else is_ready)}
+        return made
+
+
+def _cpu_and_memory(amounts: Mapping[str, int]) -> dict[str, int]:
+    return {resource: amounts[resource] for resource in (CPU, MEMORY) if resource in amounts}
+
+
+def _used(amounts: Amounts | None) -> dict[str, int]:
+    return {resource: amount for resource, amount in amounts.given.items() if amount} if amounts else {}
 
 
 def _next_try(probe: Probe, time: float) -> float:

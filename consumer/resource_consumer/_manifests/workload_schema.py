@@ -1,9 +1,20 @@
 """The parts of a workload's manifest that matter to autoscaling. Every other part is ignored."""
 
 import re
+from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PlainSerializer,
+    field_validator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from .._autoscaling.hpa.spec import LabelSelector
@@ -11,6 +22,7 @@ from .._autoscaling.spec import Quantity
 from .._core.load import MEMORY
 from .._core.units import parse_count, parse_memory
 from .._parsing.validation import Count, read_with
+from .._workload.template import amount, quantities
 
 
 def _count_or_percentage(value: object) -> int | str:
@@ -20,22 +32,39 @@ def _count_or_percentage(value: object) -> int | str:
 CountOrPercentage: TypeAlias = Annotated[int | str, read_with(_count_or_percentage)]
 
 
+def _in_units(written: dict[str, str]) -> dict[str, int]:
+    parse_memory(written.get(MEMORY, 0))  # so that a slip such as 128m is named
+    return {resource: amount(resource, quantity) for resource, quantity in written.items()}
+
+
+# Written as quantities, and held as millicores, bytes or pieces.
+Amounts: TypeAlias = Annotated[
+    dict[str, int],
+    GetPydanticSchema(lambda _, handler: handler(dict[str, Quantity])),
+    AfterValidator(_in_units),
+    PlainSerializer(quantities),
+]
+
+
 class Part(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True, defer_build=True)
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, frozen=True, defer_build=True)
 
     def manifest(self, *only: str) -> dict[str, Any]:
         return self.model_dump(by_alias=True, exclude_defaults=True, include={*only} or None, warnings=False)
 
 
 class Resources(Part):
-    requests: dict[str, Quantity] = {}
-    limits: dict[str, Quantity] = {}
+    requests: Amounts = {}
+    limits: Amounts = {}
 
-    @field_validator("requests", "limits")
+    @field_validator("limits")
     @classmethod
-    def _is_a_likely_memory(cls, amounts: dict[str, str]) -> dict[str, str]:
-        parse_memory(amounts.get(MEMORY, 0))  # so that a slip such as 128m is named
-        return amounts
+    def _zero_is_no_limit(cls, limits: dict[str, int]) -> dict[str, int]:
+        return {resource: limit for resource, limit in limits.items() if limit}
+
+    def updated(self, requests: Mapping[str, int], limits: Mapping[str, int]) -> Self:
+        limits = {resource: limit for resource, limit in {**self.limits, **limits}.items() if limit}
+        return self.model_copy(update={"requests": {**self.requests, **requests}, "limits": limits})
 
 
 class Probe(Part):
@@ -48,11 +77,17 @@ class Probe(Part):
 
 class Container(Part):
     name: str
-    resources: Resources | None = None
+    image: str = Field(default="", exclude=True)
+    resources: Resources = Field(default_factory=Resources)
     restart_policy: str | None = None
     startup_probe: Probe | None = None
     readiness_probe: Probe | None = None
     liveness_probe: Probe | None = None
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Say whether, as an init container, it runs for the pod's whole life."""
+        return self.restart_policy == "Always"
 
 
 class Toleration(Part):
@@ -102,21 +137,57 @@ class Spread(PodTerm):
 class PodSpec(Part):
     containers: Annotated[list[Container], Field(min_length=1, max_length=100)]
     init_containers: Annotated[list[Container], Field(max_length=100)] = []
-    resources: Resources | None = None
+    resources: Resources = Field(default_factory=Resources)
     node_selector: dict[str, str] = {}
     tolerations: list[Toleration] = []
     affinity: Affinity | None = None
     topology_spread_constraints: list[Spread] = []
     scheduler_name: str | None = None
     runtime_class_name: str | None = None
+    priority_class_name: str = Field(default="", exclude=True)
+    host_network: bool = Field(default=False, exclude=True)
+
+    @property
+    def lasting(self) -> list[Container]:
+        """The containers that run for the pod's whole life."""
+        return [*self.containers, *(each for each in self.init_containers if each.is_sidecar)]
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.lasting]
+
+    def with_resources(self, change: Callable[[Container], Resources]) -> Self:
+        def changed(containers: list[Container]) -> list[Container]:
+            return [each.model_copy(update={"resources": change(each)}) for each in containers]
+
+        update = {"containers": changed(self.containers), "init_containers": changed(self.init_containers)}
+        return self.model_copy(update=update)
+
+    def container_totals(self, part: str) -> dict[str, int]:
+        """Add up the containers' `requests` or `limits`. An init container counts if its turn needs more."""
+        sidecars, most = Counter[str](), Counter[str]()
+        for each in self.init_containers:
+            own = getattr(each.resources, part)
+            if each.is_sidecar:
+                sidecars.update(own)
+            else:
+                most |= sidecars + Counter(own)
+        for each in self.containers:
+            sidecars.update(getattr(each.resources, part))
+        return {key: max(sidecars[key], most[key]) for key in {**sidecars, **most}}
+
+    def totals(self, part: str) -> dict[str, int]:
+        """Give the whole pod's `requests` or `limits`, as the scheduler and a quota count them."""
+        return {**self.container_totals(part), **getattr(self.resources, part)}
 
 
-class PodMetadata(Part):
+class Metadata(Part):
     labels: dict[str, Any] = {}
+    annotations: dict[str, Any] = Field(default={}, exclude=True)
 
 
 class Template(Part):
-    metadata: PodMetadata | None = None
+    metadata: Metadata = Field(default_factory=Metadata)
     spec: PodSpec
 
 
@@ -131,11 +202,16 @@ class RollingUpdate(Part):
         return self
 
 
+class Canary(RollingUpdate):
+    steps: list[Part] = []
+    traffic_routing: Part | None = None
+
+
 class UpdateStrategy(Part):
     type: str | None = None
     rolling_update: RollingUpdate | None = None
     # An Argo Rollout's, and a DeploymentConfig's.
-    canary: RollingUpdate | None = None
+    canary: Canary | None = None
     blue_green: Part | None = None
     rolling_params: RollingUpdate | None = None
 

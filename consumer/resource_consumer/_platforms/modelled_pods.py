@@ -19,7 +19,6 @@ from .._runtime.tasks import gather
 from .._scenario.scenario import Scenario
 from .._simulation.sampling import Look, Usage, sampled_keys, take_samples
 from .._wire.channel import read_status
-from .._workload.replacement import is_replaced
 from .local import Local
 
 if TYPE_CHECKING:
@@ -90,7 +89,8 @@ class ModelledPods:
         if self._told != (counts := (desired, len(self.ready))):
             self._told = counts
             self._stream.emit(ScaleChanged(t=now, desired=desired, ready=len(self.ready)))
-        if self._replacing is not None and is_replaced(self._pods, len(self.ready), self._replacing, desired):
+        before = self._replacing
+        if before is not None and self._strategy.is_replaced(self._pods, len(self.ready), before, desired):
             self._replacing = None
             self._stream.emit(ReplacementChanged(t=now, under_way=False))
 

@@ -17,7 +17,7 @@ from .._core.settings import Settings
 from .._errors import RunError
 from .._runtime.stream import Stream
 from .._runtime.tasks import background
-from .._scenario.checks import check_requests, check_rollouts, check_workload, refuse
+from .._scenario.checks import check_rollouts, check_workload, refuse
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .._simulation.sampling import single_values
@@ -39,7 +39,6 @@ class Scaled(Platform):
         """With `restore`, the count is put back at the end."""
         super().__init__()
         hpa = self.autoscaler = scenario.autoscaler
-        refuse(check_requests(hpa, scenario.pod, from_scenario=not scenario.is_from_manifests))
         refuse(check_workload(scenario))
         self.has_own_autoscaler = bool(hpa)
         self.description = (

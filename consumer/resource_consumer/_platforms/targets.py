@@ -28,7 +28,7 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
         raise ConfigError("the list of targets is empty: name at least one, or pass None for local servers")
     workload = scenario.workload
     if options.replicas is not None:
-        workload = workload.model_copy(update={"replicas": parse_count(options.replicas)})
+        workload = replace(workload, replicas=parse_count(options.replicas), is_count_a_guess=False)
         scenario = replace(scenario, workload=workload)
         if target is not None and targets != ["k8s"]:
             raise ConfigError(

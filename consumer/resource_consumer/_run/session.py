@@ -12,7 +12,7 @@ from .._judging.step_check import StepCheck
 from .._judging.step_runner import StepRunner
 from .._judging.verdict import Verdict
 from .._platforms.targets import choose_platform
-from .._scenario.checks import check_budget, check_load_is_read, refuse
+from .._scenario.checks import check_budget, check_load_is_read, check_memory, refuse
 from .._scenario.fill import check_fill
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
@@ -116,6 +116,8 @@ class Session(RecordedRun):
         self.platform.check_expectations([step.expect], self.stream)
         hpa = self.platform.autoscaler
         refuse(check_load_is_read([step], hpa and hpa.by_source(), has_vpa=self.platform.has_vpa))
+        if self.platform.has_own_autoscaler and self.scenario.is_from_manifests:
+            refuse(check_memory(self.scenario, [step]))
         load_due = (called // period + 1) * period if load_since >= next_round else 0.0
         check = StepCheck(step, called, max(load_since, next_round - 1), self.state, self.settings, load_due=load_due)
         check.delivery.load_since = load_since

@@ -1,16 +1,76 @@
 """A shape is sampled at each tick, so what it does between two is never sent. A run could pass for that alone."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import pairwise
+from dataclasses import replace
+from itertools import accumulate, pairwise
 
-from .._core.load import label
-from .._core.units import format_amount, format_duration
+from .._core.events import TraceStated
+from .._core.load import CPU, EXTERNAL, label
+from .._core.units import TIME_ROUNDING, format_amount, format_duration
 from .shapes import Samples, Wave
 from .steps import Step
 
 _TICKS_TO_A_WAVE = 4
 _ENOUGH = 0.9
+_SAMPLES_TO_AN_EVENT = 50_000
+
+
+def with_fine_traces(step: Step, period: float) -> Step:
+    """Keep, for the scores, each trace whose samples are closer than the ticks.
+
+    A tick then sends the mean of CPU, which is all that an autoscaler sees. A gauge is sampled, as by a scrape.
+    """
+    traces = {
+        resource: shape
+        for resource, shape in step.shapes.items()
+        if isinstance(shape, Samples)
+        and not shape.joined
+        and any(end - start < period - TIME_ROUNDING for start, end in pairwise(shape.times))
+    }
+    if step.fine_traces or not traces:
+        return step
+    step = replace(step, fine_traces=traces)
+    if CPU not in traces:
+        return step
+    remark = "the samples of cpu are closer than the ticks, so each tick sends their mean. The scores go by the samples"
+    shapes = {**step.shapes, CPU: _means(traces[CPU], period, step.duration)}
+    return replace(step, shapes=shapes, remarks=[*step.remarks, remark])
+
+
+def _means(trace: Samples, period: float, duration: float) -> Samples:
+    times, values = trace.times, trace.values
+    areas = [
+        0.0,
+        *accumulate(value * (end - start) for value, (start, end) in zip(values, pairwise(times), strict=False)),
+    ]
+
+    def area_until(time: float) -> float:
+        index = bisect_right(times, time) - 1
+        return areas[index] + values[index] * (time - times[index])
+
+    def mean_from(start: float) -> float:
+        end = min(start + period, duration)
+        return (area_until(end) - area_until(start)) / (end - start) if end > start + TIME_ROUNDING else values[-1]
+
+    # The mean changes only at the tick before a sample, and at the one after it.
+    ticks = sorted({math.floor(time / period) + later for time in times for later in (0, 1)})
+    starts = [tick * period for tick in ticks if tick * period <= duration]
+    return replace(trace, times=starts, values=[*map(mean_from, starts)])
+
+
+def state_traces(step: Step, start: float) -> Iterator[TraceStated]:
+    for resource, trace in step.fine_traces.items():
+        for first in range(0, len(trace.times), _SAMPLES_TO_AN_EVENT):
+            part = slice(first, first + _SAMPLES_TO_AN_EVENT)
+            yield TraceStated(
+                t=start,
+                resource=resource,
+                times=[*trace.times[part]],
+                values=[value * trace.factor for value in trace.values[part]],
+                per_replica=step.per_replica and not resource.startswith(EXTERNAL),
+            )
 
 
 def lost_between_ticks(step: Step, period: float, *, is_last: bool) -> Iterator[str]:

@@ -2,20 +2,29 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from .._autoscaling.autoscalers import Autoscalers
+from .._core.events import Notice
 from .._errors import ConfigError
+from .._manifests.check import as_kept_by, check
+from .._manifests.cluster import Cluster
+from .._manifests.description import describe
+from .._manifests.reduction import Reduction, as_objects, reduce
+from .._manifests.selection import Selection
+from .._manifests.stand_in import StandIn
 from .._parsing.documents import Document
 from .._parsing.validation import validate
 from .._parsing.yaml_files import read_documents
+from .._workload.schema import Workload
 from .compiler import compile_steps
-from .inclusion import Inclusion, Paths
+from .manifest_paths import KINDS, ManifestReader, Paths
 from .replays import Replays
 from .scenario import Scenario
-from .schema import ScenarioFile
+from .schema import ScenarioFile, ScenarioStep
 
 ScenarioSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -26,34 +35,66 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         document, name, folder = Document(dict(source)), "", Path()
     else:
         document, name, folder = _only_document(Path(source)), Path(source).stem, Path(source).parent
-    data, inclusion = document.data, Inclusion(document, folder, workload or "")
+    data, reader = document.data, ManifestReader(document, folder, workload or "")
     if isinstance(data, dict):
         # `x-` keys hold anchors, as in Compose files.
         data = {key: value for key, value in data.items() if not (str(key).startswith("x-") or key == "$schema")}
-        data = inclusion.apply(data, manifests)
+        data = reader.read_into(data, manifests)
     written = validate(ScenarioFile, document, data)
-    autoscalers = written.autoscalers()
-    pods = inclusion.workload(written, autoscalers, data)
-    replays = Replays(folder)
-    steps = compile_steps(
-        written, document, pods.replicas if "workload" in data or inclusion.has_pods else None, replays
+    selection, autoscalers = reader.selection, written.autoscalers()
+    cluster = Cluster(written.model.kubernetes, written.model.feature_gates, written.model.keda)
+    reduction = reduce(
+        selection, written.workload or Workload(), autoscalers.hpa, cluster, {*_containers(written.steps)}
     )
-    recorded = json.loads(json.dumps(data, default=str))
+    stand_in = reduction.stand_in
+    replays = Replays(folder)
+    steps = compile_steps(written, document, stand_in.replicas if written.workload or stand_in.name else None, replays)
+    recorded = _for_the_record(data, stand_in, autoscalers)
     replays.put_into(recorded)
     return Scenario(
         steps,
         written.name or name,
         recorded,
-        inclusion.remarks,
+        [*reader.remarks, *_remarks(selection, reduction, autoscalers, is_given=bool(manifests))],
         written.period,
-        pods,
-        autoscalers,
+        stand_in,
+        as_kept_by(cluster, autoscalers),
         written.model,
-        [*([] if isinstance(source, Mapping) else [Path(source)]), *inclusion.files, *dict.fromkeys(replays.files)],
+        [*([] if isinstance(source, Mapping) else [Path(source)]), *reader.files, *dict.fromkeys(replays.files)],
         written.budget,
         written.started_at,
-        inclusion.written,
+        reader.written,
+        [*check(selection, reduction, autoscalers, cluster)],
     )
+
+
+def _containers(steps: Sequence[ScenarioStep]) -> Iterator[str]:
+    for step in steps:
+        yield from _containers(step.steps) if step.steps else filter(None, [step.container])
+
+
+def _remarks(
+    selection: Selection | None, reduction: Reduction, autoscalers: Autoscalers, *, is_given: bool
+) -> Iterator[Notice]:
+    """Manifests that `is_given` on the command line are under test, so what hides their own figures is a risk."""
+    for override in reduction.overrides:
+        yield Notice(t=0.0, message=f"the scenario's `workload` {override}", warning=is_given)
+    for change in reduction.changes:
+        yield Notice(t=0.0, message=change)
+    if selection and selection.workload:
+        for line in describe(selection.workload, reduction.stand_in, autoscalers):
+            yield Notice(t=0.0, message=line)
+
+
+def _for_the_record(data: dict[str, Any], stand_in: StandIn, autoscalers: Autoscalers) -> dict[str, Any]:
+    """Give the scenario in a form that needs no other file, and holds no secret."""
+    if autoscalers.keda:
+        data = data | {"keda": autoscalers.keda.spec.manifest()}
+    if stand_in.name:
+        data = {key: value for key, value in data.items() if key not in KINDS}
+        data["manifests"] = as_objects(stand_in, autoscalers.specs)
+    recorded: dict[str, Any] = json.loads(json.dumps(data, default=str))
+    return recorded
 
 
 def read_setup(workload: object, hpa: object, manifests: Paths | None = None) -> Scenario:

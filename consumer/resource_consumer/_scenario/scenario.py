@@ -7,19 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from .._autoscaling.autoscalers import Autoscalers
+from .._autoscaling.findings import Finding
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.solver import load_for
 from .._autoscaling.hpa.spec import HpaSpec
 from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import Notice, PodDescribed
 from .._core.load import label
+from .._core.settings import DEFAULT_PERIOD
 from .._core.units import format_amount, format_duration
 from .._errors import ConfigError
 from .._manifests.objects import WrittenObject
 from .._manifests.stand_in import StandIn
-from .._workload.schema import Workload
 from .._workload.template import PodTemplate
-from .between_ticks import lost_between_ticks
+from .between_ticks import lost_between_ticks, with_fine_traces
 from .budget import VPA_SCORES, Budget
 from .schema import ClusterTimings
 from .shapes import ForReplicas, Level, Line
@@ -35,18 +36,19 @@ class Scenario:
     source: dict[str, Any] | None = None
     remarks: Sequence[Notice] = ()
     period: float | None = None
-    workload: Workload = field(default_factory=Workload)
+    workload: StandIn = field(default_factory=StandIn)
     autoscalers: Autoscalers = field(default_factory=Autoscalers)
     timings: ClusterTimings = field(default_factory=ClusterTimings)
     files: Sequence[Path] = ()
     budget: Budget = field(default_factory=Budget)
     started_at: float | None = None  # seconds since 1970
     written: WrittenObject | None = None  # the manifest of its HPA or ScaledObject
+    findings: Sequence[Finding] = ()  # about its workload and its autoscalers
     ready_at_once: bool = False  # a what-if: new pods have no start-up or probes to wait for
 
-    @cached_property
+    @property
     def pod(self) -> PodTemplate:
-        return PodTemplate.of(self.workload.pod_spec())
+        return self.workload.pod
 
     @cached_property
     def autoscaler(self) -> Hpa | None:
@@ -60,7 +62,9 @@ class Scenario:
     @property
     def notices(self) -> list[Notice]:
         """For the start of a run that has this workload and these autoscalers."""
-        return [*self.remarks, *self.autoscalers.remarks(self.pod, self.workload.replicas)]
+        keda = self.autoscalers.keda
+        warnings = [Notice(t=0.0, message=each.message, warning=True) for each in self.findings if not each.stops]
+        return [*self.remarks, *(keda.remarks() if keda else ()), *warnings]
 
     @property
     def least_seconds(self) -> float:
@@ -68,7 +72,7 @@ class Scenario:
 
     @property
     def is_from_manifests(self) -> bool:
-        return isinstance(self.workload, StandIn)
+        return bool(self.workload.name)
 
     @property
     def concerns_vpa(self) -> bool:
@@ -83,17 +87,12 @@ class Scenario:
         self, now: float, pod: PodTemplate | None, container: str, *, has_vpa: bool = False
     ) -> PodDescribed:
         """`pod` is as the platform has it."""
-        capacity: dict[str, float] = {}
-        loaded = pod and pod.find(container)
+        loaded = pod.find(container) if pod else None
+        capacity = self.workload.capacity.levels if self.workload.capacity else {}
         if pod and loaded:
-            most = {**pod.requests, **loaded.requests, **pod.limits_of(loaded)}
-            capacity = {key: left for key, amount in most.items() if (left := amount - loaded.baseline.get(key, 0)) > 0}
-        requests = {
-            key: amount for (name, key), amount in (pod.requests_seen_by_hpa() if pod else {}).items() if not name
-        }
-        for key, given in self.workload.capacity.levels.items() if self.workload.capacity else ():
-            is_limited = pod and loaded and key in pod.limits_of(loaded) and key in capacity
-            capacity[key] = min(given, capacity[key]) if is_limited else given
+            capacity = pod.capacity_of(loaded, capacity)
+        seen = pod.requests_seen_by_hpa() if pod else {}
+        requests = {resource: amount for (name, resource), amount in seen.items() if not name}
         return PodDescribed(
             t=now,
             capacity=capacity,
@@ -116,7 +115,8 @@ class Scenario:
             return load_for(autoscaler, resource, level.count, level.coming_from)
 
         resolved, triggers = [], autoscaler.keda.driven if isinstance(autoscaler, KedaHpa) else []
-        for step, before in zip(self.steps, [None, *self.steps], strict=False):
+        for written, before in zip(self.steps, [None, *self.steps], strict=False):
+            step = with_fine_traces(written, period or self.period or DEFAULT_PERIOD)
             shapes = {
                 key: shape.resolved(partial(amount, key)) if isinstance(shape, Line) else shape
                 for key, shape in step.shapes.items()
@@ -133,15 +133,15 @@ class Scenario:
                         f"a ramp over {format_duration(step.duration)} has only one tick at a period of "
                         f"{format_duration(period)}, so it stays at {first}: lengthen `for`, or shorten the period"
                     )
-            warnings += self._check_ticks(step, period) if period else ()
+            warnings += self._check_ticks(step, period, is_last=written is self.steps[-1]) if period else ()
             # There, load that the pods cannot hold is what is being measured.
             allow = step.allow | {"saturation"} if step.replays_trace or self.budget.bounds_overload else step.allow
             resolved.append(replace(step, shapes=shapes, allow=allow, remarks=remarks, warnings=warnings))
         return resolved
 
-    def _check_ticks(self, step: Step, period: float) -> list[str]:
+    def _check_ticks(self, step: Step, period: float, *, is_last: bool) -> list[str]:
         """Refuse to judge by a written load that the ticks would not send. Otherwise, give what to warn of."""
-        lost = [*lost_between_ticks(step, period, is_last=step is self.steps[-1])]
+        lost = [*lost_between_ticks(step, period, is_last=is_last)]
         if lost and (step.expect or self.budget.bounds) and not step.replays_trace:
             raise ConfigError(f"step {step.name!r} would be judged on a load that it does not send: {lost[0]}")
         return lost

@@ -1,12 +1,12 @@
 """Steps as they are run: every level spelt out, and a pure function of the time since the step's first tick."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from .._core.load import CPU, MEMORY, Load
 from .expectation import Expectation
-from .shapes import Shape
+from .shapes import Samples, Shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,7 @@ class Step:
     warnings: Sequence[str] = ()  # said before the run, and again with its result
     absent: frozenset[str] = frozenset()  # on purpose
     unreachable: frozenset[str] = frozenset()  # among the failing
+    fine_traces: Mapping[str, Samples] = field(default_factory=dict)  # whose samples are closer than the ticks
 
     @property
     def replaces_pods(self) -> bool:
@@ -36,7 +37,9 @@ class Step:
         return max(self.duration, self.expect.not_before + self.expect.hold if self.expect else 0)
 
     def scaled(self, factor: float) -> Self:
-        return replace(self, shapes={resource: shape.scaled(factor) for resource, shape in self.shapes.items()})
+        shapes = {resource: shape.scaled(factor) for resource, shape in self.shapes.items()}
+        traces = {resource: trace.scaled(factor) for resource, trace in self.fine_traces.items()}
+        return replace(self, shapes=shapes, fine_traces=traces)
 
     def levels_at(self, elapsed: float) -> dict[str, float]:
         levels: dict[str, float] = {

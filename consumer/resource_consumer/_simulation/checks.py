@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .._autoscaling.vpa.spec import VpaSpec
 from .._core.units import MAX_REPLICAS
-from .._scenario.checks import check_budget, check_containers, check_load_is_read, check_requests, check_workload
+from .._scenario.checks import check_budget, check_containers, check_load_is_read, check_workload
 from .._scenario.scenario import Scenario
 from .._workload.template import PodTemplate
 
@@ -18,14 +18,11 @@ def check_predictable(scenario: Scenario) -> Iterator[str]:
     yield from _check_vpa(vpa, scenario.pod) if vpa else ()
     if scenario.workload.replicas > MAX_REPLICAS:
         yield f"the workload has {scenario.workload.replicas} replicas, above the model's {MAX_REPLICAS}: give fewer"
-    yield from check_requests(scenario.autoscaler, scenario.pod, from_scenario=not scenario.is_from_manifests)
     yield from check_workload(scenario)
     yield from check_budget(scenario, scenario.pod, has_vpa=bool(vpa))
     yield from check_containers(scenario.steps, scenario.pod)
     hpa = scenario.autoscaler and scenario.autoscaler.by_source()
     yield from check_load_is_read(scenario.steps, hpa, has_vpa=bool(vpa), has_budget=bool(scenario.budget.bounds))
-    if scenario.autoscaler and scenario.autoscaler.predates_own_tolerance and scenario.autoscaler.spec.tolerances:
-        yield "an HPA has no `tolerance` of its own before Kubernetes 1.33: remove it, or raise model.kubernetes"
     for step in scenario.steps:
         if not (expected := step.expect):
             continue

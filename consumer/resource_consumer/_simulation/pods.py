@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from .._autoscaling.vpa.recommender import Peak
 from .._core.load import MEMORY
 from .._scenario.scenario import Scenario
-from .._workload.replacement import is_replaced
 from .size import Size
 
 _FILL_SECONDS = 1.0  # from a share above the memory limit to the kill
@@ -198,13 +197,15 @@ class Pods:
                 self._make(now, 1)
         while not one_by_one and self.count > self.desired:
             self._remove(now, self.batches[-1], min(self.count - self.desired, self.batches[-1].count))
-        if not one_by_one and self.count < self.desired:
-            self._make(now, self.desired - self.count)
+        missing = min(self.desired, self._strategy.most_pods) - self.count
+        if not one_by_one and missing > 0:
+            self._make(now, missing)
         times = [batch.ready_at for batch in self.new if not batch.ready]
         times += [batch.available_at for batch in self.batches if batch.available_at > now] if one_by_one else []
         self.next_change = min([*times, self._next_death])
         self._announce(now)
-        if self._replacing is not None and is_replaced(self.batches, self.ready, self._replacing, self.desired):
+        before = self._replacing
+        if before is not None and self._strategy.is_replaced(self.batches, self.ready, before, self.desired):
             self._replacing = None
             self._observer.replaced(now)
 

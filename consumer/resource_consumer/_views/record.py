@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from .._core import events as _events
-from .._core.events import Event, LoadForeseen, PodDescribed, ReplicaJudged, RequestEnded, RunStarted
+from .._core.events import Event, LoadForeseen, PodDescribed, ReplicaJudged, RequestEnded, RunStarted, TraceStated
 from .._errors import ConfigError, RunError
 
 FORMAT_VERSION = 1
@@ -116,6 +116,8 @@ def _check_ranges(event: Event) -> None:
         event.times and all(len(each) == len(event.times) for each in event.levels.values())
     ):
         raise ConfigError(_unreadable("levels: there is not one for each time"))
+    if isinstance(event, TraceStated) and not 0 < len(event.times) == len(event.values):
+        raise ConfigError(_unreadable("values: there is not one for each time"))
     if isinstance(event, PodDescribed) and any(amount < 1e-6 for amount in event.capacity.values()):
         raise ConfigError(_unreadable("capacity: the number is out of range"))
 

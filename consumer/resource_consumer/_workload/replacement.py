@@ -1,6 +1,7 @@
 """How a workload's controller gets from the pods that it has to the ones that it should have."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
@@ -24,6 +25,7 @@ class Strategy:
     recreate: bool = False
     ordered: bool = False  # a pod is made only once those before it are available
     can_roll_out: bool = True
+    most_pods: int = sys.maxsize  # that a quota has room for
 
     @classmethod
     def of(cls, kind: str, spec: Mapping[str, Any]) -> Self:
@@ -50,7 +52,8 @@ class Strategy:
             return new[desired:] + old, 0
         surge = _count(self.surge, desired, up=True) if old else 0
         waiting = sum(pod.available_at > now for pod in new)
-        if (room := min(desired + surge - len(pods), desired - len(new))) > 0:
+        room = min(desired + surge - len(pods), desired - len(new), self.most_pods - len(pods))
+        if room > 0:
             return [], int(not waiting) if self.ordered else room
         # With both at zero nothing could ever move, so the controller allows one.
         needed = desired - (_count(self.unavailable, desired, up=False) or int(not surge))
@@ -58,10 +61,9 @@ class Strategy:
         newest_first = old[::-1]
         return sorted(newest_first, key=lambda pod: pod.available_at <= now)[:spare], 0
 
-
-def is_replaced(pods: Iterable[Member], ready: int, count_before: int, desired: int) -> bool:
-    """Pods that the autoscaler has added meanwhile are not waited for: a runaway may never get them all."""
-    return ready >= min(count_before, desired) and not any(pod.outdated for pod in pods)
+    def is_replaced(self, pods: Iterable[Member], ready: int, count_before: int, desired: int) -> bool:
+        """Pods that the autoscaler has added meanwhile are not waited for: a runaway may never get them all."""
+        return ready >= min(count_before, desired, self.most_pods) and not any(pod.outdated for pod in pods)
 
 
 def _count(amount: int | str, desired: int, *, up: bool) -> int:

@@ -1,9 +1,9 @@
-"""The one model of a pod: which container takes the load, on which port, with what resources."""
+"""A pod in figures: which container takes the load, on which port, with what resources."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from .._core.load import CPU, MEMORY
@@ -21,18 +21,19 @@ class Container:
     name: str
     requests: Mapping[str, int]
     limits: Mapping[str, int]
-    port: int
-    has_our_image: bool
-    has_our_port: bool
+    port: int = DEFAULT_PORT
+    has_our_image: bool = False
+    has_our_port: bool = False
     # What our server is told to use besides its share: always, and for its first seconds.
-    baseline: Mapping[str, int]
-    startup: Mapping[str, int]
-    startup_seconds: float
-    is_idle: bool  # it runs no server
+    baseline: Mapping[str, int] = field(default_factory=dict)
+    startup: Mapping[str, int] = field(default_factory=dict)
+    startup_seconds: float = 0.0
+    is_idle: bool = False  # it runs no server
     is_init: bool = False  # a native sidecar, which a VPA leaves alone
 
     @classmethod
     def of(cls, spec: Mapping[str, Any]) -> Self:
+        """Read one that a cluster runs. Only its command line tells what its server was told."""
         requests, limits = _resources(spec)
         named = [
             port.get("containerPort", DEFAULT_PORT)
@@ -97,6 +98,18 @@ class PodTemplate:
         own = {resource: min(limit, self.limits.get(resource, limit)) for resource, limit in container.limits.items()}
         return {**self.limits, **own}
 
+    def capacity_of(self, container: Container, given: Mapping[str, float]) -> dict[str, float]:
+        """Give how much load it can serve: what is `given`, or else its request. Never more than its limit.
+
+        Only the request is reserved for it. With none, the limit is all there is to go by.
+        """
+        capacity, limits = dict(given), self.limits_of(container)
+        for resource in (CPU, MEMORY):
+            baseline, limit = container.baseline.get(resource, 0), limits.get(resource, math.inf)
+            request = container.requests.get(resource) or self.requests.get(resource) or limit
+            capacity[resource] = min(given.get(resource, request - baseline), limit - baseline)
+        return {resource: amount for resource, amount in capacity.items() if 0 < amount < math.inf}
+
     def memory_left_to(self, container: Container) -> int:
         """Of a pod-level limit, beside what our server needs in each other container. 0 if there is none."""
         others = [each for each in self.containers if each is not container and not each.is_idle]
@@ -140,12 +153,15 @@ def lasting_containers(spec: Mapping[str, Any]) -> list[Any]:
     return [*spec["containers"], *sidecars]
 
 
+def amount(resource: str, quantity: object) -> int:
+    """In millicores, bytes or pieces."""
+    return math.ceil(parse_quantity(quantity) * (1000 if resource == CPU else 1))
+
+
 def amounts(quantities: Mapping[str, Any] | None) -> dict[str, int]:
-    return {
-        resource: math.ceil(parse_quantity(quantities[resource]) * factor)
-        for resource, factor in ((CPU, 1000), (MEMORY, 1))
-        if quantities and resource in quantities
-    }
+    """Of CPU and memory only."""
+    written = quantities or {}
+    return {resource: amount(resource, written[resource]) for resource in (CPU, MEMORY) if resource in written}
 
 
 def quantities(amounts: Mapping[str, int]) -> dict[str, str]:

@@ -11,6 +11,7 @@ import pytest
 from resource_consumer import ConfigError
 from resource_consumer._cli.plan import predict
 from resource_consumer._views.outputs import Outputs
+from tests.consumer.manifests import charts
 from tests.consumer.processes import CLI, cli
 from tests.consumer.simulation.test_plan import scenario
 
@@ -66,7 +67,7 @@ def test_warnings_reach_the_last_line_junit_and_the_report(write, tmp_path, caps
 
 
 def test_no_file_that_the_run_reads_is_overwritten(write, tmp_path):
-    hpa = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "spec": {"maxReplicas": 2}}
+    hpa = charts.hpa(maxReplicas=2)
     (tmp_path / "hpa.json").write_text(json.dumps(hpa))
     (path := tmp_path / "s.json").write_text(json.dumps(scenario(UP) | {"hpa": "hpa.json"}))
     os.link(path, tmp_path / "link")

@@ -27,7 +27,7 @@ def read(total):
     [
         ({"overloaded": "90s", "replica_hours": 1, "peak_replicas": 8, "reversals": 1, "cpu_slack": "90%"}, ""),
         ({"overloaded": "10s"}, "over budget: overloaded is "),
-        ({"longest_overload": "10s"}, "(longest from 1m on, with cpu 700m on a capacity of 500m)"),
+        ({"longest_overload": "10s"}, "(longest from 1m on, with cpu 700m on a capacity of 200m)"),
         ({"overloaded": "90s", "changes": 0, "replica_hours": 0.1}, "above 0.1; changes is "),
     ],
 )

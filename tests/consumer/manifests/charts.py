@@ -2,6 +2,9 @@
 
 import json
 
+from resource_consumer._scenario.checks import check_workload, refuse
+from resource_consumer._scenario.reader import read_scenario
+
 STEPS = {"steps": [{"for": "1s"}]}
 
 
@@ -11,7 +14,29 @@ def container(name="web", cpu="100m", **more):
 
 def workload(name="shop", kind="Deployment", pod=None, **spec):
     template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container()], **(pod or {})}}
-    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": {"template": template, **spec}}
+    spec = {"selector": {"matchLabels": {"app": name}}, "template": template, **spec}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def sized(name="web", requests=None, limits=None, **more):
+    return {"name": name, "image": "theirs", "resources": {"requests": requests or {}, "limits": limits or {}}, **more}
+
+
+def marked(item, labels=None, annotations=None):
+    """A workload with more labels and annotations on its pods."""
+    metadata = item["spec"]["template"]["metadata"]
+    metadata["labels"] |= labels or {}
+    metadata["annotations"] = annotations or {}
+    return item
+
+
+def limit_range(type="Container", **item):
+    spec = {"limits": [{"type": type, **item}]}
+    return {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "range"}, "spec": spec}
+
+
+def quota(hard, **spec):
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}, "spec": {"hard": hard, **spec}}
 
 
 def hpa(name="shop", kind="Deployment", version="v2", annotations=None, **spec):
@@ -27,3 +52,10 @@ def write(path, *objects):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n---\n".join(map(json.dumps, objects)))
     return path
+
+
+def checked(*arguments):
+    """Read a scenario as every command does that goes on to use its workload."""
+    scenario = read_scenario(*arguments)
+    refuse(check_workload(scenario))
+    return scenario

@@ -9,7 +9,7 @@ import pytest
 from resource_consumer import ConfigError
 from resource_consumer._scenario.reader import read_scenario
 
-from .charts import STEPS, container, hpa, workload, write
+from .charts import STEPS, checked, container, hpa, workload, write
 
 SERVICE = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "shop"}}
 
@@ -39,13 +39,16 @@ def test_a_later_object_replaces_an_earlier_one_and_within_one_path_that_is_a_wa
         assert "replaces the one at" in scenario.remarks[0].message
 
 
-def test_manifests_take_the_place_of_the_scenarios_own_but_not_of_what_is_about_the_test(tmp_path):
+def test_manifests_take_the_place_of_the_scenarios_own_and_its_workload_overrides_them_with_a_warning(tmp_path):
     own = {"requests": {"cpu": "900m"}, "replicas": 4, "baseline": {"cpu": "10m"}}
     written = {"workload": own, "hpa": {"maxReplicas": 9}, "manifests": "not-rendered-yet", **STEPS}
     scenario = read_scenario(written, write(tmp_path / "m.yaml", workload(replicas=2), hpa()))
-    assert (request(scenario), scenario.hpa.max_replicas, scenario.workload.replicas) == (100, 5, 4)
+    assert (request(scenario), scenario.hpa.max_replicas, scenario.workload.replicas) == (900, 5, 4)
     assert scenario.pod.default.baseline == {"cpu": 10}
-    assert "take the place of the scenario's workload.requests" in scenario.remarks[0].message
+    assert [(each.message, each.warning) for each in scenario.remarks[:2]] == [
+        ("the manifests take the place of the scenario's own `hpa`", False),
+        ("the scenario's `workload` gives container web requests.cpu 900m in place of 100m", True),
+    ]
 
 
 def test_a_chart_with_no_hpa_never_passes_on_the_scenarios(tmp_path):
@@ -73,7 +76,7 @@ def test_one_of_several_is_picked_by_either_name(tmp_path):
 def test_two_hpas_on_one_workload_are_refused(tmp_path):
     path = write(tmp_path / "m.yaml", workload(), hpa(), hpa() | {"metadata": {"name": "other"}})
     with pytest.raises(ConfigError, match="so neither will"):
-        read_scenario(STEPS, path, "other")
+        checked(STEPS, path, "other")
 
 
 def test_a_kustomization_that_only_lists_is_followed(tmp_path):
@@ -155,6 +158,6 @@ def test_an_hpa_that_could_never_find_its_workload_does_not_pass_on_a_stand_in(t
     broken = hpa(kind=kind)
     broken["spec"]["scaleTargetRef"] |= reference
     with pytest.raises(ConfigError, match=message):
-        read_scenario(
+        checked(
             {"workload": {"requests": {"cpu": "1"}}, **STEPS}, write(tmp_path / "m.yaml", workload(kind=kind), broken)
         )

@@ -9,7 +9,7 @@ from resource_consumer._platforms.kubernetes.own_workload import OwnWorkload
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._workload.replacement import Strategy
 
-from .charts import STEPS, container, hpa, workload
+from .charts import STEPS, checked, container, hpa, workload
 
 
 def read(*objects, **scenario):
@@ -100,7 +100,6 @@ def test_only_a_sidecar_that_is_loaded_runs_a_server():
     ("kind", "spec", "made", "strategy"),
     [
         ("Rollout", {"strategy": {"canary": {"maxSurge": 2, "steps": [{"setWeight": 5}]}}}, "Deployment", Strategy(2)),
-        ("Rollout", {"strategy": {"blueGreen": {"activeService": "a"}}}, "Deployment", Strategy("100%", 0)),
         ("Deployment", {"strategy": {"type": "Recreate"}}, "Deployment", Strategy(recreate=True)),
         ("StatefulSet", {}, "StatefulSet", Strategy(0, 1, ordered=True)),
         ("CloneSet", {"updateStrategy": {"type": "InPlaceIfPossible"}}, "Deployment", Strategy()),
@@ -140,7 +139,7 @@ def test_a_pod_is_ready_when_its_probes_find_it_so(probes, ready_after, seconds)
 def test_a_startup_probe_that_gives_up_too_soon_is_named():
     pods = workload(pod={"containers": [container(startupProbe={"periodSeconds": 5})]})
     with pytest.raises(ConfigError, match="gives up after 10s"):
-        read(pods, hpa(), workload={"startup": {"ready_after": "30s"}})
+        checked({"manifests": [pods, hpa()], "workload": {"startup": {"ready_after": "30s"}}, **STEPS})
 
 
 def test_an_hpa_that_our_idle_server_would_scale_is_refused():
@@ -154,6 +153,5 @@ def test_an_hpa_that_our_idle_server_would_scale_is_refused():
             ]
         )
 
-    assert "set workload.baseline.memory" in read(workload(), on_memory("30Mi")).remarks[-1].message
     with pytest.raises(ConfigError, match="aims at 12Mi of memory a pod, and a stand-in uses 15Mi"):
-        read(workload(), on_memory("12Mi"))
+        checked({"manifests": [workload(), on_memory("12Mi")], **STEPS})

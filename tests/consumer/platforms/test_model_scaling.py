@@ -70,7 +70,8 @@ async def test_the_library_scales_to_zero_on_an_external_metric_and_the_process_
 async def test_a_resource_that_no_step_drives_is_read_all_the_same():
     hpa = {"maxReplicas": 2, "metrics": [resource("memory", "AverageValue", "5Mi")]}  # less than an idle server holds
     steps = [{"expect": {"replicas": 2, "ready": False, "within": "30s"}}]
-    (ended,) = await run_scenario({**QUICK, "hpa": hpa, "steps": steps})
+    workload = QUICK.get("workload", {}) | {"baseline": {"memory": 0}}
+    (ended,) = await run_scenario({**QUICK, "workload": workload, "hpa": hpa, "steps": steps})
     assert "hpa_decided" in ended.milestones
 
 

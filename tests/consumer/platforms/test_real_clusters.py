@@ -11,11 +11,12 @@ from resource_consumer._core.settings import Settings
 from resource_consumer._core.units import MIB
 from resource_consumer._kube.api import Api
 from resource_consumer._kube.reference import Kind, Reference
-from resource_consumer._platforms.kubernetes import admission, doctor, quota
+from resource_consumer._platforms.kubernetes import admission, doctor
 from resource_consumer._platforms.kubernetes.injection.checks import check_loads
 from resource_consumer._platforms.kubernetes.injection.headroom import Headroom, caps
 from resource_consumer._platforms.kubernetes.own_workload import OwnWorkload
 from resource_consumer._platforms.kubernetes.problems import Caution
+from resource_consumer._scenario.checks import most_ready_pods
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._workload.template import PodTemplate
 from tests.consumer.autoscaling.test_hpa_controller import resource
@@ -166,4 +167,4 @@ def test_a_pod_that_only_matches_the_selector_is_not_the_workloads(kind, owner, 
 @pytest.mark.parametrize(("count", "needed"), [(2, 3), (4, 4)])
 def test_a_rollout_needs_room_to_surge_unless_a_pod_may_go_first(count, needed):
     read = scenario({"expect": {"replicas": count}}, {"rollout": True})
-    assert quota.most_ready_pods(read.steps, 1, read.workload.strategy) == needed
+    assert most_ready_pods(read.steps, 1, read.workload.strategy) == needed

@@ -238,7 +238,12 @@ def test_a_mean_over_the_pods_settles_where_a_fixed_value_runs_away():
     [
         ({"fallback": FALLBACK}, "failing", {"2.18": [0], "2.19": [0, 1, 4]}),
         (
-            {"replicas": 1, "minReplicaCount": 1, "fallback": FALLBACK, "triggers": [QUEUE | {"metricType": "Value"}]},
+            {
+                "replicas": 1,
+                "minReplicaCount": 1,
+                "fallback": FALLBACK,
+                "triggers": [QUEUE | {"metricType": "Value"}, QUEUE | {"name": "other"}],
+            },
             "failing",
             {"2.17": [1], "2.18": [1, 4]},
         ),

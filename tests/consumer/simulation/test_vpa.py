@@ -97,7 +97,10 @@ def test_manifests_supply_it():
         "spec": spec,
     }
     step = {"cpu": "1", "expect": {"requests": {"cpu": "300m"}}}
-    assert plan_scenario({"manifests": [deployment(replicas=2), vpa], "steps": [step]}).exit_status == 0
+    written = {"manifests": [deployment(replicas=2), vpa], "steps": [step]}
+    assert plan_scenario(written | {"workload": {"baseline": {"memory": "90Mi"}}}).exit_status == 0
+    with pytest.raises(ConfigError, match="the VPA reads memory"):
+        plan_scenario(written)
 
 
 def test_a_hold_begins_with_the_first_recommendation():

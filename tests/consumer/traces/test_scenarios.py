@@ -95,7 +95,7 @@ def test_speed_shortens_a_trace_with_a_warning(load):
 
 
 def test_what_falls_between_ticks_draws_a_warning(load):
-    assert "300m after 0.2s, falls between two ticks" in only_step(cpu=load | {"speed": 10}).warnings[-1]
+    assert "falls between two ticks" in only_step(metrics={"q": load | {"speed": 10}}).warnings[-1]
     assert "too few ticks" in only_step(cpu={"wave": {"low": 0, "high": 1, "every": 1}}, **{"for": 9}).warnings[0]
 
 
@@ -180,7 +180,7 @@ def test_load_that_no_tick_sends_draws_a_warning(tmp_path):
     (tmp_path / "fine.csv").write_text(
         "time,v\n" + "".join(f"{n / 4},{8 if n % 4 else 1 + 8 * (n == 8)}\n" for n in range(80))
     )
-    assert "the ticks meet only 2" in only_step(cpu={"trace": str(tmp_path / "fine.csv"), "unit": "cores"}).warnings[0]
+    assert "the ticks meet only 2" in only_step(metrics={"q": {"trace": str(tmp_path / "fine.csv")}}).warnings[0]
 
 
 def test_a_rate_a_minute_draws_a_warning(tmp_path):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from resource_consumer._scenario.checks import check_containers, check_requests
+from resource_consumer._autoscaling.findings import check_requests
+from resource_consumer._scenario.checks import check_containers
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._workload.template import Container, PodTemplate
 
@@ -50,7 +51,7 @@ def test_a_step_cannot_name_a_container_whose_port_is_the_consumers():
 def test_a_request_of_zero_is_asked_for():
     scenario = read_scenario({"workload": {"requests": {"cpu": 0}}, "hpa": {"maxReplicas": 2}, "steps": [{"for": 1}]})
     (problem,) = check_requests(scenario.autoscaler, scenario.pod, from_scenario=True)
-    assert problem.endswith("container consumer has none: set workload.requests.cpu")
+    assert problem.message.endswith("container consumer has none: set workload.requests.cpu")
 
 
 @pytest.mark.parametrize(("pod", "left"), [({}, 0), ({"limits": {"memory": "128Mi"}}, 113 * 2**20)])

@@ -11,7 +11,7 @@ from ..._autoscaling.vpa.spec import VpaSpec
 from ..._errors import ConfigError
 from ..._kube.api import Object
 from ..._kube.reference import Reference, parse_namespace
-from ..._manifests.stand_in import StandIn
+from ..._scenario.checks import check_workload, refuse
 from ..._scenario.replays import names_a_trace_file
 from ..._scenario.scenario import Scenario
 from ..options import TargetOptions
@@ -42,7 +42,7 @@ def manifests(
     # Beside a live release, it must not take the name of anything that is there.
     name = (
         re.sub("[^a-z0-9]+", "-", workload.name.lower())[:40].strip("-") + "-stand-in"
-        if isinstance(workload, StandIn)
+        if scenario.is_from_manifests
         else objects.NAME
     )
     if target and not (job or options.install_metrics_api):
@@ -52,6 +52,7 @@ def manifests(
         raise ConfigError(NO_METRICS_API)
     made = _metrics_api(scenario, image) if options.install_metrics_api else []
     if not target:
+        refuse(check_workload(scenario, skipped=["no_requests"]))  # the namespace may have a LimitRange
         scenario.resolve(scenario.autoscaler)
         # Any other may be the user's, which applying this would relabel and deleting it would remove.
         made += [objects.namespace_object(namespace)] * (namespace == _OWN_NAMESPACE)

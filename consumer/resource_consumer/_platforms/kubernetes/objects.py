@@ -1,7 +1,9 @@
 """The objects that stand for a scenario's `workload` and `hpa`."""
 
 from ..._kube.api import Object
+from ..._manifests.mesh import ISTIO_SWITCH
 from ..._scenario.scenario import Scenario
+from ..._workload.proxies import ISTIO
 from ..._workload.template import DEFAULT_PORT
 
 NAME = "consumer"
@@ -78,10 +80,13 @@ def workload_object(scenario: Scenario, image: str, namespace: str, name: str = 
         written["initContainers"] = [each | {"image": image} | _CONFINED for each in sidecars]
     pod = restricted_pod(containers, automountServiceAccountToken=False, terminationGracePeriodSeconds=5, **written)
     scrape = {"prometheus.io/scrape": "true", "prometheus.io/port": str(DEFAULT_PORT), "prometheus.io/path": "/metrics"}
+    labels = MANAGED | selector(name)
+    if workload.pod.find(ISTIO):  # a container stands in for it already
+        labels[ISTIO_SWITCH] = "false"
     spec: Object = {
         "replicas": workload.replicas,
         "selector": {"matchLabels": selector(name)},
-        "template": {"metadata": {"labels": MANAGED | selector(name), "annotations": scrape}, "spec": pod},
+        "template": {"metadata": {"labels": labels, "annotations": scrape}, "spec": pod},
         **workload.controller_spec(),
     }
     spec |= {"serviceName": name} if workload.kind == "StatefulSet" else {}

@@ -8,6 +8,7 @@ from functools import cache, partial
 import anyio
 from anyio.abc import TaskGroup
 
+from ..._autoscaling.findings import check_requests
 from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.answers import Replica
 from ..._core.load import CPU, EXTERNAL
@@ -21,7 +22,7 @@ from ..._kube.pod_route import PodRoute
 from ..._kube.reference import Reference
 from ..._runtime.stream import Stream
 from ..._runtime.tasks import background, gather
-from ..._scenario.checks import check_containers, check_limits, check_requests, refuse
+from ..._scenario.checks import check_containers, check_limits, refuse
 from ..._scenario.expectation import Expectation
 from ..._scenario.scenario import Scenario
 from ..._scenario.steps import Step
@@ -217,7 +218,7 @@ class Kubernetes(Platform):
             return [*injection.check_room(self._burners, scenario.resolve(self.autoscaler), most, stream)]
         if self._own and pod:
             problems += [each for each in admission.check_changes(scenario, pod) if each not in self._found.problems]
-            problems += check_requests(observer.autoscaler, pod, from_scenario=False)
+            problems += [each.message for each in check_requests(observer.autoscaler, pod)]
         loading = (step for step in scenario.steps if not all(key.startswith(EXTERNAL) for key in step.shapes or [CPU]))
         containers = {step.container for step in loading} if scenario.steps else {""}
         samples = [replica for container in containers for replica in self.replicas(container)[:1]]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from ..._autoscaling import findings
 from ..._autoscaling.autoscalers import Autoscalers
 from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._autoscaling.hpa.spec import HpaSpec
@@ -99,7 +100,8 @@ async def examine(
         found.problems.append("there is no image to deploy: build the Dockerfile, and pass --image")
     if found.pod:
         written = bool(own) and not scenario.is_from_manifests
-        found.problems += checks.check_requests(found.autoscaler, found.pod, from_scenario=written)
+        unmet = findings.check_requests(found.autoscaler, found.pod, from_scenario=written)
+        found.problems += [each.message for each in unmet]
     if found.pod and not options.inject:
         found.problems += checks.check_containers(scenario.steps, found.pod)
     try:
@@ -119,7 +121,11 @@ async def examine(
 async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkload, *, allowed: bool) -> None:
     found.workload, found.pod, found.autoscalers = own.manifest, scenario.pod, scenario.autoscalers
     found.scaled_object, found.has_vpa_api = own.reference.name, bool(scenario.autoscalers.vpa)
-    found.problems += checks.check_workload(scenario)
+    # The namespace's own LimitRange may yet give the pods their requests.
+    found.problems += checks.check_workload(scenario, skipped=["no_requests"])
+    room = scenario.workload.room
+    if room and scenario.hpa and room.pods < scenario.hpa.max_replicas and scenario.budget.bounds:
+        found.problems.append(f"{room}, and a stand-in is not held to that, so its scores would be off: use `plan`")
     if vpa := scenario.autoscalers.vpa:
         found.problems += await check_vpa(api, vpa, found.namespace if own.is_guest else "default")
     elif scenario.expects_recommendation:
@@ -129,7 +135,7 @@ async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkl
         found.pod = PodTemplate.of(admitted["spec"])
         found.problems += refusals + admission.check_changes(scenario, found.pod)
         if not refusals:
-            needed = quota.most_ready_pods(scenario.steps, scenario.workload.replicas, scenario.workload.strategy)
+            needed = checks.most_ready_pods(scenario.steps, scenario.workload.replicas, scenario.workload.strategy)
             found.problems += await quota.check_quotas(api, found.namespace, found.pod, 0, needed)
             found.problems += await admission.check_neighbours(api, admitted)
             try:
@@ -178,16 +184,18 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bo
         found.problems += [*injection.check_loads(scenario.steps, found.autoscaler), *injection.check_pod(spec or {})]
     if found.pod:
         existing, strategy = scale["status"].get("replicas", 0), Strategy.of(kind.name, workload["spec"])
-        needed = quota.most_ready_pods(scenario.steps, existing, strategy)
+        needed = checks.most_ready_pods(scenario.steps, existing, strategy)
         found.problems += map(Obstacle, await quota.check_quotas(api, found.namespace, found.pod, existing, needed))
 
     found.has_vpa_api = "items" in vpas
     for each in its_own(VpaSpec, vpas)[:1]:
         found.autoscalers = replace(found.autoscalers, vpa=(vpa := spec_of(VpaSpec, each)))
-        if found.pod:
-            found.problems += map(Caution, found.autoscalers.warnings(found.pod, scale["spec"].get("replicas", 0)))
         if scenario.concerns_vpa or not scenario.steps:
             found.problems += map(Obstacle, await check_vpa(api, vpa, found.namespace))
+    if found.pod:
+        risks = [*findings.check_vpa(found.autoscalers, found.pod, scale["spec"].get("replicas", 0))]
+        risks += findings.check_reach(found.autoscaler, found.pod, found.autoscalers)
+        found.problems += [Caution(each.message) for each in risks]
     if scenario.expects_recommendation and not found.autoscalers.vpa:
         fix = "create one, and allow list and watch on verticalpodautoscalers"
         found.problems.append(f"a step expects a recommendation, and no VPA of this workload can be seen: {fix}")

@@ -75,7 +75,7 @@ class HpaLoop(Loop):
     def _is_uneventful(self, workload: ModelledWorkload, now: float, values: Mapping[str, float | None]) -> bool:
         """With no new pod, the controller's own arithmetic is asked for just a count."""
         count, highest = workload.pods.desired, 0
-        if workload.operator and not self._controller.reads_metrics_at(count):
+        if workload.pods.count != count or (workload.operator and not self._controller.reads_metrics_at(count)):
             return False
         for index, metric in enumerate(self._hpa.spec.metrics):
             if not metric.is_single_value:

@@ -1,0 +1,102 @@
+"""The one check of a workload and its autoscalers: what would keep them from working, and what may surprise."""
+
+from collections.abc import Iterator
+
+from .._autoscaling.autoscalers import Autoscalers
+from .._autoscaling.findings import Finding, check_reach, check_requests, check_vpa
+from .._autoscaling.keda import webhook
+from .._autoscaling.vpa.spec import VpaSpec
+from . import refusals
+from .cluster import Cluster
+from .objects import AUTOSCALERS
+from .reduction import Reduction
+from .selection import Selection, role_of
+from .selectors import check_selector
+
+_RUN_TO_THEIR_END = ("Job", "CronJob", "Pod")
+_SEEN_BY_KEDA = ("Deployment", "StatefulSet")
+
+
+def check(
+    selection: Selection | None, reduction: Reduction, autoscalers: Autoscalers, cluster: Cluster
+) -> Iterator[Finding]:
+    """`selection` is None if the scenario has no manifests."""
+    stand_in = reduction.stand_in
+    yield from (Finding("refused", why) for why in _refusals(selection, reduction, autoscalers, cluster))
+    if selection:
+        yield from _check_references(selection)
+    if selection and selection.workload and autoscalers.hpa:
+        yield from check_selector(selection.workload, selection, autoscalers.hpa)
+        yield from _check_replicas(selection)
+    if autoscalers.hpa and autoscalers.hpa.tolerances and not cluster.has("HPAConfigurableTolerance"):
+        dropped = f"{cluster} drops the HPA's `tolerance`, since a gate is off, and goes by 10%"
+        yield Finding("gate_off", f"{dropped}: {cluster.how_to_get('HPAConfigurableTolerance')}")
+    hpa = as_kept_by(cluster, autoscalers).horizontal(stand_in.pod, cluster.version)
+    yield from check_requests(hpa, stand_in.pod, from_scenario=not stand_in.name)
+    yield from check_reach(hpa, stand_in.pod, autoscalers)
+    yield from check_vpa(autoscalers, stand_in.pod, stand_in.replicas)
+    if hpa and stand_in.room and stand_in.room.pods < hpa.spec.max_replicas:
+        yield Finding("quota", f"{stand_in.room}, and the HPA may ask for {hpa.spec.max_replicas}: raise the quota")
+
+
+def as_kept_by(cluster: Cluster, autoscalers: Autoscalers) -> Autoscalers:
+    """The API server drops a field whose gate is off."""
+    return autoscalers if cluster.has("HPAConfigurableTolerance") else autoscalers.without_tolerances()
+
+
+def _refusals(
+    selection: Selection | None, reduction: Reduction, autoscalers: Autoscalers, cluster: Cluster
+) -> Iterator[str]:
+    """What is in a file is to be deployed. What the scenario itself has is a what-if, unless it names a version."""
+    objects = [*selection.autoscalers, selection.workload] if selection else []
+    deployed = [each for each in objects if each and each.is_from_a_file]
+    for each in deployed:
+        yield from refusals.of_object(each, cluster)
+    roles = {role_of(each.kind) for each in deployed if each.kind in AUTOSCALERS}
+    if autoscalers.hpa and ("count" in roles or cluster.version):
+        yield from refusals.of_hpa(autoscalers.hpa, cluster)
+    if autoscalers.keda and ("count" in roles or cluster.version or cluster.keda):
+        kind = selection.autoscalers[0].target[0] if selection else reduction.stand_in.kind
+        yield from webhook.refusals(autoscalers.keda, reduction.stand_in.pod if kind in _SEEN_BY_KEDA else None)
+    if autoscalers.vpa and ("size" in roles or cluster.version):
+        yield from refusals.of_vpa(autoscalers.vpa)
+    if reduction.stand_in.name or cluster.version:
+        yield from reduction.refusals
+
+
+def _check_references(selection: Selection) -> Iterator[Finding]:
+    """A stand-in gets a reference of ours, which would hide that the real autoscaler never finds its workload."""
+    target = selection.target
+    for rival in selection.rivals:
+        outcome = "only one" if rival.kind == VpaSpec.KIND else "neither"
+        yield Finding(
+            "shared_selector",
+            f"{AUTOSCALERS[rival.kind].NOUN} {rival} also scales {target}, so {outcome} will: keep one",
+        )
+    for each, spec in zip(selection.autoscalers, selection.specs, strict=True):
+        (kind, name), noun = each.target, spec.NOUN
+        given = str(spec.target_of(each.data).get("apiVersion") or "")
+        real = str((selection.workload and selection.workload.get("apiVersion")) or given)
+        if refusals.is_built_in(kind, real):
+            real = "apps/v1"
+        namesakes = [other for other in selection.objects if other.pod_template and other.name == name]
+        if kind in _RUN_TO_THEIR_END or (kind == "DaemonSet" and each.kind != VpaSpec.KIND):
+            why = f"a {kind} has no count that can be set: aim the {noun} at another workload"
+        elif namesakes and not selection.workload and namesakes[0].kind != kind:
+            why = f"the {noun} scales {target}, and {namesakes[0]} is a {namesakes[0].kind}: mend `kind`"
+        elif given.rpartition("/")[0] != real.rpartition("/")[0]:
+            has = f"apiVersion {given}" if given else "no apiVersion"
+            why = f"{spec.TARGET} has {has}, so the {noun} cannot find {target}: write {real}"
+        else:
+            continue
+        yield Finding("no_target", f"{each.place('spec', spec.TARGET)}: {why}")
+
+
+def _check_replicas(selection: Selection) -> Iterator[Finding]:
+    workload = selection.workload
+    # In what `kubectl get` printed, the count is the autoscaler's own.
+    if workload and workload.is_from_a_file and not workload.get("metadata", "resourceVersion"):
+        replicas = workload.get("spec", "replicas")
+        if replicas is not None:
+            resets = f"{workload.kind} {workload.name} sets `replicas`, so each deploy resets the count to {replicas}"
+            yield Finding("replicas_set", f"{workload.place('spec', 'replicas')}: {resets}: leave it to the autoscaler")

@@ -1,0 +1,67 @@
+"""What a namespace's ResourceQuotas refuse of a pod, and how many such pods they leave room for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from .._core.load import CPU, MEMORY
+from .._workload.labels import selects
+from .._workload.quota import charges, room
+from .namespace import Quota
+from .workload_schema import PodSpec
+
+
+class Room(NamedTuple):
+    pods: int
+    quota: str
+    key: str
+
+    def __str__(self) -> str:
+        return f"quota {self.quota} has room for {self.pods} of these pods ({self.key})"
+
+
+def violations(pod: PodSpec, quota: Quota) -> Iterator[str]:
+    """A quota on CPU or memory takes only pods that state theirs."""
+    if not _covers(quota, pod) or pod.resources.requests or pod.resources.limits:
+        return
+    for key in quota.hard:
+        part, _, resource = key.rpartition(".")
+        part = part or "requests"
+        if part in ("requests", "limits") and resource in (CPU, MEMORY):
+            for each in (*pod.containers, *pod.init_containers):
+                if resource not in getattr(each.resources, part):
+                    yield f"container {each.name} must have {part}.{resource}"
+
+
+def room_for(pod: PodSpec, quotas: Mapping[str, Quota], others: Sequence[tuple[PodSpec, int]]) -> Room | None:
+    """`others` are the namespace's other pods, each with their number."""
+    rooms = []
+    for name, quota in quotas.items():
+        if not _covers(quota, pod):
+            continue
+        used: dict[str, Decimal] = defaultdict(Decimal)
+        for other, count in others:
+            if _covers(quota, other):
+                for key, charge in _charges(other).items():
+                    used[key] += charge * count
+        found = room(quota.hard, used, _charges(pod))
+        if found:
+            rooms.append(Room(found[0], name, found[1]))
+    return min(rooms, default=None)
+
+
+def _charges(pod: PodSpec) -> dict[str, Decimal]:
+    return charges(pod.totals("requests"), pod.totals("limits"))
+
+
+def _covers(quota: Quota, pod: PodSpec) -> bool:
+    """Its scopes work as a selector would, on labels that say what sort of pod this is."""
+    requests = pod.totals("requests")
+    sort = {"NotTerminating": "", "NotBestEffort" if requests.get(CPU) or requests.get(MEMORY) else "BestEffort": ""}
+    if pod.priority_class_name:
+        sort["PriorityClass"] = pod.priority_class_name
+    rules = [{"key": scope, "operator": "Exists"} for scope in quota.scopes]
+    for rule in quota.scope_selector.match_expressions:
+        rules.append({"key": rule.scope_name, **rule.manifest("operator", "values")})
+    return selects({"matchExpressions": rules}, sort)
