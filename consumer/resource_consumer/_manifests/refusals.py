@@ -88,8 +88,8 @@ def of_vpa(vpa: VpaSpec) -> Iterator[str]:
     if len(vpa.recommenders or ()) > 1:
         yield f"{refuses} more than one recommender: keep one"
     for policy in vpa.policies:
-        if policy.mode == "Off" and policy.controlled_values:
-            yield f"{refuses} controlledValues for {policy.container_name}, whose mode is Off: drop it"
+        if policy.mode == "Off" and policy.controlled_values == "RequestsAndLimits":
+            yield f"{refuses} RequestsAndLimits for {policy.container_name}, whose mode is Off: drop controlledValues"
         if policy.oom_bump_up_ratio and parse_quantity(policy.oom_bump_up_ratio) < 1:
             yield f"{refuses} an oomBumpUpRatio below 1: raise it"
         for resource, bound in (*(policy.min_allowed or {}).items(), *(policy.max_allowed or {}).items()):

@@ -48,6 +48,16 @@ def hpa(name="shop", kind="Deployment", version="v2", annotations=None, **spec):
     }
 
 
+def vpa(kind="Deployment", **spec):
+    spec = {"targetRef": {"apiVersion": "apps/v1", "kind": kind, "name": "shop"}, **spec}
+    return {
+        "apiVersion": "autoscaling.k8s.io/v1",
+        "kind": "VerticalPodAutoscaler",
+        "metadata": {"name": "v"},
+        "spec": spec,
+    }
+
+
 def write(path, *objects):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n---\n".join(map(json.dumps, objects)))

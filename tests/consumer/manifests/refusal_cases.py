@@ -2,7 +2,7 @@
 
 import random
 
-from .charts import hpa, limit_range, quota, sized, workload
+from .charts import hpa, limit_range, quota, sized, vpa, workload
 
 HALF = {"type": "Utilization", "averageUtilization": 50}
 QUEUE = {"metric": {"name": "queue"}, "target": {"type": "AverageValue", "averageValue": "5"}}
@@ -75,6 +75,23 @@ CASES = {
         [pods(sized("web", {"cpu": "1m"}, {"cpu": "2"}), resources={"limits": {"cpu": "1"}}), hpa()],
         "is above the pod's",
     ),
+}
+
+
+def with_policy(**policy):
+    return [workload(), vpa(resourcePolicy={"containerPolicies": [{"containerName": "*", **policy}]})]
+
+
+VPA_CASES = {
+    "a plain VPA": ([workload(), vpa()], None),
+    "an old VPA": ([workload(), vpa() | {"apiVersion": "autoscaling.k8s.io/v1beta2"}], "write autoscaling.k8s.io/v1"),
+    "two recommenders": ([workload(), vpa(recommenders=[{"name": "a"}, {"name": "b"}])], "more than one recommender"),
+    "no mode": ([workload(), vpa(updatePolicy={"minReplicas": 1})], "no updateMode"),
+    "half a millicore": (with_policy(minAllowed={"cpu": "0.5m"}), "no whole number of millicores"),
+    "part of a byte": (with_policy(maxAllowed={"memory": "1.1Gi"}), "no whole number of bytes"),
+    "off, with limits": (with_policy(mode="Off", controlledValues="RequestsAndLimits"), "whose mode is Off"),
+    "off, with requests": (with_policy(mode="Off", controlledValues="RequestsOnly"), None),
+    "a bump down": (with_policy(oomBumpUpRatio="0.5"), "below 1"),
 }
 
 

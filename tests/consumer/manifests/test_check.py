@@ -7,8 +7,8 @@ from resource_consumer._scenario.reader import read_scenario
 from tests.consumer.fakes import real_time
 from tests.consumer.processes import cli
 
-from .charts import STEPS, checked, hpa, marked, sized, workload, write
-from .refusal_cases import CASES, QUEUE, SMALL, on, pods
+from .charts import STEPS, checked, hpa, marked, sized, vpa, workload, write
+from .refusal_cases import CASES, QUEUE, SMALL, VPA_CASES, on, pods
 
 BY_QUEUE = [{"type": "External", "external": QUEUE}]
 BY_MEMORY = {
@@ -30,25 +30,15 @@ def codes(found):
     return [(each.code, each.stops) for each in found]
 
 
-def vpa(kind="Deployment", **spec):
-    spec = {"targetRef": {"apiVersion": "apps/v1", "kind": kind, "name": "shop"}, **spec}
-    return {
-        "apiVersion": "autoscaling.k8s.io/v1",
-        "kind": "VerticalPodAutoscaler",
-        "metadata": {"name": "v"},
-        "spec": spec,
-    }
-
-
 def scaled_object(name="shop", **spec):
     trigger = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "50"}}
     spec = {"scaleTargetRef": {"name": "shop"}, "minReplicaCount": 1, "triggers": [trigger], **spec}
     return {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": name}, "spec": spec}
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", CASES | VPA_CASES)
 def test_what_the_api_server_refuses_is_refused(findings, name):
-    objects, message = CASES[name]
+    objects, message = (CASES | VPA_CASES)[name]
     refusals = [each.message for each in findings(*objects) if each.code == "refused"]
     assert any(message in each for each in refusals) if message else not refusals, refusals
 
@@ -59,13 +49,9 @@ def test_what_the_api_server_refuses_is_refused(findings, name):
         (scaled_object(minReplicaCount=0), "webhook refuses a minReplicaCount of 0"),
         (scaled_object(fallback={"failureThreshold": 1, "replicas": 2}), "webhook refuses `fallback`"),
         (scaled_object("s" * 55), "refuses the name keda-hpa-sss"),
-        (vpa(recommenders=[{"name": "a"}, {"name": "b"}]), "more than one recommender"),
-        (vpa(updatePolicy={"minReplicas": 1}), "no updateMode"),
-        (vpa(resourcePolicy={"containerPolicies": [{"containerName": "*", "minAllowed": {"cpu": "0.5m"}}]}), "0.5m"),
-        (vpa() | {"apiVersion": "autoscaling.k8s.io/v1beta2"}, "write autoscaling.k8s.io/v1"),
     ],
 )
-def test_so_is_what_a_webhook_refuses(findings, autoscaler, message):
+def test_so_is_what_kedas_webhook_refuses(findings, autoscaler, message):
     (refusal,) = [each for each in findings(workload(), autoscaler) if each.stops]
     assert (refusal.code, message in refusal.message) == ("refused", True), refusal
 

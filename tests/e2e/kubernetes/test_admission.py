@@ -7,7 +7,7 @@ from resource_consumer._core.units import parse_version
 from resource_consumer._manifests.workload_schema import PodSpec
 from resource_consumer._scenario.reader import read_scenario
 from tests.consumer.manifests.charts import STEPS, hpa, write
-from tests.consumer.manifests.refusal_cases import CASES, random_namespace, random_workload
+from tests.consumer.manifests.refusal_cases import CASES, VPA_CASES, random_namespace, random_workload
 
 from .cluster import eventually
 
@@ -48,14 +48,22 @@ def refusals(scenario):
     return [each.message for each in scenario.findings if each.code == "refused"]
 
 
-def test_what_the_check_refuses_is_what_the_api_server_refuses(cluster):
+def assert_refused_alike(cluster, cases):
     model, plain = model_of(cluster), namespace_with(cluster, [])
-    for name, (objects, _) in CASES.items():
+    for name, (objects, _) in cases.items():
         around = [each for each in objects if each["kind"] in _OF_THE_NAMESPACE]
         namespace = namespace_with(cluster, around) if around else plain
         _, real = dry_run(cluster, namespace, *objects[:2], pod_of(objects[0]))
         ours = refusals(read_scenario(model, write(cluster.folder / "m.yaml", *objects)))
         assert bool(ours) == bool(real), (name, ours, real)
+
+
+def test_what_the_check_refuses_is_what_the_api_server_refuses(cluster):
+    assert_refused_alike(cluster, CASES)
+
+
+def test_vpas_are_refused_as_by_their_webhook(cluster, with_vpa):
+    assert_refused_alike(cluster, VPA_CASES)
 
 
 def test_the_expected_pod_is_the_admitted_one(cluster):
