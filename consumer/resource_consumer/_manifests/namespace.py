@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 from pydantic import Field
 
 from .._autoscaling.spec import Quantity
+from .._core.load import CPU, MEMORY
 from .._parsing.validation import validate
 from .objects import KubeObject
 from .workload_schema import Amounts, Metadata, Part
@@ -50,6 +51,20 @@ class Namespace:
     metadata: Metadata | None = None
     limit_ranges: Mapping[str, LimitRange] = field(default_factory=dict)
     quotas: Mapping[str, Quota] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.metadata or self.limit_ranges or self.quotas)
+
+    @property
+    def size_bounded_by(self) -> str:
+        """Name something that caps a pod's CPU or memory, or sets a floor to it."""
+        for name, limit_range in self.limit_ranges.items():
+            if any(each.min.keys() & {CPU, MEMORY} or each.max.keys() & {CPU, MEMORY} for each in limit_range.limits):
+                return f"LimitRange {name}"
+        on_size = [
+            name for name, quota in self.quotas.items() if any(key.endswith((CPU, MEMORY)) for key in quota.hard)
+        ]
+        return f"quota {on_size[0]}" if on_size else ""
 
     @classmethod
     def around(cls, workload: KubeObject, objects: Sequence[KubeObject]) -> Self:

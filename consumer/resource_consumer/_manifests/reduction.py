@@ -41,27 +41,30 @@ def reduce(
     """`own` is the scenario's `workload`. With no workload in `selection`, that is all there is."""
     workload = selection.workload if selection else None
     spec = _spec_of(workload) if workload else plain_spec(own.container or MAIN_CONTAINER)
-    namespace = Namespace.around(workload, selection.objects) if selection and workload else Namespace()
+    namespace, name = Namespace(), ""
+    if selection:
+        namespace = Namespace.around(workload or selection.autoscalers[0], selection.objects)
+        # What the namespace does to the scenario's own pod can be recorded only as a manifest.
+        name = selection.autoscalers[0].target[1] if workload or namespace else ""
     read = {metric.container for metric in hpa.metrics if metric.container} if hpa else set()
     admission = admit(spec.template, namespace, cluster, own, read)
 
     others = {*admission.pod.names} - {admission.loaded}
-    loaded = others & {*step_containers}
-    if not workload or (SIDECAR_CONTAINER in step_containers and len(others) == 1):
-        loaded = others
+    are_all_loaded = not name or (SIDECAR_CONTAINER in step_containers and len(others) == 1)
     sharing = _other_pods(workload, selection, namespace, cluster) if selection and workload else ()
     given = own.model_fields_set
     stand_in = StandIn(
-        spec.model_copy(update={"template": spec.template.model_copy(update={"spec": admission.pod})}),
-        admission.loaded,
-        frozenset(loaded),
-        workload.name if workload else "",
-        _kind_of(workload) if workload and "kind" not in given else own.kind,
-        _first_count(spec, hpa) if workload and "replicas" not in given else own.replicas,
-        own.startup,
-        own.baseline,
-        own.capacity,
-        room_for(admission.pod, namespace.quotas, [*sharing]) if namespace.quotas else None,
+        spec=spec.model_copy(update={"template": spec.template.model_copy(update={"spec": admission.pod})}),
+        container=admission.loaded,
+        loaded=frozenset(others if are_all_loaded else others & {*step_containers}),
+        name=name,
+        kind=_kind_of(workload) if workload and "kind" not in given else own.kind,
+        replicas=_first_count(spec, hpa) if name and "replicas" not in given else own.replicas,
+        startup=own.startup,
+        baseline=own.baseline,
+        capacity=own.capacity,
+        room=room_for(admission.pod, namespace.quotas, [*sharing]) if namespace.quotas else None,
+        size_bounded_by=namespace.size_bounded_by,
         is_count_a_guess=bool(workload and workload.kind == "DaemonSet" and "replicas" not in given),
     )
     place = f"{workload.place('spec', 'template', 'spec')}: " if workload else ""

@@ -43,6 +43,7 @@ class StandIn:
     baseline: Amounts | None = None
     capacity: Capacity | None = None
     room: Room | None = None  # under a quota
+    size_bounded_by: str = ""  # a LimitRange or a quota
     is_count_a_guess: bool = False  # as a DaemonSet's is
 
     @cached_property

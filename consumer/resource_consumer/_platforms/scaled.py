@@ -17,9 +17,10 @@ from .._core.settings import Settings
 from .._errors import RunError
 from .._runtime.stream import Stream
 from .._runtime.tasks import background
-from .._scenario.checks import check_rollouts, check_workload, refuse
+from .._scenario.checks import check_rollouts, refuse
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
+from .._scenario.workload_checks import check_workload
 from .._simulation.sampling import single_values
 from .._simulation.status import Status, introduce_model
 from .._wire.channel import Channel

@@ -12,10 +12,11 @@ from .._judging.step_check import StepCheck
 from .._judging.step_runner import StepRunner
 from .._judging.verdict import Verdict
 from .._platforms.targets import choose_platform
-from .._scenario.checks import check_budget, check_load_is_read, check_memory, refuse
+from .._scenario.checks import check_budget, check_load_is_read, refuse
 from .._scenario.fill import check_fill
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
+from .._scenario.workload_checks import check_memory
 from .._workload.template import PodTemplate
 from .background_load import BackgroundLoad
 from .options import RunOptions

@@ -1,17 +1,16 @@
 """Whether a scenario fits its pods, be they real or modelled. Each problem names its cause and its fix."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from .._autoscaling.findings import Code
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.keda.scaled_object import KedaHpa
 from .._autoscaling.vpa.spec import VpaSpec
 from .._core.load import CPU, EXTERNAL, MEMORY, label
-from .._core.units import MAX_MEMORY, format_amount
+from .._core.units import format_amount
 from .._errors import ConfigError
 from .._workload.replacement import Strategy
-from .._workload.template import IDLE_MEMORY, PodTemplate
+from .._workload.template import PodTemplate
 from .budget import VPA_SCORES
 from .scenario import Scenario
 from .shapes import highest
@@ -57,78 +56,6 @@ def check_limits(
                     f"and {each} limited to {format_amount(resource, limit)}{', less the baseline' * bool(baseline)}: "
                     "raise the limit or the replicas, ask for less, or add `allow: [saturation]`"
                 )
-
-
-def check_workload(scenario: Scenario, skipped: Collection[Code] = ()) -> Iterator[str]:
-    """For a workload that the run starts itself. Findings with the `skipped` codes are left to the caller."""
-    workload, pod = scenario.workload, scenario.pod
-    yield from (each.message for each in scenario.findings if each.stops and each.code not in skipped)
-    yield from workload.check_probes()
-    yield from check_rollouts(scenario.steps, workload.kind, workload.strategy)
-    if workload.rolls_out_in_stages and any(step.rollout for step in scenario.steps):
-        yield (
-            f"a step has `rollout`, and {workload.name} rolls out in stages, whose extra pods are not modelled: "
-            "drop that step, or use `kill`"
-        )
-    needed = most_ready_pods(scenario.steps, workload.replicas, workload.strategy)
-    if workload.room and workload.room.pods < needed:
-        yield f"{workload.room}, and the scenario needs {needed}: raise the quota, or expect fewer"
-    vpa = scenario.autoscalers.vpa
-    expects_updates = scenario.budget.bounds or any(step.expect and step.expect.requests for step in scenario.steps)
-    if workload.is_count_a_guess and vpa and vpa.updates_pods and vpa.least_pods > 1 and expects_updates:
-        yield "whether the VPA updates a DaemonSet's pods depends on their number: set workload.replicas to your nodes'"
-    yield from check_memory(scenario, scenario.steps)
-    for resource, limit in pod.limits_of(pod.default).items():
-        if pod.default.baseline.get(resource, 0) >= limit:
-            yield f"the baseline's {resource} leaves nothing of the limit of {format_amount(resource, limit)}: lower it"
-    if (limit := pod.limits_of(pod.default).get(MEMORY, MAX_MEMORY)) < sum(
-        each.get(MEMORY, 0) for each in (pod.default.baseline, pod.default.startup)
-    ):
-        yield f"a pod would be killed at its limit of {format_amount(MEMORY, limit)} as it starts: lower startup.memory"
-
-
-def check_memory(scenario: Scenario, steps: Sequence[Step]) -> Iterator[str]:
-    """Our server holds next to nothing, so no verdict on an application may rest on its memory."""
-    hpa, workload = scenario.autoscaler, scenario.workload
-    targets = [hpa.target_per_pod(each) for each in hpa.spec.metrics if each.load == MEMORY] if hpa else []
-    if scenario.is_from_manifests and (too_low := [each for each in targets if 0 < each < IDLE_MEMORY]):
-        yield (
-            f"the HPA aims at {format_amount(MEMORY, too_low[0])} of memory a pod, and a stand-in uses "
-            f"{format_amount(MEMORY, IDLE_MEMORY)} with no load: test with a larger request, or without that metric"
-        )
-    driving = [MEMORY in step.shapes for step in steps]
-    # Without manifests there may be no application, and a step with no memory then means none.
-    is_stated = all(driving) or (any(driving) and not scenario.is_from_manifests)
-    if is_stated or (workload.baseline and workload.baseline.memory is not None):
-        return
-    if targets or _judges_vpa_by_memory(scenario, steps):
-        yield (
-            f"the {'HPA' if targets else 'VPA'} reads memory, and nothing says what your application holds: "
-            "add `workload: {baseline: {memory: AMOUNT}}`, or give `memory` from the first step on"
-        )
-
-
-def _judges_vpa_by_memory(scenario: Scenario, steps: Sequence[Step]) -> bool:
-    vpa = scenario.autoscalers.vpa
-    if not (vpa and MEMORY in vpa.policy(scenario.workload.container).resources):
-        return False
-    expected = [step.expect for step in steps if step.expect]
-    if any(MEMORY in (*each.requests, *each.recommendation) for each in expected):
-        return True
-    # A pod that is updated for its memory gets its new CPU as well.
-    judges_updates = scenario.budget.bounds.keys() & VPA_SCORES or any(each.requests for each in expected)
-    return scenario.is_from_manifests and vpa.updates_pods and bool(judges_updates)
-
-
-def most_ready_pods(steps: Sequence[Step], first_count: int, strategy: Strategy) -> int:
-    count = most = first_count
-    for step in steps:
-        if step.rollout and strategy.must_surge(count):
-            most = max(most, count + 1)
-        if step.expect and step.expect.ready and (goal := step.expect.final_replicas):
-            count = goal.low
-            most = max(most, count)
-    return most
 
 
 def check_budget(scenario: Scenario, pod: PodTemplate | None, *, has_vpa: bool) -> Iterator[str]:

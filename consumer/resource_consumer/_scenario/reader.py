@@ -28,6 +28,8 @@ from .schema import ScenarioFile, ScenarioStep
 
 ScenarioSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
+_IN_THE_MANIFEST = ("kind", "requests", "limits", "sidecar", "pod")  # once they have overridden it
+
 
 def read_scenario(source: ScenarioSource, manifests: Paths | None = None, workload: str | None = None) -> Scenario:
     """Raises `ConfigError` with every problem, one to a line. `workload` picks one of those in the manifests."""
@@ -93,6 +95,8 @@ def _for_the_record(data: dict[str, Any], stand_in: StandIn, autoscalers: Autosc
     if stand_in.name:
         data = {key: value for key, value in data.items() if key not in KINDS}
         data["manifests"] = as_objects(stand_in, autoscalers.specs)
+        if "workload" in data:
+            data["workload"] = {key: value for key, value in data["workload"].items() if key not in _IN_THE_MANIFEST}
     recorded: dict[str, Any] = json.loads(json.dumps(data, default=str))
     return recorded
 

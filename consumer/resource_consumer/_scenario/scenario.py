@@ -13,7 +13,7 @@ from .._autoscaling.hpa.solver import load_for
 from .._autoscaling.hpa.spec import HpaSpec
 from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import Notice, PodDescribed
-from .._core.load import label
+from .._core.load import MEMORY, label
 from .._core.settings import DEFAULT_PERIOD
 from .._core.units import format_amount, format_duration
 from .._errors import ConfigError
@@ -64,7 +64,18 @@ class Scenario:
         """For the start of a run that has this workload and these autoscalers."""
         keda = self.autoscalers.keda
         warnings = [Notice(t=0.0, message=each.message, warning=True) for each in self.findings if not each.stops]
-        return [*self.remarks, *(keda.remarks() if keda else ()), *warnings]
+        notices = [*self.remarks, *(keda.remarks() if keda else ()), *warnings]
+        if self.autoscalers.vpa and self.is_from_manifests and not self.states_memory(self.steps):
+            ours = "the VPA's figures for memory are our server's: for your application's, set workload.baseline.memory"
+            notices.append(Notice(t=0.0, message=ours))
+        return notices
+
+    def states_memory(self, steps: Sequence[Step]) -> bool:
+        """Say whether it tells how much memory the pods hold in those steps."""
+        baseline, driving = self.workload.baseline, [MEMORY in step.shapes for step in steps]
+        # Without manifests there may be no application, and a step with no memory then means none.
+        is_driven = all(driving) or (any(driving) and not self.is_from_manifests)
+        return is_driven or bool(baseline and baseline.memory is not None)
 
     @property
     def least_seconds(self) -> float:

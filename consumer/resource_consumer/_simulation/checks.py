@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from .._autoscaling.vpa.spec import VpaSpec
 from .._core.units import MAX_REPLICAS
-from .._scenario.checks import check_budget, check_containers, check_load_is_read, check_workload
+from .._scenario.checks import check_budget, check_containers, check_load_is_read
 from .._scenario.scenario import Scenario
+from .._scenario.workload_checks import check_workload
 from .._workload.template import PodTemplate
 
 

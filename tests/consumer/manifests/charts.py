@@ -2,8 +2,9 @@
 
 import json
 
-from resource_consumer._scenario.checks import check_workload, refuse
+from resource_consumer._scenario.checks import refuse
 from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._scenario.workload_checks import check_workload
 
 STEPS = {"steps": [{"for": "1s"}]}
 

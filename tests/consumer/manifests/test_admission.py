@@ -6,7 +6,7 @@ from resource_consumer import ConfigError, plan_scenario
 from resource_consumer._platforms.kubernetes.own_workload import OwnWorkload
 from resource_consumer._scenario.reader import read_scenario
 
-from .charts import STEPS, checked, hpa, limit_range, marked, quota, sized, workload
+from .charts import STEPS, checked, hpa, limit_range, marked, quota, sized, vpa, workload
 from .refusal_cases import SMALL, on, pods
 
 MI = 2**20
@@ -183,3 +183,18 @@ def test_a_rollout_under_a_full_quota_goes_on_if_a_pod_may_go_first():
 def test_a_quota_counts_only_the_pods_in_its_scope(scopes, room):
     found = read(pods(SMALL, priorityClassName="a"), quota({"pods": "2"}, **scopes)).workload.room
     assert (found and found.pods) == room
+
+
+def test_the_namespace_applies_to_the_scenarios_own_pod_too_and_the_record_has_the_outcome():
+    for objects in ([], [workload()]):
+        own = {"requests": {"cpu": "50m"}, "limits": {"cpu": 0}}
+        scenario = read(*objects, limit_range(default={"cpu": "300m"}), workload=own)
+        assert (scenario.pod.default.requests, scenario.pod.default.limits) == ({"cpu": 50}, {"cpu": 300})
+        assert read_scenario(scenario.source).pod == scenario.pod
+
+
+@pytest.mark.parametrize("bound", [limit_range(max={"cpu": "200m"}), quota({"requests.cpu": "1"})])
+def test_a_vpa_is_not_taken_to_give_more_than_the_namespace_allows(bound):
+    steps = [{"cpu": "1", "memory": "1Gi", "allow": ["saturation"], "expect": {"requests": {"cpu": ["500m", "1"]}}}]
+    with pytest.raises(ConfigError, match="bounds what the VPA can give a pod"):
+        plan_scenario({"manifests": [workload(replicas=2), vpa(), bound], "steps": steps})

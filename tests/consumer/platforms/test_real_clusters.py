@@ -16,8 +16,8 @@ from resource_consumer._platforms.kubernetes.injection.checks import check_loads
 from resource_consumer._platforms.kubernetes.injection.headroom import Headroom, caps
 from resource_consumer._platforms.kubernetes.own_workload import OwnWorkload
 from resource_consumer._platforms.kubernetes.problems import Caution
-from resource_consumer._scenario.checks import most_ready_pods
 from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._scenario.workload_checks import most_ready_pods
 from resource_consumer._workload.template import PodTemplate
 from tests.consumer.autoscaling.test_hpa_controller import resource
 

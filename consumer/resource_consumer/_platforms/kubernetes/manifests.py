@@ -11,9 +11,10 @@ from ..._autoscaling.vpa.spec import VpaSpec
 from ..._errors import ConfigError
 from ..._kube.api import Object
 from ..._kube.reference import Reference, parse_namespace
-from ..._scenario.checks import check_workload, refuse
+from ..._scenario.checks import refuse
 from ..._scenario.replays import names_a_trace_file
 from ..._scenario.scenario import Scenario
+from ..._scenario.workload_checks import check_workload
 from ..options import TargetOptions
 from . import metrics_api_objects as parts
 from . import objects, permissions

@@ -21,6 +21,7 @@ from ..._kube.reference import Kind, Reference, find_kind
 from ..._runtime.tasks import gather
 from ..._scenario import checks
 from ..._scenario.scenario import Scenario
+from ..._scenario.workload_checks import check_workload, most_ready_pods
 from ..._workload.replacement import Strategy
 from ..._workload.template import PodTemplate
 from ..options import TargetOptions
@@ -122,7 +123,7 @@ async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkl
     found.workload, found.pod, found.autoscalers = own.manifest, scenario.pod, scenario.autoscalers
     found.scaled_object, found.has_vpa_api = own.reference.name, bool(scenario.autoscalers.vpa)
     # The namespace's own LimitRange may yet give the pods their requests.
-    found.problems += checks.check_workload(scenario, skipped=["no_requests"])
+    found.problems += check_workload(scenario, skipped=["no_requests"])
     room = scenario.workload.room
     if room and scenario.hpa and room.pods < scenario.hpa.max_replicas and scenario.budget.bounds:
         found.problems.append(f"{room}, and a stand-in is not held to that, so its scores would be off: use `plan`")
@@ -135,7 +136,7 @@ async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkl
         found.pod = PodTemplate.of(admitted["spec"])
         found.problems += refusals + admission.check_changes(scenario, found.pod)
         if not refusals:
-            needed = checks.most_ready_pods(scenario.steps, scenario.workload.replicas, scenario.workload.strategy)
+            needed = most_ready_pods(scenario.steps, scenario.workload.replicas, scenario.workload.strategy)
             found.problems += await quota.check_quotas(api, found.namespace, found.pod, 0, needed)
             found.problems += await admission.check_neighbours(api, admitted)
             try:
@@ -184,7 +185,7 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bo
         found.problems += [*injection.check_loads(scenario.steps, found.autoscaler), *injection.check_pod(spec or {})]
     if found.pod:
         existing, strategy = scale["status"].get("replicas", 0), Strategy.of(kind.name, workload["spec"])
-        needed = checks.most_ready_pods(scenario.steps, existing, strategy)
+        needed = most_ready_pods(scenario.steps, existing, strategy)
         found.problems += map(Obstacle, await quota.check_quotas(api, found.namespace, found.pod, existing, needed))
 
     found.has_vpa_api = "items" in vpas
