@@ -24,8 +24,10 @@ differential: $(INSTALLED)
 	DIFFERENTIAL_CASES=300 DIFFERENTIAL_RECORD=tests/consumer/data/real-hpa.jsonl \
 		E2E_ONLY=tests/e2e/kubernetes/test_differential.py $(MAKE) e2e ARGS=-rP
 
+differential-keda: CASES = 210
+differential-vpa: CASES = 120
 differential-keda differential-vpa: differential-%: $(INSTALLED)
-	DIFFERENTIAL_CASES=120 DIFFERENTIAL_RECORD=tests/consumer/data/real-$*.jsonl \
+	DIFFERENTIAL_CASES=$(CASES) DIFFERENTIAL_RECORD=tests/consumer/data/real-$*.jsonl \
 		E2E_ONLY=tests/e2e/kubernetes/test_$*_differential.py $(MAKE) e2e ARGS=-rsP
 
 controllers: $(INSTALLED)

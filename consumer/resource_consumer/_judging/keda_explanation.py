@@ -51,11 +51,12 @@ def what_holds(hpa: KedaHpa, state: PlatformState, totals: _Totals, goal: Range 
 
 
 def _what_holds_while_unread(hpa: KedaHpa, state: PlatformState, totals: _Totals) -> str:
-    count, unread, written = state.desired, hpa.unread(totals), hpa.keda.spec.fallback
+    count = state.desired
+    written = hpa.keda.spec.fallback
     cannot_read = _cannot_read(hpa, totals)
     if not written:
         return f"{cannot_read}, and with no `fallback` it keeps the count"
-    if written.is_by_formula:
+    if hpa.keda.takes_nil:
         return f"{cannot_read}, and the formula has no result for a nil there: guard it with `??`"
     if not (fallback := hpa.fallback_for(totals, count)):
         if not count and not hpa.keda.falls_back_in_polls:
@@ -64,7 +65,7 @@ def _what_holds_while_unread(hpa: KedaHpa, state: PlatformState, totals: _Totals
             "AverageValue before 2.18" if not hpa.keda.composite else "a whole `target`, and before 2.18 AverageValue"
         )
         return f"{cannot_read}, and ignores this `fallback`, which needs {needs}"
-    if not count and any(each.metric_type == "Value" for each in unread):
+    if not count and any(each.metric_type == "Value" for each in hpa.unread(totals)):
         return "KEDA cannot work out a fallback for a trigger of metricType Value while no pod is ready"
     if not state.conditions.get("Fallback"):
         return f"fallback starts only after more than {fallback.failure_threshold} reads in a row have failed"

@@ -14,6 +14,7 @@ from resource_consumer._platforms.kubernetes.own_workload import OwnWorkload
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._workload.template import PodTemplate
 from tests.consumer.manifests.charts import STEPS, workload
+from tests.consumer.manual import ROOT
 
 
 def read(*triggers, facts=None, version="2.20", **spec):
@@ -76,6 +77,14 @@ def test_every_type_is_read_and_none_keeps_a_secret():
         scenario = read(trigger(kind, **secrets, **({key: "7"} if key else {})))
         assert scenario.autoscalers.keda.driven[0].target == (7 if key else 1), kind
         assert "hunter2" not in json.dumps(scenario.source) + repr(scenario.notices), kind
+
+
+def test_the_manual_has_every_type_with_its_keys():
+    rows = (ROOT / "docs/scaled-objects.md").read_text("utf-8").splitlines()
+    for kind, keys in KEYS.items():
+        parts = [f"`{each}`" for each in (kind, keys.target, keys.activation) if each]
+        parts += [f"| {keys.default} |"] if keys.default else []
+        assert any(all(part in row for part in parts) for row in rows), kind
 
 
 def test_only_an_external_scaler_is_asked_about_its_target():

@@ -120,3 +120,18 @@ async def test_kedas_model_wakes_real_processes_and_puts_them_to_sleep(tmp_path)
     await run_scenario({**QUICK, "workload": {"replicas": 0}, "keda": keda, "steps": steps}, record=tmp_path / "record")
     counts = [each["desired"] for each in recorded(tmp_path / "record", "scale_changed")]
     assert [count for count, _ in groupby(counts)] == [0, 1, 2, 0]
+
+
+async def test_a_formula_over_a_mean_scales_real_processes_until_a_source_is_unreachable(tmp_path):
+    triggers = [{"type": "redis", "name": name} for name in ("mean", "extra")]
+    modifiers = {"formula": "mean + extra", "target": "10", "metricType": "Value"}
+    keda = {"pollingInterval": 1, "minReplicaCount": 1, "maxReplicaCount": 3, "triggers": triggers}
+    keda |= {"advanced": {"scalingModifiers": modifiers}, "fallback": {"failureThreshold": 2, "replicas": 3}}
+    steps = [
+        {"external": {"mean": 16, "extra": 1}, "expect": {"replicas": 2, "within": "60s"}},
+        {"external": {"extra": "unreachable"}, "expect": {"replicas": 2, "hold": "4s"}},
+    ]
+    scenario = {**QUICK, "keda": keda, "triggers": {"mean": {"per_pod": True}}, "steps": steps}
+    await run_scenario(scenario, record=tmp_path / "record")
+    counts = [each["desired"] for each in recorded(tmp_path / "record", "scale_changed")]
+    assert [count for count, _ in groupby(counts)] == [1, 2]

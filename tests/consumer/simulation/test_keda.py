@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from resource_consumer import ConfigError, plan_scenario
+from tests.consumer.manual import code_blocks
 from tests.consumer.simulation.test_plan import WORKLOAD
 
 QUEUE = {"type": "redis", "name": "q", "metadata": {"listLength": "10", "activationListLength": "15"}}
@@ -260,3 +262,16 @@ def test_a_cpu_trigger_may_have_its_type_in_metadata_up_to_2_17():
     cpu = {"type": "cpu", "metadata": {"type": "AverageValue", "value": "50m"}}
     steps = {"cpu": "130m", "expect": {"replicas": 3}}
     assert plan(steps, replicas=1, minReplicaCount=1, triggers=[cpu], more={"model": {"keda": "2.17"}}).exit_status == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *code_blocks("yaml", containing="unreachable"),
+        *code_blocks("yaml", containing="avg("),
+        *code_blocks("yaml", containing="formula:"),
+    ],
+)
+def test_the_manuals_examples_pass(text):
+    result = plan_scenario(yaml.safe_load(text))
+    assert (result.exit_status, result.pass_chance) == (0, 1)

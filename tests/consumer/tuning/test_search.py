@@ -134,6 +134,16 @@ def test_kedas_thresholds_and_cooldown_are_tuned():
     assert (values["target.redis"] > Decimal(10), values["cooldownPeriod"] <= 30) == (True, True)
 
 
+def test_a_formulas_target_is_tuned_in_the_place_of_its_triggers():
+    advanced = {"scalingModifiers": {"formula": "q * 2", "target": "10"}}
+    keda = {"maxReplicaCount": 20, "advanced": advanced, "triggers": [{"type": "redis", "name": "q"}]}
+    steps = [{"external": {"q": 60}, "for": "20m"}]
+    workload = {"capacity": {"external": {"q": 20}}}
+    pins = *FEW[:2], "minReplicas", "maxReplicas", "scaleDown.window"
+    tuned = problem(steps, *pins, keda=keda, workload=workload, budget={"overloaded": "2m"})
+    assert 30 <= tuned.values_at(searched(tuned).best)["target.composite-metric"] <= 40  # a pod serves 2 x 20
+
+
 @pytest.mark.parametrize(
     ("pins", "more", "message"),
     [

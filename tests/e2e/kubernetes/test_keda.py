@@ -98,3 +98,48 @@ def test_zero_does_not_pass_before_the_first_poll_of_an_open_cron_window(cluster
     keda = KEDA | {"triggers": [{"type": "cron", "metadata": always}]}
     steps = [{"expect": {"replicas": 0, "within": "10s"}}]
     assert cluster.run({"workload": {"replicas": 0}, "keda": keda, "steps": steps}).finish(1).counts == [0, 1]
+
+
+def test_an_unreachable_source_stops_every_trigger_as_predicted(cluster):
+    other = {"type": "prometheus", "metadata": {"threshold": "10"}}
+    keda = KEDA | {"minReplicaCount": 1, "fallback": {"failureThreshold": 3, "replicas": 2}, "advanced": AT_ONCE}
+    steps = [
+        {"external": {"redis": "unreachable"}, "expect": {"replicas": 1, "hold": "20s"}},
+        {"external": {"prometheus": 25}, "expect": {"replicas": 1, "hold": "15s"}},
+        {"external": {"redis": 0}, "expect": {"replicas": 3, "within": "1m"}},
+        {"external": {"redis": "failing", "prometheus": 0}, "expect": {"replicas": 2, "within": "1m"}},
+    ]
+    scenario = {"keda": keda | {"triggers": [{"type": "redis"}, other]}, "steps": steps}
+    assert cluster.run(scenario).finish(0).counts == cluster.plan(scenario).counts == [1, 3, 2]
+
+
+def test_an_outage_is_refused_on_a_scaled_object_that_would_take_it_for_a_failing_query(cluster):
+    keda = KEDA | {"minReplicaCount": 1, "triggers": [{"type": "redis"}]}
+    namespace = cluster.deploy({"keda": keda}, "--no-job")
+    eventually(lambda: cluster.get("hpa", "-n", namespace)["items"], "KEDA's HPA")
+    steps = [{"external": {"redis": "unreachable"}, "for": "10s"}]
+    run = cluster.run({"steps": steps}, f"k8s://{namespace}/Deployment/consumer")
+    assert "was not deployed for a step with `unreachable`" in run.finish(2).output
+
+
+def test_a_formula_from_zero_through_a_nil_and_back_as_predicted(cluster):
+    triggers = [QUEUE | {"name": "a"}, QUEUE | {"name": "b"}]
+    modifiers = {"formula": "(a ?? 14) - b", "target": "10", "activationTarget": "8"}
+    fallback = {"failureThreshold": 1, "replicas": 4, "behavior": "scalingModifiers"}
+    keda = KEDA | {"triggers": triggers, "fallback": fallback, "advanced": AT_ONCE | {"scalingModifiers": modifiers}}
+    steps = [
+        {"external": {"a": 50, "b": 45}, "expect": {"replicas": 0, "hold": "8s"}},
+        {"external": {"b": 25}, "expect": {"replicas": 3, "within": "1m"}},
+        {"external": {"a": "failing", "b": 0}, "expect": {"replicas": 2, "within": "1m"}},
+        {"external": {"a": 0}, "expect": {"replicas": 0, "within": "1m"}},
+    ]
+    scenario = {"workload": {"replicas": 0}, "keda": keda, "steps": steps}
+    assert cluster.run(scenario).finish(0).counts == cluster.plan(scenario).counts == [0, 1, 3, 2, 1, 0]
+
+
+def test_a_mean_over_the_pods_settles(cluster):
+    mean = {"type": "prometheus", "metricType": "Value", "metadata": {"threshold": "40"}}
+    keda = KEDA | {"minReplicaCount": 1, "maxReplicaCount": 6, "triggers": [mean]}
+    steps = [{"external": {"prometheus": 105}, "expect": {"replicas": 3, "within": "1m", "hold": "15s"}}]
+    scenario = {"keda": keda, "triggers": {"prometheus": {"per_pod": True}}, "steps": steps}
+    assert cluster.run(scenario).finish(0).counts == cluster.plan(scenario).counts == [1, 3]

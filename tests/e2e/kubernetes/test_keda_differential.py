@@ -1,11 +1,14 @@
 """The model against real KEDA and the HPA below it. `make differential-keda` records the cases for `make test`.
 
-The test serves the triggers' values. It also stands between the HPA and KEDA, which tells a sync's reads from a poll's.
+The test serves the triggers' values, over HTTP or as Redis does.
+It also stands between the HPA and KEDA, which tells a sync's reads from a poll's.
 """
 
+import asyncio
 import os
 import ssl
 import time
+from contextlib import closing, suppress
 from pathlib import Path
 
 import aiohttp
@@ -15,9 +18,10 @@ from aiohttp import web
 
 from resource_consumer._kube.api import connect
 from resource_consumer._kube.watch import Watch
+from resource_consumer._metrics_api.connection_check import read_command
 from resource_consumer._runtime.stream import Stream
 from resource_consumer._runtime.tasks import background, gather
-from tests.consumer.keda_cases import INPUT_SECONDS, INPUTS, POLL, SECONDS, SYNC, difference, random_case
+from tests.consumer.keda_cases import INPUT_SECONDS, INPUTS, POLL, SECONDS, SYNC, UNREACHABLE, difference, random_case
 
 from .scripted_api import NODE, on_the_testbed, save, serving, take_over
 from .test_custom_resources import define_herd
@@ -38,10 +42,12 @@ class Recording:
     def now(self):
         return round(time.time() - self.started_at, 2)
 
-    def begin(self, kind):
+    def begin(self, kind, held_since=None):
         """The values change only here, so that one poll or sync sees one input."""
         self._index = min(int(self.now / INPUT_SECONDS), INPUTS - 1)
-        self.reads += [[self.now, kind, self._index]] * (self.now < SECONDS)
+        now = self.now
+        if now < SECONDS:
+            self.reads.append([now, kind, self._index, now if held_since is None else held_since])
 
     def value(self, name):
         if not self.is_syncing:
@@ -50,6 +56,17 @@ class Recording:
                 self.next_poll = time.time() + self.case.keda.spec.polling_interval
             self._last_read = time.time()
         return self.case.inputs[self._index][f"external:{name}"]
+
+    async def answer_as_redis(self, reader, writer):
+        """For the first trigger. While KEDA cannot build its scalers, a ping is all that shows of a poll."""
+        with closing(writer), suppress(ValueError, EOFError, ConnectionError, asyncio.CancelledError):
+            while command := await read_command(reader):
+                reply = b"-ERR no"
+                if command == b"PING" and self.value("t0") != UNREACHABLE:
+                    reply = b"+PONG"
+                elif command == b"EVAL" and (value := self.value("t0")) not in (None, UNREACHABLE):
+                    reply = b":%d" % value
+                writer.write(reply + b"\r\n")
 
     async def keep_clear_of_polls(self):
         with anyio.move_on_after(3):
@@ -77,9 +94,12 @@ async def test_the_model_makes_real_kedas_every_change(cluster):
 
     async def pass_on(request):
         recording = recordings[request.query["labelSelector"].partition("=")[2]]
-        if "/s0-" in request.path:  # the controller reads a spec's metrics in order
+        if (
+            "/s0-" in request.path or "/composite-metric" in request.path
+        ):  # the controller reads a spec's metrics in order
+            held_since = recording.now
             await recording.keep_clear_of_polls()
-            recording.begin(SYNC)
+            recording.begin(SYNC, held_since)
         recording.is_syncing = True
         try:
             async with client.get(f"https://{NODE}:4444{request.path_qs}", ssl=tls) as reply:
@@ -98,13 +118,16 @@ async def test_the_model_makes_real_kedas_every_change(cluster):
             await create_workload(api, herd, namespace, case)
             name = (metadata := named(case, namespace))["name"]
             made = case.keda.spec.as_object(metadata, {"apiVersion": herd, "kind": "Herd", "name": name})
-            for trigger in case.keda.driven:
-                url = f"http://{NODE}:{source}/values/{name}/{trigger.name}"
-                made["spec"]["triggers"][trigger.index]["metadata"] |= {"url": url, "valueLocation": "value"}
             recordings[name] = Recording(case)
-            await api.create(made)
-            await anyio.sleep(SECONDS)
-            await api.delete(f"/apis/keda.sh/v1alpha1/namespaces/{namespace}/scaledobjects/{name}")
+            with closing(await asyncio.start_server(recordings[name].answer_as_redis, NODE, 0)) as redis:
+                for trigger in case.keda.driven:
+                    where = {"url": f"http://{NODE}:{source}/values/{name}/{trigger.name}", "valueLocation": "value"}
+                    if trigger.connects:
+                        where = {"address": f"{NODE}:{redis.sockets[0].getsockname()[1]}", "listName": "jobs"}
+                    made["spec"]["triggers"][trigger.index]["metadata"] |= where
+                await api.create(made)
+                await anyio.sleep(SECONDS)
+                await api.delete(f"/apis/keda.sh/v1alpha1/namespaces/{namespace}/scaledobjects/{name}")
 
     async with (
         await connect(cluster.context) as api,

@@ -171,3 +171,20 @@ async def test_an_api_from_manifests_serves_what_it_scrapes_to_the_api_server_al
             admin = {"X-Remote-User": "admin", "X-Remote-Group": "system:masters"}
             assert direct.get(f"/apis/{external}/namespaces/{namespace}/queue", headers=admin).status_code == 401
             assert direct.put(lease, headers=admin, json={}).status_code == 401
+
+
+def test_metrics_that_differ_only_by_selector_are_served_apart(cluster):
+    def lag(kind, target, **selector):
+        source = queue("AverageValue", target)["external"] | {"metric": {"name": "lag", "selector": selector}}
+        return {"type": kind, kind.lower(): source}
+
+    others = [{"key": "topic", "operator": "NotIn", "values": ["orders", "mail"]}]
+    values = {"lag:app_shop_topic_orders": 150, "lag:topic_notin_mail_orders": 5}
+    runs = []
+    for kind, section in (("External", "external"), ("Pods", "metrics")):
+        spec = hpa(
+            lag(kind, 100, matchLabels={"topic": "orders", "app": "shop"}), lag(kind, 10, matchExpressions=others)
+        )
+        steps = [{section: values, "expect": {"replicas": 2, "within": "2m"}}]
+        runs.append(cluster.run({"hpa": spec, "steps": steps}, "k8s", INSTALL))
+    assert [run.finish(0).counts for run in runs] == [[1, 2], [1, 2]]

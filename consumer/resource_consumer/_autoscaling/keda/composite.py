@@ -26,7 +26,8 @@ class Composite:
 
     @classmethod
     def of(cls, spec: ScaledObjectSpec, triggers: Sequence[Trigger], version: Version) -> Self | None:
-        modifiers, fallback = spec.modifiers, spec.fallback
+        modifiers = spec.modifiers
+        fallback = spec.fallback
         if fallback and fallback.is_by_formula and (version < (2, 20) or not modifiers):
             raise ConfigError("this `fallback.behavior` needs a formula and KEDA 2.20: choose another")
         if not modifiers:

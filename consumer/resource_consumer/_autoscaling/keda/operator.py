@@ -80,7 +80,8 @@ class Operator:
         return values
 
     def poll(self, now: float, count: int, ready: int, sources: Load) -> Poll:
-        keda, spec = self._keda, self._spec
+        keda = self._keda
+        spec = self._spec
         if self.is_paused:
             return Poll(count if spec.paused_count is None else spec.paused_count, {}, False, "it is paused there")
         if not self._build_scalers(sources):
@@ -139,7 +140,7 @@ class Operator:
     def _is_active(self, served: Trigger, answer: _Answer, now: float) -> bool:
         if served.window:
             return served.window.is_open(self._started_at + now)
-        return answer.is_fallback or (answer.value is not None and answer.value > served.activation)
+        return answer.is_fallback or served.is_active_at(answer.value)
 
     def _with_fallback(self, trigger: Trigger, value: float | None, count: int, ready: int) -> _Answer:
         """Count a trigger's failures in a row, and replace the error once they exceed the threshold."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -15,14 +15,9 @@ from ..._errors import ConfigError
 from ..hpa.arithmetic import Hpa
 from ..hpa.spec import HpaSpec, Metric
 from .composite import Composite
-from .metadata import Metadata
-from .spec import ANNOTATION, NEWEST, Fallback, ScaledObjectSpec, TriggerFacts, Version
-from .trigger_reader import TriggerReader
-from .triggers import Trigger, cron_trigger, names_of, resource_metric
-
-_ANNOTATIONS_SINCE_2_18 = [ANNOTATION + name for name in ("paused-scale-in", "paused-scale-out", "force-activation")]
-
-Path: TypeAlias = tuple[str | int, ...]
+from .parts import Parts, Path
+from .spec import NEWEST, Fallback, ScaledObjectSpec, TriggerFacts, Version
+from .triggers import Trigger, names_of
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class ScaledObject:
         names = names_of(spec.triggers)
         if unknown := facts.keys() - {*names}:
             raise ConfigError(f"`triggers` names {min(unknown)}, which is no trigger: use one of {', '.join(names)}")
-        parts = _Parts(spec, version)
+        parts = Parts(spec, version)
         for index, name in enumerate(names):
             try:
                 parts.add_trigger(index, name, facts.get(name, TriggerFacts()))
@@ -84,6 +79,12 @@ class ScaledObject:
     def falls_back_in_polls(self) -> bool:
         return self.version >= (2, 19)
 
+    @property
+    def takes_nil(self) -> bool:
+        """Whether a trigger that keeps failing becomes nil in a formula."""
+        fallback = self.composite and self.fallback_of(self.composite.trigger)
+        return bool(fallback and fallback.is_by_formula)
+
     def fallback_of(self, served: Trigger) -> Fallback | None:
         """Give the spec's fallback, unless KEDA ignores it for this metric."""
         if self.composite and not self.composite.has_whole_target:
@@ -102,8 +103,7 @@ class ScaledObject:
     def formula_result(self, values: Mapping[str, float | None]) -> float | None:
         """Give what the formula comes to in the end, where None among the values is a trigger that keeps failing."""
         assert self.composite
-        fallback = self.fallback_of(self.composite.trigger)
-        if None in values.values() and not (fallback and fallback.is_by_formula):
+        if None in values.values() and not self.takes_nil:
             return None
         return self.composite.value(values)
 
@@ -138,55 +138,6 @@ class ScaledObject:
                 f"`fallback` covers a failing query, and not an outage of {' or '.join(names)}: "
                 "KEDA then stops reading every trigger. The value `unreachable` tests that"
             )
-
-
-class _Parts:
-    """Gathers a ScaledObject's parts. `metrics` are by the path of their targets, and `kept` has no secret."""
-
-    def __init__(self, spec: ScaledObjectSpec, version: Version) -> None:
-        self._spec = spec
-        self._version = version
-        self.triggers: dict[str, Trigger] = {}
-        self.metrics: dict[Path, dict[str, Any]] = {}
-        self.kept: list[Any] = []
-        self.warnings: list[str] = []
-
-    def add_trigger(self, index: int, name: str, facts: TriggerFacts) -> None:
-        written = self._spec.triggers[index]
-        metadata = Metadata(written.metadata)
-        reader = TriggerReader(self._spec, self._version, name, written, metadata, facts)
-        has_no_source = written.is_resource or written.type == "cron"
-        if has_no_source and written.use_cached_metrics:
-            raise ConfigError("KEDA has no useCachedMetrics for this type: drop it")
-        if has_no_source and facts.model_fields_set:
-            raise ConfigError("it reads no source, so `triggers` has nothing to say of it: drop that")
-        if written.is_resource:
-            metric = resource_metric(written, metadata, self._version)
-            key = "value"
-        else:
-            is_cron = written.type == "cron"
-            trigger = cron_trigger(index, name, written, metadata, self._version) if is_cron else reader.read(index)
-            self.triggers[trigger.load] = trigger
-            metric = trigger.metric()
-            key = trigger.target_key
-        Metric.model_validate(metric).check_units()
-        self.metrics["triggers", index, "metadata", key] = metric
-        ignored = [f"KEDA ignores metadata.{key}: did you mean {meant}?" for key, meant in metadata.near_misses()]
-        self.warnings += [f"trigger {name}: {warning}" for warning in (*ignored, *reader.warnings)]
-        self.kept.append(written.model_copy(update={"metadata": metadata.kept}))
-
-    def put_composite(self, composite: Composite) -> None:
-        if any(metric["type"] == "ContainerResource" for metric in self.metrics.values()):
-            self.warnings.append("beside a formula, KEDA drops a trigger that has a containerName from the HPA")
-        self.metrics = {path: metric for path, metric in self.metrics.items() if metric["type"] == "Resource"}
-        self.metrics["advanced", "scalingModifiers", "target"] = composite.trigger.metric()
-
-    def annotations(self) -> dict[str, str] | None:
-        """Give those that this version heeds."""
-        given = self._spec.annotations or {}
-        ignored = [key for key in _ANNOTATIONS_SINCE_2_18 if key in given and self._version < (2, 18)]
-        self.warnings += [f"before 2.18, KEDA ignores the annotation {key}" for key in ignored]
-        return {key: value for key, value in given.items() if key not in ignored} or None
 
 
 def _describe(trigger: Trigger) -> str:
@@ -289,19 +240,17 @@ class KedaHpa(Hpa):
         return otherwise and not keda.composite and outside > len(keda.driven)
 
     def active_by_value(self, totals: Mapping[str, float | None]) -> list[Trigger]:
-        return [
-            each for each in self.driven if (total := totals.get(each.load)) is not None and total > each.activation
-        ]
+        return [trigger for trigger in self.driven if trigger.is_active_at(totals.get(trigger.load))]
 
     def unread(self, totals: Mapping[str, float | None]) -> list[Trigger]:
         return [trigger for trigger in self.driven if totals.get(trigger.load) is None]
 
     def fallback_for(self, totals: Mapping[str, float | None], count: int) -> Fallback | None:
         """Give the fallback that comes to set the count, if a metric cannot be read."""
-        if self.stalled_by or not (count or self.keda.falls_back_in_polls):
+        keda = self.keda
+        if self.stalled_by or keda.takes_nil or not (count or keda.falls_back_in_polls):
             return None
-        fallbacks = filter(None, map(self.keda.fallback_of, self.unread(totals)))
-        return next((fallback for fallback in fallbacks if not fallback.is_by_formula), None)
+        return next(filter(None, map(keda.fallback_of, self.unread(totals))), None)
 
     def count_for(self, proposal: int, totals: Mapping[str, float | None], count: int, *, active: bool) -> int:
         spec = self.keda.spec
@@ -316,10 +265,7 @@ class KedaHpa(Hpa):
         if not self.stalled_by and self.is_active(totals, otherwise=active):
             return wanted
         # A formula that fails on a nil gives the HPA no value, and the operator no error.
-        is_error = self.stalled_by or not all(
-            (fallback := self.keda.fallback_of(each)) and fallback.is_by_formula for each in unread
-        )
-        if is_error:
+        if self.stalled_by or (unread and not self.keda.takes_nil):
             return count and wanted
         if spec.idle_count is None or (count > spec.idle_count and spec.is_set("paused-scale-in")):
             return wanted

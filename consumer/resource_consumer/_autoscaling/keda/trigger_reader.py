@@ -72,7 +72,8 @@ class TriggerReader:
             raise ConfigError(f"KEDA {format_version(self.version)} has no such type: use another, or set model.keda")
         keys = self._keys_in_effect(types.KEYS[self._type])
         for role in ("target", "activation"):
-            said, real = getattr(self.facts, role), getattr(keys, role)
+            said = getattr(self.facts, role)
+            real = getattr(keys, role)
             if said and said != real:
                 source = f"metadata.{real}" if real else "no key"
                 raise ConfigError(f"KEDA takes its {role} from {source}: drop `{role}: {said}` from `triggers`")

@@ -46,6 +46,9 @@ class Trigger:
         assert self.window
         return self.cron_values[self.window.is_open(time)]
 
+    def is_active_at(self, value: float | None) -> bool:
+        return value is not None and value > self.activation
+
     def describe_activation(self) -> str:
         return "always active" if self.activation < 0 else f"active above {format_amount('', self.activation)}"
 
