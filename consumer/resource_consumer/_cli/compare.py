@@ -42,7 +42,7 @@ def compare_all(
         if written is None:
             raise ConfigError(f"{path} is not a record, so it needs a scenario: give that first")
         scenario, first = read_scenario(written, [*shared, path], workload), next(iter(scenarios), None)
-        if first and scenarios[first].is_from_manifests and not scenario.is_from_manifests:
+        if first and scenarios[first].has_given_pods and not scenario.has_given_pods:
             scenario = _on_the_pods_of(given[names.index(first)], written, shared, path, workload)
             notes[-1] += f", on the pods of {first}"
         scenarios[name] = saturating(_with_the_load_of(scenarios[first], scenario) if first else scenario)

@@ -98,6 +98,9 @@ def _contradictions(pod: PodSpec) -> Iterator[str]:
         yield f"two of the containers {', '.join(each.name for each in containers)} have one name: rename one"
     owners = {f"container {each.name}": each.resources for each in containers} | {"the pod": pod.resources}
     for who, resources in owners.items():
+        for key in resources.requests:
+            if not ("/" in key or key.startswith("hugepages-") or key in (CPU, MEMORY, "ephemeral-storage")):
+                yield f"{who} asks for {key}, which is no resource: write cpu or memory"
         for key, limit in resources.limits.items():
             if resources.requests[key] > limit:
                 yield f"the {key} request of {who} is above its limit of {format_amount(key, limit)}: lower it"

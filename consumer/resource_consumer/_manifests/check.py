@@ -9,6 +9,7 @@ from .._autoscaling.vpa.spec import VpaSpec
 from . import refusals
 from .cluster import Cluster
 from .objects import AUTOSCALERS
+from .quotas import Room
 from .reduction import Reduction
 from .selection import Selection, role_of
 from .selectors import check_selector
@@ -35,8 +36,8 @@ def check(
     yield from check_requests(hpa, stand_in.pod, from_scenario=not stand_in.name)
     yield from check_reach(hpa, stand_in.pod, autoscalers)
     yield from check_vpa(autoscalers, stand_in.pod, stand_in.replicas)
-    if hpa and stand_in.room and stand_in.room.pods < hpa.spec.max_replicas:
-        yield Finding("quota", f"{stand_in.room}, and the HPA may ask for {hpa.spec.max_replicas}: raise the quota")
+    if hpa and stand_in.room:
+        yield from _check_room(stand_in.room, stand_in.replicas, hpa.spec.max_replicas)
 
 
 def as_kept_by(cluster: Cluster, autoscalers: Autoscalers) -> Autoscalers:
@@ -90,6 +91,14 @@ def _check_references(selection: Selection) -> Iterator[Finding]:
         else:
             continue
         yield Finding("no_target", f"{each.place('spec', spec.TARGET)}: {why}")
+
+
+def _check_room(room: Room, first_count: int, most: int) -> Iterator[Finding]:
+    if room.more_now is not None and first_count + room.more_now < min(most, room.pods):
+        taken = f"by its status, a quota has room for only {room.more_now} more of these pods"
+        yield Finding("quota", f"{taken}, and this run goes by {room.pods}: pass the namespace's other workloads too")
+    if room.pods < most:
+        yield Finding("quota", f"{room}, and the HPA may ask for {most}: raise the quota")
 
 
 def _check_replicas(selection: Selection) -> Iterator[Finding]:

@@ -42,15 +42,20 @@ class Quota(Part):
     hard: dict[str, Quantity] = Field(default_factory=dict)
     scopes: list[str] = Field(default_factory=list)
     scope_selector: ScopeSelector = Field(default_factory=ScopeSelector)
+    used: dict[str, Quantity] = Field(default_factory=dict)  # by its status
 
 
 @dataclass(frozen=True, slots=True)
 class Namespace:
-    """`metadata` is None if the set does not have the Namespace itself. The rest are by name."""
+    """`metadata` is None if the set does not have the Namespace itself. The rest are by name.
+
+    `guessed` is its name, if only they have one and the workload has none.
+    """
 
     metadata: Metadata | None = None
     limit_ranges: Mapping[str, LimitRange] = field(default_factory=dict)
     quotas: Mapping[str, Quota] = field(default_factory=dict)
+    guessed: str = ""
 
     def __bool__(self) -> bool:
         return bool(self.metadata or self.limit_ranges or self.quotas)
@@ -68,16 +73,24 @@ class Namespace:
 
     @classmethod
     def around(cls, workload: KubeObject, objects: Sequence[KubeObject]) -> Self:
-        def specs(kind: str, model: type[_Spec]) -> dict[str, _Spec]:
-            found = [each for each in objects if each.kind == kind and each.may_meet(workload)]
-            if len({each.namespace for each in found} - {""}) > 1:
-                fix = "give the workload its namespace, as `helm template -n` may"
-                raise workload.refusal(("metadata",), f"there is a {kind} for each of several namespaces: {fix}")
-            return {each.name: _read(model, each, "spec") for each in found}
+        found = [each for each in objects if each.kind in ("LimitRange", "ResourceQuota") and each.may_meet(workload)]
+        names = {each.namespace for each in found} - {""}
+        if len(names) > 1:
+            several = f"there are LimitRanges or quotas of the namespaces {' and '.join(sorted(names))}"
+            raise workload.refusal(("metadata",), f"{several}: give {workload.name} its own, or pass only that one's")
+        name = workload.namespace or min(names, default="")
+        itself = [each for each in objects if each.kind == "Namespace" and name in ("", each.name)]
+        metadata = None
+        if len(itself) == 1:
+            metadata = _read(Metadata, itself[0], "metadata")
+            name = itself[0].name
+        limit_ranges = {each.full_name: _read(LimitRange, each, "spec") for each in found if each.kind == "LimitRange"}
+        quotas = {each.full_name: _read_quota(each) for each in found if each.kind == "ResourceQuota"}
+        return cls(metadata, limit_ranges, quotas, "" if workload.namespace else name)
 
-        named = [each for each in objects if each.kind == "Namespace" and workload.namespace in ("", each.name)]
-        metadata = _read(Metadata, named[0], "metadata") if len(named) == 1 else None
-        return cls(metadata, specs("LimitRange", LimitRange), specs("ResourceQuota", Quota))
+
+def _read_quota(item: KubeObject) -> Quota:
+    return _read(Quota, item, "spec").model_copy(update={"used": _read(Quota, item, "status").used})
 
 
 def _read(model: type[_Spec], item: KubeObject, key: str) -> _Spec:

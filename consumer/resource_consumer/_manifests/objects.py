@@ -113,7 +113,7 @@ def objects_in(documents: Iterable[Document]) -> list[KubeObject]:
     """Of those that have no bearing on autoscaling, only the names are kept."""
     found: dict[tuple[str, str], dict[str, KubeObject]] = {}
     for document in documents:
-        for each in _objects(document, (), document.data):
+        for each in _objects(document, (), document.data, {}):
             if not (each.kind in (*AUTOSCALERS, *_ABOUT_A_NAMESPACE) or each.has_pods or each.pod_template):
                 stub = Document(source=document.source, flaws=document.flaws)
                 each = KubeObject(stub, each.at, {"kind": each.kind, "metadata": {"name": each.name}})
@@ -126,16 +126,17 @@ def objects_in(documents: Iterable[Document]) -> list[KubeObject]:
     return [each for namesakes in found.values() for each in namesakes.values()]
 
 
-def _objects(document: Document, at: Location, data: Any, kind: str = "") -> Iterator[KubeObject]:
-    """`kind` is for the items of a list such as a HorizontalPodAutoscalerList, which need not state theirs."""
+def _objects(document: Document, at: Location, data: Any, implied: dict[str, Any]) -> Iterator[KubeObject]:
+    """The items of a list such as a HorizontalPodAutoscalerList need not state what is `implied` by it."""
     if isinstance(data, list):
         for index, item in enumerate(data):
-            yield from _objects(document, (*at, index), item, kind)
-    elif isinstance(data, dict) and (kind := str(data.get("kind") or kind)):
+            yield from _objects(document, (*at, index), item, implied)
+    elif isinstance(data, dict) and (kind := str(data.get("kind") or implied.get("kind", ""))):
         if kind.endswith("List") and "items" in data:
-            yield from _objects(document, (*at, "items"), data["items"], kind.removesuffix("List"))
+            of_items = {"kind": kind.removesuffix("List"), "apiVersion": data.get("apiVersion")}
+            yield from _objects(document, (*at, "items"), data["items"], of_items if kind != "List" else {})
         else:
-            yield KubeObject(document, at, {**without_nulls(data), "kind": kind})
+            yield KubeObject(document, at, {**implied, **without_nulls(data), "kind": kind})
 
 
 def without_nulls(node: Any) -> Any:

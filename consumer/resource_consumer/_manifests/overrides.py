@@ -39,7 +39,12 @@ def differences(before: PodSpec, after: PodSpec) -> Iterator[str]:
 
 
 def _overlaid(resources: Resources, own: schema.Resources | None) -> Resources:
-    return resources.updated(own.requests.given, own.limits.given) if own else resources
+    """In a scenario, a limit of zero is none."""
+    if not own:
+        return resources
+    given = own.limits.given
+    limits = {key: limit for key, limit in (resources.limits | given).items() if limit or key not in given}
+    return resources.updated(own.requests.given, {}).model_copy(update={"limits": limits})
 
 
 def _sidecar_of(pod: PodSpec, loaded: str) -> str:

@@ -9,13 +9,16 @@ from .._core.load import CPU, MEMORY
 from .._workload.labels import selects
 from .._workload.quota import charges, room
 from .namespace import Quota
-from .workload_schema import PodSpec
+from .workload_schema import ClaimTemplate, PodSpec
 
 
 class Room(NamedTuple):
+    """`more_now` is how many more fit by the quotas' status, which may count this workload's pods too."""
+
     pods: int
     quota: str
     key: str
+    more_now: int | None = None
 
     def __str__(self) -> str:
         return f"quota {self.quota} has room for {self.pods} of these pods ({self.key})"
@@ -34,9 +37,14 @@ def violations(pod: PodSpec, quota: Quota) -> Iterator[str]:
                     yield f"container {each.name} must have {part}.{resource}"
 
 
-def room_for(pod: PodSpec, quotas: Mapping[str, Quota], others: Sequence[tuple[PodSpec, int]]) -> Room | None:
-    """`others` are the namespace's other pods, each with their number."""
-    rooms = []
+def room_for(
+    pod: PodSpec, claims: Sequence[ClaimTemplate], quotas: Mapping[str, Quota], others: Sequence[tuple[PodSpec, int]]
+) -> Room | None:
+    """Each pod has its own `claims`. `others` are the namespace's other pods, each with their number."""
+    own = _charges(pod)
+    own["persistentvolumeclaims"] = own["count/persistentvolumeclaims"] = Decimal(len(claims))
+    own["requests.storage"] = Decimal(sum(each.spec.resources.requests.get("storage", 0) for each in claims))
+    rooms, rooms_now = [], []
     for name, quota in quotas.items():
         if not _covers(quota, pod):
             continue
@@ -45,10 +53,12 @@ def room_for(pod: PodSpec, quotas: Mapping[str, Quota], others: Sequence[tuple[P
             if _covers(quota, other):
                 for key, charge in _charges(other).items():
                     used[key] += charge * count
-        found = room(quota.hard, used, _charges(pod))
+        found, now = room(quota.hard, used, own), room(quota.hard, quota.used, own)
         if found:
             rooms.append(Room(found[0], name, found[1]))
-    return min(rooms, default=None)
+        if now and quota.used:
+            rooms_now.append(now[0])
+    return min(rooms)._replace(more_now=min(rooms_now, default=None)) if rooms else None
 
 
 def _charges(pod: PodSpec) -> dict[str, Decimal]:

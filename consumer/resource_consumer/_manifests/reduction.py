@@ -1,7 +1,9 @@
 """From a workload's manifest, or from none, to its stand-in. And back, for the record."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -14,7 +16,7 @@ from .._parsing.validation import validate
 from .._workload.schema import Workload
 from .._workload.template import MAIN_CONTAINER, SIDECAR_CONTAINER
 from . import refusals
-from .admission import DEFAULT_CONTAINER, admit
+from .admission import DEFAULT_CONTAINER, Admission, admit
 from .cluster import Cluster
 from .mesh import ISTIO_REVISION, ISTIO_SWITCH
 from .namespace import Namespace
@@ -49,6 +51,9 @@ def reduce(
     read = {metric.container for metric in hpa.metrics if metric.container} if hpa else set()
     admission = admit(spec.template, namespace, cluster, own, read)
 
+    doubts = (
+        [*_doubts(partial(admit, spec.template, own=own, read=read), admission, namespace, cluster)] if name else []
+    )
     others = {*admission.pod.names} - {admission.loaded}
     are_all_loaded = not name or (SIDECAR_CONTAINER in step_containers and len(others) == 1)
     sharing = _other_pods(workload, selection, namespace, cluster) if selection and workload else ()
@@ -63,13 +68,33 @@ def reduce(
         startup=own.startup,
         baseline=own.baseline,
         capacity=own.capacity,
-        room=room_for(admission.pod, namespace.quotas, [*sharing]) if namespace.quotas else None,
+        room=room_for(admission.pod, spec.volume_claim_templates, namespace.quotas, [*sharing])
+        if namespace.quotas
+        else None,
         size_bounded_by=namespace.size_bounded_by,
         is_count_a_guess=bool(workload and workload.kind == "DaemonSet" and "replicas" not in given),
     )
     place = f"{workload.place('spec', 'template', 'spec')}: " if workload else ""
-    refused = [place + why for why in (*admission.refusals, *refusals.of_pod(spec.template.spec, cluster))]
-    return Reduction(stand_in, admission.changes, admission.overrides if workload else (), refused)
+    refused = [place + why for why in (*(doubts or admission.refusals), *refusals.of_pod(spec.template.spec, cluster))]
+    changes = admission.changes
+    if namespace.guessed:
+        changes = [f"{name} names no namespace, so it is taken to go into {namespace.guessed}", *changes]
+    return Reduction(stand_in, changes, admission.overrides if workload else (), refused)
+
+
+def _doubts(
+    admit_in: Callable[[Namespace, Cluster], Admission], admission: Admission, namespace: Namespace, cluster: Cluster
+) -> Iterator[str]:
+    """Name what the manifests leave open, and the pod depends on."""
+    if len(namespace.limit_ranges) > 1:
+        other_order = replace(namespace, limit_ranges=dict(reversed([*namespace.limit_ranges.items()])))
+        if admit_in(other_order, cluster).pod != admission.pod:
+            names = " and ".join(namespace.limit_ranges)
+            yield f"the LimitRanges {names} have different defaults, and a pod gets either by chance: keep one"
+    if admission.pod.resources.limits and not cluster.version:
+        earlier = admit_in(namespace, cluster._replace(version=(1, 36)))
+        if earlier.pod != admission.pod:
+            yield "the pod-level request that this pod gets changed in 1.37: give it one, or set model.kubernetes"
 
 
 def _spec_of(workload: KubeObject) -> WorkloadSpec:
@@ -99,7 +124,7 @@ def _other_pods(
     """Give the pods that the set's other workloads always have, each with their least number."""
     scalers = {each.target: each for each in autoscalers_in(selection.objects) if role_of(each.kind) == "count"}
     for other in neighbours(workload, selection):
-        if other.kind in ("Job", "CronJob", "Pod"):
+        if other.kind in ("Job", "CronJob") or other.get("metadata", "annotations", "helm.sh/hook"):
             continue
         count = other.get("spec", "replicas")
         if scaler := scalers.get((other.kind, other.name)):

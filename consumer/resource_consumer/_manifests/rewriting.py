@@ -35,6 +35,11 @@ def rewrite(written: WrittenObject | None, old: AutoscalerSpec, new: Mapping[str
     yaml.indent(mapping=_mapping_indent(text), sequence=max(indent or 2, (offset or 0) + 2), offset=offset or 0)
     item = reduce(getitem, written.at if written else (), root)
 
+    # With these, `kubectl apply` refuses what `kubectl get` printed, once the object has changed.
+    item.pop("status", None)
+    for key in ("resourceVersion", "uid"):
+        (item.get("metadata") or {}).pop(key, None)
+
     def dump() -> str:
         return json.dumps(item, indent=2) + "\n" if is_json else as_yaml(item, yaml)
 

@@ -7,17 +7,14 @@ from shlex import quote
 
 from .._errors import ConfigError
 from .._parsing.documents import Document
+from .._parsing.validation import validate
 from .._parsing.yaml_files import MANIFEST_LIMITS, parse_manifests, read_bytes
+from .kustomization import KNOWN_KEYS, Kustomization
+from .objects import without_nulls
 
 STANDARD_INPUT = Path("-")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-# These leave every count, request and target as the files have it.
-_HARMLESS_KEYS = {
-    *("apiVersion", "kind", "metadata", "resources", "bases", "namespace", "namePrefix", "nameSuffix", "images"),
-    *("labels", "commonLabels", "commonAnnotations", "configMapGenerator", "secretGenerator", "generatorOptions"),
-    *("sortOptions", "buildMetadata"),
-}
 
 
 class Sources:
@@ -31,10 +28,18 @@ class Sources:
 
     def documents(self, paths: Sequence[Path]) -> Iterator[Document]:
         # All are read before any is parsed, so that too much is refused at once.
-        contents = [(n, *self._read(file)) for n, path in enumerate(paths) for file in self._files_of(path)]
-        for number, source, content in contents:
-            self.given_as[source], self.contents[source] = number, content
-            yield from parse_manifests(source, content)
+        contents = [
+            (number, *self._read(file), kustomizations)
+            for number, path in enumerate(paths)
+            for file, kustomizations in self._files_of(path)
+        ]
+        for number, source, content, kustomizations in contents:
+            self.given_as[source] = number
+            self.contents[source] = content
+            for document in parse_manifests(source, content):
+                for kustomization in kustomizations:
+                    kustomization.apply_to(document.data)
+                yield document
 
     def _read(self, file: Path) -> tuple[str, bytes]:
         piped = file is STANDARD_INPUT
@@ -55,12 +60,12 @@ class Sources:
             )
         return source, content
 
-    def _files_of(self, path: Path, around: tuple[Path, ...] = ()) -> Iterator[Path]:
-        """A folder's files in the order of their names, those of the folders inside it included."""
+    def _files_of(self, path: Path, around: tuple[Path, ...] = ()) -> Iterator[tuple[Path, list[Kustomization]]]:
+        """Give a folder's files in the order of their names, each with the kustomizations above it, innermost first."""
         if path.name in _KUSTOMIZATIONS and path.is_file():
             path = path.parent
         if path is STANDARD_INPUT or not path.is_dir():
-            yield path
+            yield path, []
             return
         if path.resolve() in around:
             raise ConfigError(f"{path} contains itself: mend the link or the kustomization that leads back to it")
@@ -71,24 +76,26 @@ class Sources:
             entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
         except OSError as error:
             raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-        if kustomization := next((entry for entry in entries if entry.name in _KUSTOMIZATIONS), None):
-            entries = self._resources_of(kustomization)
+        if file := next((entry for entry in entries if entry.name in _KUSTOMIZATIONS), None):
+            kustomization = self._read_kustomization(file)
+            for resource in (*kustomization.bases, *kustomization.resources):
+                for found, inner in self._files_of(path / resource, around):
+                    yield found, [*inner, kustomization]
+            return
         for entry in entries:
-            if kustomization or entry.is_dir() or entry.suffix.lower() in _SUFFIXES:
+            if entry.is_dir() or entry.suffix.lower() in _SUFFIXES:
                 yield from self._files_of(entry, around)
 
-    def _resources_of(self, kustomization: Path) -> list[Path]:
-        folder, written = kustomization.parent, {}
-        for document in parse_manifests(*self._read(kustomization)):
-            written = document.data if isinstance(document.data, dict) else {}
-        if changes := sorted(key for key in written.keys() - _HARMLESS_KEYS if written[key]):
-            raise _to_build(
-                folder, f"has a kustomization with `{changes[0]}`, which changes objects", "kubectl kustomize"
-            )
-        resources = [folder / str(each) for key in ("bases", "resources") for each in written.get(key) or ()]
-        if not all(each.exists() for each in resources):
+    def _read_kustomization(self, file: Path) -> Kustomization:
+        folder, document = file.parent, next(parse_manifests(*self._read(file)), Document({}))
+        written = without_nulls(document.data) if isinstance(document.data, dict) else {}
+        if changes := sorted(key for key in written.keys() - KNOWN_KEYS if written[key]):
+            why = f"has a kustomization with `{changes[0]}`, which changes objects"
+            raise _to_build(folder, why, "kubectl kustomize")
+        kustomization = validate(Kustomization, document, written)
+        if not all((folder / each).exists() for each in (*kustomization.bases, *kustomization.resources)):
             raise _to_build(folder, "has a kustomization with resources that are not files here", "kubectl kustomize")
-        return resources
+        return kustomization
 
 
 def _to_build(folder: Path, why: str, command: str) -> ConfigError:

@@ -14,7 +14,7 @@ from .._workload.schema import Amounts, Capacity, Startup
 from .._workload.template import DEFAULT_PORT, IDLE_COMMAND, MAIN_CONTAINER, PodTemplate
 from .quotas import Room
 from .scheduling import constraints
-from .workload_schema import Container, PodSpec, Probe, Template, WorkloadSpec
+from .workload_schema import Container, PodSpec, Probe, Resources, Template, WorkloadSpec
 
 _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 # The HPA ignores CPU samples that began before the pod was ready, but knows that time only to the second.
@@ -50,8 +50,7 @@ class StandIn:
     def pod(self) -> PodTemplate:
         containers = []
         for number, written in enumerate(self._containers()):
-            requests, limits = _cpu_and_memory(written.resources.requests), _cpu_and_memory(written.resources.limits)
-            made = template.Container(written.name, requests, limits)
+            made = template.Container(written.name, *_cpu_and_memory(written.resources))
             if not number:
                 made = replace(made, has_our_port=True, baseline=_used(self.baseline), startup=_used(self.startup))
                 made = replace(made, startup_seconds=self.startup.duration if self.startup else 0.0)
@@ -60,8 +59,7 @@ class StandIn:
             else:
                 made = replace(made, is_idle=True, is_init=written.is_sidecar)
             containers.append(made)
-        own = self.spec.template.spec.resources
-        return PodTemplate(tuple(containers), _cpu_and_memory(own.requests), _cpu_and_memory(own.limits))
+        return PodTemplate(tuple(containers), *_cpu_and_memory(self.spec.template.spec.resources))
 
     @property
     def strategy(self) -> Strategy:
@@ -165,8 +163,10 @@ class StandIn:
         return made
 
 
-def _cpu_and_memory(amounts: Mapping[str, int]) -> dict[str, int]:
-    return {resource: amounts[resource] for resource in (CPU, MEMORY) if resource in amounts}
+def _cpu_and_memory(resources: Resources) -> tuple[dict[str, int], dict[str, int]]:
+    """Give the requests and the limits. To the kubelet, a limit of zero is none."""
+    requests = {key: resources.requests[key] for key in (CPU, MEMORY) if key in resources.requests}
+    return requests, {key: resources.limits[key] for key in (CPU, MEMORY) if resources.limits.get(key)}
 
 
 def _used(amounts: Amounts | None) -> dict[str, int]:

@@ -12,7 +12,6 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     PlainSerializer,
-    field_validator,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
@@ -57,14 +56,8 @@ class Resources(Part):
     requests: Amounts = {}
     limits: Amounts = {}
 
-    @field_validator("limits")
-    @classmethod
-    def _zero_is_no_limit(cls, limits: dict[str, int]) -> dict[str, int]:
-        return {resource: limit for resource, limit in limits.items() if limit}
-
     def updated(self, requests: Mapping[str, int], limits: Mapping[str, int]) -> Self:
-        limits = {resource: limit for resource, limit in {**self.limits, **limits}.items() if limit}
-        return self.model_copy(update={"requests": {**self.requests, **requests}, "limits": limits})
+        return self.model_copy(update={"requests": {**self.requests, **requests}, "limits": {**self.limits, **limits}})
 
 
 class Probe(Part):
@@ -216,7 +209,16 @@ class UpdateStrategy(Part):
     rolling_params: RollingUpdate | None = None
 
 
+class ClaimSpec(Part):
+    resources: Resources = Field(default_factory=Resources)
+
+
+class ClaimTemplate(Part):
+    spec: ClaimSpec = Field(default_factory=ClaimSpec)
+
+
 class WorkloadSpec(Part):
+    volume_claim_templates: list[ClaimTemplate] = Field(default=[], exclude=True)
     replicas: Count | None = None
     min_ready_seconds: Count | None = None
     pod_management_policy: str | None = None

@@ -29,6 +29,7 @@ class ManifestReader:
         self.files: list[Path] = []
         self.written: WrittenObject | None = None
         self.selection: Selection | None = None
+        self.has_given_pods = False  # by the command, and not by the scenario
         self._document = document
         self._folder = folder
         self._name = name
@@ -43,7 +44,10 @@ class ManifestReader:
             own = {"manifests": data["manifests"], **own}
         data = {key: value for key, value in data.items() if key not in own}
         given = self._read(_listed(paths), Path(), self._name, "--workload {}") if paths else None
+        self.has_given_pods = bool(given and given.workload)
         if given and given.workload:
+            if "manifests" in own:
+                self._remark("-f takes the place of the scenario's `manifests`, and of any namespace or quota in them")
             own = {key: path for key, path in own.items() if key in KINDS and role_of(KINDS[key]) not in given.roles}
         self.selection = given
         if own:

@@ -57,7 +57,7 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         steps,
         written.name or name,
         recorded,
-        [*reader.remarks, *_remarks(selection, reduction, autoscalers, is_given=bool(manifests))],
+        [*reader.remarks, *_remarks(selection, reduction, autoscalers, is_given=reader.has_given_pods)],
         written.period,
         stand_in,
         as_kept_by(cluster, autoscalers),
@@ -67,6 +67,7 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         written.started_at,
         reader.written,
         [*check(selection, reduction, autoscalers, cluster)],
+        reader.has_given_pods,
     )
 
 

@@ -44,6 +44,7 @@ class Scenario:
     started_at: float | None = None  # seconds since 1970
     written: WrittenObject | None = None  # the manifest of its HPA or ScaledObject
     findings: Sequence[Finding] = ()  # about its workload and its autoscalers
+    has_given_pods: bool = False  # its workload is from -f
     ready_at_once: bool = False  # a what-if: new pods have no start-up or probes to wait for
 
     @property

@@ -10,6 +10,7 @@ from .options import COUNTER, GAUGE, TraceOptions
 from .series import NAME_LABEL, Export, Floats, Series, count_pairs, listed, usual_rise
 
 _COUNTER_NAME = re.compile(r"\w_total(?![\w:.-])", re.IGNORECASE)
+_PART_OF_A_SUMMARY = re.compile(r"\w_(count|sum)\b")
 _GIVES_GAUGE = re.compile(r"(rate|increase|delta|deriv|changes|resets|count)(\s*(by|without)\s*\(.*?\))?\s*\(|\)\s*/")
 _ENOUGH_TO_TELL = 10
 _SOON = 4  # samples: a query's step may be shorter than the time between scrapes
@@ -49,7 +50,7 @@ def _is_named_as_counter(series: Series) -> bool:
     if any(_GIVES_GAUGE.search(text) for text in (series.name, series.query)):
         return False
     metric = series.labels.get(NAME_LABEL, "")
-    if metric.endswith(("_count", "_sum")) and _keeps_rising(series.values):
+    if _PART_OF_A_SUMMARY.search(metric or series.query) and _keeps_rising(series.values):
         return True
     # A sum has lost its metric's name, which only the query still has.
     texts = (series.name, "" if metric else series.query, *series.labels.values())
@@ -82,9 +83,11 @@ def _drains(values: Floats) -> int:
 
 
 def _keeps_rising(values: Floats) -> bool:
+    """A counter may stand still for most of the time, as at night, and may restart."""
+    rises = count_pairs(lt, values)
     return (
         len(values) >= _ENOUGH_TO_TELL
-        and count_pairs(lt, values) > len(values) / 2
-        and count_pairs(gt, values) <= 1 + len(values) // 100
+        and (rises > len(values) / 2 or rises >= _ENOUGH_TO_TELL)
+        and count_pairs(gt, values) <= 1 + rises // 10
         and not _drains(values)
     )

@@ -216,7 +216,7 @@ def _agree(one: Sequence[Series], other: Sequence[Series]) -> bool:
     times = max((series.times for series in one), key=len)
     others, counts = _sum_at(other, times)
     low, high = sorted((fsum(compress(_sum_at(one, times)[0], counts)), fsum(others)))
-    return low >= 0.75 * high
+    return low >= 0.95 * high
 
 
 def _may_be_unnamed_total(total: Series, among: Sequence[Series]) -> bool:
@@ -252,6 +252,8 @@ def _words(series: Series) -> set[str]:
 def _is_limit(series: Series) -> bool:
     """A limit changes only with the count of pods. A word with a hyphen after it may be part of a pod's name."""
     words = {*re.findall(r"[a-z]++(?!-\w)", series.name.lower())}
+    if not (words & _PLAIN_WORDS or words <= _LIMIT_WORDS):  # `api requests` is traffic
+        words -= {"request", "requests"}
     is_named = bool(words & _LIMIT_WORDS) and not words & _TRAFFIC_WORDS
     return is_named and count_pairs(ne, series.values) <= len(series.values) / 4
 

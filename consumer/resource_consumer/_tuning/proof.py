@@ -69,6 +69,10 @@ def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
     _refuse_tiny_pods(proposed, factor, allowance, most)
     source = source_with(proposed, proposed.autoscalers.specs[0].manifest())
     source = _scaled({key: value for key, value in source.items() if key not in ("budget", "name")}, factor)
+    if room := proposed.workload.room:
+        if most > room.pods:
+            raise ConfigError(f"{room}, which holds the count back, and no run on a stand-in could repeat that")
+        source["manifests"] = [each for each in source["manifests"] if each["kind"] != "ResourceQuota"]
     source["workload"] = source.get("workload", {}) | {"replicas": runs[1].between(start, start)[0]}
     if limit := proposed.pod.limits_of(proposed.pod.default).get(CPU):
         startup, needed = source["workload"].get("startup", {}), math.ceil(_SERVER_START / (limit * factor))

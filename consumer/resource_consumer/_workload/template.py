@@ -101,12 +101,14 @@ class PodTemplate:
     def capacity_of(self, container: Container, given: Mapping[str, float]) -> dict[str, float]:
         """Give how much load it can serve: what is `given`, or else its request. Never more than its limit.
 
-        Only the request is reserved for it. With none, the limit is all there is to go by.
+        Only the request is reserved for it, or what the others leave of the pod's. With none,
+        the limit is all there is to go by.
         """
         capacity, limits = dict(given), self.limits_of(container)
         for resource in (CPU, MEMORY):
             baseline, limit = container.baseline.get(resource, 0), limits.get(resource, math.inf)
-            request = container.requests.get(resource) or self.requests.get(resource) or limit
+            of_others = sum(each.requests.get(resource, 0) for each in self.containers if each is not container)
+            request = max(container.requests.get(resource, 0), self.requests.get(resource, 0) - of_others) or limit
             capacity[resource] = min(given.get(resource, request - baseline), limit - baseline)
         return {resource: amount for resource, amount in capacity.items() if 0 < amount < math.inf}
 

@@ -42,6 +42,8 @@ CASES = {
     "a selector of others": ([workload(selector={"matchLabels": {"app": "x"}}), hpa()], "no selector of its matches"),
     "one name twice": ([pods(SMALL, SMALL), hpa()], "have one name"),
     "a request above its limit": ([pods(sized("web", {"cpu": "2"}, {"cpu": "1"})), hpa()], "above its limit"),
+    "a limit of zero": ([pods(sized("web", {"cpu": "1m"}, {"cpu": "0"})), hpa()], "above its limit of 0m"),
+    "a capital in a resource": ([pods(sized("web", {"cpu": "1m", "Memory": "1Mi"})), hpa()], "which is no resource"),
     "a request above the default limit": (
         [workload(), hpa(), limit_range(default={"cpu": "50m"})],
         "above its limit of 50m",
@@ -115,7 +117,10 @@ def random_workload(seed):
         return {key: chance.choice(each) for key, each in (("cpu", cpu), ("memory", memory)) if chance.random() < odds}
 
     def container(name, **more):
-        requests, limits = amounts(["10m", "50m", "350m"], ["64Mi"]), amounts(["200m", "400m", "1"], ["128Mi"], 0.3)
+        requests, limits = (
+            amounts(["10m", "50m", "350m"], ["64Mi"]),
+            amounts(["0", "200m", "400m", "1"], ["128Mi"], 0.3),
+        )
         return sized(name, requests, limits, **more)
 
     containers = [container(f"c{n}") for n in range(chance.randint(1, 2))]

@@ -122,7 +122,9 @@ def test_a_pod_with_a_limit_of_its_own_gets_a_request_where_the_version_has_thos
 
 def test_before_1_37_the_pods_request_is_set_before_a_proxy_is_added():
     meshed = marked(pods(SMALL, resources={"limits": {"cpu": "4"}}), ISTIO)
-    assert checked(read(meshed).source).pod.requests["cpu"] == 200
+    assert checked(read(meshed, model={"kubernetes": "1.37"}).source).pod.requests["cpu"] == 200
+    (doubt,) = read(meshed).findings
+    assert (doubt.stops, doubt.message.endswith("or set model.kubernetes")) == (True, True)
     (finding,) = read(meshed, model={"kubernetes": "1.36"}).findings
     assert "the containers request more cpu than the pod does" in finding.message
 
@@ -198,3 +200,27 @@ def test_a_vpa_is_not_taken_to_give_more_than_the_namespace_allows(bound):
     steps = [{"cpu": "1", "memory": "1Gi", "allow": ["saturation"], "expect": {"requests": {"cpu": ["500m", "1"]}}}]
     with pytest.raises(ConfigError, match="bounds what the VPA can give a pod"):
         plan_scenario({"manifests": [workload(replicas=2), vpa(), bound], "steps": steps})
+
+
+def test_limit_ranges_whose_order_matters_are_refused():
+    def ranges(other):
+        second = limit_range(defaultRequest=other) | {"metadata": {"name": "second"}}
+        return [each.message for each in read(pods(sized()), limit_range(defaultRequest={"cpu": "1"}), second).findings]
+
+    assert not ranges({"memory": "1Gi"})
+    assert "a pod gets either by chance" in ranges({"cpu": "2"})[0]
+
+
+def test_claims_and_bare_pods_take_their_part_of_a_quota_and_its_status_draws_a_warning():
+    claims = [{"spec": {"resources": {"requests": {"storage": "4Gi"}}}}]
+    for hard in ({"persistentvolumeclaims": "2"}, {"requests.storage": "9Gi"}):
+        assert read(workload(volumeClaimTemplates=claims), quota(hard)).workload.room.pods == 2
+    bare = {"kind": "Pod", "metadata": {"name": "debug"}, "spec": {"containers": [SMALL]}}
+    assert read(workload(), bare, quota({"cpu": "300m"})).workload.room.pods == 2
+    (finding,) = read(workload(), quota({"pods": "20"}) | {"status": {"used": {"pods": "18"}}}).findings
+    assert "room for only 2 more" in finding.message
+
+
+def test_a_guess_at_the_namespace_is_said():
+    elsewhere = limit_range(default={"cpu": "300m"}) | {"metadata": {"name": "range", "namespace": "other"}}
+    assert read(workload(), elsewhere).remarks[0].message == "shop names no namespace, so it is taken to go into other"

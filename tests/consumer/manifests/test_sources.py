@@ -9,7 +9,7 @@ import pytest
 from resource_consumer import ConfigError
 from resource_consumer._scenario.reader import read_scenario
 
-from .charts import STEPS, checked, container, hpa, workload, write
+from .charts import STEPS, checked, container, hpa, quota, workload, write
 
 SERVICE = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "shop"}}
 
@@ -45,7 +45,8 @@ def test_manifests_take_the_place_of_the_scenarios_own_and_its_workload_override
     scenario = read_scenario(written, write(tmp_path / "m.yaml", workload(replicas=2), hpa()))
     assert (request(scenario), scenario.hpa.max_replicas, scenario.workload.replicas) == (900, 5, 4)
     assert scenario.pod.default.baseline == {"cpu": 10}
-    assert [(each.message, each.warning) for each in scenario.remarks[:2]] == [
+    assert scenario.remarks[0].message.startswith("-f takes the place of the scenario's `manifests`")
+    assert [(each.message, each.warning) for each in scenario.remarks[1:3]] == [
         ("the manifests take the place of the scenario's own `hpa`", False),
         ("the scenario's `workload` gives container web requests.cpu 900m in place of 100m", True),
     ]
@@ -161,3 +162,40 @@ def test_an_hpa_that_could_never_find_its_workload_does_not_pass_on_a_stand_in(t
         checked(
             {"workload": {"requests": {"cpu": "1"}}, **STEPS}, write(tmp_path / "m.yaml", workload(kind=kind), broken)
         )
+
+
+ISTIO = {"sidecar.istio.io/inject": "true"}
+
+
+@pytest.mark.parametrize(
+    ("change", "containers", "codes"),
+    [
+        ({"commonLabels": ISTIO}, "web, istio-proxy", []),
+        ({"labels": [{"pairs": ISTIO, "includeTemplates": True}]}, "web, istio-proxy", []),
+        ({"labels": [{"pairs": ISTIO}]}, "web", []),
+        ({"commonAnnotations": {"linkerd.io/inject": "enabled"}}, "web, linkerd-proxy", ["no_requests"]),
+        ({"commonLabels": {"app": "both"}}, "web", ["shared_selector"]),
+    ],
+)
+def test_a_kustomizations_labels_and_annotations_reach_the_pods(tmp_path, change, containers, codes):
+    write(tmp_path / "base/all.yaml", workload(), hpa(), workload("worker"))
+    write(tmp_path / "base/kustomization.yaml", {"resources": ["all.yaml"]})
+    scenario = read_scenario(STEPS, write(tmp_path / "prod/kustomization.yaml", {"resources": ["../base"], **change}))
+    assert (scenario.pod.names, [each.code for each in scenario.findings]) == (containers, codes)
+
+
+@pytest.mark.parametrize(("outer", "room"), [({}, None), ({"namespace": "both"}, 1)])
+def test_so_does_its_namespace(tmp_path, outer, room):
+    for name, objects in (("shop", [workload(), hpa()]), ("tools", [quota({"pods": "1"})])):
+        write(tmp_path / name / "all.yaml", *objects)
+        write(tmp_path / name / "kustomization.yaml", {"resources": ["all.yaml"], "namespace": name})
+    found = read_scenario(STEPS, write(tmp_path / "kustomization.yaml", {"resources": ["shop", "tools"], **outer}))
+    assert (found.workload.room and found.workload.room.pods) == room
+
+
+def test_the_items_of_a_typed_list_have_its_version(tmp_path):
+    lists = [
+        {"kind": f"{each.pop('kind')}List", "apiVersion": each.pop("apiVersion"), "items": [each]}
+        for each in (workload(), hpa())
+    ]
+    assert request(checked(STEPS, write(tmp_path / "m.yaml", *lists))) == 100

@@ -76,6 +76,7 @@ def test_under_an_hpa_no_limit_lessens_the_overload_of_a_rising_load(request, ex
         ({"limits": {"cpu": "300m"}, "baseline": {"cpu": "50m"}}, 250),
         ({"requests": {"cpu": 0}, "limits": {"cpu": "300m"}}, 300),
         ({"pod": {"requests": {"cpu": "400m"}}}, 400),
+        ({"requests": {"cpu": "50m"}, "sidecar": {"requests": {"cpu": "100m"}}, "pod": {"requests": {"cpu": 1}}}, 900),
         ({"requests": {"cpu": "250m"}, "limits": {"cpu": "300m"}, "capacity": {"cpu": "280m"}}, 280),
         ({"requests": {"cpu": "250m"}, "limits": {"cpu": "300m"}, "capacity": {"cpu": 1}}, 300),
     ],

@@ -409,3 +409,23 @@ def test_a_window_starts_with_the_sample_in_force(read, keys):
 def test_a_window_outside_the_trace_is_refused(read):
     with refused("it runs from 2025-03-14 10:00:00 to 2025-03-14 10:02:00 UTC"):
         read(table([1, 2]), start="2d")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1000] * 30 + [1000 + 600 * n for n in range(1, 16)] + [10_000] * 30,
+        [600 * (n % 25) for n in range(1, 70)],
+    ],
+    ids=["idle for most of the time", "two restarts"],
+)
+def test_a_summarys_count_is_a_counter_also_when_it_rests_or_restarts(read, values):
+    assert max(read(matrix(({"__name__": "http_seconds_count"}, values))).values) == 10
+    assert max(read(matrix(({}, values)) | {"query": "sum(http_seconds_count)"}).values) == 10
+    assert "keeps rising" in read(table(values)).warnings[0]
+
+
+def test_load_that_only_looks_like_a_second_scrape_or_a_request_is_added(read):
+    services = [({"pod": "a", "service": name}, [level] * 2) for name, level in (("cart", 100), ("shop", 85))]
+    assert [*read(matrix(*services), series="*").values] == [185, 185]
+    assert [*read(table(["100,1"] * 8, "time,api requests,health"), series="*").values] == [101] * 8

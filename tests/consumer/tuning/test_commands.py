@@ -7,7 +7,7 @@ import pytest
 
 from resource_consumer._cli.compare import compare_all
 from tests.consumer.autoscaling.test_hpa_controller import resource
-from tests.consumer.manifests.charts import container, hpa, workload, write
+from tests.consumer.manifests.charts import container, hpa, marked, quota, workload, write
 from tests.consumer.processes import cli
 from tests.consumer.tuning.test_search import STAIRS
 
@@ -63,3 +63,21 @@ def test_a_run_that_ends_early_is_not_called_cheaper():
 def test_tune_does_not_overwrite_its_input():
     done = cli("tune", "s.json", "-f", "today.yaml", "-o", "today.yaml")
     assert (done.returncode, "would overwrite the input" in done.stderr) == (2, True)
+
+
+def test_an_hpa_by_itself_goes_on_the_first_candidates_pods_and_not_the_scenarios():
+    write(Path("meshed.yaml"), marked(workload(), {"sidecar.istio.io/inject": "true"}), aiming_at(90))
+    Path("own.json").write_text(json.dumps({"manifests": "meshed.yaml", "steps": STAIRS}))
+    assert "B and A are a tie" in compared([aiming_at(90)], scenario="own.json")["message"]
+
+
+def test_what_tune_writes_of_a_live_object_can_be_applied_and_proved():
+    live = aiming_at(90) | {"status": {"currentReplicas": 4}}
+    live["metadata"] |= {"resourceVersion": "7", "uid": "u"}
+    write(Path("live.yaml"), workload(replicas=4), live, quota({"pods": "19"}))
+    pins = ["--pin=scaleUp", "--pin=scaleDown", "--pin=maxReplicas=18"]
+    done = cli("tune", "s.json", "-f", "live.yaml", "-o", "best.yaml", "--proof=proof.yaml", "--proof-cpu=9", *pins)
+    assert done.returncode == 0, done.stdout + done.stderr
+    best = json.loads(Path("best.yaml").read_text())
+    assert not {"status", "resourceVersion", "uid"} & {*best, *best["metadata"]}
+    assert "ResourceQuota" not in Path("proof.yaml").read_text()
