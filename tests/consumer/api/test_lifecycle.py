@@ -246,3 +246,16 @@ async def test_a_load_whose_task_someone_cancelled_is_no_pass():
     with pytest.raises(RunError, match="was cancelled"):
         await rc.__aexit__(None, None, None)
     assert server.total("cpu_millicores") == 0
+
+
+async def test_a_release_that_overtakes_the_first_lease_is_no_lack_of_replicas():
+    class SlowToConnect(FakeServer):
+        async def handle(self, request):
+            await anyio.sleep(0.1 if b'"sequence": 0' in request.content else 0)
+            return await super().handle(request)
+
+    server = SlowToConnect()
+    async with ResourceConsumer(FakePlatform(server), cpu="100m"):
+        pass
+    assert [each.values["sequence"] for each in server.received] == [1, 0]
+    assert server.total("cpu_millicores") == 0

@@ -58,7 +58,10 @@ class Meter:
         """May also give findings for resources that were not asked for, if others load them."""
         if isinstance(answer, NotSent) or (isinstance(answer, Reading) and not answer.applied):
             # This share never took effect, so the interval goes on until one does.
-            return self._all(Outcome.SETTLING)
+            findings = self._all(Outcome.SETTLING)
+            if isinstance(answer, Reading) and self._answer is None:
+                self._share = share  # the first was overtaken. Its round had a replica all the same
+            return findings
         self._closing = sent
         findings = self._close_interval(sent, answer)
         for finding in findings:
@@ -100,7 +103,7 @@ class Meter:
             return self._all(Outcome.RESTARTED, "upstream's server took this one's place")
         if isinstance(answer, Failure):
             return self._all(answer.outcome, answer.detail)
-        return self._measure(answer) if self._marks else []
+        return self._measure(answer) if self._marks else self._all(Outcome.SETTLING)
 
     def _all(self, outcome: Outcome, detail: str = "") -> list[Finding]:
         return [unmeasured(resource, asked, outcome, detail) for resource, asked in self._share.levels.items()]
