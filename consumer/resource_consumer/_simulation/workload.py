@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.keda.operator import Operator
@@ -34,6 +35,7 @@ class ModelledWorkload:
         self.operator = Operator(keda, scenario.started_at or 0.0) if keda else None
         self.status = Status(scenario.autoscaler, scenario.timings) if scenario.autoscaler else None
         self.external: Mapping[str, float] = {}
+        self.sources = Load()  # what KEDA's triggers find
         self.load, self.observer = Load(), observer
         self.changed_at = 0.0
         self.hurried = self._has_external = False
@@ -55,11 +57,6 @@ class ModelledWorkload:
             self._mean, self._mean_of = self._mean if mean == self._mean else mean, self.pods.edition
         return self._mean
 
-    @property
-    def sources(self) -> Load:
-        """What KEDA's triggers find."""
-        return Load(self.external, failing=self.load.failing, unreachable=self.load.unreachable)
-
     def autoscaler(self) -> Hpa | None:
         """The HPA, as it sees the pods that there are now."""
         if self.has_sizes and self._autoscaler and (mean := self.mean_pod) is not self._autoscaler.pod:
@@ -73,6 +70,7 @@ class ModelledWorkload:
         for history in self.metrics.histories:
             history.aim_at(container.name)
         if (load.failing, load.unreachable) != (self.load.failing, self.load.unreachable):
+            self.sources = replace(load, levels=self.external)
             self.changed_at = now
         self.load, self._loaded = load, container
         self._has_external = bool(self.external) or any(key.startswith(EXTERNAL) for key in load.levels)
@@ -96,6 +94,7 @@ class ModelledWorkload:
             external = {key: level for key, level in levels.items() if key.startswith(EXTERNAL) and key not in failing}
             if external != self.external:
                 self.external, self.changed_at = external, now
+                self.sources = Load(external, failing=failing, unreachable=load.unreachable)
 
     def needs_resharing(self, now: float) -> bool:
         """Say whether pods have come or gone since the load was last shared out."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from ..._errors import ConfigError
@@ -49,8 +50,13 @@ class Composite:
 
     def value(self, values: Mapping[str, float | None]) -> float | None:
         """Give the result for the triggers' values, by name, where None is nil. A formula that fails has none."""
-        try:
-            result = self.formula(values)
-        except FormulaError:
-            return None
-        return self.if_nil if result is None else result
+        return _result(self.formula, self.if_nil, *values.items())
+
+
+@lru_cache(maxsize=1024)  # polls and syncs mostly find the same values as the last
+def _result(formula: Formula, if_nil: float | None, *values: tuple[str, float | None]) -> float | None:
+    try:
+        result = formula(dict(values))
+    except FormulaError:
+        return None
+    return if_nil if result is None else result

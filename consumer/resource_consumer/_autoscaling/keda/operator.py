@@ -64,19 +64,17 @@ class Operator:
     def read(self, now: float, count: int, ready: int, sources: Load) -> Values:
         """Serve one sync of the HPA, a metric at a time. Its reads count as failures too."""
         keda = self._keda
-        values: Values = dict.fromkeys(keda.served)
+        values: Values = {}
         for load, served in keda.served.items():
-            if not self._build_scalers(sources):
-                continue
-            answers = {}
-            for trigger in keda.triggers.values() if keda.composite else [served]:
-                is_cached = trigger.load in self._cache
-                value = self._cache[trigger.load] if is_cached else self._fetch(trigger, now, ready, sources)
-                answers[trigger.name] = self._with_fallback(trigger, value, count, ready)
-            values[load] = self._combine(answers) if keda.composite else answers[served.name].value
-            if any(answer.is_error for answer in answers.values()):
-                self._has_scalers = False
-                self._cache = {}
+            if not (self._has_scalers or self._build_scalers(sources)):
+                values[load] = None
+            elif keda.composite:
+                triggers = keda.triggers.values()
+                values[load] = self._combine(
+                    {each.name: self._serve(each, now, count, ready, sources) for each in triggers}
+                )
+            else:
+                values[load] = self._serve(served, now, count, ready, sources).value
         return values
 
     def poll(self, now: float, count: int, ready: int, sources: Load) -> Poll:
@@ -84,17 +82,18 @@ class Operator:
         spec = self._spec
         if self.is_paused:
             return Poll(count if spec.paused_count is None else spec.paused_count, {}, False, "it is paused there")
-        if not self._build_scalers(sources):
+        if not (self._has_scalers or self._build_scalers(sources)):
             return Poll(count, dict.fromkeys(keda.served), self._was_active)
         answers = {each.name: self._poll_trigger(each, now, count, ready, sources) for each in keda.triggers.values()}
-        failed = any(answer.is_error for answer in answers.values())
+        failed = _ERROR in answers.values()
         self._has_scalers = not failed
         if keda.composite:
             answers = {keda.composite.trigger.name: _ERROR if failed else _Answer(self._combine(answers))}
-        values = {load: answers[served.name].value for load, served in keda.served.items()}
-        active = self._always_active or any(
-            self._is_active(each, answers[each.name], now) for each in keda.served.values()
-        )
+        values: Values = {}
+        active = self._always_active
+        for load, served in keda.served.items():
+            values[load] = answers[served.name].value
+            active = active or self._is_active(served, answers[served.name], now)
         self._was_active = active
         if active:
             is_idle = not count or (spec.idle_replica_count is not None and count < spec.min_replica_count)
@@ -117,15 +116,20 @@ class Operator:
         return Poll(count, values)
 
     def _build_scalers(self, sources: Load) -> bool:
-        """Say whether there are scalers now. A failure to build them counts towards no fallback."""
-        if not self._has_scalers:
-            self._has_scalers = not any(
-                each.connects and each.load in sources.unreachable for each in self._keda.driven
-            )
+        """Try to build them anew, and say whether that worked. A failure counts towards no fallback."""
+        self._has_scalers = not any(each.connects and each.load in sources.unreachable for each in self._keda.driven)
         return self._has_scalers
 
     def _fetch(self, trigger: Trigger, now: float, ready: int, sources: Load) -> float | None:
         return trigger.cron_value(self._started_at + now) if trigger.window else trigger.report(sources, ready)
+
+    def _serve(self, trigger: Trigger, now: float, count: int, ready: int, sources: Load) -> _Answer:
+        value = self._cache[trigger.load] if trigger.load in self._cache else self._fetch(trigger, now, ready, sources)
+        answer = self._with_fallback(trigger, value, count, ready)
+        if answer.is_error:
+            self._has_scalers = False
+            self._cache = {}
+        return answer
 
     def _poll_trigger(self, trigger: Trigger, now: float, count: int, ready: int, sources: Load) -> _Answer:
         value = self._fetch(trigger, now, ready, sources)
@@ -171,6 +175,6 @@ class Operator:
         for answer in answers.values():
             if answer.is_fallback:
                 return answer.value
-        if any(answer.is_error for answer in answers.values()):
+        if _ERROR in answers.values():
             return None
         return self._keda.composite.value({name: answer.value for name, answer in answers.items()})

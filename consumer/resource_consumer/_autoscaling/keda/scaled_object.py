@@ -75,7 +75,7 @@ class ScaledObject:
         """What the HPA reads, and activity goes by: the triggers, or the formula's result in their place."""
         return {self.composite.trigger.load: self.composite.trigger} if self.composite else self.triggers
 
-    @property
+    @cached_property
     def falls_back_in_polls(self) -> bool:
         return self.version >= (2, 19)
 

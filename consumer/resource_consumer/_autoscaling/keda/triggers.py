@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..._core.load import EXTERNAL, Load
@@ -18,7 +19,7 @@ from .spec import TriggerSpec, Version
 _CRON_KEYS = ("start", "end", "timezone", "desiredReplicas")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Trigger:
     """One that reads something outside the pods. `index` is its place among all of the ScaledObject's triggers."""
 
@@ -34,7 +35,7 @@ class Trigger:
     window: CronWindow | None = None
     cron_values: tuple[int, int] = (0, 0)  # outside that window, and inside
 
-    @property
+    @cached_property
     def load(self) -> str:
         return EXTERNAL + self.name
 
