@@ -65,7 +65,8 @@ class Tuning:
                 values = problem.values_at(search.best)
                 runs.append(FoldedRun.predicted("proposed", proposed := with_values(problem.scenario, values), 0))
                 before, after = _texts(problem.scenario, values)
-                lines += self._write_proposal(before, after, problem.scenario)
+                lines += _diff(problem.scenario, values, self.output or "proposed")
+                lines += self._write_proposal(after)
                 warnings += [
                     f"a comment went with the policy that it was on: {each}" for each in lost_comments(before, after)
                 ]
@@ -118,14 +119,7 @@ class Tuning:
                 search.look_at([*single_reverts(problem, search.best).values()] if search.best else [])
         return search
 
-    def _write_proposal(self, before: str, after: str, scenario: Scenario) -> Iterator[str]:
-        source = scenario.written.source if scenario.written else "today"
-        diff = [
-            *difflib.unified_diff(
-                before.splitlines(), after.splitlines(), source, self.output or "proposed", lineterm=""
-            )
-        ]
-        yield from [*diff, ""] if diff else ()
+    def _write_proposal(self, after: str) -> Iterator[str]:
         if self.output is not None:
             write_file(self.output, after.encode)
             yield f"wrote {self.output}"
@@ -134,6 +128,15 @@ class Tuning:
         if self.proof is not None:
             write_file(self.proof, write_proof(today, proposed, parse_cpu(self.proof_cpu)).encode)
             yield f"wrote {self.proof}: prove it with `resource-consumer run {self.proof} --target k8s --image IMAGE`"
+
+
+def _diff(scenario: Scenario, values: dict[str, object], name: str) -> list[str]:
+    """A ScaledObject's is of its spec as we keep it: the lines around a target in the file may hold a password."""
+    shown = replace(scenario, written=None) if scenario.autoscalers.keda else scenario
+    before, after = _texts(shown, values)
+    source = shown.written.source if shown.written else "today"
+    diff = [*difflib.unified_diff(before.splitlines(), after.splitlines(), source, name, lineterm="")]
+    return [*diff, ""] if diff else []
 
 
 def _texts(scenario: Scenario, values: dict[str, object]) -> tuple[str, str]:

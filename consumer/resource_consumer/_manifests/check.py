@@ -57,6 +57,7 @@ def _refusals(
     if autoscalers.hpa and ("count" in roles or cluster.version):
         yield from refusals.of_hpa(autoscalers.hpa, cluster)
     if autoscalers.keda and ("count" in roles or cluster.version or cluster.keda):
+        yield from autoscalers.keda.refusals
         kind = selection.autoscalers[0].target[0] if selection else reduction.stand_in.kind
         yield from webhook.refusals(autoscalers.keda, reduction.stand_in.pod if kind in _SEEN_BY_KEDA else None)
     if autoscalers.vpa and ("size" in roles or cluster.version):

@@ -68,9 +68,16 @@ def role_of(kind: str) -> str:
 
 
 def autoscalers_in(objects: Sequence[KubeObject]) -> list[KubeObject]:
-    """Leave out an HPA that one of the ScaledObjects made, as in the output of `kubectl get`."""
-    scaled_objects = {(each.kind, each.name) for each in objects if each.kind == ScaledObjectSpec.KIND}
-    return [each for each in objects if each.kind in AUTOSCALERS and not each.owners & scaled_objects]
+    """Leave out an HPA that a ScaledObject has made, as in the output of `kubectl get`, or will take over."""
+    scaled_objects = [each for each in objects if each.kind == ScaledObjectSpec.KIND]
+    owners = {(each.kind, each.name) for each in scaled_objects}
+    taken_over = {
+        (HpaSpec.KIND, str(each.get("spec", "advanced", "horizontalPodAutoscalerConfig", "name")))
+        for each in scaled_objects
+        if each.get("metadata", "annotations", "scaledobject.keda.sh/transfer-hpa-ownership") == "true"
+    }
+    autoscalers = [each for each in objects if each.kind in AUTOSCALERS]
+    return [each for each in autoscalers if not (each.owners & owners or (each.kind, each.name) in taken_over)]
 
 
 def select(objects: Sequence[KubeObject], name: str, origin: str, how_to_choose: str) -> Selection:

@@ -86,6 +86,8 @@ def _explain(problem: ErrorDetails, location: Location, schema: dict[str, Any]) 
         return str(problem["ctx"]["error"])
     shown = "a mapping" if isinstance(given, dict) else "a list" if isinstance(given, list) else f"{given!r:.80}"
     shown = "nothing" if given is None else shown
+    if "triggers" in location and isinstance(given, str) and ":" in given:  # it may hold an address with a password
+        shown = "text: put a space after each key's colon"
     if kind in ("model_type", "dict_type"):
         return f"expected `key: value` pairs, got {shown}"
     if kind == "list_type":

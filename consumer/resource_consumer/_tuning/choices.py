@@ -106,10 +106,11 @@ def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]
     if kind == "Utilization":
         yield from (Decimal(each) for each in _UTILIZATIONS if each <= max(high, 95))
         return
-    is_fine = metric.load == CPU or setting.value % 1 or high < 2
+    trigger = scenario.autoscalers.keda and scenario.autoscalers.keda.triggers.get(metric.load)
+    is_fine = (metric.load == CPU or setting.value % 1 or high < 2) and not (trigger and trigger.has_whole_target)
     unit = Decimal(MIB if metric.load == MEMORY else "0.001" if is_fine else 1)
     numbers = (Decimal(digits) * 10**power / 10 for power in count() for digits in _DIGITS)
-    for number in takewhile(lambda each: each * unit <= high * 1.0001, numbers):
+    for number in takewhile(lambda each: each * unit <= max(high * 1.0001, unit), numbers):
         if number * unit >= low and not number % 1:
             yield number * unit
 

@@ -60,7 +60,9 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     """It is read anew, so that it starts as it would under `plan`."""
     read = read_scenario(source_with(scenario, spec_with(scenario, values)) | {"steps": [{"for": 1}]})
     source = (read.source or {}) | {"steps": (scenario.source or {}).get("steps")}
-    return replace(scenario, workload=read.workload, autoscalers=read.autoscalers, source=source)
+    return replace(
+        scenario, workload=read.workload, autoscalers=read.autoscalers, source=source, findings=read.findings
+    )
 
 
 def evaluate(scenario: Scenario, conditions: Conditions, split: float) -> Evaluation:

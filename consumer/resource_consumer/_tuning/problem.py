@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from .._autoscaling.keda import webhook
 from .._errors import ConfigError
 from .._scenario.budget import Budget
 from .._scenario.checks import check_budget, refuse
@@ -37,7 +38,10 @@ class Problem:
         refuse([*check_predictable(scenario), *_check_capacity(scenario)])
         problem = cls(scenario, choices_for(scenario, pins), remarks)
         for corner in (0, -1):  # the pins may allow what Kubernetes or KEDA does not
-            with_values(scenario, {each.setting.name: each.values[corner] for each in problem.choices})
+            pinned = with_values(scenario, {each.setting.name: each.values[corner] for each in problem.choices})
+            refuse(each.message for each in pinned.findings if each.stops)
+            if pinned.autoscalers.keda and scenario.written:
+                refuse(webhook.refusals(pinned.autoscalers.keda, pinned.pod))
         return problem
 
     @property

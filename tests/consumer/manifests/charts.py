@@ -59,6 +59,12 @@ def vpa(kind="Deployment", **spec):
     }
 
 
+def scaled_object(name="shop", **spec):
+    trigger = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "50"}}
+    spec = {"scaleTargetRef": {"name": "shop"}, "minReplicaCount": 1, "triggers": [trigger], **spec}
+    return {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": name}, "spec": spec}
+
+
 def write(path, *objects):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n---\n".join(map(json.dumps, objects)))

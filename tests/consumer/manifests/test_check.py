@@ -7,7 +7,7 @@ from resource_consumer._scenario.reader import read_scenario
 from tests.consumer.fakes import real_time
 from tests.consumer.processes import cli
 
-from .charts import STEPS, checked, hpa, marked, sized, vpa, workload, write
+from .charts import STEPS, checked, hpa, marked, scaled_object, sized, vpa, workload, write
 from .refusal_cases import CASES, QUEUE, SMALL, VPA_CASES, on, pods
 
 BY_QUEUE = [{"type": "External", "external": QUEUE}]
@@ -30,10 +30,8 @@ def codes(found):
     return [(each.code, each.stops) for each in found]
 
 
-def scaled_object(name="shop", **spec):
-    trigger = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "50"}}
-    spec = {"scaleTargetRef": {"name": "shop"}, "minReplicaCount": 1, "triggers": [trigger], **spec}
-    return {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": name}, "spec": spec}
+def with_trigger(kind, **metadata):
+    return scaled_object(triggers=[{"type": kind, "metadata": metadata}])
 
 
 @pytest.mark.parametrize("name", CASES | VPA_CASES)
@@ -48,6 +46,10 @@ def test_what_the_api_server_refuses_is_refused(findings, name):
     [
         (scaled_object(minReplicaCount=0), "webhook refuses a minReplicaCount of 0"),
         (scaled_object(fallback={"failureThreshold": 1, "replicas": 2}), "webhook refuses `fallback`"),
+        (with_trigger("rabbitmq", value="5"), "a `value` and no `mode`"),
+        (with_trigger("rabbitmq", value="5", mode="MessageRate", host="amqp://a"), "does not work over AMQP"),
+        (with_trigger("influxdb", thresholdValue="5", authToken="t"), "removed metadata.authToken"),
+        (with_trigger("splunk", targetValue="5"), "no metadata.activationValue"),
         (scaled_object("s" * 55), "refuses the name keda-hpa-sss"),
     ],
 )
@@ -231,3 +233,28 @@ def test_a_native_sidecar_needs_a_version_that_has_them(findings):
         [("refused", True)],
         [],
     ]
+
+
+def test_keda_takes_an_idle_count_of_zero_beside_a_minimum_that_is_written_as_zero(findings):
+    idle = {"idleReplicaCount": 0, "triggers": [{"type": "redis"}]}
+    assert not findings(workload(), scaled_object(minReplicaCount=0, **idle))
+    with pytest.raises(ConfigError, match="idleReplicaCount below minReplicaCount"):
+        findings(workload(), scaled_object(minReplicaCount=None, **idle))
+
+
+def test_an_hpa_that_keda_takes_over_is_no_rival(findings):
+    heir = scaled_object(advanced={"horizontalPodAutoscalerConfig": {"name": "shop-hpa"}})
+    assert codes(findings(workload(), hpa(), heir)) == STOPS
+    heir["metadata"]["annotations"] = {"scaledobject.keda.sh/transfer-hpa-ownership": "true"}
+    assert not findings(workload(), hpa(), heir)
+
+
+def test_a_formula_is_checked_also_where_a_trial_would_skip_it(findings):
+    modifiers = {"scalingModifiers": {"formula": "a > 100 && a ? 1 : 2", "target": "1"}}
+    with pytest.raises(ConfigError, match="not true or false"):
+        findings(workload(), scaled_object(advanced=modifiers, triggers=[{"type": "redis", "name": "a"}]))
+
+
+def test_an_error_about_a_trigger_shows_no_address(findings):
+    with pytest.raises(ConfigError, match=r"got text: put a space after each key's colon$"):
+        findings(workload(), scaled_object(triggers=[{"type": "redis", "metadata": "address:u:password@host"}]))

@@ -7,7 +7,7 @@ import pytest
 
 from resource_consumer._cli.compare import compare_all
 from tests.consumer.autoscaling.test_hpa_controller import resource
-from tests.consumer.manifests.charts import container, hpa, marked, quota, workload, write
+from tests.consumer.manifests.charts import container, hpa, marked, quota, scaled_object, workload, write
 from tests.consumer.processes import cli
 from tests.consumer.tuning.test_search import STAIRS
 
@@ -81,3 +81,23 @@ def test_what_tune_writes_of_a_live_object_can_be_applied_and_proved():
     best = json.loads(Path("best.yaml").read_text())
     assert not {"status", "resourceVersion", "uid"} & {*best, *best["metadata"]}
     assert "ResourceQuota" not in Path("proof.yaml").read_text()
+
+
+def test_a_triggers_target_stays_whole_where_keda_wants_that_and_no_password_is_printed():
+    trigger = {"type": "redis", "metadata": {"address": "u:password@host", "listLength": "5"}}
+    write(Path("keda.yaml"), workload(), scaled_object(triggers=[trigger], maxReplicaCount=20))
+    own = {"replicas": 4, "capacity": {"external": {"redis": 1}}}
+    steps = [{"external": {"redis": level}, "for": "10m"} for level in (3, 8)]
+    Path("k.json").write_text(json.dumps({"workload": own, "budget": {"overloaded": "1m"}, "steps": steps}))
+    done = cli("tune", "k.json", "-f", "keda.yaml", "-o", "best.yaml", "--pin=scaleUp", "--pin=scaleDown")
+    assert (done.returncode, "password" in done.stdout + done.stderr) == (0, False), done.stdout + done.stderr
+    assert json.loads(Path("best.yaml").read_text())["spec"]["triggers"][0]["metadata"] == {
+        "address": "u:password@host",
+        "listLength": "1",
+    }
+
+
+def test_a_pin_that_a_webhook_would_refuse_is_refused():
+    write(Path("keda.yaml"), workload(replicas=4), scaled_object())
+    done = cli("tune", "s.json", "-f", "keda.yaml", "--pin=minReplicas=0")
+    assert (done.returncode, "refuses a minReplicaCount of 0" in done.stderr) == (2, True), done.stderr

@@ -31,10 +31,6 @@ class Hpa:
     pod: PodTemplate | None = None
     version: tuple[int, int] | None = None  # of Kubernetes; None is the newest
 
-    @classmethod
-    def on(cls, pod: PodTemplate | None, spec: HpaSpec, version: tuple[int, int] | None = None) -> "Hpa":
-        return cls(spec, pod.requests_seen_by_hpa() if pod else {}, pod, version)
-
     def for_pod(self, pod: PodTemplate | None, version: tuple[int, int] | None = None) -> Self:
         requests = pod.requests_seen_by_hpa() if pod else {}
         return replace(self, requests=requests, pod=pod, version=version or self.version)

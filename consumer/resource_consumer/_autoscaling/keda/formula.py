@@ -71,6 +71,8 @@ class Formula:
             for node in nodes:
                 _check(node)
                 _evaluate(node, trial)
+                if node.data in ("either", "both"):  # whose right side a trial may skip
+                    _truth(_evaluate(node.children[1], trial))
             self._result(dict.fromkeys(self.names, -1.0))
         except FormulaError as error:
             raise ConfigError(f"KEDA would refuse the formula, which has {error}: mend it") from None

@@ -25,6 +25,7 @@ class Parts:
         self.metrics: dict[Path, dict[str, Any]] = {}
         self.kept: list[TriggerSpec] = []
         self.warnings: list[str] = []
+        self.refusals: list[str] = []
 
     def add_trigger(self, index: int, name: str, facts: TriggerFacts) -> None:
         written = self._spec.triggers[index]
@@ -46,6 +47,7 @@ class Parts:
             key = trigger.target_key
         Metric.model_validate(metric).check_units()
         self.metrics["triggers", index, "metadata", key] = metric
+        self.refusals += [f"KEDA cannot build trigger {name}, since {why}" for why in reader.refusals()]
         ignored = [f"KEDA ignores metadata.{key}: did you mean {meant}?" for key, meant in metadata.near_misses()]
         self.warnings += [f"trigger {name}: {warning}" for warning in (*ignored, *reader.warnings)]
         self.kept.append(written.model_copy(update={"metadata": metadata.kept}))

@@ -35,6 +35,7 @@ class ScaledObject:
     composite: Composite | None = None
     target_paths: Sequence[Path] = ()
     warnings: Sequence[str] = ()
+    refusals: Sequence[str] = ()  # of the real scalers, so they count only if it is to be deployed
 
     @classmethod
     def of(cls, spec: ScaledObjectSpec, facts: Mapping[str, TriggerFacts], version: Version | None = None) -> Self:
@@ -59,7 +60,7 @@ class ScaledObject:
         spec = spec.model_copy(update={"triggers": parts.kept, "annotations": parts.annotations()})
         hpa = _hpa_of(spec, [*parts.metrics.values()])
         paths = [path if path[-1] else () for path in parts.metrics]
-        return cls(spec, hpa, parts.triggers, facts, version, composite, paths, parts.warnings)
+        return cls(spec, hpa, parts.triggers, facts, version, composite, paths, parts.warnings, parts.refusals)
 
     @cached_property
     def driven(self) -> list[Trigger]:

@@ -121,6 +121,13 @@ VERSIONS = {
     "sumologic": ((2, 18), None),
 }
 
+# KEDA cannot build these without this key, though 0 would seem its default.
+ALSO_REQUIRED = {
+    "aws-cloudwatch": "minMetricValue",
+    "splunk": "activationValue",
+    "splunk-observability": "activationTargetValue",
+}
+
 # These ignore `metricType`.
 FIXED_METRIC_TYPES = {"pulsar": "AverageValue", "splunk-observability": "Value"}
 

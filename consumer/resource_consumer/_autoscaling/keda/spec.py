@@ -172,7 +172,9 @@ class ScaledObjectSpec(AutoscalerSpec):
     def _is_accepted_by_keda(self) -> Self:
         if self.max_replica_count < self.least_active_count:
             raise ValueError(f"maxReplicaCount is {self.max_replica_count}: make it at least 1 and minReplicaCount")
-        if self.idle_replica_count is not None and self.idle_replica_count >= self.min_replica_count:
+        # To this check of KEDA's, a minimum that is written as 0 is 1.
+        least = self.least_active_count if "min_replica_count" in self.model_fields_set else 0
+        if self.idle_replica_count is not None and self.idle_replica_count >= least:
             raise ValueError("KEDA wants idleReplicaCount below minReplicaCount: raise that, or drop idleReplicaCount")
         if unknown := {*(self.annotations or ())} - {ANNOTATION + name for name in _PAUSES}:
             raise ValueError(f"the annotation {min(unknown)} has no effect: use {ANNOTATION}{', '.join(_PAUSES)}")

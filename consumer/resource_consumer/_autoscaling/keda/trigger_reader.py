@@ -1,6 +1,7 @@
 """From a trigger that reads a source, as it is written, to what KEDA makes of it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -54,7 +55,26 @@ class TriggerReader:
             cached=bool(self.written.use_cached_metrics),
             target_key=keys.target,
             connects=self._connects(),
+            has_whole_target=keys.number is int,
         )
+
+    def refusals(self) -> Iterator[str]:
+        """Name what keeps the real scaler from being built, and has no bearing on the model's."""
+        metadata = self.metadata
+        required = types.ALSO_REQUIRED.get(self._type)
+        if required and not metadata.has(required):
+            yield f"it has no metadata.{required}: add it"
+        if self._type == "influxdb" and metadata.peek("authToken") and self.version >= (2, 20):
+            yield "KEDA 2.20 removed metadata.authToken: use authTokenFromEnv, or a TriggerAuthentication"
+        if self._type != "rabbitmq":
+            return
+        if metadata.has("value") and not metadata.has("mode"):
+            yield "it has a `value` and no `mode`: add `mode: QueueLength`"
+        needs_http = [key for key in ("useRegex", "excludeUnacknowledged") if metadata.switch(key)]
+        if self._rabbitmq_mode() not in ("", "QueueLength"):
+            needs_http.append(f"the mode {self._rabbitmq_mode()}")
+        if needs_http and self._connects():
+            yield f"{needs_http[0]} does not work over AMQP: give the management API's address, with `protocol: http`"
 
     @property
     def _type(self) -> str:

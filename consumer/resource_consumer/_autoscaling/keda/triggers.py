@@ -31,6 +31,7 @@ class Trigger:
     metric_type: str = "AverageValue"
     cached: bool = False
     target_key: str = ""  # of its `metadata`
+    has_whole_target: bool = False  # KEDA takes no fraction for it
     connects: bool | None = False  # to its source, as it is built. None is not known
     window: CronWindow | None = None
     cron_values: tuple[int, int] = (0, 0)  # outside that window, and inside
