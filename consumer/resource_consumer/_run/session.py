@@ -96,9 +96,7 @@ class Session(RecordedRun):
         runner.steps = steps = scenario.resolve(hpa, self.settings.period)
         self.platform.check_steps(steps)
         has_vpa = self.platform.has_vpa
-        unread = check_load_is_read(
-            steps, hpa and hpa.by_source(), has_vpa=has_vpa, has_budget=bool(scenario.budget.bounds)
-        )
+        unread = check_load_is_read(steps, hpa, has_vpa=has_vpa, has_budget=bool(scenario.budget.bounds))
         refuse([*unread, *check_budget(scenario, self._pod, has_vpa=has_vpa)])
         refuse(check_fill(steps, self.platform.autoscaler, self.state.desired, self.settings.period))
         self.platform.check_expectations((step.expect for step in steps), self.stream)
@@ -115,8 +113,7 @@ class Session(RecordedRun):
         called = clock.now()
         await self._confirm()  # or what the caller has just done to the workload would seem to happen during the wait
         self.platform.check_expectations([step.expect], self.stream)
-        hpa = self.platform.autoscaler
-        refuse(check_load_is_read([step], hpa and hpa.by_source(), has_vpa=self.platform.has_vpa))
+        refuse(check_load_is_read([step], self.platform.autoscaler, has_vpa=self.platform.has_vpa))
         if self.platform.has_own_autoscaler and self.scenario.is_from_manifests:
             refuse(check_memory(self.scenario, [step]))
         load_due = (called // period + 1) * period if load_since >= next_round else 0.0

@@ -95,6 +95,7 @@ def check_load_is_read(
     steps: Sequence[Step], hpa: Hpa | None, *, has_vpa: bool, has_budget: bool = False
 ) -> Iterator[str]:
     """An autoscaler that reads none of the load would keep any hold, bound or budget."""
+    hpa = hpa.by_source() if hpa else None
     if misnamed := [*_check_metric_names(steps, hpa)]:
         yield from misnamed
         return

@@ -22,7 +22,7 @@ def check_predictable(scenario: Scenario) -> Iterator[str]:
     yield from check_workload(scenario)
     yield from check_budget(scenario, scenario.pod, has_vpa=bool(vpa))
     yield from check_containers(scenario.steps, scenario.pod)
-    hpa = scenario.autoscaler and scenario.autoscaler.by_source()
+    hpa = scenario.autoscaler
     yield from check_load_is_read(scenario.steps, hpa, has_vpa=bool(vpa), has_budget=bool(scenario.budget.bounds))
     for step in scenario.steps:
         if not (expected := step.expect):
