@@ -1,7 +1,7 @@
 """From a pod's template to the pod that a cluster would admit, in the API server's order."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._core.load import CPU, MEMORY
 from .._core.units import format_amount
@@ -36,7 +36,30 @@ class Admission:
 def admit(
     template: Template, namespace: Namespace, cluster: Cluster, own: Workload, read: Collection[str]
 ) -> Admission:
-    """`own` is the scenario's `workload`, and `read` are the containers that the HPA names."""
+    """`own` is the scenario's `workload`, and `read` are the containers that the HPA names.
+
+    A pod that depends on what the manifests leave open is refused too.
+    """
+    admission = _admit(template, namespace, cluster, own, read)
+    if len(namespace.limit_ranges) > 1:
+        other_order = replace(namespace, limit_ranges=dict(reversed([*namespace.limit_ranges.items()])))
+        if _admit(template, other_order, cluster, own, read).pod != admission.pod:
+            names = " and ".join(namespace.limit_ranges)
+            admission.refusals = [
+                f"the LimitRanges {names} have different defaults, and a pod gets either by chance: keep one"
+            ]
+    if admission.pod.resources.limits and not cluster.version:
+        earlier = cluster._replace(version=(1, 36))
+        if _admit(template, namespace, earlier, own, read).pod != admission.pod:
+            admission.refusals = [
+                "the pod-level request that this pod gets changed in 1.37: give it one, or set model.kubernetes"
+            ]
+    return admission
+
+
+def _admit(
+    template: Template, namespace: Namespace, cluster: Cluster, own: Workload, read: Collection[str]
+) -> Admission:
     admission = Admission(template.spec)
     proxy = proxy_for(template, namespace.metadata)
     if proxy:

@@ -1,9 +1,7 @@
 """From a workload's manifest, or from none, to its stand-in. And back, for the record."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -16,7 +14,7 @@ from .._parsing.validation import validate
 from .._workload.schema import Workload
 from .._workload.template import MAIN_CONTAINER, SIDECAR_CONTAINER
 from . import refusals
-from .admission import DEFAULT_CONTAINER, Admission, admit
+from .admission import DEFAULT_CONTAINER, admit
 from .cluster import Cluster
 from .mesh import ISTIO_REVISION, ISTIO_SWITCH
 from .namespace import Namespace
@@ -51,12 +49,12 @@ def reduce(
     read = {metric.container for metric in hpa.metrics if metric.container} if hpa else set()
     admission = admit(spec.template, namespace, cluster, own, read)
 
-    doubts = (
-        [*_doubts(partial(admit, spec.template, own=own, read=read), admission, namespace, cluster)] if name else []
-    )
     others = {*admission.pod.names} - {admission.loaded}
     are_all_loaded = not name or (SIDECAR_CONTAINER in step_containers and len(others) == 1)
-    sharing = _other_pods(workload, selection, namespace, cluster) if selection and workload else ()
+    room = None
+    if selection and namespace.quotas:
+        sharing = [*_other_pods(workload or selection.autoscalers[0], selection, namespace, cluster)]
+        room = room_for(admission.pod, spec.volume_claim_templates, namespace.quotas, sharing)
     given = own.model_fields_set
     stand_in = StandIn(
         spec=spec.model_copy(update={"template": spec.template.model_copy(update={"spec": admission.pod})}),
@@ -68,33 +66,16 @@ def reduce(
         startup=own.startup,
         baseline=own.baseline,
         capacity=own.capacity,
-        room=room_for(admission.pod, spec.volume_claim_templates, namespace.quotas, [*sharing])
-        if namespace.quotas
-        else None,
+        room=room,
         size_bounded_by=namespace.size_bounded_by,
         is_count_a_guess=bool(workload and workload.kind == "DaemonSet" and "replicas" not in given),
     )
     place = f"{workload.place('spec', 'template', 'spec')}: " if workload else ""
-    refused = [place + why for why in (*(doubts or admission.refusals), *refusals.of_pod(spec.template.spec, cluster))]
+    refused = [place + why for why in (*admission.refusals, *refusals.of_pod(spec.template.spec, cluster))]
     changes = admission.changes
     if namespace.guessed:
         changes = [f"{name} names no namespace, so it is taken to go into {namespace.guessed}", *changes]
     return Reduction(stand_in, changes, admission.overrides if workload else (), refused)
-
-
-def _doubts(
-    admit_in: Callable[[Namespace, Cluster], Admission], admission: Admission, namespace: Namespace, cluster: Cluster
-) -> Iterator[str]:
-    """Name what the manifests leave open, and the pod depends on."""
-    if len(namespace.limit_ranges) > 1:
-        other_order = replace(namespace, limit_ranges=dict(reversed([*namespace.limit_ranges.items()])))
-        if admit_in(other_order, cluster).pod != admission.pod:
-            names = " and ".join(namespace.limit_ranges)
-            yield f"the LimitRanges {names} have different defaults, and a pod gets either by chance: keep one"
-    if admission.pod.resources.limits and not cluster.version:
-        earlier = admit_in(namespace, cluster._replace(version=(1, 36)))
-        if earlier.pod != admission.pod:
-            yield "the pod-level request that this pod gets changed in 1.37: give it one, or set model.kubernetes"
 
 
 def _spec_of(workload: KubeObject) -> WorkloadSpec:
