@@ -12,7 +12,7 @@ RUN python -m compileall -q -j 0 /usr/local/lib/python3.*/ \
 
 # Dependencies come before the source, so that a change to the source does not install them again.
 # Of plotly, the report needs one script: that and its licence are kept, without its Python or its dependencies.
-# Pygments comes with rich, and its lexers are never imported, so they need no bytecode.
+# Pygments comes with rich, and its lexers are never imported, so they need no bytecode and no word lists.
 COPY pyproject.toml /src/
 RUN python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
         </src/pyproject.toml >/src/all.txt \
@@ -22,6 +22,7 @@ RUN python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["proje
         "$(grep '^plotly' /src/all.txt)" \
     && site=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))') \
     && rm "$site"/pygments/lexers/__pycache__/[a-z]*.pyc \
+    && rm "$site"/pygments/lexers/_*_builtins.py "$site"/pygments/lexers/__pycache__/_*_builtins.*.pyc \
     && kept=$site/plotly/package_data \
     && mkdir -p "$kept" \
     && cp /src/plotly/plotly/package_data/plotly.min.js $(find /src/plotly/plotly-*.dist-info -name 'LICENSE*') "$kept" \

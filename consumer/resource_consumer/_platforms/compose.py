@@ -36,6 +36,7 @@ class Compose(PollingPlatform):
         self._service = service
         self._project = ""
         self._found: list[Replica] = []
+        self._killed: set[str] = set()  # the engine may report one kill several times
         self._stale = True
         self._since = ""  # on the engine's clock, which under Docker Desktop is not ours
 
@@ -139,7 +140,10 @@ class Compose(PollingPlatform):
             self._since = f"{seconds}.{nanoseconds:09}"
         name = event.get("Actor", {}).get("Attributes", {}).get("name") or event.get("Name", "")
         action = event.get("Action") or event.get("Status")
-        if action == "oom" and any(replica.name == name for replica in self._found):
+        if action == "start":
+            self._killed.discard(name)
+        if action == "oom" and name not in self._killed and any(replica.name == name for replica in self._found):
+            self._killed.add(name)
             detail = "the Docker engine reports that it was killed at its memory limit"
             stream.emit(ReplicaChanged(t=stream.clock.now(), replica=name, change="oom_killed", detail=detail))
 

@@ -168,6 +168,7 @@ async def test_docker_is_asked_only_after_a_change_and_nothing_is_left_running(d
         docker.set(container("b"))
         docker.tell("oom", "died-before-the-run")
         docker.tell("oom", "a")
+        docker.tell("oom", "a")  # the same kill
         await until(lambda: ("b", "added") in changes(events))
     assert changes(events) == [("a", "added"), ("a", "oom_killed"), ("a", "removed"), ("b", "added")]
     assert set(psutil.Process().children()) <= before
