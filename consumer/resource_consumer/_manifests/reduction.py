@@ -20,8 +20,8 @@ from .mesh import ISTIO_REVISION, ISTIO_SWITCH
 from .namespace import Namespace
 from .objects import KubeObject
 from .quotas import room_for
-from .selection import Selection, autoscalers_in, role_of
-from .selectors import neighbours
+from .selection import Selection
+from .selectors import neighbours, scalers_beside
 from .stand_in import StandIn, plain_spec
 from .workload_schema import PodSpec, RollingUpdate, Template, UpdateStrategy, WorkloadSpec
 
@@ -103,7 +103,7 @@ def _other_pods(
     workload: KubeObject, selection: Selection, namespace: Namespace, cluster: Cluster
 ) -> Iterator[tuple[PodSpec, int]]:
     """Give the pods that the set's other workloads always have, each with their least number."""
-    scalers = {each.target: each for each in autoscalers_in(selection.objects) if role_of(each.kind) == "count"}
+    scalers = scalers_beside(workload, selection)
     for other in neighbours(workload, selection):
         if other.kind in ("Job", "CronJob") or other.get("metadata", "annotations", "helm.sh/hook"):
             continue

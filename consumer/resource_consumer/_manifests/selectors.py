@@ -42,9 +42,14 @@ def neighbours(workload: KubeObject, selection: Selection) -> Iterator[KubeObjec
             yield each
 
 
-def check_selector(workload: KubeObject, selection: Selection, hpa: HpaSpec) -> Iterator[Finding]:
+def scalers_beside(workload: KubeObject, selection: Selection) -> dict[tuple[str, str], KubeObject]:
+    """Give the HPAs and ScaledObjects of its namespace, by the kind and the name of what each scales."""
     scalers = [each for each in autoscalers_in(selection.objects) if role_of(each.kind) == "count"]
-    scaler_of = {each.target: each for each in scalers if each.may_meet(workload)}
+    return {each.target: each for each in scalers if each.may_meet(workload)}
+
+
+def check_selector(workload: KubeObject, selection: Selection, hpa: HpaSpec) -> Iterator[Finding]:
+    scaler_of = scalers_beside(workload, selection)
     # Only a total that is divided by a target per pod does not depend on which pods there are.
     counts_pods = any(not each.is_single_value or each.source.target.type == "Value" for each in hpa.metrics)
     selector, labels = selector_of(workload), labels_of(workload)

@@ -22,6 +22,8 @@ def with_fine_traces(step: Step, period: float) -> Step:
 
     A tick then sends the mean of CPU, which is all that an autoscaler sees. A gauge is sampled, as by a scrape.
     """
+    if step.fine_traces:
+        return step
     traces = {
         resource: shape
         for resource, shape in step.shapes.items()
@@ -29,7 +31,7 @@ def with_fine_traces(step: Step, period: float) -> Step:
         and not shape.joined
         and any(end - start < period - TIME_ROUNDING for start, end in pairwise(shape.times))
     }
-    if step.fine_traces or not traces:
+    if not traces:
         return step
     step = replace(step, fine_traces=traces)
     if CPU not in traces:

@@ -224,3 +224,10 @@ def test_claims_and_bare_pods_take_their_part_of_a_quota_and_its_status_draws_a_
 def test_a_guess_at_the_namespace_is_said():
     elsewhere = limit_range(default={"cpu": "300m"}) | {"metadata": {"name": "range", "namespace": "other"}}
     assert read(workload(), elsewhere).remarks[0].message == "shop names no namespace, so it is taken to go into other"
+
+
+def test_an_hpa_of_another_namespace_takes_none_of_the_quota():
+    here = workload() | {"metadata": {"name": "shop", "namespace": "shop"}}
+    elsewhere = hpa("api", minReplicas=4) | {"metadata": {"name": "api", "namespace": "other"}}
+    written = {"manifests": [here, AT_HALF, workload("api"), elsewhere, quota({"pods": "5"})], **STEPS}
+    assert read_scenario(written, None, "shop").workload.room.pods == 4
