@@ -263,11 +263,15 @@ class StepCheck:
             return Verdict.of(doubt)
         if outcome.cause == "unexplained" and (known := self._known_disturbance() or earlier_disturbance):
             return _disturbed(known)
+        # The step may have ended before the reading that shows the other load came in.
+        other = self.delivery.other_load(self._read_by_hpa())
+        if other and outcome.cause == "unseen":
+            return Verdict(Result.INCONCLUSIVE, "other_load", other)
         if not self.expectation or outcome.result is Result.INCONCLUSIVE:
             return outcome
         if set_by_other and self.expectation.reading and set_by_other.t <= self.start:
             return scaled_by_other(set_by_other, "in an earlier step")
-        if other := self.delivery.other_load(self._read_by_hpa()) or self._undriven_cause(outcome):
+        if other := other or self._undriven_cause(outcome):
             return Verdict(Result.INCONCLUSIVE, "other_load", other)
         # After a disturbance, only an outcome stands that the load as asked would have led to as well.
         disturbance = self.disturbance(len(self.expectation.path)) or earlier_disturbance

@@ -93,6 +93,13 @@ async def test_other_load_is_named_whether_it_would_have_passed_or_failed(expect
     assert (cause, "added up to 160m of cpu to our 40m, most of it on r0" in headline) == ("other_load", True)
 
 
+@pytest.mark.parametrize("moved_at", [0.3, 0.9, 1.0, 1.4])
+async def test_other_load_is_named_when_it_moves_the_count_before_the_first_reading_of_it(moved_at):
+    platform = with_hpa({0: 1, moved_at: 2})
+    held_by_another_driver(platform.servers["r0"], 160)
+    assert (await cause_of(step(platform, "40m", {"replicas": 1, "hold": "1m"})))[0] == "other_load"
+
+
 async def test_other_load_can_be_allowed_and_is_only_a_warning_where_nothing_is_expected():
     platform = with_hpa({0: 1, 10: read(200), 10.1: 2, 25: read(200, 2)})
     held_by_another_driver(platform.servers["r0"], 160)
