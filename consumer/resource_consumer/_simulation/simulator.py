@@ -17,6 +17,7 @@ from .._core.events import (
     TickSent,
 )
 from .._core.load import CPU, EXTERNAL, STORE_NAME, Load
+from .._core.scores import Overload, ScoreKeeper, Scores
 from .._core.settings import RESHARE_GAP, Settings
 from .._core.units import TIME_ROUNDING
 from .._judging.budget_check import BudgetCheck
@@ -68,6 +69,9 @@ class Simulator(ClusterObserver):
         detailed: bool = False,
     ) -> None:
         self.now = 0.0
+        self.split_at = math.inf
+        self.first_part: Scores | None = None
+        self._keeper = ScoreKeeper()
         self.counts: list[tuple[float, int]] = []
         self.budget = BudgetCheck(scenario) if scenario.budget.bounds else None
         self._cluster = Cluster(scenario, seed, self)
@@ -95,7 +99,8 @@ class Simulator(ClusterObserver):
     def fork(self) -> "Simulator":
         twin = copy.copy(self)
         twin.state, twin._cluster = self.state.copy(), self._cluster.fork(twin)
-        twin.state.autoscaler, twin.counts, twin.budget = twin._cluster.workload.autoscaler, [], None
+        twin.state.autoscaler, twin.counts = twin._cluster.workload.autoscaler, []
+        twin.budget, twin._keeper = copy.deepcopy((self.budget, self._keeper))
         return twin
 
     def run(self, steps: Sequence[Step], *, load_follows: bool = False) -> StepRunner:
@@ -276,9 +281,8 @@ class Simulator(ClusterObserver):
             self._describe_pods(now, self._runner.current.step.container)
 
     def _describe_pods(self, now: float, container: str) -> None:
-        if self._listener or self.budget:
-            self._described = self._cluster.workload.mean_pod
-            self._emit(self._scenario.describe_pod(now, self._described, container, has_vpa=self._has_vpa))
+        self._described = self._cluster.workload.mean_pod
+        self._emit(self._scenario.describe_pod(now, self._described, container, has_vpa=self._has_vpa))
 
     def scale_changed(self, now: float, desired: int, ready: int) -> None:
         if not self._listener and desired != (self.counts[-1][1] if self.counts else None):
@@ -301,7 +305,16 @@ class Simulator(ClusterObserver):
             if not event.step or step.container != self._runner.steps[event.step - 1].container:
                 self._describe_pods(event.t, step.container)
 
+    def scores(self) -> Scores:
+        return self._keeper.scores()
+
+    def longest_overload(self) -> Overload | None:
+        return next(iter(self._keeper.overloads()), None)
+
     def _tell(self, event: Event) -> None:
+        self._keeper(event)
+        if not self.first_part and event.t >= self.split_at:
+            self.first_part = self.scores()
         if self.budget:
             self.budget(event)
         if self._listener:

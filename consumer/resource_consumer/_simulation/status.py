@@ -55,7 +55,9 @@ class Status:
         """Returns whether a reading changed. `hpa` is for pods whose requests have changed."""
         self._autoscaler, is_kedas = hpa or self._autoscaler, isinstance(self._autoscaler, KedaHpa)
         self._polled = {} if decision.reads else self._polled
-        changed = [read for read, before in zip_longest(decision.reads, self._reads) if read and read != before]
+        changed = [
+            read for read, was in zip_longest(decision.reads, self._reads) if read and read[:5] != (was or ())[:5]
+        ]
         self._reads = decision.reads or self._reads
         for read in changed:
             emit(self._reading(now, read))

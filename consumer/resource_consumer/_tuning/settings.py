@@ -10,8 +10,8 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from .._autoscaling.autoscalers import Autoscalers
 from .._autoscaling.hpa.behavior import DOWN, UP, Policy, Rules
-from .._autoscaling.hpa.controller import DOWNSCALE_STABILIZATION
 from .._autoscaling.hpa.spec import Metric
+from .._autoscaling.hpa.sync import DOWNSCALE_STABILIZATION
 from .._core.load import CPU, MEMORY, label
 from .._core.units import MIB, format_duration, parse_count, parse_duration, parse_quantity
 from .._errors import ConfigError

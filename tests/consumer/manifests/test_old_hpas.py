@@ -6,6 +6,7 @@ import pytest
 
 from resource_consumer import ConfigError
 from resource_consumer._autoscaling.hpa.arithmetic import Hpa
+from resource_consumer._autoscaling.hpa.proposal import within_tolerance
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from resource_consumer._scenario.reader import read_scenario
 
@@ -72,8 +73,8 @@ def test_a_target_goes_by_its_field_except_an_objects():
 @pytest.mark.parametrize("usage", [89, 90, 109, 110, 111])
 def test_before_1_33_the_tolerance_is_a_distance_from_one(usage):
     spec, ratio = HpaSpec(maxReplicas=2), usage / 100
-    assert Hpa(spec, version=(1, 32)).within_tolerance(ratio) == (abs(1.0 - ratio) <= 0.1)
-    assert Hpa(spec, version=(1, 33)).within_tolerance(ratio) == (90 <= usage <= 110)
+    assert within_tolerance(Hpa(spec, version=(1, 32)).target(spec.metrics[0]), ratio) == (abs(1.0 - ratio) <= 0.1)
+    assert within_tolerance(Hpa(spec, version=(1, 33)).target(spec.metrics[0]), ratio) == (90 <= usage <= 110)
     assert read_scenario({"hpa": {"maxReplicas": 2}, "model": {"kubernetes": "1.30"}, **STEPS}).autoscaler.version == (
         1,
         30,

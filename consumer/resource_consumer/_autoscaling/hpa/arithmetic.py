@@ -1,8 +1,4 @@
-"""The count that one metric calls for, before stabilization, rate limits, minReplicas and maxReplicas.
-
-The controller truncates in integers and then divides in doubles. The order of operations here is the same, because at
-a rounding edge the last bit decides: a ratio of 0.28 on 25 pods gives 8, not 7.
-"""
+"""An HPA with its pods' requests: what it reads, and the count that a load calls for."""
 
 import math
 from collections.abc import Mapping
@@ -13,10 +9,12 @@ from typing import Self
 from ..._core.load import CPU, Load
 from ..._core.units import parse_quantity
 from ..._workload.template import PodTemplate
-from .pods import Census, SampleKey, to_milli
+from .pods import SampleKey, to_milli
+from .proposal import Census, Target, propose_from_pods, propose_from_value, utilization
 from .spec import HpaSpec, Metric
 
 DEFAULT_TOLERANCE = 0.1
+_MOST_THOUSANDTHS = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -111,10 +109,6 @@ class Hpa:
         # These took the ratio's distance from 1, and as doubles 1.1 - 1 is a little more than 0.1.
         return 1.0 - down, math.nextafter(1.0 + up, 0) if self.predates_own_tolerance else 1.0 + up
 
-    def within_tolerance(self, ratio: float) -> bool:
-        low, high = self._tolerated
-        return low <= ratio <= high
-
     def request(self, metric: Metric) -> int | None:
         return self.requests.get((metric.container, metric.load))
 
@@ -125,65 +119,25 @@ class Hpa:
             return (self.request(metric) or 0) * float(target.amount) / 100
         return float(target.amount) * (1000 if metric.load == CPU else 1)
 
+    def target(self, metric: Metric) -> Target:
+        target = metric.source.target
+        request = to_milli(metric.load, self.request(metric) or 0)
+        amount = min(target.milli, _MOST_THOUSANDTHS)
+        return Target(amount, target.type == "Utilization", target.type == "Value", request, *self._tolerated)
+
     def proposal(self, metric: Metric, total: float, pods: int) -> int:
         """For `total` spread over `pods`, all of them ready and measured."""
         usage = to_milli(metric.load, total)
         if metric.is_single_value or not pods:
-            return self.proposal_from_value(metric, usage, pods, pods, pods)
-        return self.proposal_from_pods(metric, Census(usage, pods), pods)
-
-    def proposal_from_value(self, metric: Metric, value: int, current: int, existing: int, ready: int) -> int:
-        """For an Object or External metric, whose `value` is in thousandths."""
-        target = metric.source.target
-        if target.type != "Value":
-            tolerated = existing and self.within_tolerance(value / (target.milli * existing))
-            return existing if tolerated else math.ceil(value / target.milli)
-        ratio = value / target.milli
-        if not current:
-            return math.ceil(ratio)
-        return current if self.within_tolerance(ratio) else math.ceil(ratio * ready)
-
-    def proposal_from_pods(self, metric: Metric, census: Census, current: int) -> int:
-        """For a metric that is averaged over pods, at least one of which is measured."""
-        usage, measured, unready, missing, requests = census
-        requested, by_unready, by_missing = requests or (0, 0, 0)
-        ratio = self._ratio(metric, usage, measured, requested)
-        if not missing and not (unready and ratio > 1):
-            return current if self.within_tolerance(ratio) else math.ceil(ratio * measured)
-        # Pods of unknown usage are assumed to argue against the change: idle on the way up, busy on the way down.
-        counted = measured
-        if ratio > 1:
-            counted, requested = counted + missing + unready, requested + by_missing + by_unready
-        elif ratio < 1:
-            counted, requested = counted + missing, requested + by_missing
-            usage += missing * self._busy_usage(metric, by_missing // max(missing, 1))
-        cautious = self._ratio(metric, usage, counted, requested)
-        count = math.ceil(cautious * counted)
-        turned_round = (ratio - 1) * (cautious - 1) < 0 or (cautious - 1) * (count - current) < 0
-        return current if turned_round or self.within_tolerance(cautious) else count
+            return propose_from_value(self.target(metric), usage, pods, pods, pods)
+        return propose_from_pods(self.target(metric), Census(usage, pods), pods)
 
     def utilization(self, metric: Metric, usage: int, pods: int, requested: int = 0) -> int:
         """In whole percent. `requested` is by all those pods, where they are not alike."""
-        return usage * 100 // (requested or self._milli_request(metric) * pods)
+        return utilization(usage, requested or to_milli(metric.load, self.request(metric) or 1) * pods)
 
     def clamp(self, count: int) -> int:
         return min(max(count, self.spec.min_replicas), self.spec.max_replicas)
-
-    def _ratio(self, metric: Metric, usage: int, pods: int, requested: int) -> float:
-        target = metric.source.target
-        if target.type == "Utilization":
-            return self.utilization(metric, usage, pods, requested) / (target.milli // 1000)
-        mean = usage // pods if usage >= 0 else -(-usage // pods)  # truncated towards zero
-        return mean / target.milli
-
-    def _busy_usage(self, metric: Metric, request: int) -> int:
-        target = metric.source.target
-        if target.type == "Utilization":
-            return (request or self._milli_request(metric)) * max(100, target.milli // 1000) // 100
-        return target.milli
-
-    def _milli_request(self, metric: Metric) -> int:
-        return to_milli(metric.load, self.request(metric) or 1)
 
 
 def _as_double(quantity: str) -> float:

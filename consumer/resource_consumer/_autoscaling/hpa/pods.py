@@ -3,30 +3,52 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Literal, NamedTuple, TypeAlias
 
+from ..._core.compilable import compilable
 from ..._core.load import CPU
+from .proposal import Census
 
 # A container, or None for the whole pod, and a load's resource.
 SampleKey: TypeAlias = tuple[str | None, str]
 
 CPU_INITIALIZATION = 300.0
 READINESS_DELAY = 30.0
-_MEASURED, _UNREADY, _MISSING = range(3)
+
+
+class Kind(IntEnum):
+    MEASURED = 0
+    UNREADY = 1
+    MISSING = 2
+
+
+class Readiness(NamedTuple):
+    is_pending: bool
+    is_ready: bool
+    started_at: float
+    changed_at: float
 
 
 def to_milli(resource: str, amount: float) -> int:
-    """From a load's unit to the thousandths in which the controller counts. It rounds a part of a millicore up."""
-    return math.ceil(amount - 1e-6) if resource == CPU else round(amount * 1000)
+    return in_thousandths(amount, resource == CPU)
 
 
-@dataclass(slots=True)
-class Sample:
-    """`value` is in the load's unit. CPU is a mean over the `window` that ends at `time`."""
+@compilable
+def in_thousandths(amount: float, is_cpu: bool) -> int:
+    """Convert from a load's unit to the one in which the controller counts. A part of a millicore is rounded up."""
+    return math.ceil(amount - 1e-6) if is_cpu else round(amount * 1000)
+
+
+class Sample(NamedTuple):
+    """`value` is in the load's unit, or NaN if there is none. CPU is a mean over the `window` that ends at `time`."""
 
     value: float
     time: float = math.inf
     window: float = 0.0
+
+
+_NO_SAMPLE = Sample(math.nan)
 
 
 @dataclass(slots=True)
@@ -46,42 +68,59 @@ class PodState:
         self.phase, self.ready, self.readiness_changed_at = "Running", True, now
 
 
-class Census(NamedTuple):
-    """What one metric's arithmetic needs."""
-
-    usage: int  # in thousandths, over the measured pods
-    measured: int
-    unready: int = 0
-    missing: int = 0
-    requests: Sequence[int] | None = None  # in thousandths, of those three kinds of pod, unless all are alike
-
-
 def take_census(
-    now: float, pods: Sequence[PodState], key: SampleKey, cpu_initialization: float, readiness_delay: float
+    now: float,
+    pods: Sequence[PodState],
+    key: SampleKey,
+    request: int,
+    cpu_initialization: float,
+    readiness_delay: float,
 ) -> Census:
-    resource, usage, counts, requests = key[1], 0, [0, 0, 0], [0, 0, 0]
+    """`request` is each pod's, in thousandths."""
+    census = Census()
+    is_cpu = key[1] == CPU
     for pod in pods:
         if pod.terminating or pod.phase == "Failed":
             continue
-        sample = pod.samples.get(key)
-        if pod.phase == "Pending":
-            kind = _UNREADY
-        elif sample is None:
-            kind = _MISSING
-        elif resource == CPU and _may_be_starting(now, pod, sample, cpu_initialization, readiness_delay):
-            kind = _UNREADY
-        else:
-            kind = _MEASURED
-            usage += pod.count * to_milli(resource, sample.value)
-        counts[kind] += pod.count
-        if pod.requests:
-            requests[kind] += pod.count * to_milli(resource, pod.requests.get(key, 0))
-    return Census(usage, counts[_MEASURED], counts[_UNREADY], counts[_MISSING], requests)
+        sample = pod.samples.get(key, _NO_SAMPLE)
+        readiness = Readiness(pod.phase == "Pending", pod.ready, pod.started_at, pod.readiness_changed_at)
+        kind = classify(now, readiness, sample, is_cpu, cpu_initialization, readiness_delay)
+        own = to_milli(key[1], pod.requests.get(key, 0)) if pod.requests else request
+        count_pods(census, kind, pod.count, sample, is_cpu, own)
+    return census
 
 
-def _may_be_starting(now: float, pod: PodState, sample: Sample, initialization: float, readiness_delay: float) -> bool:
-    """Start-up burns CPU that says nothing about the load."""
-    if now < pod.started_at + initialization:
-        return not pod.ready or sample.time < pod.readiness_changed_at + sample.window
-    never_was_ready = pod.readiness_changed_at < pod.started_at + readiness_delay
-    return not pod.ready and never_was_ready
+@compilable
+def classify(
+    now: float, pod: Readiness, sample: Sample, is_cpu: bool, cpu_initialization: float, readiness_delay: float
+) -> Kind:
+    if pod.is_pending:
+        return Kind.UNREADY
+    if math.isnan(sample.value):
+        return Kind.MISSING
+    if not is_cpu:
+        return Kind.MEASURED
+    # Start-up burns CPU that says nothing about the load.
+    if now < pod.started_at + cpu_initialization:
+        may_be_starting = not pod.is_ready or sample.time < pod.changed_at + sample.window
+    else:
+        may_be_starting = not pod.is_ready and pod.changed_at < pod.started_at + readiness_delay  # it never was ready
+    return Kind.UNREADY if may_be_starting else Kind.MEASURED
+
+
+@compilable
+def count_pods(census: Census, kind: Kind, pods: int, sample: Sample, is_cpu: bool, request: int) -> None:
+    """Add pods that are alike. `request` is each one's, in thousandths."""
+    if kind == Kind.MEASURED:
+        census.measured += pods
+        census.requested_by_measured += pods * request
+        census.usage += pods * in_thousandths(sample.value, is_cpu)
+        began = sample.time - sample.window
+        if began < math.inf and not census.sampled_from <= began:
+            census.sampled_from = began
+    elif kind == Kind.UNREADY:
+        census.unready += pods
+        census.requested_by_unready += pods * request
+    else:
+        census.missing += pods
+        census.requested_by_missing += pods * request

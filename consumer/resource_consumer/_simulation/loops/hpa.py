@@ -1,16 +1,13 @@
 """The HPA controller's syncs."""
 
-import math
+import copy
 from collections.abc import Mapping
 from typing import Self
 
 from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._autoscaling.hpa.controller import Controller
-from ..._autoscaling.hpa.pods import Census, to_milli
-from ..._autoscaling.hpa.spec import Metric
 from ..sample_times import SampleTimes
 from ..sampling import single_values
-from ..usage import ABSENT
 from ..workload import ModelledWorkload
 from .loop import Loop
 
@@ -29,7 +26,8 @@ class HpaLoop(Loop):
 
     def fork(self) -> Self:
         twin = super().fork()
-        twin._controller = self._controller.fork()
+        twin._controller = copy.copy(self._controller)
+        twin._controller._state = copy.deepcopy(self._controller._state)
         return twin
 
     def run(self, workload: ModelledWorkload, now: float, until: float) -> bool:
@@ -43,18 +41,7 @@ class HpaLoop(Loop):
             return False
         if operator and self._controller.reads_metrics_at(pods.desired):
             values = operator.read(now, pods.desired, pods.ready, workload.sources)
-        may_hurry = workload.hurried and self._can_hurry and not pods.new and not workload.has_sizes
-        if not (may_hurry and self._is_uneventful(workload, now, values)) and self._sync(workload, now, values):
-            return True
-        if self._is_alone and now - workload.changed_at > self._times.reach and not pods.new:
-            self._skip_repeats(now, min(until, pods.next_change))
-        return False
-
-    def _skip_repeats(self, now: float, until: float) -> None:
-        """Once every sample shows the present load, syncs repeat themselves. Only the last of them leaves a trace."""
-        end = min(until, self._controller.next_expiry(now))
-        if (last := math.floor((end - self._times.first_sync) / self._period)) > self._syncs:
-            self._syncs, self.next_run = last, self._times.first_sync + last * self._period
+        return self._sync(workload, now, values)
 
     def _sync(self, workload: ModelledWorkload, now: float, values: Mapping[str, float | None]) -> bool:
         pods, status, note = workload.pods, workload.status, workload.observer.note
@@ -71,39 +58,3 @@ class HpaLoop(Loop):
         if decision.replicas != current:
             workload.scale_to(now, decision.replicas)
         return news or decision.replicas != current
-
-    def _is_uneventful(self, workload: ModelledWorkload, now: float, values: Mapping[str, float | None]) -> bool:
-        """With no new pod, the controller's own arithmetic is asked for just a count."""
-        count, highest = workload.pods.desired, 0
-        if workload.pods.count != count or (workload.operator and not self._controller.reads_metrics_at(count)):
-            return False
-        for index, metric in enumerate(self._hpa.spec.metrics):
-            if not metric.is_single_value:
-                proposal = self._proposal(workload, index, metric, now, count)
-            elif metric.object or (value := values.get(metric.load)) is None:
-                return False
-            else:
-                proposal = self._hpa.proposal_from_value(metric, to_milli(metric.load, value), count, count, count)
-            if proposal is None:
-                return False
-            highest = proposal if proposal > highest else highest
-        return self._controller.keeps(now, count, highest)
-
-    def _proposal(self, workload: ModelledWorkload, index: int, metric: Metric, now: float, count: int) -> int | None:
-        key = metric.container, metric.load
-        least, most = workload.metrics.bounds(key, now)
-        if most == ABSENT or not count:
-            return None
-        # More usage never calls for fewer pods. So if both ends call for the same, the samples need not be taken.
-        proposal = self._if_all_use(index, metric, least, count)
-        if least == most or proposal == self._if_all_use(index, metric, most, count):
-            return proposal
-        return self._hpa.proposal_from_pods(metric, Census(workload.metrics.total(key, now, count), count), count)
-
-    def _if_all_use(self, index: int, metric: Metric, usage: float, count: int) -> int:
-        key = index, (milli := to_milli(metric.load, usage)), count
-        if (proposal := self._proposals.get(key)) is None:
-            if len(self._proposals) > _PROPOSALS_KEPT:
-                self._proposals.clear()
-            proposal = self._proposals[key] = self._hpa.proposal_from_pods(metric, Census(milli * count, count), count)
-        return proposal
