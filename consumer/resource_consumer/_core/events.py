@@ -190,11 +190,14 @@ class RequestsChanged(Event):
 
 @dataclass(slots=True, kw_only=True)
 class RecommendationChanged(Event):
+    """`set_by` names, for each resource whose target is at a bound, that bound: floor, minAllowed or maxAllowed."""
+
     kind = "recommendation_changed"
     container: str
     target: dict[str, int]
     lower: dict[str, int] = field(default_factory=dict)
     upper: dict[str, int] = field(default_factory=dict)
+    set_by: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -291,6 +294,7 @@ class PodDescribed(Event):
     requests: dict[str, float]
     baseline: dict[str, float]
     resized: dict[str, dict[str, float]] | None = None
+    container: str = ""  # the loaded one, as the step calls it
 
 
 @dataclass(slots=True, kw_only=True)

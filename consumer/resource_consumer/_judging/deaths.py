@@ -3,7 +3,10 @@
 from collections import Counter
 
 from .._core.events import Event, PlatformNoted, ReplicaChanged
+from .._core.load import MEMORY
 from .._core.units import format_duration
+from .platform_state import PlatformState
+from .vpa_explanation import lowered_limit
 
 _LOOP = "CrashLoopBackOff"
 
@@ -11,21 +14,32 @@ _LOOP = "CrashLoopBackOff"
 class Deaths:
     """A listener."""
 
-    def __init__(self, *, allows_oom: bool) -> None:
+    def __init__(self, state: PlatformState, *, allows_oom: bool) -> None:
+        self._state = state
         self._allows_oom = allows_oom
         self._counts: Counter[str] = Counter()
         self._last: ReplicaChanged | None = None
         self._backing_off = ""
+        self._killed_by_vpa = ""
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, ReplicaChanged) and event.change in ("oom_killed", "restarted"):
             self._counts[event.replica] += 1
             self._last = event
+            if event.change == "oom_killed" and not self._killed_by_vpa:
+                self._note_lowered_limit(event)
         elif isinstance(event, PlatformNoted) and event.reason == _LOOP:
             self._backing_off = event.subject.removeprefix("pod ")
 
+    def _note_lowered_limit(self, kill: ReplicaChanged) -> None:
+        if lowered := lowered_limit(self._state, MEMORY):
+            when = format_duration(round(kill.t, 1))
+            self._killed_by_vpa = f"pod {kill.replica} was OOM-killed at {when}, after {lowered}"
+
     def describe(self) -> str:
         """Give a sentence on them, or "" if there is nothing to tell."""
+        if self._killed_by_vpa:
+            return self._killed_by_vpa
         last = self._last
         if last and self._allows_oom and last.change == "oom_killed":
             return ""

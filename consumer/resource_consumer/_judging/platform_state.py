@@ -48,6 +48,10 @@ class PlatformState:
         self.confirmed_at = math.inf  # a platform in this process needs no fresh read
         self.requests: dict[str, dict[str, dict[str, int]]] = {}  # pod, container, resource
         self.recommendations: dict[str, dict[str, int]] = {}  # container, resource
+        self.recommendations_set_by: dict[str, dict[str, str]] = {}  # the same, with the bound that each is at
+        self.limits: dict[str, float] = {}  # under a VPA, of the loaded container: the means over the pods
+        self.highest_limits: dict[str, float] = {}  # that it has had
+        self._described_container = ""
         self.has_vpa = False
         self.first_recommended_at = 0.0
         self.conditions: dict[str, bool] = {}
@@ -82,7 +86,7 @@ class PlatformState:
             case ConditionChanged():
                 self.conditions[event.condition] = event.holds
             case PodDescribed():
-                self.has_vpa = bool(event.resized)
+                self._note_limits(event)
             case CountConfirmed():
                 self.confirmed_at = event.since
             case WatchChanged(broken=True) if event.watch != "events":  # those only explain
@@ -94,8 +98,16 @@ class PlatformState:
             case RecommendationChanged():
                 self.first_recommended_at = self.first_recommended_at if self.recommendations else event.t
                 self.recommendations[event.container] = event.target
+                self.recommendations_set_by[event.container] = event.set_by
             case ReplicaChanged(change="terminating" | "removed"):
                 self.requests.pop(event.replica, None)
+
+    def _note_limits(self, event: PodDescribed) -> None:
+        self.has_vpa = bool(event.resized)
+        self.limits = event.resized["limits"] if event.resized else {}
+        before = self.highest_limits if event.container == self._described_container else {}
+        self.highest_limits = {key: max(limit, before.get(key, 0)) for key, limit in self.limits.items()}
+        self._described_container = event.container
 
     def take_timings(self, timings: ClusterTimings) -> None:
         self.reading_patience = timings.reading_patience

@@ -18,7 +18,7 @@ from .platform_state import PlatformState
 from .reading_check import ReadingCheck
 from .reconciliation import Reconciliation
 from .verdict import Verdict
-from .vpa_explanation import doubt_requests
+from .vpa_explanation import doubt_requests, lowered_limit
 
 _CONFIRMATION_PATIENCE = 150.0
 _UNREADABLE = Verdict(Result.BROKEN, message="the count cannot be read: check the connection, and run again")
@@ -59,7 +59,7 @@ class StepCheck:
         self._counts_when_misdirected: int | None = None
         self._is_test = is_test
         self._void: Verdict | None = None
-        self._deaths = Deaths(allows_oom="oom" in step.allow)
+        self._deaths = Deaths(state, allows_oom="oom" in step.allow)
         self._reconciliation: Reconciliation | None = None
         self._doubted_since = math.inf
         if expected := step.expect:
@@ -237,9 +237,10 @@ class StepCheck:
             warnings = [*self._step.warnings, *delivery.warnings(), *self._warnings]
             warnings += filter(None, [self._deaths.describe()])
             return replace(verdict, cause=cause, message="; ".join(remarks), warnings=warnings)
-        newest = filter(None, map(delivery.newest, self._step.levels_at(0)))
+        newest = [*filter(None, map(delivery.newest, self._step.levels_at(0)))]
         load = [f"the load: {figures(event)}" for event in newest if event.measured is not None]
         load = [] if verdict.result is Result.UNDELIVERED else [*load, *delivery.held_back()]
+        load += filter(None, (lowered_limit(self._state, event.resource) for event in newest if event.over_limit))
         failure = self._decided[1].message if self._decided and self._decided[1].result is Result.FAILED else ""
         lines = [*filter(None, [self._deaths.describe()]), verdict.message]
         if failure and failure not in verdict.message:

@@ -111,6 +111,7 @@ class Scenario:
             requests={**requests},
             baseline={**pod.default.baseline} if pod else {},
             resized={"requests": {**loaded.requests}, "limits": {**loaded.limits}} if has_vpa and loaded else None,
+            container=container,
         )
 
     def resolve(self, autoscaler: Hpa | None, period: float = 0.0) -> list[Step]:

@@ -112,3 +112,30 @@ def test_a_hold_begins_with_the_first_recommendation():
     assert (
         plan({"cpu": "1", "expect": {"requests": {"cpu": "100m"}, "hold": "40s"}}, mode="Off").steps[0].end >= 45 + 40
     )
+
+
+@pytest.mark.parametrize(
+    ("policy", "span", "words"),
+    [
+        (None, "20Mi..40Mi", "the VPA's floor of 250Mi set the memory"),
+        ({"minAllowed": {"memory": "300Mi"}}, "20Mi..40Mi", "the VPA's minAllowed of 300Mi set the memory"),
+        ({"maxAllowed": {"memory": "100Mi"}}, "200Mi..300Mi", "the VPA's maxAllowed of 100Mi set the memory"),
+        (None, "400Mi..500Mi", ""),  # the floor is not what keeps it from there
+    ],
+)
+def test_a_failure_names_the_bound_that_set_the_recommendation(policy, span, words):
+    step = {"memory": "40Mi", "expect": {"recommendation": {"memory": span}, "within": "10m"}}
+    result = plan(step, mode="Off", policy=policy)
+    assert (result.exit_status, words in result.message, "set the" in result.message) == (1, True, bool(words))
+
+
+@pytest.mark.parametrize("allow", [["oom"], []])
+def test_a_limit_that_the_vpa_lowered_is_named_when_the_load_meets_it(allow):
+    roomy = {"requests": {"cpu": "100m", "memory": "1000Mi"}, "limits": {"memory": "1000Mi"}}
+    steps = {"memory": "100Mi", "for": "13h"}, {"memory": "1200Mi", "for": "1m", "allow": allow}
+    result = plan(*steps, workload=roomy)
+    said = " ".join([result.message, *result.warnings])
+    assert "the VPA had lowered the memory limit from 1000Mi to a mean of 250Mi" in said
+    assert ("OOM-killed at 13h1s, after the VPA" in said) == bool(allow)
+    kept = plan(*steps, workload=roomy, policy={"controlledValues": "RequestsOnly"})
+    assert (kept.exit_status, "lowered" in " ".join(kept.warnings)) == (0, False)

@@ -1,15 +1,18 @@
 """A VPA's recommendation, as events. The same for a real one and for the model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ..._core.events import Event, PlatformNoted, RecommendationChanged
 from ..._core.load import describe_levels
-from .recommender import Recommendation
+from .recommender import Recommendation, floor_of
+from .spec import ContainerPolicy, VpaSpec
 
 _WIDE = 50
 
 
-def recommendation_events(now: float, before: Recommendation, after: Recommendation, default: str) -> Iterator[Event]:
+def recommendation_events(
+    now: float, before: Recommendation, after: Recommendation, default: str, spec: VpaSpec | None
+) -> Iterator[Event]:
     """`default` is the container that takes load by default."""
     for name in {**before, **after}:
         if (bounds := after.get(name, {})) == (earlier := before.get(name, {})) and name in before:
@@ -22,5 +25,19 @@ def recommendation_events(now: float, before: Recommendation, after: Recommendat
             message = f"{describe_levels(target)} (lower bound {describe_levels(lower)}; upper bound {most})"
             message = f"{name}: {message if target else 'withdrawn'}"
             yield PlatformNoted(t=now, subject="vpa", reason="Recommendation", message=message)
+        set_by = _bounds_reached(target, spec.policy(name), len(after)) if spec else {}
         for alias in (name, "") if name == default else (name,):
-            yield RecommendationChanged(t=now, container=alias, target=target, lower=lower, upper=upper)
+            yield RecommendationChanged(t=now, container=alias, target=target, lower=lower, upper=upper, set_by=set_by)
+
+
+def _bounds_reached(target: Mapping[str, int], policy: ContainerPolicy, containers: int) -> dict[str, str]:
+    least, most = policy.bounds
+    reached = {}
+    for resource, amount in target.items():
+        if amount == most.get(resource):
+            reached[resource] = "maxAllowed"
+        elif amount == floor_of(resource, containers):
+            reached[resource] = "floor"
+        elif amount == least.get(resource):
+            reached[resource] = "minAllowed"
+    return reached

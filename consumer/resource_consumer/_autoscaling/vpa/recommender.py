@@ -24,6 +24,11 @@ class Bounds(NamedTuple):
 Recommendation: TypeAlias = dict[str, dict[str, Bounds]]  # by container and resource
 
 
+def floor_of(resource: str, containers: int) -> int:
+    """Give the least that it recommends for a container. The pod's containers share one minimum."""
+    return int(_POD_MINIMUM[resource] * (1 / containers))
+
+
 class Peak(NamedTuple):
     """Of one pod's container, in its present interval: what it `used`, and what a kill showed it to have `needed`."""
 
@@ -43,7 +48,7 @@ class ContainerHistory:
         self._least_bump = int(parse_quantity(policy.oom_min_bump_up or 100 * MIB))
         least, most = policy.bounds
         self._ranges = [
-            (key, max(int(_POD_MINIMUM[key] * (1 / containers)), least.get(key, 0)), most.get(key, NO_UPPER_BOUND))
+            (key, max(floor_of(key, containers), least.get(key, 0)), most.get(key, NO_UPPER_BOUND))
             for key in policy.resources
         ]
 

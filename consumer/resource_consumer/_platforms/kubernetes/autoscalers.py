@@ -15,6 +15,7 @@ from ..._autoscaling.keda.scaled_object import KedaHpa
 from ..._autoscaling.spec import AutoscalerSpec
 from ..._autoscaling.vpa.reading import recommendation_events
 from ..._autoscaling.vpa.recommender import NO_UPPER_BOUND, Bounds, Recommendation
+from ..._autoscaling.vpa.spec import VpaSpec
 from ..._core.events import ConditionChanged, PlatformNoted
 from ..._core.load import CPU
 from ..._core.units import parse_quantity
@@ -127,9 +128,9 @@ class VpaReader:
         self._default_container = default_container
         self._conditions: set[tuple[str, str, str]] = set()
 
-    def update(self, status: Object) -> None:
+    def update(self, status: Object, spec: VpaSpec | None = None) -> None:
         now, before, self.recommendation = self._stream.clock.now(), self.recommendation, recommendation_in(status)
-        for event in recommendation_events(now, before, self.recommendation, self._default_container):
+        for event in recommendation_events(now, before, self.recommendation, self._default_container, spec):
             self._stream.emit(event)
         conditions = {
             (each["type"], each["status"], each.get("message", "")) for each in status.get("conditions") or ()

@@ -114,7 +114,7 @@ class WorkloadObserver:
 
         def on_vpa(_name: str, vpa: Object | None) -> None:
             if vpa:
-                vpa_reader.update(vpa.get("status") or {})
+                vpa_reader.update(vpa.get("status") or {}, self.autoscalers.vpa)
 
         def on_scaled_object(_name: str, item: Object | None) -> None:
             self.scaled_object = item

@@ -81,7 +81,7 @@ class VpaLoop(Loop):
         if has_new_target and self._spec.mode != "Off":
             workload.pods.admitted = Size(resized(self._spec, self._template, wanted))
         if has_new_target or has_moved:
-            for event in recommendation_events(now, self._told, wanted, self._template.default.name):
+            for event in recommendation_events(now, self._told, wanted, self._template.default.name, self._spec):
                 workload.observer.note(event)
             self._told = wanted
         return has_new_target and bool(wanted)
