@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from resource_consumer import ConfigError
-from resource_consumer._autoscaling.keda.formula import Formula, FormulaError
+from resource_consumer._autoscaling.keda.formula import Formula
+from resource_consumer._autoscaling.keda.formula_translation import FormulaError
 
 VALUES = {"a": 5.5, "b": 2, "edge": 0.35, "gone": None, "zero": 0}
 
@@ -34,6 +35,11 @@ VALUES = {"a": 5.5, "b": 2, "edge": 0.35, "gone": None, "zero": 0}
         ("gone ?? gone", None),
         ("gone ?? -1", -1),
         ("zero / zero", 0),
+        ("gone != nil && gone > 1 ? 1 : 2", 2),
+        ("min(zero ** -1, 3) + min(a ** 999, 4)", 7),
+        ("(-a) ** 0.5", 0),
+        ("min(ceil(a / zero), 5) + int(a / zero) % 3", 3),
+        ("min(1 / -int(zero), 6)", 6),
         ("float(a +\n b)", 7.5),
     ],
 )
@@ -41,7 +47,9 @@ def test_results(text, result):
     assert Formula(text, VALUES)(VALUES) == result
 
 
-@pytest.mark.parametrize("text", ["gone", "gone + 1", "max(gone, 1)", "gone > 1 ? 1 : 0"])
+@pytest.mark.parametrize(
+    "text", ["gone", "gone + 1", "max(gone, 1)", "min(gone) ?? 1", "gone > 1 ? 1 : 0", "count([gone + 1], {a > 1})"]
+)
 def test_a_nil_that_is_not_guarded_has_no_result(text):
     with pytest.raises(FormulaError):
         Formula(text, VALUES)(VALUES)
@@ -58,6 +66,8 @@ def test_a_nil_that_is_not_guarded_has_no_result(text):
         ("a > 0 ? a % 2 : 1", "% on a value that is not an int"),
         ("a ? 1 : 2", "a condition that is not true or false"),
         ("gone ?? b + 1", r"another operator after `\?\?`"),
+        ("max(a > 1 ? [a] : [b])", "a list is modelled only as the argument"),
+        ("sum(a)", "one value where a list belongs"),
         ("# + 1", "# outside count"),
         ("count([a], {count([b], {# > 1}) > 0})", "inside another"),
         ("-" * 300 + "a", "more than 250 parts"),

@@ -9,6 +9,7 @@ from resource_consumer import ConfigError
 from resource_consumer._autoscaling.keda.cron import CronWindow
 from resource_consumer._autoscaling.keda.scaler_types import EXTERNAL_SCALERS, KEYS
 from resource_consumer._autoscaling.keda.webhook import refusals
+from resource_consumer._core.scaler import Scaler
 from resource_consumer._platforms.kubernetes.keda.claims import OperatorClaims
 from resource_consumer._platforms.kubernetes.own_workload import OwnWorkload
 from resource_consumer._scenario.reader import read_scenario
@@ -234,6 +235,19 @@ def test_what_keda_or_the_model_cannot_take_is_refused(written, spec, message):
 def test_a_cron_window_goes_by_its_zone(moment, is_open):
     window = CronWindow("0 8 * * 1-5", "0 18 * * mon-fri", "Europe/Berlin")
     assert window.is_open(datetime.fromisoformat(moment).timestamp()) == is_open
+
+
+def test_a_cron_window_says_when_it_next_changes():
+    window = CronWindow("0 8 * * 1-5", "0 18 * * 1-5", "Europe/Berlin")
+    moments = ["2026-03-27T06:59:59Z", "2026-03-27T07:00:00Z", "2026-03-27T17:00:00Z", "2026-03-30T06:00:00Z"]
+    times = [datetime.fromisoformat(moment).timestamp() for moment in moments]
+    assert [window.next_change(time) for time in times[:-1]] == times[1:]
+
+
+@pytest.mark.parametrize("pods", [2, 6, 16])
+def test_a_mean_is_rounded_to_the_nearest_thousandth(pods):
+    totals = [thousandths / 1000 for thousandths in range(2000)]
+    assert [Scaler(per_pod=True).report(total, pods) for total in totals] == [round(x / pods, 3) for x in totals]
 
 
 def test_the_deployed_object_keeps_the_thresholds_and_none_of_the_secrets():

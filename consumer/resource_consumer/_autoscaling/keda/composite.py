@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Self
 
 from ..._errors import ConfigError
-from .formula import Formula, FormulaError
+from .formula import Formula
+from .formula_translation import FormulaError
 from .metadata import parse_number
 from .spec import ScaledObjectSpec, Version
 from .triggers import Trigger, metric_type_of
@@ -23,7 +24,6 @@ class Composite:
     formula: Formula
     inputs: Sequence[Trigger]
     has_whole_target: bool
-    if_nil: float | None
 
     @classmethod
     def of(cls, spec: ScaledObjectSpec, triggers: Sequence[Trigger], version: Version) -> Self | None:
@@ -39,24 +39,23 @@ class Composite:
         if fallback and any(trigger.cached for trigger in triggers):
             raise ConfigError("a formula with both `fallback` and useCachedMetrics is not modelled: drop one of them")
         named = {trigger.name: trigger for trigger in triggers if spec.triggers[trigger.index].name == trigger.name}
-        formula = Formula(modifiers.formula, named)
+        formula = Formula(modifiers.formula, named, if_nil=fallback.replicas * target if fallback else None)
         inputs = [trigger for name, trigger in named.items() if name in formula.names]
         if sum(bool(trigger.window) for trigger in inputs) > _MAX_CRON_INPUTS:
             raise ConfigError(f"a formula over more than {_MAX_CRON_INPUTS} cron triggers is not modelled: use fewer")
         activation = parse_number("`activationTarget`", modifiers.activation_target or "0")
         trigger = Trigger(-1, NAME, target, activation, metric_type=metric_type_of(modifiers.metric_type))
         is_whole = (modifiers.target or "").isdigit()
-        return cls(trigger, formula, inputs, is_whole, if_nil=fallback.replicas * target if fallback else None)
+        return cls(trigger, formula, inputs, is_whole)
 
     def value(self, values: Mapping[str, float | None]) -> float | None:
         """Give the result for the triggers' values, by name, where None is nil. A formula that fails has none."""
-        return _result(self.formula, self.if_nil, *values.items())
+        return _result(self.formula, *values.items())
 
 
-@lru_cache(maxsize=1024)  # polls and syncs mostly find the same values as the last
-def _result(formula: Formula, if_nil: float | None, *values: tuple[str, float | None]) -> float | None:
+@lru_cache(maxsize=1024)  # a verdict asks for the same values again and again
+def _result(formula: Formula, *values: tuple[str, float | None]) -> float | None:
     try:
-        result = formula(dict(values))
+        return formula(dict(values))
     except FormulaError:
         return None
-    return if_nil if result is None else result

@@ -33,6 +33,11 @@ class CronWindow:
             self._since, self._until, self._is_open = time, min(start, end), end <= start
         return self._is_open
 
+    def next_change(self, time: float) -> float:
+        """Give when `is_open` may next change, in seconds since 1970."""
+        self.is_open(time)
+        return self._until
+
 
 def _schedule(text: str) -> str:
     """KEDA's dialect, in the library's. With a field for seconds, that treats a change of the clocks as KEDA does."""

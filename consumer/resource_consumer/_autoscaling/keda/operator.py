@@ -1,16 +1,26 @@
-"""KEDA's operator for one ScaledObject. It polls to go to zero and back, and it serves the HPA its values."""
+"""KEDA's operator for callers that hold loads by name, and its polls in words. The rules are in `operator_rules`."""
 
 import copy
 import math
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+from ..._core.absent import none_if_nan
 from ..._core.load import Load
 from ..._core.units import format_duration
+from .formula_program import copy_program
+from .operator_rules import OperatorState, PollReason, PollResult, operator_state, poll, refuse_overflow, serve
 from .scaled_object import ScaledObject
-from .triggers import Trigger
 
 Values: TypeAlias = dict[str, float | None]  # by the load of one of the HPA's metrics; None cannot be read
+
+_WHY = {
+    PollReason.PAUSED: "it is paused there",
+    PollReason.ACTIVATED: "a trigger is active",
+    PollReason.ACTIVATED_BY_FALLBACK: "a trigger falls back",
+    PollReason.MINIMUM: "that is minReplicaCount",
+    PollReason.NEVER_ACTIVE: "no trigger has been active yet",
+}
 
 
 class Poll(NamedTuple):
@@ -18,19 +28,24 @@ class Poll(NamedTuple):
 
     replicas: int
     values: Values
-    active: bool = False
-    why: str = ""
+    active: bool
+    why: str
+    reason: PollReason
 
 
-class _Answer(NamedTuple):
-    """With no value and no error, it is a formula's nil."""
+def describe_poll(keda: ScaledObject, state: OperatorState, result: PollResult) -> Poll:
+    """Put names and words to the poll that the state has just made."""
+    reason = PollReason(result.reason)
+    if reason == PollReason.COOLED_DOWN:
+        why = f"no trigger has been active for {format_duration(keda.spec.cooldown_period)}"
+    else:
+        why = _WHY.get(reason, "")
+    values = {} if reason == PollReason.PAUSED else served_values(keda, state)
+    return Poll(result.replicas, values, result.active, why, reason)
 
-    value: float | None
-    is_error: bool = False
-    is_fallback: bool = False
 
-
-_ERROR = _Answer(None, is_error=True)
+def served_values(keda: ScaledObject, state: OperatorState) -> Values:
+    return {load: none_if_nan(state.values[index]) for index, load in enumerate(keda.served)}
 
 
 class Operator:
@@ -40,141 +55,41 @@ class Operator:
     """
 
     def __init__(self, keda: ScaledObject, started_at: float) -> None:
-        spec = keda.spec
-        self.is_paused = spec.is_paused
-        self.falls_back = False
+        self.is_paused = keda.spec.is_paused
         self._keda = keda
-        self._spec = spec
         self._started_at = started_at
-        self._always_active = not keda.triggers or spec.is_set("force-activation")
-        self._may_rise = not spec.is_set("paused-scale-out")
-        self._may_fall = not spec.is_set("paused-scale-in")
-        self._idle_at = float(spec.initial_cooldown_period or -math.inf)
-        self._failures: dict[str, int] = {}
-        self._cache: Values = {}
-        self._has_scalers = True  # an error drops them all, and the next read builds them anew
-        self._was_active = False
+        self._state = operator_state(keda)
+
+    @property
+    def falls_back(self) -> bool:
+        return self._state.falls_back
 
     def fork(self) -> "Operator":
+        state = self._state
         twin = copy.copy(self)
-        twin._failures = {**self._failures}
-        twin._cache = {**self._cache}
+        triggers = [replace(trigger) for trigger in state.triggers]
+        twin._state = replace(state, triggers=triggers, values=[*state.values], formula=copy_program(state.formula))
         return twin
 
     def read(self, now: float, count: int, ready: int, sources: Load) -> Values:
-        """Serve one sync of the HPA, a metric at a time. Its reads count as failures too."""
-        keda = self._keda
-        values: Values = {}
-        for load, served in keda.served.items():
-            if not (self._has_scalers or self._build_scalers(sources)):
-                values[load] = None
-            elif keda.composite:
-                triggers = keda.triggers.values()
-                values[load] = self._combine(
-                    {each.name: self._serve(each, now, count, ready, sources) for each in triggers}
-                )
-            else:
-                values[load] = self._serve(served, now, count, ready, sources).value
-        return values
+        """Serve one sync of the HPA."""
+        self._set_inputs(now, sources)
+        serve(self._state, count, ready)
+        refuse_overflow(self._keda, self._state)
+        return served_values(self._keda, self._state)
 
     def poll(self, now: float, count: int, ready: int, sources: Load) -> Poll:
-        keda = self._keda
-        spec = self._spec
-        if self.is_paused:
-            return Poll(count if spec.paused_count is None else spec.paused_count, {}, False, "it is paused there")
-        if not (self._has_scalers or self._build_scalers(sources)):
-            return Poll(count, dict.fromkeys(keda.served), self._was_active)
-        answers = {each.name: self._poll_trigger(each, now, count, ready, sources) for each in keda.triggers.values()}
-        failed = _ERROR in answers.values()
-        self._has_scalers = not failed
-        if keda.composite:
-            answers = {keda.composite.trigger.name: _ERROR if failed else _Answer(self._combine(answers))}
-        values: Values = {}
-        active = self._always_active
-        for load, served in keda.served.items():
-            values[load] = answers[served.name].value
-            active = active or self._is_active(served, answers[served.name], now)
-        self._was_active = active
-        if active:
-            is_idle = not count or (spec.idle_replica_count is not None and count < spec.min_replica_count)
-            if self._may_rise if is_idle else not failed:
-                self._idle_at = now + spec.cooldown_period
-            if is_idle and self._may_rise:
-                why = "a trigger falls back" if self.falls_back else "a trigger is active"
-                return Poll(spec.least_active_count, values, True, why)
-        elif not (failed and (not spec.fallback or spec.fallback.replicas)):
-            return self._while_inactive(now, count, values)
-        return Poll(count, values, active)
+        self._set_inputs(now, sources)
+        result = poll(self._state, now, count, ready)
+        refuse_overflow(self._keda, self._state)
+        return describe_poll(self._keda, self._state, result)
 
-    def _while_inactive(self, now: float, count: int, values: Values) -> Poll:
-        spec, idle = self._spec, self._spec.idle_count
-        if idle is None:
-            return Poll(max(count, spec.min_replica_count), values, False, "that is minReplicaCount")
-        if count > idle and now >= self._idle_at and self._may_fall:
-            lately = f"for {format_duration(spec.cooldown_period)}" if self._idle_at > -math.inf else "yet"
-            return Poll(idle, values, False, f"no trigger has been active {lately}")
-        return Poll(count, values)
-
-    def _build_scalers(self, sources: Load) -> bool:
-        """Try to build them anew, and say whether that worked. A failure counts towards no fallback."""
-        self._has_scalers = not any(each.connects and each.load in sources.unreachable for each in self._keda.driven)
-        return self._has_scalers
-
-    def _fetch(self, trigger: Trigger, now: float, ready: int, sources: Load) -> float | None:
-        return trigger.cron_value(self._started_at + now) if trigger.window else trigger.report(sources, ready)
-
-    def _serve(self, trigger: Trigger, now: float, count: int, ready: int, sources: Load) -> _Answer:
-        value = self._cache[trigger.load] if trigger.load in self._cache else self._fetch(trigger, now, ready, sources)
-        answer = self._with_fallback(trigger, value, count, ready)
-        if answer.is_error:
-            self._has_scalers = False
-            self._cache = {}
-        return answer
-
-    def _poll_trigger(self, trigger: Trigger, now: float, count: int, ready: int, sources: Load) -> _Answer:
-        value = self._fetch(trigger, now, ready, sources)
-        if self._keda.falls_back_in_polls:
-            answer = self._with_fallback(trigger, value, count, ready)
-        else:
-            answer = _Answer(value, is_error=value is None)
-        if trigger.cached:
-            self._cache[trigger.load] = answer.value
-        return answer
-
-    def _is_active(self, served: Trigger, answer: _Answer, now: float) -> bool:
-        if served.window:
-            return served.window.is_open(self._started_at + now)
-        return answer.is_fallback or served.is_active_at(answer.value)
-
-    def _with_fallback(self, trigger: Trigger, value: float | None, count: int, ready: int) -> _Answer:
-        """Count a trigger's failures in a row, and replace the error once they exceed the threshold."""
-        if value is not None and trigger.load not in self._failures:
-            return _Answer(value)
-        served = self._keda.composite.trigger if self._keda.composite else trigger
-        fallback = self._keda.fallback_of(served)
-        if not fallback:
-            return _ERROR
-        failures = self._failures.pop(trigger.load, 0) + 1
-        if value is None:
-            self._failures[trigger.load] = failures
-        self.falls_back = max(self._failures.values(), default=0) > fallback.failure_threshold
-        if value is not None:
-            return _Answer(value)
-        if failures <= fallback.failure_threshold:
-            return _ERROR
-        if fallback.is_by_formula:
-            return _Answer(None)
-        sharing = ready if served.metric_type == "Value" else 1
-        if not sharing:
-            return _ERROR
-        return _Answer(int(served.target * 1000 * (fallback.count(count) / sharing)) / 1000, is_fallback=True)
-
-    def _combine(self, answers: Mapping[str, _Answer]) -> float | None:
-        """One trigger's fallback takes the place of the whole formula."""
-        assert self._keda.composite
-        for answer in answers.values():
-            if answer.is_fallback:
-                return answer.value
-        if _ERROR in answers.values():
-            return None
-        return self._keda.composite.value({name: answer.value for name, answer in answers.items()})
+    def _set_inputs(self, now: float, sources: Load) -> None:
+        for index, (load, trigger) in enumerate(self._keda.triggers.items()):
+            inputs = self._state.triggers[index]
+            if trigger.window:
+                inputs.is_open = trigger.window.is_open(self._started_at + now)
+            else:
+                inputs.level = float(sources.levels.get(load, math.nan))
+                inputs.is_failing = load in sources.failing
+                inputs.is_unreachable = load in sources.unreachable

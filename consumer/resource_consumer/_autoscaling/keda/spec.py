@@ -1,6 +1,7 @@
 """A ScaledObject's spec, less scaleTargetRef, with the annotations that pause it."""
 
 import re
+import sys
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, WithJsonSchema, model_validator
@@ -78,12 +79,18 @@ class Fallback(Spec):
         """Whether a failing trigger is nil in the formula, which then decides."""
         return self.behavior == "scalingModifiers"
 
-    def count(self, current: int) -> int:
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """It keeps the current count between these."""
         return {
-            "currentReplicas": current,
-            "currentReplicasIfHigher": max(current, self.replicas),
-            "currentReplicasIfLower": min(current, self.replicas),
-        }.get(self.behavior or "", self.replicas)
+            "currentReplicas": (0, sys.maxsize),
+            "currentReplicasIfHigher": (self.replicas, sys.maxsize),
+            "currentReplicasIfLower": (0, self.replicas),
+        }.get(self.behavior or "", (self.replicas, self.replicas))
+
+    def count(self, current: int) -> int:
+        least, most = self.bounds
+        return min(max(current, least), most)
 
 
 class HpaConfig(Spec):
