@@ -1,9 +1,17 @@
 """The timing of samples, as recorded on a stock cluster and as modelled. Every figure is a list of seconds."""
 
+import math
 from collections import defaultdict
+from dataclasses import replace
 from statistics import quantiles
 
-from resource_consumer._simulation.sample_times import SCHEDULES, SampleTimes
+from resource_consumer._simulation.engine.sample_times import (
+    SCHEDULES,
+    early_window,
+    sample_times,
+    served_scrape,
+    usual_window,
+)
 
 WINDOW, AGE = "a sample's window", "its age when first served"
 FIRST_SAMPLE, FIRST_WINDOW = "from a pod's creation to its first sample", "that sample's window"
@@ -25,18 +33,17 @@ def recorded_timing(recordings):
 def modelled_timing(seeds=50):
     figures = defaultdict(list)
     for seed in range(seeds):
-        times = SampleTimes(seed, sync_period=15, resolution=15, pod_start=5)
-        times.delay = 0  # the recorder's reads are not the controller's
-        scrapes = [times.first_scrape + 15 * number + 0.001 for number in range(20)]
+        times = replace(sample_times(seed, 15, 15, 5), delay=0)  # the recorder's reads are not the controller's
+        scrapes = [served_scrape(times, times.first_scrape + 15 * number + 0.001) for number in range(20)]
         for schedule in range(SCHEDULES):
-            for now in scrapes:
-                start, end = times.window(schedule, now)
-                if now - end < 15:  # or the scrape before had it already
+            for scrape in scrapes:
+                start, end = usual_window(times, scrape, schedule)
+                if scrape.time + 0.001 - end < 15:  # or the scrape before had it already
                     figures[WINDOW].append(end - start)
-                    figures[AGE].append(now - end)
+                    figures[AGE].append(scrape.time - end)
             created_at = 15 * schedule / SCHEDULES
-            now = next(now for now in scrapes if times.early_window(schedule, created_at, now))
-            start, end = times.early_window(schedule, created_at, now)
+            windows = ((scrape.time, early_window(times, scrape, schedule, created_at)) for scrape in scrapes)
+            now, (start, end) = next(each for each in windows if not math.isnan(each[1].end))
             figures[FIRST_SAMPLE].append(now - created_at)
             figures[FIRST_WINDOW].append(end - start)
     return figures

@@ -2,18 +2,22 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import anyio
 
 from resource_consumer._core.answers import Replica
-from resource_consumer._core.events import ReplacementChanged, ReplicaChanged, ScaleChanged, StepStarted, TickSent
-from resource_consumer._core.load import Load
+from resource_consumer._core.events import (
+    PodDescribed,
+    StepStarted,
+    TickSent,
+)
 from resource_consumer._platforms.base import Platform
 from resource_consumer._platforms.store import STORE, Store
 from resource_consumer._runtime.tasks import background
+from resource_consumer._scenario.shapes import Line
 from resource_consumer._simulation.cluster import Cluster
-from resource_consumer._simulation.server import ModelledServer
-from resource_consumer._simulation.workload import ClusterObserver
+from tests.consumer.modelled_server import ModelledServer
 
 
 class ServerChannel:
@@ -30,7 +34,7 @@ class ServerChannel:
         return reading
 
 
-class Virtual(Platform, ClusterObserver):
+class Virtual(Platform):
     """Each pod has a server of its own, which the session measures. The HPA reads the cluster's account of the load."""
 
     description = "a modelled cluster"
@@ -43,7 +47,8 @@ class Virtual(Platform, ClusterObserver):
     @asynccontextmanager
     async def open(self, stream, settings):
         self.stream = stream
-        self.cluster, self.step = Cluster(self.scenario, self.seed, self), None
+        self.cluster = Cluster(self.scenario, settings.period, self.seed, self.note, tells_each_pod=True)
+        self.step = None
         self.cluster.start()
         async with background() as tasks:
             tasks.start_soon(self.keep_time, anyio.current_time())
@@ -54,19 +59,14 @@ class Virtual(Platform, ClusterObserver):
         if isinstance(event, StepStarted):
             self.step = self.scenario.steps[event.step]
         elif isinstance(event, TickSent):
-            self.cluster.workload.hold(
-                event.due,
-                Load(
-                    event.levels,
-                    container=self.step.container,
-                    failing=self.step.failing,
-                    unreachable=self.step.unreachable,
-                ),
-            )
+            self.cluster.advance(event.due)
+            levels = {resource: Line(level, level) for resource, level in event.levels.items()}
+            self.cluster.play(replace(self.step, shapes=levels, per_replica=False), event.tick)
 
     async def keep_time(self, origin):
         while True:
-            due = self.cluster.next_turn
+            state = self.cluster.state
+            due = min(state.next_sync, state.next_poll, state.pods.next_change)
             with anyio.CancelScope() as self.sleeping:
                 await anyio.sleep_until(origin + due)
             if not self.sleeping.cancel_called:
@@ -77,35 +77,27 @@ class Virtual(Platform, ClusterObserver):
 
     def replicas(self, container=""):
         name = self.scenario.pod.find(container).name
-        return [Replica(f"pod-{number}/{name}", f"{number}/{name}") for number in self.cluster.pods.numbers()]
+        return [Replica(f"pod-{number}/{name}", f"{number}/{name}") for number in self.cluster.ready_numbers()]
 
     def connect(self, replica, settings):
         if replica == STORE:
             return self.store
         (number, name), now = replica.url.split("/"), self.stream.clock.now
-        (batch,) = (each for each in self.cluster.pods.batches if 0 <= int(number) - each.number < each.count)
+        (batch,) = (each for each in self.cluster.state.pods.batches if 0 <= int(number) - each.number < each.count)
         container = self.scenario.pod.find(name)
         server = ModelledServer.start(now(), self.scenario.pod.limits_of(container), 0)
         server.imitate(now(), container.baseline, container.startup if now() < batch.startup_ends_at else {})
         return ServerChannel(now, server, container, batch.startup_ends_at)
-
-    def pods_changed(self, now, numbers, change):
-        for number in numbers:
-            self.stream.emit(ReplicaChanged(t=now, replica=f"pod-{number}", change=change))
-
-    def scale_changed(self, now, desired, ready):
-        self.stream.emit(ScaleChanged(t=now, desired=desired, ready=ready))
 
     def replace_pods(self, kill):
         # Once the tick's requests are in, as in the simulator.
         asyncio.get_running_loop().call_later(1e-4, self._replace_pods, kill)
 
     def _replace_pods(self, kill):
-        self.cluster.replace_pods(self.stream.clock.now(), kill)
+        self.cluster.advance(self.stream.clock.now())
+        self.cluster.replace_pods(kill)
         self.sleeping.cancel()
 
-    def replaced(self, now):
-        self.stream.emit(ReplacementChanged(t=now, under_way=False))
-
     def note(self, event):
-        self.stream.emit(event)
+        if not isinstance(event, PodDescribed):  # the session tells that itself
+            self.stream.emit(event)

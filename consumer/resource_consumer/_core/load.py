@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from .compilable import compilable
 from .units import format_amount
 
 CPU = "cpu"
@@ -82,6 +83,12 @@ def _split_whole(total: int, parts: int, unit: int) -> list[int]:
     shares = [(each + 1) * unit] * extra + [each * unit] * (parts - extra)
     shares[-1] += crumbs
     return shares
+
+
+@compilable
+def round_level(level: float, is_whole: bool) -> float:
+    """Round to what can be sent: whole millicores or bytes, or thousandths of a metric."""
+    return float(round(level)) if is_whole else round(level * 1000) / 1000
 
 
 def label(resource: str) -> str:

@@ -1,11 +1,11 @@
 """How well the replicas followed the load: one fold, for live, recorded and predicted runs alike."""
 
 import heapq
-import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from .events import (
@@ -22,8 +22,9 @@ from .events import (
     TraceStated,
 )
 from .load import CPU, MEMORY
+from .tally import Demand, Episode, Slack, Tally, add_count, add_demand, add_slack
 
-_EPISODES_KEPT = 200
+_EPISODES_SHOWN = 200
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,14 +70,11 @@ class ScoreKeeper:
         self._levels: Mapping[str, float] | None = None
         self._application: Mapping[str, float] = {}
         self._traces: dict[str, TraceStated] = {}  # with all of their samples, at the run's times
-        self._now, self._desired, self._ready, self._direction = 0.0, 0, 0, 0
-        self._peak = self._changes = self._reversals = 0
-        self._replica_seconds = self._seconds = self._overloaded = self._short = self._spare = self._surplus = 0.0
-        self._requested, self._unused = dict.fromkeys((CPU, MEMORY), 0.0), dict.fromkeys((CPU, MEMORY), 0.0)
-        self._knows_capacity = self._has_steps = self._ended = False
-        self._overload: Overload | None = None
-        self._worst = 0.0  # the open overload's highest demand, in pods
-        self._overloads: list[Overload] = []
+        self._now = 0.0
+        self._desired = self._ready = 0
+        self._has_steps = self._ended = False
+        self._tally = Tally()
+        self._resources: dict[str, int] = {}  # each with the index by which the tally knows it
         self._changed_pods: Counter[str] = Counter()
 
     def __call__(self, event: Event) -> None:
@@ -118,11 +116,9 @@ class ScoreKeeper:
 
     def _note_count(self, desired: int) -> None:
         if self._levels is None:  # set-up is not scored
-            self._peak = desired
-        elif direction := (desired > self._desired) - (desired < self._desired):
-            self._changes += 1
-            self._reversals += direction == -self._direction
-            self._direction, self._peak = direction, max(self._peak, desired)
+            self._tally.peak = desired
+        else:
+            add_count(self._tally, self._desired, desired)
         self._desired = desired
 
     def pass_time(self, now: float) -> None:
@@ -135,35 +131,25 @@ class ScoreKeeper:
         """Each level lasts from its time to the next. The count is the same throughout."""
         if self._traces:
             times, levels = self._by_own_samples(times, levels)
-        spans = [end - start for start, end in zip(times, times[1:], strict=False)]  # noqa: RUF007
-        seconds, pod, ready, self._now = times[-1] - times[0], self._pod, self._ready, times[-1]
-        self._replica_seconds += self._desired * seconds
-        for resource, request in pod.requests.items():
-            if resource in levels or resource in pod.baseline:
-                room = request * self._desired - pod.baseline.get(resource, 0) * ready
-                used = zip(levels[resource], spans, strict=True) if resource in levels else [(0, seconds)]
-                self._unused[resource] += sum([(room - level) * span for level, span in used if level < room])
-                self._requested[resource] += request * self._desired * seconds
-        known = [resource for resource in levels if resource in pod.capacity]
-        self._knows_capacity |= bool(known)
-        if not known:
-            self._end_overload()
-            return
-        needs = [[level / pod.capacity[resource] for level in levels[resource]] for resource in known]
-        self._seconds += seconds
-        for index, need in enumerate(needs[0] if len(needs) == 1 else map(max, *needs)):
-            span, needed = spans[index], math.ceil(need - 1e-9)
-            if needed > ready:
-                self._short += (needed - ready) / needed * span
-                self._overloaded += span
-                resource = next(key for key, each in zip(known, needs, strict=True) if each[index] == need)
-                self._extend_overload(times[index], span, need - ready, resource, levels[resource][index])
-                continue
-            if self._overload and span:
-                self._end_overload()
-            if needed < ready:
-                self._spare += (ready - needed) / (needed if needed > 1 else 1) * span
-                self._surplus += span
+        tally, pod = self._tally, self._pod
+        spans = [end - start for start, end in pairwise(times)]
+        self._now = times[-1]
+        tally.replica_seconds += self._desired * (times[-1] - times[0])
+        for resource, slack in ((CPU, tally.cpu), (MEMORY, tally.memory)):
+            if resource in pod.requests and (resource in levels or pod.baseline.get(resource)):
+                requested = pod.requests[resource] * self._desired
+                baseline = pod.baseline.get(resource, 0) * self._ready
+                for level, span in zip(levels.get(resource) or repeat(0), spans, strict=False):
+                    add_slack(slack, requested, baseline + level, span)
+        known = [self._demands(resource, each) for resource, each in levels.items() if resource in pod.capacity]
+        neediest = known[0] if len(known) == 1 else map(_neediest, *known) if known else repeat(Demand(-1, 0, 1))
+        for start, span, demand in zip(times, spans, neediest, strict=False):
+            if span:
+                add_demand(tally, start, span, demand, self._ready)
+
+    def _demands(self, resource: str, levels: Sequence[float]) -> list[Demand]:
+        index = self._resources.setdefault(resource, len(self._resources))
+        return [Demand(index, level, self._pod.capacity[resource]) for level in levels]
 
     def _by_own_samples(
         self, times: Sequence[float], levels: Mapping[str, Sequence[float]]
@@ -183,53 +169,60 @@ class ScoreKeeper:
                 finer[resource] = [_at(each, ticks, sent) for each in starts]
         return [*starts, times[-1]], finer
 
-    def _extend_overload(self, start: float, span: float, lack: float, resource: str, demand: float) -> None:
-        so_far = self._overload
-        seconds, start = (so_far.seconds + span, so_far.start) if so_far else (span, start)
-        if not so_far or lack > self._worst:
-            self._worst = lack
-            self._overload = Overload(seconds, start, resource, demand, self._pod.capacity[resource] * self._ready)
-        else:
-            self._overload = Overload(seconds, *so_far[1:])
-
-    def _end_overload(self) -> None:
-        if self._overload:
-            keep = heapq.heappush if len(self._overloads) < _EPISODES_KEPT else heapq.heappushpop
-            keep(self._overloads, self._overload)
-        self._overload = None
-
     def overloads(self) -> list[Overload]:
-        """The longest first."""
-        return sorted(
-            filter(None, [*self._overloads, self._overload]), key=lambda each: (-round(each.seconds, 3), each.start)
-        )
+        """Give the longest ones, the very longest first."""
+        longest = heapq.nlargest(_EPISODES_SHOWN, self._tally.episodes, key=lambda each: round(each.seconds * 1000))
+        return [_overload(each, [*self._resources]) for each in longest]
+
+    def longest_overload(self) -> Overload | None:
+        return longest_overload(self._tally, [*self._resources])
 
     def scores(self) -> Scores:
-        def share(part: float) -> float | None:
-            return round(100 * part / self._seconds, 4) if self._seconds else None
+        return scores_of(self._tally, self._changed_pods, has_vpa=bool(self._pod.resized))
 
-        def slack(resource: str) -> float | None:
-            return round(self._unused[resource] / self._requested[resource], 6) if self._requested[resource] else None
 
-        evictions, resizes, kills = (
-            self._changed_pods[change] if self._pod.resized else self._changed_pods[change] or None
-            for change in ("evicted", "resized", "oom_killed")
-        )
-        longest = max((each.seconds for each in self.overloads()), default=0.0)
-        return Scores(
-            overloaded_seconds=round(self._overloaded, 3) if self._knows_capacity else None,
-            longest_overload_seconds=round(longest, 3) if self._knows_capacity else None,
-            replica_hours=round(self._replica_seconds / 3600, 6),
-            peak_replicas=self._peak,
-            changes=self._changes,
-            reversals=self._reversals,
-            cpu_slack=slack(CPU),
-            memory_slack=slack(MEMORY),
-            evictions=evictions,
-            resizes=resizes,
-            oom_kills=kills,
-            under_provisioning_accuracy=share(self._short),
-            over_provisioning_accuracy=share(self._spare),
-            under_provisioning_time_share=share(self._overloaded),
-            over_provisioning_time_share=share(self._surplus),
-        )
+def _neediest(*demands: Demand) -> Demand:
+    return max(demands, key=lambda each: each.level / each.capacity)
+
+
+def longest_overload(tally: Tally, resources: Sequence[str]) -> Overload | None:
+    return _overload(tally.episodes[tally.longest], resources) if tally.episodes else None
+
+
+def _overload(episode: Episode, resources: Sequence[str]) -> Overload:
+    worst = episode.worst
+    return Overload(
+        episode.seconds, episode.start, resources[worst.resource], worst.level, worst.capacity * episode.ready
+    )
+
+
+def scores_of(tally: Tally, changed_pods: Counter[str], *, has_vpa: bool) -> Scores:
+    """`changed_pods` counts each `ReplicaChanged.change`."""
+
+    def share(part: float) -> float | None:
+        return round(100 * part / tally.seconds, 4) if tally.seconds else None
+
+    def unused(slack: Slack) -> float | None:
+        return round(slack.unused / slack.requested, 6) if slack.requested else None
+
+    def changed(change: str) -> int | None:
+        return changed_pods[change] if has_vpa else changed_pods[change] or None
+
+    longest = tally.episodes[tally.longest].seconds if tally.episodes else 0.0
+    return Scores(
+        overloaded_seconds=round(tally.overloaded_seconds, 3) if tally.seconds else None,
+        longest_overload_seconds=round(longest, 3) if tally.seconds else None,
+        replica_hours=round(tally.replica_seconds / 3600, 6),
+        peak_replicas=tally.peak,
+        changes=tally.changes,
+        reversals=tally.reversals,
+        cpu_slack=unused(tally.cpu),
+        memory_slack=unused(tally.memory),
+        evictions=changed("evicted"),
+        resizes=changed("resized"),
+        oom_kills=changed("oom_killed"),
+        under_provisioning_accuracy=share(tally.short),
+        over_provisioning_accuracy=share(tally.spare),
+        under_provisioning_time_share=share(tally.overloaded_seconds),
+        over_provisioning_time_share=share(tally.surplus_seconds),
+    )

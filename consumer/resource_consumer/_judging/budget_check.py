@@ -1,6 +1,8 @@
 """Whether a run's scores keep its budget. As for an expectation, they count only with evidence."""
 
+import copy
 from collections.abc import Iterator
+from typing import Protocol
 
 from .._core.events import (
     CONTROLLER_RUNNING,
@@ -17,7 +19,7 @@ from .._core.events import (
     WatchChanged,
 )
 from .._core.load import CPU, EXTERNAL, MEMORY, label
-from .._core.scores import ScoreKeeper, Scores
+from .._core.scores import Overload, ScoreKeeper, Scores
 from .._core.units import format_amount, format_duration
 from .._scenario.scenario import Scenario
 from .expectation_check import controller_stopped, scaled_by_other, setup_changed
@@ -26,11 +28,18 @@ from .verdict import Verdict
 _BRIEF = 15.0  # other load or a broken watch that lasts no longer than one sample, in all
 
 
-class BudgetCheck:
-    """A listener."""
+class Scored(Protocol):
+    def scores(self) -> Scores: ...
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._bounds, self._keeper = scenario.budget.bounds, ScoreKeeper()
+    def longest_overload(self) -> Overload | None: ...
+
+
+class BudgetCheck:
+    """A listener. It keeps the scores itself, unless it is given what does."""
+
+    def __init__(self, scenario: Scenario, scored: Scored | None = None) -> None:
+        self._bounds = scenario.budget.bounds
+        self._keeper = scored or ScoreKeeper()
         self._patience = scenario.timings.reading_patience
         steps = scenario.steps
         self._allows_other_load = all("other_load" in step.allow for step in steps)
@@ -50,7 +59,8 @@ class BudgetCheck:
         self._has_vpa = self._has_recommendation = False
 
     def __call__(self, event: Event) -> None:
-        self._keeper(event)
+        if isinstance(self._keeper, ScoreKeeper):
+            self._keeper(event)
         match event:
             case ScaleChanged():
                 self._count = event.desired
@@ -78,6 +88,13 @@ class BudgetCheck:
                 self._unwatched += event.t - self._broken_since.pop(event.watch, event.t)
             case StepEnded():
                 self._end = event.end
+
+    def fork(self, scored: Scored) -> "BudgetCheck":
+        twin = copy.copy(self)
+        twin._keeper = scored
+        twin._blind_since = {**self._blind_since}
+        twin._read = {*self._read}
+        return twin
 
     def scores(self) -> Scores:
         return self._keeper.scores()
@@ -127,7 +144,7 @@ class BudgetCheck:
                 continue
             seconds = format_duration(round(score or 0, 1))
             text = f"{key.removesuffix('_seconds')} is {seconds}, above {format_duration(bound)}"
-            for worst in self._keeper.overloads()[:1]:
+            if worst := self._keeper.longest_overload():
                 demand, capacity = (format_amount(worst.resource, each) for each in (worst.demand, worst.capacity))
                 when = format_duration(round(worst.start))
                 text += f" (longest from {when} on, with {label(worst.resource)} {demand} on a capacity of {capacity})"

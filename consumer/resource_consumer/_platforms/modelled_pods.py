@@ -17,9 +17,9 @@ from .._errors import ConfigError, RunError
 from .._runtime.stream import Stream
 from .._runtime.tasks import gather
 from .._scenario.scenario import Scenario
-from .._simulation.sampling import Look, Usage, sampled_keys, take_samples
 from .._wire.channel import read_status
 from .local import Local
+from .sampling import Look, Usage, sampled_keys, take_samples
 
 if TYPE_CHECKING:
     from .compose import Compose

@@ -21,12 +21,12 @@ from .._scenario.checks import check_rollouts, refuse
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .._scenario.workload_checks import check_workload
-from .._simulation.sampling import single_values
 from .._simulation.status import Status, introduce_model
 from .._wire.channel import Channel
 from .base import Platform, until_sent
 from .local import Local
 from .modelled_pods import ModelledPods
+from .sampling import single_values
 from .store import STORE, Store
 
 if TYPE_CHECKING:

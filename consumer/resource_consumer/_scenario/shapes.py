@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
+from .._core.compilable import compilable
 from .._core.units import TIME_ROUNDING
 
 
@@ -31,7 +32,7 @@ class Line:
     def at(self, elapsed: float) -> float:
         assert not isinstance(self.start, ForReplicas)
         assert not isinstance(self.end, ForReplicas)
-        return self.end if elapsed >= self.seconds else self.start + (self.end - self.start) * elapsed / self.seconds
+        return self.end if elapsed >= self.seconds else ramp_level(self.start, self.end, self.seconds, elapsed)
 
     @property
     def peak(self) -> float:
@@ -58,7 +59,7 @@ class Wave:
     seconds: float
 
     def at(self, elapsed: float) -> float:
-        return self.low + (self.high - self.low) * math.sin(math.pi * min(elapsed, self.seconds) / self.every) ** 2
+        return wave_level(self.low, self.high, self.every, min(elapsed, self.seconds))
 
     @property
     def end(self) -> float:
@@ -89,7 +90,7 @@ class Samples:
         index = max(bisect_right(times, elapsed + TIME_ROUNDING) - 1, 0)
         value = values[index]
         if self.joined and index + 1 < len(times):
-            value += (values[index + 1] - value) * (elapsed - times[index]) / (times[index + 1] - times[index])
+            value = ramp_level(value, values[index + 1], times[index + 1] - times[index], elapsed - times[index])
         return value * self.factor
 
     @property
@@ -132,6 +133,17 @@ Shape: TypeAlias = Line | Wave | Samples
 def highest(shape: Shape) -> float:
     """That the replicas must be able to hold. A ramp may start above that, since they take a while to follow it."""
     return shape.at(shape.seconds) if isinstance(shape, Line) else shape.peak
+
+
+@compilable
+def ramp_level(start: float, end: float, seconds: float, elapsed: float) -> float:
+    return start + (end - start) * elapsed / seconds
+
+
+@compilable
+def wave_level(low: float, high: float, every: float, elapsed: float) -> float:
+    sine = math.sin(math.pi * elapsed / every)
+    return low + (high - low) * (sine * sine)
 
 
 def _every_tick(seconds: float, first: int, last: int, period: float) -> range:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from .._core.load import CPU, MEMORY, Load
+from .._core.load import CPU, MEMORY, Load, round_level
 from .expectation import Expectation
 from .shapes import Samples, Shape
 
@@ -42,10 +42,11 @@ class Step:
         return replace(self, shapes=shapes, fine_traces=traces)
 
     def levels_at(self, elapsed: float) -> dict[str, float]:
-        levels: dict[str, float] = {
-            resource: round(shape.at(elapsed), None if resource in (CPU, MEMORY) else 3)
-            for resource, shape in self.shapes.items()
-        }
+        levels: dict[str, float] = {}
+        for resource, shape in self.shapes.items():
+            is_whole = resource in (CPU, MEMORY)
+            level = round_level(shape.at(elapsed), is_whole)
+            levels[resource] = int(level) if is_whole else level
         # Even a step with no load has to show that its replicas are idle.
         return levels or {CPU: 0}
 

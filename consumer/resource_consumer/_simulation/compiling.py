@@ -1,7 +1,41 @@
-"""Whether a job runs compiled."""
+"""Whether the engine runs compiled. That changes only its speed."""
 
 from collections.abc import Callable
+from typing import TypeAlias
+
+from .._native.compiler import compile_function, has_compiler, is_cached
+from .._native.memory import copy_plain, to_native
+from .engine.advance import advance
+from .engine.state import State
+
+Advance: TypeAlias = Callable[[State, float], int]
+
+# In syncs and polls. Uncompiled, the first take as long as loading the cached engine, and the second several seconds.
+_WORTH_LOADING = 10_000
+_WORTH_COMPILING = 100_000
+
+_compiled: Advance | None = None
 
 
 def prepare_engine(syncs: float, say: Callable[[str], None]) -> None:
     """Get ready for a job of that many syncs and polls in all."""
+    global _compiled
+    if _compiled or syncs < _WORTH_LOADING or (syncs < _WORTH_COMPILING and not is_cached()):
+        return
+    if not has_compiler():
+        say("numba is not installed here, so the model runs uncompiled, and a long job takes about 100 times as long")
+        return
+    quarters_said: set[int] = set()
+
+    def show(share: float) -> None:
+        quarter = int(4 * share)
+        if quarter not in quarters_said:
+            quarters_said.add(quarter)
+            say(f"compiling the model, for this and all later runs: {25 * quarter}%")
+
+    _compiled = compile_function(advance, State, show)
+
+
+def copy_to_run(state: State) -> tuple[State, Advance]:
+    """Give a copy of the state, and the function that moves its time."""
+    return (to_native(State, state), _compiled) if _compiled else (copy_plain(state), advance)

@@ -2,24 +2,24 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+from .._autoscaling.hpa.arithmetic import Hpa
 from .._core.events import (
     Event,
     Listener,
     ReplacementChanged,
     ReplicaChanged,
     RequestEnded,
-    RequestsChanged,
     ScaleChanged,
     StepStarted,
     TickSent,
 )
 from .._core.load import CPU, EXTERNAL, STORE_NAME, Load
-from .._core.scores import Overload, ScoreKeeper, Scores
+from .._core.scores import Overload, Scores
 from .._core.settings import RESHARE_GAP, Settings
-from .._core.units import TIME_ROUNDING
+from .._core.units import MAX_REPLICAS, TIME_ROUNDING
 from .._judging.budget_check import BudgetCheck
 from .._judging.delivery.judge import Judge, Round
 from .._judging.delivery.meter import CPU_WINDOW
@@ -29,15 +29,14 @@ from .._judging.step_runner import StepRunner
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .cluster import Cluster
-from .fast_forward import FastForward
-from .findings import foreseen_findings
-from .pods import Batch
-from .size import Size
-from .workload import ClusterObserver
+from .engine.state import News
+from .findings import Servers, foreseen_findings
+from .stretch import Stretch
 
 _MOST_DETAILED_TICKS, _MOST_DETAILED_SHARES = 1500, 60_000
-_LEAST_TICKS_TO_HURRY = 12
-_SCORED = ("evicted", "resized", "oom_killed")
+_SHORTEST_STRETCH = 12  # ticks
+_ROUNDS_KEPT = 4000
+_SYNCS_AT_A_TIME = 4096  # between two looks at whether the run has been interrupted
 
 
 def is_long(seconds: float, settings: Settings) -> bool:
@@ -52,10 +51,10 @@ class Interrupted(BaseException):
     """Nobody waits for the result any more."""
 
 
-class Simulator(ClusterObserver):
-    """If `detailed`, it gives every event of a live run. Otherwise it skips what it can.
+class Simulator:
+    """If `detailed`, it gives every event of a live run. Otherwise it judges only the ticks that a verdict needs.
 
-    `counts` has the time and the desired count at each change, if there is no listener to tell.
+    `first_part` has the scores up to the time `split_at`, once that has come.
     """
 
     def __init__(
@@ -71,43 +70,59 @@ class Simulator(ClusterObserver):
         self.now = 0.0
         self.split_at = math.inf
         self.first_part: Scores | None = None
-        self._keeper = ScoreKeeper()
-        self.counts: list[tuple[float, int]] = []
-        self.budget = BudgetCheck(scenario) if scenario.budget.bounds else None
-        self._cluster = Cluster(scenario, seed, self)
-        self.state = PlatformState(self._cluster.workload.autoscaler)
+        each_pod = detailed or any(step.expect and step.expect.requests for step in scenario.steps)
+        self._cluster = Cluster(scenario, settings.period, seed, self._emit, tells_each_pod=each_pod)
+        self.budget = BudgetCheck(scenario, self._cluster) if scenario.budget.bounds else None
+        self.state = PlatformState(self._autoscaler)
         self.state.take_timings(scenario.timings)
-        self._scenario, self._ticks_judged = scenario, 0
-        self._detailed = detailed
-        self._fast_forward: FastForward | None = None
-        self._pod = scenario.pod
+        self._scenario = scenario
         self._settings = settings
         self._listener = listener
         self._interrupted = interrupted
+        self._detailed = detailed
         self._runner: StepRunner | None = None
-        self._tick = self._round = self._replicas = 0
+        self._stretch: Stretch | None = None
+        self._tick = self._round = self._ticks_judged = 0
+        self._replacement: ReplacementChanged | None = None  # to follow the tick that begins its step
+        self._changed_at = 0.0  # the load or the pods
         self._joined_at = 0.0  # when a pod last had its first load
         self._reshared_at = -math.inf
-        self._linked: list[str] = []
-        self._replacement: ReplacementChanged | None = None  # to follow the tick that begins its step
         self._recent: tuple[Round, ...] = ()  # those that a mean of CPU may reach back to
-        self._has_vpa, self._described = bool(scenario.autoscalers.vpa), scenario.pod
-        self._tells_each_pod = detailed or any(step.expect and step.expect.requests for step in scenario.steps)
-        self._sent_sizes: Mapping[Size, int] = {}  # of the pods that the last tick went to
-        self._killed = 0  # since then
+        self._linked: list[str] = []
+        # Of the last round: the pods that it went to, and what has become of them since.
+        self._replicas = self._killed = 0
+        self._servers: tuple[tuple[Servers, int], ...] = ()
+        self._needs_resharing = False
 
     def fork(self) -> "Simulator":
         twin = copy.copy(self)
-        twin.state, twin._cluster = self.state.copy(), self._cluster.fork(twin)
-        twin.state.autoscaler, twin.counts = twin._cluster.workload.autoscaler, []
-        twin.budget, twin._keeper = copy.deepcopy((self.budget, self._keeper))
+        twin._cluster = self._cluster.fork(twin._emit)
+        twin.budget = self.budget and self.budget.fork(twin._cluster)
+        twin.state = self.state.copy()
+        twin.state.autoscaler = twin._autoscaler
         return twin
 
+    @property
+    def counts(self) -> list[tuple[float, int]]:
+        """Give the time and the desired count at the start and at each change."""
+        return [(each.time, each.desired) for each in self._cluster.state.counts]
+
+    @property
+    def work(self) -> float:
+        """Count what has been done outside the engine, in ticks that are judged."""
+        return self._ticks_judged + self._cluster.turns_outside / 5 + 10
+
+    def scores(self) -> Scores:
+        return self._cluster.scores()
+
+    def longest_overload(self) -> Overload | None:
+        return self._cluster.longest_overload()
+
     def run(self, steps: Sequence[Step], *, load_follows: bool = False) -> StepRunner:
-        period, cluster = self._settings.period, self._cluster
+        period = self._settings.period
         if not self._runner:
-            self.state.has_vpa = self._has_vpa
-            cluster.start()
+            self.state.has_vpa = bool(self._scenario.autoscalers.vpa)
+            self._cluster.start()
         runner = self._runner = StepRunner(steps, self.state, self._settings, self._emit, load_follows=load_follows)
         self._judge = Judge(self._settings, self.state, self._emit)
         sent: Round | None = None
@@ -115,17 +130,19 @@ class Simulator(ClusterObserver):
             while not self._interrupted():
                 skipping = False
                 if self.now >= self._tick * period - TIME_ROUNDING:
-                    if (load := runner.load_at(self._tick * period, self._round)) is None:
+                    load = runner.load_at(self._tick * period, self._round)
+                    if load is None:
                         break
                     self._tick += 1
                     sent = self._send(load, sent)
                     if self._replacement:
-                        cluster.replace_pods(self.now, self._replacement.kill)
+                        self._cluster.replace_pods(self._replacement.kill)
                         self._replacement = None
                     if not self._detailed and (last := self._end_of_the_middle(runner)):
-                        self._hurry(runner, last)
-                        sent = None
-                        continue
+                        self._run_stretch(runner, last)
+                        if self.now > sent.sent:
+                            sent = None
+                            continue
                     skipping = not self._detailed and self._only_repeats(runner)
                 if runner.is_done(self.now):
                     break
@@ -133,9 +150,8 @@ class Simulator(ClusterObserver):
                     load = runner.current.step.load_at((self._tick - 1) * period - runner.current.check.start)
                     sent = self._send(load, sent, reshared=True)
                     continue
-                deadline, next_tick = runner.next_deadline(self.now), self._tick * period
-                self.now = cluster.advance(deadline if skipping and deadline < math.inf else min(deadline, next_tick))
-                self._tick = max(self._tick, math.ceil(self.now / period - TIME_ROUNDING))
+                deadline = runner.next_deadline(self.now)
+                self._advance(deadline if skipping and deadline < math.inf else min(deadline, self._tick * period))
             else:
                 raise Interrupted
             self._report_requests([])
@@ -143,59 +159,90 @@ class Simulator(ClusterObserver):
                 self._close(sent)
         return runner
 
+    def _autoscaler(self) -> Hpa | None:
+        return self._cluster.autoscaler
+
+    def _advance(self, until: float) -> None:
+        """Go on to `until`, or to sooner news."""
+        self.now = self._cluster.advance(until if self.first_part else min(until, self.split_at))
+        self._tick = max(self._tick, math.ceil(self.now / self._settings.period - TIME_ROUNDING))
+        if not self.first_part and self.now >= self.split_at:
+            self.first_part = self.scores()
+
     def _must_reshare(self, runner: StepRunner) -> bool:
-        if not self._cluster.workload.needs_resharing(self.now) or self._reshared_at == self.now:
+        if not self._needs_resharing or self._reshared_at == self.now:
             return False
         if self._tick * self._settings.period - self.now <= RESHARE_GAP:
             return False
         return not all(resource.startswith(EXTERNAL) for resource in runner.current.step.levels_at(0))
 
+    def _only_repeats(self, runner: StepRunner) -> bool:
+        """Say whether the next ticks would be judged as the last one was, until there is news."""
+        check = runner.current.check
+        settled = self.now - self._settings.period - CPU_WINDOW
+        is_level = runner.current.step.is_level_from(settled - check.start)
+        return self._changed_at < settled and is_level and check.delivery.arriving
+
     def _end_of_the_middle(self, runner: StepRunner) -> int:
-        """The step's own tick up to which nothing needs judging, or 0. Its beginning and its end give the verdict."""
+        """Give the tick up to which nothing needs judging, or 0. A step's beginning and its end give its verdict."""
         step, check, period = runner.current.step, runner.current.check, self._settings.period
         ending = max(3 * period, 2 * CPU_WINDOW, 2 * USUAL_LAG if step.expect else 0)
         until = check.expectation.watches_until - check.start if check.expectation else math.inf
-        last = math.floor((min(step.duration, until) - ending) / period)
-        if last - (self.now - check.start) / period < _LEAST_TICKS_TO_HURRY or step.per_replica or self.state.replacing:
+        last = round(check.start / period) + math.floor((min(step.duration, until) - ending) / period)
+        if last - self.now / period < _SHORTEST_STRETCH or self.state.replacing:
             return 0
         waits = check.expectation and not check.expectation.is_only_watching
         return last if check.delivery.is_steady and not waits else 0
 
-    def _hurry(self, runner: StepRunner, last: int) -> None:
-        check, period, cluster = runner.current.check, self._settings.period, self._cluster
-        origin = round(check.start / period)
-        self._fast_forward = FastForward(cluster, self._pod, runner.current.step, origin, period, self._tell)
-        watched = check.expectation
-
-        def must_stop(now: float) -> object:
-            return self._interrupted() or (watched and not watched.is_only_watching)
-
-        cluster.workload.hurried = True
-        self.now, tick = self._fast_forward.run(self.now, self._tick - origin, last, must_stop)
-        self._tick, self._fast_forward, cluster.workload.hurried = origin + tick, None, False
+    def _run_stretch(self, runner: StepRunner, last: int) -> None:
+        """Go on to the tick `last`, unless the load or the expectation needs judging before."""
+        state, period = self._cluster.state, self._settings.period
+        expectation = runner.current.check.expectation
+        start = self.now
+        self._stretch = Stretch(self._cluster, self.state.shares.reach)
+        self._watch(runner.current.step)
+        while self.now < last * period and not self._interrupted():
+            self._advance(min(last * period, self.now + _SYNCS_AT_A_TIME * state.sync_period))
+            if len(state.load.rounds) > _ROUNDS_KEPT:
+                self._tell_of_stretch()
+            is_held_back = state.watch.load_must_fit and state.load.is_held_back
+            if is_held_back or (expectation and not expectation.is_only_watching):
+                break
+        self._tell_of_stretch()
+        self._stretch = None
+        self._watch(None)
+        if self.now == start:
+            return
+        if (state.pods.desired, state.pods.ready) != (self.state.desired, self.state.ready):
+            self._emit(ScaleChanged(t=self.now, desired=state.pods.desired, ready=state.pods.ready))
+        self._cluster.catch_up()
         self._recent = ()
         self._joined_at = self._tick * period
-        self._replicas = cluster.pods.ready
+        self._replicas = state.pods.ready
+        self._needs_resharing = self._changed_at == self.now
 
-    @property
-    def work(self) -> float:
-        """Done so far, in ticks that are judged."""
-        return self._ticks_judged + self._cluster.loops_run / 5 + 10
-
-    def _only_repeats(self, runner: StepRunner) -> bool:
-        check, settled = runner.current.check, self.now - self._settings.period - CPU_WINDOW
-        return (
-            self._cluster.workload.changed_at < settled
-            and runner.current.step.is_level_from(settled - check.start)
-            and check.delivery.arriving
-        )
+    def _watch(self, stretch_of: Step | None) -> None:
+        """In a stretch, a move of the count is news only if somebody has a use for each."""
+        watch = self._cluster.state.watch
+        watch.wanted, watch.least, watch.most, watch.load_must_fit = News.READING, 0, MAX_REPLICAS, False
+        if not (step := stretch_of):
+            return
+        expected = step.expect
+        counts_moves = self._listener or self.state.has_vpa or "oom" in step.allow or (expected and expected.has_goal)
+        watch.wanted = News.CHANGE if counts_moves else News.TROUBLE
+        watch.load_must_fit = "saturation" not in step.allow
+        if expected:
+            watch.least = expected.never_below or 0
+            watch.most = MAX_REPLICAS if expected.never_above is None else expected.never_above
 
     def _send(self, load: Load, previous: Round | None, *, reshared: bool = False) -> Round:
-        now, replicas = self.now, self._cluster.pods.ready
+        now, replicas = self.now, self._cluster.state.pods.ready
         this_round = Round(self._round, self._tick - 1, now, load, replicas)
         self._ticks_judged += 1
-        self._reshared_at = now if reshared else self._reshared_at
-        self._cluster.workload.hold(now, load)
+        if reshared:
+            self._reshared_at = now
+        if self._needs_resharing or (previous and load != previous.load):
+            self._changed_at = now
         self._emit(
             TickSent(
                 t=now,
@@ -212,23 +259,27 @@ class Simulator(ClusterObserver):
         if self._detailed:
             own, external = load.divide()
             names = self._names(load) if own.levels else []
-            self._report_requests(names + [STORE_NAME] * (bool(external.levels) or STORE_NAME in self._linked))
+            self._report_requests([*names, STORE_NAME] if external.levels or STORE_NAME in self._linked else names)
         if previous:
             self._close(previous)
         recent = self._recent
         while len(recent) > 1 and recent[1].sent < now - CPU_WINDOW:
             recent = recent[1:]
         self._recent = (*recent, this_round)
-        self._joined_at = now if replicas > self._replicas else self._joined_at
-        self._sent_to, self._replicas, self._killed = self._linked, replicas, 0
-        pods = self._cluster.pods
-        self._sent_sizes = pods.sizes(ready=True) if self._cluster.workload.has_sizes else {pods.admitted: replicas}
+        if replicas > self._replicas:
+            self._joined_at = now
+        self._sent_to = self._linked
+        self._replicas = replicas
+        self._killed = 0
+        self._needs_resharing = False
+        self._servers = self._cluster.ready_servers()
         self._round += 1
         return this_round
 
     def _names(self, load: Load) -> list[str]:
-        suffix = "" if self._pod.find(load.container) is self._pod.default else f"/{load.container}"
-        return [f"pod-{number}{suffix}" for number in self._cluster.pods.numbers()]
+        pod = self._scenario.pod
+        suffix = "" if pod.find(load.container) is pod.default else f"/{load.container}"
+        return [f"pod-{number}{suffix}" for number in self._cluster.ready_numbers()]
 
     def _report_requests(self, receivers: list[str]) -> None:
         for name in dict.fromkeys(receivers + self._linked):
@@ -237,10 +288,7 @@ class Simulator(ClusterObserver):
 
     def _close(self, sent: Round) -> None:
         """End the interval that `sent` began. It takes in any ticks that were skipped."""
-        container = self._pod.find(sent.load.container)
-        assert container
-        limits = tuple((tuple(size.limits[container.name].items()), count) for size, count in self._sent_sizes.items())
-        shares = sent.load.per_replica, limits, tuple(container.baseline.items()), self._settings
+        shares = sent.load.per_replica, self._servers, self._settings
         for resource, level in sent.load.levels.items():
             # A real server's CPU is a mean over a window, which may reach back into earlier rounds.
             window = self._cpu_window() if resource == CPU else [sent]
@@ -260,67 +308,31 @@ class Simulator(ClusterObserver):
         used = sum(each.load.cpu * (end - start) for each, (start, end) in zip(window, pairwise(times), strict=True))
         return round(used / (self.now - times[0])) if self.now > times[0] else window[-1].load.cpu
 
-    def pods_changed(self, now: float, numbers: range, change: str) -> None:
-        self._killed += len(numbers) * (change == "oom_killed")
-        is_told = self._tells_each_pod or change in _SCORED
-        # The judging of start-up needs to know when the newest pod came.
-        for number in numbers if is_told else numbers[-1:] if self._pod.default.startup else ():
-            self._emit(ReplicaChanged(t=now, replica=f"pod-{number}", change=change))
-
-    def sized(self, now: float, batch: Batch) -> None:
-        pod = batch.size.pod
-        for number in batch.numbers if self._has_vpa and self._tells_each_pod else ():
-            for name, container in (("", pod.default), *((each.name, each) for each in pod.containers)):
-                self._emit(
-                    RequestsChanged(t=now, replica=f"pod-{number}", container=name, requests={**container.requests})
-                )
-        self._describe_if_resized(now)
-
-    def _describe_if_resized(self, now: float) -> None:
-        if self._has_vpa and self._runner and self._cluster.workload.mean_pod is not self._described:
-            self._describe_pods(now, self._runner.current.step.container)
-
-    def _describe_pods(self, now: float, container: str) -> None:
-        self._described = self._cluster.workload.mean_pod
-        self._emit(self._scenario.describe_pod(now, self._described, container, has_vpa=self._has_vpa))
-
-    def scale_changed(self, now: float, desired: int, ready: int) -> None:
-        if not self._listener and desired != (self.counts[-1][1] if self.counts else None):
-            self.counts.append((now, desired))
-        self._emit(ScaleChanged(t=now, desired=desired, ready=ready))
-        self._describe_if_resized(now)
-
-    def replaced(self, now: float) -> None:
-        self._emit(ReplacementChanged(t=now, under_way=False))
-
-    def note(self, event: Event) -> None:
-        self._emit(event)
-
     def _emit(self, event: Event) -> None:
-        if self._fast_forward:
-            self._fast_forward.tell(event.t)
+        self._tell_of_stretch()
         self._tell(event)
-        if type(event) is StepStarted and self._runner:
-            step = self._runner.steps[event.step]
-            if not event.step or step.container != self._runner.steps[event.step - 1].container:
-                self._describe_pods(event.t, step.container)
+        match event:
+            case StepStarted() if self._runner:
+                self._cluster.play(self._runner.steps[event.step], self._tick)
+            case ReplacementChanged(under_way=True):
+                self._replacement = event
+            case ScaleChanged():
+                self._changed_at = event.t
+                self._needs_resharing |= event.ready != self._replicas
+            case ReplicaChanged(change="oom_killed"):
+                self._killed += 1
+            case ReplicaChanged(change="resized"):
+                self._changed_at = event.t
 
-    def scores(self) -> Scores:
-        return self._keeper.scores()
-
-    def longest_overload(self) -> Overload | None:
-        return next(iter(self._keeper.overloads()), None)
+    def _tell_of_stretch(self) -> None:
+        for event in self._stretch.events(self.state.desired, self.state.ready) if self._stretch else ():
+            self._tell(event)
 
     def _tell(self, event: Event) -> None:
-        self._keeper(event)
-        if not self.first_part and event.t >= self.split_at:
-            self.first_part = self.scores()
         if self.budget:
             self.budget(event)
         if self._listener:
             self._listener(event)
-        if type(event) is ReplacementChanged and event.under_way:
-            self._replacement = event
         self.state(event)
         if self._runner:
             self._runner(event)

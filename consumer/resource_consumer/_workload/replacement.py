@@ -4,7 +4,9 @@ import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
+
+from .._core.compilable import compilable
 
 
 class Member(Protocol):
@@ -13,6 +15,29 @@ class Member(Protocol):
 
 
 _Pod = TypeVar("_Pod", bound=Member)
+
+
+class Amount(NamedTuple):
+    value: int
+    is_percent: bool
+
+
+class Limits(NamedTuple):
+    """A strategy in figures."""
+
+    surge: Amount
+    unavailable: Amount
+    recreate: bool
+    ordered: bool
+    most_pods: int
+
+
+class Moves(NamedTuple):
+    """How many new pods to remove, old ones to retire, and new ones to make."""
+
+    excess: int
+    retire: int
+    make: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,35 +64,60 @@ class Strategy:
             return cls(0, 1, min_ready, ordered=ordered, can_roll_out=not manual)
         return cls(can_roll_out=False)
 
+    @property
+    def limits(self) -> Limits:
+        return Limits(_amount(self.surge), _amount(self.unavailable), self.recreate, self.ordered, self.most_pods)
+
     def must_surge(self, desired: int) -> bool:
         """Whether no old pod may go before a new one is there."""
-        return not (self.recreate or _count(self.unavailable, desired, up=False)) and bool(
-            _count(self.surge, desired, up=True)
-        )
+        limits = self.limits
+        may_remove = self.recreate or _count(limits.unavailable, desired, False)
+        return not may_remove and bool(_count(limits.surge, desired, True))
 
     def next_moves(self, now: float, desired: int, pods: Sequence[_Pod]) -> tuple[list[_Pod], int]:
         """The pods to remove, and how many to make. `pods` has the oldest first. Ask again until nothing is left."""
-        old, new = [pod for pod in pods if pod.outdated], [pod for pod in pods if not pod.outdated]
-        if len(new) > desired or (old and self.recreate):
-            return new[desired:] + old, 0
-        surge = _count(self.surge, desired, up=True) if old else 0
-        waiting = sum(pod.available_at > now for pod in new)
-        room = min(desired + surge - len(pods), desired - len(new), self.most_pods - len(pods))
-        if room > 0:
-            return [], int(not waiting) if self.ordered else room
-        # With both at zero nothing could ever move, so the controller allows one.
-        needed = desired - (_count(self.unavailable, desired, up=False) or int(not surge))
-        spare = max(0, len(pods) - waiting - max(needed, 0))
+        old = [pod for pod in pods if pod.outdated]
+        new = [pod for pod in pods if not pod.outdated]
+        moves = plan_moves(self.limits, desired, len(old), len(new), sum(pod.available_at > now for pod in new))
         newest_first = old[::-1]
-        return sorted(newest_first, key=lambda pod: pod.available_at <= now)[:spare], 0
+        going_first = sorted(newest_first, key=lambda pod: pod.available_at <= now)
+        return new[len(new) - moves.excess :] + going_first[: moves.retire], moves.make
 
     def is_replaced(self, pods: Iterable[Member], ready: int, count_before: int, desired: int) -> bool:
-        """Pods that the autoscaler has added meanwhile are not waited for: a runaway may never get them all."""
-        return ready >= min(count_before, desired, self.most_pods) and not any(pod.outdated for pod in pods)
+        return rollout_is_over(self.limits, sum(pod.outdated for pod in pods), ready, count_before, desired)
 
 
-def _count(amount: int | str, desired: int, *, up: bool) -> int:
-    if isinstance(amount, int):
-        return amount
-    exact = int(amount.removesuffix("%")) * desired / 100
-    return math.ceil(exact) if up else math.floor(exact)
+@compilable
+def plan_moves(limits: Limits, desired: int, old: int, new: int, waiting: int) -> Moves:
+    """`waiting` of the new pods are not yet available."""
+    if new > desired or (old and limits.recreate):
+        return Moves(max(new - desired, 0), old, 0)
+    surge = _count(limits.surge, desired, True) if old else 0
+    room = min(desired + surge - old - new, desired - new, limits.most_pods - old - new)
+    if room > 0 and limits.ordered:
+        return Moves(0, 0, 0 if waiting else 1)
+    if room > 0:
+        return Moves(0, 0, room)
+    unavailable = _count(limits.unavailable, desired, False)
+    if not (unavailable or surge):
+        unavailable = 1  # or nothing could ever move
+    spare = old + new - waiting - max(desired - unavailable, 0)
+    return Moves(0, min(max(spare, 0), old), 0)
+
+
+@compilable
+def rollout_is_over(limits: Limits, old: int, ready: int, count_before: int, desired: int) -> bool:
+    """Pods that the autoscaler has added meanwhile are not waited for: a runaway may never get them all."""
+    return not old and ready >= min(count_before, desired, limits.most_pods)
+
+
+def _amount(written: int | str) -> Amount:
+    return Amount(written, False) if isinstance(written, int) else Amount(int(written.removesuffix("%")), True)
+
+
+@compilable
+def _count(amount: Amount, desired: int, rounds_up: bool) -> int:
+    if not amount.is_percent:
+        return amount.value
+    exact = amount.value * desired / 100
+    return math.ceil(exact) if rounds_up else math.floor(exact)

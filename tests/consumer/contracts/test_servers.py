@@ -6,10 +6,10 @@ import pytest
 
 from resource_consumer._core.load import Load
 from resource_consumer._core.settings import Settings
-from resource_consumer._simulation.server import ModelledServer
 from resource_consumer._wire.channel import HttpChannel
 from resource_consumer._wire.http import open_transport
 from tests.consumer.fakes import MI, FakeServer, in_virtual_time
+from tests.consumer.modelled_server import ModelledServer
 from tests.consumer.processes import real_server
 from tests.consumer.virtual import ServerChannel
 

@@ -41,6 +41,13 @@ class Census:
 
 
 @compilable
+def clear_census(census: Census) -> None:
+    census.usage = census.measured = census.unready = census.missing = census.starting = 0
+    census.requested_by_measured = census.requested_by_unready = census.requested_by_missing = 0
+    census.sampled_from = math.nan
+
+
+@compilable
 def within_tolerance(target: Target, ratio: float) -> bool:
     return target.low <= ratio <= target.high
 

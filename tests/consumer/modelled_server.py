@@ -1,21 +1,13 @@
-"""A server in virtual time. It uses exactly what it is due, and remembers enough to be sampled late."""
+"""A server in virtual time. It uses exactly what it is due."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .._core.answers import CpuReading, MemoryReading, Reading
-from .._core.load import CPU, MEMORY
-from .._core.units import MAX_AMOUNT, MAX_MEMORY, MIB
-from .._workload.template import IDLE_MEMORY
-from .sampling import Usage
-
-IDLE_CPU = 1
-
-
-def ceilings(limits: Mapping[str, int]) -> dict[str, int]:
-    """The most that a server uses under these limits."""
-    memory = limits.get(MEMORY, MAX_MEMORY)
-    return {CPU: limits.get(CPU, MAX_AMOUNT), MEMORY: max(0, memory - max(memory // 50, 8 * MIB))}
+from resource_consumer._core.answers import CpuReading, MemoryReading, Reading
+from resource_consumer._core.load import CPU, MEMORY
+from resource_consumer._core.units import MAX_MEMORY
+from resource_consumer._simulation.engine.usage import IDLE_CPU, ceiling
+from resource_consumer._workload.template import IDLE_MEMORY
 
 
 @dataclass(slots=True)
@@ -49,18 +41,13 @@ class ModelledServer:
             now,
             remembers,
             limits.get(MEMORY, MAX_MEMORY),
-            ceilings(limits),
+            {resource: ceiling(resource, limits.get(resource)) for resource in (CPU, MEMORY)},
             (_Span(now, {}, IDLE_CPU, IDLE_MEMORY, 0.0, 0.0),),
         )
 
     def imitate(self, now: float, baseline: Mapping[str, int], startup: Mapping[str, int]) -> None:
         self.baseline, self.startup = baseline, startup
         self._begin_span(now, self.spans[-1].levels)
-
-    def fork(self) -> "ModelledServer":
-        return ModelledServer(
-            self.born, self.remembers, self.memory_limit, self.ceilings, self.spans, self.baseline, self.startup
-        )
 
     def hold(self, now: float, levels: Mapping[str, float]) -> bool:
         """Replace the levels, and say whether that changed them."""
@@ -93,12 +80,6 @@ class ModelledServer:
         """Start-up takes only the room that is left under the limit."""
         baseline = self.baseline.get(resource, 0)
         return baseline + min(self.startup.get(resource, 0), max(0, self.ceilings[resource] - baseline - share))
-
-    def usage(self, time: float) -> Usage:
-        for span in reversed(self.spans):
-            if span.start <= time:
-                break
-        return Usage(span.used + span.cpu * (time - span.start), span.memory, span.levels)
 
     def reading(self, now: float) -> Reading:
         span, uptime = self.spans[-1], now - self.born

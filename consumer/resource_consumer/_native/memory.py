@@ -1,0 +1,178 @@
+"""Records in native memory. Python reads and writes them just as it does the dataclasses that they mirror."""
+
+import ctypes
+from array import array
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from functools import cache
+from typing import Any, ClassVar, TypeVar, cast, get_args, get_origin, get_type_hints
+
+_Record = TypeVar("_Record")
+
+_SCALARS: dict[type, Any] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
+
+# Compiled code makes a list grow with the same allocator.
+_libc = ctypes.CDLL(None)
+_libc.realloc.restype = ctypes.c_void_p
+_libc.realloc.argtypes = ctypes.c_void_p, ctypes.c_size_t
+_libc.free.argtypes = (ctypes.c_void_p,)
+
+
+class NativeList(ctypes.Structure):
+    """A subclass adds the field `items`, a pointer to the first."""
+
+    _fields_ = (("length", ctypes.c_int64), ("capacity", ctypes.c_int64))
+    item_type: ClassVar[Any]
+    length: int
+    capacity: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Any]:
+        items: list[Any] = self.items[: self.length]
+        return iter(items)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return self.items[slice(*index.indices(self.length))]
+        return self.items[range(self.length)[index]]
+
+    def __setitem__(self, index: int, item: Any) -> None:
+        self.items[range(self.length)[index]] = _native(self.item_type, item)
+
+    def __delitem__(self, index: int) -> None:
+        index = range(self.length)[index]
+        self.length -= 1
+        self._move(index + 1, index, self.length - index)
+
+    def append(self, item: Any) -> None:
+        self.insert(self.length, item)
+
+    def insert(self, index: int, item: Any) -> None:
+        item = _native(self.item_type, item)
+        self._reserve(self.length + 1)
+        self._move(index, index + 1, self.length - index)
+        self.length += 1
+        self.items[index] = item
+
+    def extend(self, items: Any) -> None:
+        if isinstance(items, NativeList) and not _has_lists(self.item_type):
+            self._append_memory(items.items, len(items))
+        elif self.item_type is float:
+            numbers = items if isinstance(items, array) else array("d", items)
+            self._append_memory(*numbers.buffer_info())
+        else:
+            for item in items:
+                self.append(item)
+
+    def clear(self) -> None:
+        self.length = 0
+
+    def _append_memory(self, source: Any, count: int) -> None:
+        self._reserve(self.length + count)
+        ctypes.memmove(self._address(self.length), source, count * size_of(self.item_type))
+        self.length += count
+
+    def _move(self, source: int, destination: int, count: int) -> None:
+        ctypes.memmove(self._address(destination), self._address(source), count * size_of(self.item_type))
+
+    def _address(self, index: int) -> int:
+        return (ctypes.c_void_p.from_buffer(self, ITEMS_OFFSET).value or 0) + index * size_of(self.item_type)
+
+    def _reserve(self, length: int) -> None:
+        if length > self.capacity:
+            capacity = max(length, 2 * self.capacity)
+            address = _libc.realloc(self._address(0), capacity * size_of(self.item_type))
+            if not address:
+                raise MemoryError
+            ctypes.c_void_p.from_buffer(self, ITEMS_OFFSET).value = address
+            self.capacity = capacity
+
+
+LENGTH_OFFSET, CAPACITY_OFFSET, ITEMS_OFFSET = 0, 8, 16
+
+
+def to_native(kind: Any, record: _Record) -> _Record:
+    """Copy a record, be it plain or native, with all that it holds. Its lists are freed with the copy."""
+    owner = _owner_of(kind)()
+    _fill(kind, owner, record)
+    return cast(_Record, owner)
+
+
+def copy_plain(record: Any) -> Any:
+    """Do what `deepcopy` does, many times faster."""
+    own_kind: Any = type(record)
+    twin = object.__new__(own_kind)
+    for name, kind in fields_of(own_kind).items():
+        value = getattr(record, name)
+        if item_of(kind):
+            value = [*map(copy_plain, value)] if is_dataclass(item_of(kind)) else value[:]
+        setattr(twin, name, copy_plain(value) if is_dataclass(kind) else value)
+    return twin
+
+
+@cache
+def fields_of(kind: Any) -> dict[str, Any]:
+    """Give a record's types by name. A scalar or a list has none."""
+    return get_type_hints(kind) if is_dataclass(kind) or hasattr(kind, "_fields") else {}
+
+
+@cache
+def item_of(kind: Any) -> Any:
+    """Give the type of a list's items, and None for anything else."""
+    return get_args(kind)[0] if get_origin(kind) is list else None
+
+
+@cache
+def layout_of(kind: Any) -> Any:
+    if item := item_of(kind):
+        members = {"_fields_": [("items", ctypes.POINTER(layout_of(item)))], "item_type": item}
+        return type("NativeList", (NativeList,), members)
+    if fields := fields_of(kind):
+        layouts = [(name, layout_of(each)) for name, each in fields.items()]
+        return type(kind.__name__, (ctypes.Structure,), {"_fields_": layouts})
+    return _SCALARS.get(kind, ctypes.c_int64)  # or else it is an IntEnum
+
+
+@cache
+def size_of(kind: Any) -> int:
+    return ctypes.sizeof(layout_of(kind))
+
+
+@cache
+def _owner_of(kind: Any) -> Any:
+    return type(kind.__name__, (layout_of(kind),), {"__del__": lambda self: _free(kind, self)})
+
+
+@cache
+def _has_lists(kind: Any) -> bool:
+    return bool(item_of(kind)) or any(map(_has_lists, fields_of(kind).values()))
+
+
+def _native(kind: Any, value: Any) -> Any:
+    if not fields_of(kind):
+        return value
+    native = layout_of(kind)()
+    _fill(kind, native, value)
+    return native
+
+
+def _fill(kind: Any, native: Any, record: Any) -> None:
+    for name, each in fields_of(kind).items():
+        if item_of(each):
+            getattr(native, name).extend(getattr(record, name))
+        elif fields_of(each):
+            _fill(each, getattr(native, name), getattr(record, name))
+        else:
+            setattr(native, name, getattr(record, name))
+
+
+def _free(kind: Any, native: Any) -> None:
+    if item := item_of(kind):
+        for each in native if _has_lists(item) else ():
+            _free(item, each)
+        _libc.free(native.items)
+    for name, each in fields_of(kind).items():
+        if _has_lists(each):
+            _free(each, getattr(native, name))

@@ -1,0 +1,1 @@
+"""The modelled cluster as plain records, and the one loop that moves its time. All of it can be compiled."""

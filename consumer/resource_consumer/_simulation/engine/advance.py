@@ -1,0 +1,182 @@
+"""The one loop that moves time: the load turns, pods change, the HPA syncs and KEDA polls."""
+
+import math
+
+from ..._autoscaling.hpa.pods import in_thousandths
+from ..._autoscaling.hpa.sync import PodCounts, Problem, reads_metrics_at, sync
+from ..._autoscaling.keda.operator_rules import poll, serve
+from ..._core.compilable import compilable
+from ..._core.tally import add_count
+from ..._core.units import MAX_REPLICAS
+from .load import share_out, turn
+from .pods import change_pods, reconcile
+from .sampling import take_census
+from .scoring import score
+from .state import Actor, Count, Input, News, State
+
+
+@compilable
+def advance(state: State, until: float) -> int:
+    """Go on to `until`, or to the first news that the watch wants. Give that news."""
+    load = state.load
+    pods = state.pods
+    while True:
+        state.actor = Actor.NOBODY
+        pods.events.clear()
+        # Only now that time is about to pass is it known what the load and the pods of this moment are.
+        if state.now < until and (load.is_stale or load.next_turn <= state.now):
+            score(state)
+            if load.next_turn <= state.now:
+                turn(load)
+            share_out(load, pods, state.sizes, state.now)
+            if load.is_held_back and state.watch.load_must_fit:
+                return News.TROUBLE.value
+        state.now = max(state.now, min(until, load.next_turn, pods.next_change, state.next_sync, state.next_poll))
+        if pods.next_change <= state.now:
+            news = _change_pods(state)
+        elif state.next_sync <= state.now:
+            news = _sync(state)
+        elif state.next_poll <= state.now:
+            news = _poll(state)
+        else:
+            news = News.NONE
+            if state.now >= until:
+                score(state)
+                return news.value
+        if news >= state.watch.wanted:
+            score(state)
+            return news.value
+
+
+@compilable
+def _change_pods(state: State) -> News:
+    score(state)
+    change_pods(state.pods, state.now)
+    state.load.is_stale = True
+    return News.CHANGE
+
+
+@compilable
+def _sync(state: State) -> News:
+    pods = state.pods
+    hpa = state.hpa
+    state.syncs += 1
+    state.next_sync = state.times.first_sync + state.syncs * state.sync_period
+    _begin_turn(state, Actor.HPA)
+    fell_back = state.keda.falls_back
+    if reads_metrics_at(hpa, pods.desired):
+        _read_metrics(state)
+    before = state.sync
+    decided = state.sync = sync(hpa, state.now, pods.desired, PodCounts(pods.count, pods.count, pods.ready))
+    news = News.NONE
+    if decided.reason != before.reason or decided.current != before.current or decided.allowed != before.allowed:
+        news = News.READING
+    if state.keda.falls_back != fell_back:
+        news = News.CHANGE
+    for index in range(len(hpa.metrics) if decided.leading >= 0 else 0):
+        metric = hpa.metrics[index]
+        amount = metric.value if metric.is_single_value else float(metric.census.usage)
+        counted = pods.count if metric.is_single_value else metric.census.measured
+        is_read = metric.problem == Problem.NONE
+        news = _greater(news, _note_reading(state.inputs[index], amount if is_read else math.nan, counted))
+    return _greater(news, _scale(state, decided.replicas))
+
+
+@compilable
+def _read_metrics(state: State) -> None:
+    if state.trigger_sources:
+        _connect_triggers(state)
+        serve(state.keda, state.pods.desired, state.pods.ready)
+    for index in range(len(state.inputs)):
+        metric = state.hpa.metrics[index]
+        given = state.inputs[index]
+        if given.served >= 0:
+            value = state.keda.values[given.served]
+        elif state.load.sources[given.source].is_external:
+            source = state.load.sources[given.source]
+            value = math.nan if source.is_failing else source.level
+        else:
+            # An Object metric is the sum of the pods' gauges.
+            total = take_census(state, index)
+            value = total if metric.is_single_value and metric.census.measured else math.nan
+        metric.value = value if math.isnan(value) else float(in_thousandths(value, False))
+
+
+@compilable
+def _poll(state: State) -> News:
+    count = state.pods.desired
+    state.next_poll = state.now + state.polling_interval
+    _begin_turn(state, Actor.KEDA)
+    fell_back = state.keda.falls_back
+    before = state.poll
+    _connect_triggers(state)
+    polled = state.poll = poll(state.keda, state.now, count, state.pods.ready)
+    has_changed = before.replicas < 0 or polled.active != before.active or state.keda.falls_back != fell_back
+    news = News.CHANGE if has_changed else News.NONE
+    if not (count and polled.replicas):  # then the HPA reads nothing, and these values stand for its own
+        for given in state.inputs:
+            if given.served >= 0:
+                news = _greater(news, _note_reading(given, state.keda.values[given.served], -1))
+    return _greater(news, _scale(state, polled.replicas))
+
+
+@compilable
+def _connect_triggers(state: State) -> None:
+    for index in range(len(state.trigger_sources)):
+        if state.trigger_sources[index] >= 0:
+            source = state.load.sources[state.trigger_sources[index]]
+            trigger = state.keda.triggers[index]
+            trigger.level = source.level
+            trigger.is_failing = source.is_failing
+            trigger.is_unreachable = source.is_unreachable
+
+
+@compilable
+def _begin_turn(state: State, actor: Actor) -> None:
+    state.actor = actor
+    state.desired_before = state.pods.desired
+    state.count_before = state.pods.count
+    state.ready_before = state.pods.ready
+
+
+@compilable
+def _note_reading(last: Input, amount: float, pods: int) -> News:
+    news = News.NONE
+    if math.isnan(amount) != math.isnan(last.amount):
+        news = News.TROUBLE
+    elif pods != last.pods or (amount != last.amount and not math.isnan(amount)):
+        news = News.READING
+    last.amount = amount
+    last.pods = pods
+    return news
+
+
+@compilable
+def _scale(state: State, count: int) -> News:
+    pods = state.pods
+    if state.keda.has_overflowed or count > MAX_REPLICAS:
+        return News.TROUBLE  # the caller refuses to go on
+    if count == pods.desired:
+        return News.NONE
+    score(state)
+    add_count(state.tally, pods.desired, count)
+    state.counts.append(Count(state.now, count))
+    # With no pod, there is less to be read. That ends a blind spell, or begins one.
+    is_trouble = not (count and pods.desired) and _is_blind(state)
+    pods.desired = count
+    reconcile(pods, state.now)
+    state.load.is_stale = True
+    return News.TROUBLE if is_trouble or not state.watch.least <= count <= state.watch.most else News.CHANGE
+
+
+@compilable
+def _is_blind(state: State) -> bool:
+    for given in state.inputs:  # noqa: SIM110 (numba has no generators)
+        if math.isnan(given.amount):
+            return True
+    return False
+
+
+@compilable
+def _greater(one: News, other: News) -> News:
+    return one if one >= other else other

@@ -1,0 +1,162 @@
+"""When a kubelet reads its containers, when metrics-server scrapes it and when the controller syncs, for one seed.
+
+A kubelet reads each container at random intervals of one to two housekeeping periods. A scrape gets the newest
+reading, and a sample is what lies between the last two different ones. So samples differ in length and in age.
+Until the kubelet's second reading of a new container, a scrape gets a fresh one from the container runtime.
+"""
+
+import math
+import random
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from ..._core.compilable import compilable
+from ..._core.units import TIME_ROUNDING
+
+# So that the work does not grow with the pods, every eighth is read at the same times. Those repeat after a while.
+SCHEDULES = 8
+_SCRAPES = 61
+_STOCK_HOUSEKEEPING = 10.0
+_LONGEST_DELAY = 0.4  # from a scrape until the controller gets its samples, as a share of the resolution
+_LEAST_FIRST_WINDOW = 10.0  # metrics-server's own
+
+
+@dataclass(slots=True)
+class SampleTimes:
+    """The ages are of the start and the end of a sample, for each schedule in turn at each scrape of the cycle."""
+
+    first_sync: float
+    first_scrape: float
+    resolution: float
+    delay: float
+    housekeeping: float
+    container_start: float  # after the pod's creation
+    reach: float  # no sample that is served begins longer ago
+    start_ages: list[float]
+    end_ages: list[float]
+    greatest_ages: list[float]  # at each scrape
+    readings: list[float]  # of each schedule in turn, over the cycles before and after the first scrape
+
+
+class Scrape(NamedTuple):
+    """`number` counts from the first. No sample of it begins before `since`."""
+
+    number: int
+    time: float
+    since: float
+
+
+class Window(NamedTuple):
+    start: float
+    end: float
+
+
+@lru_cache(256)
+def sample_times(seed: int, sync_period: float, resolution: float, pod_start: float) -> SampleTimes:
+    phases = random.Random(seed)
+    # Any phase, but a new HPA's first sync comes a whole period after its creation, and on a busy node later.
+    first_sync = phases.uniform(0.15, 1.15) * sync_period
+    first_scrape = phases.random() * resolution
+    # Real decisions came 3 s later on average than the readings alone explain, at a resolution of 15 s.
+    delay = phases.random() * _LONGEST_DELAY * resolution
+    # A cluster that scrapes more often than a stock one is taken to read more often too.
+    housekeeping = min(_STOCK_HOUSEKEEPING, resolution * 2 / 3)
+    readings = [_readings(seed, schedule, resolution, housekeeping) for schedule in range(SCHEDULES)]
+    scrapes = [*zip(*(_windows_ages(each, resolution) for each in readings), strict=True)]
+    return SampleTimes(
+        first_sync,
+        first_scrape,
+        resolution,
+        delay,
+        housekeeping,
+        container_start=min(1.0, pod_start),
+        reach=2 * resolution + 4 * housekeeping + delay,
+        start_ages=[start for scrape in scrapes for start, _ in scrape],
+        end_ages=[end for scrape in scrapes for _, end in scrape],
+        greatest_ages=[max(scrape)[0] for scrape in scrapes],
+        readings=[time for each in readings for time in each],
+    )
+
+
+@compilable
+def served_scrape(times: SampleTimes, now: float) -> Scrape:
+    number = math.floor((now - times.delay - times.first_scrape) / times.resolution)
+    time = times.first_scrape + number * times.resolution
+    return Scrape(number, time, time - times.greatest_ages[number % _SCRAPES])
+
+
+@compilable
+def usual_window(times: SampleTimes, scrape: Scrape, schedule: int) -> Window:
+    index = scrape.number % _SCRAPES * SCHEDULES + schedule
+    return Window(scrape.time - times.start_ages[index], scrape.time - times.end_ages[index])
+
+
+@compilable
+def soonest_second_reading(times: SampleTimes, created_at: float) -> float:
+    """A container is read as it starts, and its own schedule begins there."""
+    return created_at + (times.container_start + times.housekeeping)
+
+
+@compilable
+def early_window(times: SampleTimes, scrape: Scrape, schedule: int, created_at: float) -> Window:
+    """Give a new pod's window, which is NaN while it has no sample."""
+    started = created_at + times.container_start
+    second = _second_reading(times, schedule, created_at)
+    number = scrape.number
+    time = scrape.time
+    end = math.nan
+    while time > started:
+        age = times.end_ages[number % _SCRAPES * SCHEDULES + schedule]
+        reading = time if time < second else max(second, time - age)
+        if math.isnan(end):
+            if _LEAST_FIRST_WINDOW <= reading - started < times.resolution:
+                return Window(started, reading)  # metrics-server counts from zero, and needs no earlier reading
+            end = reading
+        elif reading < end - TIME_ROUNDING:
+            return Window(reading, end)
+        number -= 1
+        time = times.first_scrape + number * times.resolution
+    return Window(math.nan, math.nan)
+
+
+@compilable
+def _second_reading(times: SampleTimes, schedule: int, created_at: float) -> float:
+    """With it the pod joins its schedule. If that has none in time, it comes one period before the next."""
+    soonest = soonest_second_reading(times, created_at)
+    cycle = _SCRAPES * times.resolution
+    phase = (soonest - times.first_scrape) % cycle - cycle
+    each = len(times.readings) // SCHEDULES
+    low, high = schedule * each, (schedule + 1) * each
+    while low < high:  # numba has no `bisect`
+        middle = (low + high) // 2
+        if times.readings[middle] < phase:
+            low = middle + 1
+        else:
+            high = middle
+    return soonest + (times.readings[low] - phase) % times.housekeeping
+
+
+def _readings(seed: int, schedule: int, resolution: float, housekeeping: float) -> list[float]:
+    rng = random.Random(seed * SCHEDULES + schedule + 2**32)
+    cycle = _SCRAPES * resolution
+    gaps = [1 + rng.random() for _ in range(round(cycle / housekeeping / 1.5))]
+    scale = cycle / sum(gaps)
+    offset = rng.random() * cycle
+    readings = sorted((offset + time * scale) % cycle for time in accumulate(gaps))
+    return [time - cycle for time in readings] + readings
+
+
+def _windows_ages(readings: list[float], resolution: float) -> list[tuple[float, float]]:
+    """Give, at each scrape, how old the start and the end of the newest sample are."""
+    ages = []
+    previous, last = 0.0, readings[0]
+    for scrape in range(-3, _SCRAPES):
+        time = scrape * resolution
+        newest = readings[bisect_right(readings, time) - 1]
+        if newest != last:
+            previous, last = last, newest
+        ages.append((time - previous, time - last))
+    return ages[3:]

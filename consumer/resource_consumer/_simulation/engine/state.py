@@ -1,0 +1,104 @@
+"""All that the engine knows of a modelled cluster."""
+
+import math
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from ..._autoscaling.hpa.sync import HpaState, Reason, Sync
+from ..._autoscaling.keda.operator_rules import OperatorState, PollReason, PollResult
+from ..._core.tally import Tally
+from ..._core.units import MAX_REPLICAS
+from .load import Load
+from .pods import Pods
+from .sample_times import SampleTimes
+from .usage import Size
+
+NO_SYNC = Sync(-1, Reason.ScalingDisabled, -1, -1, 0, 0, 0)
+NO_POLL = PollResult(-1, False, PollReason.IDLE)
+
+
+class News(IntEnum):
+    """What has just happened, from the least notable on."""
+
+    NONE = 0
+    READING = 1  # an autoscaler has read another value, or keeps the count for another reason
+    CHANGE = 2  # of the pods, or of KEDA's conditions
+    TROUBLE = 3  # a metric can no longer be read or can be again, or something has left its bounds
+
+
+class Actor(IntEnum):
+    NOBODY = 0
+    HPA = 1
+    KEDA = 2
+
+
+@dataclass(slots=True)
+class Input:
+    """Where one of the HPA's metrics comes from: the load's `source` of that index, or else KEDA's `served` value."""
+
+    source: int
+    served: int
+    container: int
+    amount: float = math.nan  # the last that was read, over `pods`
+    pods: int = 0
+
+
+@dataclass(slots=True)
+class Yardstick:
+    """What the scores go by for one source, for each pod. Zero is not known."""
+
+    capacity: float = 0.0
+    request: float = 0.0
+    baseline: float = 0.0
+
+
+@dataclass(slots=True)
+class Watch:
+    """The engine stops for news that is at least `wanted`. It is trouble if the count leaves the range."""
+
+    wanted: News = News.READING
+    least: int = 0
+    most: int = MAX_REPLICAS
+    load_must_fit: bool = False
+
+
+class Count(NamedTuple):
+    time: float
+    desired: int
+
+
+@dataclass(slots=True)
+class State:
+    """A loop that the cluster lacks has its next turn at infinity."""
+
+    pods: Pods
+    sizes: list[Size]
+    load: Load
+    times: SampleTimes
+    yardsticks: list[Yardstick]
+
+    hpa: HpaState
+    inputs: list[Input]  # for each of its metrics
+    sync_period: float
+    next_sync: float
+
+    keda: OperatorState
+    trigger_sources: list[int]  # -1 for a cron trigger
+    polling_interval: float
+    next_poll: float
+
+    counts: list[Count]
+    tally: Tally
+    now: float = 0.0
+    scored_until: float = 0.0
+    syncs: int = 0
+    watch: Watch = field(default_factory=Watch)
+    # Who has just had a turn, and what each of the two last decided.
+    actor: Actor = Actor.NOBODY
+    sync: Sync = NO_SYNC
+    poll: PollResult = NO_POLL
+    # The pods as that turn found them.
+    desired_before: int = 0
+    count_before: int = 0
+    ready_before: int = 0

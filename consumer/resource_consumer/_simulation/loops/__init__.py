@@ -1,1 +1,0 @@
-"""The autoscalers' control loops on the modelled cluster. Each is a `Loop`, and that is all the cluster knows."""

@@ -1,0 +1,53 @@
+"""Hands a step's load to the engine."""
+
+import math
+from collections.abc import Sequence
+
+from .._core.load import CPU, EXTERNAL
+from .._scenario.shapes import Line, Samples, Shape, Wave
+from .._scenario.steps import Step
+from .._workload.template import PodTemplate
+from .engine.load import Load, Series
+
+
+def play(load: Load, resources: Sequence[str], pod: PodTemplate, step: Step, tick: int) -> None:
+    """Begin the step at that tick."""
+    shapes = step.shapes or {CPU: Line(0, 0)}
+    container = pod.find(step.container)
+    assert container
+    load.first_tick = load.next_tick = tick
+    load.next_turn = tick * load.period
+    load.container = pod.containers.index(container)
+    load.per_replica = step.per_replica
+    load.allows_oom = "oom" in step.allow
+    loads_pods = any(any(_as_samples(shapes[key]).values) for key in shapes if not key.startswith(EXTERNAL))
+    load.needs_pods = loads_pods and not load.allows_oom
+    load.is_stale = True
+    for resource, source in zip(resources, load.sources, strict=True):
+        source.level = math.nan
+        source.is_failing = resource in step.failing
+        source.is_unreachable = resource in step.unreachable
+        _fill(source.ticks, shapes.get(resource))
+        _fill(source.trace, step.fine_traces.get(resource))
+
+
+def _fill(series: Series, shape: Shape | None) -> None:
+    samples = _as_samples(shape)
+    series.index = 0
+    series.times.clear()
+    series.times.extend(samples.times)
+    series.values.clear()
+    series.values.extend(samples.values)
+    series.factor = samples.factor
+    series.is_joined = samples.joined
+    series.wave_period = shape.every if isinstance(shape, Wave) else 0.0
+
+
+def _as_samples(shape: Shape | None) -> Samples:
+    if isinstance(shape, Wave):
+        return Samples([0.0, shape.seconds], [shape.low, shape.high])
+    if isinstance(shape, Line) and shape.seconds:
+        return Samples([0.0, shape.seconds], [shape.at(0), shape.at(shape.seconds)], joined=True)
+    if isinstance(shape, Line):
+        return Samples([0.0], [shape.at(0)])
+    return shape or Samples([], [])
