@@ -14,7 +14,7 @@ from .._core.compilable import FUNCTIONS
 
 _Record = TypeVar("_Record")
 
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "forceinline": True}
 # What `_entry` calls. They are globals because numba cannot cache a closure over code.
 _function: Any = None
 _record_at: Any = None
@@ -57,6 +57,7 @@ def compile_function(
         if os.access(_cache_folder(), os.W_OK):
             entry.enable_caching()
     numba.config.CACHE_DIR = users_folder
+    numba.config.LOOP_VECTORIZE = 0
     with event.install_listener("numba:compile", Progress()):
         compiled = entry.compile((numba.int64, numba.float64))
     return lambda record, argument: compiled(ctypes.addressof(cast(Any, record)), argument)

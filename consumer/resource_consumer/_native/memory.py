@@ -19,12 +19,13 @@ _libc.free.argtypes = (ctypes.c_void_p,)
 
 
 class NativeList(ctypes.Structure):
-    """A subclass adds the field `items`, a pointer to the first."""
+    """A subclass has the type of its items, and calls their address `items` as a pointer and `address` as a number."""
 
     _fields_ = (("length", ctypes.c_int64), ("capacity", ctypes.c_int64))
     item_type: ClassVar[Any]
     length: int
     capacity: int
+    address: int
 
     def __len__(self) -> int:
         return self.length
@@ -47,16 +48,18 @@ class NativeList(ctypes.Structure):
         self._move(index + 1, index, self.length - index)
 
     def append(self, item: Any) -> None:
-        self.insert(self.length, item)
+        self._reserve(self.length + 1)
+        self.items[self.length] = _native(self.item_type, item)
+        self.length += 1
 
     def insert(self, index: int, item: Any) -> None:
-        item = _native(self.item_type, item)
-        self._reserve(self.length + 1)
-        self._move(index, index + 1, self.length - index)
-        self.length += 1
-        self.items[index] = item
+        self.append(item)
+        self._move(index, index + 1, self.length - 1 - index)
+        self[index] = item
 
     def extend(self, items: Any) -> None:
+        if not items:
+            return
         if isinstance(items, NativeList) and not _has_lists(self.item_type):
             self._append_memory(items.items, len(items))
         elif self.item_type is float:
@@ -78,16 +81,14 @@ class NativeList(ctypes.Structure):
         ctypes.memmove(self._address(destination), self._address(source), count * size_of(self.item_type))
 
     def _address(self, index: int) -> int:
-        return (ctypes.c_void_p.from_buffer(self, ITEMS_OFFSET).value or 0) + index * size_of(self.item_type)
+        return self.address + index * size_of(self.item_type)
 
     def _reserve(self, length: int) -> None:
         if length > self.capacity:
-            capacity = max(length, 2 * self.capacity)
-            address = _libc.realloc(self._address(0), capacity * size_of(self.item_type))
-            if not address:
+            self.capacity = max(length, 2 * self.capacity, 4)
+            self.address = _libc.realloc(self.address, self.capacity * size_of(self.item_type))
+            if not self.address:
                 raise MemoryError
-            ctypes.c_void_p.from_buffer(self, ITEMS_OFFSET).value = address
-            self.capacity = capacity
 
 
 LENGTH_OFFSET, CAPACITY_OFFSET, ITEMS_OFFSET = 0, 8, 16
@@ -102,13 +103,16 @@ def to_native(kind: Any, record: _Record) -> _Record:
 
 def copy_plain(record: Any) -> Any:
     """Do what `deepcopy` does, many times faster."""
-    own_kind: Any = type(record)
-    twin = object.__new__(own_kind)
-    for name, kind in fields_of(own_kind).items():
-        value = getattr(record, name)
-        if item_of(kind):
-            value = [*map(copy_plain, value)] if is_dataclass(item_of(kind)) else value[:]
-        setattr(twin, name, copy_plain(value) if is_dataclass(kind) else value)
+    kind: Any = type(record)
+    twin = object.__new__(kind)
+    values, records, lists = _parts(kind)
+    for name in values:
+        setattr(twin, name, getattr(record, name))
+    for name in records:
+        setattr(twin, name, copy_plain(getattr(record, name)))
+    for name, item in lists.items():
+        items = getattr(record, name)
+        setattr(twin, name, [*map(copy_plain, items)] if is_dataclass(item) else items[:])
     return twin
 
 
@@ -127,7 +131,9 @@ def item_of(kind: Any) -> Any:
 @cache
 def layout_of(kind: Any) -> Any:
     if item := item_of(kind):
-        members = {"_fields_": [("items", ctypes.POINTER(layout_of(item)))], "item_type": item}
+        views = [("items", ctypes.POINTER(layout_of(item))), ("address", ctypes.c_size_t)]
+        start = type("Start", (ctypes.Union,), {"_fields_": views})
+        members = {"_anonymous_": ["start"], "_fields_": [("start", start)], "item_type": item}
         return type("NativeList", (NativeList,), members)
     if fields := fields_of(kind):
         layouts = [(name, layout_of(each)) for name, each in fields.items()]
@@ -151,7 +157,7 @@ def _has_lists(kind: Any) -> bool:
 
 
 def _native(kind: Any, value: Any) -> Any:
-    if not fields_of(kind):
+    if not fields_of(kind) or isinstance(value, tuple):  # ctypes takes a tuple for a structure
         return value
     native = layout_of(kind)()
     _fill(kind, native, value)
@@ -159,20 +165,30 @@ def _native(kind: Any, value: Any) -> Any:
 
 
 def _fill(kind: Any, native: Any, record: Any) -> None:
-    for name, each in fields_of(kind).items():
-        if item_of(each):
-            getattr(native, name).extend(getattr(record, name))
-        elif fields_of(each):
-            _fill(each, getattr(native, name), getattr(record, name))
-        else:
-            setattr(native, name, getattr(record, name))
+    values, records, lists = _parts(kind)
+    for name in values:
+        setattr(native, name, getattr(record, name))
+    for name, each in records.items():
+        _fill(each, getattr(native, name), getattr(record, name))
+    for name in lists:
+        getattr(native, name).extend(getattr(record, name))
 
 
 def _free(kind: Any, native: Any) -> None:
-    if item := item_of(kind):
-        for each in native if _has_lists(item) else ():
-            _free(item, each)
-        _libc.free(native.items)
-    for name, each in fields_of(kind).items():
-        if _has_lists(each):
-            _free(each, getattr(native, name))
+    _, records, lists = _parts(kind)
+    for name, each in records.items():
+        _free(each, getattr(native, name))
+    for name, item in lists.items():
+        items = getattr(native, name)
+        if _has_lists(item):
+            for each in items:
+                _free(item, each)
+        _libc.free(items.address)
+
+
+@cache
+def _parts(kind: Any) -> tuple[list[str], dict[str, Any], dict[str, Any]]:
+    """Give a record's fields that are values, those that are dataclasses, and its lists with their items' types."""
+    records = {name: each for name, each in fields_of(kind).items() if is_dataclass(each)}
+    lists = {name: item_of(each) for name, each in fields_of(kind).items() if item_of(each)}
+    return [name for name in fields_of(kind) if name not in {*records, *lists}], records, lists

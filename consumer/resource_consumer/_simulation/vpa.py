@@ -22,8 +22,8 @@ from .._scenario.scenario import Scenario
 from .._workload.template import PodTemplate
 from .engine.load import CPU_SOURCE, MEMORY_SOURCE
 from .engine.pods import Batch, Change, is_pending, note, reconcile, remove
-from .engine.sample_times import SCHEDULES, served_scrape
-from .engine.sampling import take_sample, usual_from, window_of
+from .engine.sample_times import SCHEDULES, Scrape, served_scrape
+from .engine.sampling import find_spans, take_sample, usual_from, window_of
 from .engine.state import State
 from .initial_state import DRIFT, size_of
 
@@ -89,23 +89,15 @@ class Vpa:
     def _samples(self, state: State) -> Iterator[tuple[Batch, int, Sample, Sample]]:
         """Give each container's CPU and memory. One sample stands for all pods that are alike."""
         scrape = served_scrape(state.times, state.now)
-        containers = enumerate(self._scenario.pod.containers)
-        watched = [index for index, each in containers if each.name in self._recommender.histories]
-        known: dict[tuple[int, int], list[tuple[int, Sample, Sample]]] = {}
+        known: dict[tuple[int, int, int], tuple[Sample, Sample]] = {}
         for batch in state.pods.batches:
             number = 0 if usual_from(state, batch) <= scrape.since else batch.number
-            if (batch.size, number) not in known:
-                window = window_of(state, CPU_SOURCE, scrape, batch, number % SCHEDULES)
-                known[batch.size, number] = [
-                    (
-                        index,
-                        take_sample(state, CPU_SOURCE, index, batch, window),
-                        take_sample(state, MEMORY_SOURCE, index, batch, window),
-                    )
-                    for index in watched
-                ]
-            for samples in known[batch.size, number]:
-                yield batch, *samples
+            for index, container in enumerate(self._scenario.pod.containers):
+                if container.name in self._recommender.histories:
+                    key = batch.size, number, index
+                    if key not in known:
+                        known[key] = _cpu_and_memory(state, scrape, batch, index, number % SCHEDULES)
+                    yield batch, index, *known[key]
 
     def _recommend(self, state: State) -> Iterator[Event]:
         wanted = self._wanted = self._recommender.recommend()
@@ -173,3 +165,11 @@ class Vpa:
             batches.insert(index, part)
         batches[index].size = size
         note(state.pods, Change.RESIZED, batches[index].number, count, size)
+
+
+def _cpu_and_memory(state: State, scrape: Scrape, batch: Batch, container: int, schedule: int) -> tuple[Sample, Sample]:
+    window = window_of(state, CPU_SOURCE, scrape, batch, schedule)
+    find_spans(state, CPU_SOURCE, container, batch, scrape)
+    cpu = take_sample(state.spans, window, True)
+    find_spans(state, MEMORY_SOURCE, container, batch, scrape)
+    return cpu, take_sample(state.spans, window, False)

@@ -116,8 +116,7 @@ def count_pods(census: Census, kind: Kind, pods: int, sample: Sample, is_cpu: bo
         census.requested_by_measured += pods * request
         census.usage += pods * in_thousandths(sample.value, is_cpu)
         began = sample.time - sample.window
-        if began < math.inf and not census.sampled_from <= began:
-            census.sampled_from = began
+        census.sampled_from = began if began < census.sampled_from else census.sampled_from
     elif kind == Kind.UNREADY:
         census.unready += pods
         census.requested_by_unready += pods * request

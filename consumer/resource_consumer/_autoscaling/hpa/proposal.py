@@ -36,7 +36,7 @@ class Census:
     requested_by_measured: int = 0
     requested_by_unready: int = 0
     requested_by_missing: int = 0
-    sampled_from: float = math.nan  # when the oldest sample that counts began
+    sampled_from: float = math.inf  # when the oldest sample that counts began
     starting: int = 0  # of the measured pods, those whose samples have start-up load in them
 
 
@@ -44,7 +44,7 @@ class Census:
 def clear_census(census: Census) -> None:
     census.usage = census.measured = census.unready = census.missing = census.starting = 0
     census.requested_by_measured = census.requested_by_unready = census.requested_by_missing = 0
-    census.sampled_from = math.nan
+    census.sampled_from = math.inf
 
 
 @compilable

@@ -42,9 +42,10 @@ class SampleTimes:
 
 
 class Scrape(NamedTuple):
-    """`number` counts from the first. No sample of it begins before `since`."""
+    """`number` counts from the first, and `row` within the cycle. No usual sample of it begins before `since`."""
 
     number: int
+    row: int
     time: float
     since: float
 
@@ -64,8 +65,13 @@ def sample_times(seed: int, sync_period: float, resolution: float, pod_start: fl
     delay = phases.random() * _LONGEST_DELAY * resolution
     # A cluster that scrapes more often than a stock one is taken to read more often too.
     housekeeping = min(_STOCK_HOUSEKEEPING, resolution * 2 / 3)
-    readings = [_readings(seed, schedule, resolution, housekeeping) for schedule in range(SCHEDULES)]
-    scrapes = [*zip(*(_windows_ages(each, resolution) for each in readings), strict=True)]
+    readings: list[float] = []
+    start_ages = [0.0] * (_SCRAPES * SCHEDULES)
+    end_ages = start_ages[:]
+    for schedule in range(SCHEDULES):
+        own = _readings(seed, schedule, resolution, housekeeping)
+        readings += own
+        start_ages[schedule::SCHEDULES], end_ages[schedule::SCHEDULES] = _ages(own, resolution)
     return SampleTimes(
         first_sync,
         first_scrape,
@@ -74,10 +80,10 @@ def sample_times(seed: int, sync_period: float, resolution: float, pod_start: fl
         housekeeping,
         container_start=min(1.0, pod_start),
         reach=2 * resolution + 4 * housekeeping + delay,
-        start_ages=[start for scrape in scrapes for start, _ in scrape],
-        end_ages=[end for scrape in scrapes for _, end in scrape],
-        greatest_ages=[max(scrape)[0] for scrape in scrapes],
-        readings=[time for each in readings for time in each],
+        start_ages=start_ages,
+        end_ages=end_ages,
+        greatest_ages=[*map(max, *(start_ages[schedule::SCHEDULES] for schedule in range(SCHEDULES)))],
+        readings=readings,
     )
 
 
@@ -85,12 +91,13 @@ def sample_times(seed: int, sync_period: float, resolution: float, pod_start: fl
 def served_scrape(times: SampleTimes, now: float) -> Scrape:
     number = math.floor((now - times.delay - times.first_scrape) / times.resolution)
     time = times.first_scrape + number * times.resolution
-    return Scrape(number, time, time - times.greatest_ages[number % _SCRAPES])
+    row = number % _SCRAPES
+    return Scrape(number, row, time, time - times.greatest_ages[row])
 
 
 @compilable
 def usual_window(times: SampleTimes, scrape: Scrape, schedule: int) -> Window:
-    index = scrape.number % _SCRAPES * SCHEDULES + schedule
+    index = scrape.row * SCHEDULES + schedule
     return Window(scrape.time - times.start_ages[index], scrape.time - times.end_ages[index])
 
 
@@ -145,18 +152,19 @@ def _readings(seed: int, schedule: int, resolution: float, housekeeping: float) 
     gaps = [1 + rng.random() for _ in range(round(cycle / housekeeping / 1.5))]
     scale = cycle / sum(gaps)
     offset = rng.random() * cycle
-    readings = sorted((offset + time * scale) % cycle for time in accumulate(gaps))
+    readings = sorted([(offset + time * scale) % cycle for time in accumulate(gaps)])
     return [time - cycle for time in readings] + readings
 
 
-def _windows_ages(readings: list[float], resolution: float) -> list[tuple[float, float]]:
-    """Give, at each scrape, how old the start and the end of the newest sample are."""
-    ages = []
+def _ages(readings: list[float], resolution: float) -> tuple[list[float], list[float]]:
+    """Give how old the start of the newest sample is at each scrape, and how old its end."""
+    starts, ends = [], []
     previous, last = 0.0, readings[0]
     for scrape in range(-3, _SCRAPES):
         time = scrape * resolution
         newest = readings[bisect_right(readings, time) - 1]
         if newest != last:
             previous, last = last, newest
-        ages.append((time - previous, time - last))
-    return ages[3:]
+        starts.append(time - previous)
+        ends.append(time - last)
+    return starts[3:], ends[3:]

@@ -25,7 +25,7 @@ from .sample_times import (
     usual_window,
 )
 from .state import State
-from .usage import mean_usage, share_at, usage_at
+from .usage import Span, pod_usage
 
 
 @compilable
@@ -41,10 +41,10 @@ def take_census(state: State, metric: int) -> float:
         if position == alike and batch.size == batches[0].size and usual_from(state, batch) <= scrape.since:
             alike += batch.count
         else:
-            total += _count_batch(state, metric, scrape, batch, position, batch.count)
+            total += _count_batch(state, metric, scrape, batch, position)
         position += batch.count
     if alike:
-        total += _count_batch(state, metric, scrape, batches[0], 0, alike)
+        total += _count_settled(state, metric, scrape, alike)
     return total
 
 
@@ -52,6 +52,34 @@ def take_census(state: State, metric: int) -> float:
 def usual_from(state: State, batch: Batch) -> float:
     """Give the time from which a sample shows nothing of the batch's start."""
     return max(batch.loaded_at, batch.startup_ends_at, soonest_second_reading(state.times, batch.created_at))
+
+
+@compilable
+def find_spans(state: State, source: int, container: int, batch: Batch, scrape: Scrape) -> None:
+    """Work out what the batch's pods have used, for as far back as a sample of that scrape can see."""
+    shares = state.load.sources[source].shares
+    size = state.sizes[batch.size]
+    since = scrape.since if usual_from(state, batch) <= scrape.since else state.now - state.times.reach
+    index = len(shares) - 1
+    end = scrape.time
+    state.spans.clear()
+    while end > since:
+        while shares[index].start >= end:
+            index -= 1
+        share = shares[index]
+        start = share.start
+        if start < batch.loaded_at < end:
+            start = batch.loaded_at
+        if start < batch.startup_ends_at < end:
+            start = batch.startup_ends_at
+        has_load = start >= batch.loaded_at
+        if source > MEMORY_SOURCE:
+            used = share.amount if has_load else math.nan  # a gauge
+        else:
+            servers = size.cpu if source == CPU_SOURCE else size.memory
+            used = pod_usage(servers, container, share, has_load, start < batch.startup_ends_at)
+        state.spans.append(Span(start, end, used))
+        end = start
 
 
 @compilable
@@ -64,40 +92,59 @@ def window_of(state: State, source: int, scrape: Scrape, batch: Batch, schedule:
 
 
 @compilable
-def take_sample(state: State, source: int, container: int, batch: Batch, window: Window) -> Sample:
+def take_sample(spans: list[Span], window: Window, is_cpu: bool) -> Sample:
     """CPU is a mean over the window. Anything else is as it was at its end."""
-    shares = state.load.sources[source].shares
-    end = window.end
-    if math.isnan(end):
-        value = math.nan
-    elif source == CPU_SOURCE:
-        value = mean_usage(state.sizes[batch.size].cpu, container, shares, batch, window)
-    elif source == MEMORY_SOURCE:
-        value = usage_at(state.sizes[batch.size].memory, container, share_at(shares, end), batch, end)
-    else:
-        value = share_at(shares, end).amount if end >= batch.loaded_at else math.nan
-    return Sample(value, end, end - window.start)
+    start, end = window
+    if is_cpu:
+        used = 0.0
+        for span in spans:
+            overlap = (span.end if span.end < end else end) - (span.start if span.start > start else start)
+            used += span.usage * (overlap if overlap > 0 else 0.0)
+        return Sample(used / (end - start), end, end - start)
+    for span in spans:
+        if span.start <= end:
+            return Sample(span.usage, end, end - start)
+    return Sample(math.nan, end, math.nan)
 
 
 @compilable
-def _count_batch(state: State, metric: int, scrape: Scrape, batch: Batch, position: int, count: int) -> float:
-    """Count that many pods like the batch's. A pod's schedule follows from its position among all."""
+def _count_settled(state: State, metric: int, scrape: Scrape, count: int) -> float:
+    """Count the oldest pods, which are like the first batch's. They are ready, so any sample of theirs counts."""
     source = state.inputs[metric].source
-    container = state.inputs[metric].container
+    batch = state.pods.batches[0]
+    census = state.hpa.metrics[metric].census
+    request = state.sizes[batch.size].requests[metric]
+    is_cpu = source == CPU_SOURCE
+    find_spans(state, source, state.inputs[metric].container, batch, scrape)
+    spans = state.spans
+    are_alike = len(spans) == 1  # their usage has stayed the same, so the times of their samples do not matter
+    total = 0.0
+    for schedule in range(1 if are_alike else min(count, SCHEDULES)):
+        pods = count if are_alike else _on_schedule(count, schedule)
+        sample = take_sample(spans, usual_window(state.times, scrape, schedule), is_cpu)
+        if math.isnan(sample.value):
+            count_pods(census, Kind.MISSING, pods, sample, is_cpu, request)
+        else:
+            count_pods(census, Kind.MEASURED, pods, sample, is_cpu, request)
+            total += pods * sample.value
+    return total
+
+
+@compilable
+def _count_batch(state: State, metric: int, scrape: Scrape, batch: Batch, position: int) -> float:
+    """Count any pods. Their schedules follow from their position among all."""
+    source = state.inputs[metric].source
     census = state.hpa.metrics[metric].census
     request = state.sizes[batch.size].requests[metric]
     is_cpu = source == CPU_SOURCE
     changed_at = batch.ready_at if batch.is_ready else batch.created_at
     readiness = Readiness(is_pending(state.pods, batch, state.now), batch.is_ready, batch.born_at, changed_at)
-    # Where nothing has changed since the oldest window began, all windows show the same.
-    is_steady = max(usual_from(state, batch), state.load.sources[source].shares[-1].start) <= scrape.since
-    schedules = 1 if is_steady or readiness.is_pending else min(count, SCHEDULES)
-    each, more = divmod(count, schedules)
+    find_spans(state, source, state.inputs[metric].container, batch, scrape)
     total = 0.0
-    for turn in range(schedules):
-        pods = each + 1 if turn < more else each
+    for turn in range(min(batch.count, SCHEDULES)):
+        pods = _on_schedule(batch.count, turn)
         window = window_of(state, source, scrape, batch, (position + turn) % SCHEDULES)
-        sample = take_sample(state, source, container, batch, window)
+        sample = take_sample(state.spans, window, is_cpu)
         kind = classify(state.now, readiness, sample, is_cpu, CPU_INITIALIZATION, READINESS_DELAY)
         count_pods(census, kind, pods, sample, is_cpu, request)
         if kind == Kind.MEASURED:
@@ -105,3 +152,9 @@ def _count_batch(state: State, metric: int, scrape: Scrape, batch: Batch, positi
             if window.start < batch.startup_ends_at:
                 census.starting += pods
     return total
+
+
+@compilable
+def _on_schedule(pods: int, turn: int) -> int:
+    """Give how many of that many pods in a row have the same schedule as the one in that turn."""
+    return (pods - turn + SCHEDULES - 1) // SCHEDULES

@@ -12,7 +12,7 @@ from ..._core.units import MAX_REPLICAS
 from .load import Load
 from .pods import Pods
 from .sample_times import SampleTimes
-from .usage import Size
+from .usage import Size, Span
 
 NO_SYNC = Sync(-1, Reason.ScalingDisabled, -1, -1, 0, 0, 0)
 NO_POLL = PollResult(-1, False, PollReason.IDLE)
@@ -90,6 +90,7 @@ class State:
 
     counts: list[Count]
     tally: Tally
+    spans: list[Span] = field(default_factory=list)  # of the pods that are being sampled, the newest first
     now: float = 0.0
     scored_until: float = 0.0
     syncs: int = 0

@@ -1,4 +1,4 @@
-"""What a pod uses, and what a sample of it shows. Ready pods take equal shares, so one history serves them all."""
+"""What a pod uses. Ready pods take equal shares, so one history serves them all."""
 
 import math
 from dataclasses import dataclass
@@ -8,8 +8,6 @@ from ..._core.compilable import compilable
 from ..._core.load import CPU, MEMORY
 from ..._core.units import MAX_AMOUNT, MAX_MEMORY, MIB
 from ..._workload.template import IDLE_MEMORY, Container, PodTemplate
-from .pods import Batch
-from .sample_times import Window
 
 IDLE_CPU = 1
 WHOLE_POD = -1  # in the place of a container's index
@@ -42,6 +40,14 @@ class Share(NamedTuple):
     container: int
 
 
+class Span(NamedTuple):
+    """A time in which a pod's usage stays the same."""
+
+    start: float
+    end: float
+    usage: float
+
+
 def server_of(pod: PodTemplate, container: Container, resource: str) -> Server:
     if container.is_idle:
         return Server(0.0, 0.0, 0.0, 0.0, math.inf)
@@ -68,39 +74,11 @@ def usage(server: Server, share: float, is_starting: bool) -> float:
 
 
 @compilable
-def mean_usage(servers: list[Server], container: int, shares: list[Share], batch: Batch, window: Window) -> float:
-    used = 0.0
-    index = len(shares) - 1
-    end = window.end
-    while end > window.start:
-        while shares[index].start >= end:
-            index -= 1
-        share = shares[index]
-        start = share.start if share.start > window.start else window.start
-        if start < batch.loaded_at < end:
-            start = batch.loaded_at
-        if start < batch.startup_ends_at < end:
-            start = batch.startup_ends_at
-        used += usage_at(servers, container, share, batch, start) * (end - start)
-        end = start
-    return used / (window.end - window.start)
-
-
-@compilable
-def usage_at(servers: list[Server], container: int, share: Share, batch: Batch, time: float) -> float:
-    """Give that of one container or of the whole pod, at a time when `share` holds."""
-    has_load = time >= batch.loaded_at and not math.isnan(share.amount)
+def pod_usage(servers: list[Server], container: int, share: Share, has_load: bool, is_starting: bool) -> float:
+    """Give that of one container, or of the whole pod."""
     used = 0.0
     for index in range(len(servers)):
         if container in (index, WHOLE_POD):
-            amount = share.amount if has_load and index == share.container else 0.0
-            used += usage(servers[index], amount, time < batch.startup_ends_at)
+            is_loaded = has_load and index == share.container and not math.isnan(share.amount)
+            used += usage(servers[index], share.amount if is_loaded else 0.0, is_starting)
     return used
-
-
-@compilable
-def share_at(shares: list[Share], time: float) -> Share:
-    index = len(shares) - 1
-    while shares[index].start > time:
-        index -= 1
-    return shares[index]
