@@ -1,7 +1,10 @@
+import math
+
 import pytest
 from hypothesis import settings
 
 from resource_consumer._simulation import repeats
+from resource_consumer._simulation.compiling import prepare_engine
 from tests.consumer.virtual_time import VirtualTimeLoop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -19,3 +22,10 @@ def _fewer_seeds(request, monkeypatch):
     """Most tests are about the typical run, which a few seeds find."""
     if "all_seeds" not in request.keywords:
         monkeypatch.setattr(repeats, "MOST_RUNS", 11)
+
+
+@pytest.fixture
+def compiled():
+    """The engine stays compiled for the tests that follow in this process."""
+    pytest.importorskip("numba")
+    prepare_engine(math.inf, print)

@@ -57,7 +57,6 @@ def compile_function(
         if os.access(_cache_folder(), os.W_OK):
             entry.enable_caching()
     numba.config.CACHE_DIR = users_folder
-    numba.config.LOOP_VECTORIZE = 0
     with event.install_listener("numba:compile", Progress()):
         compiled = entry.compile((numba.int64, numba.float64))
     return lambda record, argument: compiled(ctypes.addressof(cast(Any, record)), argument)

@@ -186,7 +186,7 @@ class Simulator:
     def _end_of_the_middle(self, runner: StepRunner) -> int:
         """Give the tick up to which nothing needs judging, or 0. A step's beginning and its end give its verdict."""
         step, check, period = runner.current.step, runner.current.check, self._settings.period
-        ending = max(3 * period, 2 * CPU_WINDOW, 2 * USUAL_LAG if step.expect else 0)
+        ending = max(3 * period, 2 * CPU_WINDOW, self._cluster.state.sync_period, 2 * USUAL_LAG if step.expect else 0)
         until = check.expectation.watches_until - check.start if check.expectation else math.inf
         last = round(check.start / period) + math.floor((min(step.duration, until) - ending) / period)
         if last - self.now / period < _SHORTEST_STRETCH or self.state.replacing:

@@ -1,14 +1,11 @@
 """KEDA's operator for callers that hold loads by name, and its polls in words. The rules are in `operator_rules`."""
 
-import copy
 import math
-from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from ..._core.absent import none_if_nan
 from ..._core.load import Load
 from ..._core.units import format_duration
-from .formula_program import copy_program
 from .operator_rules import OperatorState, PollReason, PollResult, operator_state, poll, refuse_overflow, serve
 from .scaled_object import ScaledObject
 
@@ -63,13 +60,6 @@ class Operator:
     @property
     def falls_back(self) -> bool:
         return self._state.falls_back
-
-    def fork(self) -> "Operator":
-        state = self._state
-        twin = copy.copy(self)
-        triggers = [replace(trigger) for trigger in state.triggers]
-        twin._state = replace(state, triggers=triggers, values=[*state.values], formula=copy_program(state.formula))
-        return twin
 
     def read(self, now: float, count: int, ready: int, sources: Load) -> Values:
         """Serve one sync of the HPA."""

@@ -93,8 +93,10 @@ class Balance:
         self.outcomes[outcome] += round(seconds * 1000)
         self.examples[outcome] = event
         error, held_back = (0.0, 0.0) if allowed else (event.error - event.held_back, event.held_back)
-        self._forgive(math.inf if allowed and outcome is not Outcome.UNVERIFIED else self._reach(event))
-        if "saturation" in self._allow and event.capacity:
+        # Where saturation is allowed, any replica is enough, also for the load that had to wait for one.
+        has_enough = "saturation" in self._allow and bool(event.capacity)
+        self._forgive(math.inf if has_enough or (allowed and outcome is not Outcome.UNVERIFIED) else self._reach(event))
+        if has_enough:
             held_back = 0.0
         due = abs(event.asked) - event.unread - event.held_back
         failed = outcome.failed and not allowed and (bool(error) or not event.held_back)
