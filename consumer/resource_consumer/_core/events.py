@@ -179,6 +179,50 @@ class AutoscalerRead(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class HpaDecided(Event):
+    """One sync, with the figures of the metric that called for the most or that failed.
+
+    A real HPA's sync has figures only if the model reproduces it. Otherwise `quoted` has that HPA's own words.
+    """
+
+    kind = "hpa_decided"
+    current: int
+    replicas: int
+    reason: str
+    quoted: str = ""
+    resource: str = ""  # "" if it read no metric
+    problem: str = ""
+    is_total: bool = False  # an Object or External metric, whose `value` is no mean over `pods`
+    target_type: str = ""
+    target: float = 0.0
+    value: float = 0.0  # in the terms of `target`
+    pods: int = 0  # that had a usable sample, that a Value was multiplied by, or that share a total
+    unsampled: int = 0  # the others that were counted
+    assumed: float | None = None  # the mean with those
+    sampled_from: float | None = None  # when the oldest sample began
+    starting: int = 0  # pods whose samples have start-up load in them
+    exact: float = 0.0  # the count before rounding
+    tolerance: float | None = None  # if the value is within it
+    proposal: int = 0
+    stabilized: int = 0
+    window: float = 0.0  # 0 if none applied, or if its length is not known
+    policy: str = ""  # the rate limit that set `replicas`
+    min_replicas: int = 0
+    max_replicas: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class KedaDecided(Event):
+    """One poll of the modelled KEDA. A value of None could not be read."""
+
+    kind = "keda_decided"
+    current: int
+    replicas: int
+    reason: str
+    values: dict[str, float | None] = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
 class RequestsChanged(Event):
     """The container that takes load by default is reported under its name and under ""."""
 

@@ -18,7 +18,7 @@ from .._core.events import (
 )
 from .._core.units import TIME_ROUNDING, format_duration
 from .._scenario.steps import Step
-from .explanation import explain_count, explain_move
+from .explanation import ExplainedMove, explain_count
 from .goal import Goal
 from .platform_state import PlatformState
 from .reading_check import ONE_SYNC, USUAL_LAG, ReadingCheck
@@ -37,6 +37,7 @@ _CHANGES = (
 )
 # An HPA's windows run on while it is blind, so a hold as long as a window would always break just before its end.
 _LEAST_SHARE_OF_HOLD = 0.75
+_STATUS_DELAY = 1.0  # a real HPA writes its status and its event just after its move
 _PASSED = Verdict(Result.PASSED)
 
 
@@ -62,6 +63,7 @@ class ExpectationCheck:
         self._load_due = load_due
         self._void: Verdict | None = None  # why nothing can be said
         self._failure: tuple[float, str] | None = None
+        self._breaking_move: ExplainedMove | None = None
         self._reached_at: float | None = None
         self._blind_before = 0.0  # the HPA's blind seconds when the hold began
         self._met, self._met_at, self._was_prompted = False, math.inf, False
@@ -106,9 +108,7 @@ class ExpectationCheck:
         if self._state.broken_watches:
             return None
         if self._failure:
-            if not reading or reading.informed_at is not None:
-                return Verdict(Result.FAILED, message=self._failure[1])
-            return self._unseen(self._failure[1]) if _has_come(now, self._failure[0] + patience) else None
+            return self._verdict_on_failure(now, *self._failure)
         if self._awaits_vpa:
             why = "give it longer, or see that its recommender runs and can read the pods' metrics"
             silent = _inconclusive("unseen", f"the VPA made no recommendation in {self._since(now)}: {why}")
@@ -122,18 +122,27 @@ class ExpectationCheck:
                 return self._blinded(self._too_late(), self._lost(now), "see what serves its metrics")
             if self._lacks_only_a_sample():
                 return _inconclusive("unseen", f"{self._too_late()}, which the HPA had not yet read: raise `within`")
-            return Verdict(Result.FAILED, message=f"{self._too_late()}{self._why()}")
+            return Verdict(Result.FAILED, message=f"{self._too_late()}{self._why(now)}")
         self._pass_time(now)
         if self._met:
             return self._verdict_on_staying(now)
         if self._goal.awaits_new_pods:
             return (
-                Verdict(Result.FAILED, message=f"{self._too_late()}{self._why()}")
+                Verdict(Result.FAILED, message=f"{self._too_late()}{self._why(now)}")
                 if _has_come(now, self._due)
                 else None
             )
         waited = reading and _has_come(now, self._last_due + patience)
         return self._unseen(f"the count {self._goal.route()}") if waited else None
+
+    def _verdict_on_failure(self, now: float, failed_at: float, message: str) -> Verdict | None:
+        if self.reading and self.reading.informed_at is None:
+            return self._unseen(message) if _has_come(now, failed_at + self._state.reading_patience) else None
+        if not self._breaking_move:
+            return Verdict(Result.FAILED, message=message)
+        if not (self._breaking_move.has_decision or _has_come(now, failed_at + _STATUS_DELAY)):
+            return None
+        return Verdict(Result.FAILED, message=f"{message}: {self._breaking_move.describe()}")
 
     def _verdict_on_staying(self, now: float) -> Verdict | None:
         if not self._stay or self._has_stayed:
@@ -163,7 +172,7 @@ class ExpectationCheck:
         """When time alone may change the verdict."""
         patience, times = self._state.reading_patience, [self._due, self._due + self._excused(now)]
         if self._failure:
-            times = [self._failure[0] + patience]
+            times = [self._failure[0] + patience, self._failure[0] + _STATUS_DELAY]
         elif self._reached_at is not None:
             hold_end = self._hold_began + self.expected.hold
             times = [hold_end + self._blind_in_hold(now), self._last_due + patience, self._end, self._due]
@@ -324,9 +333,12 @@ class ExpectationCheck:
             what = f"the count went to {self._state.desired} before the HPA had read any load of this run"
             self._void = _inconclusive("unseen", f"{what}: begin with a step that brings the count to rest")
         else:
-            reading = self.reading
-            why = f": {explain_move(self._state, reading, self.path, now)}" if moved and reading else self._why()
-            self._failure = now, f"expected {promise}, but after {self._since(now)} {self._goal.describe_state()}{why}"
+            message = f"expected {promise}, but after {self._since(now)} {self._goal.describe_state()}"
+            if moved and self.reading and self._state.moves.latest:
+                self._breaking_move = ExplainedMove(self._state.moves.latest, self._state, self.reading)
+            else:
+                message += self._why(now)
+            self._failure = now, message
 
     def _broken_promise(self, now: float) -> str | None:
         expected = self.expected
@@ -359,10 +371,11 @@ class ExpectationCheck:
     def _late(self, now: float) -> str:
         return f"{self._too_late()}{', and settled' * self.expected.settled} only after {self._since(now)}"
 
-    def _why(self) -> str:
-        if (decided := self.milestones.get("hpa_decided", 0.0)) > self._due and self._reached_at is None:
+    def _why(self, now: float) -> str:
+        decided = self.milestones.get("hpa_decided", 0.0)
+        if decided > self._due and self._reached_at is None and not (self.reading and self.reading.flaps):
             return f": it was scaled to {self._state.desired} only after {self._since(decided)}"
-        why = explain_count(self._state, self.reading, self.expected, self.path)
+        why = explain_count(self._state, self.reading, self.expected, self.path, now)
         why = why or explain_requests(self._state, self.expected, self._container)
         return f": {why}" if why else ""
 

@@ -1,15 +1,18 @@
-"""Why a count is what it is, in one sentence: the HPA's rules, applied to what it really read."""
+"""Why a count is what it is: the autoscaler's own decision, and what lies behind its figures."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from .._autoscaling.hpa.arithmetic import Hpa
-from .._autoscaling.hpa.behavior import DOWN, UP, Rules
+from .._autoscaling.hpa.controller import steady_decision
+from .._autoscaling.hpa.decided import decided_event
 from .._autoscaling.hpa.spec import Metric
 from .._autoscaling.keda.scaled_object import KedaHpa
-from .._core.events import AutoscalerRead, PlatformNoted
+from .._core.events import HpaDecided, PlatformNoted
 from .._core.load import describe_levels, label
-from .._core.units import counted, format_duration
+from .._core.moves import Move
+from .._core.reasons import describe_decision
+from .._core.units import counted, format_amount, format_elapsed
 from .._scenario.expectation import Expectation
 from . import keda_explanation as keda
 from .platform_state import AUTOSCALERS, PlatformState
@@ -18,22 +21,70 @@ from .reading_check import ReadingCheck
 _NOTES_QUOTED = 8
 
 
-def explain_count(
-    state: PlatformState, reading: ReadingCheck | None, expected: Expectation, path: Sequence[int]
-) -> str:
-    """Why it is not where it should be."""
-    count, goal = state.desired, expected.final_replicas
-    if state.ready < count and (not goal or count in goal or _trouble(state)):
-        who = "the HPA wanted" if reading else "it was scaled to"
-        if not (trouble := _trouble(state)):
-            return f"{who} {count}, but pod {state.ready + 1} was not ready in time"
-        fate = "was refused" if trouble.reason == "FailedCreate" else f"cannot start ({trouble.reason})"
-        return f"{who} {count}, but pod {state.ready + 1} {fate}: {trouble.message.rpartition('forbidden: ')[2]}"
-    if state.replacing and (not goal or count in goal):
-        held = (
-            f"{trouble.reason}: {trouble.message.rpartition('forbidden: ')[2]}" if (trouble := _trouble(state)) else ""
+@dataclass(frozen=True, slots=True)
+class _Setting:
+    """How things stood at a decision on `pods`. A real HPA's status comes after its move, when they have changed."""
+
+    hpa: Hpa
+    load_calls_for: int
+    changed_loads: set[str]  # that were different before this step
+    start: float
+    ready_rose_at: float
+    is_held_back: bool
+    is_replacing: bool
+    startup: str
+
+    @classmethod
+    def of(cls, state: PlatformState, reading: ReadingCheck, pods: int, now: float) -> "_Setting":
+        hpa = reading.hpa
+        return cls(
+            hpa=hpa,
+            load_calls_for=reading.proposal(pods),
+            changed_loads={load for load in hpa.loads if state.shares.former(load, now, before=reading.start)},
+            start=reading.start,
+            ready_rose_at=state.ready_rose_at,
+            is_held_back=reading.is_held_back,
+            is_replacing=state.replacing,
+            startup=describe_levels(reading.starting) if reading.starting else "",
         )
-        return f"new pods did not take the old ones' place in time{f' ({held})' * bool(held)}"
+
+    @property
+    def startup_remark(self) -> str:
+        """For where it is not known whether the samples took that in."""
+        return f"Pods had just started, and each uses {self.startup} to start"
+
+    def excess(self, decided: HpaDecided) -> int:
+        """Give by how many replicas the HPA's reading calls for more than the load does."""
+        if decided.problem or not decided.resource:
+            return 0
+        return self.hpa.clamp(decided.proposal) - self.hpa.clamp(self.load_calls_for)
+
+    def old_samples(self, decided: HpaDecided) -> str:
+        """Say from when its samples are, if the pods' shares have changed since then."""
+        sampled_from = decided.sampled_from
+        if sampled_from is None:
+            return ""
+        if self.excess(decided) > 0 and max(sampled_from, self.start) < self.ready_rose_at:
+            return "on samples from before the newest pod took its share"
+        if sampled_from < self.start and decided.resource in self.changed_loads:
+            return "on samples from before this step"
+        return ""
+
+
+def explain_count(
+    state: PlatformState, reading: ReadingCheck | None, expected: Expectation, path: Sequence[int], now: float
+) -> str:
+    """Say why the count is not where it should be."""
+    count = state.desired
+    goal = expected.final_replicas
+    trouble = _trouble(state)
+    if reading and reading.flaps and isinstance(reading.hpa, KedaHpa):
+        return keda.describe_flapping(reading.hpa)
+    if state.ready < count and (not goal or count in goal or trouble):
+        return f"{'the HPA wanted' if reading else 'it was scaled to'} {count}, but {_unready_pods(state, now)}"
+    if state.replacing and (not goal or count in goal):
+        held = f" ({trouble.reason}: {trouble.message.rpartition('forbidden: ')[2]})" if trouble else ""
+        return f"new pods did not take the old ones' place in time{held}"
     if not reading:
         nobody = expected.concerns_count and not state.autoscaler() and len(path) == 1
         return "no HPA scales this target, and nothing else changed its count" if nobody else ""
@@ -41,11 +92,29 @@ def explain_count(
         return ""
     if elsewhere := _container_read_instead(reading):
         return f"it stays at {count} because the HPA reads only container {elsewhere}, which has none of the load"
-    if not isinstance(hpa := reading.hpa, KedaHpa):
-        return f"it stays at {count} because {_what_holds(state, reading)}"
-    why = keda.what_holds(hpa, state, reading.totals, goal)
-    why = why or _what_holds(state, reading) + keda.what_adds_to_it(hpa, state, reading.totals)
-    return f"it stays at {count} because {why}"
+    hpa = reading.hpa
+    why = keda.what_holds(hpa, state, reading.totals, goal) if isinstance(hpa, KedaHpa) else ""
+    if why:
+        return f"it stays at {count} because {why}"
+    decided = state.decided
+    if not decided or decided.replicas != count:
+        return ""
+    sentences = _sentences(decided, _Setting.of(state, reading, decided.current, decided.t))
+    if state.established < count and decided.current == count:
+        sentences.append(f"Meanwhile {_unready_pods(state, now)}")
+    return ". ".join(sentences)
+
+
+def _unready_pods(state: PlatformState, now: float) -> str:
+    if trouble := _trouble(state):
+        fate = "was refused" if trouble.reason == "FailedCreate" else f"cannot start ({trouble.reason})"
+        return f"pod {state.ready + 1} {fate}: {trouble.message.rpartition('forbidden: ')[2]}"
+    if state.established == state.desired:
+        return f"{counted(state.desired - state.ready, 'pod')} stopped being ready"
+    never = f"{counted(state.desired - state.established, 'pod')} never became ready"
+    if state.scaled_up_at > max(state.retired.values(), default=0):
+        return f"{never}, {format_elapsed(now - state.scaled_up_at)} after the last scale-up"
+    return never
 
 
 def _container_read_instead(reading: ReadingCheck) -> str:
@@ -55,99 +124,131 @@ def _container_read_instead(reading: ReadingCheck) -> str:
     return " and ".join(sorted({metric.container or "" for metric in metrics}))
 
 
-def _what_holds(state: PlatformState, reading: ReadingCheck) -> str:
-    hpa, count = reading.hpa, state.desired
-    if not count and hpa.spec.min_replicas:
-        return "an HPA leaves a workload alone that was set to zero"
-    unread = [label(metric.load) for metric in hpa.spec.metrics if not state.reading(metric)]
-    leading = _leading(state, hpa, count)
-    if not leading or (unread and leading[0] <= count):
-        return f"the HPA has no sample of {unread[0]}, without which it does not scale down"
-    wanted, metric, read = leading
-    calls = f"{read.text} calls for {wanted}"
-    if hpa.clamp(wanted) == count != wanted:
-        return f"{'maxReplicas' if wanted > count else 'minReplicas'} is {count}, although {calls}"
-    if wanted >= count > reading.load_calls_for and reading.starting:
-        return f"each new pod uses {describe_levels(reading.starting)} to start, so that {calls}"
-    if wanted == count and reading.is_held_back and reading.load_calls_for > count:
-        return f"the pods' limit hides part of the load, so that the HPA reads only {read.text}"
-    if wanted == count != reading.load_calls_for:
-        amiss = "differs from" if reading.matched else "does not yet show"
-        return f"its sample of {read.text} {amiss} this load, which calls for {reading.load_calls_for}"
-    if wanted == count:
-        exact = _exact_count(hpa, metric, read)
-        if math.ceil(exact - 1e-9) != count:
-            tolerance = hpa.tolerances()[exact > count]
-            return f"{read.text} is within the HPA's tolerance of {tolerance:.0%}"
-        return (
-            f"{exact:.3g} rounds up ({read.text})" if exact < count - 0.005 else f"that is what {read.text} calls for"
-        )
-    if reading.proposal(count) == count:  # whatever keeps it from following a passing reading is beside the point
-        return f"{reading.describe_load(count)} calls for {count}"
-    direction, behavior = UP if wanted > count else DOWN, hpa.spec.behavior
-    way, given = (
-        ("Up", behavior and behavior.scale_up) if direction == UP else ("Down", behavior and behavior.scale_down)
-    )
-    rules, reasons = Rules.of(direction, given or None, 0), {note.reason for note in state.notes.values()}
-    if rules.select == "Disabled":
-        return f"its scale{way} policy is Disabled, although {calls}"
-    if reasons & {"ScaleUpStabilized", "ScaleDownStabilized"}:
-        length = f" of {format_duration(rules.window)}" if rules.window else ""
-        return f"its window{length} for scaling {way.lower()} has not passed, although {calls}"
-    if f"Scale{way}Limit" in reasons:
-        allowed = " or ".join(
-            f"{f'{p.value}%' if p.type == 'Percent' else counted(p.value, 'pod')} in {p.period}s"
-            for p in rules.policies
-        )
-        return (
-            f"its scale{way} policy allows {allowed if behavior else 'only a doubling at each sync'}, although {calls}"
-        )
-    return f"pods with no usable sample count against a move, although {calls}"
+class ExplainedMove:
+    """Make it as the count moves, and have it describe that once the move's decision is in."""
+
+    def __init__(self, move: Move, state: PlatformState, reading: ReadingCheck) -> None:
+        hpa = reading.hpa
+        self._move = move
+        self._setting = _Setting.of(state, reading, move.before, move.t)
+        self._flaps = reading.load_flaps and hpa.idle_count in (move.before, move.after)
+        self._fallen_back = keda.fallen_back(hpa, state, reading.totals) if isinstance(hpa, KedaHpa) else set()
+
+    @property
+    def has_decision(self) -> bool:
+        return bool(self._move.decided)
+
+    def describe(self) -> str:
+        hpa = self._setting.hpa
+        if self._flaps and isinstance(hpa, KedaHpa):
+            return keda.describe_flapping(hpa)
+        return _describe_move(self._move, self._setting, self._fallen_back)
 
 
-def explain_move(state: PlatformState, reading: ReadingCheck, path: Sequence[int], now: float) -> str:
-    """Why it went where it should not. A real HPA reports its reading just after it has acted on it."""
-    before, count = path[-2:]
-    if isinstance(hpa := reading.hpa, KedaHpa) and (
-        why := keda.why_it_moved(hpa, state, reading.totals, before, count)
-    ):
+def _describe_move(move: Move, setting: _Setting, fallen_back: set[str]) -> str:
+    decided = move.decided
+    if isinstance(decided, HpaDecided):
+        sentences = _sentences(decided, setting)
+        if decided.resource in fallen_back:
+            sentences[1:] = ["KEDA cannot read that trigger, and falls back to this value"]
+        return ". ".join(sentences)
+    if isinstance(setting.hpa, KedaHpa) and (why := keda.why_it_moved(setting.hpa, move)):
         return why
-    wanted = reading.hpa.clamp(reading.proposal(before))
-    if count > max(wanted, before) and reading.starting:
-        startup = describe_levels(reading.starting)
-        return f"it ran away to {count} while each new pod used {startup} to start, where this load calls for {wanted}"
-    if count > max(wanted, before):
-        return f"{_overshoot(state, reading, path, now)}, where this load calls for {wanted}"
-    if count < min(wanted, before):
-        is_stale = any(call <= count for call in reading.earlier_load_calls_for(before, now, before=reading.start))
-        source = "samples from before this step" if is_stale else "a reading below this load"
-        return f"it fell to {count} on {source}, where this load calls for {wanted}"
-    short = ", which was more than one move allowed" if count != wanted else ""
-    return f"it went to {count} because {reading.describe_load(before)} calls for {wanted}{short}"
+    said = "; ".join(filter(None, [move.said, move.limit]))
+    why = f'the HPA says "{said}"' if said else "the HPA has not said why"
+    read = f", having read {move.read}" if move.read else ""
+    sentences = [f"it went to {move.after}, and {why}{read}"]
+    if setting.startup and move.after > move.before:
+        sentences.append(setting.startup_remark)
+    return ". ".join([*sentences, f"This load calls for {setting.load_calls_for}"])
 
 
-def explain_move_against_the_load(reading: ReadingCheck, path: Sequence[int], now: float) -> str:
-    """Why it went a way that this step's load never called for."""
-    first, count = path[0], path[-1]
-    moved = f"the count went to {count}"
+def _sentences(decided: HpaDecided, setting: _Setting) -> list[str]:
+    """Tell the decision, and then what made it differ from the load's."""
+    count = decided.replicas
+    excess = setting.excess(decided)
+    has_moved = count != decided.current
+    outcome = f"it went to {count}" if has_moved else f"it stays at {count}"
+    is_runaway = excess > 0 and count > decided.current
+    why = describe_decision(decided)
+    sentences = [f"{outcome} because {why}"]
+    surge = decided.pods + decided.unsampled - decided.current
+    if excess > 0 and decided.starting and setting.startup:
+        outcome = f"it ran away to {count}" if is_runaway else outcome
+        sentences = [f"{outcome} while {counted(decided.starting, 'new pod')} used {setting.startup} to start: {why}"]
+    elif excess > 0 and surge > 0 and setting.is_replacing:
+        sentences.append(f"That takes in {counted(surge, 'surge pod')} of the rollout")
+    elif excess < 0 and setting.is_held_back:
+        sentences[0] += ", and the pods' limit hides part of the load"
+    elif excess and (old := setting.old_samples(decided)):
+        sentences = [f"{f'it overshot to {count}' if is_runaway else outcome} {old}: {why}"]
+    elif excess > 0 and setting.startup and decided.sampled_from is None:
+        sentences.append(setting.startup_remark)
+    if excess:
+        sentences.append(f"This load calls for {setting.load_calls_for}")
+    return sentences + _common_causes(setting.hpa, decided)
+
+
+def _common_causes(hpa: Hpa, decided: HpaDecided) -> list[str]:
+    """Name what users often overlook, where the decision's metric shows it."""
+    causes = keda.what_adds_to_it(hpa, decided) if isinstance(hpa, KedaHpa) else []
+    # The event does not tell two metrics apart that differ only in their container.
+    metrics = [each for each in hpa.spec.metrics if each.load == decided.resource]
+    if len(metrics) != 1 or decided.problem:
+        return causes
+    if decided.target_type == "Value" and decided.current and decided.tolerance is None and not hpa.is_mean(metrics[0]):
+        causes.append("A `Value` target is multiplied by the pods at each sync: for a total, use `AverageValue`")
+    if idle := _idle_usage(hpa, metrics[0], decided):
+        causes.append(idle)
+    return causes
+
+
+def _idle_usage(hpa: Hpa, metric: Metric, decided: HpaDecided) -> str:
+    baseline = hpa.baseline(metric)
+    pods = decided.current
+    if not (baseline and pods) or decided.proposal < pods:
+        return ""
+    alone = f"Idle {label(metric.load)} alone, {format_amount(metric.load, baseline)} a pod,"
+    target = f"the target of {format_amount(metric.load, hpa.target_per_pod(metric))}"
+    calls_for = hpa.proposal(metric, baseline * pods, pods)
+    if calls_for > pods:
+        most = hpa.spec.max_replicas
+        return f"{alone} is above {target}, so the HPA calls for more pods all the way to maxReplicas of {most}"
+    if calls_for == pods == decided.proposal > hpa.spec.min_replicas:
+        return f"{alone} is so near {target} that it keeps {pods} pods with no load at all"
+    return ""
+
+
+def explain_load(state: PlatformState, reading: ReadingCheck, resting: int, *, as_read: bool) -> str:
+    """Say why the load takes the present count to `resting`. With `as_read`, go by the HPA's reading of it."""
+    hpa = reading.hpa
+    if isinstance(hpa, KedaHpa) and (why := keda.where_it_rests(hpa, state, reading.totals, resting)):
+        return why
+    pods = max(state.desired, 1)
+    totals = []
+    for metric in hpa.spec.metrics:
+        read = state.reading(metric)
+        due = None if as_read else reading.due(metric, pods)
+        totals.append(read.total if read and due is None else due)
+    decision = steady_decision(hpa, totals, pods)
+    if not decision:
+        return f"it comes to rest at {resting}"
+    decided = decided_event(0.0, hpa, decision)
+    onwards = f", and from there it goes to {resting}" if decided.replicas != resting else ""
+    subject = "as the HPA reads it" if as_read else "at this load"
+    return ". ".join([f"{subject}, {describe_decision(decided)}{onwards}", *_common_causes(hpa, decided)])
+
+
+def explain_move_against_the_load(state: PlatformState, reading: ReadingCheck) -> str:
+    """Say why the count went a way that this step's load never called for."""
+    moved = f"the count went to {state.desired}"
     wanted = f"this load calls for {reading.load_calls_for}"
-    calls = reading.earlier_load_calls_for(first, now, before=reading.start)
-    if any((call - first) * (count - first) > 0 for call in calls):
+    move = state.moves.latest
+    decided = move.decided if move else None
+    if isinstance(decided, HpaDecided) and decided.sampled_from is not None and decided.sampled_from < reading.start:
         return f"{moved} on samples from before this step, and {wanted}: let the step before it last longer"
-    return f"{moved}, which is unexplained, since {wanted}: let the HPA come to rest before this step"
-
-
-def _overshoot(state: PlatformState, reading: ReadingCheck, path: Sequence[int], now: float) -> str:
-    """Blame old samples only where the load that they were of calls for this count."""
-    before, count = path[-2:]
-    if any(call >= count for call in reading.earlier_load_calls_for(before, now, before=reading.start)):
-        return f"it overshot to {count} on samples from before this step"
-    if any(call >= count for call in reading.earlier_load_calls_for(before, now, before=now)):
-        has_scaled_up = len(path) > 2 and before > path[-3]
-        return f"it overshot to {count} on samples from {'before the last scale-up' if has_scaled_up else 'earlier on'}"
-    if state.replacing:
-        return f"it went to {count} while the pods were being replaced"
-    return f"it went to {count} on a reading above this load"
+    why = f" ({move.why})" if move and move.why else ""
+    return f"{moved}{why}, but {wanted}: let the HPA come to rest before this step"
 
 
 def details(state: PlatformState, since: float) -> list[str]:
@@ -168,15 +269,3 @@ def details(state: PlatformState, since: float) -> list[str]:
 def _trouble(state: PlatformState) -> PlatformNoted | None:
     notes = reversed(state.notes.values())
     return next((note for note in notes if note.warning and not note.subject.startswith(AUTOSCALERS)), None)
-
-
-def _leading(state: PlatformState, hpa: Hpa, count: int) -> tuple[int, Metric, AutoscalerRead] | None:
-    """The metric that calls for the most replicas."""
-    found = [(metric, read) for metric in hpa.spec.metrics if (read := state.reading(metric))]
-    calls = [(hpa.proposal(metric, read.total or 0, count), metric, read) for metric, read in found]
-    return max(calls, key=lambda each: each[0], default=None)
-
-
-def _exact_count(hpa: Hpa, metric: Metric, read: AutoscalerRead) -> float:
-    pods = read.pods if metric.source.target.type == "Value" else 1
-    return (read.total or 0) * pods / (hpa.target_per_pod(metric) or 1)

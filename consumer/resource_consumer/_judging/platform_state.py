@@ -13,6 +13,8 @@ from .._core.events import (
     ConditionChanged,
     CountConfirmed,
     Event,
+    HpaDecided,
+    KedaDecided,
     PlatformNoted,
     PodDescribed,
     RecommendationChanged,
@@ -22,6 +24,7 @@ from .._core.events import (
     ScaleChanged,
     WatchChanged,
 )
+from .._core.moves import Moves
 from .._scenario.schema import ClusterTimings
 from .share_history import ShareHistory
 
@@ -41,6 +44,10 @@ class PlatformState:
         self.established = 0  # replicas that have been ready and were not scaled away
         self.scaled_away = 0  # over the whole run
         self.scaled_up_at = -math.inf
+        self.ready_rose_at = -math.inf
+        self.moves = Moves()
+        self.decided: HpaDecided | None = None
+        self.polled: KedaDecided | None = None
         self.replacing = False  # a step's rollout or kill is under way
         self.pod_added_at = -math.inf
         self.retired: dict[str, float] = {}  # the pods that those or a VPA have removed, and when
@@ -65,10 +72,19 @@ class PlatformState:
             case ScaleChanged():
                 self.scaled_away += 0 if event.crashed else max(0, self.desired - event.desired)
                 self.scaled_up_at = event.t if event.t and event.desired > self.desired else self.scaled_up_at
+                self.ready_rose_at = event.t if event.t and event.ready > self.ready else self.ready_rose_at
+                self.moves.add_count(event)
                 self.desired, self.ready = event.desired, event.ready
                 self.established = min(event.desired, max(self.established, event.ready))
             case AutoscalerRead():
                 self.readings[event.container, event.resource] = event
+                self.moves.add_reading(event)
+            case HpaDecided():
+                self.decided = event
+                self.moves.add_decision(event)
+            case KedaDecided():
+                self.polled = event
+                self.moves.add_decision(event)
             case ApplicationRead():
                 self.application = (*(each for each in self.application if each.t > event.t - _OLDEST_SAMPLE), event)
             case ReplacementChanged():
@@ -79,6 +95,7 @@ class PlatformState:
                 self.retired[event.replica] = event.t
                 self.established = max(min(self.established, self.ready) - 1, 0)
             case PlatformNoted():
+                self.moves.add_note(event)
                 self.notes.pop(event.subject, None)
                 self.notes[event.subject] = event
                 if len(self.notes) > _NOTES_KEPT:

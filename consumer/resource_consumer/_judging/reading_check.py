@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.spec import Metric
+from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import (
     ApplicationRead,
     AutoscalerRead,
@@ -52,6 +53,7 @@ class ReadingCheck:
         self._began = self._count = state.desired
         self._matched_levels: dict[tuple[str | None, str], float] = {}
         self._unreadable = False
+        self._was_lowered_to_idle = False
         self._unreadable_from = self._unreadable_until = -math.inf  # the latest such spell
         self.container = load.container
         self.start = self._updated_at = start
@@ -122,8 +124,9 @@ class ReadingCheck:
         self._unreadable_from = self.last_able_to_move(now)
         self._updated_at, count = now, self._state.desired
         if count != self._count:
+            self._was_lowered_to_idle |= self._count > count == self.hpa.idle_count
             self._count, self.pressed, self.prompted = count, False, False
-        metrics = list(self._metrics())
+        metrics = [] if self.flaps else list(self._metrics())
         self._unreadable = any(not self._state.reading(metric) for metric in metrics)
         self.matched = all([self._has_matched(metric) for metric in metrics])  # noqa: C419 (each remembers its match)
         read = max((each.calls_for for each in self._readings() if each.calls_for is not None), default=None)
@@ -250,18 +253,18 @@ class ReadingCheck:
                 proposals.append(self.hpa.proposal(metric, total, pods) if pods or metric.external else 0)
         return max(proposals)
 
-    def describe_load(self, pods: int) -> str:
-        """The part of it that calls for the most replicas."""
-        driven = [(metric, asked) for metric in self.hpa.spec.metrics if (asked := self.due(metric, pods)) is not None]
-        if not driven or max(self.hpa.proposal(metric, asked, pods) for metric, asked in driven) < self.proposal(pods):
-            texts = [read.text for read in sorted(self._readings(), key=lambda read: -(read.calls_for or 0))]
-            return texts[0] if texts else "its spec"
-        metric, asked = max(driven, key=lambda each: self.hpa.proposal(each[0], each[1], pods))
-        target = format_amount(metric.load, self.hpa.target_per_pod(metric))
-        each = "" if metric.source.target.type == "Value" else " a pod"
-        besides = self.other_usage.steady(metric, pods)
-        own = f" (with the pods' own {format_amount(metric.load, besides)})" * bool(besides)
-        return f"{label(metric.load)} {format_amount(metric.load, asked)}{own} against a target of {target}{each}"
+    @property
+    def load_flaps(self) -> bool:
+        """Whether this load has KEDA lower the count to an idle one above zero, from which the HPA raises it again."""
+        hpa = self.hpa
+        if not (isinstance(hpa, KedaHpa) and hpa.idle_count) or hpa.keda.spec.is_paused:
+            return False
+        return self.count_from(hpa.spec.min_replicas) == hpa.idle_count
+
+    @property
+    def flaps(self) -> bool:
+        """Whether KEDA has been seen to do so in this step. The HPA may then never get to read a metric."""
+        return self._was_lowered_to_idle and self.load_flaps
 
     @property
     def moved_against_the_load(self) -> bool:
@@ -329,16 +332,6 @@ class ReadingCheck:
         calls = [each.calls_for or 0 for each in self._readings() if each.pods == count or not count]
         current = len(calls) == len([*self._readings()])
         return self.matched and current and self.count_from(count, max(calls, default=count)) == count
-
-    def earlier_load_calls_for(self, pods: int, now: float, *, before: float) -> list[int]:
-        """Give the counts that samples of the shares which ended by `before` can call for, on that many pods."""
-        calls = []
-        for metric in self.hpa.spec.metrics:
-            for share in self._state.shares.former(metric.load, now, before=before):
-                total = share * (1 if metric.external else pods) + self.other_usage.steady(metric, pods)
-                margin = self.margin(metric, total, pods)
-                calls += [self.hpa.proposal(metric, max(total + off, 0), pods) for off in (-margin, margin)]
-        return calls
 
     def undriven_cause(self, least: int) -> str:
         """The metric that alone calls for `least` replicas, if the step drives another that does not."""

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import Result
 from .._scenario.steps import Step
-from .keda_explanation import where_it_rests
+from .explanation import explain_load
 from .platform_state import PlatformState
 from .reading_check import ReadingCheck
 from .verdict import Verdict
@@ -43,6 +42,8 @@ class StayCheck:
     def verdict(self, *, is_overdue: bool) -> Verdict | None:
         """Give None while the HPA's next readings may still decide it."""
         reading = self._reading
+        if reading.load_flaps and self.concerns_goal:
+            return self._verdict_on_flapping(is_overdue=is_overdue)
         resting = self._resting_count()
         heard = reading.reading_calls_for
         is_informed = reading.matched and reading.is_of_present_pods
@@ -64,23 +65,38 @@ class StayCheck:
         )
         return Verdict(Result.INCONCLUSIVE, "unexplained", message)
 
+    def _verdict_on_flapping(self, *, is_overdue: bool) -> Verdict | None:
+        """The count never rests, so the goal must take in both ends."""
+        hpa = self._reading.hpa
+        if self._state.conditions.get("Active", True):
+            message = "KEDA has not found its triggers inactive: see that its operator runs"
+            return Verdict(Result.INCONCLUSIVE, "unseen", message) if is_overdue else None
+        for count in (hpa.idle_count or 0, hpa.spec.min_replicas):
+            if not self._accepts(count):
+                return Verdict(Result.FAILED, message=self.describe_failure(count))
+        return Verdict(Result.PASSED)
+
     def describe_failure(self, resting: int | None = None) -> str:
-        reading, hpa = self._reading, self._reading.hpa
-        resting = reading.resting_count if resting is None else resting
-        expected, count = self._expected, self._path[-1]
+        expected = self._expected
+        resting = self._resting_count() if resting is None else resting
+        assert resting is not None
         promise = expected.out_of_bounds(resting) or f"{expected.describe()} to stay"
-        route = f"went {' -> '.join(map(str, self._path[-20:]))}" if len(self._path) > 1 else f"is {count}"
-        why = where_it_rests(hpa, self._state, reading.totals, resting) if isinstance(hpa, KedaHpa) else ""
-        why = why or f"{reading.describe_load(count)} calls for {resting}"
+        route = f"went {' -> '.join(map(str, self._path[-20:]))}" if len(self._path) > 1 else f"is {self._path[-1]}"
+        as_read = "other_load" in self._step.allow or self._sees_all_it_can
+        why = explain_load(self._state, self._reading, resting, as_read=as_read)
         return f"expected {promise}, but the count {route}, and {why}. {_OPT_OUT}"
+
+    @property
+    def _sees_all_it_can(self) -> bool:
+        reading = self._reading
+        return reading.is_held_back and reading.matched and reading.is_of_present_pods
 
     def _resting_count(self) -> int | None:
         """Give None where the HPA is meant to read other load too."""
         reading = self._reading
         if "other_load" in self._step.allow:
             return None
-        sees_all_it_can = reading.is_held_back and reading.matched and reading.is_of_present_pods
-        return reading.reading_calls_for if sees_all_it_can else reading.resting_count
+        return reading.reading_calls_for if self._sees_all_it_can else reading.resting_count
 
     def _accepts(self, count: int) -> bool:
         expected, path = self._expected, self._path

@@ -206,7 +206,7 @@ class StepCheck:
             reading.application_change(self._step.expect.accepts) if reading and self._step.expect else ""
         )
         if self.expectation and reading and reading.moved_against_the_load and self._is_uncalled_for_level():
-            self._why_unseen = explain_move_against_the_load(reading, self.expectation.path, end)
+            self._why_unseen = explain_move_against_the_load(self._state, reading)
         elif reading and not self._step.is_level_from(0) and self._was_mostly_unreadable(reading, end):
             missed = "so it may have missed the part that matters: see what serves its metrics"
             self._why_unseen = f"{self._describe_blindness(reading, end)}, {missed}"

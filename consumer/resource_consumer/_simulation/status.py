@@ -6,12 +6,14 @@ from itertools import zip_longest
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Decision, MetricRead
+from .._autoscaling.hpa.decided import decided_event
 from .._autoscaling.hpa.reading import reading_event
 from .._autoscaling.keda.operator import Poll, Values
 from .._autoscaling.keda.reading import poll_event
 from .._autoscaling.keda.scaled_object import KedaHpa
-from .._core.events import AutoscalerRead, ConditionChanged, Listener, Notice, PlatformNoted
+from .._core.events import AutoscalerRead, ConditionChanged, HpaDecided, KedaDecided, Listener, Notice, PlatformNoted
 from .._core.load import CPU
+from .._core.reasons import describe_decision
 from .._core.units import format_duration
 from .._scenario.scenario import Scenario
 from .._scenario.schema import ClusterTimings
@@ -35,7 +37,9 @@ class Status:
         self._autoscaler = autoscaler
         self._first_samples_due = 3 * timings.metrics_resolution
         self._reads: Sequence[MetricRead] = ()
-        self._condition: tuple[str, str, bool] | None = None
+        self._decision: Decision | None = None
+        self._trouble = ""
+        self._poll: tuple[int, int, int, Values] = 0, 0, 0, {}
         self._polled: Values = {}
         self._is_active: bool | None = None
         self._falls_back = False
@@ -53,7 +57,7 @@ class Status:
 
     def update(self, emit: Listener, now: float, current: int, decision: Decision, hpa: Hpa | None = None) -> bool:
         """Returns whether a reading changed. `hpa` is for pods whose requests have changed."""
-        self._autoscaler, is_kedas = hpa or self._autoscaler, isinstance(self._autoscaler, KedaHpa)
+        self._autoscaler = hpa or self._autoscaler
         self._polled = {} if decision.reads else self._polled
         changed = [
             read for read, was in zip_longest(decision.reads, self._reads) if read and read[:5] != (was or ())[:5]
@@ -61,22 +65,27 @@ class Status:
         self._reads = decision.reads or self._reads
         for read in changed:
             emit(self._reading(now, read))
-        reason, message = decision.reason, decision.message
-        stuck = (
-            now > self._first_samples_due
-            if reason.startswith("Failed")
-            else reason == "ScalingDisabled" and not is_kedas
-        )
-        if self._condition != (reason, message, stuck):
-            self._condition = reason, message, stuck
-            emit(PlatformNoted(t=now, subject="hpa sync", reason=reason, message=message, warning=stuck))
-        if decision.replicas != current:
-            emit(
-                ConditionChanged(t=now, condition="ScaledToZero", holds=not decision.replicas)
-            )  # the one that is modelled
-            message = f"from {current} to {decision.replicas}: {message}"
-            emit(PlatformNoted(t=now, subject="hpa", reason="SuccessfulRescale", message=message))
+        decided = decided_event(now, self._autoscaler, decision)
+        if decision != self._decision or decision.replicas != current:
+            self._decision = decision
+            emit(decided)
+        self._tell_if_stuck(emit, decided)
+        if decision.replicas != current:  # the one condition that is modelled
+            emit(ConditionChanged(t=now, condition="ScaledToZero", holds=not decision.replicas))
         return bool(changed)
+
+    def _tell_if_stuck(self, emit: Listener, decided: HpaDecided) -> None:
+        """Warn while the HPA cannot work, and say when it can again."""
+        if decided.problem:
+            is_stuck = decided.t > self._first_samples_due
+        else:
+            is_stuck = decided.reason == "ScalingDisabled" and not isinstance(self._autoscaler, KedaHpa)
+        trouble = describe_decision(decided) if is_stuck else ""
+        if trouble != self._trouble:
+            self._trouble = trouble
+            message = trouble or "it works again"
+            reason = decided.reason
+            emit(PlatformNoted(t=decided.t, subject="hpa sync", reason=reason, message=message, warning=is_stuck))
 
     def tell_fallback(self, emit: Listener, now: float, falls_back: bool) -> bool:
         if falls_back == self._falls_back:
@@ -100,6 +109,10 @@ class Status:
                 if not is_alike or (value != self._polled[load] and (news or not briefly)):
                     self._polled, self._reads, news = {**self._polled, load: value}, (), True
                     emit(poll_event(now, self._autoscaler, load, value))
+        outcome = count, poll.replicas, poll.reason
+        if poll.replicas != count or outcome != self._poll[:3] or not (briefly or poll.values == self._poll[3]):
+            self._poll = *outcome, poll.values
+            emit(KedaDecided(t=now, current=count, replicas=poll.replicas, reason=poll.reason.name, values=poll.values))
         if poll.replicas != count:
             message = f"from {count} to {poll.replicas}: {poll.why}"
             emit(PlatformNoted(t=now, subject="keda", reason="Rescale", message=message))

@@ -7,6 +7,7 @@ from .._core.events import (
     ApplicationRead,
     AutoscalerRead,
     Event,
+    HpaDecided,
     LoadJudged,
     Notice,
     PlatformNoted,
@@ -23,6 +24,7 @@ from .._core.events import (
     WatchChanged,
 )
 from .._core.load import describe_levels
+from .._core.reasons import describe_decision
 from .._core.units import counted, format_duration
 from .text import interval_line, one_line, reader_of, stamped, worst_of
 
@@ -89,6 +91,9 @@ class Narrator:
                 self._say(stamped(event, begun if event.under_way else "the pods have been replaced"), "cyan")
             case AutoscalerRead():
                 self._readings[event.resource], self._reader = event.text, reader_of(event)
+            case HpaDecided() if event.replicas != event.current and not (event.quoted or self._pause):
+                move = f"hpa: from {event.current} to {event.replicas}: {describe_decision(event)}"
+                self._say(self._stamped(event, move), "cyan")
             case PlatformNoted(warning=True) if self._warned.get(event.subject) == event.reason:
                 pass  # a controller repeats its event at every try
             case PlatformNoted() if self._pause and not (

@@ -137,12 +137,13 @@ def test_metrics_that_are_one_value(source, load):
 
 
 def test_the_highest_metric_wins_and_an_unread_one_blocks_only_scaling_down():
-    assert decide([resource(), QUEUE], cpu(150, 150), {"external:q": 5}).message == "q calls for 5"
+    highest = decide([resource(), QUEUE], cpu(150, 150), {"external:q": 5})
+    assert (highest.leading, highest.replicas) == (1, 5)
     assert decide([resource(), QUEUE], cpu(150, 150)).replicas == 3
     blocked = decide([resource(), QUEUE], cpu(10, 10))
     assert (blocked.replicas, blocked.reason) == (2, "FailedGetExternalMetric")
     without_requests = Controller(Hpa(HpaSpec.model_validate({"maxReplicas": 5})))
-    assert "requests" in without_requests.reconcile(0, 1, cpu(900), {}).message
+    assert "requests" in without_requests.reconcile(0, 1, cpu(900), {}).reads[0].problem
 
 
 def test_each_direction_has_its_tolerance():
@@ -180,7 +181,7 @@ def test_the_windows_take_the_most_cautious_recent_proposal():
     decisions = follow(controller(QUEUE, behavior=behavior), 1, [5, 3, 5, 5, 2, 1, 1, 1])
     assert [each.replicas for each in decisions] == [1, 1, 3, 5, 5, 5, 2, 1]
     assert (decisions[0].reason, decisions[4].reason) == ("ScaleUpStabilized", "ScaleDownStabilized")
-    assert decisions[4].message == "q calls for 2, but it was higher within the last 45s"
+    assert (decisions[4].proposal, decisions[4].stabilized, decisions[4].window) == (2, 5, 45)
 
 
 @pytest.mark.parametrize(

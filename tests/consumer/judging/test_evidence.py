@@ -12,6 +12,8 @@ from resource_consumer import (
     run_scenario,
 )
 from resource_consumer._autoscaling.hpa.arithmetic import Hpa
+from resource_consumer._autoscaling.hpa.controller import steady_decision
+from resource_consumer._autoscaling.hpa.decided import decided_event
 from resource_consumer._autoscaling.hpa.spec import HpaSpec
 from resource_consumer._core.events import ApplicationRead, AutoscalerRead, PlatformNoted, ScaleChanged
 from resource_consumer._simulation import repeats
@@ -20,6 +22,8 @@ from tests.consumer.fakes import FakePlatform, FakeServer
 from tests.consumer.simulation.test_plan import AT_ONCE, Prediction, scenario
 
 from .test_expectations import Scripted
+
+HPA = Hpa(HpaSpec.model_validate({"maxReplicas": 6, "metrics": [resource()]}), {(None, "cpu"): 200})
 
 
 @pytest.fixture
@@ -34,15 +38,14 @@ def plan(tmp_path):
 
 
 def read(total, pods=1):
-    hpa = with_hpa({0: 1}).autoscaler
-    calls_for = None if total is None else hpa.proposal(hpa.spec.metrics[0], total, pods)
+    calls_for = None if total is None else HPA.proposal(HPA.spec.metrics[0], total, pods)
     return AutoscalerRead(t=0, resource="cpu", total=total, text=f"cpu {total}m", calls_for=calls_for, pods=pods)
 
 
 def with_hpa(history, **server):
     """Its target is 100m a pod."""
     platform = Scripted(history, **server)
-    platform.autoscaler = Hpa(HpaSpec.model_validate({"maxReplicas": 6, "metrics": [resource()]}), {(None, "cpu"): 200})
+    platform.autoscaler = HPA
     return platform
 
 
@@ -263,10 +266,14 @@ def down(**rules):
     [
         ("320m", {"hpa": down()}, "3.2 rounds up (cpu 40%"),
         ("365m", {"hpa": down(tolerance="0.3"), "cpu": "290m"}, "is within the HPA's tolerance of 30%"),
-        ("50m", {}, "its window for scaling down has not passed"),
+        ("50m", {}, "its window of 5m for scaling down has not passed"),
         ("50m", {"hpa": down(selectPolicy="Disabled")}, "its scaleDown policy is Disabled"),
         ("50m", {"hpa": {**down(), "minReplicas": 4}}, "minReplicas is 4"),
-        ("50m", {"hpa": down(), "metrics": [resource(), named("External", "Value", 1)]}, "has no sample of q"),
+        (
+            "50m",
+            {"hpa": down(), "metrics": [resource(), named("External", "Value", 1)]},
+            "cannot read q, without which",
+        ),
     ],
 )
 def test_a_failure_names_the_rule_that_holds_the_count(plan, load, setup, reason):
@@ -285,12 +292,29 @@ def test_a_failure_names_the_policy(plan):
     assert "it stays at 3 because its scaleDown policy allows 1 pod in 600s" in held.headline
 
 
-async def test_an_overshoot_is_put_down_to_the_stale_samples():
+async def test_a_move_with_no_decision_behind_it_is_given_no_reason():
     history = {0: 1, 1: read(250), 1.1: 3, 16: read(450, 3), 16.1: 5, 31: read(250, 5)}
-    with pytest.raises(
-        ExpectationError, match="it overshot to 5 on samples from before the last scale-up, where this load calls for 3"
-    ):
+    with pytest.raises(ExpectationError, match="it went to 5, and the HPA has not said why, having read cpu 450m"):
         await step(with_hpa(history), "250m", {"never_above": 3, "hold": "1m"})
+
+
+@pytest.mark.parametrize(
+    ("told", "words"),
+    [
+        (
+            PlatformNoted(t=0, subject="hpa", reason="SuccessfulRescale", message="New size: 3; reason: cpu is high"),
+            'it went to 3, and the HPA says "cpu is high"',
+        ),
+        (
+            decided_event(0, HPA, steady_decision(HPA, [250], 1)),
+            "it went to 3 because cpu 125% on 1 pod against a target of 50% calls for 3",
+        ),
+    ],
+)
+async def test_a_reason_that_comes_after_its_move_is_in_the_verdict(told, words):
+    history = {0: 1, 1: read(250), 4.1: 3, 4.3: told}
+    with pytest.raises(ExpectationError, match=words):
+        await step(with_hpa(history), "250m", {"never_above": 2, "hold": "1m"})
 
 
 FROM_ZERO = {"metrics": [named("External", "AverageValue", 10)], "workload": {"replicas": 0}}

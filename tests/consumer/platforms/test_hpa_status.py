@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from resource_consumer._core.reasons import describe_decision
 from resource_consumer._platforms.kubernetes.autoscalers import HpaReader, event_reader
 from resource_consumer._scenario.reader import read_scenario
 from tests.consumer.autoscaling.test_hpa_controller import named, resource
@@ -48,6 +49,7 @@ def test_a_rescales_reason_is_shown_without_gos_selector(stream):
 def test_after_a_scale_up_an_old_pods_sample_is_not_taken_for_all_pods(stream, mean, reasons, pods):
     hpa = {"maxReplicas": 10, "metrics": [resource("cpu", "AverageValue", "40m")]}
     autoscaler, seen = read_scenario({"hpa": hpa, "steps": [{"cpu": "1", "for": 1}]}).autoscaler, SimpleNamespace()
+    seen.became_ready_at = 0
     reader = HpaReader(stream, seen)
     for seen.ready, value, given in ((1, 111, ["SucceededRescale"]), (3, mean, reasons)):
         status = {"currentReplicas": seen.ready, "desiredReplicas": 3}
@@ -56,3 +58,52 @@ def test_after_a_scale_up_an_old_pods_sample_is_not_taken_for_all_pods(stream, m
         reader.update(autoscaler, status)
     last = [event for event in stream.events if event.kind == "autoscaler_read"][-1]
     assert (last.pods, last.total) == (pods, pytest.approx(mean * pods))
+
+
+FREE = {"AbleToScale": "ReadyForNewScale"}
+
+
+@pytest.mark.parametrize(
+    ("percent", "desired", "ready", "ready_for", "conditions", "words"),
+    [
+        (40, 4, 4, 5, FREE, "3.2 rounds up (cpu 40% on 4 pods against a target of 50%)"),
+        (70, 6, 4, 5, {"AbleToScale": "SucceededRescale"}, "cpu 70% on 4 pods against a target of 50% calls for 6"),
+        (20, 4, 4, 99, {"AbleToScale": "ScaleDownStabilized"}, "its window for scaling down has not passed, although"),
+        (
+            200,
+            10,
+            4,
+            99,
+            FREE | {"ScalingLimited": "TooManyReplicas"},
+            "cpu 200% on 4 pods against a target of 50% calls for 16, but",
+        ),
+        (
+            200,
+            8,
+            4,
+            99,
+            FREE | {"ScalingLimited": "ScaleUpLimit"},
+            "cpu 200% on 4 pods against a target of 50% calls for 16, but",
+        ),
+        # New pods may have no sample, and the limit hides whether they were counted.
+        (200, 8, 4, 5, FREE | {"ScalingLimited": "ScaleUpLimit"}, 'the HPA says "ScaleUpLimit in words"'),
+        (70, 5, 4, 99, FREE, 'the HPA says "ReadyForNewScale in words"'),
+        (70, 6, 3, 99, FREE, 'the HPA says "ReadyForNewScale in words"'),
+        (20, 3, 4, 99, {"AbleToScale": "SucceededRescale"}, 'the HPA says "SucceededRescale in words"'),
+        (40, 4, 4, 99, FREE | {"ScalingActive": "FailedGetResourceMetric"}, 'the HPA says "FailedGetResourceMetric in'),
+    ],
+)
+def test_a_sync_is_told_in_our_figures_only_if_they_lead_to_its_count(
+    stream, percent, desired, ready, ready_for, conditions, words
+):
+    written = {"workload": {"requests": {"cpu": "150m"}}, "hpa": {"maxReplicas": 10, "metrics": [resource()]}}
+    autoscaler = read_scenario(written | {"steps": [{"cpu": "1", "for": 1}]}).autoscaler
+    current = {"averageUtilization": percent, "averageValue": f"{percent * 3 // 2}m"}
+    status = {"currentReplicas": 4, "desiredReplicas": desired, "currentMetrics": [{"resource": {"current": current}}]}
+    status["conditions"] = [
+        {"type": kind, "status": str("Failed" not in reason), "reason": reason, "message": f"{reason} in words"}
+        for kind, reason in conditions.items()
+    ]
+    HpaReader(stream, SimpleNamespace(ready=ready, became_ready_at=-ready_for)).update(autoscaler, status)
+    (decided,) = (event for event in stream.events if event.kind == "hpa_decided")
+    assert describe_decision(decided).startswith(words)

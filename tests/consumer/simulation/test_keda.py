@@ -188,7 +188,7 @@ def test_a_formula_takes_the_place_of_the_triggers_targets_and_activation_values
 def test_a_formula_whose_result_is_meant_as_a_count_fails_with_its_reading():
     result = formula("q >= 20 ? 4 : 0", step(25, replicas=[4, 10], within="5m"), replicas=3, minReplicaCount=3)
     assert (result.exit_status, counts(result)) == (1, [3])
-    assert "minReplicas is 3, although composite-metric 1.333 a pod, target 2 calls for 2" in result.message
+    assert "minReplicas is 3, although composite-metric 4 against a target of 2 a pod calls for 2" in result.message
 
 
 @pytest.mark.parametrize(

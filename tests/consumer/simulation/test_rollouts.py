@@ -31,7 +31,7 @@ def test_only_pods_that_are_ready_while_they_burn_run_away(plan, step):
     step = {**step, "expect": {"replicas": 2, "hold": "4m"}}
     early = plan(STEADY, step, startup=startup("5s"))
     assert (early.status, early.events("run_ended")[0]["pass_chance"]) == (1, 0)
-    assert "ran away to 4 while each new pod used cpu 800m to start" in early.events("run_ended")[0]["message"]
+    assert "ran away to 4 while 2 new pods used cpu 800m to start" in early.events("run_ended")[0]["message"]
     late = plan(STEADY, step, startup=startup("60s"))
     assert (late.status, late.counts, late.events("run_ended")[0]["pass_chance"]) == (0, [2], 1)
 

@@ -81,8 +81,10 @@ def test_a_mean_over_fewer_pods_than_are_ready_is_not_multiplied_into_a_spike():
 def test_each_decision_has_its_reason_and_its_reading(passed):
     rows = Page(passed).rows["decisions"][1:]
     assert [row[1] for row in rows] == ["1 → 2", "2 → 3", "3 → 4"]
-    assert "the rate of scaling up is limited to 3" in rows[1][2]
-    assert "it read cpu 94% (235m a pod), target 50%" in rows[1][2]
+    assert rows[1][2] == (
+        "cpu 94% on 2 pods against a target of 50% calls for 4, "
+        "but its scaleUp policy allows 1 pod in 60s, so 3 for now"
+    )
 
 
 def test_a_clusters_reason_may_come_after_the_count_and_another_hand_is_named():

@@ -22,7 +22,7 @@ def test_pods_run_away_only_if_they_are_ready_while_they_burn(cluster, ready_aft
     run = cluster.run(scenario(ready_after)).finish(status)
     predicted = cluster.plan(scenario(ready_after), exit_status=status)
     for each in (run, predicted):
-        assert (max(each.counts) > 1, "ran away" in each.output) == (bool(status), bool(status))
+        assert (max(each.counts) > 1, "m to start" in each.output) == (bool(status), bool(status))
         assert max(event.ready for event in each.events("scale_changed")) == 2, "the surge"
         assert [event.under_way for event in each.events("replacement_changed")] == [True, False]
 

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..._core.load import label
-from ..._core.units import format_duration
 from .arithmetic import Hpa
 from .pods import CPU_INITIALIZATION, READINESS_DELAY, PodState, take_census, to_milli
 from .spec import HpaSpec, Metric
@@ -45,6 +43,8 @@ class MetricRead(NamedTuple):
     requested: int = 0  # by the measured pods, in thousandths
     sampled_from: float = math.nan  # when the oldest sample that counted began
     starting: int = 0  # measured pods whose samples have start-up load in them
+    requested_by_unready: int = 0
+    requested_by_missing: int = 0
 
 
 @dataclass(slots=True)
@@ -57,7 +57,6 @@ class Decision:
 
     replicas: int
     reason: str
-    message: str
     reads: Sequence[MetricRead]
     current: int
     leading: int
@@ -123,7 +122,6 @@ def decision_of(spec: HpaSpec, state: HpaState, result: Sync, pods: PodCounts) -
         reason=f"FailedGet{reads[result.leading].metric.type}Metric"
         if reason is Reason.FailedGetMetric
         else reason.name,
-        message=_message(spec, result, reads, window),
         reads=reads,
         current=result.current,
         leading=result.leading,
@@ -151,24 +149,27 @@ def _read(metric: Metric, state: MetricState, pods: PodCounts) -> MetricRead:
         requested=census.requested_by_measured,
         sampled_from=census.sampled_from,
         starting=census.starting,
+        requested_by_unready=census.requested_by_unready,
+        requested_by_missing=census.requested_by_missing,
     )
 
 
-def _message(spec: HpaSpec, result: Sync, reads: Sequence[MetricRead], window: float) -> str:
-    reason = Reason(result.reason)
-    if reason is Reason.ScalingDisabled:
-        return "a workload that was set to zero replicas is left alone"
+def steady_decision(hpa: Hpa, totals: Sequence[float | None], pods: int) -> Decision | None:
+    """Decide for that many ready and measured pods, with no window and no rate limit. `totals` are by metric.
+
+    Metrics with no total are left out. Give None if that leaves none.
+    """
+    reads = [
+        MetricRead(metric, hpa.proposal(metric, total, pods), to_milli(metric.load, total), pods, ready=pods)
+        for metric, total in zip(hpa.spec.metrics, totals, strict=True)
+        if total is not None
+    ]
     if not reads:
-        return f"{result.current} is {'above maxReplicas' if reason is Reason.TooManyReplicas else 'below minReplicas'}"
-    name = label(reads[result.leading].metric.load)
-    if reason is Reason.FailedGetMetric:
-        return f"{name} cannot be read: {reads[result.leading].problem}"
-    remarks = {
-        Reason.ScaleUpStabilized: f", but it was lower within the last {format_duration(window)}",
-        Reason.ScaleDownStabilized: f", but it was higher within the last {format_duration(window)}",
-        Reason.ScaleUpLimit: f", but the rate of scaling up is limited to {result.allowed} for now",
-        Reason.ScaleDownLimit: f", but the rate of scaling down is limited to {result.allowed} for now",
-        Reason.TooManyReplicas: f", but maxReplicas is {spec.max_replicas}",
-        Reason.TooFewReplicas: f", but minReplicas is {spec.min_replicas}",
-    }
-    return f"{name} calls for {result.proposal}{remarks.get(reason, '')}"
+        return None
+    leading = max(range(len(reads)), key=lambda index: reads[index].proposal)
+    proposal = max(reads[leading].proposal, 0)
+    count = hpa.clamp(proposal)
+    reason = Reason.DesiredWithinRange
+    if count != proposal:
+        reason = Reason.TooManyReplicas if proposal > count else Reason.TooFewReplicas
+    return Decision(count, reason.name, reads, pods, leading, proposal, proposal, count, 0.0)

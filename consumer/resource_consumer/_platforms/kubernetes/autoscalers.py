@@ -16,19 +16,21 @@ from ..._autoscaling.spec import AutoscalerSpec
 from ..._autoscaling.vpa.reading import recommendation_events
 from ..._autoscaling.vpa.recommender import NO_UPPER_BOUND, Bounds, Recommendation
 from ..._autoscaling.vpa.spec import VpaSpec
-from ..._core.events import ConditionChanged, PlatformNoted
+from ..._core.events import AutoscalerRead, ConditionChanged, HpaDecided, PlatformNoted
 from ..._core.load import CPU
 from ..._core.units import parse_quantity
 from ..._errors import ConfigError
 from ..._kube.api import Object
 from ..._runtime.stream import Stream
 from ..._workload.template import amounts
+from .decisions import observed_decision
 from .keda.reader import with_its_hpa
 from .pods import Pod, Pods
 
 _Spec = TypeVar("_Spec", bound=AutoscalerSpec)
 _GO_SELECTOR = re.compile(r"\((&LabelSelector\{.*\}|nil)\)(?= above target)")  # as the HPA prints an external metric's
 _NOT_HELD_BACK = {"ReadyForNewScale", "ScaleDownStabilized"}
+_SAMPLED_AFTER = 75.0  # seconds from a pod's readiness to the HPA's first usable sample of it, at most
 _LIMITED = {"ScaleUpLimit", "TooManyReplicas"}
 _RESCALERS = {"SuccessfulRescale": "hpa", "KEDAScaleTargetActivated": "keda", "KEDAScaleTargetDeactivated": "keda"}
 _NOTABLE_EVENTS = ("Pulling", "Pulled", "EvictedByVPA", "InPlaceResizedByVPA", *_RESCALERS)
@@ -56,11 +58,14 @@ class HpaReader:
         self._readings: dict[int, tuple[Object, int]] = {}
         self._sampled: dict[int, int] = {}  # the pods that each metric's last average was over
         self._conditions: dict[str, tuple[str, str]] = {}
+        self._told: dict[int, AutoscalerRead] = {}
+        self._decided: HpaDecided | None = None
         self.has_pods = False  # at its last sync
 
     def forget(self) -> None:
         """Have the next status told in full."""
         self._readings.clear()
+        self._told.clear()
 
     def update(self, autoscaler: Hpa, status: Object) -> None:
         now = self._stream.clock.now()
@@ -81,7 +86,12 @@ class HpaReader:
                 if (self._readings.get(index), before) != ((current, pods), sampled):
                     self._readings[index], self._sampled[index] = (current, pods), sampled
                     utilization = current.get("averageUtilization")
-                    self._stream.emit(reading_event(now, autoscaler, metric, amount, utilization, sampled))
+                    self._told[index] = reading_event(now, autoscaler, metric, amount, utilization, sampled)
+                    self._stream.emit(self._told[index])
+            else:
+                self._told.pop(index, None)
+                self._readings.pop(index, None)
+        self._tell_decision(now, autoscaler, status)
         for condition in status.get("conditions") or ():
             state = condition.get("reason", ""), condition.get("message", "")
             if self._conditions.get(condition["type"]) != state:
@@ -95,6 +105,22 @@ class HpaReader:
                 self._stream.emit(
                     PlatformNoted(t=now, subject=subject, reason=state[0], message=state[1], warning=broken)
                 )
+
+    def _tell_decision(self, now: float, autoscaler: Hpa, status: Object) -> None:
+        if not status.get("conditions"):  # it has not synced yet
+            return
+        reads = [self._told.get(index) for index in range(len(autoscaler.spec.metrics))]
+        pods = self._pods
+        current: int = status.get("currentReplicas", 0)
+        desired: int = status.get("desiredReplicas", 0)
+        # The pods of a scale-down may be gone already. Otherwise, all that it counted must be there, and no others.
+        if pods.ready != current and not desired <= pods.ready < current:
+            reads = [None] * len(reads)
+        is_settled = now >= pods.became_ready_at + _SAMPLED_AFTER
+        decided = observed_decision(now, autoscaler, status, reads, pods_are_settled=is_settled)
+        if not self._decided or decided != replace(self._decided, t=now):
+            self._decided = decided
+            self._stream.emit(decided)
 
 
 def _is_divided_by_zero(current: Object) -> bool:

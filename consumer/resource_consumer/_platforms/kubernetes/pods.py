@@ -1,5 +1,6 @@
 """A workload's pods, folded from their watch into the ready set and into events."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -39,6 +40,7 @@ class Pods:
         self.by_name: dict[str, Pod] = {}
         self.desired = 0
         self.ready = 0
+        self.became_ready_at = -math.inf  # the last time that one did, since the first lists
         self.template: PodTemplate | None = None
         self.is_due_for_update: Callable[[Pod], bool] = lambda _: False  # in a VPA's eyes
         self._mean: PodTemplate | None = None
@@ -103,6 +105,8 @@ class Pods:
         if ready != pod.ready:
             self.ready += 1 if ready else -1
             pod.ready = ready
+            if ready and self._following:
+                self.became_ready_at = self._stream.clock.now()
             self._changed(name, "ready" if ready else "unready")
         self._read_requests(name, pod, item)
         trouble = trouble_of(status)

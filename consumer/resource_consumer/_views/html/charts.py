@@ -30,7 +30,7 @@ def draw_figure(summary: Summary, history: History) -> Json | None:
     readings = reading_panels(canvas, history.readings, is_sparse=history.is_foreseen)
     loads = [_load(canvas, history, each, summary.keeper.overloads()) for each in history.charted_resources()]
     sizes = sizing_panels(canvas, history.sizing)
-    is_scaled = readings or history.decisions.kept.count
+    is_scaled = readings or history.decisions.count
     panels = [*steps, *count, *readings, *sizes, *loads] if is_scaled else [*steps, *sizes, *loads, *count]
     boundaries = [step.started.t for step in summary.steps[1:]] if len(summary.steps) <= MAX_BOUNDARIES else []
     return canvas.stack(panels, boundaries) if panels else None

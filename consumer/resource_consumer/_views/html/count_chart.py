@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from textwrap import wrap
 
 from ..._core.events import Result
+from ..._core.moves import Move
 from ..._core.units import format_elapsed
 from ..summary import StepSummary
 from .canvas import INK, Canvas, Json, Panel
-from .decisions import Decision
 from .history import History
 from .lines import BLUE, GREEN, PALE_BLUE, RED, held, styled_line
 from .wording import text
@@ -25,7 +25,7 @@ def count_panel(canvas: Canvas, history: History, steps: Sequence[StepSummary]) 
         {**styled_line("desired", PALE_BLUE, 5), **held(canvas, history.desired)},
         {**styled_line("ready", GREEN, 1.75), **held(canvas, history.ready)},
         *_deadlines(canvas, expecting),
-        *_decisions(canvas, [*history.decisions.kept]),
+        *_decisions(canvas, [*history.decisions]),
     ]
     most = max(y for trace in traces for y in trace["y"] if y is not None)
     return Panel("<b>Replicas</b>", 160 if traces[2:] else 80, traces, {"dtick": 1} if most <= 7 else {})
@@ -91,8 +91,8 @@ def _deadlines(canvas: Canvas, steps: Sequence[StepSummary]) -> Iterator[Json]:
         }
 
 
-def _decisions(canvas: Canvas, decisions: Sequence[Decision]) -> Iterator[Json]:
-    def describe(each: Decision) -> str:
+def _decisions(canvas: Canvas, decisions: Sequence[Move]) -> Iterator[Json]:
+    def describe(each: Move) -> str:
         # Plotly does not wrap a label.
         return "<br>".join([f"<b>{each.before} to {each.after}</b>", *map(text, wrap(each.why, 50, max_lines=6))])
 

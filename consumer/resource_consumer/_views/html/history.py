@@ -8,6 +8,8 @@ from ..._core.events import (
     ApplicationRead,
     AutoscalerRead,
     Event,
+    HpaDecided,
+    KedaDecided,
     LoadForeseen,
     LoadJudged,
     Outcome,
@@ -20,21 +22,25 @@ from ..._core.events import (
     TickSent,
     TicksMissed,
 )
-from .decisions import Decisions
+from ..._core.moves import Move, Moves
 from .readings import Readings
 from .replicas import Replicas
-from .series import SEVERITY, Delivery, Range, Series
+from .series import SEVERITY, Delivery, Ends, Range, Series
 from .sizing import Sizing
 from .timeline import Timeline
 
 MAX_RESOURCES = 8
+
+_MOVES_AT_EACH_END = 150
 
 
 class History:
     def __init__(self) -> None:
         self.end = 0.0
         self.loads: defaultdict[str, Series[Delivery]] = defaultdict(Series)
-        self.readings, self.decisions = Readings(), Decisions()
+        self.readings = Readings()
+        self.decisions = Ends[Move](_MOVES_AT_EACH_END)
+        self._moves = Moves()
         self.is_foreseen = False  # a long prediction tells only of the readings that led to a change
         self.application: defaultdict[str, Series[Range]] = defaultdict(Series)
         self.capacity: defaultdict[str, Series[Range]] = defaultdict(Series)
@@ -78,16 +84,20 @@ class History:
             case ScaleChanged():
                 if is_set_up := not (t or self.lateness):  # the run begins from the last of these
                     self.desired, self.ready, self.capacity = Series(), Series(), defaultdict(Series)
-                self.decisions.add_count(event, is_set_up=is_set_up)
+                if move := self._moves.add_count(event, is_set_up=is_set_up):
+                    self.decisions.add(move)
                 self.desired.add(t, t, Range.of(event.desired))
                 self.ready.add(t, t, Range.of(event.ready))
                 self.sizing.ready = self._ready = event.ready
                 self._note_capacity(t)
             case AutoscalerRead():
                 self.readings.add(event, self._ready)
-                self.decisions.add_reading(event)
+                self._moves.add_reading(event)
+            case HpaDecided() | KedaDecided():
+                self._moves.add_decision(event)
+                self.timeline(event)
             case PlatformNoted():
-                self.decisions.add_note(event)
+                self._moves.add_note(event)
                 self.timeline(event)
             case ApplicationRead():
                 for resource, level in event.levels.items():

@@ -107,9 +107,9 @@ def decisions(history: History) -> str:
                 cell(text(each.why or "not known", 600)),
             ]
         )
-        for each in history.decisions.kept
+        for each in history.decisions
     ]
-    left_out = history.decisions.kept.count - len(rows)
+    left_out = history.decisions.count - len(rows)
     notes = [f"Not listed or marked: {counted(left_out, 'change')} from the middle of the run."] if left_out else []
     return table("decisions", "Scaling decisions", ["Time", "Replicas", "Why"], rows, notes)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..._core.events import (
     Event,
+    HpaDecided,
     Notice,
     PlatformNoted,
     RecommendationChanged,
@@ -12,6 +13,7 @@ from ..._core.events import (
     SetupChanged,
 )
 from ..._core.load import describe_levels
+from ..._core.reasons import describe_decision
 from .series import Ends
 
 _KEPT_AT_EACH_END = 75
@@ -34,6 +36,7 @@ class Timeline:
     """Warnings and changes to replicas are each kept apart, so that a flood of one kind pushes out no other."""
 
     def __init__(self) -> None:
+        self._decided = "", 0
         self.count = 0
         self._kinds = {
             (warning, replica): Ends[Entry](_KEPT_AT_EACH_END) for warning in (False, True) for replica in (False, True)
@@ -52,6 +55,9 @@ class Timeline:
             case RecommendationChanged() if event.container and self._targets.get(event.container) != event.target:
                 self._targets[event.container] = event.target
                 self._add(event.t, event.container, "recommendation", describe_levels(event.target), False)
+            case HpaDecided() if not event.quoted and (event.reason, event.proposal) != self._decided:
+                self._decided = event.reason, event.proposal
+                self._add(event.t, "hpa sync", event.reason, describe_decision(event), False)
             case PlatformNoted():
                 self._add(event.t, event.subject, event.reason, event.message, event.warning)
             case SetupChanged():
