@@ -57,6 +57,8 @@ class _Setting:
         """Give by how many replicas the HPA's reading calls for more than the load does."""
         if decided.problem or not decided.resource:
             return 0
+        if decided.target_type == "Value" and decided.pods < decided.current:  # the load's call is for all pods ready
+            return 0
         return self.hpa.clamp(decided.proposal) - self.hpa.clamp(self.load_calls_for)
 
     def old_samples(self, decided: HpaDecided) -> str:
@@ -99,7 +101,13 @@ def explain_count(
     decided = state.decided
     if not decided or decided.replicas != count:
         return ""
-    sentences = _sentences(decided, _Setting.of(state, reading, decided.current, decided.t))
+    setting = _Setting.of(state, reading, decided.current, decided.t)
+    at_load = _decision_at_load(state, reading) if setting.excess(decided) else None
+    if at_load and at_load.replicas == count == decided.current:  # a passing reading is then beside the point
+        sentences = [f"it stays at {count}, which suits this load: {describe_decision(at_load)}"]
+        sentences += _common_causes(hpa, at_load)
+    else:
+        sentences = _sentences(decided, setting)
     if state.established < count and decided.current == count:
         sentences.append(f"Meanwhile {_unready_pods(state, now)}")
     return ". ".join(sentences)
@@ -184,7 +192,7 @@ def _sentences(decided: HpaDecided, setting: _Setting) -> list[str]:
         sentences = [f"{f'it overshot to {count}' if is_runaway else outcome} {old}: {why}"]
     elif excess > 0 and setting.startup and decided.sampled_from is None:
         sentences.append(setting.startup_remark)
-    if excess:
+    if excess or decided.quoted:
         sentences.append(f"This load calls for {setting.load_calls_for}")
     return sentences + _common_causes(setting.hpa, decided)
 
@@ -224,19 +232,29 @@ def explain_load(state: PlatformState, reading: ReadingCheck, resting: int, *, a
     hpa = reading.hpa
     if isinstance(hpa, KedaHpa) and (why := keda.where_it_rests(hpa, state, reading.totals, resting)):
         return why
+    decided = state.decided if as_read else _decision_at_load(state, reading)
+    if not (decided and decided.resource) or decided.problem:
+        return f"it comes to rest at {resting}"
+    why = f"{'as the HPA reads it' if as_read else 'at this load'}, {describe_decision(decided)}"
+    call = hpa.clamp(decided.proposal)
+    if (resting - call) * (call - decided.current) > 0:
+        why += f", and from there it goes to {resting}"
+    return ". ".join([why, *_common_causes(hpa, decided)])
+
+
+def _decision_at_load(state: PlatformState, reading: ReadingCheck) -> HpaDecided | None:
+    """Decide for the load as asked. A metric that the step does not drive counts as it was read."""
+    hpa = reading.hpa
     pods = max(state.desired, 1)
     totals = []
     for metric in hpa.spec.metrics:
+        total = reading.due(metric, pods)
         read = state.reading(metric)
-        due = None if as_read else reading.due(metric, pods)
-        totals.append(read.total if read and due is None else due)
+        if read and total is None:
+            total = (read.total or 0) + hpa.baseline(metric) * (pods - read.pods)
+        totals.append(total)
     decision = steady_decision(hpa, totals, pods)
-    if not decision:
-        return f"it comes to rest at {resting}"
-    decided = decided_event(0.0, hpa, decision)
-    onwards = f", and from there it goes to {resting}" if decided.replicas != resting else ""
-    subject = "as the HPA reads it" if as_read else "at this load"
-    return ". ".join([f"{subject}, {describe_decision(decided)}{onwards}", *_common_causes(hpa, decided)])
+    return decided_event(0.0, hpa, decision) if decision else None
 
 
 def explain_move_against_the_load(state: PlatformState, reading: ReadingCheck) -> str:

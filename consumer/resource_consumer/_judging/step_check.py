@@ -237,7 +237,9 @@ class StepCheck:
             warnings = [*self._step.warnings, *delivery.warnings(), *self._warnings]
             warnings += filter(None, [self._deaths.describe()])
             return replace(verdict, cause=cause, message="; ".join(remarks), warnings=warnings)
-        newest = [*filter(None, map(delivery.newest, self._step.levels_at(0)))]
+        judged = filter(None, map(delivery.newest, self._step.levels_at(0)))
+        # A long prediction may have judged none since the step's beginning.
+        newest = [event for event in judged if event.end >= self.end - self._grace]
         load = [f"the load: {figures(event)}" for event in newest if event.measured is not None]
         load = [] if verdict.result is Result.UNDELIVERED else [*load, *delivery.held_back()]
         load += filter(None, (lowered_limit(self._state, event.resource) for event in newest if event.over_limit))

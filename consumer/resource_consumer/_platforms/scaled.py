@@ -133,6 +133,8 @@ class Scaled(Platform):
                 status.tell_fallback(emit, run_time, operator.falls_back)
             values = single_values(hpa.spec.metrics, pods.states, external)
             decision = controller.reconcile(now, pods.desired, pods.states, values)
+            offset = run_time - anyio.current_time()  # the samples are dated by the event loop's clock
+            decision.reads = [read._replace(sampled_from=read.sampled_from + offset) for read in decision.reads]
             status.update(emit, run_time, pods.desired, decision)
             pods.scale_to(decision.replicas)
 

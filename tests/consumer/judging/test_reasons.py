@@ -41,7 +41,7 @@ SUM = re.compile(
 
 
 def random_reasons(seed):
-    """Yield each sync's decision and reason, with the HPA's spec and whether the metric is a total."""
+    """Yield each sync's decision and reason, and whether the metric is a total."""
     rng = random.Random(seed)
     metric, on_target = rng.choice(METRICS)
     spec = {"minReplicas": rng.randint(1, 3), "maxReplicas": rng.randint(6, 40)}
@@ -62,7 +62,7 @@ def random_reasons(seed):
             pods[1:2] = [rng.choice([PENDING, UNMEASURED])]
         total = level * (count if "external" in metric else 1)
         decision = hpa.reconcile(sync * 15, count, pods, {load: total})
-        yield decision, describe_decision(decided_event(0, hpa.autoscaler, decision)), spec, "external" in metric
+        yield decision, describe_decision(decided_event(0, hpa.autoscaler, decision)), "external" in metric
         count = decision.replicas
 
 
@@ -114,7 +114,7 @@ def apply_limits(text, current, count):
 def test_every_sum_in_a_reason_adds_up():
     texts = []
     for seed in range(300):
-        for decision, text, _, is_total in random_reasons(seed):
+        for decision, text, is_total in random_reasons(seed):
             is_value_in_tolerance = decision.reads[0].metric.object and "tolerance" in text
             proposal = check_call(
                 text.replace(" against", " on 1 pod against") if is_value_in_tolerance else text,
@@ -185,6 +185,13 @@ def test_idle_memory_that_decides_the_count_is_named(idle, replicas, expect, wor
     assert words in failure({"cpu": "10m", "for": "20m", "expect": expect}, workload=workload, hpa=hpa)
 
 
+def test_idle_memory_is_not_spread_over_new_pods_as_if_it_were_load():
+    workload = {"requests": {"cpu": "100m", "memory": "200Mi"}, "baseline": {"memory": "120Mi"}}
+    hpa = {"maxReplicas": 9, "metrics": [resource(), resource("memory")]}
+    said = failure({"cpu": "10m", "expect": {"replicas": 2}}, workload=workload, hpa=hpa)
+    assert "memory 60% on 3 pods against a target of 50% calls for 4. Idle memory alone" in said
+
+
 def test_idle_memory_is_not_blamed_for_what_the_load_does():
     workload = {"requests": {"memory": "1000Mi"}, "baseline": {"memory": "100Mi"}}
     hpa = {"maxReplicas": 11, "metrics": [resource("memory")]}
@@ -197,6 +204,15 @@ def test_a_value_target_is_said_to_be_multiplied():
     hpa = {"maxReplicas": 20, "metrics": [named("External", "Value", 10)]}
     said = failure({"external": {"q": 20}, "for": "5m", "expect": {"never_above": 2}}, hpa=hpa)
     assert "q 20 times 2 ready pods against a target of 10 calls for 4. A `Value` target is multiplied" in said
+
+
+def test_a_passing_reading_does_not_hide_that_the_count_suits_the_load():
+    scenario = on_cpu() | {"model": {"pod_start": 0}}
+    scenario["workload"] |= {"replicas": 2, "startup": {"ready_after": "30s"}}
+    said = failure({"cpu": "70m", "for": "2m"}, {"kill": 1, "expect": {"replicas": 3, "within": "45s"}}, **scenario)
+    assert said.endswith(
+        "it stays at 2, which suits this load: 1.4 rounds up (cpu 35% on 2 pods against a target of 50%)"
+    )
 
 
 def test_pods_that_never_became_ready_are_named():

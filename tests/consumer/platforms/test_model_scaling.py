@@ -42,6 +42,9 @@ async def test_measured_usage_starts_and_stops_processes(tmp_path):
         "local-2",
         "local-3",
     }
+    sampled = [each for each in recorded(record, "hpa_decided") if each["sampled_from"] is not None]
+    assert sampled
+    assert all(each["t"] - 30 < each["sampled_from"] < each["t"] + 1 for each in sampled), "in the run's own time"
     gone = [each["replica"] for each in recorded(record, "replica_changed") if each["change"] == "removed"]
     assert sorted(gone) == ["local-2", "local-3"]
     assert [each for each in recorded(record, "request_ended") if each["failure"]] == []

@@ -71,7 +71,7 @@ def test_a_green_and_a_red_gate_share_the_namespace_with_the_release(cluster, na
     assert green.finish(0).counts[-1] == 3
     assert "kept: web requests cpu 75m, memory 64Mi; logs requests cpu 25m" in green.output
     assert "dropped: images" in green.output
-    assert "it stays at 2 because" in red.finish(1).output
+    assert "it stays at 2" in red.finish(1).output
     assert contents(cluster, namespace) == before
 
 
