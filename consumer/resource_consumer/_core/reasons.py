@@ -25,7 +25,8 @@ def describe_decision(decided: HpaDecided) -> str:
         return f"{limits}, although {_call(decided)}"
     if limits:
         return f"{_call(decided)}, but {limits}"
-    if decided.replicas == decided.current == math.ceil(decided.exact) and decided.exact < decided.current - 0.005:
+    is_rounded_up = decided.current - 1 < decided.exact < decided.current - 0.005
+    if is_rounded_up and decided.replicas == decided.current and not _has_turned_round(decided):
         return f"{_exact(decided)} rounds up ({_reading(decided)} against {_target(decided)})"
     return _call(decided)
 
@@ -34,7 +35,7 @@ def _call(decided: HpaDecided) -> str:
     """Say how the reading became the proposal."""
     reading = _reading(decided)
     target = _target(decided)
-    if max(math.ceil(decided.exact), 0) != decided.proposal:
+    if max(math.ceil(decided.exact), 0) != decided.proposal or _has_turned_round(decided):
         if decided.tolerance is not None:
             return _tolerated(decided)
         if decided.unsampled:
@@ -42,6 +43,11 @@ def _call(decided: HpaDecided) -> str:
     is_barely = 0 < decided.exact % 1 < _HIDDEN_BY_ROUNDING
     rounding = f" ({_exact(decided)} rounds up)" if is_barely else ""
     return f"{reading} against {target} calls for {decided.proposal}{rounding}"
+
+
+def _has_turned_round(decided: HpaDecided) -> bool:
+    """Say whether the pods with no sample took the mean to the other side of the target."""
+    return decided.assumed is not None and (decided.value - decided.target) * (decided.assumed - decided.target) < 0
 
 
 def _tolerated(decided: HpaDecided) -> str:

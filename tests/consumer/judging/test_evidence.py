@@ -1,5 +1,7 @@
 """What a pass or a failure needs besides the load, and how a failure is explained. On the modelled cluster."""
 
+from dataclasses import replace
+
 import anyio
 import pytest
 
@@ -315,6 +317,13 @@ async def test_a_reason_that_comes_after_its_move_is_in_the_verdict(told, words)
     history = {0: 1, 1: read(250), 4.1: 3, 4.3: told}
     with pytest.raises(ExpectationError, match=words):
         await step(with_hpa(history), "250m", {"never_above": 2, "hold": "1m"})
+
+
+async def test_a_passing_reading_does_not_hide_that_the_count_suits_the_load():
+    held = replace(steady_decision(HPA, [70], 2), replicas=2, stabilized=2, reason="ScaleDownStabilized")
+    history = {0: 2, 1: read(140, 2), 9: decided_event(0, HPA, held)}
+    with pytest.raises(ExpectationError, match=r"it stays at 2, which suits this load: 1\.4 rounds up \(cpu 35% on 2"):
+        await step(with_hpa(history), "140m", {"replicas": 3, "within": "10s"})
 
 
 FROM_ZERO = {"metrics": [named("External", "AverageValue", 10)], "workload": {"replicas": 0}}

@@ -206,15 +206,6 @@ def test_a_value_target_is_said_to_be_multiplied():
     assert "q 20 times 2 ready pods against a target of 10 calls for 4. A `Value` target is multiplied" in said
 
 
-def test_a_passing_reading_does_not_hide_that_the_count_suits_the_load():
-    scenario = on_cpu() | {"model": {"pod_start": 0}}
-    scenario["workload"] |= {"replicas": 2, "startup": {"ready_after": "30s"}}
-    said = failure({"cpu": "70m", "for": "2m"}, {"kill": 1, "expect": {"replicas": 3, "within": "45s"}}, **scenario)
-    assert said.endswith(
-        "it stays at 2, which suits this load: 1.4 rounds up (cpu 35% on 2 pods against a target of 50%)"
-    )
-
-
 def test_pods_that_never_became_ready_are_named():
     slow = on_cpu()
     slow["workload"]["startup"] = {"ready_after": "20m"}
