@@ -12,12 +12,13 @@ RUN python -m compileall -q -j 0 /usr/local/lib/python3.*/ \
 
 # Dependencies come before the source, so that a change to the source does not install them again.
 # Of plotly, the report needs one script: that and its licence are kept, without its Python or its dependencies.
-# numba would more than double the image, and only makes the model faster.
+# numba is not among them: it would more than double the image, and only makes the model faster.
 # Pygments comes with rich, and its lexers are never imported, so they need no bytecode and no word lists.
 COPY pyproject.toml /src/
-RUN python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
+RUN python -c 'import sys, tomllib; hatch = tomllib.load(sys.stdin.buffer)["tool"]["hatch"]; \
+        print(*hatch["metadata"]["hooks"]["custom"]["dependencies"], sep="\n")' \
         </src/pyproject.toml >/src/all.txt \
-    && grep -v -e '^plotly' -e '^numba' /src/all.txt >/src/whole.txt \
+    && grep -v '^plotly' /src/all.txt >/src/whole.txt \
     && python -m pip install --quiet --only-binary :all: --requirement /src/whole.txt \
     && python -m pip install --quiet --only-binary :all: --no-deps --no-compile --target /src/plotly \
         "$(grep '^plotly' /src/all.txt)" \

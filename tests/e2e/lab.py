@@ -15,7 +15,7 @@ import httpx
 from .engine import docker
 
 ROOT = Path(__file__).parents[2]
-_FILES = ("Dockerfile", ".dockerignore", "docker-compose.yml", "pyproject.toml", "README.md")
+_FILES = ("Dockerfile", ".dockerignore", "docker-compose.yml", "pyproject.toml", "hatch_build.py", "README.md")
 _FOLDERS = ("consumer", "server", "docker", "examples")
 # Someone who is neither root nor the image's user.
 OWNER = os.getuid() or 1234

@@ -3,9 +3,12 @@
 import ctypes
 import hashlib
 import os
+import pickle
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -20,18 +23,19 @@ _function: Any = None
 _record_at: Any = None
 
 
-def has_compiler() -> bool:
-    return find_spec("numba") is not None
-
-
 def is_cached() -> bool:
-    return has_compiler() and any(_cache_folder().glob("*/*.nbc"))
+    """numba takes nothing from a folder that it cannot write to."""
+    return find_spec("numba") is not None and os.access(cache_folder(), os.W_OK) and any(cache_folder().glob("*/*.nbc"))
 
 
 def compile_function(
     function: Callable[[_Record, float], int], kind: type[_Record], on_progress: Callable[[float], None]
 ) -> Callable[[_Record, float], int]:
-    """Give its twin for a native record. If that is not cached, `on_progress` hears the share that is done."""
+    """Give its twin for a native record. If that is not cached, `on_progress` hears the share that is done.
+
+    Raises:
+        ImportError: numba is not installed, or does not work with the numpy that is.
+    """
     global _function, _record_at
     import numba
     from numba.core import event
@@ -50,15 +54,12 @@ def compile_function(
     for each in FUNCTIONS:
         numba.extending.register_jitable(**_OPTIONS)(each)
     _function, _record_at = function, record_at(kind)
-    entry = numba.njit(nogil=True, **_OPTIONS)(_entry)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
-    with suppress(OSError):  # then every process compiles anew
-        _cache_folder().mkdir(parents=True, exist_ok=True)
-        if os.access(_cache_folder(), os.W_OK):
-            entry.enable_caching()
-    numba.config.CACHE_DIR = users_folder
     with event.install_listener("numba:compile", Progress()):
-        compiled = entry.compile((numba.int64, numba.float64))
+        try:
+            compiled = _compile(numba, cached=True)
+        except (OSError, EOFError, pickle.UnpicklingError):  # the cache is damaged, or cannot be written
+            shutil.rmtree(cache_folder(), ignore_errors=True)
+            compiled = _compile(numba, cached=False)
     return lambda record, argument: compiled(ctypes.addressof(cast(Any, record)), argument)
 
 
@@ -66,15 +67,32 @@ def _entry(address: int, argument: float) -> Any:
     return _function(_record_at(address), argument)
 
 
-def _cache_folder() -> Path:
-    """Name it after all that the code depends on. numba itself looks only at the file of the outermost function."""
+def _compile(numba: Any, *, cached: bool) -> Any:
+    entry = numba.njit(nogil=True, **_OPTIONS)(_entry)
+    if cached:
+        # Raise if it cannot be written to, or numba would choose a folder that no change of the source makes stale.
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=cache_folder()).close()
+        users_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(cache_folder())
+        entry.enable_caching()
+        numba.config.CACHE_DIR = users_folder
+    return entry.compile((numba.int64, numba.float64))
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(home, "resource-consumer", "engine", _fingerprint())
+
+
+@cache
+def _fingerprint() -> str:
+    """Cover all that the code may depend on. numba itself looks only at the file of the outermost function."""
     numba = find_spec("numba")
     assert numba
     digest = hashlib.sha256(f"{sys.version} {__file__}".encode())
     for path in (__file__, numba.origin):
         digest.update(str(os.path.getmtime(str(path))).encode())
-    sources = {Path(each.__code__.co_filename) for each in FUNCTIONS} | {*Path(__file__).parent.glob("*.py")}
-    for source in sorted(sources):
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(home, "resource-consumer", "engine", digest.hexdigest()[:20])
+    return digest.hexdigest()[:20]

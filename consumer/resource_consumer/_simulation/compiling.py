@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from .._native.compiler import compile_function, has_compiler, is_cached
+from .._native.compiler import cache_folder, compile_function, is_cached
 from .._native.memory import copy_plain, to_native
 from .engine.advance import advance
 from .engine.state import State
@@ -22,18 +22,21 @@ def prepare_engine(syncs: float, say: Callable[[str], None]) -> None:
     global _compiled
     if _compiled or syncs < _WORTH_LOADING or (syncs < _WORTH_COMPILING and not is_cached()):
         return
-    if not has_compiler():
-        say("numba is not installed here, so the model runs uncompiled, and a long job takes about 100 times as long")
-        return
     quarters_said: set[int] = set()
 
     def show(share: float) -> None:
         quarter = int(4 * share)
         if quarter not in quarters_said:
             quarters_said.add(quarter)
-            say(f"compiling the model, for this and all later runs: {25 * quarter}%")
+            say(f"compiling the model, which is needed only once: {25 * quarter}%")
 
-    _compiled = compile_function(advance, State, show)
+    try:
+        _compiled = compile_function(advance, State, show)
+    except ImportError as error:
+        say(f"the model runs uncompiled and about 100 times slower, since numba cannot be used here ({error})")
+        return
+    if not is_cached():
+        say(f"the compiled model was not saved in {cache_folder()}: if this comes again, set XDG_CACHE_HOME")
 
 
 def copy_to_run(state: State) -> tuple[State, Advance]:
