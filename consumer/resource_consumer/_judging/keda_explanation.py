@@ -17,7 +17,7 @@ _Totals = Mapping[str, float | None]
 def what_holds(hpa: KedaHpa, state: PlatformState, totals: _Totals, goal: Range | None) -> str:
     """Say why the operator keeps the count, or give "" where the HPA does."""
     spec = hpa.keda.spec
-    poll = _reproduced_poll(hpa, state) or state.polled  # the model does not tell of every poll either
+    poll = state.polled or _reproduced_poll(hpa, state)
     is_below_the_hpa = not state.desired or bool(goal and goal.high < spec.least_active_count)
     if not poll:
         note = state.notes.get("keda Active")
@@ -32,11 +32,11 @@ def what_holds(hpa: KedaHpa, state: PlatformState, totals: _Totals, goal: Range 
         is_decisive = None in poll.values.values() or state.conditions.get("Fallback", False)
     if unread and is_decisive and (why := _what_holds_while_unread(hpa, state, totals)):
         return why
-    return _describe_poll(hpa, poll) if is_below_the_hpa and poll.replicas == state.desired else ""
+    return _describe_poll(hpa, poll) if is_below_the_hpa and poll.replicas in (poll.current, state.desired) else ""
 
 
 def _reproduced_poll(hpa: KedaHpa, state: PlatformState) -> KedaDecided | None:
-    """Work out the last poll from the values that were read. Give None unless its conditions bear that out."""
+    """Work out a real KEDA's last poll from the values read. Give None unless its conditions bear that out."""
     spec = hpa.keda.spec
     count = state.desired
     reads = [state.readings.get(("", trigger.load)) for trigger in hpa.driven]
@@ -57,7 +57,7 @@ def _reproduced_poll(hpa: KedaHpa, state: PlatformState) -> KedaDecided | None:
         reason = PollReason.IDLE
     elif spec.is_set("paused-scale-in"):
         reason = PollReason.SCALE_IN_PAUSED
-    elif state.polled or (note and note.reason == "ScalerCooldown"):
+    elif note and note.reason == "ScalerCooldown":
         reason = PollReason.COOLING_DOWN
     else:
         return None

@@ -46,6 +46,7 @@ class Cluster:
         self._status = Status(scenario.autoscaler, scenario.timings) if scenario.autoscaler else None
         self._vpa = Vpa(vpa, scenario, phases) if vpa else None
         self._next_cron = scenario.started_at or 0.0  # in seconds since 1970
+        self._told_until_poll = 0.0
         self._mean_pod = scenario.pod
         self._container: str | None = None  # that takes the load
         self._changed_pods: Counter[str] = Counter()
@@ -94,11 +95,11 @@ class Cluster:
                 return state.now
 
     def catch_up(self) -> None:
-        """After news has been left untold, tell KEDA's conditions. Each autoscaler's next turn will be news."""
+        """After news has been left untold, tell of KEDA's last poll. Each autoscaler's next turn will be news."""
         state = self.state
         keda = self._scenario.autoscalers.keda
-        if self._status and keda and state.poll.replicas >= 0:
-            poll = describe_poll(keda, state.keda, state.poll)._replace(values={})
+        if self._status and keda and state.poll.replicas >= 0 and self._told_until_poll != state.next_poll:
+            poll = describe_poll(keda, state.polled, state.poll)
             self._status.tell_fallback(self._emit, state.now, state.keda.falls_back)
             self._status.tell_poll(self._emit, state.now, poll.replicas, poll)
         state.sync = NO_SYNC
@@ -163,7 +164,8 @@ class Cluster:
             status.tell_fallback(self._emit, state.now, state.keda.falls_back)
         if keda and state.actor == Actor.KEDA:
             count = state.poll.replicas
-            status.tell_poll(self._emit, state.now, state.desired_before, describe_poll(keda, state.keda, state.poll))
+            self._told_until_poll = state.next_poll
+            status.tell_poll(self._emit, state.now, state.desired_before, describe_poll(keda, state.polled, state.poll))
         else:
             count = state.sync.replicas
             pods = PodCounts(state.count_before, state.count_before, state.ready_before)

@@ -55,6 +55,7 @@ def initial_state(scenario: Scenario, period: float, seed: int, phases: Random) 
         next_sync=times.first_sync if syncs else math.inf,
         keda=operator_state(keda),
         trigger_sources=[-1 if each.window else resources.index(each.load) for each in triggers],
+        polled=[math.nan] * len(keda.served) if keda else [],
         polling_interval=keda.spec.polling_interval * DRIFT if keda else math.inf,
         # The first comes as soon as the ScaledObject is there, which is just after the first tick.
         next_poll=phases.uniform(0.1, 2.0) if keda else math.inf,

@@ -1,8 +1,6 @@
 """What the modelled HPA and KEDA read and decide, as the events that the real ones' statuses give."""
 
 import copy
-from collections.abc import Sequence
-from itertools import zip_longest
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.controller import Decision, MetricRead
@@ -36,10 +34,10 @@ class Status:
     def __init__(self, autoscaler: Hpa, timings: ClusterTimings) -> None:
         self._autoscaler = autoscaler
         self._first_samples_due = 3 * timings.metrics_resolution
-        self._reads: Sequence[MetricRead] = ()
+        self._reads: dict[int, tuple[int, int, int, str]] = {}
         self._decision: Decision | None = None
         self._trouble = ""
-        self._poll: tuple[int, int, int, Values] = 0, 0, 0, {}
+        self._poll: Poll | None = None
         self._polled: Values = {}
         self._is_active: bool | None = None
         self._falls_back = False
@@ -51,20 +49,15 @@ class Status:
         for metric in (each for each in self._autoscaler.spec.metrics if self._autoscaler.looks_at(each, 1)):
             emit(self._reading(0.0, MetricRead(metric, problem="there has been no sync")))
 
-    def reads_as_well(self, decision: Decision) -> bool:
-        """Whether the same metrics could be read as when it last said so."""
-        return [not read.problem for read in decision.reads] == [not read.problem for read in self._reads]
-
-    def update(self, emit: Listener, now: float, current: int, decision: Decision, hpa: Hpa | None = None) -> bool:
-        """Returns whether a reading changed. `hpa` is for pods whose requests have changed."""
+    def update(self, emit: Listener, now: float, current: int, decision: Decision, hpa: Hpa | None = None) -> None:
+        """Tell of a sync. `hpa` is for pods whose requests have changed."""
         self._autoscaler = hpa or self._autoscaler
         self._polled = {} if decision.reads else self._polled
-        changed = [
-            read for read, was in zip_longest(decision.reads, self._reads) if read and read[:5] != (was or ())[:5]
-        ]
-        self._reads = decision.reads or self._reads
-        for read in changed:
-            emit(self._reading(now, read))
+        for index, read in enumerate(decision.reads):
+            figures = read.proposal, read.usage, read.pods, read.problem
+            if self._reads.get(index) != figures:
+                self._reads = {**self._reads, index: figures}
+                emit(self._reading(now, read))
         decided = decided_event(now, self._autoscaler, decision)
         if decision != self._decision or decision.replicas != current:
             self._decision = decision
@@ -72,7 +65,6 @@ class Status:
         self._tell_if_stuck(emit, decided)
         if decision.replicas != current:  # the one condition that is modelled
             emit(ConditionChanged(t=now, condition="ScaledToZero", holds=not decision.replicas))
-        return bool(changed)
 
     def _tell_if_stuck(self, emit: Listener, decided: HpaDecided) -> None:
         """Warn while the HPA cannot work, and say when it can again."""
@@ -87,36 +79,31 @@ class Status:
             reason = decided.reason
             emit(PlatformNoted(t=decided.t, subject="hpa sync", reason=reason, message=message, warning=is_stuck))
 
-    def tell_fallback(self, emit: Listener, now: float, falls_back: bool) -> bool:
+    def tell_fallback(self, emit: Listener, now: float, falls_back: bool) -> None:
         if falls_back == self._falls_back:
-            return False
+            return
         self._falls_back = falls_back
         emit(ConditionChanged(t=now, condition="Fallback", holds=falls_back))
         message = "a trigger falls back" if falls_back else "no trigger falls back any more"
         emit(PlatformNoted(t=now, subject="keda", reason="Fallback", message=message))
-        return True
 
-    def tell_poll(self, emit: Listener, now: float, count: int, poll: Poll, *, briefly: bool = False) -> bool:
-        """Returns whether there was anything to tell. `briefly` leaves out values that only differ in size."""
-        news = poll.active != self._is_active
-        if news:
+    def tell_poll(self, emit: Listener, now: float, count: int, poll: Poll) -> None:
+        if poll.active != self._is_active:
             self._is_active = poll.active
             emit(ConditionChanged(t=now, condition="Active", holds=poll.active))
-        if not (count and poll.replicas) and poll.values != self._polled:
+        if not (count and poll.replicas):  # then the HPA reads nothing
             assert isinstance(self._autoscaler, KedaHpa)
             for load, value in poll.values.items():
-                is_alike = load in self._polled and (value is None) == (self._polled[load] is None)
-                if not is_alike or (value != self._polled[load] and (news or not briefly)):
-                    self._polled, self._reads, news = {**self._polled, load: value}, (), True
+                if load not in self._polled or value != self._polled[load]:
+                    self._polled = {**self._polled, load: value}
+                    self._reads = {}
                     emit(poll_event(now, self._autoscaler, load, value))
-        outcome = count, poll.replicas, poll.reason
-        if poll.replicas != count or outcome != self._poll[:3] or not (briefly or poll.values == self._poll[3]):
-            self._poll = *outcome, poll.values
+        if poll.replicas != count or poll != self._poll:
+            self._poll = poll
             emit(KedaDecided(t=now, current=count, replicas=poll.replicas, reason=poll.reason.name, values=poll.values))
         if poll.replicas != count:
             message = f"from {count} to {poll.replicas}: {poll.why}"
             emit(PlatformNoted(t=now, subject="keda", reason="Rescale", message=message))
-        return news
 
     def _reading(self, now: float, read: MetricRead) -> AutoscalerRead:
         metric, kind = read.metric, read.metric.source.target.type
@@ -124,5 +111,5 @@ class Status:
         if not read.problem:
             amount = read.usage / (1 if metric.load == CPU else 1000) / (1 if kind == "Value" else max(read.pods, 1))
             if kind == "Utilization":
-                utilization = self._autoscaler.utilization(metric, read.usage, read.pods)
+                utilization = read.mean
         return reading_event(now, self._autoscaler, metric, amount, utilization, read.pods)

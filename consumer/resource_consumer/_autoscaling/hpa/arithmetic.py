@@ -10,7 +10,7 @@ from ..._core.load import CPU, Load
 from ..._core.units import parse_quantity
 from ..._workload.template import PodTemplate
 from .pods import SampleKey, to_milli
-from .proposal import Census, Target, propose_from_pods, propose_from_value, utilization
+from .proposal import Census, Target, propose_from_pods, propose_from_value
 from .spec import HpaSpec, Metric
 
 DEFAULT_TOLERANCE = 0.1
@@ -122,19 +122,17 @@ class Hpa:
     def target(self, metric: Metric) -> Target:
         target = metric.source.target
         request = to_milli(metric.load, self.request(metric) or 0)
-        amount = min(target.milli, _MOST_THOUSANDTHS)
+        amount = min(target.milli // 1000 if target.type == "Utilization" else target.milli, _MOST_THOUSANDTHS)
         return Target(amount, target.type == "Utilization", target.type == "Value", request, *self._tolerated)
 
     def proposal(self, metric: Metric, total: float, pods: int) -> int:
         """For `total` spread over `pods`, all of them ready and measured."""
         usage = to_milli(metric.load, total)
+        if not pods and metric.source.target.type == "Utilization":
+            return int(usage > 0)  # there is no request yet for it to be a share of
         if metric.is_single_value or not pods:
             return propose_from_value(self.target(metric), usage, pods, pods, pods)
         return propose_from_pods(self.target(metric), Census(usage, pods), pods)
-
-    def utilization(self, metric: Metric, usage: int, pods: int, requested: int = 0) -> int:
-        """In whole percent. `requested` is by all those pods, where they are not alike."""
-        return utilization(usage, requested or to_milli(metric.load, self.request(metric) or 1) * pods)
 
     def clamp(self, count: int) -> int:
         return min(max(count, self.spec.min_replicas), self.spec.max_replicas)

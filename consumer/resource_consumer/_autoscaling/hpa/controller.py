@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .arithmetic import Hpa
 from .pods import CPU_INITIALIZATION, READINESS_DELAY, PodState, take_census, to_milli
+from .proposal import Census
 from .spec import HpaSpec, Metric
 from .sync import (
     DOWNSCALE_STABILIZATION,
@@ -17,6 +18,7 @@ from .sync import (
     Reason,
     Sync,
     hpa_state,
+    propose,
     reads_metrics_at,
     sync,
 )
@@ -37,14 +39,13 @@ class MetricRead(NamedTuple):
     usage: int = 0
     pods: int = 0
     problem: str = ""
-    unready: int = 0
-    missing: int = 0
     ready: int = 0  # that a target of type Value is multiplied by
-    requested: int = 0  # by the measured pods, in thousandths
-    sampled_from: float = math.nan  # when the oldest sample that counted began
-    starting: int = 0  # measured pods whose samples have start-up load in them
-    requested_by_unready: int = 0
-    requested_by_missing: int = 0
+    # The rest is as in a `Census`.
+    mean: int = 0
+    unsampled: int = 0
+    assumed_mean: int = 0
+    sampled_from: float = math.inf
+    starting: int = 0
 
 
 @dataclass(slots=True)
@@ -113,15 +114,15 @@ def decision_of(spec: HpaSpec, state: HpaState, result: Sync, pods: PodCounts) -
     reads = []
     if result.leading >= 0:
         reads = [_read(metric, each, pods) for metric, each in zip(spec.metrics, state.metrics, strict=True)]
-    reason = Reason(result.reason)
+    reason = Reason(result.reason).name
+    if result.reason == Reason.FailedGetMetric:
+        reason = f"FailedGet{reads[result.leading].metric.type}Metric"
     window = 0.0
     if result.stabilized != result.proposal:
         window = state.up.window if result.stabilized < result.proposal else state.down.window
     return Decision(
         replicas=result.replicas,
-        reason=f"FailedGet{reads[result.leading].metric.type}Metric"
-        if reason is Reason.FailedGetMetric
-        else reason.name,
+        reason=reason,
         reads=reads,
         current=result.current,
         leading=result.leading,
@@ -143,14 +144,12 @@ def _read(metric: Metric, state: MetricState, pods: PodCounts) -> MetricRead:
         state.proposal,
         census.usage,
         census.measured,
-        unready=census.unready,
-        missing=census.missing,
         ready=pods.ready,
-        requested=census.requested_by_measured,
+        mean=census.mean,
+        unsampled=census.unsampled,
+        assumed_mean=census.assumed_mean,
         sampled_from=census.sampled_from,
         starting=census.starting,
-        requested_by_unready=census.requested_by_unready,
-        requested_by_missing=census.requested_by_missing,
     )
 
 
@@ -159,11 +158,14 @@ def steady_decision(hpa: Hpa, totals: Sequence[float | None], pods: int) -> Deci
 
     Metrics with no total are left out. Give None if that leaves none.
     """
-    reads = [
-        MetricRead(metric, hpa.proposal(metric, total, pods), to_milli(metric.load, total), pods, ready=pods)
-        for metric, total in zip(hpa.spec.metrics, totals, strict=True)
-        if total is not None
-    ]
+    reads = []
+    counts = PodCounts(pods, pods, pods)
+    for metric, total in zip(hpa.spec.metrics, totals, strict=True):
+        if total is not None:
+            usage = to_milli(metric.load, total)
+            state = MetricState(hpa.target(metric), metric.is_single_value, usage, Census(usage, pods))
+            propose(state, pods, counts)
+            reads.append(_read(metric, state, counts))
     if not reads:
         return None
     leading = max(range(len(reads)), key=lambda index: reads[index].proposal)

@@ -8,7 +8,7 @@ from ..._core.units import counted
 from .arithmetic import Hpa
 from .behavior import DOWN, UP, Rules
 from .controller import Decision, MetricRead
-from .proposal import Target, utilization, within_tolerance
+from .proposal import within_tolerance
 from .spec import HpaSpec
 
 
@@ -38,7 +38,7 @@ def decided_event(now: float, hpa: Hpa, decision: Decision) -> HpaDecided:
 def _add_figures(event: HpaDecided, hpa: Hpa, read: MetricRead) -> None:
     metric = read.metric
     target = hpa.target(metric)
-    amount = target.amount // 1000 if target.is_utilization else target.amount
+    amount = target.amount
     unit = 1 if target.is_utilization or metric.load == CPU else 1000
     event.target_type = metric.source.target.type
     event.target = amount / unit
@@ -51,39 +51,16 @@ def _add_figures(event: HpaDecided, hpa: Hpa, read: MetricRead) -> None:
         if not target.is_value:
             ratio = read.usage / (float(amount) * read.pods) if read.pods else math.inf
     else:
-        mean = _mean(target, read.usage, read.pods, read.requested)
-        event.value = mean / unit
-        event.unsampled, assumed = _with_unsampled(target, read, mean - amount)
-        if event.unsampled:
-            mean = assumed
-            event.assumed = assumed / unit
+        mean = read.assumed_mean if read.unsampled else read.mean
+        event.value = read.mean / unit
+        event.unsampled = read.unsampled
+        event.assumed = mean / unit if read.unsampled else None
         ratio = mean / amount
         event.exact = ratio * (read.pods + event.unsampled)
         event.sampled_from = read.sampled_from if math.isfinite(read.sampled_from) else None
         event.starting = read.starting
     if within_tolerance(target, ratio):
         event.tolerance = hpa.tolerances()[ratio > 1]
-
-
-def _mean(target: Target, usage: int, pods: int, requested: int) -> int:
-    if target.is_utilization:
-        return utilization(usage, requested or target.request * pods or 1)
-    return usage // pods if usage >= 0 else -(-usage // pods)
-
-
-def _with_unsampled(target: Target, read: MetricRead, excess: int) -> tuple[int, int]:
-    """Give how many pods were counted without a sample, and the mean with them. `excess` is that over the target."""
-    if excess > 0:
-        others = read.unready + read.missing
-        requested = read.requested + read.requested_by_unready + read.requested_by_missing
-        return others, _mean(target, read.usage, read.pods + others, requested)
-    if not (excess and read.missing):
-        return 0, 0
-    busy = target.amount
-    if target.is_utilization:
-        busy = (read.requested_by_missing // read.missing or target.request) * max(100, busy // 1000) // 100
-    usage = read.usage + read.missing * busy
-    return read.missing, _mean(target, usage, read.pods + read.missing, read.requested + read.requested_by_missing)
 
 
 def _describe_policy(spec: HpaSpec, decision: Decision) -> str:

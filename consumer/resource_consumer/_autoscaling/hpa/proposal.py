@@ -15,7 +15,7 @@ _SAFE_TO_MULTIPLY = 2**56
 
 
 class Target(NamedTuple):
-    """`amount` and one pod's `request` are in thousandths. Ratios from `low` to `high` are within the tolerance."""
+    """`amount` is in percent or else, as a pod's `request` is, in thousandths. `low` to `high` is the tolerance."""
 
     amount: int
     is_utilization: bool
@@ -38,6 +38,10 @@ class Census:
     requested_by_missing: int = 0
     sampled_from: float = math.inf  # when the oldest sample that counts began
     starting: int = 0  # of the measured pods, those whose samples have start-up load in them
+    # What a proposal made of that. The means are in the target's unit.
+    mean: int = 0
+    unsampled: int = 0  # pods that were counted with an assumed usage
+    assumed_mean: int = 0  # with those
 
 
 @compilable
@@ -77,7 +81,9 @@ def propose_from_pods(target: Target, census: Census, current: int) -> int:
     usage = census.usage
     counted = census.measured
     requested = census.requested_by_measured
-    ratio = _ratio(target, usage, counted, requested)
+    census.mean = _mean(target, usage, counted, requested)
+    census.unsampled = 0
+    ratio = census.mean / target.amount
     if not census.missing and not (census.unready and ratio > 1):
         return current if within_tolerance(target, ratio) else _round_up(ratio * counted)
     # Pods of unknown usage are assumed to argue against the change: idle on the way up, busy on the way down.
@@ -88,24 +94,25 @@ def propose_from_pods(target: Target, census: Census, current: int) -> int:
         counted += census.missing
         requested += census.requested_by_missing
         usage += census.missing * _busy_usage(target, census.requested_by_missing // census.missing)
-    cautious = _ratio(target, usage, counted, requested)
+    census.unsampled = counted - census.measured
+    census.assumed_mean = _mean(target, usage, counted, requested)
+    cautious = census.assumed_mean / target.amount
     count = _round_up(cautious * counted)
     turned_round = (ratio - 1) * (cautious - 1) < 0 or (cautious - 1) * (count - current) < 0
     return current if turned_round or within_tolerance(target, cautious) else count
 
 
 @compilable
-def _ratio(target: Target, usage: int, pods: int, requested: int) -> float:
+def _mean(target: Target, usage: int, pods: int, requested: int) -> int:
     if target.is_utilization:
-        return utilization(usage, requested or target.request * pods or 1) / (target.amount // 1000)
-    mean = usage // pods if usage >= 0 else -(-usage // pods)  # truncated towards zero
-    return mean / target.amount
+        return utilization(usage, requested or target.request * pods or 1)
+    return usage // pods if usage >= 0 else -(-usage // pods)  # truncated towards zero
 
 
 @compilable
 def _busy_usage(target: Target, request: int) -> int:
     if target.is_utilization:
-        return (request or target.request) * max(100, target.amount // 1000) // 100
+        return (request or target.request) * max(100, target.amount) // 100
     return target.amount
 
 

@@ -116,6 +116,14 @@ def sync(hpa: HpaState, now: float, current: int, pods: PodCounts) -> Sync:
 
 
 @compilable
+def propose(metric: MetricState, current: int, pods: PodCounts) -> None:
+    if metric.is_single_value:
+        metric.proposal = propose_from_value(metric.target, int(metric.value), current, pods.existing, pods.ready)
+    else:
+        metric.proposal = propose_from_pods(metric.target, metric.census, current)
+
+
+@compilable
 def _return_to_range(hpa: HpaState, current: int) -> Sync:
     if not current:
         count, reason = 0, Reason.ScalingDisabled
@@ -136,10 +144,7 @@ def _follow_metrics(hpa: HpaState, now: float, current: int, pods: PodCounts) ->
         if metric.problem != Problem.NONE:
             failed = index if failed < 0 else failed
             continue
-        if metric.is_single_value:
-            metric.proposal = propose_from_value(metric.target, int(metric.value), current, pods.existing, pods.ready)
-        else:
-            metric.proposal = propose_from_pods(metric.target, metric.census, current)
+        propose(metric, current, pods)
         if highest < 0 or metric.proposal > metrics[highest].proposal:
             highest = index
     # The metric that cannot be read might be the one that needs these replicas.

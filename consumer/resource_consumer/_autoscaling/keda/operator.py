@@ -1,12 +1,13 @@
 """KEDA's operator for callers that hold loads by name, and its polls in words. The rules are in `operator_rules`."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from ..._core.absent import none_if_nan
 from ..._core.load import Load
 from ..._core.units import format_duration
-from .operator_rules import OperatorState, PollReason, PollResult, operator_state, poll, refuse_overflow, serve
+from .operator_rules import PollReason, PollResult, operator_state, poll, refuse_overflow, serve
 from .scaled_object import ScaledObject
 
 Values: TypeAlias = dict[str, float | None]  # by the load of one of the HPA's metrics; None cannot be read
@@ -30,19 +31,19 @@ class Poll(NamedTuple):
     reason: PollReason
 
 
-def describe_poll(keda: ScaledObject, state: OperatorState, result: PollResult) -> Poll:
-    """Put names and words to the poll that the state has just made."""
+def describe_poll(keda: ScaledObject, polled: Sequence[float], result: PollResult) -> Poll:
+    """Put names and words to a poll and the values that it found."""
     reason = PollReason(result.reason)
     if reason == PollReason.COOLED_DOWN:
         why = f"no trigger has been active for {format_duration(keda.spec.cooldown_period)}"
     else:
         why = _WHY.get(reason, "")
-    values = {} if reason == PollReason.PAUSED else served_values(keda, state)
+    values = {} if reason == PollReason.PAUSED else _by_load(keda, polled)
     return Poll(result.replicas, values, result.active, why, reason)
 
 
-def served_values(keda: ScaledObject, state: OperatorState) -> Values:
-    return {load: none_if_nan(state.values[index]) for index, load in enumerate(keda.served)}
+def _by_load(keda: ScaledObject, values: Sequence[float]) -> Values:
+    return {load: none_if_nan(values[index]) for index, load in enumerate(keda.served)}
 
 
 class Operator:
@@ -66,13 +67,13 @@ class Operator:
         self._set_inputs(now, sources)
         serve(self._state, count, ready)
         refuse_overflow(self._keda, self._state)
-        return served_values(self._keda, self._state)
+        return _by_load(self._keda, self._state.values)
 
     def poll(self, now: float, count: int, ready: int, sources: Load) -> Poll:
         self._set_inputs(now, sources)
         result = poll(self._state, now, count, ready)
         refuse_overflow(self._keda, self._state)
-        return describe_poll(self._keda, self._state, result)
+        return describe_poll(self._keda, self._state.values, result)
 
     def _set_inputs(self, now: float, sources: Load) -> None:
         for index, (load, trigger) in enumerate(self._keda.triggers.items()):

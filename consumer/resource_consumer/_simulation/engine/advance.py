@@ -69,7 +69,7 @@ def _sync(state: State) -> News:
     before = state.sync
     decided = state.sync = sync(hpa, state.now, pods.desired, PodCounts(pods.count, pods.count, pods.ready))
     news = News.NONE
-    if decided.reason != before.reason or decided.current != before.current or decided.allowed != before.allowed:
+    if decided != before:
         news = News.READING
     if state.keda.falls_back != fell_back:
         news = News.CHANGE
@@ -112,7 +112,13 @@ def _poll(state: State) -> News:
     _connect_triggers(state)
     polled = state.poll = poll(state.keda, state.now, count, state.pods.ready)
     has_changed = before.replicas < 0 or polled.active != before.active or state.keda.falls_back != fell_back
-    news = News.CHANGE if has_changed else News.NONE
+    news = News.READING if polled != before else News.NONE
+    for index in range(len(state.polled)):
+        if _differ(state.keda.values[index], state.polled[index]):
+            state.polled[index] = state.keda.values[index]
+            news = News.READING
+    if has_changed:
+        news = News.CHANGE
     if not (count and polled.replicas):  # then the HPA reads nothing, and these values stand for its own
         for given in state.inputs:
             if given.served >= 0:
@@ -144,7 +150,7 @@ def _note_reading(last: Input, amount: float, pods: int) -> News:
     news = News.NONE
     if math.isnan(amount) != math.isnan(last.amount):
         news = News.TROUBLE
-    elif pods != last.pods or (amount != last.amount and not math.isnan(amount)):
+    elif pods != last.pods or _differ(amount, last.amount):
         news = News.READING
     last.amount = amount
     last.pods = pods
@@ -175,6 +181,11 @@ def _is_blind(state: State) -> bool:
         if math.isnan(given.amount):
             return True
     return False
+
+
+@compilable
+def _differ(one: float, other: float) -> bool:
+    return one != other and not (math.isnan(one) and math.isnan(other))
 
 
 @compilable

@@ -85,6 +85,7 @@ class State:
 
     keda: OperatorState
     trigger_sources: list[int]  # -1 for a cron trigger
+    polled: list[float]  # the values of the last poll
     polling_interval: float
     next_poll: float
 
