@@ -39,6 +39,12 @@ def json_on_stdout(wanted: bool) -> Iterator[Results]:
             print(line, flush=True)
 
 
+def say_aside(message: str) -> None:
+    """Tell of progress, which is no part of a command's output."""
+    with suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
+
+
 def run_and_summarise(run: RecordedRun, go: Callable[[], object], console: Console, results: Results) -> int:
     """Returns the exit status. The summary waits for the files, since a failed write changes the verdict."""
     summary = run.summary

@@ -1,11 +1,11 @@
 """The `compare` command: one scenario under several sets of manifests, or beside records."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase
 
+from .._core.scores import Scores
 from .._errors import ConfigError
 from .._run.folded_run import FoldedRun
 from .._scenario.checks import refuse
@@ -13,15 +13,18 @@ from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .._scenario.shapes import ForReplicas, Line
 from .._simulation.checks import check_predictable
-from .._tuning.candidates import Candidate, common_seed, compare
+from .._simulation.compiling import prepare_engine
+from .._simulation.repeats import most_runs, syncs_in
+from .._tuning.candidates import Candidate, compare
 from .._tuning.evaluation import Conditions, evaluate, saturating
 from .._views.outputs import check_writable
 from .._views.record import is_record
 from .._views.result import json_fields
+from .closing import say_aside
 from .side_by_side import show
 
 _MOST_CANDIDATES = 12
-_FEWEST_SEEDS, _MOST_SEEDS, _MOST_SYNCS = 5, 30, 100_000
+_FEWEST_SEEDS = 5  # that tell a difference from noise
 
 
 def compare_all(
@@ -49,14 +52,9 @@ def compare_all(
         refuse(f"{path}: {problem}" for problem in check_predictable(scenarios[name]))
     check_writable({"report": report}, [*arguments, *(file for each in scenarios.values() for file in each.files)])
 
-    syncs = max((each.least_seconds / each.timings.sync_period for each in scenarios.values()), default=0)
-    seeds = range(min(max(int(_MOST_SYNCS / (syncs + 1)), _FEWEST_SEEDS), _MOST_SEEDS))
-    by_seed = {
-        name: [evaluate(each, Conditions(n), math.inf).scores for n in seeds] for name, each in scenarios.items()
-    }
-    seed = common_seed([*by_seed.values()]) if by_seed else 0
+    prepare_engine(sum(syncs_in(each) * most_runs(each) for each in scenarios.values()), say_aside)
     runs = [
-        FoldedRun.predicted(name, scenarios[name], seed) if name in scenarios else FoldedRun.recorded(name, Path(path))
+        FoldedRun.predicted(name, scenarios[name]) if name in scenarios else FoldedRun.recorded(name, Path(path))
         for name, path in zip(names, given, strict=True)
     ]
     results = [run.json.result() for run in runs]
@@ -71,7 +69,7 @@ def compare_all(
             result.scores,
             run.span,
             run.scenario,
-            by_seed.get(run.name, ()),
+            _scores_by_seed(run, scenarios[run.name]) if run.name in scenarios else (),
             run.problem,
             run.load_profile,
         )
@@ -81,6 +79,11 @@ def compare_all(
     show(f"Comparison: {Path(arguments[0]).stem}", comparison, runs, report)
     listed = [json_fields(result) | {"source": path} for result, path in zip(results, given, strict=True)]
     return {"candidates": listed, "message": " ".join(comparison.conclusion)}
+
+
+def _scores_by_seed(run: FoldedRun, scenario: Scenario) -> list[Scores]:
+    scores = [each.scores for each in run.repeats.runs]
+    return scores + [evaluate(scenario, Conditions(seed)).scores for seed in range(len(scores), _FEWEST_SEEDS)]
 
 
 def _on_the_pods_of(first: str, written: str, shared: Sequence[str], path: str, workload: str | None) -> Scenario:

@@ -1,5 +1,7 @@
 """The `plan` command: a prediction, told as a run is."""
 
+from functools import partial
+
 from rich.text import Text
 
 from .._run.options import RunOptions
@@ -9,7 +11,7 @@ from .._scenario.reader import read_scenario
 from .._views.live import open_console, unless_unwritable
 from .._views.narrator import Narrator
 from .._views.outputs import Outputs
-from .closing import Results, run_and_summarise
+from .closing import Results, run_and_summarise, say_aside
 from .signals import ending_on_signals
 
 
@@ -21,10 +23,8 @@ def predict(
     workload: str | None = None,
 ) -> int:
     outputs.withdraw_verdict()
-    console, prediction = (
-        open_console(),
-        Prediction(read_scenario(scenario, manifests, workload), RunOptions(outputs=outputs)),
-    )
+    console = open_console()
+    prediction = Prediction(read_scenario(scenario, manifests, workload), RunOptions(outputs=outputs))
 
     # No clock runs while this waits for a slow terminal, so it needs no thread.
     def say(line: str, style: str) -> None:
@@ -35,4 +35,5 @@ def predict(
                 print(line)  # ten times as fast
 
     with prediction.stream.listening(Narrator(say), details=False), ending_on_signals(prediction):
-        return run_and_summarise(prediction, prediction.run, console, [] if results is None else results)
+        run = partial(prediction.run, say_aside)
+        return run_and_summarise(prediction, run, console, [] if results is None else results)

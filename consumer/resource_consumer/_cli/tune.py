@@ -1,7 +1,7 @@
 """The `tune` command: search, tell what was found, and write the proposal and its proof."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -17,9 +17,11 @@ from .._run.folded_run import FoldedRun
 from .._run.workers import workers
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
+from .._simulation.compiling import prepare_engine
+from .._simulation.repeats import most_runs, syncs_in
 from .._simulation.simulator import Interrupted
 from .._tuning.account import give_account, single_reverts
-from .._tuning.evaluation import spec_with, with_values
+from .._tuning.evaluation import Conditions, Evaluation, spec_with, with_values
 from .._tuning.obstacles import explain_failure
 from .._tuning.problem import Problem
 from .._tuning.proof import check_provable, write_proof
@@ -27,7 +29,7 @@ from .._tuning.search import Search
 from .._views.outputs import check_writable, write_file
 from .._views.result import json_fields
 from .._workload.template import MAIN_CONTAINER
-from .closing import Results
+from .closing import Results, say_aside
 from .side_by_side import show
 from .signals import ending_on_signals
 
@@ -52,18 +54,25 @@ class Tuning:
         """Returns the exit status."""
         problem = Problem.of(read_scenario(scenario, manifests, workload), self.pins)
         self._check_outputs(problem.scenario)
-        runs = [today := FoldedRun.predicted("today", problem.scenario, 0)]
+        prepare_engine(syncs_in(problem.scenario) * (problem.most_runs + 2 * most_runs(problem.scenario)), say_aside)
+        today = FoldedRun.predicted("today", problem.scenario)
         if today.problem:
             raise DeliveryError(f"there is nothing to go by, since today's run is {today.problem}")
         with ending_on_signals(self):
             search = self._search(problem)
             ending = self._ending(problem, search)
-            account, lines, fields = give_account(problem, search, ending.why), list[str](), dict[str, object]()
-            warnings = [*today.summary.warnings, *account.warnings]
-            warnings += ["the search was stopped, so this is only the best so far"] * bool(self.signal and search.best)
+            values = problem.values_at(search.best) if search.best else {}
+            proposed = with_values(problem.scenario, values)
+            runs, lines, fields = [today], list[str](), dict[str, object]()
+            typical = None
             if search.best:
-                values = problem.values_at(search.best)
-                runs.append(FoldedRun.predicted("proposed", proposed := with_values(problem.scenario, values), 0))
+                runs.append(FoldedRun.predicted("proposed", proposed))
+                typical = _typical(problem, values, runs[1])
+            account = give_account(problem, search, _typical(problem, {}, today), typical, ending.why)
+            warnings = [*_warnings(runs), *account.warnings]
+            if search.best:
+                if self.signal:
+                    warnings.append("the search was stopped, so this is only the best so far")
                 before, after = _texts(problem.scenario, values)
                 lines += _diff(problem.scenario, values, self.output or "proposed")
                 lines += self._write_proposal(after)
@@ -113,7 +122,7 @@ class Tuning:
 
             with workers(problem, lambda: progress.advance(task), is_stopped) as evaluate_all, suppress(Interrupted):
                 search = Search(problem, evaluate_all)
-                progress.update(task, total=search.most_runs)
+                progress.update(task, total=problem.most_runs)
                 search.run_today()
                 search.run()
                 search.look_at([*single_reverts(problem, search.best).values()] if search.best else [])
@@ -128,6 +137,19 @@ class Tuning:
         if self.proof is not None:
             write_file(self.proof, write_proof(today, proposed, parse_cpu(self.proof_cpu)).encode)
             yield f"wrote {self.proof}: prove it with `resource-consumer run {self.proof} --target k8s --image IMAGE`"
+
+
+def _typical(problem: Problem, values: Mapping[str, object], run: FoldedRun) -> Evaluation:
+    return problem.evaluate(values, Conditions(run.repeats.typical.seed))
+
+
+def _warnings(runs: Sequence[FoldedRun]) -> Iterator[str]:
+    """Give today's warnings, and the budget's odds with the settings that they are of."""
+    today = runs[0]
+    yield from (each for each in today.summary.warnings if each != today.repeats.assess_budget())
+    for run, whose in zip(runs, ("today's", "the proposed"), strict=False):
+        if odds := run.repeats.assess_budget():
+            yield f"with {whose} settings, {odds}"
 
 
 def _diff(scenario: Scenario, values: dict[str, object], name: str) -> list[str]:

@@ -9,6 +9,7 @@ from .._core.events import Event, Result
 from .._errors import ConfigError, ResourceConsumerError
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
+from .._simulation.repeats import Repeats
 from .._views.html.history import History
 from .._views.record import read_record
 from .._views.result import JsonResult
@@ -20,7 +21,9 @@ _PROFILE_POINTS = 211  # a prime, so that they keep in step with no round period
 
 
 class FoldedRun:
-    """A record's `scenario` is None if it can no longer be read."""
+    """A record's `scenario` is None if it can no longer be read. Only a prediction has `repeats`."""
+
+    repeats: Repeats
 
     def __init__(self, name: str) -> None:
         self.name, self.summary, self.history = name, Summary(), History()
@@ -32,14 +35,17 @@ class FoldedRun:
             fold(event)
 
     @classmethod
-    def predicted(cls, name: str, scenario: Scenario, seed: int) -> Self:
+    def predicted(cls, name: str, scenario: Scenario) -> Self:
+        """Fold the run that `plan` shows."""
         run = cls(name)
         run.scenario = scenario
+        prediction = Prediction(scenario, RunOptions(), run)
         try:
-            Prediction(scenario, RunOptions(), run).run(seed)
+            prediction.run(with_margins=False)
         except ResourceConsumerError as error:
             if isinstance(error, ConfigError) or not run.summary.ended:
                 raise
+        run.repeats = prediction.repeats
         return run
 
     @classmethod

@@ -1,60 +1,83 @@
 """The typical one of many seeded runs on the modelled cluster, with how safe each of its steps is."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from .._core.events import Event, Notice, Result, StepAssessed, StepEnded
 from .._scenario.checks import refuse
+from .._scenario.steps import Step
 from .._simulation.checks import check_predictable
-from .._simulation.margins import MarginSearch
-from .._simulation.repeats import Repeats
-from .._simulation.simulator import Interrupted, Simulator, fits_in_detail, is_long
+from .._simulation.compiling import prepare_engine
+from .._simulation.margins import MARGIN_RUNS, MarginSearch, budget_margin, can_search, loads_with_margins
+from .._simulation.repeats import Repeats, most_runs, syncs_in
+from .._simulation.simulator import Interrupted, Simulator, fits_in_detail
 from .._simulation.status import introduce_model
 from .recorded_run import RecordedRun
 
 _CUT_SHORT = (Result.INTERRUPTED, Result.BROKEN, Result.INVALID)
-_ENOUGH_RUNS = 10
 
 
 class Prediction(RecordedRun):
-    def run(self, seed: int | None = None) -> None:
-        """Raises as a live run does. With a `seed` it shows that run and not the typical one, and finds no margins."""
-        scenario, settings, emit = self.scenario, self.settings, self.stream.emit
+    repeats: Repeats
+    _shown: Simulator | None = None
+
+    def run(self, progress: Callable[[str], None] = lambda _: None, *, with_margins: bool = True) -> None:
+        """Raises as a live run does. `progress` is told of the engine's compiling, which is no part of the record."""
+        scenario = self.scenario
         refuse(check_predictable(scenario))
-        steps = scenario.resolve(scenario.autoscaler, settings.period)
-        simulator: Simulator | None = None
-        with self.recording(
-            "a model's prediction (nothing runs)", lambda: simulator.now if simulator else 0.0, predicted=True
-        ):
-            introduce_model(emit, scenario)
+        steps = scenario.resolve(scenario.autoscaler, self.settings.period)
+        with self.recording("a model's prediction (nothing runs)", self._now, predicted=True):
+            introduce_model(self.stream.emit, scenario)
             self.warn_about(steps)
-            repeats = Repeats(scenario, steps, settings, lambda: self.signal)
-            long = is_long(repeats.seconds, settings)
-            if long or len(repeats.runs) < _ENOUGH_RUNS:
-                runs = f"{len(repeats.runs)} seeded runs" if len(repeats.runs) > 1 else "one seeded run"
-                self.stream.notice(f"this is a long scenario, so it gets {runs}{' and no margins' * long}")
-            has_margins, seed = seed is None and not long, repeats.typical_seed if seed is None else seed
-            margins = MarginSearch(scenario, steps, settings, seed, lambda: self.signal) if has_margins else None
+            prepare_engine(syncs_in(scenario) * (most_runs(scenario) + MARGIN_RUNS), progress)
+            self.repeats = Repeats(scenario, steps, self.settings, self._is_stopped)
+            for message, warning in self.repeats.assess_number():
+                self.stream.notice(message, warning=warning)
+            self._show_typical_run(steps, with_margins=with_margins)
 
-            def assess(event: Event) -> None:
-                if isinstance(event, StepEnded) and event.result not in _CUT_SHORT:
-                    with suppress(Interrupted):
-                        for margin in margins.assess(event) if margins else ():
-                            emit(margin)
-                        for message, warning in repeats.assess(event.step):
-                            emit(StepAssessed(t=event.t, step=event.step, message=message, warning=warning))
+    def _show_typical_run(self, steps: Sequence[Step], *, with_margins: bool) -> None:
+        scenario, repeats, seed = self.scenario, self.repeats, self.repeats.typical.seed
+        margins = None
+        if with_margins and any(loads_with_margins(scenario, step) for step in steps):
+            if can_search(repeats.typical):
+                margins = MarginSearch(scenario, steps, self.settings, seed, self._is_stopped)
+            else:
+                self.stream.notice("a search for each step's margin would take too long")
+        detailed = fits_in_detail(repeats.seconds, self.settings, repeats.peak)
+        self._shown = Simulator(scenario, self.settings, seed, self.stream.emit, self._is_stopped, detailed=detailed)
+        with self.stream.listening(partial(self._assess_step, margins), details=False):
+            runner = self._shown.run(steps)
+        if self.signal:
+            raise Interrupted
+        if self._shown.budget:
+            self._assess_budget(steps, with_margin=with_margins)
+        self.pass_chance = round(repeats.pass_chance, 4)
+        runner.raise_worst()
+        if self._shown.budget:
+            self._shown.budget.verdict().raise_unless_passed()
 
-            detailed = fits_in_detail(repeats.seconds, settings, repeats.peak)
-            simulator = Simulator(scenario, settings, seed, emit, lambda: self.signal, detailed=detailed)
-            with self.stream.listening(assess, details=False):
-                runner = simulator.run(steps)
-            if self.signal:
-                raise Interrupted
-            if spread := repeats.describe_overload():
-                emit(Notice(t=simulator.now, message=spread))
-            if doubt := repeats.assess_budget():
-                emit(Notice(t=simulator.now, message=doubt, warning=True))
-            self.pass_chance = round(repeats.pass_chance or 0.0, 4)
-            runner.raise_worst()
-            if simulator.budget:
-                simulator.budget.verdict().raise_unless_passed()
-            self.pass_chance = self.pass_chance if repeats.runs else 1.0
+    def _assess_step(self, margins: MarginSearch | None, event: Event) -> None:
+        if not isinstance(event, StepEnded) or event.result in _CUT_SHORT:
+            return
+        with suppress(Interrupted):
+            if margins:
+                for margin in margins.assess(event):
+                    self.stream.emit(margin)
+            for message, warning in self.repeats.assess(event.step):
+                self.stream.emit(StepAssessed(t=event.t, step=event.step, message=message, warning=warning))
+
+    def _assess_budget(self, steps: Sequence[Step], *, with_margin: bool) -> None:
+        typical = self.repeats.typical
+        said = [(self.repeats.describe_overload(), False), (self.repeats.assess_budget(), True)]
+        if with_margin and typical.budget in (Result.PASSED, Result.FAILED):
+            said.append(budget_margin(self.scenario, steps, self.settings, typical, self._is_stopped))
+        for message, warning in said:
+            if message:
+                self.stream.emit(Notice(t=self._now(), message=message, warning=warning))
+
+    def _now(self) -> float:
+        return self._shown.now if self._shown else 0.0
+
+    def _is_stopped(self) -> bool:
+        return bool(self.signal)

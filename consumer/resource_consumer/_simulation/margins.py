@@ -1,8 +1,9 @@
-"""How safe each step's predicted outcome is against a load that is off."""
+"""How safe each step's predicted outcome, and the budget's, is against a load that is off."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from .._core.events import Result, StepAssessed, StepEnded
@@ -10,13 +11,20 @@ from .._core.load import CPU, MEMORY, label
 from .._core.settings import Settings
 from .._core.units import counted, format_amount
 from .._errors import ConfigError
+from .._scenario.budget import Budget
 from .._scenario.scenario import Scenario
 from .._scenario.shapes import Line, highest
 from .._scenario.steps import Step
+from .repeats import RunOutcome, run_once
 from .simulator import Simulator
 
 # By how much the load is put off, in thousandths. Halving this list takes six runs.
 _OFFSETS = (*range(1, 10), *range(10, 300, 10), *range(300, 500, 20), *range(500, 1001, 50))
+# A trace may break its budget with a little more load and keep it with much more, so that search goes outwards.
+_RUNGS = (10, 20, 30, 50, 100, 200, 500, 1000)
+_MOST_WORK = 1500  # of a run that is worth repeating for a search
+_BUDGET_IS: dict[Result | None, str] = {Result.PASSED: "kept", Result.FAILED: "broken"}
+MARGIN_RUNS = 20  # about as many as a search takes
 
 
 class Ending(NamedTuple):
@@ -27,6 +35,22 @@ class Ending(NamedTuple):
 def perform(simulator: Simulator, step: Step, *, last: bool) -> Ending:
     (ended,) = simulator.run([step], load_follows=not last).verdicts
     return Ending(ended.result, simulator.state.desired)
+
+
+def can_search(run: RunOutcome) -> bool:
+    return run.work <= _MOST_WORK
+
+
+def loads_with_margins(scenario: Scenario, step: Step) -> list[str]:
+    read = {*scenario.autoscaler.loads} if scenario.autoscaler else set()
+    if step.expect and step.expect.concerns_vpa:
+        read |= {CPU, MEMORY}
+    # Where a trace happens to end says nothing.
+    return [
+        resource
+        for resource, shape in step.shapes.items()
+        if resource in read and (step.expect or isinstance(shape, Line)) and shape.peak
+    ]
 
 
 class MarginSearch:
@@ -40,23 +64,21 @@ class MarginSearch:
         seed: int,
         interrupted: Callable[[], object],
     ) -> None:
-        self._read_by_hpa = scenario.autoscaler.loads if scenario.autoscaler else set()
-        self._steps, self._settings, self._has_budget = steps, settings, bool(scenario.budget.bounds)
-        self._simulator = Simulator(scenario, settings, seed, None, interrupted)
+        self._scenario = scenario
+        self._steps = steps
+        self._settings = settings
+        self._simulator = Simulator(replace(scenario, budget=Budget()), settings, seed, None, interrupted)
 
     def assess(self, ended: StepEnded) -> Iterator[StepAssessed]:
-        """Each step in its turn."""
+        """Give a step's margins. Call it for each step in its turn."""
         step, last = self._steps[ended.step], ended.step == len(self._steps) - 1
         before = self._simulator.fork()
         ending = perform(self._simulator, step, last=last)
         counts = [count for time, count in self._simulator.counts if time >= ended.start]
         pods = 1 if step.per_replica else max([before.state.desired, *counts])
-        for resource, shape in step.shapes.items():
-            # Where a trace happens to end says nothing.
-            by_vpa = resource in (CPU, MEMORY) and step.expect and step.expect.concerns_vpa
-            if (by_vpa or resource in self._read_by_hpa) and shape.peak and (step.expect or isinstance(shape, Line)):
-                lower, higher = (_margin(before, step, resource, sign, ending, last) for sign in (-1, 1))
-                yield self._describe_margin(ended, resource, highest(shape), lower, higher, pods)
+        for resource in loads_with_margins(self._scenario, step):
+            lower, higher = (_margin(before, step, resource, sign, ending, last) for sign in (-1, 1))
+            yield self._describe_margin(ended, resource, highest(step.shapes[resource]), lower, higher, pods)
 
     def _describe_margin(
         self, ended: StepEnded, resource: str, level: float, lower: float | None, higher: float | None, pods: int
@@ -71,10 +93,9 @@ class MarginSearch:
         tolerance = self._settings.tolerance
         narrow = any(share is not None and share < tolerance for share in (lower, higher))
         if narrow:
-            message += f", and a load that is {tolerance:.0%} off still counts as delivered"
+            message += _within_tolerance(tolerance)
         elif narrow := resource == CPU and higher is not None and higher * level < pods:
             message += ", and a real HPA rounds each pod's CPU up to the next 1m"
-        message += "; the budget is no part of that outcome" * self._has_budget
         return StepAssessed(
             t=ended.t, step=ended.step, message=message, warning=narrow, resource=resource, lower=lower, higher=higher
         )
@@ -101,3 +122,57 @@ def _margin(before: Simulator, step: Step, resource: str, sign: int, usual: Endi
 
     first = bisect_left(_OFFSETS, True, key=changes_outcome)
     return None if first == len(_OFFSETS) else (0, *_OFFSETS)[first] / 1000
+
+
+def budget_margin(
+    scenario: Scenario, steps: Sequence[Step], settings: Settings, usual: RunOutcome, interrupted: Callable[[], object]
+) -> tuple[str, bool]:
+    """Say how far all of the load may be off before the budget's result changes, and whether that is a warning."""
+
+    @cache
+    def result_with(offset: int) -> Result | None:
+        scaled = [step.scaled(1 + offset / 1000) for step in steps]
+        try:
+            return run_once(scenario, scaled, settings, usual.seed, interrupted).budget
+        except ConfigError:
+            return None
+
+    def changes(sign: int, offset: int) -> bool:
+        return result_with(sign * offset) is not usual.budget
+
+    tolerated = round(settings.tolerance * 1000)
+    if not can_search(usual):
+        less, more = (_BUDGET_IS.get(result_with(sign * tolerated), "not judged") for sign in (-1, 1))
+        message = f"margin: the budget is {less} with {settings.tolerance:.0%} less load, and {more} with as much more"
+        return message, changes(-1, tolerated) or changes(1, tolerated)
+    ends, narrow = [], False
+    for sign, unbounded in ((-1, "zero"), (1, "twice as much")):
+        first = _first_outwards(partial(changes, sign))
+        if first is None:
+            ends.append(unbounded)
+            continue
+        offset = (0, *_OFFSETS)[first]
+        ends.append(f"{sign * (offset / 10):+.3g}%")
+        if result_with(sign * _OFFSETS[first]) is None:
+            ends[-1] += " (beyond which a step does not pass)"
+        else:
+            narrow |= offset < tolerated
+    message = f"margin: the budget is {_BUDGET_IS[usual.budget]} for the whole load from {ends[0]} to {ends[1]}"
+    if narrow:
+        message += _within_tolerance(settings.tolerance)
+    return message, narrow
+
+
+def _first_outwards(changes: Callable[[int], bool]) -> int | None:
+    """Find the index of the first offset that changes the result."""
+    low = 0
+    for rung in _RUNGS:
+        high = _OFFSETS.index(rung)
+        if changes(rung):
+            return bisect_left(_OFFSETS, True, low, high, key=changes)
+        low = high + 1
+    return None
+
+
+def _within_tolerance(tolerance: float) -> str:
+    return f", and a load that is {tolerance:.0%} off still counts as delivered"

@@ -1,15 +1,17 @@
 """A scenario under many seeds: how likely each step is to pass, and which run is the typical one."""
 
 import math
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
-from .._core.events import Result
+from .._core.events import Result, StepEnded
+from .._core.scores import Scores
 from .._core.settings import Settings
-from .._core.units import format_duration
-from .._judging.step_runner import StepRunner
+from .._core.units import counted, format_duration
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .simulator import Simulator
@@ -17,7 +19,8 @@ from .simulator import Simulator
 MOST_RUNS = 100
 # In ticks that are judged, or what takes as long. It is counted and not timed, so that every machine says the same.
 MOST_WORK = 8000
-_MOST_SYNCS = 20_000  # of a run that is repeated at all
+_MOST_SYNCS = 10**8  # in all runs together, which is 170 days at 15 s for each of 100
+_ENOUGH_RUNS = 10
 
 
 class StepOutcome(NamedTuple):
@@ -29,53 +32,82 @@ class StepOutcome(NamedTuple):
 
 
 class RunOutcome(NamedTuple):
+    """`budget` is the budget's result, or None if a step did not pass and so left it unjudged."""
+
     seed: int
     result: Result
     steps: Sequence[StepOutcome]
-    keeps_budget: bool = True
-    overloaded: float | None = None  # known under a budget
+    budget: Result | None
+    scores: Scores
+    seconds: float
+    work: float
+
+
+def syncs_in(scenario: Scenario) -> float:
+    """Count the HPA's syncs and KEDA's polls in one run."""
+    syncs = scenario.least_seconds / scenario.timings.sync_period
+    if keda := scenario.autoscalers.keda:
+        syncs += scenario.least_seconds / keda.spec.polling_interval
+    return syncs
+
+
+def most_runs(scenario: Scenario) -> int:
+    return max(1, min(MOST_RUNS, int(_MOST_SYNCS / max(syncs_in(scenario), 1))))
+
+
+def run_once(
+    scenario: Scenario, steps: Sequence[Step], settings: Settings, seed: int, interrupted: Callable[[], object] = bool
+) -> RunOutcome:
+    simulator = Simulator(scenario, settings, seed, None, interrupted)
+    verdicts = simulator.run(steps).verdicts
+    outcomes = [*_step_outcomes(verdicts, simulator.counts)]
+    result = max((step.result for step in outcomes), key=list(Result).index)
+    budget = None
+    if simulator.budget and result is Result.PASSED:
+        budget = simulator.budget.verdict().result
+    return RunOutcome(seed, budget or result, outcomes, budget, simulator.scores(), simulator.now, simulator.work)
 
 
 class Repeats:
-    """`runs` is empty for a scenario too long to be run twice."""
+    """The seeded runs behind every figure that `plan`, `compare` and `tune` show."""
 
     def __init__(
         self, scenario: Scenario, steps: Sequence[Step], settings: Settings, interrupted: Callable[[], object]
     ) -> None:
+        self._steps = steps
         self.runs: list[RunOutcome] = []
-        self.seconds = scenario.least_seconds  # of the longest: a step may wait for days for a VPA
-        self._steps, planned = steps, sum(step.least_seconds for step in steps)
-        judged = sum(min(step.least_seconds / settings.period, 50) for step in steps)
-        work = math.inf if planned / scenario.timings.sync_period > _MOST_SYNCS or judged > MOST_WORK else 0.0
-        while len(self.runs) < MOST_RUNS and work < MOST_WORK:
-            simulator = Simulator(scenario, settings, len(self.runs), None, interrupted)
-            self.runs.append(_outcome(len(self.runs), simulator, simulator.run(steps)))
-            work, self.seconds = work + simulator.work, max(self.seconds, simulator.now)
+        work = 0.0
+        for seed in range(most_runs(scenario)):
+            self.runs.append(run_once(scenario, steps, settings, seed, interrupted))
+            work += self.runs[-1].work
+            if work >= MOST_WORK:
+                break
+        self.typical = _typical(self.runs)
 
     @property
-    def typical_seed(self) -> int:
-        """Of the commonest result, the commonest counts. Of those, the middle run by overload and reaction times."""
-        runs = self.runs
-        for trait in (
-            lambda run: run.result,
-            lambda run: [(s.result, min(s.path), max(s.path), s.path[-1]) for s in run.steps],
-        ):
-            traits = [str(trait(run)) for run in runs]
-            commonest = Counter(traits).most_common(1)
-            runs = [run for run, own in zip(runs, traits, strict=True) if own == commonest[0][0]]
-        runs = sorted(runs, key=lambda run: (run.overloaded or 0, sum(step.reached or 0 for step in run.steps)))
-        return runs[len(runs) // 2].seed if runs else 0
+    def seconds(self) -> float:
+        """Give the longest run's length: a step may wait for days for a VPA."""
+        return max(run.seconds for run in self.runs)
 
     @property
     def peak(self) -> int:
-        return max((max(step.path) for run in self.runs for step in run.steps), default=0)
+        return max(max(step.path) for run in self.runs for step in run.steps)
 
     @property
-    def pass_chance(self) -> float | None:
-        return sum(run.result is Result.PASSED for run in self.runs) / len(self.runs) if self.runs else None
+    def pass_chance(self) -> float:
+        return sum(run.result is Result.PASSED for run in self.runs) / len(self.runs)
+
+    def assess_number(self) -> Iterator[tuple[str, bool]]:
+        """Say how many runs there are, if they are fewer than usual, and whether that is a warning."""
+        runs = len(self.runs)
+        if runs < MOST_RUNS:
+            message = f"this scenario is slow to predict, so it gets {counted(runs, 'seeded run')} and not {MOST_RUNS}"
+            if runs < _ENOUGH_RUNS:
+                message += ", which is too few to tell its odds"
+            yield message, runs < _ENOUGH_RUNS
 
     def assess(self, index: int) -> Iterator[tuple[str, bool]]:
-        """Sentences on one step, each with whether it is a warning."""
+        """Give sentences on one step, each with whether it is a warning."""
         step, outcomes = self._steps[index], [run.steps[index] for run in self.runs if index < len(run.steps)]
         failed = [each for each in outcomes if each.result is not Result.PASSED]
         if 0 < len(failed) < len(outcomes):
@@ -93,32 +125,52 @@ class Repeats:
             yield f"{runs} seeded runs, the HPA decides after {soonest} to {latest}", False
 
     def describe_overload(self) -> str:
-        seconds = sorted(run.overloaded for run in self.runs if run.overloaded is not None)
+        seconds = [run.scores.overloaded_seconds or 0 for run in self.runs]
         if len({*seconds}) < 2:
             return ""
-        least, middle, most = (format_duration(round(seconds[index], 1)) for index in (0, len(seconds) // 2, -1))
-        return f"over {len(seconds)} seeded runs, it is overloaded for {least} to {most}, and typically for {middle}"
+        figures = min(seconds), max(seconds), self.typical.scores.overloaded_seconds or 0
+        least, most, usual = (format_duration(round(each, 1)) for each in figures)
+        return f"over {len(seconds)} seeded runs, it is overloaded for {least} to {most}, and typically for {usual}"
 
     def assess_budget(self) -> str:
-        kept = sum(run.keeps_budget for run in self.runs)
-        return f"the budget is kept in {_share(kept, len(self.runs))}" if 0 < kept < len(self.runs) else ""
+        judged = [run.budget for run in self.runs if run.budget]
+        kept = judged.count(Result.PASSED)
+        if kept == len(judged) or not kept:
+            return ""
+        message = f"the budget is kept in {_share(kept, len(judged))}"
+        return message if len(judged) == len(self.runs) else f"{message} whose steps pass"
 
 
-def _outcome(seed: int, simulator: Simulator, runner: StepRunner) -> RunOutcome:
-    steps, counts, first = [], simulator.counts, 0
-    for ended in runner.verdicts:
-        while first + 1 < len(counts) and counts[first + 1][0] <= ended.start:
-            first += 1
-        last = first
-        while last + 1 < len(counts) and counts[last + 1][0] <= ended.end:
-            last += 1
+def _typical(runs: Sequence[RunOutcome]) -> RunOutcome:
+    """Pick, of the runs with the commonest result and counts, the middle one by reaction time, overload and cost."""
+
+    def counts(run: RunOutcome) -> Hashable:
+        return tuple((step.result, min(step.path), max(step.path), step.path[-1]) for step in run.steps)
+
+    def rank(run: RunOutcome) -> tuple[float, ...]:
+        return (
+            sum(step.reached or 0 for step in run.steps),
+            run.scores.overloaded_seconds or 0,
+            run.scores.replica_hours,
+        )
+
+    # Of two results that are as common, the worse one is shown.
+    results = Counter(run.result for run in runs)
+    result = max(results, key=lambda each: (results[each], list(Result).index(each)))
+    runs = [run for run in runs if run.result is result]
+    alike = Counter(map(counts, runs))
+    most = max(alike.values())
+    runs = sorted((run for run in runs if alike[counts(run)] == most), key=rank)
+    return runs[len(runs) // 2]
+
+
+def _step_outcomes(verdicts: Sequence[StepEnded], counts: Sequence[tuple[float, int]]) -> Iterator[StepOutcome]:
+    for ended in verdicts:
+        first = max(bisect_right(counts, ended.start, key=itemgetter(0)) - 1, 0)
+        after = max(bisect_right(counts, ended.end, key=itemgetter(0)), 1)
         decided = ended.milestones.get("hpa_decided")
-        path = tuple(count for _, count in counts[first : last + 1])
-        steps.append(StepOutcome(ended.result, path, None if decided is None else decided - ended.start))
-    results = [step.result for step in steps]
-    budget = simulator.budget.verdict().result if simulator.budget and {*results} == {Result.PASSED} else Result.PASSED
-    overloaded = simulator.budget.scores().overloaded_seconds if simulator.budget else None
-    return RunOutcome(seed, max([*results, budget], key=list(Result).index), steps, budget is Result.PASSED, overloaded)
+        path = tuple(count for _, count in counts[first:after])
+        yield StepOutcome(ended.result, path, None if decided is None else decided - ended.start)
 
 
 def _share(part: int, whole: int) -> str:

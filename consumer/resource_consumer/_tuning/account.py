@@ -24,27 +24,31 @@ def single_reverts(problem: Problem, best: Point) -> dict[int, Point]:
     return {axis: (*best[:axis], own, *best[axis + 1 :]) for axis, own in enumerate(today) if own != best[axis]}
 
 
-def give_account(problem: Problem, search: Search, conclusion: str = "") -> Comparison:
-    """`conclusion` is for a search that has found nothing."""
-    today, best = search.today[problem.checks[0]], search.best
-    offers = _trade_offs(problem, search, today)
+def give_account(
+    problem: Problem, search: Search, today: Evaluation, proposed: Evaluation | None, conclusion: str = ""
+) -> Comparison:
+    """`today` and `proposed` are the typical runs. `conclusion` is for a search that has found nothing."""
+    best = search.best
+    offers = _trade_offs(problem, search, today, proposed)
     tables, notes, warnings = [Table("Cost against overload", _rows(offers))], [*problem.remarks], []
-    bound = search.bounds(problem.checks[0]).get("overloaded_seconds")
+    bound = problem.scenario.budget.overloaded
     if not problem.scenario.budget.bounds_overload:
-        notes.append(f"no budget bounds overload, so today's {format_elapsed(bound or 0)} is the bound")
+        bound = today.scores.overloaded_seconds or 0
+        notes.append(f"no budget bounds overload, so today's {format_elapsed(bound)} is the bound")
     seeds = len(problem.checks) // 2
     notes.append(
         f"a proposal must keep the budget under {seeds} sampling seeds, and with {MORE_LOAD - 1:.0%} more load"
     )
+    notes.append("today's figures and the proposal's are of the typical run, as in `plan`; the others are of one run")
     if not (is_split := problem.split < problem.scenario.least_seconds):
         warnings.append(
             f"the load lasts under {format_duration(LEAST_TO_SPLIT)}, which is too short to split, so a proposal fits "
             "this load and may fit no other: tune on a longer trace"
         )
-    if best:
-        proposed, values = search.evaluations[best], problem.values_at(best)
+    if best and proposed:
+        values = problem.values_at(best)
         conclusion = _conclude(problem, search, values, proposed.scores, today.scores)
-        if changes := [*_changes(problem, search, best)]:
+        if changes := [*_changes(problem, search, best, today.scores, proposed.scores)]:
             tables.append(Table("What each change buys", [("setting", "today", "proposed", "without it"), *changes]))
             tables += [_parts(problem, today, proposed)] if is_split else []
             warnings += _warnings(problem, values, today, proposed)
@@ -54,7 +58,7 @@ def give_account(problem: Problem, search: Search, conclusion: str = "") -> Comp
 
 
 def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after: Scores, before: Scores) -> str:
-    if all(values[each.setting.name] == each.setting.value for each in problem.choices):
+    if _is_todays(problem, values):
         return "Today's settings are already the cheapest that were found to keep the budget."
     overload = (
         f"{format_elapsed(after.overloaded_seconds or 0)} instead of {format_elapsed(before.overloaded_seconds or 0)}"
@@ -63,6 +67,9 @@ def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after
         f"With {describe_values(problem.choices, values)}, it is overloaded for {overload}, "
         f"and costs {more_or_less(after.replica_hours, before.replica_hours)} replica-hours."
     )
+    bounds = problem.scenario.budget.bounds
+    if broken := [key for key, bound in bounds.items() if (getattr(before, key) or 0) > bound]:
+        return f"{text} Today's settings break the budget: {describe_excess(before, bounds, broken)}."
     for conditions, evaluation in search.today.items():
         if exceeded := search.exceeded(evaluation, conditions):
             excess = describe_excess(evaluation.scores, search.bounds(conditions), exceeded)
@@ -70,16 +77,26 @@ def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after
     return text
 
 
-def _changes(problem: Problem, search: Search, best: Point) -> Iterator[tuple[str, ...]]:
-    proposed, reverts = search.evaluations[best].scores, single_reverts(problem, best)
+def _is_todays(problem: Problem, values: Mapping[str, Any]) -> bool:
+    return all(values[each.setting.name] == each.setting.value for each in problem.choices)
+
+
+def _changes(
+    problem: Problem, search: Search, best: Point, today: Scores, proposed: Scores
+) -> Iterator[tuple[str, ...]]:
+    reverts = single_reverts(problem, best)
     for axis, choice in enumerate(problem.choices):
         setting, value = choice.setting, choice.values[best[axis]]
         if value == setting.value:
             continue
         effect = "it is pinned" if setting.value not in choice.values else "not tried"
         if setting.value in choice.values and (without := search.evaluations.get(reverts[axis])):
-            cost = more_or_less(without.scores.replica_hours, proposed.replica_hours)
-            effect = f"{cost} replica-hours, overloaded for {format_elapsed(without.scores.overloaded_seconds or 0)}"
+            # Two runs under one seed differ by the setting alone.
+            scores, base = without.scores, search.evaluations[best].scores
+            if _is_todays(problem, problem.values_at(reverts[axis])):
+                scores, base = today, proposed
+            cost = more_or_less(scores.replica_hours, base.replica_hours)
+            effect = f"{cost} replica-hours, overloaded for {format_elapsed(scores.overloaded_seconds or 0)}"
         yield setting.name, setting.show(setting.value), setting.show(value), effect
 
 
@@ -112,7 +129,7 @@ def _warnings(problem: Problem, values: Mapping[str, Any], today: Evaluation, pr
         yield "the minimum covers the whole load: no setting that was tried reacts fast enough to keep the budget"
 
 
-def _trade_offs(problem: Problem, search: Search, today: Evaluation) -> list[TradeOff]:
+def _trade_offs(problem: Problem, search: Search, today: Evaluation, proposed: Evaluation | None) -> list[TradeOff]:
     """Those that no other beats in both, the cheapest first, with today's and the proposal."""
 
     def offer(scores: Scores, values: Mapping[str, Any], mark: str = "") -> TradeOff:
@@ -120,9 +137,8 @@ def _trade_offs(problem: Problem, search: Search, today: Evaluation) -> list[Tra
         return TradeOff(scores.replica_hours, scores.overloaded_seconds or 0, settings, mark)
 
     marked = [offer(today.scores, {}, "today")]
-    if search.best:
-        proposed = offer(search.evaluations[search.best].scores, problem.values_at(search.best), "proposed")
-        marked += [proposed] * (proposed.settings != marked[0].settings)
+    if search.best and proposed and not _is_todays(problem, problem.values_at(search.best)):
+        marked.append(offer(proposed.scores, problem.values_at(search.best), "proposed"))
     front: list[TradeOff] = []
     worst = _MOST_SHOWN * max(60.0, *(each.overloaded_seconds for each in marked))
     every = [
@@ -131,7 +147,10 @@ def _trade_offs(problem: Problem, search: Search, today: Evaluation) -> list[Tra
     for each in sorted(every, key=lambda each: (*each[:2], len(each.settings))):
         if each.overloaded_seconds < (front[-1].overloaded_seconds if front else worst):
             front.append(each)
-    return sorted(marked + [each for each in front if all(each[:2] != other[:2] for other in marked)])
+    # What the search saw of the marked settings would be a second figure for them.
+    named = {each.settings for each in marked}
+    taken = {each[:2] for each in every if each.settings in named}
+    return sorted(marked + [each for each in front if each[:2] not in taken])
 
 
 def _rows(offers: Sequence[TradeOff]) -> list[tuple[str, ...]]:

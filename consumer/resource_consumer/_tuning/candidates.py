@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from statistics import fmean, median, pstdev
+from statistics import fmean, pstdev
 from typing import Any
 
 from .._core.comparison import Comparison, Table
@@ -52,16 +52,6 @@ class Candidate:
         return pstdev(values) if values and None not in values else None
 
 
-def common_seed(runs: Sequence[Sequence[Scores]]) -> int:
-    """The one under which all candidates are nearest to their usual scores."""
-
-    def oddness(seed: int) -> float:
-        columns = [[getattr(each, key) or 0 for each in by_seed] for by_seed in runs for key in _DECISIVE]
-        return sum(((each[seed] - median(each)) / (pstdev(each) or 1)) ** 2 for each in columns)
-
-    return min(range(len(runs[0])), key=oddness)
-
-
 def compare(candidates: Sequence[Candidate], notes: Sequence[str]) -> Comparison:
     first, names = candidates[0], [each.name for each in candidates]
     rows = [
@@ -76,10 +66,13 @@ def compare(candidates: Sequence[Candidate], notes: Sequence[str]) -> Comparison
     if keys:
         differing = [(key, *("?" if each is None else each.get(key, "none") for each in settings)) for key in keys]
         tables.append(Table("Settings that differ", [("", *names), *differing]))
-    seeds = max(len(each.by_seed) for each in candidates)
-    noise = (
-        f"± is the standard deviation over the same {seeds} sampling seeds" if seeds else "records have no known noise"
-    )
+    seeds = sorted({len(each.by_seed) for each in candidates if each.by_seed})
+    noise = "records have no known noise"
+    if seeds:
+        runs = f"{seeds[0]} to {seeds[-1]}" if seeds[1:] else seeds[0]
+        noise = (
+            f"a prediction's figures are of its typical run, and ± is the standard deviation over {runs} seeded runs"
+        )
     same = ["no setting that the model reads differs"] * (not keys and len(known) > 1)
     return Comparison(
         conclusion=[_sentence(each, first) for each in candidates[1:]], tables=tables, notes=[*notes, *same, noise]

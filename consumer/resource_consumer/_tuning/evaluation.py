@@ -1,6 +1,7 @@
 """One run of the model with other settings, for its scores alone."""
 
 import copy
+import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import replace
@@ -27,7 +28,7 @@ class Evaluation(NamedTuple):
 
     scores: Scores
     first_part: Scores
-    overloads: list[Overload]
+    longest_overload: Overload | None
     problem: str = ""
 
 
@@ -65,7 +66,7 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     )
 
 
-def evaluate(scenario: Scenario, conditions: Conditions, split: float) -> Evaluation:
+def evaluate(scenario: Scenario, conditions: Conditions, split: float = math.inf) -> Evaluation:
     settings = Settings(scenario.period or DEFAULT_PERIOD)
     steps = [step.scaled(conditions.load) for step in scenario.resolve(scenario.autoscaler)]
     scenario = replace(scenario, budget=Budget())
@@ -75,7 +76,7 @@ def evaluate(scenario: Scenario, conditions: Conditions, split: float) -> Evalua
     runner = Simulator(scenario, settings, conditions.seed, keeper).run(steps)
     problem = next((each.message or each.result for each in runner.verdicts if each.result is not Result.PASSED), "")
     scores = keeper.whole.scores()
-    return Evaluation(scores, keeper.first_part or scores, keeper.whole.overloads()[:1], problem)
+    return Evaluation(scores, keeper.first_part or scores, next(iter(keeper.whole.overloads()), None), problem)
 
 
 class _SplitKeeper:

@@ -34,9 +34,9 @@ def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
     closest = _describe_closest(problem, search, point)
     if evaluation.problem:
         return "budget", f"the load cannot be replayed to its end: {evaluation.problem}"
-    if not affordable or not evaluation.overloads:
+    if not affordable or not evaluation.longest_overload:
         return "budget", f"its bound on {exceeded[-1]} stands in the way: raise that. {closest}"
-    worst, scenario = evaluation.overloads[0], problem.scenario
+    worst, scenario = evaluation.longest_overload, problem.scenario
     demand = f"{label(worst.resource)} {format_amount(worst.resource, worst.demand)}"
     each_pod = scenario.describe_pod(0, scenario.pod, scenario.steps[0].container).capacity.get(
         worst.resource, math.inf

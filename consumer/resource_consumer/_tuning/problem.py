@@ -55,6 +55,10 @@ class Problem:
         return max(self.scenario.least_seconds / self.scenario.timings.sync_period, 1)
 
     @property
+    def most_runs(self) -> int:
+        return min(max(round(10**7 / self.syncs), 240), 1200)
+
+    @property
     def checks(self) -> list[Conditions]:
         """Under which a proposal must keep the budget. The first two are the quickest way to reject one."""
         seeds = min(max(int(120_000 / self.syncs), 3), 12)

@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from .._core.events import Event, ScaleChanged
 from .._core.load import CPU, EXTERNAL, MEMORY, label
-from .._core.scores import ScoreKeeper
 from .._core.settings import DEFAULT_PERIOD, Settings
 from .._core.units import MIB, format_amount, format_duration, parse_cpu
 from .._errors import ConfigError
@@ -27,16 +25,10 @@ _SERVER_START = 1000  # millicore-seconds, which take a while under a small limi
 
 class _Run:
     def __init__(self, scenario: Scenario, seed: int = 0, load: float = 1.0) -> None:
-        self.keeper, self.counts = ScoreKeeper(), list[tuple[float, int]]()
         steps = [step.scaled(load) for step in scenario.resolve(scenario.autoscaler)]
-        self.ended = (
-            Simulator(scenario, Settings(scenario.period or DEFAULT_PERIOD), seed, self._note).run(steps).verdicts
-        )
-
-    def _note(self, event: Event) -> None:
-        self.keeper(event)
-        if isinstance(event, ScaleChanged):
-            self.counts.append((event.t, event.desired))
+        self.simulator = Simulator(scenario, Settings(scenario.period or DEFAULT_PERIOD), seed)
+        self.ended = self.simulator.run(steps).verdicts
+        self.counts = self.simulator.counts
 
     def between(self, start: float, end: float) -> list[int]:
         earlier = [count for time, count in self.counts if time <= start][-1:]
@@ -50,8 +42,9 @@ def check_provable(scenario: Scenario) -> None:
 
 def _hardest_quarter(run: _Run, seconds: float) -> float:
     """Its start. It has the longest overload, or else the highest count."""
-    hardest = [each.start for each in run.keeper.overloads()] or [max(run.counts, key=lambda each: each[1])[0]]
-    return max(0.0, min((hardest[0] // 60 - _MINUTES_BEFORE) * 60, seconds - _MINUTES * 60))
+    overload = run.simulator.longest_overload()
+    hardest = overload.start if overload else max(run.counts, key=lambda each: each[1])[0]
+    return max(0.0, min((hardest // 60 - _MINUTES_BEFORE) * 60, seconds - _MINUTES * 60))
 
 
 def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
@@ -160,7 +153,7 @@ def _expect(source: Mapping[str, Any], steps: list[dict[str, Any]]) -> dict[str,
                 f"the small copy does not run to its end ({runs[0].ended[-1].message}): raise --proof-cpu"
             )
         step["expect"] = {"never_below": min(counts), "never_above": max(counts)}
-    scores = [run.keeper.scores() for run in runs]
+    scores = [run.simulator.scores() for run in runs]
     overloaded = max(each.overloaded_seconds or 0 for each in scores) + _SLACK_SECONDS
     # None on replica-hours: the counts are bounded already.
     return {"overloaded": format_duration(math.ceil(overloaded))}

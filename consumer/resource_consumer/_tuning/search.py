@@ -35,7 +35,7 @@ class Search:
         self.best: Point | None = None
         self.evaluations: dict[Point, Evaluation] = {}
         self.failures: dict[Point, Failure] = {}
-        self.runs, self.most_runs = 0, min(max(round(10**7 / problem.syncs), 240), 1200)
+        self.runs = 0
         self.today: dict[Conditions, Evaluation] = {}
         self._problem, self._evaluate_all = problem, evaluate_all
         self._kept: set[Point] = set()
@@ -60,13 +60,13 @@ class Search:
         self._assess([problem.nearest({})])
         self._assess([*self._plain_targets()])
         plain, base, earlier = self.best, problem.nearest(DEFAULTS), None
-        while self.runs < self.most_runs and (earlier is None or earlier != self.best):
+        while self.runs < problem.most_runs and (earlier is None or earlier != self.best):
             is_first, earlier = earlier is None, self.best or base
             for number, free in enumerate(self._planes()):
                 # The first has the settings that matter most, and must leave the others some room.
                 is_opening = is_first and not number
                 self._explore(
-                    base if is_opening else self.best or base, free, self.most_runs * (0.6 if is_opening else 1)
+                    base if is_opening else self.best or base, free, problem.most_runs * (0.6 if is_opening else 1)
                 )
             if not self.best:
                 break

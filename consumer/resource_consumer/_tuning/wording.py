@@ -37,6 +37,5 @@ def describe_excess(scores: Scores, bounds: Mapping[str, float], keys: Sequence[
 
 
 def describe_conditions(conditions: Conditions) -> str:
-    """Empty for those of the tables, and else with a space in front."""
-    more = f" with {conditions.load - 1:.0%} more load" * (conditions.load > 1)
-    return more + " under another seed" * bool(conditions.seed)
+    """Say, with a space in front, that a figure is from one of the search's runs and not from the typical one."""
+    return f" with {conditions.load - 1:.0%} more load" if conditions.load > 1 else " in one seeded run"

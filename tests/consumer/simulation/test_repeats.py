@@ -7,6 +7,7 @@ import pytest
 from resource_consumer import plan_scenario
 from resource_consumer._core.settings import Settings
 from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._simulation import repeats
 from resource_consumer._simulation.simulator import Simulator
 from tests.consumer.autoscaling.test_hpa_controller import resource
 from tests.consumer.simulation.test_plan import Prediction, scenario
@@ -45,7 +46,18 @@ def test_only_a_deadline_among_the_decision_times_is_called_flaky(within, flaky)
     assert (0 < result.pass_chance < 1) == flaky
 
 
-def test_a_long_scenario_says_that_it_got_less(tmp_path, capsys):
-    predicted = Prediction(tmp_path, scenario({"cpu": "250m", "for": "168h"}))
-    assert "this is a long scenario, so it gets one seeded run and no margins" in capsys.readouterr().out
-    assert (predicted.status, len(predicted.all_events) < 200) == (0, True)
+@pytest.mark.parametrize(("runs", "is_warning"), [(1, True), (12, False)])
+def test_fewer_runs_than_usual_are_counted_and_very_few_are_a_warning(tmp_path, monkeypatch, runs, is_warning):
+    monkeypatch.setattr(repeats, "MOST_WORK", 50 * runs)
+    monkeypatch.setattr(Simulator, "work", 50)
+    predicted = Prediction(tmp_path, scenario({"cpu": "250m", "for": "1m"}))
+    (said,) = (each for each in predicted.events("notice") if "slow to predict" in each["message"])
+    assert (f"gets {runs} seeded run" in said["message"], said["warning"]) == (True, is_warning)
+
+
+def test_the_typical_run_has_the_middle_overload_also_with_no_budget():
+    written = scenario({"cpu": "250m", "for": "5m"}, hpa={"maxReplicas": 2})
+    read = read_scenario(written)
+    runs = [repeats.run_once(read, read.steps, Settings(), seed) for seed in range(100)]
+    overloads = sorted(run.scores.overloaded_seconds for run in runs)
+    assert overloads[0] < plan_scenario(written).scores.overloaded_seconds == overloads[50] < overloads[-1]

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from resource_consumer._cli.compare import compare_all
+from resource_consumer._core.units import format_elapsed
+from resource_consumer._tuning.wording import hours
 from tests.consumer.autoscaling.test_hpa_controller import resource
 from tests.consumer.manifests.charts import container, hpa, marked, quota, scaled_object, workload, write
 from tests.consumer.processes import cli
@@ -58,6 +60,24 @@ def test_larger_pods_are_not_called_cheaper_for_being_fewer():
 def test_a_run_that_ends_early_is_not_called_cheaper():
     Path("e.json").write_text(json.dumps({"steps": [{**STAIRS[1], "expect": {"never_above": 14}}, STAIRS[1]]}))
     assert "their totals cannot be compared" in compared([aiming_at(20)], scenario="e.json")["message"]
+
+
+def test_plan_compare_and_tune_show_the_same_figures_for_the_same_settings():
+    pins = "--pin=scaleUp", "--pin=scaleDown", "--pin=minReplicas", "--pin=target=30..60"
+    tuned = cli("tune", "s.json", "-f", "today.yaml", "-o", "best.yaml", "--json", *pins)
+    of_tune = [json.loads(tuned.stdout)[key] for key in ("before", "best")]
+    of_compare = json.loads(cli("compare", "s.json", "today.yaml", "best.yaml", "--json").stdout)["candidates"]
+    of_plan = [
+        json.loads(cli("plan", "s.json", "-f", "today.yaml", *more, "--json").stdout)
+        for more in ([], ["-f", "best.yaml"])
+    ]
+    rows = {line.split()[0]: line.split()[1:3] for line in reversed(tuned.stderr.splitlines()) if line.strip()}
+    for mark, *results in zip(("today", "proposed"), of_plan, of_compare, of_tune, strict=True):
+        planned, *others = ([result[key] for key in ("scores", "replicas", "pass_chance")] for result in results)
+        assert others == [planned, planned]
+        scores = results[0]["scores"]
+        assert rows[mark] == [hours(scores["replica_hours"]), format_elapsed(scores["overloaded_seconds"])]
+    assert of_plan[0]["scores"] != of_plan[1]["scores"]
 
 
 def test_tune_does_not_overwrite_its_input():

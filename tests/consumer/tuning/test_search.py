@@ -37,6 +37,10 @@ def searched(problem):
     return search
 
 
+def account(problem, search):
+    return give_account(problem, search, search.today[Conditions()], search.evaluations[search.best])
+
+
 def test_it_finds_the_best_of_all_combinations_and_that_keeps_the_budget_with_more_load():
     tuned = problem(STAIRS, *FEW, budget={"overloaded": "45s"})
     search = searched(tuned)
@@ -67,12 +71,12 @@ def test_with_no_budget_todays_overload_is_the_bound():
         True,
         True,
     )
-    assert "too short to split" in give_account(tuned, search).warnings[0]
+    assert "too short to split" in account(tuned, search).warnings[0]
 
 
 def test_it_says_when_todays_settings_are_the_best():
     tuned = problem(STAIRS, *FEW[:2], "minReplicas", "scaleDown.window", "target=30..50")
-    assert "already the cheapest" in give_account(tuned, searched(tuned)).conclusion[0]
+    assert "already the cheapest" in account(tuned, searched(tuned)).conclusion[0]
 
 
 @pytest.mark.parametrize(
