@@ -1,18 +1,36 @@
-"""A week under KEDA and under a VPA against one under an HPA, and the VPA against vasim.
+"""One run of a week under each autoscaler, in process, and the VPA against vasim.
 
 vasim pins old libraries, so it needs an environment of its own: set VASIM_PYTHON to that interpreter.
 """
 
 import json
 import os
-import statistics
 import subprocess
-import tempfile
 from datetime import datetime
-from pathlib import Path
+from functools import partial
 
 from ._figure import Figure, SkipError
-from .driver_week import MINUTES, TURNS, in_process, scenario, write_trace
+from ._versions import COMPILE, OURS, beside_the_release, medians
+from .driver_week import MINUTES, TURNS, on_a_trace, save, write_trace
+
+# Each gives a run's scores in its own quickest way. The first run warms up, and the median of the others counts.
+ONE_RUN = """
+import statistics, sys, time
+from resource_consumer._core.scores import ScoreKeeper
+from resource_consumer._core.settings import Settings
+from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._simulation.simulator import Simulator
+scenario, times = read_scenario(sys.argv[1]), []
+steps = scenario.resolve(scenario.autoscaler)
+for seed in range(4):
+    start = time.perf_counter()
+    keeper = None if hasattr(Simulator, "scores") else ScoreKeeper()
+    simulator = Simulator(scenario, Settings(), seed, keeper)
+    simulator.run(steps)
+    assert (keeper or simulator).scores().replica_hours > 168
+    times.append(time.perf_counter() - start)
+print(statistics.median(times[1:]))
+"""
 
 # The values of its own eight-day example.
 VASIM_SETTINGS = {
@@ -61,25 +79,26 @@ def time_vasim(python, trace, folder):
     return float(done.stdout.split()[-1])
 
 
+def time_a_run(version, path):
+    script = f"{COMPILE}\n{ONE_RUN}" if version is OURS else ONE_RUN
+    return float(version.python("-c", script, path).output.split()[-1])
+
+
 def run():
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with beside_the_release() as (folder, release):
         write_trace(folder / "week.csv", MINUTES)
-        write_trace(folder / "eight.csv", 8 * 24 * 60)
-        cases = {"an HPA": scenario(20, {"cpu": {"trace": "week.csv", "peak": "7000m"}})}
-        cases |= {"KEDA": with_keda("week.csv"), "a VPA": with_vpa("week.csv"), "eight days": with_vpa("eight.csv")}
-        times = {case: [] for case in cases}
-        for _ in range(TURNS):
-            for case, written in cases.items():
-                (path := folder / "scenario.json").write_text(json.dumps(written))
-                times[case].append(in_process(path))
-        times = {case: statistics.median(each) for case, each in times.items()}
-        yield Figure(f"a week under an HPA, in process, median of {TURNS}", f"{times['an HPA']:.2f}s")
-        for case in ("KEDA", "a VPA"):
-            ratio = times[case] / times["an HPA"]
-            yield Figure(f"a week under {case}", f"{times[case]:.2f}s, x{ratio:.1f}", "at most x2", ratio <= 2)
+        cases = {"an HPA": on_a_trace(20), "KEDA": with_keda("week.csv"), "a VPA": with_vpa("week.csv")}
+        for case, written in cases.items():
+            path = save(folder, case, written)
+            jobs = {version: partial(time_a_run, version, path) for version in (OURS, release)}
+            ours, theirs = medians(TURNS, jobs).values()
+            measured = f"{ours * 1000:.1f}ms, release {theirs * 1000:.0f}ms: x{theirs / ours:.1f}"
+            goal = () if case == "a VPA" else ("50 times faster", theirs >= 50 * ours)
+            yield Figure(f"one run of a week under {case}", measured, *goal)
         if not (python := os.environ.get("VASIM_PYTHON")):
             raise SkipError("set VASIM_PYTHON to an interpreter that has vasim")
-        ours, theirs = times["eight days"], time_vasim(python, folder / "eight.csv", folder / "vasim")
+        write_trace(folder / "eight.csv", 8 * 24 * 60)
+        ours = time_a_run(OURS, save(folder, "eight", with_vpa("eight.csv")))
+        theirs = time_vasim(python, folder / "eight.csv", folder / "vasim")
         measured = f"{ours:.2f}s, {theirs:.1f}s: x{theirs / ours:.0f}"
         yield Figure("eight days under a VPA, and in vasim", measured, "20 times faster", theirs >= 20 * ours)

@@ -1,17 +1,12 @@
-"""How long the whole `plan` command takes for an hour of scenario."""
+"""How long the whole `plan` command takes for an hour of scenario, and on a fresh install."""
 
-import compileall
-import json
-import statistics
-import sys
 import tempfile
-from pathlib import Path
-
-import resource_consumer
 
 from ._figure import Figure
-from .driver_help import time_once
+from ._versions import COMPILE, OURS, beside_the_release, medians, time_plans
+from .driver_week import save
 
+TURNS = 3
 TARGET = {"type": "Utilization", "averageUtilization": 50}
 WAVE = [
     {"cpu": "250m", "for": "5m", "expect": {"replicas": [3, 4]}},
@@ -28,25 +23,38 @@ HOURS = {
     "the nine steps at a period of 2s": {"steps": NINE_STEPS, "period": "2s"},
     "the nine steps at a period of 1s": {"steps": NINE_STEPS, "period": "1s"},
 }
-START_UP = "one tick"
+SHORT = {
+    "one tick": {"steps": [{"cpu": "50m", "for": "5s"}]},
+    "up and down": {"steps": [{"cpu": "250m", "expect": {"replicas": [3, 4]}}, WAVE[2]]},
+}
+
+
+def save_all(folder, scenarios):
+    hpa = {"maxReplicas": 100, "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": TARGET}}]}
+    setup = {"workload": {"requests": {"cpu": "200m"}}, "hpa": hpa}
+    return {name: save(folder, name, setup | scenario) for name, scenario in scenarios.items()}
+
+
+def with_an_empty_cache(start, *arguments):
+    with tempfile.TemporaryDirectory() as cache:
+        return start(*arguments, XDG_CACHE_HOME=cache).seconds
 
 
 def run():
-    # As pip leaves an installed package. An editable one stays uncompiled under PYTHONDONTWRITEBYTECODE.
-    compileall.compile_dir(Path(resource_consumer.__file__).parent, quiet=1)
-    hpa = {"maxReplicas": 100, "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": TARGET}}]}
-    scenarios = {START_UP: {"steps": [{"cpu": "50m", "for": "5s"}]}, **HOURS}
-    times = {name: [] for name in scenarios}
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "hour.json"
-        # In turns, so that a slow minute of the machine falls on all alike.
-        for _ in range(9):
-            for name, scenario in scenarios.items():
-                path.write_text(json.dumps({"workload": {"requests": {"cpu": "200m"}}, "hpa": hpa, **scenario}))
-                times[name].append(time_once(sys.executable, "-m", "resource_consumer", "plan", path))
-    start_up = statistics.median(times[START_UP])
-    yield Figure(f"{START_UP}, median of 9", f"{start_up:.2f}s")
-    for name in HOURS:
-        taken = statistics.median(times[name])
-        measured = f"{taken:.2f}s, x{taken / start_up:.1f}, worst {max(times[name]):.2f}s"
-        yield Figure(f"an hour: {name}", measured, "under 2s", taken < 2)
+    with beside_the_release() as (folder, release):
+        paths = save_all(folder, HOURS)
+        times = time_plans(TURNS, (OURS, release), paths.values())
+        for name, path in paths.items():
+            ours, theirs = times[OURS, path], times[release, path]
+            measured = f"{ours:.2f}s, release {theirs:.2f}s: x{ours / theirs:.1f}"
+            yield Figure(f"an hour: {name}", measured, "under 2s", ours < 2)
+        for name, path in save_all(folder, SHORT).items():
+            jobs = {
+                version: lambda version=version, path=path: with_an_empty_cache(version.command, "plan", path)
+                for version in (OURS, release)
+            }
+            ours, theirs = medians(TURNS, jobs).values()
+            measured = f"{ours:.2f}s, release {theirs:.2f}s: x{ours / theirs:.1f}"
+            yield Figure(f"with an empty cache: {name}", measured, "at most x2", ours <= 2 * theirs)
+    first = with_an_empty_cache(OURS.python, "-c", COMPILE)
+    yield Figure("the first compile", f"{first:.1f}s", "under 30s", first < 30)

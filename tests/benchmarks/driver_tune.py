@@ -1,22 +1,16 @@
 """How long `tune` takes for a week of traffic."""
 
-import json
-import sys
-import tempfile
-from pathlib import Path
-
 from ._figure import Figure
-from .driver_help import time_once
-from .driver_week import MINUTES, scenario, write_trace
+from ._versions import OURS, beside_the_release
+from .driver_week import MINUTES, save, scenario, write_trace
 
 
 def run():
-    with tempfile.TemporaryDirectory() as name:
-        write_trace(Path(name, "week.csv"), MINUTES)
-        (path := Path(name, "week.json")).write_text(
-            json.dumps(scenario(40, {"cpu": {"trace": "week.csv", "peak": 7}}))
-        )
-        plan, tune = (time_once(sys.executable, "-m", "resource_consumer", each, path) for each in ("plan", "tune"))
-    yield Figure(
-        "a week: tune, and plan", f"{tune:.0f}s, {plan:.1f}s: x{tune / plan:.0f}", "under 2 minutes", tune < 120
-    )
+    with beside_the_release() as (folder, release):
+        write_trace(folder / "week.csv", MINUTES)
+        path = save(folder, "week", scenario(40, {"cpu": {"trace": "week.csv", "peak": 7}}))
+        # The release takes minutes, so ours runs before it and after it.
+        before, theirs, after = (version.command("tune", path).seconds for version in (OURS, release, OURS))
+    ours = (before + after) / 2
+    measured = f"{ours:.1f}s, release {theirs:.0f}s: x{theirs / ours:.1f}"
+    yield Figure("tune of a week", measured, "15 times faster", theirs >= 15 * ours)

@@ -1,23 +1,17 @@
-"""How long `plan` takes for a week of traffic, in process and as a whole command."""
+"""How long `plan` takes for a week of traffic, and how its time and memory grow with the span and the pods."""
 
 import json
 import math
 import random
-import statistics
-import sys
-import tempfile
-import time
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-
-from resource_consumer import plan_scenario
 
 from ._figure import Figure
-from .driver_help import time_once
+from ._versions import OURS, beside_the_release, time_plans
 
 MINUTES = 7 * 24 * 60
 TARGET = {"type": "Utilization", "averageUtilization": 70}
-TURNS = 5
+TURNS = 3
+LINEAR = 1.25  # times the growth of the input
 
 
 def write_trace(path, minutes):
@@ -36,36 +30,52 @@ def scenario(pods, step):
     return {"workload": {"replicas": 2, "requests": {"cpu": "500m"}}, "hpa": hpa, "steps": [step]}
 
 
-def in_process(path):
-    start = time.perf_counter()
-    assert plan_scenario(path).result == "passed"
-    return time.perf_counter() - start
+def on_a_trace(pods, trace="week.csv"):
+    return scenario(pods, {"cpu": {"trace": trace, "peak": f"{pods * 350}m"}})
+
+
+def on_a_wave(pods):
+    wave = {"low": f"{pods * 35}m", "high": f"{pods * 350}m", "every": "24h"}
+    return scenario(pods, {"cpu": {"wave": wave}, "for": "168h"})
+
+
+def save(folder, name, written):
+    path = folder / f"{name}.json"
+    path.write_text(json.dumps(written))
+    return path
+
+
+def plan_with_all_seeds(path):
+    usage = OURS.command("plan", path)
+    assert "seeded runs and not" not in usage.output, usage.output
+    return usage
+
+
+def growth(what, factor, small, large):
+    for key, unit in (("seconds", "s"), ("megabytes", " MB")):
+        before, after = getattr(small, key), getattr(large, key)
+        measured = f"{before:.1f}{unit}, {after:.1f}{unit}: x{after / before:.1f}"
+        yield Figure(f"{what}: {key}", measured, "linear", after / before <= LINEAR * factor)
 
 
 def run():
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with beside_the_release() as (folder, release):
         write_trace(folder / "week.csv", MINUTES)
-        write_trace(folder / "month.csv", 4 * MINUTES)
-        cases = {"one tick": scenario(20, {"cpu": "50m", "for": "5s"})}
-        for pods in (20, 400):
-            peak = f"{pods * 350}m"
-            wave = {"low": f"{pods * 35}m", "high": peak, "every": "24h"}
-            cases[f"a trace, {pods} pods"] = scenario(pods, {"cpu": {"trace": "week.csv", "peak": peak}})
-            cases[f"a wave, {pods} pods"] = scenario(pods, {"cpu": {"wave": wave}, "for": "168h"})
-        cases["four weeks"] = scenario(20, {"cpu": {"trace": "month.csv", "peak": "7000m"}})
-        inside, whole = ({case: [] for case in cases} for _ in range(2))
-        # In turns, so that a slow minute of the machine falls on all alike.
-        for _ in range(TURNS):
-            for case, written in cases.items():
-                (path := folder / "scenario.json").write_text(json.dumps(written))
-                inside[case].append(in_process(path))
-                whole[case].append(time_once(sys.executable, "-m", "resource_consumer", "plan", path))
-    inside, whole = ({case: statistics.median(each) for case, each in times.items()} for times in (inside, whole))
-    yield Figure(f"one tick: the command, median of {TURNS}", f"{whole['one tick']:.2f}s")
-    for case in list(cases)[1:-1]:
-        ratio = whole[case] / whole["one tick"]
-        yield Figure(f"a week of {case}: in process", f"{inside[case]:.2f}s", "under 1s", inside[case] < 1)
-        yield Figure(f"a week of {case}: the command", f"{whole[case]:.2f}s, x{ratio:.1f}", "at most x5", ratio <= 5)
-    ratio = inside["four weeks"] / inside["a trace, 20 pods"]
-    yield Figure("four weeks of a trace against one, in process", f"x{ratio:.1f}", "at most x5", ratio <= 5)
+        cases = {f"a trace, {pods} pods": on_a_trace(pods) for pods in (20, 400)}
+        cases["a trace with a budget"] = on_a_trace(20) | {"budget": {"overloaded": "2h"}}
+        cases["a wave, 20 pods"] = on_a_wave(20)
+        paths = {case: save(folder, case, written) for case, written in cases.items()}
+        times = time_plans(TURNS, (OURS, release), paths.values())
+        for case, path in paths.items():
+            plan_with_all_seeds(path)
+            ours, theirs = times[OURS, path], times[release, path]
+            measured = f"{ours:.2f}s, release {theirs:.2f}s: x{ours / theirs:.1f}"
+            yield Figure(f"100 seeds of a week of {case}", measured, "at most x3", ours <= 3 * theirs)
+        spans = []
+        for days in (30, 90):
+            write_trace(folder / "long.csv", days * 24 * 60)
+            spans.append(plan_with_all_seeds(save(folder, "long", on_a_trace(20, "long.csv"))))
+        yield from growth("30 days and 90", 3, *spans)
+        write_trace(folder / "day.csv", 24 * 60)
+        sizes = [plan_with_all_seeds(save(folder, "large", on_a_trace(pods, "day.csv"))) for pods in (2500, 10_000)]
+        yield from growth("a day of 2,500 pods and of 10,000", 4, *sizes)
