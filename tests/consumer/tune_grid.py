@@ -1,22 +1,15 @@
 """`tune` against an exhaustive grid: `python -m tests.consumer.tune_grid SCENARIO`, for one with a CPU target.
 
-Every point of the grid is run. A run ends early once it has passed the bound on overload, or is sure to cost more than
-the proposal. The points that are left must pass the same checks as a proposal, and count by the whole load's cost.
+Every point of the grid is run. Those that cost less than the proposal, over the whole load, must pass the same checks.
 """
 
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from decimal import Decimal
-from functools import cache, partial
 from itertools import product
 
-from resource_consumer._core.scores import ScoreKeeper
-from resource_consumer._core.settings import DEFAULT_PERIOD, Settings
-from resource_consumer._run.workers import workers
 from resource_consumer._scenario.reader import read_scenario
-from resource_consumer._simulation.simulator import Interrupted, Simulator
-from resource_consumer._tuning.evaluation import with_values
+from resource_consumer._simulation.compiling import prepare_engine
 from resource_consumer._tuning.problem import Problem
 from resource_consumer._tuning.search import Search
 from resource_consumer._tuning.settings import parse_policies
@@ -31,56 +24,30 @@ AXES = {
 GRID = [dict(zip(AXES, values, strict=True)) for values in product(*AXES.values())]
 
 
-@cache
-def problem_of(path):
-    return Problem.of(read_scenario(path), [])
-
-
-def cost_if_better(path, most_overload, most_hours, values):
-    scenario, keeper = with_values(problem_of(path).scenario, values), ScoreKeeper()
-
-    def is_hopeless():
-        to_come = max(scenario.least_seconds - keeper._now, 0) * values["minReplicas"] * (keeper._now > 60)
-        return keeper._overloaded > most_overload + 0.001 or keeper._replica_seconds + to_come > 3600 * most_hours
-
-    try:
-        Simulator(scenario, Settings(scenario.period or DEFAULT_PERIOD), 0, keeper, is_hopeless).run(scenario.steps)
-    except Interrupted:
-        return None
-    return None if is_hopeless() else keeper.scores().replica_hours
-
-
 def main(path, with_grid):
-    problem, began = problem_of(path), time.monotonic()
-    with workers(problem, bool, bool) as evaluate_all:
-        search = Search(problem, evaluate_all)
-        search.run_today()
-        search.run()
-        today, best = search.today[problem.checks[0]].scores, search.evaluations[search.best].scores
-        print(
-            f"tune, {search.runs} runs in {time.monotonic() - began:.0f}s:",
-            describe_values(problem.choices, problem.values_at(search.best)),
-        )
-        for name, scores in (("today", today), ("proposed", best)):
-            print(
-                f"  {name}: {scores.replica_hours:.1f} replica-hours, overloaded for {scores.overloaded_seconds:.0f}s",
-                flush=True,
-            )
-        if not with_grid:
+    problem = Problem.of(read_scenario(path), [])
+    prepare_engine(problem.syncs * len(GRID), print)
+    began, search, plain = time.monotonic(), Search(problem), problem.checks[0]
+    search.run_today()
+    search.run()
+    today, best = search.today[plain].scores, search.evaluations[search.best].scores
+    proposal = describe_values(problem.choices, problem.values_at(search.best))
+    print(f"tune, {search.runs} runs in {time.monotonic() - began:.0f}s: {proposal}")
+    for name, scores in (("today", today), ("proposed", best)):
+        print(f"  {name}: {scores.replica_hours:.1f} replica-hours, overloaded for {scores.overloaded_seconds:.0f}s")
+    if not with_grid:
+        return
+    cheaper = []
+    for index, values in enumerate(GRID):
+        run = problem.evaluate(values, plain)
+        if run.scores.replica_hours <= best.replica_hours and not search.exceeded(run, plain):
+            cheaper.append((run.scores.replica_hours, index))
+    for cost, index in sorted(cheaper):
+        if not any(search.exceeded(problem.evaluate(GRID[index], each), each) for each in problem.checks):
+            gap = best.replica_hours / cost - 1
+            print(f"best of {len(GRID)}: {cost:.1f}, {gap:.1%} less:", describe_values(problem.choices, GRID[index]))
             return
-        bound = search.bounds(problem.checks[0])["overloaded_seconds"]
-        with ProcessPoolExecutor() as pool:
-            costs = pool.map(partial(cost_if_better, path, bound, best.replica_hours), GRID, chunksize=8)
-            cheaper = sorted((cost, index) for index, cost in enumerate(costs) if cost)
-        for cost, index in cheaper:
-            runs = evaluate_all([(GRID[index], each) for each in problem.checks])
-            if not any(map(search.exceeded, runs, problem.checks)):
-                gap = best.replica_hours / cost - 1
-                print(
-                    f"best of {len(GRID)}: {cost:.1f}, {gap:.1%} less:", describe_values(problem.choices, GRID[index])
-                )
-                return
-        print(f"none of {len(GRID)} is cheaper; {len(cheaper)} were, but failed a check")
+    print(f"none of {len(GRID)} is cheaper; {len(cheaper)} were, but failed a check")
 
 
 if __name__ == "__main__":

@@ -83,7 +83,8 @@ def compare_all(
 
 def _scores_by_seed(run: FoldedRun, scenario: Scenario) -> list[Scores]:
     scores = [each.scores for each in run.repeats.runs]
-    return scores + [evaluate(scenario, Conditions(seed)).scores for seed in range(len(scores), _FEWEST_SEEDS)]
+    resolved = replace(scenario, steps=scenario.resolve(scenario.autoscaler))
+    return scores + [evaluate(resolved, Conditions(seed)).scores for seed in range(len(scores), _FEWEST_SEEDS)]
 
 
 def _on_the_pods_of(first: str, written: str, shared: Sequence[str], path: str, workload: str | None) -> Scenario:

@@ -14,7 +14,6 @@ from .._core.units import parse_cpu
 from .._errors import ConfigError, DeliveryError, ExpectationError
 from .._manifests.rewriting import lost_comments, rewrite
 from .._run.folded_run import FoldedRun
-from .._run.workers import workers
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .._simulation.compiling import prepare_engine
@@ -66,7 +65,8 @@ class Tuning:
             runs, lines, fields = [today], list[str](), dict[str, object]()
             typical = None
             if search.best:
-                runs.append(FoldedRun.predicted("proposed", proposed))
+                is_new = not problem.is_todays(values)
+                runs.append(FoldedRun.predicted("proposed", proposed) if is_new else today.renamed("proposed"))
                 typical = _typical(problem, values, runs[1])
             account = give_account(problem, search, _typical(problem, {}, today), typical, ending.why)
             warnings = [*_warnings(runs), *account.warnings]
@@ -115,14 +115,15 @@ class Tuning:
     def _search(self, problem: Problem) -> Search:
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-            task = progress.add_task("tuning", total=None)
+            task = progress.add_task("tuning", total=problem.most_runs)
 
-            def is_stopped() -> bool:
-                return bool(self.signal and search.today)
+            def before_each_run() -> None:
+                if self.signal and search.today:
+                    raise Interrupted
+                progress.advance(task)
 
-            with workers(problem, lambda: progress.advance(task), is_stopped) as evaluate_all, suppress(Interrupted):
-                search = Search(problem, evaluate_all)
-                progress.update(task, total=problem.most_runs)
+            search = Search(problem, before_each_run)
+            with suppress(Interrupted):
                 search.run_today()
                 search.run()
                 search.look_at([*single_reverts(problem, search.best).values()] if search.best else [])

@@ -1,5 +1,6 @@
 """A prediction or a record, folded into all that a comparison shows of it."""
 
+import copy
 from bisect import bisect_right
 from contextlib import suppress
 from pathlib import Path
@@ -59,6 +60,11 @@ class FoldedRun:
             if started and started.scenario and (started.own_autoscaler or started.predicted):
                 run.scenario = read_scenario(started.scenario | {"steps": [{"for": 1}]})
         return run
+
+    def renamed(self, name: str) -> Self:
+        twin = copy.copy(self)
+        twin.name = name
+        return twin
 
     @property
     def span(self) -> float:

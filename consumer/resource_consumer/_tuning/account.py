@@ -58,7 +58,7 @@ def give_account(
 
 
 def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after: Scores, before: Scores) -> str:
-    if _is_todays(problem, values):
+    if problem.is_todays(values):
         return "Today's settings are already the cheapest that were found to keep the budget."
     overload = (
         f"{format_elapsed(after.overloaded_seconds or 0)} instead of {format_elapsed(before.overloaded_seconds or 0)}"
@@ -77,10 +77,6 @@ def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after
     return text
 
 
-def _is_todays(problem: Problem, values: Mapping[str, Any]) -> bool:
-    return all(values[each.setting.name] == each.setting.value for each in problem.choices)
-
-
 def _changes(
     problem: Problem, search: Search, best: Point, today: Scores, proposed: Scores
 ) -> Iterator[tuple[str, ...]]:
@@ -93,7 +89,7 @@ def _changes(
         if setting.value in choice.values and (without := search.evaluations.get(reverts[axis])):
             # Two runs under one seed differ by the setting alone.
             scores, base = without.scores, search.evaluations[best].scores
-            if _is_todays(problem, problem.values_at(reverts[axis])):
+            if problem.is_todays(problem.values_at(reverts[axis])):
                 scores, base = today, proposed
             cost = more_or_less(scores.replica_hours, base.replica_hours)
             effect = f"{cost} replica-hours, overloaded for {format_elapsed(scores.overloaded_seconds or 0)}"
@@ -137,7 +133,7 @@ def _trade_offs(problem: Problem, search: Search, today: Evaluation, proposed: E
         return TradeOff(scores.replica_hours, scores.overloaded_seconds or 0, settings, mark)
 
     marked = [offer(today.scores, {}, "today")]
-    if search.best and proposed and not _is_todays(problem, problem.values_at(search.best)):
+    if search.best and proposed and not problem.is_todays(problem.values_at(search.best)):
         marked.append(offer(proposed.scores, problem.values_at(search.best), "proposed"))
     front: list[TradeOff] = []
     worst = _MOST_SHOWN * max(60.0, *(each.overloaded_seconds for each in marked))

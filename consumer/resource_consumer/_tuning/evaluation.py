@@ -2,13 +2,12 @@
 
 import copy
 import math
-from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from .._core.events import Event, LoadForeseen, Result
-from .._core.scores import Overload, ScoreKeeper, Scores
+from .._core.events import Result
+from .._core.scores import Overload, Scores
 from .._core.settings import DEFAULT_PERIOD, Settings
 from .._scenario.budget import Budget
 from .._scenario.reader import read_scenario
@@ -67,30 +66,15 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
 
 
 def evaluate(scenario: Scenario, conditions: Conditions, split: float = math.inf) -> Evaluation:
+    """Run a scenario whose steps are resolved."""
     settings = Settings(scenario.period or DEFAULT_PERIOD)
-    steps = [step.scaled(conditions.load) for step in scenario.resolve(scenario.autoscaler)]
+    steps = [step.scaled(conditions.load) for step in scenario.steps]
     scenario = replace(scenario, budget=Budget())
-    keeper = _SplitKeeper(split)
     if conditions.instant_pods:
         scenario = replace(scenario, timings=scenario.timings.model_copy(update={"pod_start": 0.0}), ready_at_once=True)
-    runner = Simulator(scenario, settings, conditions.seed, keeper).run(steps)
-    problem = next((each.message or each.result for each in runner.verdicts if each.result is not Result.PASSED), "")
-    scores = keeper.whole.scores()
-    return Evaluation(scores, keeper.first_part or scores, next(iter(keeper.whole.overloads()), None), problem)
-
-
-class _SplitKeeper:
-    def __init__(self, split: float) -> None:
-        self.whole, self._split = ScoreKeeper(), split
-        self.first_part: Scores | None = None
-
-    def __call__(self, event: Event) -> None:
-        if not self.first_part and event.t > (split := self._split):
-            if isinstance(event, LoadForeseen) and (cut := bisect_right(event.times, split)):
-                before = {key: levels[:cut] for key, levels in event.levels.items()}
-                self.whole(replace(event, t=split, times=event.times[:cut], levels=before))
-                after = {key: levels[cut - 1 :] for key, levels in event.levels.items()}
-                event = replace(event, times=[split, *event.times[cut:]], levels=after)
-            self.whole.pass_time(split)
-            self.first_part = self.whole.scores()
-        self.whole(event)
+    simulator = Simulator(scenario, settings, conditions.seed)
+    simulator.split_at = split
+    verdicts = simulator.run(steps).verdicts
+    problem = next((each.message or each.result for each in verdicts if each.result is not Result.PASSED), "")
+    scores = simulator.scores()
+    return Evaluation(scores, simulator.first_part or scores, simulator.longest_overload(), problem)

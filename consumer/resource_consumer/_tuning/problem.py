@@ -1,7 +1,7 @@
 """What is to be tuned: the load, the choices, and the bounds that a proposal must keep."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from .._autoscaling.keda import webhook
@@ -24,6 +24,7 @@ class Problem:
     scenario: Scenario
     choices: Sequence[Choice]
     remarks: Sequence[str]
+    _scenarios: dict[Hashable, Scenario] = field(default_factory=dict)  # by the settings' values
 
     @classmethod
     def of(cls, scenario: Scenario, pins: Sequence[str]) -> Self:
@@ -67,12 +68,18 @@ class Problem:
     def values_at(self, point: Point) -> dict[str, Any]:
         return {each.setting.name: each.values[index] for each, index in zip(self.choices, point, strict=True)}
 
+    def is_todays(self, values: Mapping[str, Any]) -> bool:
+        return all(values[each.setting.name] == each.setting.value for each in self.choices)
+
     def nearest(self, values: Mapping[str, Any]) -> Point:
         """A setting that `values` lack is today's."""
         return tuple(each.nearest(values.get(each.setting.name, each.setting.value)) for each in self.choices)
 
     def evaluate(self, values: Mapping[str, Any], conditions: Conditions) -> Evaluation:
-        return evaluate(with_values(self.scenario, values), conditions, self.split)
+        key = tuple(values.items())
+        if key not in self._scenarios:
+            self._scenarios[key] = with_values(self.scenario, values)
+        return evaluate(self._scenarios[key], conditions, self.split)
 
 
 def _check(scenario: Scenario) -> Iterator[str]:

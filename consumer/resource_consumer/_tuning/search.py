@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from . import settings as names
 from .choices import DEFAULTS
@@ -10,12 +10,9 @@ from .evaluation import Conditions, Evaluation
 from .lattice import Lattice, Point
 from .problem import Problem
 
-Job: TypeAlias = tuple[Mapping[str, Any], Conditions]
-EvaluateAll: TypeAlias = Callable[[Sequence[Job]], list[Evaluation]]
-
 OVERLOAD_SCORES = ("overloaded_seconds", "longest_overload_seconds")
 _COST_SCORES = {"replica_hours", "peak_replicas", "cpu_slack", "memory_slack"}
-_AT_ONCE = 8  # whatever the number of cores
+_AT_ONCE = 8
 _WORTHWHILE = 0.997  # of the best cost so far
 _PLAIN = Conditions()
 
@@ -31,13 +28,14 @@ class Failure(NamedTuple):
 class Search:
     """`best` has kept the bounds under every check. `evaluations` are at the load as it is, with the first seed."""
 
-    def __init__(self, problem: Problem, evaluate_all: EvaluateAll) -> None:
+    def __init__(self, problem: Problem, before_each_run: Callable[[], object] = bool) -> None:
         self.best: Point | None = None
         self.evaluations: dict[Point, Evaluation] = {}
         self.failures: dict[Point, Failure] = {}
         self.runs = 0
         self.today: dict[Conditions, Evaluation] = {}
-        self._problem, self._evaluate_all = problem, evaluate_all
+        self._problem = problem
+        self._before_each_run = before_each_run
         self._kept: set[Point] = set()
 
     def bounds(self, conditions: Conditions) -> dict[str, float]:
@@ -52,8 +50,7 @@ class Search:
         return [OVERLOAD_SCORES[0]] if evaluation.problem else passed
 
     def run_today(self) -> None:
-        checks = self._problem.checks
-        self.today = dict(zip(checks, self._run([({}, each) for each in checks]), strict=True))
+        self.today = {conditions: self._run({}, conditions) for conditions in self._problem.checks}
 
     def run(self) -> None:
         problem = self._problem
@@ -125,18 +122,18 @@ class Search:
                 self.best = point
 
     def look_at(self, points: Sequence[Point]) -> None:
-        new = [point for point in dict.fromkeys(points) if point not in self.evaluations]
-        for point, evaluation in zip(new, self._run([(self._problem.values_at(p), _PLAIN) for p in new]), strict=True):
-            self.evaluations[point] = evaluation
-            self._note(point, _PLAIN, evaluation)
+        for point in points:
+            if point not in self.evaluations:
+                self.evaluations[point] = self._run(self._problem.values_at(point), _PLAIN)
+                self._note(point, _PLAIN, self.evaluations[point])
 
     def _keeps_bounds(self, point: Point) -> bool:
         checks, values = self._problem.checks[1:], self._problem.values_at(point)
         # Most fail at once with more load.
         for batch in ([checks[0], checks[2]], [checks[1], *checks[3:]]):
             if point not in self.failures and point not in self._kept:
-                for conditions, evaluation in zip(batch, self._run([(values, each) for each in batch]), strict=True):
-                    self._note(point, conditions, evaluation)
+                for conditions in batch:
+                    self._note(point, conditions, self._run(values, conditions))
         self._kept |= {point} - self.failures.keys()
         return point in self._kept
 
@@ -152,6 +149,7 @@ class Search:
                 if self._cost(simpler) <= enough and self._keeps_bounds(simpler):
                     self.best = simpler
 
-    def _run(self, jobs: Sequence[Job]) -> list[Evaluation]:
-        self.runs += len(jobs)
-        return self._evaluate_all(jobs)
+    def _run(self, values: Mapping[str, Any], conditions: Conditions) -> Evaluation:
+        self._before_each_run()
+        self.runs += 1
+        return self._problem.evaluate(values, conditions)

@@ -1,5 +1,7 @@
 """What the scores take a pod to serve, and the load that they hold against it."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -120,5 +122,6 @@ def test_spikes_between_ticks_are_scored_and_the_hpa_sees_their_mean(tmp_path, m
 
 def test_so_they_are_for_each_replica_and_under_more_load(tmp_path):
     scenario = read_scenario(spiky(tmp_path, 1, per_replica=True) | {"hpa": HPA | {"maxReplicas": 2}})
+    scenario = replace(scenario, steps=scenario.resolve(scenario.autoscaler))
     assert evaluate(scenario, Conditions()).scores.overloaded_seconds == 12
     assert evaluate(scenario, Conditions(load=2.5)).scores.overloaded_seconds == 60

@@ -61,3 +61,26 @@ def test_the_typical_run_has_the_middle_overload_also_with_no_budget():
     runs = [repeats.run_once(read, read.steps, Settings(), seed) for seed in range(100)]
     overloads = sorted(run.scores.overloaded_seconds for run in runs)
     assert overloads[0] < plan_scenario(written).scores.overloaded_seconds == overloads[50] < overloads[-1]
+
+
+def test_a_trace_of_days_gets_every_seed_and_a_tight_budget_its_true_odds(tmp_path):
+    # Each noon's burst is overload until the HPA has read it, which takes longer under some seeds.
+    rows = [f"{1772409600 + hour * 3600},{0.5 if hour % 24 == 12 else 0.2}" for hour in range(96)]
+    (tmp_path / "days.csv").write_text("\n".join(["time,cpu", *rows]))
+    step = {"cpu": {"trace": str(tmp_path / "days.csv"), "unit": "cores"}}
+    rare_syncs = {"model": {"sync_period": "10m"}, "period": "1m"}  # to be quick, also uncompiled
+    workload = {"replicas": 2, "requests": {"cpu": "200m"}}
+    written = scenario(step, workload=workload, budget={"overloaded": "25m"}, **rare_syncs)
+    result, read = plan_scenario(written), read_scenario(written)
+    steps = read.resolve(read.autoscaler)
+    simulators = [Simulator(read, Settings(60), seed) for seed in range(100)]
+    for simulator in simulators:
+        simulator.run(steps)
+    kept = sum(simulator.scores().overloaded_seconds <= 1500 for simulator in simulators)
+    assert 0.1 < result.pass_chance == kept / 100 < 0.9
+    assert f"the budget is kept in about {round(kept / 10)} of 10 runs" in result.warnings
+
+
+@pytest.mark.parametrize(("days", "runs"), [(7, 100), (90, 100), (350, 49)])
+def test_only_a_span_of_many_months_limits_the_runs(days, runs):
+    assert repeats.most_runs(read_scenario(scenario({"cpu": "250m", "for": f"{24 * days}h"}))) == runs

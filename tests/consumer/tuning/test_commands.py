@@ -1,12 +1,15 @@
 """`compare` and `tune` as a user runs them."""
 
 import json
+import signal
 from pathlib import Path
 
 import pytest
 
 from resource_consumer._cli.compare import compare_all
+from resource_consumer._cli.tune import Tuning
 from resource_consumer._core.units import format_elapsed
+from resource_consumer._tuning.search import Search
 from resource_consumer._tuning.wording import hours
 from tests.consumer.autoscaling.test_hpa_controller import resource
 from tests.consumer.manifests.charts import container, hpa, marked, quota, scaled_object, workload, write
@@ -78,6 +81,25 @@ def test_plan_compare_and_tune_show_the_same_figures_for_the_same_settings():
         scores = results[0]["scores"]
         assert rows[mark] == [hours(scores["replica_hours"]), format_elapsed(scores["overloaded_seconds"])]
     assert of_plan[0]["scores"] != of_plan[1]["scores"]
+
+
+def test_ctrl_c_stops_the_search_and_gives_the_best_so_far(monkeypatch):
+    run, runs_at_the_signal, searches = Search._run, [], []
+
+    def run_until_there_is_a_best(search, values, conditions):
+        evaluation = run(search, values, conditions)
+        if search.best and not searches:
+            searches.append(search)
+            runs_at_the_signal.append(search.runs)
+            signal.raise_signal(signal.SIGINT)
+        return evaluation
+
+    monkeypatch.setattr(Search, "_run", run_until_there_is_a_best)
+    results = []
+    status = Tuning([], None, None, "1", None).run("s.json", ["today.yaml"], None, results)
+    assert (status, results[0]["result"], [searches[0].runs]) == (130, "interrupted", runs_at_the_signal)
+    assert results[0]["best"]["scores"]["overloaded_seconds"] <= 50
+    assert "the search was stopped, so this is only the best so far" in results[0]["warnings"]
 
 
 def test_tune_does_not_overwrite_its_input():

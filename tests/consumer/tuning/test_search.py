@@ -31,7 +31,7 @@ def problem(steps, *pins, workload=None, most=20, **more):
 
 
 def searched(problem):
-    search = Search(problem, lambda jobs: [problem.evaluate(*job) for job in jobs])
+    search = Search(problem)
     search.run_today()
     search.run()
     return search

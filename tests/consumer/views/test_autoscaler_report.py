@@ -49,8 +49,9 @@ def test_the_autoscaler_comes_before_the_driver(passed):
 
 def test_the_expected_count_its_bound_and_its_deadline_are_on_the_replicas_chart(failed):
     page = Page(failed)
-    assert {(in_seconds(page, x), y) for x, y in page.points("expected") if y} == {
-        (t, y) for t in (60, 150) for y in (3.7, 4.3)
+    end = round(max(event.end for event in failed if event.kind == "step_ended"), 3)
+    assert {(round(in_seconds(page, x), 3), y) for x, y in page.points("expected") if y} == {
+        (t, y) for t in (60, end) for y in (3.7, 4.3)
     }
     assert {y for _, y in page.points("bounds")} == {5.3, None}
     ((due, count),) = page.points("deadline")
