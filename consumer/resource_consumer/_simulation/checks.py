@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
+from .._autoscaling.hpa.arithmetic import Hpa
+from .._autoscaling.hpa.pods import to_milli
 from .._autoscaling.vpa.spec import VpaSpec
-from .._core.units import MAX_REPLICAS
+from .._core.load import label
+from .._core.units import MAX_REPLICAS, format_amount
 from .._scenario.checks import check_budget, check_containers, check_load_is_read
 from .._scenario.scenario import Scenario
+from .._scenario.shapes import ForReplicas, Line
 from .._scenario.workload_checks import check_workload
 from .._workload.template import PodTemplate
 
@@ -19,6 +23,7 @@ def check_predictable(scenario: Scenario) -> Iterator[str]:
     yield from _check_vpa(vpa, scenario.pod) if vpa else ()
     if scenario.workload.replicas > MAX_REPLICAS:
         yield f"the workload has {scenario.workload.replicas} replicas, above the model's {MAX_REPLICAS}: give fewer"
+    yield from _check_sums(scenario, scenario.autoscaler) if scenario.autoscaler else ()
     yield from check_workload(scenario)
     yield from check_budget(scenario, scenario.pod, has_vpa=bool(vpa))
     yield from check_containers(scenario.steps, scenario.pod)
@@ -33,6 +38,19 @@ def check_predictable(scenario: Scenario) -> Iterator[str]:
             yield f"step {step.name!r} expects `settled`, which is about an HPA's reading: add an HPA, or drop it"
         if expected.conditions.keys() - ({"ScaledToZero"} if scenario.hpa and not keda else set()):
             yield f"step {step.name!r} expects a condition that is not modelled: run it on a cluster"
+
+
+def _check_sums(scenario: Scenario, hpa: Hpa) -> Iterator[str]:
+    """An HPA adds up its pods in thousandths, with 64 bits. A rollout may double them."""
+    pods = max(2 * min(hpa.spec.max_replicas, MAX_REPLICAS), 100)
+    for metric in (each for each in hpa.spec.metrics if not each.external):
+        amounts = [hpa.request(metric) or 0, hpa.target_per_pod(metric), hpa.baseline(metric)]
+        for shape in (step.shapes.get(metric.load) for step in scenario.steps if step.per_replica):
+            ends = [shape.start, shape.end] if isinstance(shape, Line) else [shape.peak] if shape else []
+            amounts += [abs(each) for each in ends if not isinstance(each, ForReplicas)]
+        if to_milli(metric.load, max(amounts)) * pods >= 2**62:
+            most = format_amount(metric.load, max(amounts))
+            yield f"{label(metric.load)} of {most} a pod is more than an HPA can add up: lower it, or maxReplicas"
 
 
 def _check_vpa(vpa: VpaSpec, pod: PodTemplate) -> Iterator[str]:

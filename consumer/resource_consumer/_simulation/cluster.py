@@ -108,6 +108,12 @@ class Cluster:
     def ready_numbers(self) -> list[int]:
         return [each.number + n for each in self.state.pods.batches if each.is_ready for n in range(each.count)]
 
+    def ready_names(self) -> list[str]:
+        """Name the replicas that take the load."""
+        pod = self._scenario.pod
+        suffix = "" if pod.find(self._container or "") is pod.default else f"/{self._container}"
+        return [f"pod-{number}{suffix}" for number in self.ready_numbers()]
+
     def ready_servers(self) -> tuple[tuple[Servers, int], ...]:
         """Give those that take the load, each with its number of pods."""
         if not self._vpa:

@@ -1,27 +1,23 @@
-"""Steps on the modelled cluster, in a plain loop. It stands where a live run has its clock, requests and platform."""
+"""Steps on the modelled cluster, in a plain loop. It stands where a live run has its session and its clock."""
 
 import copy
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._core.events import (
     Event,
     Listener,
     ReplacementChanged,
-    ReplicaChanged,
-    RequestEnded,
     ScaleChanged,
     StepStarted,
-    TickSent,
 )
-from .._core.load import CPU, EXTERNAL, STORE_NAME, Load
+from .._core.load import EXTERNAL
 from .._core.scores import Overload, Scores
 from .._core.settings import RESHARE_GAP, Settings
 from .._core.units import MAX_REPLICAS, TIME_ROUNDING
 from .._judging.budget_check import BudgetCheck
-from .._judging.delivery.judge import Judge, Round
+from .._judging.delivery.judge import Judge
 from .._judging.delivery.meter import CPU_WINDOW
 from .._judging.platform_state import PlatformState
 from .._judging.reading_check import USUAL_LAG
@@ -30,7 +26,7 @@ from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .cluster import Cluster
 from .engine.state import News
-from .findings import Servers, foreseen_findings
+from .rounds import Rounds
 from .stretch import Stretch
 
 _MOST_DETAILED_TICKS, _MOST_DETAILED_SHARES = 1500, 60_000
@@ -82,21 +78,14 @@ class Simulator:
         self._detailed = detailed
         self._runner: StepRunner | None = None
         self._stretch: Stretch | None = None
-        self._tick = self._round = self._ticks_judged = 0
+        self._rounds = Rounds(self._cluster, settings, self._emit, detailed=detailed)
+        self._tick = 0  # the next
         self._replacement: ReplacementChanged | None = None  # to follow the tick that begins its step
-        self._changed_at = 0.0  # the load or the pods
-        self._joined_at = 0.0  # when a pod last had its first load
-        self._reshared_at = -math.inf
-        self._recent: tuple[Round, ...] = ()  # those that a mean of CPU may reach back to
-        self._linked: list[str] = []
-        # Of the last round: the pods that it went to, and what has become of them since.
-        self._replicas = self._killed = 0
-        self._servers: tuple[tuple[Servers, int], ...] = ()
-        self._needs_resharing = False
 
     def fork(self) -> "Simulator":
         twin = copy.copy(self)
         twin._cluster = self._cluster.fork(twin._emit)
+        twin._rounds = self._rounds.fork(twin._cluster, twin._emit)
         twin.budget = self.budget and self.budget.fork(twin._cluster)
         twin.state = self.state.copy()
         twin.state.autoscaler = twin._autoscaler
@@ -110,7 +99,7 @@ class Simulator:
     @property
     def work(self) -> float:
         """Count what has been done outside the engine, in ticks that are judged."""
-        return self._ticks_judged + self._cluster.turns_outside / 5 + 10
+        return self._rounds.count + self._cluster.turns_outside / 5 + 10
 
     def scores(self) -> Scores:
         return self._cluster.scores()
@@ -124,39 +113,33 @@ class Simulator:
             self.state.has_vpa = bool(self._scenario.autoscalers.vpa)
             self._cluster.start()
         runner = self._runner = StepRunner(steps, self.state, self._settings, self._emit, load_follows=load_follows)
-        self._judge = Judge(self._settings, self.state, self._emit)
-        sent: Round | None = None
+        judge = Judge(self._settings, self.state, self._emit)
         with runner.concluding(lambda: self.now):
             while not self._interrupted():
-                skipping = False
+                only_repeats = False
                 if self.now >= self._tick * period - TIME_ROUNDING:
-                    load = runner.load_at(self._tick * period, self._round)
+                    load = runner.load_at(self._tick * period, self._rounds.count)
                     if load is None:
                         break
+                    self._rounds.send(judge, load, self._tick)
                     self._tick += 1
-                    sent = self._send(load, sent)
                     if self._replacement:
                         self._cluster.replace_pods(self._replacement.kill)
                         self._replacement = None
-                    if not self._detailed and (last := self._end_of_the_middle(runner)):
-                        self._run_stretch(runner, last)
-                        if self.now > sent.sent:
-                            sent = None
-                            continue
-                    skipping = not self._detailed and self._only_repeats(runner)
+                    if not self._detailed and self._run_stretch(runner):
+                        continue
+                    only_repeats = not self._detailed and self._only_repeats(runner)
                 if runner.is_done(self.now):
                     break
                 if self._must_reshare(runner):
                     load = runner.current.step.load_at((self._tick - 1) * period - runner.current.check.start)
-                    sent = self._send(load, sent, reshared=True)
+                    self._rounds.send(judge, load, self._tick - 1, reshared=True)
                     continue
                 deadline = runner.next_deadline(self.now)
-                self._advance(deadline if skipping and deadline < math.inf else min(deadline, self._tick * period))
+                self._advance(deadline if only_repeats and deadline < math.inf else min(deadline, self._tick * period))
             else:
                 raise Interrupted
-            self._report_requests([])
-            if sent and not sent.leaves_a_sliver(self.now, period):
-                self._close(sent)
+            self._rounds.release(judge)
         return runner
 
     def _autoscaler(self) -> Hpa | None:
@@ -170,7 +153,7 @@ class Simulator:
             self.first_part = self.scores()
 
     def _must_reshare(self, runner: StepRunner) -> bool:
-        if not self._needs_resharing or self._reshared_at == self.now:
+        if not self._rounds.needs_resharing:
             return False
         if self._tick * self._settings.period - self.now <= RESHARE_GAP:
             return False
@@ -181,7 +164,7 @@ class Simulator:
         check = runner.current.check
         settled = self.now - self._settings.period - CPU_WINDOW
         is_level = runner.current.step.is_level_from(settled - check.start)
-        return self._changed_at < settled and is_level and check.delivery.arriving
+        return self._rounds.changed_at < settled and is_level and check.delivery.arriving
 
     def _end_of_the_middle(self, runner: StepRunner) -> int:
         """Give the tick up to which nothing needs judging, or 0. A step's beginning and its end give its verdict."""
@@ -194,8 +177,11 @@ class Simulator:
         waits = check.expectation and not check.expectation.is_only_watching
         return last if check.delivery.is_steady and not waits else 0
 
-    def _run_stretch(self, runner: StepRunner, last: int) -> None:
-        """Go on to the tick `last`, unless the load or the expectation needs judging before."""
+    def _run_stretch(self, runner: StepRunner) -> bool:
+        """Go on until the load or the expectation needs judging again. Say whether any time has passed."""
+        last = self._end_of_the_middle(runner)
+        if not last:
+            return False
         state, period = self._cluster.state, self._settings.period
         expectation = runner.current.check.expectation
         start = self.now
@@ -212,14 +198,12 @@ class Simulator:
         self._stretch = None
         self._watch(None)
         if self.now == start:
-            return
+            return False
         if (state.pods.desired, state.pods.ready) != (self.state.desired, self.state.ready):
             self._emit(ScaleChanged(t=self.now, desired=state.pods.desired, ready=state.pods.ready))
         self._cluster.catch_up()
-        self._recent = ()
-        self._joined_at = self._tick * period
-        self._replicas = state.pods.ready
-        self._needs_resharing = self._changed_at == self.now
+        self._rounds.skip_to(self._tick * period)
+        return True
 
     def _watch(self, stretch_of: Step | None) -> None:
         """In a stretch, a move of the count is news only if somebody has a use for each."""
@@ -235,94 +219,14 @@ class Simulator:
             watch.least = expected.never_below or 0
             watch.most = MAX_REPLICAS if expected.never_above is None else expected.never_above
 
-    def _send(self, load: Load, previous: Round | None, *, reshared: bool = False) -> Round:
-        now, replicas = self.now, self._cluster.state.pods.ready
-        this_round = Round(self._round, self._tick - 1, now, load, replicas)
-        self._ticks_judged += 1
-        if reshared:
-            self._reshared_at = now
-        if self._needs_resharing or (previous and load != previous.load):
-            self._changed_at = now
-        self._emit(
-            TickSent(
-                t=now,
-                round=this_round.number,
-                tick=this_round.tick,
-                due=now,
-                replicas=replicas,
-                levels=load.totals(replicas),
-                off_grid=reshared,
-                reshared=reshared,
-                container=load.container,
-            )
-        )
-        if self._detailed:
-            own, external = load.divide()
-            names = self._names(load) if own.levels else []
-            self._report_requests([*names, STORE_NAME] if external.levels or STORE_NAME in self._linked else names)
-        if previous:
-            self._close(previous)
-        recent = self._recent
-        while len(recent) > 1 and recent[1].sent < now - CPU_WINDOW:
-            recent = recent[1:]
-        self._recent = (*recent, this_round)
-        if replicas > self._replicas:
-            self._joined_at = now
-        self._sent_to = self._linked
-        self._replicas = replicas
-        self._killed = 0
-        self._needs_resharing = False
-        self._servers = self._cluster.ready_servers()
-        self._round += 1
-        return this_round
-
-    def _names(self, load: Load) -> list[str]:
-        pod = self._scenario.pod
-        suffix = "" if pod.find(load.container) is pod.default else f"/{load.container}"
-        return [f"pod-{number}{suffix}" for number in self._cluster.ready_numbers()]
-
-    def _report_requests(self, receivers: list[str]) -> None:
-        for name in dict.fromkeys(receivers + self._linked):
-            self._emit(RequestEnded(t=self.now, round=self._round, replica=name, sent=self.now))
-        self._linked = receivers
-
-    def _close(self, sent: Round) -> None:
-        """End the interval that `sent` began. It takes in any ticks that were skipped."""
-        shares = sent.load.per_replica, self._servers, self._settings
-        for resource, level in sent.load.levels.items():
-            # A real server's CPU is a mean over a window, which may reach back into earlier rounds.
-            window = self._cpu_window() if resource == CPU else [sent]
-            names = [STORE_NAME] if resource.startswith(EXTERNAL) else self._sent_to
-            level = self._mean_cpu(window) if len(window) > 1 else level
-            too_soon = resource == CPU and self.now - CPU_WINDOW + TIME_ROUNDING < self._joined_at
-            total, each = foreseen_findings(resource, level, *shares, too_soon=too_soon, killed=self._killed)
-            named = list(zip(names, each, strict=False)) if self._detailed else []
-            self._judge.publish(self.now, sent, self.now, total, named, window[0].number)
-
-    def _cpu_window(self) -> Sequence[Round]:
-        old_enough = sum(each.sent <= self.now - CPU_WINDOW + TIME_ROUNDING for each in self._recent)
-        return self._recent[max(old_enough - 1, 0) :]
-
-    def _mean_cpu(self, window: Sequence[Round]) -> int:
-        times = [*(each.sent for each in window), self.now]
-        used = sum(each.load.cpu * (end - start) for each, (start, end) in zip(window, pairwise(times), strict=True))
-        return round(used / (self.now - times[0])) if self.now > times[0] else window[-1].load.cpu
-
     def _emit(self, event: Event) -> None:
         self._tell_of_stretch()
         self._tell(event)
-        match event:
-            case StepStarted() if self._runner:
-                self._cluster.play(self._runner.steps[event.step], self._tick)
-            case ReplacementChanged(under_way=True):
-                self._replacement = event
-            case ScaleChanged():
-                self._changed_at = event.t
-                self._needs_resharing |= event.ready != self._replicas
-            case ReplicaChanged(change="oom_killed"):
-                self._killed += 1
-            case ReplicaChanged(change="resized"):
-                self._changed_at = event.t
+        self._rounds(event)
+        if isinstance(event, StepStarted) and self._runner:
+            self._cluster.play(self._runner.steps[event.step], self._tick)
+        elif isinstance(event, ReplacementChanged) and event.under_way:
+            self._replacement = event
 
     def _tell_of_stretch(self) -> None:
         for event in self._stretch.events(self.state.desired, self.state.ready) if self._stretch else ():

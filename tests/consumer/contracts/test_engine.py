@@ -10,6 +10,7 @@ from resource_consumer._core.settings import Settings
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._scenario.shapes import Samples, Wave
 from resource_consumer._simulation import compiling
+from resource_consumer._simulation.checks import check_predictable
 from resource_consumer._simulation.simulator import Simulator
 from tests.consumer.autoscaling.test_hpa_controller import resource
 from tests.consumer.random_scenarios import outcome, random_scenario
@@ -115,3 +116,18 @@ def test_memory_does_not_grow_with_the_span():
             tracemalloc.stop()
 
     assert peak(20) * 1.5 > peak(60)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "uncompiled"])
+def test_the_largest_sums_stay_exact_and_larger_ones_are_refused(engine, request):
+    request.getfixturevalue(engine)
+
+    def scenario(each):
+        hpa = {"maxReplicas": 10_000, "metrics": [resource("memory")]}
+        workload = {"replicas": 5000, "requests": {"memory": f"{each}Gi"}}
+        steps = [{"memory": f"{each * 3000}Gi", "for": "5m"}]
+        return read_scenario({"period": 5, "workload": workload, "hpa": hpa, "steps": steps})
+
+    assert not [*check_predictable(scenario(200))]
+    assert [count for _, count in outcome(scenario(200), 0)[1]] == [5000, 6000]
+    assert "more than an HPA can add up" in next(check_predictable(scenario(1000)))
