@@ -44,7 +44,7 @@ class Cluster:
         self._emit = emit
         self._tells_each_pod = tells_each_pod
         self._status = Status(scenario.autoscaler, scenario.timings) if scenario.autoscaler else None
-        self._vpa = Vpa(vpa, scenario, phases) if vpa else None
+        self._vpa = Vpa(vpa, scenario, self.state, phases) if vpa else None
         self._next_cron = scenario.started_at or 0.0  # in seconds since 1970
         self._told_until_poll = 0.0
         self._mean_pod = scenario.pod
@@ -84,7 +84,7 @@ class Cluster:
         state = self.state
         while True:
             cron = self._next_cron - (self._scenario.started_at or 0.0)
-            vpa = self._vpa.next_turn if self._vpa else math.inf
+            vpa = self._vpa.next_turn(state) if self._vpa else math.inf
             if self._advance(state, min(until, cron, vpa)) != News.NONE:
                 self._tell_of_turn()
                 self._tell_of_pods()

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from random import Random
 
-from .._autoscaling.hpa.pods import Sample, in_thousandths
+from .._autoscaling.hpa.pods import in_thousandths
 from .._autoscaling.vpa.reading import recommendation_events
 from .._autoscaling.vpa.recommender import Peak, Recommendation, Recommender
 from .._autoscaling.vpa.resizing import resized
@@ -20,14 +20,12 @@ from .._core.events import Event
 from .._core.load import MEMORY
 from .._scenario.scenario import Scenario
 from .._workload.template import PodTemplate
-from .engine.load import CPU_SOURCE, MEMORY_SOURCE
 from .engine.pods import Batch, Change, is_pending, note, reconcile, remove
-from .engine.sample_times import SCHEDULES, Scrape, served_scrape
-from .engine.sampling import find_spans, take_sample, usual_from, window_of
 from .engine.state import State
 from .initial_state import DRIFT, size_of
 
 _PERIOD = 60 * DRIFT
+_NO_PEAK = Peak()
 _NOTABLE = 1.05  # a bound moves with every sample, and is told only when it has moved this far
 
 
@@ -37,12 +35,12 @@ class Vpa:
     `templates` has the pod of each of the engine's sizes.
     """
 
-    def __init__(self, spec: VpaSpec, scenario: Scenario, phases: Random) -> None:
+    def __init__(self, spec: VpaSpec, scenario: Scenario, state: State, phases: Random) -> None:
         self.templates = [scenario.pod]
         self._spec = spec
         self._scenario = scenario
         self._recommender = Recommender(spec, (each.name for each in scenario.pod.containers if not each.is_init))
-        self._next_sample = phases.random() * _PERIOD
+        state.next_vpa_sample = phases.random() * _PERIOD
         self._next_update = phases.random() * _PERIOD if spec.updates_pods else math.inf
         self._peaks: dict[tuple[int, str], Peak] = {}  # by a batch's history and a container
         self._wanted: Recommendation = {}
@@ -55,49 +53,37 @@ class Vpa:
         twin._peaks = {**self._peaks}
         return twin
 
-    @property
-    def next_turn(self) -> float:
-        return min(self._next_sample, self._next_update)
+    def next_turn(self, state: State) -> float:
+        return min(state.next_vpa_sample, self._next_update)
 
     def take_turn(self, state: State) -> list[Event]:
         """Give the events of a new recommendation. What it does to the pods is among the pods' own events."""
-        if self._next_update < self._next_sample:
+        if self._next_update < state.next_vpa_sample:
             self._next_update += _PERIOD
             self._update(state)
             return []
-        self._next_sample += _PERIOD
+        state.next_vpa_sample += _PERIOD
         self._sample(state)
         return [*self._recommend(state)] if state.now >= self._scenario.timings.until_sampled else []
 
     def _sample(self, state: State) -> None:
+        batches = state.pods.batches[:]
         peaks = {}
-        for batch, index, cpu, memory in self._samples(state):
-            container = self.templates[batch.size].containers[index]
-            history = self._recommender.histories[container.name]
-            key = batch.history, container.name
-            peak = self._peaks.get(key, Peak())
-            if not math.isnan(cpu.value):
-                history.add_cpu(in_thousandths(cpu.value, True), cpu.time, batch.count)
-                peak = history.add_memory(peak, int(memory.value), memory.time, batch.count)
-            if index == batch.dying and not math.isnan(batch.killed_at):
-                peak = history.add_kill(peak, container.requests.get(MEMORY, 0), batch.killed_at, batch.count)
-            peaks[key] = peak
+        for sample in state.vpa_samples:
+            batch = batches[sample.batch]
+            container = self.templates[batch.size].containers[sample.container]
+            if history := self._recommender.histories.get(container.name):
+                key = batch.history, container.name
+                peak = self._peaks.get(key, _NO_PEAK)
+                if not math.isnan(sample.cpu):
+                    history.add_cpu(in_thousandths(sample.cpu, True), sample.time, batch.count)
+                    peak = history.add_memory(peak, int(sample.memory), sample.time, batch.count)
+                if sample.container == batch.dying and not math.isnan(batch.killed_at):
+                    peak = history.add_kill(peak, container.requests.get(MEMORY, 0), batch.killed_at, batch.count)
+                peaks[key] = peak
         self._peaks = peaks
-        for batch in state.pods.batches:
+        for batch in batches:
             batch.killed_at = math.nan
-
-    def _samples(self, state: State) -> Iterator[tuple[Batch, int, Sample, Sample]]:
-        """Give each container's CPU and memory. One sample stands for all pods that are alike."""
-        scrape = served_scrape(state.times, state.now)
-        known: dict[tuple[int, int, int], tuple[Sample, Sample]] = {}
-        for batch in state.pods.batches:
-            number = 0 if usual_from(state, batch) <= scrape.since else batch.number
-            for index, container in enumerate(self._scenario.pod.containers):
-                if container.name in self._recommender.histories:
-                    key = batch.size, number, index
-                    if key not in known:
-                        known[key] = _cpu_and_memory(state, scrape, batch, index, number % SCHEDULES)
-                    yield batch, index, *known[key]
 
     def _recommend(self, state: State) -> Iterator[Event]:
         wanted = self._wanted = self._recommender.recommend()
@@ -165,11 +151,3 @@ class Vpa:
             batches.insert(index, part)
         batches[index].size = size
         note(state.pods, Change.RESIZED, batches[index].number, count, size)
-
-
-def _cpu_and_memory(state: State, scrape: Scrape, batch: Batch, container: int, schedule: int) -> tuple[Sample, Sample]:
-    window = window_of(state, CPU_SOURCE, scrape, batch, schedule)
-    find_spans(state, CPU_SOURCE, container, batch, scrape)
-    cpu = take_sample(state.spans, window, True)
-    find_spans(state, MEMORY_SOURCE, container, batch, scrape)
-    return cpu, take_sample(state.spans, window, False)

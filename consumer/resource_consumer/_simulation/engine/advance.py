@@ -10,7 +10,7 @@ from ..._core.tally import add_count
 from ..._core.units import MAX_REPLICAS
 from .load import share_out, turn
 from .pods import change_pods, reconcile
-from .sampling import take_census
+from .sampling import sample_containers, take_census
 from .scoring import score
 from .state import Actor, Count, Input, News, State
 
@@ -41,6 +41,8 @@ def advance(state: State, until: float) -> int:
         else:
             news = News.NONE
             if state.now >= until:
+                if state.now >= state.next_vpa_sample:
+                    sample_containers(state)
                 score(state)
                 return news.value
         if news >= state.watch.wanted:

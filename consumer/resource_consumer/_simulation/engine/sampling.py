@@ -24,7 +24,7 @@ from .sample_times import (
     soonest_second_reading,
     usual_window,
 )
-from .state import State
+from .state import ContainerSample, State
 from .usage import Span, pod_usage
 
 
@@ -38,7 +38,7 @@ def take_census(state: State, metric: int) -> float:
     position = alike = 0
     for batch in batches:
         # No sample can tell the oldest pods apart, so they are counted as one batch.
-        if position == alike and batch.size == batches[0].size and usual_from(state, batch) <= scrape.since:
+        if position == alike and batch.size == batches[0].size and _usual_from(state, batch) <= scrape.since:
             alike += batch.count
         else:
             total += _count_batch(state, metric, scrape, batch, position)
@@ -49,17 +49,33 @@ def take_census(state: State, metric: int) -> float:
 
 
 @compilable
-def usual_from(state: State, batch: Batch) -> float:
+def sample_containers(state: State) -> None:
+    scrape = served_scrape(state.times, state.now)
+    state.vpa_samples.clear()
+    for index in range(len(state.pods.batches)):
+        batch = state.pods.batches[index]
+        schedule = 0 if _usual_from(state, batch) <= scrape.since else batch.number % SCHEDULES
+        window = _window_of(state, CPU_SOURCE, scrape, batch, schedule)
+        for container in range(len(state.sizes[batch.size].cpu)):
+            _find_spans(state, CPU_SOURCE, container, batch, scrape)
+            cpu = _take_sample(state.spans, window, True).value
+            _find_spans(state, MEMORY_SOURCE, container, batch, scrape)
+            memory = _take_sample(state.spans, window, False).value
+            state.vpa_samples.append(ContainerSample(index, container, window.end, cpu, memory))
+
+
+@compilable
+def _usual_from(state: State, batch: Batch) -> float:
     """Give the time from which a sample shows nothing of the batch's start."""
     return max(batch.loaded_at, batch.startup_ends_at, soonest_second_reading(state.times, batch.created_at))
 
 
 @compilable
-def find_spans(state: State, source: int, container: int, batch: Batch, scrape: Scrape) -> None:
+def _find_spans(state: State, source: int, container: int, batch: Batch, scrape: Scrape) -> None:
     """Work out what the batch's pods have used, for as far back as a sample of that scrape can see."""
     shares = state.load.sources[source].shares
     size = state.sizes[batch.size]
-    since = scrape.since if usual_from(state, batch) <= scrape.since else state.now - state.times.reach
+    since = scrape.since if _usual_from(state, batch) <= scrape.since else state.now - state.times.reach
     index = len(shares) - 1
     end = scrape.time
     state.spans.clear()
@@ -83,16 +99,16 @@ def find_spans(state: State, source: int, container: int, batch: Batch, scrape: 
 
 
 @compilable
-def window_of(state: State, source: int, scrape: Scrape, batch: Batch, schedule: int) -> Window:
+def _window_of(state: State, source: int, scrape: Scrape, batch: Batch, schedule: int) -> Window:
     window = usual_window(state.times, scrape, schedule)
     # A gauge does not come by way of the kubelet, and needs only one reading.
-    if source > MEMORY_SOURCE or window.start >= usual_from(state, batch):
+    if source > MEMORY_SOURCE or window.start >= _usual_from(state, batch):
         return window
     return early_window(state.times, scrape, schedule, batch.created_at)
 
 
 @compilable
-def take_sample(spans: list[Span], window: Window, is_cpu: bool) -> Sample:
+def _take_sample(spans: list[Span], window: Window, is_cpu: bool) -> Sample:
     """CPU is a mean over the window. Anything else is as it was at its end."""
     start, end = window
     if is_cpu:
@@ -115,13 +131,13 @@ def _count_settled(state: State, metric: int, scrape: Scrape, count: int) -> flo
     census = state.hpa.metrics[metric].census
     request = state.sizes[batch.size].requests[metric]
     is_cpu = source == CPU_SOURCE
-    find_spans(state, source, state.inputs[metric].container, batch, scrape)
+    _find_spans(state, source, state.inputs[metric].container, batch, scrape)
     spans = state.spans
     are_alike = len(spans) == 1  # their usage has stayed the same, so the times of their samples do not matter
     total = 0.0
     for schedule in range(1 if are_alike else min(count, SCHEDULES)):
         pods = count if are_alike else _on_schedule(count, schedule)
-        sample = take_sample(spans, usual_window(state.times, scrape, schedule), is_cpu)
+        sample = _take_sample(spans, usual_window(state.times, scrape, schedule), is_cpu)
         if math.isnan(sample.value):
             count_pods(census, Kind.MISSING, pods, sample, is_cpu, request)
         else:
@@ -139,12 +155,12 @@ def _count_batch(state: State, metric: int, scrape: Scrape, batch: Batch, positi
     is_cpu = source == CPU_SOURCE
     changed_at = batch.ready_at if batch.is_ready else batch.created_at
     readiness = Readiness(is_pending(state.pods, batch, state.now), batch.is_ready, batch.born_at, changed_at)
-    find_spans(state, source, state.inputs[metric].container, batch, scrape)
+    _find_spans(state, source, state.inputs[metric].container, batch, scrape)
     total = 0.0
     for turn in range(min(batch.count, SCHEDULES)):
         pods = _on_schedule(batch.count, turn)
-        window = window_of(state, source, scrape, batch, (position + turn) % SCHEDULES)
-        sample = take_sample(state.spans, window, is_cpu)
+        window = _window_of(state, source, scrape, batch, (position + turn) % SCHEDULES)
+        sample = _take_sample(state.spans, window, is_cpu)
         kind = classify(state.now, readiness, sample, is_cpu, CPU_INITIALIZATION, READINESS_DELAY)
         count_pods(census, kind, pods, sample, is_cpu, request)
         if kind == Kind.MEASURED:

@@ -63,6 +63,16 @@ class Watch:
     load_must_fit: bool = False
 
 
+class ContainerSample(NamedTuple):
+    """For a VPA. It stands for all pods of the batch with that index. `cpu` is NaN while they have no sample."""
+
+    batch: int
+    container: int
+    time: float
+    cpu: float
+    memory: float
+
+
 class Count(NamedTuple):
     time: float
     desired: int
@@ -92,6 +102,8 @@ class State:
     counts: list[Count]
     tally: Tally
     spans: list[Span] = field(default_factory=list)  # of the pods that are being sampled, the newest first
+    next_vpa_sample: float = math.inf  # if the engine is stopped there, it leaves these behind
+    vpa_samples: list[ContainerSample] = field(default_factory=list)
     now: float = 0.0
     scored_until: float = 0.0
     syncs: int = 0
