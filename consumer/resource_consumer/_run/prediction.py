@@ -30,7 +30,7 @@ class Prediction(RecordedRun):
         with self.recording("a model's prediction (nothing runs)", self._now, predicted=True):
             introduce_model(self.stream.emit, scenario)
             self.warn_about(steps)
-            prepare_engine(syncs_in(scenario) * (most_runs(scenario) + MARGIN_RUNS), progress)
+            prepare_engine(syncs_in(scenario) * (most_runs(scenario) + MARGIN_RUNS), progress, self._check_stop)
             self.repeats = Repeats(scenario, steps, self.settings, self._is_stopped)
             for message, warning in self.repeats.assess_number():
                 self.stream.notice(message, warning=warning)
@@ -48,8 +48,7 @@ class Prediction(RecordedRun):
         self._shown = Simulator(scenario, self.settings, seed, self.stream.emit, self._is_stopped, detailed=detailed)
         with self.stream.listening(partial(self._assess_step, margins), details=False):
             runner = self._shown.run(steps)
-        if self.signal:
-            raise Interrupted
+        self._check_stop()
         if self._shown.budget:
             self._assess_budget(steps, with_margin=with_margins)
         self.pass_chance = round(repeats.pass_chance, 4)
@@ -81,3 +80,7 @@ class Prediction(RecordedRun):
 
     def _is_stopped(self) -> bool:
         return bool(self.signal)
+
+    def _check_stop(self) -> None:
+        if self.signal:
+            raise Interrupted

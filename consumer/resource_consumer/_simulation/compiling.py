@@ -17,14 +17,15 @@ _WORTH_COMPILING = 100_000
 _compiled: Advance | None = None
 
 
-def prepare_engine(syncs: float, say: Callable[[str], None]) -> None:
-    """Get ready for a job of that many syncs and polls in all."""
+def prepare_engine(syncs: float, say: Callable[[str], None], check_stop: Callable[[], object] = bool) -> None:
+    """Get ready for a job of that many syncs and polls in all. `check_stop` may raise, to end the compiling."""
     global _compiled
     if _compiled or syncs < _WORTH_LOADING or (syncs < _WORTH_COMPILING and not is_cached()):
         return
     quarters_said: set[int] = set()
 
     def show(share: float) -> None:
+        check_stop()
         quarter = int(4 * share)
         if quarter not in quarters_said:
             quarters_said.add(quarter)

@@ -1,6 +1,7 @@
 """When the engine is compiled, and where that is kept. A small function stands in for it, which compiles quickly."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -61,6 +62,19 @@ def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
     pytest.importorskip("numba")
     (tmp_path / "file").touch()
     assert printed(start(COMPILE, tmp_path / "file")) == "compiled lost"
+
+
+def test_a_signal_ends_the_compiling(tmp_path):
+    pytest.importorskip("numba")
+    week = "{workload: {requests: {cpu: 1}}, hpa: {maxReplicas: 3}, steps: [{cpu: 1, for: 168h}]}"
+    (tmp_path / "week.yaml").write_text(week)
+    command = [sys.executable, "-m", "resource_consumer", "plan", tmp_path / "week.yaml"]
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr.readline().startswith("compiling the model")
+        process.send_signal(signal.SIGINT)
+        assert "75%" not in process.stderr.read()
+    assert process.returncode == 130
 
 
 @pytest.mark.parametrize(
