@@ -96,11 +96,13 @@ def _limits(decided: HpaDecided) -> list[str]:
     least = decided.min_replicas
     most = decided.max_replicas
     limits = []
+    calls = [decided.proposal]
     if min(max(decided.proposal, least), most) != min(max(decided.stabilized, least), most):
         limits.append(_window(decided))
-    if max(decided.proposal, decided.stabilized) > most:
+        calls.append(decided.stabilized)
+    if max(calls) > most:
         limits.append(f"maxReplicas is {most}")
-    if min(decided.proposal, decided.stabilized) < least:
+    if min(calls) < least:
         limits.append(f"minReplicas is {least}")
     if decided.policy:
         limits.append(decided.policy)

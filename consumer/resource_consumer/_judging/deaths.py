@@ -32,9 +32,16 @@ class Deaths:
             self._backing_off = event.subject.removeprefix("pod ")
 
     def _note_lowered_limit(self, kill: ReplicaChanged) -> None:
-        if lowered := lowered_limit(self._state, MEMORY):
+        would_have_fitted = self._state.shares.present.get(MEMORY, 0) <= self._state.highest_limits.get(MEMORY, 0)
+        lowered = lowered_limit(self._state, MEMORY)
+        if lowered and would_have_fitted:
             when = format_duration(round(kill.t, 1))
             self._killed_by_vpa = f"pod {kill.replica} was OOM-killed at {when}, after {lowered}"
+
+    def looping_since(self, time: float) -> str:
+        """Name a pod that has died more than once, the last time after `time`, or give ""."""
+        last = self._last
+        return last.replica if last and last.t >= time and self._counts[last.replica] > 1 else ""
 
     def describe(self) -> str:
         """Give a sentence on them, or "" if there is nothing to tell."""

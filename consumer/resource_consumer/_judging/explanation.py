@@ -82,9 +82,10 @@ def explain_count(
     trouble = _trouble(state)
     if reading and reading.flaps and isinstance(reading.hpa, KedaHpa):
         return keda.describe_flapping(reading.hpa)
-    if state.ready < count and (not goal or count in goal or trouble):
+    is_right = expected.accepts(count)
+    if state.ready < count and (trouble or (is_right and not state.replacing)) and not expected.out_of_bounds(count):
         return f"{'the HPA wanted' if reading else 'it was scaled to'} {count}, but {_unready_pods(state, now)}"
-    if state.replacing and (not goal or count in goal):
+    if state.replacing and is_right:
         held = f" ({trouble.reason}: {trouble.message.rpartition('forbidden: ')[2]})" if trouble else ""
         return f"new pods did not take the old ones' place in time{held}"
     if not reading:
@@ -108,7 +109,7 @@ def explain_count(
         sentences += _common_causes(hpa, at_load)
     else:
         sentences = _sentences(decided, setting)
-    if state.established < count and decided.current == count:
+    if state.established < count and decided.current == count and not expected.out_of_bounds(count):
         sentences.append(f"Meanwhile {_unready_pods(state, now)}")
     return ". ".join(sentences)
 

@@ -153,6 +153,9 @@ def _what_holds_while_unread(hpa: KedaHpa, state: PlatformState, totals: _Totals
 
 def what_adds_to_it(hpa: KedaHpa, decided: HpaDecided) -> list[str]:
     """Give sentences to follow one about the HPA's decision."""
+    annotation = "paused-scale-out" if decided.proposal > decided.current else "paused-scale-in"
+    if decided.policy and hpa.keda.spec.is_set(annotation):
+        return [f"KEDA has disabled it for the annotation {annotation}"]
     trigger = hpa.keda.served.get(decided.resource)
     if trigger and not decided.problem:
         scaler = trigger.scaler

@@ -58,6 +58,8 @@ class PlatformState:
         self.recommendations_set_by: dict[str, dict[str, str]] = {}  # the same, with the bound that each is at
         self.limits: dict[str, float] = {}  # under a VPA, of the loaded container: the means over the pods
         self.highest_limits: dict[str, float] = {}  # that it has had
+        self.raised_to_limit: set[str] = set()  # requests that a VPA has raised to a limit which it left alone
+        self._first_size: dict[str, dict[str, float]] = {}
         self._described_container = ""
         self.has_vpa = False
         self.first_recommended_at = 0.0
@@ -125,6 +127,13 @@ class PlatformState:
         before = self.highest_limits if event.container == self._described_container else {}
         self.highest_limits = {key: max(limit, before.get(key, 0)) for key, limit in self.limits.items()}
         self._described_container = event.container
+        if size := event.resized:
+            first = self._first_size = self._first_size if before else size
+            self.raised_to_limit = {
+                key
+                for key, limit in self.limits.items()
+                if first["requests"].get(key, 0) < size["requests"].get(key, 0) == limit == first["limits"].get(key)
+            }
 
     def take_timings(self, timings: ClusterTimings) -> None:
         self.reading_patience = timings.reading_patience

@@ -19,7 +19,7 @@ from .._core.events import (
 )
 from .._core.load import CPU, MEMORY, Load, label
 from .._core.settings import Settings
-from .._core.units import format_amount
+from .._core.units import format_amount, format_duration
 from .delivery.account import DeliveryAccount
 from .other_usage import OtherUsage
 from .platform_state import PlatformState
@@ -101,6 +101,11 @@ class ReadingCheck:
     def is_held_back(self) -> bool:
         newest = (self._delivery.newest(metric.load) for metric in self.hpa.spec.metrics)
         return any(each and each.over_limit for each in newest)
+
+    @property
+    def sees_all_it_can(self) -> bool:
+        """Whether it has read all of the load that the pods' limit lets through."""
+        return self.is_held_back and self.matched and self.is_of_present_pods
 
     @property
     def seconds_filling(self) -> float:
@@ -379,5 +384,12 @@ class ReadingCheck:
                 seen, asked = (
                     format_amount(metric.load, each or 0) for each in (read.total, self.due(metric, read.pods))
                 )
-                return f"it last read {seen} of {name}, not {asked}: its samples are late, or not of this load"
+                return f"it last read {seen} of {name}, not {asked}: {self._why_late(metric)}"
         return "it read it only later"
+
+    def _why_late(self, metric: Metric) -> str:
+        keda = self.hpa.keda if isinstance(self.hpa, KedaHpa) else None
+        trigger = keda.triggers.get(metric.load) if keda else None
+        if keda and trigger and (trigger.cached or not self._state.desired):
+            return f"KEDA's pollingInterval is {format_duration(keda.spec.polling_interval)}"
+        return "its samples are late, or not of this load"

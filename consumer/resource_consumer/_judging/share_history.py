@@ -17,7 +17,7 @@ class ShareHistory:
         self.replicas = 0  # that the last round went to
         self.first_loaded_round = math.inf
         self._container = ""
-        self._present: dict[str, float] = {}
+        self.present: dict[str, float] = {}
         self._former: dict[str, dict[float, float]] = {}  # each resource's amounts, and when each was last there
 
     def note(self, event: Event, ready: int) -> None:
@@ -44,14 +44,14 @@ class ShareHistory:
     def _note_round(self, sent: TickSent) -> None:
         shares = {resource: _share(resource, level, sent.replicas) for resource, level in sent.levels.items()}
         has_idle_past = sent.replicas > self.replicas or sent.container != self._container
-        if shares != self._present or has_idle_past:
-            for resource in {*shares, *self._present}:
-                self._add(resource, self._present.get(resource, 0.0), sent.t)
+        if shares != self.present or has_idle_past:
+            for resource in {*shares, *self.present}:
+                self._add(resource, self.present.get(resource, 0.0), sent.t)
                 if has_idle_past and not resource.startswith(EXTERNAL):
                     self._add(resource, 0.0, sent.t)
         if any(shares.values()):
             self.first_loaded_round = min(self.first_loaded_round, sent.round)
-        self._present = shares
+        self.present = shares
         self._container = sent.container
         self.replicas = sent.replicas
 
@@ -60,7 +60,7 @@ class ShareHistory:
         for resource, levels in event.levels.items():
             for level in (min(levels[first:]), max(levels[first:])):
                 self._add(resource, _share(resource, level, ready), event.t)
-        self._present = {resource: _share(resource, levels[-1], ready) for resource, levels in event.levels.items()}
+        self.present = {resource: _share(resource, levels[-1], ready) for resource, levels in event.levels.items()}
 
     def _add(self, resource: str, amount: float, until: float) -> None:
         amounts = self._former.setdefault(resource, {})

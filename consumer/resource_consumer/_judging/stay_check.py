@@ -82,21 +82,16 @@ class StayCheck:
         assert resting is not None
         promise = expected.out_of_bounds(resting) or f"{expected.describe()} to stay"
         route = f"went {' -> '.join(map(str, self._path[-20:]))}" if len(self._path) > 1 else f"is {self._path[-1]}"
-        as_read = "other_load" in self._step.allow or self._sees_all_it_can
+        as_read = "other_load" in self._step.allow or self._reading.sees_all_it_can
         why = explain_load(self._state, self._reading, resting, as_read=as_read)
         return f"expected {promise}, but the count {route}, and {why}. {_OPT_OUT}"
-
-    @property
-    def _sees_all_it_can(self) -> bool:
-        reading = self._reading
-        return reading.is_held_back and reading.matched and reading.is_of_present_pods
 
     def _resting_count(self) -> int | None:
         """Give None where the HPA is meant to read other load too."""
         reading = self._reading
         if "other_load" in self._step.allow:
             return None
-        return reading.reading_calls_for if self._sees_all_it_can else reading.resting_count
+        return reading.reading_calls_for if reading.sees_all_it_can else reading.resting_count
 
     def _accepts(self, count: int) -> bool:
         expected, path = self._expected, self._path

@@ -282,7 +282,16 @@ class StepCheck:
             return _disturbed(disturbance)
         if outcome.result is Result.PASSED and self._why_unseen:
             return Verdict(Result.INCONCLUSIVE, "unseen", self._why_unseen)
-        return outcome
+        return self._unless_crashing(self.expectation, outcome)
+
+    def _unless_crashing(self, check: ExpectationCheck, outcome: Verdict) -> Verdict:
+        """Pods that are ready only between two crashes are not the ready pods that a step expects."""
+        expected = check.expected
+        pod = self._deaths.looping_since(check.reached_at or self.start)
+        if not (pod and outcome.result is Result.PASSED and expected.final_replicas and expected.ready):
+            return outcome
+        fix = "If the count alone matters, add `ready: false`"
+        return Verdict(Result.FAILED, message=f"expected {expected.describe()}, but {pod} crashes in a loop. {fix}")
 
     def _hpa_sees_the_need(self) -> bool:
         check = self.expectation
@@ -290,7 +299,7 @@ class StepCheck:
             return False
         # A saturated pod shows only part of the load, so any call for more is all that the HPA can know.
         calls_for = max((each.calls_for or 0 for each in self._state.readings.values()), default=0)
-        return self._state.ready < min(goal.low, calls_for)
+        return self._state.ready < goal.low and (self._state.ready < calls_for or check.reading.sees_all_it_can)
 
     def _undriven_cause(self, outcome: Verdict) -> str:
         check = self.expectation

@@ -28,9 +28,14 @@ def explain_requests(state: PlatformState, expected: Expectation, container: str
     if not all(target[resource] in span for resource, span in expected.requests.items()):
         bound = _bound_in_the_way(target, set_by, expected.requests)
         return f"the VPA recommends {describe_levels(target)}" + (f", and {bound}" if bound else "")
+    unapplied = f"the VPA recommends {describe_levels(target)}, and has not applied that"
+    for resource, span in expected.requests.items():
+        if resource in state.raised_to_limit and state.limits[resource] < span.low:
+            limit = format_amount(resource, state.limits[resource])
+            return f"{unapplied}: under `controlledValues: RequestsOnly`, the {resource} limit of {limit} caps it"
     return (
-        f"the VPA recommends {describe_levels(target)}, and has not applied that. It does so only in a mode that "
-        "updates pods, with enough of them, and to a request that is outside its bounds or 12 hours old"
+        f"{unapplied}. It does so only in a mode that updates pods, with enough of them, "
+        "and to a request that is outside its bounds or 12 hours old"
     )
 
 

@@ -34,13 +34,16 @@ def compile_function(
     """Give its twin for a native record. If that is not cached, `on_progress` hears the share that is done.
 
     Raises:
-        ImportError: numba is not installed, or does not work with the numpy that is.
+        ImportError: numba is not installed, is switched off, or does not work with the numpy that is.
     """
     global _function, _record_at
     import numba
     from numba.core import event
 
     from .lowering import record_at
+
+    if numba.config.DISABLE_JIT:
+        raise ImportError("NUMBA_DISABLE_JIT is set")
 
     class Progress(event.Listener):
         done = 0

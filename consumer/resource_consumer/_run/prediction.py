@@ -70,7 +70,7 @@ class Prediction(RecordedRun):
         typical = self.repeats.typical
         said = [(self.repeats.describe_overload(), False), (self.repeats.assess_budget(), True)]
         if with_margin and typical.budget in (Result.PASSED, Result.FAILED):
-            said.append(budget_margin(self.scenario, steps, self.settings, typical, self._is_stopped))
+            said.append(budget_margin(self.scenario, steps, self.settings, self.repeats, self._is_stopped))
         for message, warning in said:
             if message:
                 self.stream.emit(Notice(t=self._now(), message=message, warning=warning))

@@ -1,6 +1,7 @@
 """How safe each step's predicted outcome, and the budget's, is against a load that is off."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -15,7 +16,7 @@ from .._scenario.budget import Budget
 from .._scenario.scenario import Scenario
 from .._scenario.shapes import Line, highest
 from .._scenario.steps import Step
-from .repeats import RunOutcome, run_once
+from .repeats import Repeats, RunOutcome, run_once
 from .simulator import Simulator
 
 # By how much the load is put off, in thousandths. Halving this list takes six runs.
@@ -23,6 +24,7 @@ _OFFSETS = (*range(1, 10), *range(10, 300, 10), *range(300, 500, 20), *range(500
 # A trace may break its budget with a little more load and keep it with much more, so that search goes outwards.
 _RUNGS = (10, 20, 30, 50, 100, 200, 500, 1000)
 _MOST_WORK = 1500  # of a run that is worth repeating for a search
+_VOTES = 5
 _BUDGET_IS: dict[Result | None, str] = {Result.PASSED: "kept", Result.FAILED: "broken"}
 MARGIN_RUNS = 20  # about as many as a search takes
 
@@ -125,17 +127,25 @@ def _margin(before: Simulator, step: Step, resource: str, sign: int, usual: Endi
 
 
 def budget_margin(
-    scenario: Scenario, steps: Sequence[Step], settings: Settings, usual: RunOutcome, interrupted: Callable[[], object]
+    scenario: Scenario, steps: Sequence[Step], settings: Settings, repeats: Repeats, interrupted: Callable[[], object]
 ) -> tuple[str, bool]:
     """Say how far all of the load may be off before the budget's result changes, and whether that is a warning."""
+    usual = repeats.typical
+    # The result shown is the commonest, so one seed's luck must not end the margin.
+    seeds = range(_VOTES) if usual.work * _VOTES <= _MOST_WORK else [usual.seed]
 
     @cache
     def result_with(offset: int) -> Result | None:
         scaled = [step.scaled(1 + offset / 1000) for step in steps]
-        try:
-            return run_once(scenario, scaled, settings, usual.seed, interrupted).budget
-        except ConfigError:
-            return None
+        votes: Counter[Result | None] = Counter()
+        for seed in seeds:
+            try:
+                votes[run_once(scenario, scaled, settings, seed, interrupted).budget] += 1
+            except ConfigError:
+                return None
+            if 2 * max(votes.values()) > len(seeds):
+                break
+        return votes.most_common(1)[0][0]
 
     def changes(sign: int, offset: int) -> bool:
         return result_with(sign * offset) is not usual.budget

@@ -46,6 +46,7 @@ class Stretch:
             means = {resource: [source.delivered / seconds] for resource, source in self._sources.items()}
             yield LoadForeseen(t=rounds[first].time, times=[rounds[0].time], levels=means)
         limits = {resource: source.most for resource, source in self._sources.items() if source.most < math.inf}
+        without_pods = {resource: 0.0 for resource, source in self._sources.items() if not source.is_external}
         for counts, alike in groupby(rounds[first:], attrgetter("desired", "ready")):
             times = [*map(_TIME, alike)]
             last = first + len(times)
@@ -56,7 +57,7 @@ class Stretch:
                 yield ScaleChanged(t=times[0], desired=desired, ready=ready)
             levels = {resource: source.totals_sent[first:last] for resource, source in self._sources.items()}
             end = rounds[last].time if last < len(rounds) else state.now
-            yield LoadForeseen(t=end, times=times, levels=levels, limits=limits)
+            yield LoadForeseen(t=end, times=times, levels=levels, limits=limits if ready else without_pods)
             first = last
 
     def _first_needed(self) -> int:

@@ -10,6 +10,7 @@ from resource_consumer import plan_scenario
 from resource_consumer._autoscaling.hpa.decided import decided_event
 from resource_consumer._autoscaling.hpa.pods import PodState
 from resource_consumer._core.reasons import describe_decision
+from resource_consumer._core.units import parse_duration
 from tests.consumer.autoscaling.test_hpa_controller import (
     MI,
     PENDING,
@@ -250,3 +251,46 @@ def test_a_cpu_trigger_is_said_not_to_keep_keda_awake():
     result = plan_scenario({"workload": {"requests": {"cpu": "100m"}}, "keda": keda, "steps": steps})
     assert "KEDA took it to 0 because no trigger has been active for its cooldownPeriod of 30s" in result.message
     assert "A cpu trigger never keeps KEDA awake" in result.message
+
+
+def test_pods_that_crash_in_a_loop_are_not_the_ready_ones_that_a_step_expects():
+    hpa = {"maxReplicas": 4, "metrics": [named("External", "AverageValue", 10)]}
+    setup = {"workload": {"replicas": 2, "limits": {"memory": "200Mi"}}, "hpa": hpa}
+    step = {"memory": "600Mi", "allow": ["oom"], "expect": {"replicas": 2, "hold": "2m"}}
+    before = {"external": {"q": 15}, "for": "1m"}
+    assert "crashes in a loop" in failure(before, step, **setup)
+    step["expect"]["ready"] = False
+    assert plan_scenario(setup | {"steps": [before, step]}).exit_status == 0
+
+
+@pytest.mark.parametrize("step", [{"rollout": True}, {}])
+def test_a_bound_that_is_broken_from_the_start_is_not_blamed_on_the_pods(step):
+    slow = on_cpu()
+    slow["workload"]["startup"] = {"ready_after": "5m"}
+    said = failure({"cpu": "280m", "for": "2m"}, {"for": "1m", "expect": {"never_above": 2}, **step}, **slow)
+    assert "against a target of 50%" in said
+    assert "never became ready" not in said
+
+
+def test_an_hpa_whose_target_the_limit_hides_fails():
+    workload = {"requests": {"cpu": "200m"}, "limits": {"cpu": "200m"}}
+    hpa = {"maxReplicas": 9, "metrics": [resource(amount=95)]}
+    said = failure({"cpu": "900m", "expect": {"replicas": 5, "within": "3m"}}, workload=workload, hpa=hpa)
+    assert "the pods' limit hides part of the load" in said
+
+
+def test_a_limit_that_caps_the_vpas_request_is_named():
+    workload = {"replicas": 2, "requests": {"cpu": "100m"}, "limits": {"cpu": "400m"}}
+    vpa = {"resourcePolicy": {"containerPolicies": [{"containerName": "*", "controlledValues": "RequestsOnly"}]}}
+    said = failure({"cpu": "780m", "expect": {"requests": {"cpu": "420m..600m"}}}, workload=workload, vpa=vpa)
+    assert "the cpu limit of 400m caps it" in said
+
+
+def test_the_time_that_a_limit_held_load_back_is_the_same_in_a_long_run():
+    def held_back(length):
+        points = {"0s": "100m", "10m": "100m", "11m": "900m", "20m": "900m", "21m": "100m", length: "100m"}
+        setup = {"workload": {"limits": {"cpu": "200m"}}, "hpa": {"maxReplicas": 2, "metrics": [resource()]}}
+        result = plan_scenario(setup | {"steps": [{"cpu": {"points": points}, "allow": ["saturation"]}]})
+        return parse_duration(result.steps[0].message.removeprefix("the load was held back by its limit for "))
+
+    assert [held_back("30m"), held_back("3h")] == pytest.approx([630, 630], abs=1)

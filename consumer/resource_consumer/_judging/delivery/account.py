@@ -1,5 +1,6 @@
 """Whether a step's load arrived, folded from its judged intervals: a balance for each resource."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -82,9 +83,13 @@ class DeliveryAccount:
     def _enter_foreseen(self, event: LoadForeseen) -> None:
         spans = [end - start for start, end in pairwise([*event.times, event.t])]
         for resource, levels in event.levels.items():
-            if (limit := event.limits.get(resource)) is not None and max(levels) > limit:
+            balance = self._balances[resource]
+            limit = event.limits.get(resource, math.inf)
+            if max(levels) > limit:
+                held_back = sum(span for level, span in zip(levels, spans, strict=True) if level > limit)
+                balance.outcomes[Outcome.SATURATED if limit else Outcome.NO_REPLICAS] += round(held_back * 1000)
                 levels = [min(level, limit) for level in levels]
-            self._balances[resource].enter_exact(event.t - event.times[0], abs(sum(map(mul, levels, spans))))
+            balance.enter_exact(event.t - event.times[0], abs(sum(map(mul, levels, spans))))
 
     @property
     def is_steady(self) -> bool:
