@@ -67,12 +67,15 @@ class BlockingResourceConsumer:
     consume_memory = _setter(ResourceConsumer.consume_memory)
     consume_custom_metric = _setter(ResourceConsumer.consume_custom_metric)
     set_external_metric = _setter(ResourceConsumer.set_external_metric)
+    set_arrival_rate = _setter(ResourceConsumer.set_arrival_rate)
+    enqueue = _setter(ResourceConsumer.enqueue)
     pause = _setter(ResourceConsumer.pause)
     resume = _setter(ResourceConsumer.resume)
 
     wait_for_delivery = _wait(ResourceConsumer.wait_for_delivery)
     wait_for_replicas = _wait(ResourceConsumer.wait_for_replicas)
     hold_replicas = _wait(ResourceConsumer.hold_replicas)
+    wait_for_backlog = _wait(ResourceConsumer.wait_for_backlog)
     run_scenario = _wait(ResourceConsumer.run_scenario)
 
     @property
@@ -94,6 +97,11 @@ class BlockingResourceConsumer:
     def ready_replicas(self) -> int:
         """How many replicas are ready, as last seen."""
         return self._consumer.ready_replicas
+
+    @property
+    def backlog(self) -> int:
+        """How many items wait in the queue, as last seen."""
+        return self._consumer.backlog
 
     def events(self) -> Iterator[Event]:
         """Every event from this call on. Each step blocks until there is one, and the last is `run_ended`."""

@@ -1,6 +1,6 @@
 """The library's front door."""
 
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from types import TracebackType
@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 from weakref import WeakSet
 
 from .._core.events import Event, StepEnded, TargetChanged
-from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, Load
+from .._core.load import ARRIVALS, CPU, EXTERNAL, MEMORY, METRIC, Load, label
 from .._core.settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol
 from .._core.units import (
     Duration,
@@ -19,6 +19,7 @@ from .._core.units import (
     parse_memory,
     parse_metric_name,
     parse_metric_value,
+    parse_rate,
 )
 from .._errors import ConfigError, DeliveryError
 from .._judging.platform_state import PlatformState
@@ -121,6 +122,9 @@ class ResourceConsumer:
         self._platform, self._stream, self._load = self._session.platform, self._session.stream, self._session.load
         self._wanted = Load({}, per_replica, allow_oom="oom" in allow)
         self._paused = False
+        self._arrival_rate = 0.0
+        self._enqueued_early = 0  # before the first tick
+        self._queue_step: Step | None = None  # once the queue is fitted to the target
         self._absent: frozenset[str] = frozenset()
         self._state: Literal["new", "entered", "left"] = "new"
         if cpu is not None:
@@ -151,9 +155,7 @@ class ResourceConsumer:
         whole = self._accounts.whole
         with self._session.recording(self._platform.description, self._stream.clock.now):
             try:
-                async with self._load.sending(
-                    self._load_at, lambda: self._platform.check_external(self._wanted.levels)
-                ):
+                async with self._load.sending(self._load_at, self._prepare):
                     yield
             except BaseException as error:
                 if not isinstance(error, DeliveryError) and (shortfall := whole.shortfall()):
@@ -166,6 +168,17 @@ class ResourceConsumer:
                 raise shortfall
             for warning in filter(None, [whole.doubt() or self._accounts.of_target.doubt(), *whole.warnings()]):
                 self._stream.notice(str(warning), warning=True)
+
+    def _prepare(self) -> None:
+        if self._session.scenario.workload.queue:
+            self._queue_step = self._session.with_queue(self._as_step(self._wanted))
+            for remark in self._queue_step.remarks:
+                self._stream.notice(remark)
+        self._platform.check_external([*self._wanted.levels, *self._loads_from_queue])
+
+    @property
+    def _loads_from_queue(self) -> Sequence[str]:
+        return self._queue_step.from_queue if self._queue_step else ()
 
     @property
     def namespace(self) -> str | None:
@@ -186,6 +199,13 @@ class ResourceConsumer:
     def ready_replicas(self) -> int:
         """How many replicas are ready, as last seen."""
         return self._seen_state().ready
+
+    @property
+    def backlog(self) -> int:
+        """How many items wait in the queue, as last seen."""
+        self._require_queue()
+        queue = self._seen_state().queue
+        return queue.backlog if queue else 0
 
     def _seen_state(self) -> PlatformState:
         if self._state == "new":
@@ -216,8 +236,26 @@ class ResourceConsumer:
         failing = self._wanted.failing | {resource} if value == "failing" else self._wanted.failing - {resource}
         self._change(replace(self._wanted, levels=levels, failing=failing), self._paused, now)
 
+    def set_arrival_rate(self, rate: float | str) -> None:
+        """Set the items that join the queue in each second, or as "6/h". Their load goes out on the ticks."""
+        self._require_not_left()
+        self._require_queue()
+        self._arrival_rate = parse_rate(rate)
+        self._on_the_loop(self._feed_queue_now)
+
+    def enqueue(self, items: int) -> None:
+        """Add that many items to the queue at once."""
+        self._require_not_left()
+        self._require_queue()
+        count = parse_count(items)
+        if self._session.runner:
+            raise ConfigError("a scenario is running on this ResourceConsumer: give one of its steps an `enqueue`")
+        if not self._load.running:
+            self._enqueued_early += count
+        self._on_the_loop(lambda: self._feed_queue_now(count))
+
     def pause(self, *, now: bool = False) -> None:
-        """Send zero load from the next tick on. Targets are kept, and can still be changed."""
+        """Send zero load from the next tick on. Targets are kept. A queue gets no arrivals, and is worked off."""
         self._change(self._wanted, True, now)
 
     def resume(self, *, now: bool = False) -> None:
@@ -280,6 +318,14 @@ class ResourceConsumer:
         hold = parse_duration(duration)
         return await self._expect(Expectation(never_below=counts.low, never_above=counts.high, hold=hold))
 
+    async def wait_for_backlog(
+        self, at_most: int = 0, *, within: Duration = DEFAULT_WITHIN, hold: Duration = 0
+    ) -> ReplicasSeen:
+        """Wait until at most that many items wait, and the pods keep up with the arrivals. Raises as the above."""
+        self._require_queue()
+        most = parse_count(at_most)
+        return await self._expect(Expectation(backlog=most, within=parse_duration(within), hold=parse_duration(hold)))
+
     async def run_scenario(self, scenario: ScenarioSource) -> list[StepEnded]:
         """Run a scenario's steps on these replicas from the next tick on, then go back to the targets.
 
@@ -298,18 +344,25 @@ class ResourceConsumer:
         self._require_running()
         if self._session.runner:
             raise ConfigError("a scenario is running on this ResourceConsumer, with a load of its own: wait for it")
-        load, account = self._target(), self._accounts.of_target
-        shapes = {resource: Line(level, level) for resource, level in load.levels.items() if self._wanted.levels}
-        step = Step("", shapes, 0, load.per_replica, frozenset(account.allow), expectation, failing=load.failing)
+        account = self._accounts.of_target
+        step = replace(self._as_step(self._wanted.zeroed() if self._paused else self._wanted), expect=expectation)
+        if fitted := self._queue_step:
+            shapes = {key: fitted.shapes[key] for key in (ARRIVALS, *fitted.from_queue)} | {**step.shapes}
+            step = replace(step, shapes=shapes, queue=fitted.queue)
         counts = CountLog(self._session.state, self._stream.clock.now())
         with self._stream.listening(counts, details=False):
-            verdict, reached_at = await self._session.expect(replace(step, absent=self._absent), account.first_round)
+            verdict, reached_at = await self._session.expect(step, account.first_round)
         if verdict.milestones:
             self._stream.notice(describe_milestones(verdict.milestones | account.milestones))
         verdict.raise_unless_passed()
         for warning in verdict.warnings:
             self._stream.notice(warning, warning=True)
         return counts.seen_at(reached_at)
+
+    def _as_step(self, load: Load) -> Step:
+        shapes = {resource: Line(level, level) for resource, level in load.levels.items()}
+        allow = frozenset(self._accounts.of_target.allow)
+        return Step("", shapes, 0, load.per_replica, allow, failing=load.failing, absent=self._absent)
 
     def _set(self, resource: str, level: float, now: bool) -> None:
         self._change(replace(self._wanted, levels={**self._wanted.levels, resource: level}), self._paused, now)
@@ -320,11 +373,17 @@ class ResourceConsumer:
             raise ConfigError("now=True needs leases, since upstream's requests add up: wait for the next tick")
         if paused != self._paused and self._session.runner:
             raise ConfigError("a running scenario cannot be paused or resumed: give it a step with no load instead")
+        if both := wanted.levels.keys() & self._loads_from_queue:
+            raise ConfigError(f"{label(min(both))} follows from the queue: change the arrival rate, or enqueue")
         changed, self._wanted, self._paused = (wanted, paused) != (self._wanted, self._paused), wanted, paused
+        self._on_the_loop(lambda: self._announce(changed, now))
+
+    def _on_the_loop(self, act: Callable[[], None]) -> None:
+        """Before the first tick there is nothing to do: that takes what has been set."""
         if self._load.running and running_loop() is self._block.loop:
-            self._announce(changed, now)
+            act()
         elif self._load.running:
-            self._block.loop.call_soon_threadsafe(self._announce, changed, now)
+            self._block.loop.call_soon_threadsafe(act)
 
     def _announce(self, changed: bool, now: bool) -> None:
         if changed and self._load.running:
@@ -335,13 +394,23 @@ class ResourceConsumer:
             self._load.dispatcher.send_off_grid(self._target())
 
     def _target(self) -> Load:
-        load = self._wanted if self._wanted.levels else replace(self._wanted, levels={CPU: 0})
-        return load.zeroed() if self._paused else load
+        load = self._load.queue.added_to(self._wanted.zeroed() if self._paused else self._wanted)
+        return load if load.levels else replace(load, levels={CPU: 0})
+
+    def _feed_queue_now(self, items: int = 0) -> None:
+        if not self._session.runner:
+            self._feed_queue(self._stream.clock.now(), items)
+
+    def _feed_queue(self, now: float, items: int) -> None:
+        work = self._queue_step.queue if self._queue_step else None
+        self._load.queue.feed(work, now, 0.0 if self._paused else self._arrival_rate, items)
 
     def _load_at(self, due: float, round_number: int) -> Load:
         if self._session.runner and (load := self._session.runner.load_at(due, round_number)):
             self._accounts.leave_out(round_number)
             return load
+        self._feed_queue(due, self._enqueued_early)
+        self._enqueued_early = 0
         return self._target()
 
     def _subscribe(self) -> Subscription:
@@ -359,6 +428,10 @@ class ResourceConsumer:
             raise self._load.failure
         if self._state == "left":
             raise ConfigError("this ResourceConsumer has been left, so it sends no load: use it inside its block")
+
+    def _require_queue(self) -> None:
+        if not self._session.scenario.workload.queue:
+            raise ConfigError("this ResourceConsumer has no queue: pass one, as in workload={'queue': {'rate': 20}}")
 
     def _require_running(self) -> None:
         if self._load.failure:

@@ -15,6 +15,7 @@ from .._scenario.shapes import ForReplicas, Line
 from .._simulation.checks import check_predictable
 from .._simulation.compiling import prepare_engine
 from .._simulation.repeats import most_runs, syncs_in
+from .._tuning.backlogs import check_no_backlog_is_replayed
 from .._tuning.candidates import Candidate, compare
 from .._tuning.evaluation import Conditions, evaluate, saturating
 from .._views.outputs import check_writable
@@ -50,6 +51,8 @@ def compare_all(
             notes[-1] += f", on the pods of {first}"
         scenarios[name] = saturating(_with_the_load_of(scenarios[first], scenario) if first else scenario)
         refuse(f"{path}: {problem}" for problem in check_predictable(scenarios[name]))
+    if len(scenarios) > 1:
+        refuse(problem for each in scenarios.values() for problem in check_no_backlog_is_replayed(each))
     check_writable({"report": report}, [*arguments, *(file for each in scenarios.values() for file in each.files)])
 
     prepare_engine(sum(syncs_in(each) * most_runs(each) for each in scenarios.values()), say_aside)

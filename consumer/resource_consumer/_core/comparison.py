@@ -16,7 +16,7 @@ class TradeOff(NamedTuple):
     """One set of settings. Few have a `mark`, such as "today"."""
 
     replica_hours: float
-    overloaded_seconds: float
+    service_seconds: float
     settings: str
     mark: str = ""
 
@@ -28,4 +28,5 @@ class Comparison:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     trade_offs: Sequence[TradeOff] = ()
-    overload_bound: float | None = None
+    service: str = "overloaded"  # what their `service_seconds` are
+    service_bound: float | None = None

@@ -303,13 +303,38 @@ class TickSent(Event):
 class LoadForeseen(Event):
     """Stands for all that a long prediction sent up to `t`. Each level lasts from its time to the next.
 
-    It all arrived, up to the `limits` of the ready pods together.
+    It all arrived, up to the `limits` of the ready pods together. `queue` has the `arrivals`, `capacity`, `backlog`
+    and `wait` at those times, as in `QueueRead`.
     """
 
     kind = "load_foreseen"
     times: list[float]
     levels: dict[str, list[float]]
     limits: dict[str, float] = field(default_factory=dict)
+    queue: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class QueueRead(Event):
+    """The queue at a tick. The fields from `arrived` on are totals since the run began."""
+
+    kind = "queue_read"
+    arrivals: float  # items a second, from now on
+    capacity: float  # the items a second that the ready pods can finish
+    backlog: int  # the items that wait
+    in_progress: int
+    wait: float  # for how long the oldest has waited
+    arrived: int
+    served: int
+    dropped: int
+    interrupted: int
+    peak_backlog: int
+    longest_wait: float
+    total_wait: float  # of all items, be they served, dropped or still waiting
+
+    @property
+    def keeps_up(self) -> bool:
+        return self.arrivals <= self.capacity * (1 + 1e-9)
 
 
 @dataclass(slots=True, kw_only=True)

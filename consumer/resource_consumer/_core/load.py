@@ -11,6 +11,7 @@ CPU = "cpu"
 MEMORY = "memory"
 METRIC = "metric:"  # followed by the metric's name
 EXTERNAL = "external:"
+ARRIVALS = "arrivals"  # items a second. They go to the queue, and no replica is sent them
 PAGE = 4096
 LEAST_FILL_MILLICORES = 3  # what a server spends on moving memory when it has no CPU share to pay from
 STORE_NAME = "external metrics"  # in events, where no metrics API holds them

@@ -13,6 +13,7 @@ from .events import (
     Event,
     LoadForeseen,
     PodDescribed,
+    QueueRead,
     ReplicaChanged,
     RunEnded,
     ScaleChanged,
@@ -23,16 +24,23 @@ from .events import (
 )
 from .load import CPU, MEMORY
 from .tally import Demand, Episode, Slack, Tally, add_count, add_demand, add_slack
+from .units import format_duration, format_share
 
 _EPISODES_SHOWN = 200
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scores:
-    """docs/scores.md defines them. One is None where the pods' capacity or requests are not known, or no VPA is."""
+    """docs/scores.md defines them. One is None where what it needs is not known or not there, such as a queue."""
 
     overloaded_seconds: float | None = None
     longest_overload_seconds: float | None = None
+    unserved: float | None = None
+    peak_backlog: int | None = None
+    longest_wait_seconds: float | None = None
+    mean_wait_seconds: float | None = None
+    dropped: float | None = None
+    interrupted: int | None = None
     replica_hours: float = 0.0
     peak_replicas: int = 0
     changes: int = 0
@@ -46,6 +54,15 @@ class Scores:
     over_provisioning_accuracy: float | None = None
     under_provisioning_time_share: float | None = None
     over_provisioning_time_share: float | None = None
+
+    @property
+    def has_queue(self) -> bool:
+        return self.peak_backlog is not None
+
+    @property
+    def service_seconds(self) -> float:
+        """Give the one figure for what users feel: a queue's longest wait, or else the time of overload."""
+        return (self.longest_wait_seconds if self.has_queue else self.overloaded_seconds) or 0.0
 
 
 class Overload(NamedTuple):
@@ -70,6 +87,7 @@ class ScoreKeeper:
         self._levels: Mapping[str, float] | None = None
         self._application: Mapping[str, float] = {}
         self._traces: dict[str, TraceStated] = {}  # with all of their samples, at the run's times
+        self._queue: QueueRead | None = None
         self._now = 0.0
         self._desired = self._ready = 0
         self._has_steps = self._ended = False
@@ -102,6 +120,8 @@ class ScoreKeeper:
             case PodDescribed():
                 self.pass_time(event.t)
                 self._pod = event
+            case QueueRead():
+                self._queue = event
             case ApplicationRead():
                 self.pass_time(event.t)
                 self._application = event.levels
@@ -178,7 +198,7 @@ class ScoreKeeper:
         return longest_overload(self._tally, [*self._resources])
 
     def scores(self) -> Scores:
-        return scores_of(self._tally, self._changed_pods, has_vpa=bool(self._pod.resized))
+        return scores_of(self._tally, self._changed_pods, self._queue, has_vpa=bool(self._pod.resized))
 
 
 def _neediest(*demands: Demand) -> Demand:
@@ -196,7 +216,7 @@ def _overload(episode: Episode, resources: Sequence[str]) -> Overload:
     )
 
 
-def scores_of(tally: Tally, changed_pods: Counter[str], *, has_vpa: bool) -> Scores:
+def scores_of(tally: Tally, changed_pods: Counter[str], queue: QueueRead | None, *, has_vpa: bool) -> Scores:
     """`changed_pods` counts each `ReplicaChanged.change`."""
 
     def share(part: float) -> float | None:
@@ -209,9 +229,10 @@ def scores_of(tally: Tally, changed_pods: Counter[str], *, has_vpa: bool) -> Sco
         return changed_pods[change] if has_vpa else changed_pods[change] or None
 
     longest = tally.episodes[tally.longest].seconds if tally.episodes else 0.0
-    return Scores(
+    scores = Scores(
         overloaded_seconds=round(tally.overloaded_seconds, 3) if tally.seconds else None,
         longest_overload_seconds=round(longest, 3) if tally.seconds else None,
+        unserved=round(tally.unserved / (tally.needed or 1), 9) if tally.seconds else None,
         replica_hours=round(tally.replica_seconds / 3600, 6),
         peak_replicas=tally.peak,
         changes=tally.changes,
@@ -226,3 +247,19 @@ def scores_of(tally: Tally, changed_pods: Counter[str], *, has_vpa: bool) -> Sco
         under_provisioning_time_share=share(tally.overloaded_seconds),
         over_provisioning_time_share=share(tally.surplus_seconds),
     )
+    if not queue:
+        return scores
+    return replace(
+        scores,
+        peak_backlog=queue.peak_backlog,
+        longest_wait_seconds=round(queue.longest_wait, 3),
+        mean_wait_seconds=round(queue.total_wait / max(queue.arrived, 1), 3),
+        dropped=round(queue.dropped / max(queue.arrived, 1), 12),
+        interrupted=queue.interrupted,
+    )
+
+
+def format_score(key: str, value: float) -> str:
+    if key.endswith("_seconds"):
+        return format_duration(round(value, 1))
+    return format_share(value) if key in ("unserved", "dropped") else f"{value:.6g}" if value % 1 else f"{value:.0f}"

@@ -43,6 +43,8 @@ class Tally:
     seconds: float = 0.0
     overloaded_seconds: float = 0.0
     surplus_seconds: float = 0.0
+    needed: float = 0.0  # pods, times seconds
+    unserved: float = 0.0  # of those
     short: float = 0.0
     spare: float = 0.0
     cpu: Slack = field(default_factory=Slack)
@@ -78,7 +80,9 @@ def add_demand(tally: Tally, start: float, seconds: float, demand: Demand, ready
     tally.seconds += seconds
     need = demand.level / demand.capacity
     needed = math.ceil(need - 1e-9)
+    tally.needed += max(need, 0.0) * seconds
     if needed > ready:
+        tally.unserved += (need - ready) * seconds
         tally.short += (needed - ready) / needed * seconds
         _add_overload(tally, Episode(seconds, start, demand, ready, need - ready))
         return

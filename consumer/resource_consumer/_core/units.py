@@ -20,7 +20,9 @@ TIME_ROUNDING = 1e-9  # sums of seconds that differ by less are the same moment
 MAX_AMOUNT = 10**12  # of millicores or of a metric: thousandths of it stay exact in a float
 MAX_MEMORY = 2**52
 MAX_REPLICAS = 10_000  # of what is worked out pod by pod
+LEAST_RATE, MAX_RATE = 1e-6, 1e8  # of items a second
 
+_SPANS = {"s": "1s", "sec": "1s", "m": "1m", "min": "1m", "h": "1h", "d": "24h", "day": "24h"}
 _SUFFIXES = {
     **{suffix: Decimal(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], start=-3)},
     **{f"{prefix}i": Decimal(1024) ** power for power, prefix in enumerate("KMGTPE", start=1)},
@@ -110,6 +112,22 @@ def parse_metric_value(value: object) -> float:
     return round(exact, 3)
 
 
+def parse_rate(value: object) -> float:
+    """Read items a second, or items in another time, as in 6/h or 1/10m."""
+    count, slash, span = (part.strip() for part in str(value).partition("/"))
+    rate = math.nan
+    with suppress(ConfigError, ZeroDivisionError):
+        seconds = parse_duration(_SPANS.get(span, span)) if slash else 1.0
+        # To Kubernetes 10m is a hundredth, and here it would be meant as minutes.
+        rate = math.nan if count.endswith("m") else float(parse_quantity(count)) / seconds
+    if not (rate == 0 or LEAST_RATE <= rate <= MAX_RATE):
+        raise ConfigError(
+            f"{value!r} is not a rate: write items a second, such as 20, or 6/h, or 1/10m. "
+            f"It may be 0, or from {LEAST_RATE:g} to {MAX_RATE:g} a second"
+        )
+    return rate
+
+
 def parse_count(value: object) -> int:
     if not re.fullmatch("[0-9]{1,9}", str(value).strip()):
         raise ConfigError(f"{value!r} is not a count: write a whole number such as 3")
@@ -169,7 +187,18 @@ def format_amount(resource: str, amount: float) -> str:
         return f"{_trimmed(amount, 1)}m"
     if resource == "memory":
         return f"{_trimmed(amount / MIB, 1)}Mi"
-    return _trimmed(amount, 3)
+    return _trimmed(amount, 6 if resource == "arrivals" and amount < 0.1 else 3)
+
+
+def format_rate(rate: float) -> str:
+    if not 0 < rate < 0.1:
+        return f"{_trimmed(rate, 2)} a second"
+    return f"{_trimmed(rate * 60, 2)} a minute" if rate * 60 >= 1 else f"{rate * 3600:.3g} an hour"
+
+
+def format_share(share: float) -> str:
+    """Give a percentage with two figures, so that a small one does not show as none."""
+    return f"{_trimmed(float(f'{share * 100:.2g}'), 9)}%"
 
 
 def format_duration(seconds: float) -> str:

@@ -19,8 +19,9 @@ from .._core.events import (
     WatchChanged,
 )
 from .._core.load import CPU, EXTERNAL, MEMORY, label
-from .._core.scores import Overload, ScoreKeeper, Scores
+from .._core.scores import Overload, ScoreKeeper, Scores, format_score
 from .._core.units import format_amount, format_duration
+from .._scenario.budget import OVERLOAD_SCORES
 from .._scenario.scenario import Scenario
 from .expectation_check import controller_stopped, scaled_by_other, setup_changed
 from .verdict import Verdict
@@ -139,12 +140,9 @@ class BudgetCheck:
         for key, bound in self._bounds.items():
             if (score := getattr(scores, key)) is not None and score <= bound:
                 continue
-            if not key.endswith("_seconds"):
-                yield f"{key} is {'unknown' if score is None else f'{score:.6g}'}, above {bound:g}"
-                continue
-            seconds = format_duration(round(score or 0, 1))
-            text = f"{key.removesuffix('_seconds')} is {seconds}, above {format_duration(bound)}"
-            if worst := self._keeper.longest_overload():
+            found = "unknown" if score is None else format_score(key, score)
+            text = f"{key.removesuffix('_seconds')} is {found}, above {format_score(key, bound)}"
+            if key in OVERLOAD_SCORES and (worst := self._keeper.longest_overload()):
                 demand, capacity = (format_amount(worst.resource, each) for each in (worst.demand, worst.capacity))
                 when = format_duration(round(worst.start))
                 text += f" (longest from {when} on, with {label(worst.resource)} {demand} on a capacity of {capacity})"

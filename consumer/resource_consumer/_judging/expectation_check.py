@@ -7,6 +7,7 @@ from .._core.events import (
     ConditionChanged,
     Event,
     LoadJudged,
+    QueueRead,
     RecommendationChanged,
     ReplacementChanged,
     ReplicaChanged,
@@ -34,6 +35,7 @@ _CHANGES = (
     ConditionChanged,
     AutoscalerRead,
     ReplacementChanged,
+    QueueRead,
 )
 # An HPA's windows run on while it is blind, so a hold as long as a window would always break just before its end.
 _LEAST_SHARE_OF_HOLD = 0.75
@@ -185,10 +187,16 @@ class ExpectationCheck:
         if not self.reading:
             return not (self._failure or self._void)
         informed = self.reading.informed
+        if self.awaits_backlog:
+            return informed
         at_rest = (
             self._reached_at is not None and not self.expected.settled and (self._met or not self.expected.has_goal)
         )
         return informed and at_rest and not (self._failure or self._void)
+
+    @property
+    def awaits_backlog(self) -> bool:
+        return self._reached_at is None and not (self._goal.backlog_holds or self._failure or self._void)
 
     @property
     def watches_until(self) -> float:
@@ -251,6 +259,8 @@ class ExpectationCheck:
         # A load that moves is read in full only when it has come to rest, so that waits for the step's end.
         self._was_prompted = not hold and (not reading or reading.prompted)
         convinced = not reading or self._was_prompted or reading.pressed or reading.matched
+        if reading and self.expected.backlog is not None and not self.expected.has_goal_for_pods:
+            convinced = reading.informed  # a backlog has no level to be read in full
         if self.expected.settled and reading:
             convinced = reading.matched and self._goal_holds()
         lasts_the_step = self.expected.settled or not self.expected.has_goal
@@ -333,7 +343,9 @@ class ExpectationCheck:
             what = f"the count went to {self._state.desired} before the HPA had read any load of this run"
             self._void = _inconclusive("unseen", f"{what}: begin with a step that brings the count to rest")
         else:
-            message = f"expected {promise}, but after {self._since(now)} {self._goal.describe_state()}"
+            message = (
+                f"expected {promise}, but after {self._since(now)} {self._goal.describe_state(with_queue=not moved)}"
+            )
             if moved and self.reading and self._state.moves.latest:
                 self._breaking_move = ExplainedMove(self._state.moves.latest, self._state, self.reading)
             else:
@@ -351,6 +363,9 @@ class ExpectationCheck:
             return f"{expected.describe()} not before {format_duration(expected.not_before)}"
         if self._reached_at is not None and expected.hold and not self._met and not self._goal.count_holds():
             return f"{expected.describe()} to hold for {format_duration(expected.hold)}"
+        must_stay = expected.count_must_stay and now < self._end + TIME_ROUNDING
+        if self._reached_at is not None and must_stay and not self._goal.backlog_holds:
+            return f"{expected.describe()} to stay until the step's end"
         return None
 
     def _goal_holds(self) -> bool:

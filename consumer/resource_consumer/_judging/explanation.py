@@ -91,7 +91,7 @@ def explain_count(
     if not reading:
         nobody = expected.concerns_count and not state.autoscaler() and len(path) == 1
         return "no HPA scales this target, and nothing else changed its count" if nobody else ""
-    if not expected.concerns_count and not expected.settled:
+    if not expected.concerns_count and not expected.settled and expected.backlog is None:
         return ""
     if elsewhere := _container_read_instead(reading):
         return f"it stays at {count} because the HPA reads only container {elsewhere}, which has none of the load"

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from .._core.units import format_amount
+from .._core.events import QueueRead
+from .._core.units import format_amount, format_elapsed, format_rate
 from .._scenario.expectation import Range
 from .._scenario.steps import Step
 from .platform_state import PlatformState
@@ -16,6 +17,16 @@ class Goal:
         self.path: list[int] = []
         self._expected, self._container, self._replaces_pods = step.expect, step.container, step.replaces_pods
         self._state = state
+        self._has_caught_up = False
+
+    @property
+    def backlog_holds(self) -> bool:
+        """A queue that is short only because the step has just begun has not been shown to stay so."""
+        most, queue = self._expected.backlog, self._state.queue
+        if most is None:
+            return True
+        self._has_caught_up = bool(queue and queue.backlog <= most and (self._has_caught_up or queue.keeps_up))
+        return self._has_caught_up
 
     @property
     def awaits_new_pods(self) -> bool:
@@ -32,7 +43,8 @@ class Goal:
     def count_holds(self) -> bool:
         expected, pods = self._expected, self._pod_requests()
         return (
-            (not expected.replicas or self._state.desired in expected.replicas)
+            self.backlog_holds
+            and (not expected.replicas or self._state.desired in expected.replicas)
             and len(self.path) >= len(expected.path)
             and (not expected.requests or bool(pods))
             and all(_inside(requests, expected.requests) for requests in pods.values())
@@ -48,15 +60,27 @@ class Goal:
     def route(self) -> str:
         return f"went {' -> '.join(map(str, self.path[-20:]))}" if len(self.path) > 1 else f"was {self.path[0]}"
 
-    def describe_state(self) -> str:
+    def describe_state(self, *, with_queue: bool = True) -> str:
         parts = [f"the count {self.route()}, with {self._state.ready} ready"]
         parts += ["the pods were still being replaced"] * self.awaits_new_pods
+        if with_queue and self._expected.backlog is not None and self._state.queue:
+            parts.insert(0, _describe_queue(self._state.queue))
         outside = [pair for pair in self._pod_requests().items() if not _inside(pair[1], self._expected.requests)]
         parts += [f"{pod} requests {_amounts(requests)}" for pod, requests in outside[:5]]
         if self._expected.recommendation:
             parts.append(f"the recommendation is {_amounts(self._state.recommendations.get(self._container, {}))}")
         parts += [f"{name} is {self._state.conditions.get(name, 'not set')}" for name in self._expected.conditions]
         return "; ".join(parts)
+
+
+def _describe_queue(queue: QueueRead) -> str:
+    waiting = "the queue was empty"
+    if queue.backlog:
+        waiting = f"the backlog was {queue.backlog}, and the oldest item had waited {format_elapsed(queue.wait)}"
+    if not (queue.arrivals or queue.backlog):
+        return waiting
+    arriving = f", while {format_rate(queue.arrivals)} arrived" if queue.arrivals else ""
+    return f"{waiting}; the pods could finish {format_rate(queue.capacity)}{arriving}"
 
 
 def _inside(amounts: Mapping[str, int], ranges: Mapping[str, Range]) -> bool:

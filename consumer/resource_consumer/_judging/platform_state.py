@@ -17,6 +17,7 @@ from .._core.events import (
     KedaDecided,
     PlatformNoted,
     PodDescribed,
+    QueueRead,
     RecommendationChanged,
     ReplacementChanged,
     ReplicaChanged,
@@ -48,6 +49,7 @@ class PlatformState:
         self.moves = Moves()
         self.decided: HpaDecided | None = None
         self.polled: KedaDecided | None = None
+        self.queue: QueueRead | None = None
         self.replacing = False  # a step's rollout or kill is under way
         self.pod_added_at = -math.inf
         self.retired: dict[str, float] = {}  # the pods that those or a VPA have removed, and when
@@ -81,6 +83,8 @@ class PlatformState:
             case AutoscalerRead():
                 self.readings[event.container, event.resource] = event
                 self.moves.add_reading(event)
+            case QueueRead():
+                self.queue = event
             case HpaDecided():
                 self.decided = event
                 self.moves.add_decision(event)

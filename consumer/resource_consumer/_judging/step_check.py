@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .._core.events import CONTROLLER_RUNNING, Event, Result, ScaleChanged, SetupChanged
+from .._core.load import Load
 from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING, format_duration
 from .._scenario.expectation import DEFAULT_WITHIN
@@ -35,6 +36,7 @@ class StepCheck:
     def __init__(
         self,
         step: Step,
+        load: Load,
         start: float,
         first_round: int,
         state: PlatformState,
@@ -43,7 +45,7 @@ class StepCheck:
         load_due: float = 0.0,
         is_test: bool = True,
     ) -> None:
-        """Unless the run `is_test`, it only makes load, and the user may change the autoscaler under it."""
+        """`load` is the step's first. Unless the run `is_test`, it only makes load, and its autoscaler may change."""
         self.start = start
         self.end: float | None = None
         self.delivery = DeliveryAccount(settings, first_round, step.allow, per_replica=step.per_replica)
@@ -63,8 +65,8 @@ class StepCheck:
         self._reconciliation: Reconciliation | None = None
         self._doubted_since = math.inf
         if expected := step.expect:
-            hpa = state.autoscaler() if expected.concerns_hpa else None
-            reading = ReadingCheck(hpa, state, self.delivery, settings, step.load_at(0), start) if hpa else None
+            hpa = state.autoscaler() if expected.rests_on_hpa else None
+            reading = ReadingCheck(hpa, state, self.delivery, settings, load, start) if hpa else None
             self.expectation = ExpectationCheck(step, state, reading, start, load_due=load_due)
             if reading:
                 self._reconciliation = Reconciliation(reading, state, allows_other_load="other_load" in step.allow)

@@ -20,6 +20,7 @@ from .._core.load import Load
 from .._core.settings import Settings
 from .._scenario.between_ticks import state_traces
 from .._scenario.steps import Step
+from .._workload.queue.keeper import QueueKeeper
 from .platform_state import PlatformState
 from .step_check import StepCheck
 from .verdict import Verdict
@@ -39,12 +40,20 @@ class StepRunner:
     current: RunningStep
 
     def __init__(
-        self, steps: Sequence[Step], state: PlatformState, settings: Settings, emit: Listener, *, load_follows: bool
+        self,
+        steps: Sequence[Step],
+        state: PlatformState,
+        queue: QueueKeeper,
+        settings: Settings,
+        emit: Listener,
+        *,
+        load_follows: bool,
     ) -> None:
         """Unless other `load_follows`, the last step need not end on a tick: the release takes its last reading."""
         self.verdicts: list[StepEnded] = []
         self.steps = steps
         self._state = state
+        self._queue = queue
         self._settings = settings
         self._emit = emit
         self._load_follows = load_follows
@@ -61,8 +70,9 @@ class StepRunner:
             self._is_test = any(step.expect for step in self.steps)
             return self._begin(0, due, round_number)
         current = self.current
+        self._queue.feed(current.step.queue, due, current.step.arrivals_at(due - current.check.start))
         if not current.check.is_over(due, may_confirm_later=current.index + 1 < len(self.steps)):
-            return current.step.load_at(due - current.check.start)
+            return self._queue.added_to(current.step.load_at(due - current.check.start))
         current.check.close(due)
         current.check.delivery.end_round = round_number
         self._out_of_steps = self._is_last(due)
@@ -72,7 +82,9 @@ class StepRunner:
         step = self.steps[index]
         if step.replaces_pods:  # the platform acts on this
             self._emit(ReplacementChanged(t=due, under_way=True, kill=step.kill))
-        check = StepCheck(step, due, round_number, self._state, self._settings, is_test=self._is_test)
+        self._queue.feed(step.queue, due, step.arrivals_at(0), step.enqueue)
+        load = self._queue.added_to(step.load_at(0))
+        check = StepCheck(step, load, due, round_number, self._state, self._settings, is_test=self._is_test)
         self.current, self._started = RunningStep(index, step, check), True
         self._awaiting_verdict.append(self.current)
         expected = step.expect.figures() if step.expect else {}
@@ -81,7 +93,7 @@ class StepRunner:
             self._emit(event)
         for remark in step.remarks:
             self._emit(Notice(t=due, message=remark))
-        return step.load_at(0)
+        return load
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, ScaleChanged) and event.by and self._started:
@@ -107,6 +119,7 @@ class StepRunner:
         running = self._started and not self._out_of_steps
         if running and self.current.check.is_over(now) and self._is_last(now) and not self._load_follows:
             self.current.check.close(now)
+            self._queue.read(now)
             self._out_of_steps = True
         return self._out_of_steps and not (self._load_follows and self._awaiting_verdict)
 

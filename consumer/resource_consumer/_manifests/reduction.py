@@ -66,6 +66,7 @@ def reduce(
         startup=own.startup,
         baseline=own.baseline,
         capacity=own.capacity,
+        queue=own.queue,
         room=room,
         size_bounded_by=namespace.size_bounded_by,
         is_count_a_guess=bool(workload and workload.kind == "DaemonSet" and "replicas" not in given),

@@ -10,8 +10,8 @@ from .._core.load import CPU, MEMORY
 from .._workload import template
 from .._workload.proxies import LINKERD
 from .._workload.replacement import Strategy
-from .._workload.schema import Amounts, Capacity, Startup
-from .._workload.template import DEFAULT_PORT, IDLE_COMMAND, MAIN_CONTAINER, PodTemplate
+from .._workload.schema import Amounts, Capacity, QueueSpec, Startup
+from .._workload.template import DEFAULT_GRACE, DEFAULT_PORT, IDLE_COMMAND, MAIN_CONTAINER, PodTemplate
 from .quotas import Room
 from .scheduling import constraints
 from .workload_schema import Container, PodSpec, Probe, Resources, Template, WorkloadSpec
@@ -42,6 +42,7 @@ class StandIn:
     startup: Startup | None = None
     baseline: Amounts | None = None
     capacity: Capacity | None = None
+    queue: QueueSpec | None = None
     room: Room | None = None  # under a quota
     size_bounded_by: str = ""  # a LimitRange or a quota
     is_count_a_guess: bool = False  # as a DaemonSet's is
@@ -59,7 +60,9 @@ class StandIn:
             else:
                 made = replace(made, is_idle=True, is_init=written.is_sidecar)
             containers.append(made)
-        return PodTemplate(tuple(containers), *_cpu_and_memory(self.spec.template.spec.resources))
+        pod = self.spec.template.spec
+        grace = DEFAULT_GRACE if pod.termination_grace_period_seconds is None else pod.termination_grace_period_seconds
+        return PodTemplate(tuple(containers), *_cpu_and_memory(pod.resources), grace)
 
     @property
     def strategy(self) -> Strategy:

@@ -137,6 +137,7 @@ class PodSpec(Part):
     topology_spread_constraints: list[Spread] = []
     scheduler_name: str | None = None
     runtime_class_name: str | None = None
+    termination_grace_period_seconds: Count | None = None
     priority_class_name: str = Field(default="", exclude=True)
     host_network: bool = Field(default=False, exclude=True)
 

@@ -15,6 +15,7 @@ from .._core.units import (
     parse_memory,
     parse_metric_name,
     parse_metric_value,
+    parse_rate,
 )
 from .documents import Document, Location
 
@@ -32,6 +33,7 @@ Cpu: TypeAlias = Annotated[int, read_with(parse_cpu)]
 Memory: TypeAlias = Annotated[int, read_with(parse_memory)]
 Seconds: TypeAlias = Annotated[float, read_with(parse_duration)]
 MetricValue: TypeAlias = Annotated[float, read_with(parse_metric_value)]
+Rate: TypeAlias = Annotated[float, read_with(parse_rate)]
 MetricName: TypeAlias = Annotated[str, PlainValidator(parse_metric_name, json_schema_input_type=str)]
 ExternalName: TypeAlias = Annotated[str, PlainValidator(parse_external_name, json_schema_input_type=str)]
 

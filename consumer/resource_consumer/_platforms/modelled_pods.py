@@ -18,6 +18,7 @@ from .._runtime.stream import Stream
 from .._runtime.tasks import gather
 from .._scenario.scenario import Scenario
 from .._wire.channel import read_status
+from .._workload.nodes import make_room, pending_event
 from .local import Local
 from .sampling import Look, Usage, sampled_keys, take_samples
 
@@ -51,6 +52,9 @@ class ModelledPods:
         self._template, self._timings, self._strategy = scenario.pod, scenario.timings, scenario.workload.strategy
         self._ready_after = max(scenario.timings.pod_start, scenario.workload.ready_after)
         self._keys = sampled_keys(scenario.hpa.metrics if scenario.hpa else ())
+        self._nodes = scenario.timings.nodes(self.desired)
+        self._room = self.desired  # for pods
+        self._pending = 0
         self._pods: list[_Pod] = []
         self._retired: list[Replica] = []  # and not yet stopped
         self._to_kill: int | None = None
@@ -86,6 +90,10 @@ class ModelledPods:
             self._wanted += moves[1] - sum(not pod.outdated for pod in moves[0])
             self._find_pods()
         now = self._stream.clock.now()
+        self._room = make_room(self._nodes, now, self._wanted)
+        if (pending := max(self._wanted - self._room, 0)) != self._pending:
+            self._pending = pending
+            self._stream.emit(pending_event(now, pending, self._nodes.start_seconds))
         if self._told != (counts := (desired, len(self.ready))):
             self._told = counts
             self._stream.emit(ScaleChanged(t=now, desired=desired, ready=len(self.ready)))
@@ -161,11 +169,11 @@ class ModelledPods:
                 await self._inner.remove(self._retired[0])
                 self._retired.pop(0)
                 self.applied -= 1
-            count = self._wanted
+            count = min(self._wanted, self._room)
             if count < self.applied:
                 # Those that go are read once more and released, as the others take over.
                 await anyio.sleep(_RELEASE_PATIENCE)
-                count = max(count, self._wanted)
+                count = max(count, min(self._wanted, self._room))
             if count != self.applied and not self._retired:
                 self.applied = count
                 try:

@@ -14,6 +14,7 @@ from .._errors import ResourceConsumerError, as_own_error
 from .._judging.platform_state import PlatformState
 from .._platforms.base import Platform
 from .._runtime.stream import Stream
+from .live_queue import LiveQueue
 from .pacing.dispatcher import Dispatcher
 from .pacing.grid import Grid
 from .pacing.pacer import Program, pace
@@ -26,6 +27,7 @@ class BackgroundLoad:
 
     def __init__(self, platform: Platform, settings: Settings, stream: Stream, state: PlatformState) -> None:
         self.failure: ResourceConsumerError | None = None
+        self.queue = LiveQueue(platform, settings.period, stream.emit)
         self.running = False
         self._left_normally = False
         self._platform = platform
@@ -91,9 +93,11 @@ class BackgroundLoad:
             raise self.failure
 
     async def _drive(self, report_started: Callable[[], None]) -> None:
-        with anyio.CancelScope() as requests_scope:
+        with anyio.CancelScope() as requests_scope, self._stream.listening(self.queue, details=False):
             async with anyio.create_task_group() as requests:
-                self.dispatcher = Dispatcher(self._platform, self._settings, self._stream, self._state, requests)
+                self.dispatcher = Dispatcher(
+                    self._platform, self._settings, self._stream, self._state, self.queue, requests
+                )
                 await anyio.lowlevel.checkpoint()  # the last moment to be cancelled with no load sent
                 try:
                     async with anyio.create_task_group() as pacing:

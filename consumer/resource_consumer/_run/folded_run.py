@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from .._core.events import Event, Result
+from .._core.load import ARRIVALS
 from .._errors import ConfigError, ResourceConsumerError
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
@@ -74,9 +75,14 @@ class FoldedRun:
     def load_profile(self) -> dict[str, list[float]]:
         """What was asked at evenly spaced times."""
         times, profile = [(n + 0.5) / _PROFILE_POINTS * self.span for n in range(_PROFILE_POINTS)], {}
-        for key, series in self.history.loads.items():
-            starts, means = zip(*((b.start, b.value.asked.total / b.value.asked.count) for b in series), strict=True)
+        asked = {key: [(b.start, b.value.asked) for b in series] for key, series in self.history.loads.items()}
+        if arrivals := self.history.queue.arrivals:  # the other loads then depend on the pods
+            asked = {ARRIVALS: [(bucket.start, bucket.value) for bucket in arrivals]}
+        for key, buckets in asked.items():
+            starts, means = zip(*((start, each.total / each.count) for start, each in buckets), strict=True)
             profile[key] = [means[index - 1] if (index := bisect_right(starts, time)) else 0.0 for time in times]
+        if arrivals:
+            profile["items"] = [self.history.queue.arrived]
         return profile
 
     @property

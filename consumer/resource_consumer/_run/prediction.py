@@ -5,12 +5,13 @@ from contextlib import suppress
 from functools import partial
 
 from .._core.events import Event, Notice, Result, StepAssessed, StepEnded
+from .._errors import ExpectationError
 from .._scenario.checks import refuse
 from .._scenario.steps import Step
 from .._simulation.checks import check_predictable
 from .._simulation.compiling import prepare_engine
 from .._simulation.margins import MARGIN_RUNS, MarginSearch, budget_margin, can_search, loads_with_margins
-from .._simulation.repeats import Repeats, most_runs, syncs_in
+from .._simulation.repeats import Repeats, blame_nodes, most_runs, syncs_in
 from .._simulation.simulator import Interrupted, Simulator, fits_in_detail
 from .._simulation.status import introduce_model
 from .recorded_run import RecordedRun
@@ -52,9 +53,15 @@ class Prediction(RecordedRun):
         if self._shown.budget:
             self._assess_budget(steps, with_margin=with_margins)
         self.pass_chance = round(repeats.pass_chance, 4)
-        runner.raise_worst()
-        if self._shown.budget:
-            self._shown.budget.verdict().raise_unless_passed()
+        try:
+            runner.raise_worst()
+            if self._shown.budget:
+                self._shown.budget.verdict().raise_unless_passed()
+        except ExpectationError as error:
+            if cause := blame_nodes(scenario, steps, self.settings, seed, self._is_stopped):
+                first, *rest = str(error).split("\n")
+                raise ExpectationError("\n".join([f"{first}. {cause}", *rest])) from None
+            raise
 
     def _assess_step(self, margins: MarginSearch | None, event: Event) -> None:
         if not isinstance(event, StepEnded) or event.result in _CUT_SHORT:
@@ -68,7 +75,7 @@ class Prediction(RecordedRun):
 
     def _assess_budget(self, steps: Sequence[Step], *, with_margin: bool) -> None:
         typical = self.repeats.typical
-        said = [(self.repeats.describe_overload(), False), (self.repeats.assess_budget(), True)]
+        said = [(self.repeats.describe_service(), False), (self.repeats.assess_budget(), True)]
         if with_margin and typical.budget in (Result.PASSED, Result.FAILED):
             said.append(budget_margin(self.scenario, steps, self.settings, self.repeats, self._is_stopped))
         for message, warning in said:

@@ -1,6 +1,7 @@
 """A live run, from set-up to verdict. The command line, the library and the fixtures all go through it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import anyio.lowlevel
 
@@ -87,13 +88,23 @@ class Session(RecordedRun):
     def _pod(self) -> PodTemplate:
         return self.platform.pod or self.scenario.pod
 
+    @property
+    def _working_pod(self) -> PodTemplate:
+        """A stand-in is stopped sooner than the application, whose own time to finish its work counts."""
+        return replace(self._pod, grace=self.scenario.pod.grace) if self.platform.has_own_autoscaler else self._pod
+
+    def with_queue(self, step: Step) -> Step:
+        """Fit the library's queue, if it has one, to the open platform."""
+        (fitted,) = self.scenario.with_queue([step], self.platform.autoscaler, self._working_pod)
+        return fitted
+
     def _new_runner(self, *, load_follows: bool) -> StepRunner:
-        return StepRunner((), self.state, self.settings, self.stream.emit, load_follows=load_follows)
+        return StepRunner((), self.state, self.load.queue, self.settings, self.stream.emit, load_follows=load_follows)
 
     def _prepare(self, runner: StepRunner, scenario: Scenario) -> None:
         """Once the platform is open: work out the loads that depend on it, and refuse what it cannot do."""
         hpa = self.platform.autoscaler or self.platform.borrowed_autoscaler
-        runner.steps = steps = scenario.resolve(hpa, self.settings.period)
+        runner.steps = steps = scenario.resolve(hpa, self.settings.period, self._working_pod)
         self.platform.check_steps(steps)
         has_vpa = self.platform.has_vpa
         unread = check_load_is_read(steps, hpa, has_vpa=has_vpa, has_budget=bool(scenario.budget.bounds))
@@ -117,7 +128,9 @@ class Session(RecordedRun):
         if self.platform.has_own_autoscaler and self.scenario.is_from_manifests:
             refuse(check_memory(self.scenario, [step]))
         load_due = (called // period + 1) * period if load_since >= next_round else 0.0
-        check = StepCheck(step, called, max(load_since, next_round - 1), self.state, self.settings, load_due=load_due)
+        first_round = max(load_since, next_round - 1)
+        load = self.load.queue.added_to(step.load_at(0))
+        check = StepCheck(step, load, called, first_round, self.state, self.settings, load_due=load_due)
         check.delivery.load_since = load_since
 
         def is_over(now: float) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from .._core.events import TraceStated
-from .._core.load import CPU, EXTERNAL, label
+from .._core.load import ARRIVALS, CPU, EXTERNAL, label
 from .._core.units import TIME_ROUNDING, format_amount, format_duration
 from .shapes import Samples, Wave
 from .steps import Step
@@ -33,6 +33,8 @@ def with_fine_traces(step: Step, period: float) -> Step:
     }
     if not traces:
         return step
+    if arrivals := traces.pop(ARRIVALS, None):  # each tick gets their mean, so that no item is lost
+        step = replace(step, shapes={**step.shapes, ARRIVALS: _means(arrivals, period, step.duration)})
     step = replace(step, fine_traces=traces)
     if CPU not in traces:
         return step

@@ -9,6 +9,9 @@ from .._parsing.validation import Count, Seconds, StrictModel, read_with
 
 _Share: TypeAlias = Annotated[float, read_with(parse_share)]
 VPA_SCORES = {"evictions", "resizes", "oom_kills"}
+OVERLOAD_SCORES = ("overloaded_seconds", "longest_overload_seconds", "unserved")
+QUEUE_SCORES = ("longest_wait_seconds", "mean_wait_seconds", "peak_backlog", "dropped", "interrupted")
+_DURATIONS = ("overloaded", "longest_overload", "longest_wait", "mean_wait")
 
 
 class Budget(StrictModel):
@@ -16,6 +19,12 @@ class Budget(StrictModel):
 
     overloaded: Seconds | None = Field(default=None, description="Time in which a load is above the pods' capacity.")
     longest_overload: Seconds | None = None
+    unserved: _Share | None = Field(default=None, description="The share of the load above the pods' capacity.")
+    longest_wait: Seconds | None = Field(default=None, description="Of an item in the queue.")
+    mean_wait: Seconds | None = None
+    peak_backlog: Count | None = None
+    dropped: _Share | None = Field(default=None, description="The share of the items that time out.")
+    interrupted: Count | None = Field(default=None, description="Items whose pod is removed before they are done.")
     replica_hours: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     peak_replicas: Count | None = None
     changes: Count | None = None
@@ -30,8 +39,8 @@ class Budget(StrictModel):
     def bounds(self) -> dict[str, float]:
         """By the scores' own keys."""
         given = {key: bound for key, bound in self if bound is not None}
-        return {f"{key}_seconds" if "overload" in key else key: bound for key, bound in given.items()}
+        return {f"{key}_seconds" if key in _DURATIONS else key: bound for key, bound in given.items()}
 
     @property
     def bounds_overload(self) -> bool:
-        return (self.overloaded, self.longest_overload) != (None, None)
+        return bool(self.bounds.keys() & OVERLOAD_SCORES)

@@ -11,7 +11,7 @@ from .._core.units import format_amount
 from .._errors import ConfigError
 from .._workload.replacement import Strategy
 from .._workload.template import PodTemplate
-from .budget import VPA_SCORES
+from .budget import QUEUE_SCORES, VPA_SCORES
 from .scenario import Scenario
 from .shapes import highest
 from .steps import Step
@@ -61,6 +61,15 @@ def check_limits(
 def check_budget(scenario: Scenario, pod: PodTemplate | None, *, has_vpa: bool) -> Iterator[str]:
     """A score that is not known would keep any bound."""
     bounds = scenario.budget.bounds
+    queue = scenario.workload.queue
+    if queue and scenario.budget.bounds_overload:
+        yield "with a queue, work waits and nothing is overloaded: in the budget, bound `longest_wait` or `dropped`"
+        return
+    if not queue and (of_queue := bounds.keys() & QUEUE_SCORES):
+        key = min(of_queue).removesuffix("_seconds")
+        yield f"the budget bounds {key}, which is scored only with a queue: add workload.queue, or drop the bound"
+    if queue and "dropped" in bounds and not queue.timeout:
+        yield "the budget bounds dropped, and a queue with no `timeout` drops nothing: add one, or drop the bound"
     pods = {name: scenario.describe_pod(0, pod, name) for name in {step.container for step in scenario.steps}}
     driven = {resource: pods[step.container] for step in scenario.steps for resource in step.shapes}
     if scenario.budget.bounds_overload and not any(resource in each.capacity for resource, each in driven.items()):
@@ -102,7 +111,7 @@ def check_load_is_read(
     expected = [step.expect for step in steps if step.expect and "other_load" not in step.allow]
     has_budget = has_budget and not all("other_load" in step.allow for step in steps)
     driven = {resource for step in steps for resource in (*step.shapes, *step.absent)}
-    if hpa and (any(each.concerns_hpa for each in expected) or (has_budget and not has_vpa)):
+    if hpa and (any(each.rests_on_hpa for each in expected) or (has_budget and not has_vpa)):
         read = {metric.load for metric in hpa.spec.metrics}
         if not read & _exercised(driven, hpa):
             yield _reads_none_of("the ScaledObject" if isinstance(hpa, KedaHpa) else "the HPA", read, driven)

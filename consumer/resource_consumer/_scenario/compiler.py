@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, label
+from .._core.load import ARRIVALS, CPU, EXTERNAL, MEMORY, METRIC, label
 from .._core.units import counted, format_amount, format_duration
 from .._errors import ConfigError
 from .._parsing.documents import Document, Location
@@ -22,7 +22,7 @@ def compile_steps(scenario: ScenarioFile, document: Document, replicas: int | No
     if (total := _count(scenario.steps)) > MAX_STEPS:
         document.complain(("steps",), f"unrolls to {total} steps, above the limit of {MAX_STEPS}: repeat less")
         document.raise_problems()
-    compiler = _Compiler(document, replicas, replays)
+    compiler = _Compiler(document, replicas, replays, has_queue=bool(scenario.workload and scenario.workload.queue))
     steps = [compiler.compile(*unrolled) for unrolled in _unroll(scenario.steps, ("steps",), "")]
     unreachable = {resource for step in steps for resource in step.unreachable}
     keda = scenario.autoscalers().keda if unreachable else None
@@ -51,7 +51,8 @@ def _unroll(steps: Sequence[ScenarioStep], at: Location, prefix: str) -> Iterato
 
 
 class _Compiler:
-    def __init__(self, document: Document, replicas: int | None, replays: Replays) -> None:
+    def __init__(self, document: Document, replicas: int | None, replays: Replays, *, has_queue: bool) -> None:
+        self._has_queue = has_queue
         self._document, self._replays = document, replays
         self._held: dict[str, Level] = {}
         self._words: dict[str, str] = {}  # for each resource that has one in place of an amount
@@ -60,12 +61,12 @@ class _Compiler:
         self._replicas = replicas  # the count that the next step begins with, where the scenario tells
 
     def compile(self, step: ScenarioStep, at: Location, prefix: str) -> Step:
-        loads: dict[str, Any] = {
-            key: load for key, load in ((CPU, step.cpu), (MEMORY, step.memory)) if load is not None
-        }
+        written = {CPU: step.cpu, MEMORY: step.memory, ARRIVALS: step.arrivals}
+        loads: dict[str, Any] = {key: load for key, load in written.items() if load is not None}
         loads |= {METRIC + name: load for name, load in step.metrics.items()}
         loads |= {EXTERNAL + name: load for name, load in step.external.items()}
         self._switch_per_replica(step, loads, at)
+        self._check_queue(step, at)
         self._container = self._container if step.container is None else step.container
         replays = dict(self._read_traces(loads, at))
         lengths = [max(load.points) for load in loads.values() if isinstance(load, Change) and load.points]
@@ -90,9 +91,11 @@ class _Compiler:
         expectation = step.expect.expectation() if step.expect else None
         if expectation and (goal := expectation.final_replicas):
             self._replicas = goal.low if goal.low == goal.high else None
-        elif loads:
+        elif loads or self._has_queue:
             self._replicas = None
         parts = ["rollout"] * step.rollout + [f"kill {step.kill}"] * bool(step.kill)
+        if step.enqueue:
+            parts.append(f"enqueue {step.enqueue}")
         name = (
             step.name
             or ", ".join(parts + [_describe(key, replays.get(key, load)) for key, load in loads.items()])[:200]
@@ -116,7 +119,17 @@ class _Compiler:
             [warning for replay in replays.values() for warning in replay.warnings],
             self._set_to(ABSENT),
             self._set_to(UNREACHABLE),
+            enqueue=step.enqueue or 0,
         )
+
+    def _check_queue(self, step: ScenarioStep, at: Location) -> None:
+        uses: dict[Location, object] = {(ARRIVALS,): step.arrivals, ("enqueue",): step.enqueue}
+        uses["expect", "backlog"] = step.expect and step.expect.backlog
+        for key, given in uses.items():
+            if given is not None and not self._has_queue:
+                self._document.complain((*at, *key), "needs a queue: add one, as in `workload: {queue: {rate: 20}}`")
+        if isinstance(step.arrivals, Change) and step.arrivals.replicas is not None:
+            self._document.complain((*at, ARRIVALS), "cannot be chosen for a count: give the items a second")
 
     def _set_to(self, *words: str) -> frozenset[str]:
         return frozenset(resource for resource, word in self._words.items() if word in words)

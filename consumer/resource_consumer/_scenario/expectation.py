@@ -55,12 +55,13 @@ class Expectation:
     settled: bool = False
     count_must_stay: bool = False  # or it is enough to pass through it
     bounds_must_stay: bool = True  # or it is enough that they hold until the step ends
+    backlog: int | None = None  # at most
 
     def __post_init__(self) -> None:
         bounded = self.never_above is not None or self.never_below is not None
         if not (self.has_goal or bounded):
             raise ConfigError(
-                "this expects nothing: add replicas, path, never_above, never_below, requests or recommendation"
+                "this expects nothing: add replicas, backlog, never_above, never_below, requests or recommendation"
             )
         if (self.not_before or self.within != DEFAULT_WITHIN) and not self.has_goal:
             raise ConfigError(
@@ -81,6 +82,10 @@ class Expectation:
 
     @property
     def has_goal(self) -> bool:
+        return self.backlog is not None or self.has_goal_for_pods
+
+    @property
+    def has_goal_for_pods(self) -> bool:
         return bool(
             self.replicas or self.path or self.requests or self.recommendation or self.conditions or self.settled
         )
@@ -92,6 +97,11 @@ class Expectation:
     @property
     def concerns_hpa(self) -> bool:
         return self.concerns_count or self.settled or bool(self.conditions)
+
+    @property
+    def rests_on_hpa(self) -> bool:
+        """Whether an HPA, if there is one, must have read the load. A backlog can be expected of fixed pods too."""
+        return self.concerns_hpa or self.backlog is not None
 
     @property
     def concerns_vpa(self) -> bool:
@@ -139,4 +149,6 @@ class Expectation:
         goals += [f"every pod's {key} request at {span.describe(key)}" for key, span in self.requests.items()]
         goals += [f"a {key} recommendation of {span.describe(key)}" for key, span in self.recommendation.items()]
         goals += [f"the HPA's condition {name} {holds}" for name, holds in self.conditions.items()]
+        if self.backlog is not None:
+            goals.append(f"a backlog of at most {self.backlog}" if self.backlog else "an empty queue")
         return " and ".join(goals + ["a settled count"] * self.settled)

@@ -22,6 +22,7 @@ from .._parsing.yaml_files import read_documents
 from .._workload.schema import Workload
 from .compiler import compile_steps
 from .manifest_paths import KINDS, ManifestReader, Paths
+from .queues import mark_loads
 from .replays import Replays
 from .scenario import Scenario
 from .schema import ScenarioFile, ScenarioStep
@@ -51,6 +52,8 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
     stand_in = reduction.stand_in
     replays = Replays(folder)
     steps = compile_steps(written, document, stand_in.replicas if written.workload or stand_in.name else None, replays)
+    if stand_in.queue:
+        steps = mark_loads(steps, stand_in.queue, autoscalers.horizontal(stand_in.pod, written.model.kubernetes))
     recorded = _for_the_record(data, stand_in, autoscalers)
     replays.put_into(recorded)
     return Scenario(

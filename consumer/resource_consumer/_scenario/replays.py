@@ -9,8 +9,8 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
-from .._core.load import CPU, MEMORY
-from .._core.units import MAX_AMOUNT, MAX_DURATION, MAX_MEMORY
+from .._core.load import ARRIVALS, CPU, MEMORY
+from .._core.units import MAX_AMOUNT, MAX_DURATION, MAX_MEMORY, MAX_RATE
 from .._errors import ConfigError
 from .._parsing.documents import Location
 from .._traces.options import TraceOptions
@@ -91,6 +91,7 @@ def names_a_trace_file(source: Any) -> bool:
     loads = [
         source.get(CPU),
         source.get(MEMORY),
+        source.get(ARRIVALS),
         *source.get("metrics", {}).values(),
         *source.get("external", {}).values(),
     ]
@@ -100,7 +101,7 @@ def names_a_trace_file(source: Any) -> bool:
 
 def _parts(resource: str) -> int:
     """Into how many the smallest amount that is sent divides 1."""
-    return 1 if resource in (CPU, MEMORY) else 1000
+    return {CPU: 1, MEMORY: 1, ARRIVALS: 10**6}.get(resource, 1000)
 
 
 def _packed(replay: Replay, resource: str) -> dict[str, Any]:
@@ -119,7 +120,8 @@ def _packed(replay: Replay, resource: str) -> dict[str, Any]:
 def _unpacked(packed: PackedTrace, resource: str) -> Replay:
     times = floats(time / 1e6 for time in unpack(packed.microseconds))
     values = floats(amount / _parts(resource) for amount in unpack(packed.amounts))
-    least, most = {CPU: (0, MAX_AMOUNT), MEMORY: (0, MAX_MEMORY)}.get(resource, (-MAX_AMOUNT, MAX_AMOUNT))
+    ranges = {CPU: (0, MAX_AMOUNT), MEMORY: (0, MAX_MEMORY), ARRIVALS: (0, 2 * MAX_RATE)}
+    least, most = ranges.get(resource, (-MAX_AMOUNT, MAX_AMOUNT))
     in_order = len(times) == len(values) > 0 and times[0] == 0 and sorted(times) == list(times)
     if not (in_order and packed.seconds and least <= min(values) <= max(values) <= most):
         raise ConfigError("the packed samples are damaged: give the path of the trace's file")

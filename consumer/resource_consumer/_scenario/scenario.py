@@ -22,6 +22,7 @@ from .._manifests.stand_in import StandIn
 from .._workload.template import PodTemplate
 from .between_ticks import lost_between_ticks, with_fine_traces
 from .budget import VPA_SCORES, Budget
+from .queues import fit_queue
 from .schema import ClusterTimings
 from .shapes import ForReplicas, Level, Line
 from .steps import Step
@@ -101,7 +102,7 @@ class Scenario:
         """`pod` is as the platform has it."""
         loaded = pod.find(container) if pod else None
         capacity = self.workload.capacity.levels if self.workload.capacity else {}
-        if pod and loaded:
+        if pod and loaded and not self.workload.queue:  # its waits take the place of overload
             capacity = pod.capacity_of(loaded, capacity)
         seen = pod.requests_seen_by_hpa() if pod else {}
         requests = {resource: amount for (name, resource), amount in seen.items() if not name}
@@ -114,8 +115,11 @@ class Scenario:
             container=container,
         )
 
-    def resolve(self, autoscaler: Hpa | None, period: float = 0.0) -> list[Step]:
-        """The steps with an amount in place of every `{replicas: N}`, and with what to say about them."""
+    def resolve(self, autoscaler: Hpa | None, period: float = 0.0, pod: PodTemplate | None = None) -> list[Step]:
+        """The steps with an amount in place of every `{replicas: N}`, with their queue, and with what to say of them.
+
+        `pod` is as the platform has it.
+        """
 
         @cache
         def amount(resource: str, level: Level) -> float:
@@ -128,7 +132,8 @@ class Scenario:
             return load_for(autoscaler, resource, level.count, level.coming_from)
 
         resolved, triggers = [], autoscaler.keda.driven if isinstance(autoscaler, KedaHpa) else []
-        for written, before in zip(self.steps, [None, *self.steps], strict=False):
+        steps = self.with_queue(self.steps, autoscaler, pod)
+        for written, before in zip(steps, [None, *steps], strict=False):
             step = with_fine_traces(written, period or self.period or DEFAULT_PERIOD)
             shapes = {
                 key: shape.resolved(partial(amount, key)) if isinstance(shape, Line) else shape
@@ -146,11 +151,16 @@ class Scenario:
                         f"a ramp over {format_duration(step.duration)} has only one tick at a period of "
                         f"{format_duration(period)}, so it stays at {first}: lengthen `for`, or shorten the period"
                     )
-            warnings += self._check_ticks(step, period, is_last=written is self.steps[-1]) if period else ()
+            warnings += self._check_ticks(step, period, is_last=written is steps[-1]) if period else ()
             # There, load that the pods cannot hold is what is being measured.
             allow = step.allow | {"saturation"} if step.replays_trace or self.budget.bounds_overload else step.allow
             resolved.append(replace(step, shapes=shapes, allow=allow, remarks=remarks, warnings=warnings))
         return resolved
+
+    def with_queue(self, steps: Sequence[Step], autoscaler: Hpa | None, pod: PodTemplate | None) -> Sequence[Step]:
+        if not self.workload.queue:
+            return steps
+        return fit_queue(steps, self.workload.queue, autoscaler, pod or self.pod)
 
     def _check_ticks(self, step: Step, period: float, *, is_last: bool) -> list[str]:
         """Refuse to judge by a written load that the ticks would not send. Otherwise, give what to warn of."""

@@ -30,11 +30,13 @@ from .._parsing.validation import (
     Memory,
     MetricName,
     MetricValue,
+    Rate,
     Seconds,
     StrictModel,
     read_with,
     scalar_or_mapping,
 )
+from .._workload.nodes import Nodes
 from .._workload.schema import Workload
 from .budget import Budget
 from .expectation import Expectation, Range, parse_range
@@ -59,6 +61,7 @@ _Form = Discriminator(scalar_or_mapping)
 _Scalar, _Mapping = Tag("<scalar>"), Tag("<mapping>")
 CpuLoad: TypeAlias = Annotated[Annotated[Cpu, _Scalar] | Annotated[Change[Cpu], _Mapping], _Form]
 MemoryLoad: TypeAlias = Annotated[Annotated[Memory, _Scalar] | Annotated[Change[Memory], _Mapping], _Form]
+RateLoad: TypeAlias = Annotated[Annotated[Rate, _Scalar] | Annotated[Change[Rate], _Mapping], _Form]
 _MetricChange: TypeAlias = Annotated[Change[MetricValue], _Mapping]
 _Gauge: TypeAlias = Annotated[float | str, read_with(partial(_value_or_word, (ABSENT,))), _Scalar]
 _External: TypeAlias = Annotated[
@@ -81,6 +84,7 @@ class Expect(StrictModel):
     replicas: Annotated[Range, PlainValidator(lambda value: parse_range(value), _AnyRange)] | None = Field(
         default=None, description="The count to reach and stay at, or [LOW, HIGH]."
     )
+    backlog: Count | None = Field(default=None, description="At most this many items wait in the queue.")
     within: Seconds | None = Field(default=None, description="How long reaching it may take. The default is 10m.")
     not_before: Seconds | None = Field(default=None, description="Reaching it sooner than this fails.")
     hold: Seconds | None = Field(default=None, description="How long it must then last.")
@@ -129,6 +133,8 @@ class ScenarioStep(StrictModel):
     external: dict[ExternalName, Annotated[_External | _MetricChange, _Form]] = Field(
         default_factory=dict, description="External values: a number, `absent`, `failing` or `unreachable`."
     )
+    arrivals: RateLoad | None = Field(default=None, description="Items that join the queue in each second.")
+    enqueue: Count | None = Field(default=None, description="Items that join it all at once, as the step begins.")
     per_replica: bool | None = Field(
         default=None, description="With true, amounts are for each replica instead of totals."
     )
@@ -149,7 +155,7 @@ class ScenarioStep(StrictModel):
         elif self.kill == 0 or (self.kill and self.rollout):
             raise ValueError("a step has `rollout`, or a `kill` of 1 or more, and not both: use two steps")
         elif not self.duration:
-            loads = [self.cpu, self.memory, *self.metrics.values(), *self.external.values()]
+            loads = [self.cpu, self.memory, self.arrivals, *self.metrics.values(), *self.external.values()]
             changes = [load for load in loads if isinstance(load, Change)]
             has_length = any(change.trace or change.points for change in changes)
             for change in () if has_length else changes:
@@ -172,6 +178,9 @@ class ClusterTimings(StrictModel):
         default=15.0, description="The time between a pod's samples, which is also the window of its CPU figure."
     )
     pod_start: Seconds = Field(default=5.0, description="The time from a new pod's creation until it is ready.")
+    node_start: Seconds | None = Field(default=None, description="How long a pod that does not fit waits for a node.")
+    spare_pods: Count = Field(default=0, description="How many more pods fit at the start.")
+    pods_per_node: Count = Field(default=1, description="How many pods a new node holds.")
     kubernetes: Annotated[tuple[int, int], read_with(parse_version)] | None = Field(
         default=None, description="The cluster's version, such as 1.32. By default, the newest."
     )
@@ -181,6 +190,20 @@ class ClusterTimings(StrictModel):
     feature_gates: list[Literal["HPAConfigurableTolerance", "HPAScaleToZero"]] = Field(
         default_factory=list, description="The gates that the cluster turns on, besides those of its version."
     )
+
+    @model_validator(mode="after")
+    def _describes_nodes(self) -> Self:
+        if self.node_start is None and self.model_fields_set & {"spare_pods", "pods_per_node"}:
+            raise ValueError("nothing says how long a new node takes: add `node_start`, such as 3m")
+        if self.node_start is not None and not ("pods_per_node" in self.model_fields_set and self.pods_per_node):
+            raise ValueError("nothing says how many pods a new node holds: add `pods_per_node`, of 1 or more")
+        return self
+
+    def nodes(self, first_count: int) -> Nodes:
+        """With no `node_start`, every pod fits."""
+        if not self.node_start:
+            return Nodes()
+        return Nodes(first_count + self.spare_pods, self.pods_per_node, self.node_start)
 
     @property
     def until_sampled(self) -> float:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from .._core.load import CPU, MEMORY, Load, round_level
+from .._core.load import ARRIVALS, CPU, MEMORY, Load, round_level
+from .._workload.queue.keeper import WorkQueue
 from .expectation import Expectation
-from .shapes import Samples, Shape
+from .shapes import Line, Samples, Shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,9 @@ class Step:
     absent: frozenset[str] = frozenset()  # on purpose
     unreachable: frozenset[str] = frozenset()  # among the failing
     fine_traces: Mapping[str, Samples] = field(default_factory=dict)  # whose samples are closer than the ticks
+    enqueue: int = 0
+    from_queue: Sequence[str] = ()  # the loads that follow from the queue. Their shapes only stand for them
+    queue: WorkQueue | None = None  # once the pods and the autoscaler are known
 
     @property
     def replaces_pods(self) -> bool:
@@ -39,11 +43,23 @@ class Step:
     def scaled(self, factor: float) -> Self:
         shapes = {resource: shape.scaled(factor) for resource, shape in self.shapes.items()}
         traces = {resource: trace.scaled(factor) for resource, trace in self.fine_traces.items()}
-        return replace(self, shapes=shapes, fine_traces=traces)
+        return replace(self, shapes=shapes, fine_traces=traces, enqueue=round(self.enqueue * factor))
+
+    @property
+    def sent_shapes(self) -> Mapping[str, Shape]:
+        if ARRIVALS not in self.shapes:
+            return self.shapes
+        return {resource: shape for resource, shape in self.shapes.items() if resource != ARRIVALS}
+
+    def gives_amounts(self, resource: str) -> bool:
+        return self.shapes.get(resource, Line(0, 0)) != Line(0, 0)
+
+    def arrivals_at(self, elapsed: float) -> float:
+        return self.shapes[ARRIVALS].at(elapsed) if ARRIVALS in self.shapes else 0.0
 
     def levels_at(self, elapsed: float) -> dict[str, float]:
         levels: dict[str, float] = {}
-        for resource, shape in self.shapes.items():
+        for resource, shape in self.sent_shapes.items():
             is_whole = resource in (CPU, MEMORY)
             level = round_level(shape.at(elapsed), is_whole)
             levels[resource] = int(level) if is_whole else level
@@ -51,6 +67,8 @@ class Step:
         return levels or {CPU: 0}
 
     def is_level_from(self, elapsed: float) -> bool:
+        if self.queue:
+            return False
         return all(elapsed >= shape.seconds or not shape.seconds for shape in self.shapes.values())
 
     def load_at(self, elapsed: float) -> Load:

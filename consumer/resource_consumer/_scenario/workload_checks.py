@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from .._autoscaling.findings import Code
-from .._core.load import MEMORY
+from .._autoscaling.vpa.spec import VpaSpec
+from .._core.load import CPU, MEMORY
 from .._core.units import MAX_MEMORY, format_amount
 from .._workload.replacement import Strategy
-from .._workload.template import IDLE_MEMORY
+from .._workload.schema import QueueSpec
+from .._workload.template import IDLE_MEMORY, PodTemplate
 from .budget import VPA_SCORES
 from .checks import check_rollouts
 from .scenario import Scenario
@@ -27,9 +29,18 @@ def check_workload(scenario: Scenario, skipped: Collection[Code] = ()) -> Iterat
     needed = most_ready_pods(scenario.steps, workload.replicas, workload.strategy)
     if workload.room and workload.room.pods < needed:
         yield f"{workload.room}, and the scenario needs {needed}: raise the quota, or expect fewer"
+    yield from check_queue_under_vpa(workload.queue, scenario.autoscalers.vpa, scenario.pod)
     yield from _check_updates(scenario)
     yield from check_memory(scenario, scenario.steps)
     yield from _check_own_usage(scenario)
+
+
+def check_queue_under_vpa(queue: QueueSpec | None, vpa: VpaSpec | None, pod: PodTemplate) -> Iterator[str]:
+    if queue and queue.cpu and vpa and vpa.raises_limit(pod.default.name, CPU) and CPU in pod.default.limits:
+        yield (
+            "the VPA moves the CPU limit, and a queue's rate does not follow that: "
+            "give the VPA `controlledValues: RequestsOnly`, or drop the limit and give the queue a `rate`"
+        )
 
 
 def _check_updates(scenario: Scenario) -> Iterator[str]:

@@ -3,6 +3,8 @@
 import copy
 import math
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from random import Random
 
 from .._autoscaling.hpa.controller import decision_of
@@ -10,14 +12,17 @@ from .._autoscaling.hpa.sync import PodCounts
 from .._autoscaling.keda.operator import describe_poll
 from .._autoscaling.keda.operator_rules import refuse_overflow
 from .._core.events import Listener, ReplacementChanged, ReplicaChanged, RequestsChanged, ScaleChanged
-from .._core.load import CPU, MEMORY
+from .._core.load import CPU, MEMORY, Load
 from .._core.scores import Overload, Scores, longest_overload, scores_of
 from .._core.units import MAX_REPLICAS
 from .._errors import ConfigError
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
+from .._workload.nodes import pending_event
+from .._workload.queue.keeper import QueueKeeper, queue_event
 from .._workload.template import PodTemplate, mean_pod
 from .compiling import copy_to_run
+from .engine.load import follow_pods
 from .engine.pods import Change, PodEvent, replace_pods, start_pods
 from .engine.state import NO_POLL, NO_SYNC, Actor, News
 from .engine.usage import server_of
@@ -121,7 +126,19 @@ class Cluster:
         return tuple((self._servers_of(pod), count) for pod, count in self._sizes(only_ready=True))
 
     def scores(self) -> Scores:
-        return scores_of(self.state.tally, self._changed_pods, has_vpa=bool(self._vpa))
+        queue = queue_event(self.state.load.queue, self.state.now) if self.state.load.has_queue else None
+        return scores_of(self.state.tally, self._changed_pods, queue, has_vpa=bool(self._vpa))
+
+    def with_queue_metric(self, load: Load) -> Load:
+        """Give it with the backlog that the last tick sent."""
+        index = self.state.load.queue_metric
+        if index < 0:
+            return load
+        return replace(load, levels={**load.levels, self.resources[index]: self.state.load.sources[index].level})
+
+    def queue_keeper(self, emit: Listener) -> QueueKeeper:
+        load = self.state.load
+        return QueueKeeper(load.queue, load.period, partial(follow_pods, load.queue, self.state.pods), emit)
 
     def longest_overload(self) -> Overload | None:
         return longest_overload(self.state.tally, self.resources)
@@ -189,6 +206,8 @@ class Cluster:
                 self._emit(ScaleChanged(t=self.state.now, desired=event.desired, ready=event.ready))
             elif event.change == Change.REPLACED:
                 self._emit(ReplacementChanged(t=self.state.now, under_way=False))
+            elif event.change == Change.PENDING:
+                self._emit(pending_event(self.state.now, event.pods, self.state.pods.nodes.start_seconds))
             else:
                 self._tell_of_batch(event)
         events.clear()

@@ -11,6 +11,7 @@ from .._autoscaling.keda.operator_rules import operator_state
 from .._core.load import CPU, EXTERNAL, MEMORY
 from .._core.tally import Tally
 from .._scenario.scenario import Scenario
+from .._workload.queue.state import Queue
 from .._workload.template import PodTemplate
 from .engine.load import Load, Source
 from .engine.pods import Pods
@@ -27,7 +28,7 @@ _NO_HPA = Hpa(HpaSpec.model_construct(min_replicas=0, max_replicas=0, metrics=[]
 def resources_of(scenario: Scenario) -> list[str]:
     """Name the load's sources, in the engine's order."""
     keda = scenario.autoscalers.keda
-    driven = [resource for step in scenario.steps for resource in step.shapes]
+    driven = [resource for step in scenario.steps for resource in step.sent_shapes]
     read = [metric.load for metric in _metrics(scenario) if not (keda and metric.external)]
     polled = [trigger.load for trigger in keda.driven] if keda else []
     return [*dict.fromkeys([CPU, MEMORY, *driven, *read, *polled])]
@@ -46,7 +47,7 @@ def initial_state(scenario: Scenario, period: float, seed: int, phases: Random) 
     return State(
         pods=_pods(scenario),
         sizes=[size_of(scenario, scenario.pod)],
-        load=Load(period, times.reach + 1, sources),
+        load=Load(period, times.reach + 1, sources, queue=Queue(luck=Random(f"queue {seed}").random())),
         times=times,
         yardsticks=[Yardstick() for _ in resources],
         hpa=hpa_state(scenario.autoscaler or _NO_HPA),
@@ -86,6 +87,7 @@ def _pods(scenario: Scenario) -> Pods:
         ready_after=pod_start if scenario.ready_at_once else max(pod_start, workload.ready_after),
         min_ready=workload.strategy.min_ready,
         startup_seconds=scenario.pod.default.startup_seconds,
+        nodes=scenario.timings.nodes(workload.replicas),
         desired=workload.replicas,
     )
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from .._core.events import Result, StepAssessed, StepEnded
-from .._core.load import CPU, MEMORY, label
+from .._core.load import ARRIVALS, CPU, MEMORY, label
 from .._core.settings import Settings
 from .._core.units import counted, format_amount
 from .._errors import ConfigError
@@ -47,6 +47,8 @@ def loads_with_margins(scenario: Scenario, step: Step) -> list[str]:
     read = {*scenario.autoscaler.loads} if scenario.autoscaler else set()
     if step.expect and step.expect.concerns_vpa:
         read |= {CPU, MEMORY}
+    if step.queue:
+        return [ARRIVALS] if step.expect and (step.enqueue or step.shapes[ARRIVALS].peak) else []
     # Where a trace happens to end says nothing.
     return [
         resource
@@ -87,11 +89,13 @@ class MarginSearch:
     ) -> StepAssessed:
         def side(share: float, sign: int) -> str:
             amount = round(level * (1 + sign * share), None if resource == CPU else 3)
-            return f"{sign * share * 100:+.3g}% ({format_amount(resource, amount)})"
+            figure = f" ({format_amount(resource, amount)})" if resource != ARRIVALS else ""
+            return f"{sign * share * 100:+.3g}%{figure}"
 
         low = "zero" if lower is None else side(lower, -1)
         high = "twice the load" if higher is None else side(higher, 1)
-        message = f"margin: the outcome is the same for {label(resource)} from {low} to {high}"
+        name = "the queue's work" if resource == ARRIVALS else label(resource)
+        message = f"margin: the outcome is the same for {name} from {low} to {high}"
         tolerance = self._settings.tolerance
         narrow = any(share is not None and share < tolerance for share in (lower, higher))
         if narrow:
@@ -116,8 +120,9 @@ def _margin(before: Simulator, step: Step, resource: str, sign: int, usual: Endi
 
     def changes_outcome(offset: int) -> bool:
         shapes = {**step.shapes, resource: step.shapes[resource].scaled(1 + sign * offset / 1000)}
+        enqueue = round(step.enqueue * (1 + sign * offset / 1000))
         try:
-            ending = perform(before.fork(), replace(step, shapes=shapes), last=last)
+            ending = perform(before.fork(), replace(step, shapes=shapes, enqueue=enqueue), last=last)
         except ConfigError:  # as when a formula then divides by zero
             return True
         return _outcome(step, ending) != _outcome(step, usual)

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 
-from .._core.load import CPU, EXTERNAL
+from .._core.load import ARRIVALS, CPU, EXTERNAL
 from .._scenario.shapes import Line, Samples, Shape, Wave
 from .._scenario.steps import Step
+from .._workload.queue.state import metric_level
 from .._workload.template import PodTemplate
 from .engine.load import Load, Series
 
 
 def play(load: Load, resources: Sequence[str], pod: PodTemplate, step: Step, tick: int) -> None:
     """Begin the step at that tick."""
-    shapes = step.shapes or {CPU: Line(0, 0)}
+    shapes = step.sent_shapes or {CPU: Line(0, 0)}
     container = pod.find(step.container)
     assert container
     load.first_tick = load.next_tick = tick
@@ -23,12 +24,17 @@ def play(load: Load, resources: Sequence[str], pod: PodTemplate, step: Step, tic
     loads_pods = any(any(_as_samples(shapes[key]).values) for key in shapes if not key.startswith(EXTERNAL))
     load.needs_pods = loads_pods and not load.allows_oom
     load.is_stale = True
+    load.has_queue = bool(step.queue)
+    load.queue_metric = resources.index(step.queue.metric) if step.queue and step.queue.metric else -1
+    _fill(load.arrivals, step.shapes.get(ARRIVALS))
     for resource, source in zip(resources, load.sources, strict=True):
         source.level = math.nan
         source.is_failing = resource in step.failing
         source.is_unreachable = resource in step.unreachable
         _fill(source.ticks, shapes.get(resource))
         _fill(source.trace, step.fine_traces.get(resource))
+    if load.queue_metric >= 0:
+        load.sources[load.queue_metric].level = metric_level(load.queue)
 
 
 def _fill(series: Series, shape: Shape | None) -> None:

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
@@ -68,6 +69,19 @@ def run_once(
     return RunOutcome(seed, budget or result, outcomes, budget, simulator.scores(), simulator.now, simulator.work)
 
 
+def blame_nodes(
+    scenario: Scenario, steps: Sequence[Step], settings: Settings, seed: int, interrupted: Callable[[], object]
+) -> str:
+    """Give a sentence for a run that has failed, if the same run passes where every pod fits."""
+    node_start = scenario.timings.node_start
+    if not node_start:
+        return ""
+    roomy = replace(scenario, timings=scenario.timings.model_copy(update={"node_start": None}))
+    if run_once(roomy, steps, settings, seed, interrupted).result is not Result.PASSED:
+        return ""
+    return f"The wait of {format_duration(node_start)} for a node is the cause: with room for every pod, it passes"
+
+
 class Repeats:
     """The seeded runs behind every figure that `plan`, `compare` and `tune` show."""
 
@@ -124,12 +138,14 @@ class Repeats:
             runs = f"over {len(outcomes)}" if len(reached) == len(outcomes) else f"in {len(reached)} of {len(outcomes)}"
             yield f"{runs} seeded runs, the HPA decides after {soonest} to {latest}", False
 
-    def describe_overload(self) -> str:
-        seconds = [run.scores.overloaded_seconds or 0 for run in self.runs]
+    def describe_service(self) -> str:
+        seconds = [run.scores.service_seconds for run in self.runs]
         if len({*seconds}) < 2:
             return ""
-        figures = min(seconds), max(seconds), self.typical.scores.overloaded_seconds or 0
+        figures = min(seconds), max(seconds), self.typical.scores.service_seconds
         least, most, usual = (format_duration(round(each, 1)) for each in figures)
+        if self.typical.scores.has_queue:
+            return f"over {len(seconds)} seeded runs, the longest wait is {least} to {most}, and typically {usual}"
         return f"over {len(seconds)} seeded runs, it is overloaded for {least} to {most}, and typically for {usual}"
 
     def assess_budget(self) -> str:
@@ -150,7 +166,7 @@ def _typical(runs: Sequence[RunOutcome]) -> RunOutcome:
     def rank(run: RunOutcome) -> tuple[float, ...]:
         return (
             sum(step.reached or 0 for step in run.steps),
-            run.scores.overloaded_seconds or 0,
+            run.scores.service_seconds,
             run.scores.replica_hours,
         )
 
@@ -183,6 +199,8 @@ def _otherwise(step: Step, failed: Sequence[StepOutcome]) -> str:
     result = Counter(each.result for each in failed).most_common(1)[0][0]
     if result is not Result.FAILED or not (expected := step.expect):
         return f"it is {result}"
+    if expected.backlog is not None and not expected.concerns_hpa:
+        return "the backlog is longer"
     if not expected.concerns_hpa:
         return "the VPA is late, or ends elsewhere"
     goal, paths = expected.final_replicas, [each.path for each in failed if each.result is result]

@@ -25,6 +25,7 @@ from .._judging.step_runner import StepRunner
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .cluster import Cluster
+from .engine.advance import backlog_is_news
 from .engine.state import News
 from .rounds import Rounds
 from .stretch import Stretch
@@ -112,7 +113,10 @@ class Simulator:
         if not self._runner:
             self.state.has_vpa = bool(self._scenario.autoscalers.vpa)
             self._cluster.start()
-        runner = self._runner = StepRunner(steps, self.state, self._settings, self._emit, load_follows=load_follows)
+        queue = self._cluster.queue_keeper(self._emit)
+        runner = self._runner = StepRunner(
+            steps, self.state, queue, self._settings, self._emit, load_follows=load_follows
+        )
         judge = Judge(self._settings, self.state, self._emit)
         with runner.concluding(lambda: self.now):
             while not self._interrupted():
@@ -133,6 +137,7 @@ class Simulator:
                     break
                 if self._must_reshare(runner):
                     load = runner.current.step.load_at((self._tick - 1) * period - runner.current.check.start)
+                    load = self._cluster.with_queue_metric(queue.reshared(load, self.now))
                     self._rounds.send(judge, load, self._tick - 1, reshared=True)
                     continue
                 deadline = runner.next_deadline(self.now)
@@ -171,7 +176,9 @@ class Simulator:
         step, check, period = runner.current.step, runner.current.check, self._settings.period
         ending = max(3 * period, 2 * CPU_WINDOW, self._cluster.state.sync_period, 2 * USUAL_LAG if step.expect else 0)
         until = check.expectation.watches_until - check.start if check.expectation else math.inf
-        last = round(check.start / period) + math.floor((min(step.duration, until) - ending) / period)
+        if not (check.expectation and check.expectation.awaits_backlog):
+            until = min(step.duration, until)
+        last = round(check.start / period) + math.floor((until - ending) / period)
         if last - self.now / period < _SHORTEST_STRETCH or self.state.replacing:
             return 0
         waits = check.expectation and not check.expectation.is_only_watching
@@ -186,11 +193,15 @@ class Simulator:
         expectation = runner.current.check.expectation
         start = self.now
         self._stretch = Stretch(self._cluster, self.state.shares.reach)
-        self._watch(runner.current.step)
+        awaits_backlog = bool(expectation and expectation.awaits_backlog)
+        self._watch(runner.current.step, awaits_backlog=awaits_backlog)
         while self.now < last * period and not self._interrupted():
             self._advance(min(last * period, self.now + _SYNCS_AT_A_TIME * state.sync_period))
             if len(state.load.rounds) > _ROUNDS_KEPT:
                 self._tell_of_stretch()
+            is_tick = self.now >= self._tick * period - TIME_ROUNDING
+            if is_tick and backlog_is_news(state):
+                break
             is_held_back = state.watch.load_must_fit and state.load.is_held_back
             if is_held_back or (expectation and not expectation.is_only_watching):
                 break
@@ -205,10 +216,12 @@ class Simulator:
         self._rounds.skip_to(self._tick * period)
         return True
 
-    def _watch(self, stretch_of: Step | None) -> None:
+    def _watch(self, stretch_of: Step | None, *, awaits_backlog: bool = False) -> None:
         """In a stretch, a move of the count is news only if somebody has a use for each."""
         watch = self._cluster.state.watch
         watch.wanted, watch.least, watch.most, watch.load_must_fit = News.READING, 0, MAX_REPLICAS, False
+        watch.most_waiting = math.inf
+        watch.awaited_backlog = -1
         if not (step := stretch_of):
             return
         expected = step.expect
@@ -218,6 +231,11 @@ class Simulator:
         if expected:
             watch.least = expected.never_below or 0
             watch.most = MAX_REPLICAS if expected.never_above is None else expected.never_above
+        if expected and expected.backlog is not None:
+            if awaits_backlog:
+                watch.awaited_backlog = expected.backlog
+            elif expected.count_must_stay or expected.hold:
+                watch.most_waiting = expected.backlog
 
     def _emit(self, event: Event) -> None:
         self._tell_of_stretch()

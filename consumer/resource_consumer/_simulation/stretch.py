@@ -10,6 +10,7 @@ from .._core.events import Event, LoadForeseen, ReplicaChanged, ScaleChanged
 from .cluster import Cluster
 
 _TIME = attrgetter("time")
+_OF_QUEUE = ("arrivals", "capacity", "backlog", "wait")
 
 
 class Stretch:
@@ -48,7 +49,8 @@ class Stretch:
         limits = {resource: source.most for resource, source in self._sources.items() if source.most < math.inf}
         without_pods = {resource: 0.0 for resource, source in self._sources.items() if not source.is_external}
         for counts, alike in groupby(rounds[first:], attrgetter("desired", "ready")):
-            times = [*map(_TIME, alike)]
+            own = [*alike]
+            times = [*map(_TIME, own)]
             last = first + len(times)
             if counts[0] > desired:
                 yield ReplicaChanged(t=times[0], replica=f"pod-{state.pods.made}", change="added")
@@ -57,7 +59,8 @@ class Stretch:
                 yield ScaleChanged(t=times[0], desired=desired, ready=ready)
             levels = {resource: source.totals_sent[first:last] for resource, source in self._sources.items()}
             end = rounds[last].time if last < len(rounds) else state.now
-            yield LoadForeseen(t=end, times=times, levels=levels, limits=limits if ready else without_pods)
+            queue = {key: [*map(attrgetter(key), own)] for key in _OF_QUEUE} if state.load.has_queue else {}
+            yield LoadForeseen(t=end, times=times, levels=levels, limits=limits if ready else without_pods, queue=queue)
             first = last
 
     def _first_needed(self) -> int:

@@ -1,16 +1,16 @@
 """Saying what was read, so that a misreading by 2 or by 1000 shows."""
 
-import re
 from bisect import bisect_left, bisect_right
 from math import fsum
 
-from .._core.load import CPU, MEMORY
+from .._core.load import ARRIVALS, CPU, MEMORY
 from .._core.units import format_amount, format_duration
 from .numbers import BYTES, CORES
 from .options import TraceOptions
 from .series import listed
 from .summing import on_line
 from .trace import Trace
+from .worth import seconds_in_unit
 
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOT_WIDTH = 60
@@ -33,7 +33,8 @@ def remarks(trace: Trace, options: TraceOptions, resource: str, factor: float | 
     ]
     if factor is not None:
         amounts = ", ".join(f"{key} {format_amount(resource, value * factor)}" for key, value in own.items())
-        lines.append(f"as {resource if resource in (CPU, MEMORY) else 'a metric'}: {amounts}")
+        name = {CPU: CPU, MEMORY: MEMORY, ARRIVALS: "arrivals a second"}.get(resource, "a metric")
+        lines.append(f"as {name}: {amounts}")
     lines += [plot(trace), *trace.remarks]
     if resource == CPU and (trace.unit == "%" or _is_cpu(trace)):
         lines.append("recorded CPU hides whatever was throttled: where pods were at their limit, demand was higher")
@@ -52,10 +53,9 @@ def warnings(trace: Trace, options: TraceOptions, resource: str, factor: float |
             f"it plays at {options.speed:g} times its speed, in {format_duration(trace.seconds / options.speed)}, "
             "but the autoscaler's windows and the pods' start do not: the result does not hold for the real traffic"
         )
-    if per := re.search(r"/(m|min|h|hr)$|^(r|o|w)pm$", trace.unit, re.IGNORECASE):
-        span = "an hour" if per[0].lower().startswith("/h") else "a minute"
-        if not options.peak:
-            found.append(f"its cells are in {trace.unit}, and stay so: `unit` and `scale` apply to each 1 {span}")
+    if seconds_in_unit(trace) > 1 and not options.peak and resource != ARRIVALS:
+        span = "a minute" if seconds_in_unit(trace) == 60 else "an hour"
+        found.append(f"its cells are in {trace.unit}, and stay so: `unit` and `scale` apply to each 1 {span}")
     if resource == CPU and factor and (peak := max(trace.values) * factor) > _UNLIKELY_MILLICORES:
         found.append(f"it reaches {peak / 1000:,.0f} cores: check `unit`")
     return [f"{trace.name}: {warning}" for warning in found]

@@ -2,14 +2,26 @@
 
 import re
 
-from .._core.load import CPU, MEMORY
-from .._core.units import MAX_AMOUNT, MAX_MEMORY, MIB, parse_cpu, parse_memory, parse_metric_value, parse_quantity
+from .._core.load import ARRIVALS, CPU, MEMORY
+from .._core.units import (
+    MAX_AMOUNT,
+    MAX_MEMORY,
+    MAX_RATE,
+    MIB,
+    parse_cpu,
+    parse_memory,
+    parse_metric_value,
+    parse_quantity,
+    parse_rate,
+)
 from .._errors import ConfigError
 from .numbers import BYTES, CORES, UNITS
 from .options import TraceOptions
 from .trace import Trace
 
 _OWN_UNIT = {CPU: CORES, MEMORY: BYTES}
+_PARSERS = {CPU: parse_cpu, MEMORY: parse_memory, ARRIVALS: parse_rate}
+_RANGES = {CPU: (1, MAX_AMOUNT, "m"), MEMORY: (MIB, MAX_MEMORY, " bytes"), ARRIVALS: (1e-4, MAX_RATE, " a second")}
 _NAMED_UNIT = {
     CORES: re.compile(r"(milli|micro|nano)[-_ ]?(cores?|cpu)", re.IGNORECASE),
     BYTES: re.compile(r"(?<![\w-])[KMG]i?B\b|_[kmg]i?b\b|(kilo|mega|giga)bytes"),
@@ -26,25 +38,33 @@ def likely_resource(trace: Trace, options: TraceOptions) -> str:
 def worth(trace: Trace, options: TraceOptions, resource: str) -> float:
     """Of 1 in the file: in millicores, bytes, or a metric's value."""
     highest, lowest = max(trace.values), min(trace.values)
-    if resource in _OWN_UNIT and lowest < 0:
+    if resource in (*_OWN_UNIT, ARRIVALS) and lowest < 0:
         raise ConfigError(f"it goes down to {lowest:g}, and {resource} cannot be below 0: pick another series")
     if options.peak is None:
         factor = _unit_worth(trace, options, resource) * (options.scale or 1)
+        if resource == ARRIVALS:
+            factor /= seconds_in_unit(trace)
     elif options.scale:
         raise ConfigError("`scale` and `peak` both set its size: keep one")
     elif highest <= 0:
         raise ConfigError("it is never above 0, so it has no peak: pick another series")
     else:
-        factor = {CPU: parse_cpu, MEMORY: parse_memory}.get(resource, parse_metric_value)(options.peak) / highest
-    least, most, unit = {CPU: (1, MAX_AMOUNT, "m"), MEMORY: (MIB, MAX_MEMORY, " bytes")}.get(
-        resource, (0.001, MAX_AMOUNT, "")
-    )
+        factor = _PARSERS.get(resource, parse_metric_value)(options.peak) / highest
+    least, most, unit = _RANGES.get(resource, (0.001, MAX_AMOUNT, ""))
     if (highest or lowest) and not least <= (peak := max(highest, -lowest) * factor) * (1 + 1e-12) <= most * 1.001:
         raise ConfigError(
             f"its highest sample, {highest:g}, would be {peak:g}{unit}, which is "
             f"{'next to nothing' if peak < least else 'out of range'}: check `unit` and `scale`"
         )
     return factor
+
+
+def seconds_in_unit(trace: Trace) -> int:
+    """Give 60 or 3600 if its cells say that they count for a minute or an hour, and otherwise 1."""
+    per = re.search(r"/(m|min|h|hr)$|^(r|o|w)pm$", trace.unit, re.IGNORECASE)
+    if not per:
+        return 1
+    return 3600 if per[0].lower().startswith("/h") else 60
 
 
 def _unit_worth(trace: Trace, options: TraceOptions, resource: str) -> float:

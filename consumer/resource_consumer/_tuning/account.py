@@ -11,7 +11,15 @@ from .evaluation import Evaluation
 from .lattice import Point
 from .problem import LEAST_TO_SPLIT, MORE_LOAD, Problem
 from .search import Search
-from .wording import describe_conditions, describe_excess, describe_values, hours, more_or_less
+from .wording import (
+    describe_conditions,
+    describe_excess,
+    describe_service,
+    describe_values,
+    hours,
+    more_or_less,
+    show_score,
+)
 
 _ROWS = 5  # of the trade-off, besides today's and the proposal
 _MOST_SHOWN = 20  # times today's overload
@@ -30,11 +38,17 @@ def give_account(
     """`today` and `proposed` are the typical runs. `conclusion` is for a search that has found nothing."""
     best = search.best
     offers = _trade_offs(problem, search, today, proposed)
-    tables, notes, warnings = [Table("Cost against overload", _rows(offers))], [*problem.remarks], []
-    bound = problem.scenario.budget.overloaded
-    if not problem.scenario.budget.bounds_overload:
-        bound = today.scores.overloaded_seconds or 0
-        notes.append(f"no budget bounds overload, so today's {format_elapsed(bound)} is the bound")
+    has_queue = today.scores.has_queue
+    service = "longest wait" if has_queue else "overloaded"
+    tables = [Table(f"Cost against {'waits' if has_queue else 'overload'}", _rows(offers, service))]
+    notes = [*problem.remarks]
+    warnings = []
+    budget = problem.scenario.budget
+    bound = budget.longest_wait if has_queue else budget.overloaded
+    if held := problem.held_at_todays:
+        figures = [f"{key.removesuffix('_seconds')} {show_score(key, getattr(today.scores, key) or 0)}" for key in held]
+        notes.append(f"where the budget says nothing, today's figures are the bounds: {', '.join(figures)}")
+        bound = today.scores.service_seconds if held[0].endswith("_seconds") else bound
     seeds = len(problem.checks) // 2
     notes.append(
         f"a proposal must keep the budget under {seeds} sampling seeds, and with {MORE_LOAD - 1:.0%} more load"
@@ -50,21 +64,26 @@ def give_account(
         conclusion = _conclude(problem, search, values, proposed.scores, today.scores)
         if changes := [*_changes(problem, search, best, today.scores, proposed.scores)]:
             tables.append(Table("What each change buys", [("setting", "today", "proposed", "without it"), *changes]))
-            tables += [_parts(problem, today, proposed)] if is_split else []
+            tables += [_parts(problem, today, proposed)] if is_split and not has_queue else []
             warnings += _warnings(problem, values, today, proposed)
     return Comparison(
-        conclusion=[conclusion], tables=tables, notes=notes, warnings=warnings, trade_offs=offers, overload_bound=bound
+        conclusion=[conclusion],
+        tables=tables,
+        notes=notes,
+        warnings=warnings,
+        trade_offs=offers,
+        service=service,
+        service_bound=bound,
     )
 
 
 def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after: Scores, before: Scores) -> str:
     if problem.is_todays(values):
         return "Today's settings are already the cheapest that were found to keep the budget."
-    overload = (
-        f"{format_elapsed(after.overloaded_seconds or 0)} instead of {format_elapsed(before.overloaded_seconds or 0)}"
-    )
+    service = f"{'has' if after.has_queue else 'is'} {describe_service(after)}"
+    service += f" instead of {format_elapsed(before.service_seconds)}"
     text = (
-        f"With {describe_values(problem.choices, values)}, it is overloaded for {overload}, "
+        f"With {describe_values(problem.choices, values)}, it {service}, "
         f"and costs {more_or_less(after.replica_hours, before.replica_hours)} replica-hours."
     )
     bounds = problem.scenario.budget.bounds
@@ -92,7 +111,7 @@ def _changes(
             if problem.is_todays(problem.values_at(reverts[axis])):
                 scores, base = today, proposed
             cost = more_or_less(scores.replica_hours, base.replica_hours)
-            effect = f"{cost} replica-hours, overloaded for {format_elapsed(scores.overloaded_seconds or 0)}"
+            effect = f"{cost} replica-hours, {describe_service(scores)}"
         yield setting.name, setting.show(setting.value), setting.show(value), effect
 
 
@@ -130,18 +149,18 @@ def _trade_offs(problem: Problem, search: Search, today: Evaluation, proposed: E
 
     def offer(scores: Scores, values: Mapping[str, Any], mark: str = "") -> TradeOff:
         settings = describe_values(problem.choices, values)
-        return TradeOff(scores.replica_hours, scores.overloaded_seconds or 0, settings, mark)
+        return TradeOff(scores.replica_hours, scores.service_seconds, settings, mark)
 
     marked = [offer(today.scores, {}, "today")]
     if search.best and proposed and not problem.is_todays(problem.values_at(search.best)):
         marked.append(offer(proposed.scores, problem.values_at(search.best), "proposed"))
     front: list[TradeOff] = []
-    worst = _MOST_SHOWN * max(60.0, *(each.overloaded_seconds for each in marked))
+    worst = _MOST_SHOWN * max(60.0, *(each.service_seconds for each in marked))
     every = [
         offer(each.scores, problem.values_at(point)) for point, each in search.evaluations.items() if not each.problem
     ]
     for each in sorted(every, key=lambda each: (*each[:2], len(each.settings))):
-        if each.overloaded_seconds < (front[-1].overloaded_seconds if front else worst):
+        if each.service_seconds < (front[-1].service_seconds if front else worst):
             front.append(each)
     # What the search saw of the marked settings would be a second figure for them.
     named = {each.settings for each in marked}
@@ -149,11 +168,11 @@ def _trade_offs(problem: Problem, search: Search, today: Evaluation, proposed: E
     return sorted(marked + [each for each in front if each[:2] not in taken])
 
 
-def _rows(offers: Sequence[TradeOff]) -> list[tuple[str, ...]]:
+def _rows(offers: Sequence[TradeOff], service: str) -> list[tuple[str, ...]]:
     plain = [each for each in offers if not each.mark]
     spread = {round(number * (len(plain) - 1) / (_ROWS - 1)) for number in range(_ROWS)} if plain else set()
     shown = sorted([*(each for each in offers if each.mark), *(plain[index] for index in spread)])
     rows = [
-        (each.mark, hours(each.replica_hours), format_elapsed(each.overloaded_seconds), each.settings) for each in shown
+        (each.mark, hours(each.replica_hours), format_elapsed(each.service_seconds), each.settings) for each in shown
     ]
-    return [("", "replica-hours", "overloaded", "settings"), *rows]
+    return [("", "replica-hours", service, "settings"), *rows]

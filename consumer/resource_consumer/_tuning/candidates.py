@@ -12,11 +12,17 @@ from .._core.scores import Scores
 from .._core.units import format_amount, format_elapsed
 from .._scenario.scenario import Scenario
 from .settings import settings_of
-from .wording import hours, more_or_less
+from .wording import more_or_less, show_score
 
 _SCORES = {
     "overloaded_seconds": "overloaded",
     "longest_overload_seconds": "at the longest",
+    "unserved": "unserved",
+    "longest_wait_seconds": "longest wait",
+    "mean_wait_seconds": "mean wait",
+    "peak_backlog": "peak backlog",
+    "dropped": "dropped",
+    "interrupted": "interrupted",
     "replica_hours": "replica-hours",
     "peak_replicas": "peak replicas",
     "changes": "changes",
@@ -27,7 +33,16 @@ _SCORES = {
     "resizes": "resizes",
     "oom_kills": "OOM kills",
 }
-_DECISIVE = "overloaded_seconds", "replica_hours"
+_WITH_NOISE = "overloaded_seconds", "longest_wait_seconds", "replica_hours"
+# What users feel, each with its words for a difference.
+_SERVICE = {
+    "overloaded_seconds": "is overloaded for {} instead of {}",
+    "unserved": "leaves {} of the load unserved instead of {}",
+    "longest_wait_seconds": "has a longest wait of {} instead of {}",
+    "mean_wait_seconds": "has a mean wait of {} instead of {}",
+    "dropped": "drops {} of the items instead of {}",
+    "interrupted": "interrupts {} items instead of {}",
+}
 _SAME = 0.01  # of a score
 _SAME_SPAN = 0.02
 _SAME_LOAD = 0.03  # of the mean, by which two loads differ at the same times
@@ -82,16 +97,8 @@ def compare(candidates: Sequence[Candidate], notes: Sequence[str]) -> Comparison
 def _figure(candidate: Candidate, key: str) -> str:
     if (value := getattr(candidate.scores, key)) is None:
         return "-"
-    if key not in _DECISIVE:
-        return (
-            format_elapsed(value)
-            if key.endswith("_seconds")
-            else f"{value:.0%}"
-            if key.endswith("_slack")
-            else str(value)
-        )
-    show, noise = hours if key == "replica_hours" else format_elapsed, candidate.noise(key)
-    return show(value) + (f" ± {show(float(f'{noise:.2g}'))}" if noise else "")
+    noise = candidate.noise(key) if key in _WITH_NOISE else None
+    return show_score(key, value) + (f" ± {show_score(key, float(f'{noise:.2g}'))}" if noise else "")
 
 
 def _is_tie(one: Candidate, other: Candidate, key: str) -> bool:
@@ -110,20 +117,21 @@ def _sentence(one: Candidate, first: Candidate) -> str:
         return f"{spans}, so their totals cannot be compared: give every step a `for`, and drop what it expects."
     if not (one.by_seed and first.by_seed) and (difference := _load_difference(one, first)):
         return f"{one.name} cannot be compared with {first.name}: they had different loads of {difference}."
-    ours, theirs = one.scores.overloaded_seconds, first.scores.overloaded_seconds
-    ties = _is_tie(one, first, "replica_hours"), ours is None or theirs is None or _is_tie(one, first, _DECISIVE[0])
-    cost = "ties on" if ties[0] else f"costs {more_or_less(one.scores.replica_hours, first.scores.replica_hours)}"
+    is_as_dear = _is_tie(one, first, "replica_hours")
+    cost = "ties on" if is_as_dear else f"costs {more_or_less(one.scores.replica_hours, first.scores.replica_hours)}"
     cost += f" replica-hours{_sizes(one, first)}"
-    if ours is None or theirs is None:
+    known = [key for key in _SERVICE if None not in (getattr(one.scores, key), getattr(first.scores, key))]
+    if not known:
         return f"{one.name} {cost}. Its overload is not known: set workload.capacity."
-    if all(ties) and not _sizes(one, first):
-        return f"{one.name} and {first.name} are a tie, on overload and on replica-hours."
-    overload = (
-        "ties on overload"
-        if ties[1]
-        else f"is overloaded for {format_elapsed(ours)} instead of {format_elapsed(theirs)}"
-    )
-    return f"{one.name} {overload}, and {cost}."
+    differences = [
+        _SERVICE[key].format(*(show_score(key, getattr(each.scores, key)) for each in (one, first)))
+        for key in known
+        if not _is_tie(one, first, key)
+    ]
+    service = "waits" if one.scores.has_queue else "overload"
+    if is_as_dear and not differences and not _sizes(one, first):
+        return f"{one.name} and {first.name} are a tie, on {service} and on replica-hours."
+    return f"{one.name} {', '.join(differences) or f'ties on {service}'}, and {cost}."
 
 
 def _load_difference(one: Candidate, first: Candidate) -> str:

@@ -98,7 +98,9 @@ def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]
         return
     capacity = scenario.describe_pod(0, scenario.pod, steps[0].container).capacity.get(metric.load)
     kind, today = metric.source.target.type, float(setting.value)
-    if capacity and kind != "Value":
+    if metric.load != CPU and metric.load in steps[0].from_queue:
+        low, high = today / 20, today * 20  # a backlog's target is seldom chosen with the pods' rate in mind
+    elif capacity and kind != "Value":
         high = today * (capacity + hpa.baseline(metric)) / hpa.target_per_pod(metric)
         low = high / 10
     else:

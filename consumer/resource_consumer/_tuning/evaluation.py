@@ -71,7 +71,8 @@ def evaluate(scenario: Scenario, conditions: Conditions, split: float = math.inf
     steps = [step.scaled(conditions.load) for step in scenario.steps]
     scenario = replace(scenario, budget=Budget())
     if conditions.instant_pods:
-        scenario = replace(scenario, timings=scenario.timings.model_copy(update={"pod_start": 0.0}), ready_at_once=True)
+        timings = scenario.timings.model_copy(update={"pod_start": 0.0, "node_start": None})
+        scenario = replace(scenario, timings=timings, ready_at_once=True)
     simulator = Simulator(scenario, settings, conditions.seed)
     simulator.split_at = split
     verdicts = simulator.run(steps).verdicts

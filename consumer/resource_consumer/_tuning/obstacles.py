@@ -5,21 +5,21 @@ from collections.abc import Iterable
 
 from .._core.load import label
 from .._core.scores import Overload
-from .._core.units import format_amount, format_duration, format_elapsed
+from .._core.units import MAX_REPLICAS, format_amount, format_duration, format_elapsed
 from .._scenario.scenario import Scenario
 from .._scenario.steps import step_at
 from . import settings as names
 from .lattice import Point
 from .problem import MORE_LOAD, Problem
-from .search import OVERLOAD_SCORES, Failure, Search
-from .wording import describe_conditions, describe_excess, describe_values
+from .search import SERVICE_SCORES, Failure, Search
+from .wording import describe_conditions, describe_excess, describe_service, describe_values
 
 _BURST, _REACTION = 1.25, 60  # a rise by this factor, in about the seconds that an HPA needs to see it
 
 
 def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
     """A cause for machines, and the reason in words."""
-    affordable = {point: each for point, each in search.failures.items() if {*each.exceeded} <= {*OVERLOAD_SCORES}}
+    affordable = {point: each for point, each in search.failures.items() if {*each.exceeded} <= SERVICE_SCORES}
 
     def distance(failure: Failure) -> tuple[bool, float]:
         bounds, scores = search.bounds(failure.conditions), failure.evaluation.scores
@@ -34,6 +34,9 @@ def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
     closest = _describe_closest(problem, search, point)
     if evaluation.problem:
         return "budget", f"the load cannot be replayed to its end: {evaluation.problem}"
+    if affordable and evaluation.scores.has_queue:
+        cause, why = _explain_waits(problem, search, point)
+        return cause, f"{why}. {closest}"
     if not affordable or not evaluation.longest_overload:
         return "budget", f"its bound on {exceeded[-1]} stands in the way: raise that. {closest}"
     worst, scenario = evaluation.longest_overload, problem.scenario
@@ -49,18 +52,14 @@ def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
     if not worst.start:
         fix = f"set workload.replicas to {needed} or more"
         return "start", f"the run begins with too few pods for {demand}: {fix}. {closest}"
-    instant = problem.evaluate(values, conditions._replace(instant_pods=True))
-    start = format_elapsed(max(scenario.timings.pod_start, scenario.workload.ready_after))
-    left = format_elapsed(instant.scores.overloaded_seconds or 0)
-    if not {*search.exceeded(instant, conditions)} & {*OVERLOAD_SCORES}:
-        fix = f"pods that were ready at once would be overloaded for {left}"
-        return "pod_start", f"the pods' start time of {start} stands in the way: {fix}. {closest}"
+    if slow := _blame_start(problem, search, point):
+        return "pod_start", f"{slow}. {closest}"
     can_grow = values[names.UP_POLICIES].select != "Disabled"
     if can_grow and _is_burst(scenario, worst):
         burst = f"the burst to {demand} after {when} is faster than any reaction, even with pods that are ready at once"
         fix = f"keep {needed} pods ready for it, by the minimum or a cron trigger, or allow more overload"
         return "burst", f"{burst}: {fix}. {closest}"
-    if others := [point for point, each in search.failures.items() if not {*each.exceeded} & {*OVERLOAD_SCORES}]:
+    if others := [point for point, each in search.failures.items() if not {*each.exceeded} & SERVICE_SCORES]:
         score, closest = (
             search.failures[point := nearest(others)].exceeded[0],
             _describe_closest(problem, search, point),
@@ -68,6 +67,35 @@ def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
         return "budget", f"its bound on {score} cannot be kept with so little overload: raise that. {closest}"
     held = "the pins hold it back: loosen them" if can_grow else "scaling up is Disabled: enable it"
     return "pins", f"{held}. {closest}"
+
+
+def _explain_waits(problem: Problem, search: Search, point: Point) -> tuple[str, str]:
+    conditions, evaluation, exceeded = search.failures[point]
+    values = problem.values_at(point)
+    most = values[names.MAXIMUM]
+    if evaluation.scores.peak_replicas >= most:
+        for more in (min(2 * most, MAX_REPLICAS), min(10 * most, MAX_REPLICAS)):
+            roomier = problem.evaluate(values | {names.MAXIMUM: more}, conditions)
+            if not {*search.exceeded(roomier, conditions)} & SERVICE_SCORES:
+                fix = f"allow more with --pin {names.MAXIMUM}={more}"
+                return "max_replicas", f"{names.MAXIMUM} of {most} stands in the way: {fix}"
+    if slow := _blame_start(problem, search, point):
+        return "pod_start", slow
+    return "budget", f"its bound on {exceeded[0].removesuffix('_seconds')} stands in the way: raise that"
+
+
+def _blame_start(problem: Problem, search: Search, point: Point) -> str:
+    """Say so, if pods that were ready at once would serve well enough."""
+    conditions = search.failures[point].conditions
+    instant = problem.evaluate(problem.values_at(point), conditions._replace(instant_pods=True))
+    if {*search.exceeded(instant, conditions)} & SERVICE_SCORES:
+        return ""
+    timings = problem.scenario.timings
+    start = format_elapsed(max(timings.pod_start, problem.scenario.workload.ready_after))
+    if timings.node_start:
+        start += f", after up to {format_elapsed(timings.node_start)} for a node,"
+    would = f"would {'give' if instant.scores.has_queue else 'be'} {describe_service(instant.scores)}"
+    return f"the pods' start time of {start} stands in the way: pods that were ready at once {would}"
 
 
 def _describe_closest(problem: Problem, search: Search, point: Point) -> str:

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 from .._autoscaling.keda import webhook
 from .._errors import ConfigError
-from .._scenario.budget import Budget
+from .._scenario.budget import QUEUE_SCORES, Budget
 from .._scenario.checks import check_budget, refuse
 from .._scenario.scenario import Scenario
 from .._simulation.checks import check_predictable
+from .backlogs import check_no_backlog_is_replayed
 from .choices import Choice, choices_for
 from .evaluation import Conditions, Evaluation, evaluate, saturating, with_values
 from .lattice import Point
@@ -65,6 +66,16 @@ class Problem:
         seeds = min(max(int(120_000 / self.syncs), 3), 12)
         return [Conditions(seed, load) for seed in range(seeds) for load in (1.0, MORE_LOAD)]
 
+    @property
+    def held_at_todays(self) -> list[str]:
+        """Name the scores that the budget leaves open, and that a proposal may make no worse."""
+        bounds = self.scenario.budget.bounds
+        if not self.scenario.workload.queue:
+            return [] if self.scenario.budget.bounds_overload else ["overloaded_seconds", "unserved"]
+        says_how_long = bounds.keys() & ({*QUEUE_SCORES} - {"interrupted"})
+        waits = [] if says_how_long else ["longest_wait_seconds", "mean_wait_seconds"]
+        return waits + [key for key in ("dropped", "interrupted") if key not in bounds]
+
     def values_at(self, point: Point) -> dict[str, Any]:
         return {each.setting.name: each.values[index] for each, index in zip(self.choices, point, strict=True)}
 
@@ -86,6 +97,7 @@ def _check(scenario: Scenario) -> Iterator[str]:
     keda, vpa = scenario.autoscalers.keda, scenario.autoscalers.vpa
     if not scenario.autoscaler:
         raise ConfigError("there is no HPA or ScaledObject to tune: add -f with your manifests, or add `hpa` or `keda`")
+    yield from check_no_backlog_is_replayed(scenario)
     if keda and keda.spec.is_paused:
         yield "the ScaledObject is paused, so no setting has an effect: drop its annotation"
     if vpa and vpa.mode != "Off":
@@ -99,6 +111,8 @@ def _check(scenario: Scenario) -> Iterator[str]:
 
 
 def _check_capacity(scenario: Scenario) -> Iterator[str]:
+    if scenario.workload.queue:
+        return
     bounded = replace(scenario, budget=Budget(overloaded=0))
     for problem in check_budget(bounded, scenario.pod, has_vpa=True):
         yield problem.replace("the budget bounds", "tuning needs to know of")

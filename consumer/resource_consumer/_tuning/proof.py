@@ -36,6 +36,8 @@ class _Run:
 
 
 def check_provable(scenario: Scenario) -> None:
+    if scenario.workload.queue or scenario.timings.node_start:
+        raise ConfigError("a small copy cannot stand for a queue or for nodes: drop --proof, and `run` the scenario")
     if scenario.autoscalers.keda and scenario.autoscalers.keda.has_cron:
         raise ConfigError("a cluster's cron trigger goes by the real clock, so no run could repeat this: drop --proof")
 

@@ -4,13 +4,15 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._scenario.budget import OVERLOAD_SCORES, QUEUE_SCORES
 from . import settings as names
 from .choices import DEFAULTS
 from .evaluation import Conditions, Evaluation
 from .lattice import Lattice, Point
 from .problem import Problem
 
-OVERLOAD_SCORES = ("overloaded_seconds", "longest_overload_seconds")
+# Leaner settings make these no better. They may interrupt fewer items, by scaling less.
+SERVICE_SCORES = {*OVERLOAD_SCORES, *QUEUE_SCORES} - {"interrupted"}
 _COST_SCORES = {"replica_hours", "peak_replicas", "cpu_slack", "memory_slack"}
 _AT_ONCE = 8
 _WORTHWHILE = 0.997  # of the best cost so far
@@ -39,15 +41,15 @@ class Search:
         self._kept: set[Point] = set()
 
     def bounds(self, conditions: Conditions) -> dict[str, float]:
-        """With none on overload, that is today's under the same conditions."""
-        budget = self._problem.scenario.budget
-        today = {OVERLOAD_SCORES[0]: self.today[conditions].scores.overloaded_seconds or 0.0}
-        return budget.bounds | ({} if budget.bounds_overload else today)
+        """Give the budget's, and where that leaves them open, today's scores under the same conditions."""
+        scores = self.today[conditions].scores
+        today = {key: getattr(scores, key) or 0.0 for key in self._problem.held_at_todays}
+        return self._problem.scenario.budget.bounds | today
 
     def exceeded(self, evaluation: Evaluation, conditions: Conditions) -> list[str]:
         scores = {key: (getattr(evaluation.scores, key), bound) for key, bound in self.bounds(conditions).items()}
         passed = [key for key, (score, bound) in scores.items() if score is None or score > bound]
-        return [OVERLOAD_SCORES[0]] if evaluation.problem else passed
+        return [next(key for key in scores if key in SERVICE_SCORES)] if evaluation.problem else passed
 
     def run_today(self) -> None:
         self.today = {conditions: self._run({}, conditions) for conditions in self._problem.checks}
@@ -110,7 +112,7 @@ class Search:
             for point in self.evaluations:
                 exceeded = {*self.failures[point].exceeded} if point in self.failures else set()
                 is_costly = self._cost(point) >= _WORTHWHILE * self._cost(self.best) or bool(exceeded & _COST_SCORES)
-                lattice.rule_out(point, leaner=bool(exceeded & {*OVERLOAD_SCORES}), more_generous=is_costly)
+                lattice.rule_out(point, leaner=bool(exceeded & SERVICE_SCORES), more_generous=is_costly)
             if not (points := lattice.most_telling(_AT_ONCE)):
                 return
             self._assess(points)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._core.scores import Scores
+from .._core.scores import Scores, format_score
 from .._core.units import format_elapsed
 from .choices import Choice
 from .evaluation import Conditions
@@ -11,6 +11,19 @@ from .evaluation import Conditions
 
 def hours(amount: float) -> str:
     return f"{amount:.3g}" if amount < 100 else f"{amount:.0f}"
+
+
+def show_score(key: str, value: float) -> str:
+    if key.endswith("_seconds"):
+        return format_elapsed(value)
+    if key.endswith("_slack"):
+        return f"{value:.0%}"
+    return hours(value) if key == "replica_hours" else format_score(key, value)
+
+
+def describe_service(scores: Scores) -> str:
+    figure = format_elapsed(scores.service_seconds)
+    return f"a longest wait of {figure}" if scores.has_queue else f"overloaded for {figure}"
 
 
 def more_or_less(after: float, before: float, less: str = "fewer") -> str:
@@ -28,7 +41,7 @@ def describe_values(choices: Sequence[Choice], values: Mapping[str, Any]) -> str
 
 def describe_excess(scores: Scores, bounds: Mapping[str, float], keys: Sequence[str]) -> str:
     def figure(key: str, amount: float | None) -> str:
-        return format_elapsed(amount or 0) if key.endswith("_seconds") else f"{amount or 0:.4g}"
+        return format_elapsed(amount or 0) if key.endswith("_seconds") else format_score(key, amount or 0)
 
     return " and ".join(
         f"{key.removesuffix('_seconds')} {figure(key, getattr(scores, key))}, above {figure(key, bounds.get(key))}"

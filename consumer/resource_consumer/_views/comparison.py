@@ -15,7 +15,9 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     yield from map(one_line, comparison.notes)
     for number, table in enumerate(comparison.tables):
         yield from _table(table)
-        yield from _plot(comparison.trade_offs) if not number and len(comparison.trade_offs) > 2 else ()
+        yield from (
+            _plot(comparison.trade_offs, comparison.service) if not number and len(comparison.trade_offs) > 2 else ()
+        )
     yield ""
     yield from (f"warning: {one_line(each)}" for each in comparison.warnings)
 
@@ -27,13 +29,13 @@ def _table(table: Table) -> Iterator[str]:
     yield from (("  " + "   ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
 
 
-def _plot(offers: Sequence[TradeOff]) -> Iterator[str]:
+def _plot(offers: Sequence[TradeOff], service: str) -> Iterator[str]:
     """Overload spans many powers of ten, so its axis is logarithmic."""
-    costs, overloads = [each.replica_hours for each in offers], [each.overloaded_seconds for each in offers]
+    costs, overloads = [each.replica_hours for each in offers], [each.service_seconds for each in offers]
     low, high = math.log1p(min(overloads)), math.log1p(max(overloads))
     grid = [[" "] * _WIDTH for _ in range(_HEIGHT)]
     for each in sorted(offers, key=lambda each: bool(each.mark)):
-        column = round((math.log1p(each.overloaded_seconds) - low) / ((high - low) or 1) * (_WIDTH - 1))
+        column = round((math.log1p(each.service_seconds) - low) / ((high - low) or 1) * (_WIDTH - 1))
         row = grid[round((max(costs) - each.replica_hours) / ((max(costs) - min(costs)) or 1) * (_HEIGHT - 1))]
         row[column] = "*" if row[column].isalpha() else each.mark[:1].upper() or "."
     labels = [f"{max(costs):.4g}", *[""] * (_HEIGHT - 2), f"{min(costs):.4g}"]
@@ -41,4 +43,5 @@ def _plot(offers: Sequence[TradeOff]) -> Iterator[str]:
     yield from ("", "  replica-hours (T today, P proposed, * both)")
     yield from (f"  {label:>9} |{''.join(row)}".rstrip() for label, row in zip(labels, grid, strict=True))
     yield f"{'+':>13}{'-' * _WIDTH}"
-    yield f"{'':13}{least}{'overloaded, on a log scale':^{_WIDTH - len(least) - len(most)}}{most}"
+    title = f"{service}, on a log scale"
+    yield f"{'':13}{least}{title:^{_WIDTH - len(least) - len(most)}}{most}"

@@ -17,6 +17,7 @@ from .._core.events import (
     AutoscalerRead,
     Event,
     Listener,
+    QueueRead,
     ReplicaJudged,
     RequestEnded,
     ScaleChanged,
@@ -25,6 +26,7 @@ from .._core.events import (
 from .._core.load import label
 from .._core.units import format_amount
 from .narrator import Narrator
+from .scores import describe_queue
 from .summary import Summary
 from .summary_lines import summary_lines
 from .text import measured_text, one_line, reader_of
@@ -92,6 +94,7 @@ class _Screen:
         self._narrator = Narrator(lambda line, style: self._lines.append(Text(line, style)))
         self._step = ""
         self._scale = ""
+        self._queue = ""
         self._readings: dict[str, str] = {}
 
     def __call__(self, event: Event) -> None:
@@ -100,6 +103,8 @@ class _Screen:
             self._step = event.name
         elif isinstance(event, ScaleChanged):
             self._scale = f"replicas: {event.desired} desired, {event.ready} ready"
+        elif isinstance(event, QueueRead):
+            self._queue = f"    {describe_queue(event)}"
         elif isinstance(event, AutoscalerRead):
             self._readings[event.resource] = f"{reader_of(event)} reads {event.text}"
 
@@ -124,4 +129,4 @@ class _Screen:
                 Text(total.outcome.replace("_", " "), colour),
                 Text(one_line(self._readings.get(total.resource, ""))),
             )
-        return Group("", Text(one_line(f"{self._step}    {self._scale}"), "bold"), bars)
+        return Group("", Text(one_line(f"{self._step}    {self._scale}{self._queue}"), "bold"), bars)

@@ -11,6 +11,7 @@ from .._core.events import (
     LoadJudged,
     Notice,
     PlatformNoted,
+    QueueRead,
     ReplacementChanged,
     ReplicaChanged,
     Result,
@@ -26,6 +27,7 @@ from .._core.events import (
 from .._core.load import describe_levels
 from .._core.reasons import describe_decision
 from .._core.units import counted, format_duration
+from .scores import describe_queue
 from .text import interval_line, one_line, reader_of, stamped, worst_of
 
 _ROUTINE_CHANGES = ("injected", "added", "ready", "retired", "terminating", "removed")
@@ -46,6 +48,7 @@ class Narrator:
         self._last_shown: object = None
         self._readings: dict[str, str] = {}
         self._reader = ""
+        self._queue: QueueRead | None = None
         self._application: dict[str, float] = {}
         self._warned: dict[str, str] = {}
         self._resources: dict[int, int] = {}
@@ -84,6 +87,8 @@ class Narrator:
             case ScaleChanged() if event.t and (event.by or self._is_due("replicas", event)):
                 by = f" (scaled by {event.by})" if event.by else ""
                 self._say(self._stamped(event, f"replicas: {event.desired} desired, {event.ready} ready{by}"), "cyan")
+            case QueueRead():
+                self._queue = event
             case ApplicationRead():
                 self._application = event.levels
             case ReplacementChanged():
@@ -147,6 +152,8 @@ class Narrator:
         shown: tuple[object, ...] = event.replicas, outcome
         if not self._predicted:  # what an autoscaler did would be lost among the ticks
             shown += (*self._readings.values(), *(each.asked for each in self.latest), event.t // _LONGEST_SILENCE)
+        if queue := self._queue:
+            shown += (bool(queue.backlog), queue.backlog and event.t // _LONGEST_SILENCE)
         is_routine = (self._has_autoscaler or self._readings) and not outcome.failed
         if (self._predicted or is_routine) and shown == self._last_shown:
             return
@@ -161,4 +168,6 @@ class Narrator:
             if each.resource in self._application
         }:
             readings = f"  plus the application's {describe_levels(own)}{readings}"
+        if queue:
+            readings = f"  {describe_queue(queue)}{readings}"
         self._say(f"{event.end:7.1f}s  {one_line(interval_line(self.latest) + readings)}", style)

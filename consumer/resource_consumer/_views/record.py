@@ -11,7 +11,16 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from .._core import events as _events
-from .._core.events import Event, LoadForeseen, PodDescribed, ReplicaJudged, RequestEnded, RunStarted, TraceStated
+from .._core.events import (
+    Event,
+    LoadForeseen,
+    PodDescribed,
+    QueueRead,
+    ReplicaJudged,
+    RequestEnded,
+    RunStarted,
+    TraceStated,
+)
 from .._errors import ConfigError, RunError
 
 FORMAT_VERSION = 1
@@ -20,7 +29,8 @@ MAX_LINE_BYTES = 32 * 2**20
 # Far beyond any run's figures, and small enough that no view's arithmetic overflows.
 _MAX_SECONDS = 1e10
 _MAX_NUMBER = 1e100
-_TIMES = frozenset({"t", "due", "sent", "start", "end", "period", "milestones", "since", "times", "least_seconds"})
+_TIMES = {"t", "due", "sent", "start", "end", "period", "milestones", "since", "times", "least_seconds"}
+_TIMES |= {"wait", "longest_wait"}
 
 _CLASSES = [value for value in vars(_events).values() if isinstance(value, type)]
 _KINDS = {kind.kind: kind for kind in _CLASSES if issubclass(kind, Event) and kind is not Event}
@@ -113,11 +123,13 @@ def _check_ranges(event: Event) -> None:
         if name != "scenario" and any(abs(number) > limit for number in _numbers(value)):
             raise ConfigError(_unreadable(f"{name}: the number is out of range"))
     if isinstance(event, LoadForeseen) and not (
-        event.times and all(len(each) == len(event.times) for each in event.levels.values())
+        event.times and all(len(each) == len(event.times) for each in (*event.levels.values(), *event.queue.values()))
     ):
         raise ConfigError(_unreadable("levels: there is not one for each time"))
     if isinstance(event, TraceStated) and not 0 < len(event.times) == len(event.values):
         raise ConfigError(_unreadable("values: there is not one for each time"))
+    if isinstance(event, QueueRead) and abs(event.total_wait) > _MAX_SECONDS * max(event.arrived, 1):
+        raise ConfigError(_unreadable("total_wait: the number is out of range"))
     if isinstance(event, PodDescribed) and any(amount < 1e-6 for amount in event.capacity.values()):
         raise ConfigError(_unreadable("capacity: the number is out of range"))
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from .._core.events import QueueRead
 from .._core.load import label
 from .._core.scores import Overload, Scores
-from .._core.units import counted, format_amount, format_elapsed
+from .._core.units import counted, format_amount, format_elapsed, format_share
 
 EPISODES_SHOWN = 3
 
@@ -14,8 +15,11 @@ def score_parts(scores: Scores) -> Iterator[tuple[str, str]]:
     if scores.overloaded_seconds:
         longest = format_elapsed(scores.longest_overload_seconds or 0)
         yield f"overloaded for {format_elapsed(scores.overloaded_seconds)}", f"{longest} at the longest"
+        yield f"{format_share(scores.unserved or 0)} unserved", ""
     elif scores.overloaded_seconds is not None:
         yield "never overloaded", ""
+    if scores.has_queue:
+        yield from _queue_parts(scores)
     hours = f"{scores.replica_hours:.3g}" if scores.replica_hours < 100 else f"{scores.replica_hours:.0f}"
     yield f"{hours} replica-hours", f"{scores.peak_replicas} at the peak"
     yield counted(scores.changes, "change"), counted(scores.reversals, "reversal")
@@ -25,6 +29,25 @@ def score_parts(scores: Scores) -> Iterator[tuple[str, str]]:
     of_pods = {"eviction": scores.evictions, "resize": scores.resizes, "OOM kill": scores.oom_kills}
     if counts := [counted(count, noun) for noun, count in of_pods.items() if count is not None]:
         yield counts[0], ", ".join(counts[1:])
+
+
+def _queue_parts(scores: Scores) -> Iterator[tuple[str, str]]:
+    if scores.peak_backlog or scores.longest_wait_seconds:
+        mean = format_elapsed(scores.mean_wait_seconds or 0)
+        yield f"longest wait {format_elapsed(scores.longest_wait_seconds or 0)}", f"{mean} on average"
+        yield f"peak backlog {scores.peak_backlog}", ""
+    else:
+        yield "nothing waited", ""
+    if scores.dropped:
+        yield f"{format_share(scores.dropped)} dropped", ""
+    if scores.interrupted:
+        yield f"{scores.interrupted} interrupted", ""
+
+
+def describe_queue(queue: QueueRead) -> str:
+    wait = f", wait {format_elapsed(queue.wait)}" if queue.backlog else ""
+    dropped = f", {queue.dropped} dropped" if queue.dropped else ""
+    return f"backlog {queue.backlog}{wait}{dropped}"
 
 
 def describe_scores(scores: Scores) -> str:

@@ -1,13 +1,28 @@
 """A scenario's `workload`: what it says of the pods. With manifests, each key overrides theirs."""
 
+from datetime import timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from .._core.load import CPU, EXTERNAL, MEMORY, METRIC
-from .._core.units import format_amount
-from .._parsing.validation import Count, Cpu, ExternalName, Memory, MetricName, MetricValue, Seconds, StrictModel
+from .._core.units import format_amount, parse_duration
+from .._parsing.validation import (
+    Count,
+    Cpu,
+    ExternalName,
+    Memory,
+    MetricName,
+    MetricValue,
+    Rate,
+    Seconds,
+    StrictModel,
+    read_with,
+)
 from .template import MAIN_CONTAINER, SIDECAR_CONTAINER
+
+_MOST_CONCURRENCY = 100_000
+_LEAST_TIMEOUT = 0.1
 
 
 class Amounts(StrictModel):
@@ -50,6 +65,36 @@ class Capacity(Amounts):
         return self
 
 
+def _cpu_time(value: object) -> float:
+    """A bare number or an `m` would be cores to one reader, and seconds or minutes to another."""
+    if not (str(value).strip().endswith("s") or isinstance(value, timedelta)) or not parse_duration(value):
+        raise ValueError(f"{value!r} is not the CPU time of one item: write one above zero, such as 5ms or 1.5s")
+    return parse_duration(value)
+
+
+class QueueSpec(StrictModel):
+    """Work that waits for the pods."""
+
+    rate: Rate | None = Field(default=None, description="Items that one ready pod finishes in a second, or as 6/h.")
+    cpu: Annotated[float, read_with(_cpu_time)] | None = Field(default=None, description="CPU time for one item.")
+    concurrency: Count = Field(default=1, description="Items that one pod has in progress.")
+    timeout: Seconds | None = Field(default=None, description="An item that waits longer is dropped.")
+    pause: Seconds = Field(default=0.0, description="All work stops for this long when the ready pods change.")
+    grace: Seconds | None = Field(default=None, description="In place of the pod's terminationGracePeriodSeconds.")
+    metric: ExternalName | None = Field(default=None, description="The trigger or metric that reads the backlog.")
+    counts_in_progress: bool | None = Field(default=None, description="Whether that also counts items in progress.")
+
+    @model_validator(mode="after")
+    def _gets_work_done(self) -> Self:
+        if self.rate == 0 or not (self.rate or self.cpu):
+            raise ValueError("nothing says how fast a pod works: give a `rate` above zero, or `cpu` for one item")
+        if not self.concurrency or self.concurrency > _MOST_CONCURRENCY:
+            raise ValueError(f"`concurrency` is out of range: give 1 to {_MOST_CONCURRENCY}")
+        if self.timeout is not None and self.timeout < _LEAST_TIMEOUT:
+            raise ValueError("`timeout` is under 100ms: raise it or, for none, leave it out")
+        return self
+
+
 class Resources(StrictModel):
     requests: Amounts = Field(default_factory=Amounts)
     limits: Amounts = Field(default_factory=Amounts)
@@ -81,9 +126,12 @@ class Workload(ContainerResources):
     startup: Startup | None = None
     baseline: Amounts | None = Field(default=None, description="What each pod uses besides its share.")
     capacity: Capacity | None = None
+    queue: QueueSpec | None = None
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
         if self.sidecar and (self.container or MAIN_CONTAINER) == (self.sidecar.container or SIDECAR_CONTAINER):
             raise ValueError("both containers have one name: give each its own `container`")
+        if self.queue and self.capacity:
+            raise ValueError("the queue's `rate` says what a pod can serve: drop `capacity`")
         return self

@@ -12,6 +12,7 @@ from .._core.units import parse_quantity
 MAIN_CONTAINER = "consumer"
 SIDECAR_CONTAINER = "sidecar"
 DEFAULT_PORT = 8080
+DEFAULT_GRACE = 30
 IDLE_MEMORY = 15 * 2**20  # of our server, in its image
 IDLE_COMMAND = ["sleep", "2147483647"]
 
@@ -70,10 +71,12 @@ class PodTemplate:
     containers: tuple[Container, ...]
     requests: Mapping[str, int]
     limits: Mapping[str, int]
+    grace: float = DEFAULT_GRACE
 
     @classmethod
     def of(cls, spec: Mapping[str, Any]) -> Self:
-        return cls(tuple(map(Container.of, lasting_containers(spec))), *_resources(spec))
+        grace = spec.get("terminationGracePeriodSeconds", DEFAULT_GRACE)
+        return cls(tuple(map(Container.of, lasting_containers(spec))), *_resources(spec), grace)
 
     @property
     def default(self) -> Container:

@@ -1,5 +1,6 @@
 """Facts about each type of trigger, from the source of KEDA 2.17 to 2.20. cpu, memory and cron have rules instead."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 
@@ -104,6 +105,36 @@ KEYS = {
 REDIS_LISTS = {kind for kind, keys in KEYS.items() if keys is _REDIS_LIST}
 REDIS_STREAMS = {kind for kind, keys in KEYS.items() if keys is _REDIS_STREAM}
 KAFKA = {"kafka", "apache-kafka"}
+
+
+class Reads(Enum):
+    """What a scaler counts of a queue."""
+
+    WAITING = auto()
+    IN_PROGRESS = auto()
+    BOTH = auto()
+    BY_PROTOCOL = auto()  # RabbitMQ's, where that is not given
+    RATE = auto()
+    UNKNOWN = auto()  # it runs the user's query
+
+
+# Those that read a backlog. For RabbitMQ, Redis streams, and one key each of SQS and Azure's queues, see the reader.
+READS = dict.fromkeys(
+    (
+        *REDIS_LISTS,
+        *("activemq", "artemis-queue", "azure-pipelines", "beanstalkd", "forgejo-runner", "gcp-cloudtasks"),
+        *("github-runner", "ibmmq", "nsq", "selenium-grid", "temporal"),
+    ),
+    Reads.WAITING,
+) | dict.fromkeys(
+    (
+        *KAFKA,
+        *("aws-sqs-queue", "azure-eventhub", "azure-queue", "azure-servicebus", "gcp-pubsub", "liiklus"),
+        *("nats-jetstream", "pulsar", "stan"),
+    ),
+    Reads.BOTH,
+)
+STREAM_READS = {"lagCount": Reads.WAITING, "pendingEntriesCount": Reads.IN_PROGRESS, "streamLength": Reads.BOTH}
 
 # Their targets come from a server of the user's, over gRPC.
 EXTERNAL_SCALERS = {"external", "external-mock", "external-push"}

@@ -10,7 +10,7 @@ from ..._core.units import parse_external_name
 from ..._errors import ConfigError
 from . import scaler_types as types
 from .metadata import Metadata
-from .scaler_types import Keys
+from .scaler_types import Keys, Reads
 from .spec import ScaledObjectSpec, TriggerFacts, TriggerSpec, Version, format_version
 from .triggers import Trigger, facts_line, metric_type_of
 
@@ -45,17 +45,20 @@ class TriggerReader:
         keys = self._keys()
         target = self._target(keys)
         activation = self._activation(keys, target)
+        scaler = self._scaler(target, activation)
         return Trigger(
             index,
             parse_external_name(self.name),
             target,
             activation,
-            self._scaler(target, activation),
+            scaler,
             self._metric_type(),
             cached=bool(self.written.use_cached_metrics),
             target_key=keys.target,
             connects=self._connects(),
             has_whole_target=keys.number is int,
+            reads=self._reads(keys),
+            partitions=scaler.partitions or self.facts.partitions or 0,
         )
 
     def refusals(self) -> Iterator[str]:
@@ -293,6 +296,28 @@ class TriggerReader:
         else:
             has_value = value is not None or self._type in types.ZERO_IF_ABSENT
         return (value or 0.0) if has_value else None
+
+    def _reads(self, keys: Keys) -> Reads:
+        metadata = self.metadata
+        if self._type in types.REDIS_STREAMS:
+            return types.STREAM_READS[keys.target]
+        if self._type == "rabbitmq":
+            if self._rabbitmq_mode() not in ("", "QueueLength"):
+                return Reads.RATE
+            if self._connects() or metadata.switch("excludeUnacknowledged"):
+                return Reads.WAITING
+            return Reads.BY_PROTOCOL if self._connects() is None else Reads.BOTH
+        if self._type == "aws-sqs-queue" and not metadata.switch("scaleOnInFlight", default=True):
+            return Reads.WAITING
+        if self._type == "azure-queue" and metadata.text("queueLengthStrategy").lower() == "visibleonly":
+            return Reads.WAITING
+        if self._type == "gcp-pubsub" and metadata.text("mode") not in (
+            "",
+            "SubscriptionSize",
+            "NumUndeliveredMessages",
+        ):
+            return Reads.UNKNOWN
+        return types.READS.get(self._type, Reads.UNKNOWN)
 
     def _connects(self) -> bool | None:
         if self._type == "rabbitmq":

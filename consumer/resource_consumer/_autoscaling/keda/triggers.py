@@ -14,6 +14,7 @@ from ..._core.units import format_amount, parse_count, parse_quantity
 from ..._errors import ConfigError
 from .cron import CronWindow
 from .metadata import Metadata
+from .scaler_types import Reads
 from .spec import TriggerSpec, Version
 
 _CRON_KEYS = ("start", "end", "timezone", "desiredReplicas")
@@ -33,6 +34,8 @@ class Trigger:
     target_key: str = ""  # of its `metadata`
     has_whole_target: bool = False  # KEDA takes no fraction for it
     connects: bool | None = False  # to its source, as it is built. None is not known
+    reads: Reads = Reads.UNKNOWN
+    partitions: int = 0  # that its consumers share, if that is known
     window: CronWindow | None = None
     cron_values: tuple[int, int] = (0, 0)  # outside that window, and inside
 

@@ -79,7 +79,7 @@ def _count_for(hpa: Hpa, step: Step, first_count: int) -> int | None:
     counts = []
     for metric in hpa.spec.metrics:
         if (shape := step.shapes.get(metric.load)) and hpa.reads(metric, step.container):
-            if isinstance(shape.end, ForReplicas) or not hpa.target_per_pod(metric):
+            if isinstance(shape.end, ForReplicas) or step.from_queue or not hpa.target_per_pod(metric):
                 return None
             total = shape.end * (pods if step.per_replica and not metric.external else 1) + hpa.baseline(metric) * pods
             counts.append(hpa.clamp(hpa.proposal(metric, total, pods)))

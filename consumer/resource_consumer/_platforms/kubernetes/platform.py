@@ -215,11 +215,12 @@ class Kubernetes(Platform):
             tasks.start_soon(self._burners.keep_sampling, observer.selector)
             await injection.wait_for_room(self._burners, stream)
             most = self.autoscaler.spec.max_replicas if self.autoscaler else max(self._pods.desired, 1)
-            return [*injection.check_room(self._burners, scenario.resolve(self.autoscaler), most, stream)]
+            return [*injection.check_room(self._burners, scenario.resolve(self.autoscaler, pod=pod), most, stream)]
         if self._own and pod:
             problems += [each for each in admission.check_changes(scenario, pod) if each not in self._found.problems]
             problems += [each.message for each in check_requests(observer.autoscaler, pod)]
-        loading = (step for step in scenario.steps if not all(key.startswith(EXTERNAL) for key in step.shapes or [CPU]))
+        steps = scenario.with_queue(scenario.steps, self.autoscaler or scenario.autoscaler, pod)
+        loading = (step for step in steps if not all(key.startswith(EXTERNAL) for key in step.sent_shapes or [CPU]))
         containers = {step.container for step in loading} if scenario.steps else {""}
         samples = [replica for container in containers for replica in self.replicas(container)[:1]]
         return problems + await self._check_consumers(samples, settings)

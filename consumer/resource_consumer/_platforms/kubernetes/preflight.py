@@ -21,7 +21,7 @@ from ..._kube.reference import Kind, Reference, find_kind
 from ..._runtime.tasks import gather
 from ..._scenario import checks
 from ..._scenario.scenario import Scenario
-from ..._scenario.workload_checks import check_workload, most_ready_pods
+from ..._scenario.workload_checks import check_queue_under_vpa, check_workload, most_ready_pods
 from ..._workload.replacement import Strategy
 from ..._workload.template import PodTemplate
 from ..options import TargetOptions
@@ -105,8 +105,10 @@ async def examine(
         found.problems += [each.message for each in unmet]
     if found.pod and not options.inject:
         found.problems += checks.check_containers(scenario.steps, found.pod)
+    if found.pod and not own:
+        found.problems += check_queue_under_vpa(scenario.workload.queue, found.autoscalers.vpa, found.pod)
     try:
-        steps = scenario.resolve(found.autoscaler)
+        steps = scenario.resolve(found.autoscaler, pod=found.pod)
     except ConfigError as error:
         found.problems.append(str(error))
     else:

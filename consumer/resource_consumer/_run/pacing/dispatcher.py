@@ -17,6 +17,7 @@ from ..._runtime.lag import LoopLag
 from ..._runtime.stream import Stream
 from ..._scenario.fill import holds_cpu_steady
 from ..._wire.channel import Channel
+from ..._workload.queue.keeper import QueueKeeper
 from .backlog import Backlog
 
 _HURRIED_RELEASE = 2.0
@@ -31,7 +32,13 @@ class _TimedOut(Failure):
 
 class Dispatcher:
     def __init__(
-        self, platform: Platform, settings: Settings, stream: Stream, state: PlatformState, tasks: TaskGroup
+        self,
+        platform: Platform,
+        settings: Settings,
+        stream: Stream,
+        state: PlatformState,
+        queue: QueueKeeper,
+        tasks: TaskGroup,
     ) -> None:
         self.next_round = 0
         self._platform = platform
@@ -40,6 +47,7 @@ class Dispatcher:
         self._tasks = tasks
         self._judge = Judge(settings, state, stream.emit)
         self._state = state
+        self._queue = queue
         self._channels: dict[Replica, Channel] = {}
         self._tick = 0
         self._load = Load()
@@ -94,7 +102,8 @@ class Dispatcher:
         # Upstream's requests cannot be taken back, so a newcomer's share would come on top of the whole.
         if replicas == self._shared_over or self._is_additive:
             return 0
-        self.send(self._load, tick=self._tick, due=self._stream.clock.now(), off_grid=True, reshared=True)
+        now = self._stream.clock.now()
+        self.send(self._queue.reshared(self._load, now), tick=self._tick, due=now, off_grid=True, reshared=True)
         return len(replicas)
 
     @property

@@ -8,7 +8,9 @@ from ..._autoscaling.keda.operator_rules import poll, serve
 from ..._core.compilable import compilable
 from ..._core.tally import add_count
 from ..._core.units import MAX_REPLICAS
-from .load import share_out, turn
+from ..._workload.queue.service import run_queue
+from ..._workload.queue.state import keeps_up
+from .load import follow_pods, share_out, turn
 from .pods import change_pods, reconcile
 from .sampling import sample_containers, take_census
 from .scoring import score
@@ -26,10 +28,16 @@ def advance(state: State, until: float) -> int:
         # Only now that time is about to pass is it known what the load and the pods of this moment are.
         if state.now < until and (load.is_stale or load.next_turn <= state.now):
             score(state)
-            if load.next_turn <= state.now:
+            if load.has_queue:
+                run_queue(load.queue, state.now)
+                follow_pods(load.queue, pods)
+            is_tick = load.next_turn <= state.now
+            if is_tick:
                 turn(load)
             share_out(load, pods, state.sizes, state.now)
             if load.is_held_back and state.watch.load_must_fit:
+                return News.TROUBLE.value
+            if is_tick and backlog_is_news(state):
                 return News.TROUBLE.value
         state.now = max(state.now, min(until, load.next_turn, pods.next_change, state.next_sync, state.next_poll))
         if pods.next_change <= state.now:
@@ -48,6 +56,12 @@ def advance(state: State, until: float) -> int:
         if news >= state.watch.wanted:
             score(state)
             return news.value
+
+
+@compilable
+def backlog_is_news(state: State) -> bool:
+    waiting = state.load.queue.line.waiting
+    return waiting > state.watch.most_waiting or (waiting <= state.watch.awaited_backlog and keeps_up(state.load.queue))
 
 
 @compilable

@@ -8,6 +8,9 @@ from ..._core.compilable import compilable
 from ..._core.load import round_level
 from ..._core.units import TIME_ROUNDING
 from ..._scenario.shapes import ramp_level, wave_level
+from ..._workload.queue.line import oldest_wait
+from ..._workload.queue.service import change_workers
+from ..._workload.queue.state import Queue, capacity, cpu_level, metric_level
 from .pods import Pods
 from .usage import Share, Size
 
@@ -53,6 +56,11 @@ class Round(NamedTuple):
     time: float
     desired: int
     ready: int
+    # Of the queue.
+    arrivals: float
+    capacity: float
+    backlog: int
+    wait: float
 
 
 @dataclass(slots=True)
@@ -72,6 +80,16 @@ class Load:
     is_stale: bool = True  # the last round does not fit the pods
     is_held_back: bool = False  # the ready pods cannot hold the last round
     rounds: list[Round] = field(default_factory=list)
+    has_queue: bool = False
+    arrivals: Series = field(default_factory=Series)
+    queue: Queue = field(default_factory=Queue)
+    queue_metric: int = -1  # the source that reads it
+
+
+@compilable
+def follow_pods(queue: Queue, pods: Pods) -> None:
+    change_workers(queue, pods.ready, pods.left, pods.crashed)
+    pods.left = pods.crashed = 0
 
 
 @compilable
@@ -87,6 +105,12 @@ def turn(load: Load) -> None:
             is_moving = following < math.inf and (series.is_joined or series.wave_period > 0)
             soonest = min(soonest, elapsed if is_moving else following)
             source.level = round_level(_value(series, elapsed) * series.factor, source.is_whole)
+    if load.has_queue:
+        seek(load.arrivals, 0.0, elapsed + TIME_ROUNDING)
+        load.queue.arrival_rate = _value(load.arrivals, elapsed) * load.arrivals.factor
+        if load.queue_metric >= 0:
+            load.sources[load.queue_metric].level = metric_level(load.queue)
+        soonest = elapsed
     load.next_turn = math.inf
     if soonest < math.inf:
         load.next_tick = load.first_tick + max(tick + 1, math.ceil((soonest - TIME_ROUNDING) / load.period))
@@ -120,7 +144,13 @@ def share_out(load: Load, pods: Pods, sizes: list[Size], now: float) -> None:
     if load.is_stale:
         load.is_stale = False
         _take_on_pods(load, pods, sizes, now)
-    load.rounds.append(Round(now, pods.desired, pods.ready))
+    queue = load.queue
+    if queue.settings.cpu:
+        load.sources[CPU_SOURCE].level = cpu_level(queue, load.period)
+    line = queue.line
+    load.rounds.append(
+        Round(now, pods.desired, pods.ready, queue.arrival_rate, capacity(queue), line.waiting, oldest_wait(line))
+    )
     load.is_held_back = load.needs_pods and not pods.ready
     for source in load.sources:
         is_per_pod = load.per_replica and not source.is_external

@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ..._core.compilable import compilable
+from ..._workload.nodes import Nodes, make_room
 from ..._workload.replacement import Limits, plan_moves, rollout_is_over
 
 # The kubelet restarts a container at once, and from then on waits ever longer.
@@ -29,6 +30,7 @@ class Batch:
     available_at: float = 0.0
     startup_ends_at: float = -math.inf
     loaded_at: float = math.inf
+    is_scheduled: bool = False  # until it is, it has no start and is not ready
     is_ready: bool = False
     is_outdated: bool = False
     dies_at: float = math.inf
@@ -48,6 +50,7 @@ class Change(IntEnum):
     REMOVED = 6
     SCALED = 7  # the desired or the ready count
     REPLACED = 8  # a rollout or a kill is over
+    PENDING = 9  # the number of pods that wait for a node
 
 
 class PodEvent(NamedTuple):
@@ -68,9 +71,14 @@ class Pods:
     ready_after: float
     min_ready: float
     startup_seconds: float
+    nodes: Nodes
     desired: int
     count: int = 0
     ready: int = 0
+    pending: int = 0  # for a node
+    # Of the ready ones, since the queue last heard of them.
+    left: int = 0
+    crashed: int = 0
     made: int = 0
     admitted: int = 0  # the size of the next pod
     replacing_from: int = -1  # the count at which a rollout or a kill began
@@ -85,7 +93,8 @@ class Pods:
 def start_pods(pods: Pods) -> None:
     """Begin with pods that have just become ready, and have their start-up behind them."""
     if pods.desired:
-        _make(pods, 0.0, pods.desired)
+        _make(pods, pods.desired)
+        _schedule(pods, 0.0)
         batch = pods.batches[0]
         batch.created_at = -pods.pod_start
         batch.ready_at = batch.available_at = 0.0
@@ -108,7 +117,7 @@ def replace_pods(pods: Pods, now: float, kill: int) -> None:
 
 @compilable
 def is_pending(pods: Pods, batch: Batch, now: float) -> bool:
-    return not batch.is_ready and now < batch.born_at + pods.pod_start
+    return not batch.is_ready and (not batch.is_scheduled or now < batch.born_at + pods.pod_start)
 
 
 @compilable
@@ -146,7 +155,9 @@ def reconcile(pods: Pods, now: float) -> None:
         available = _remove_newest(pods, moves.retire, True, now)  # those that serve nobody go first
         _remove_newest(pods, available, True, -math.inf)
         if moves.make:
-            _make(pods, now, moves.make)
+            _make(pods, moves.make)
+            _schedule(pods, now)
+    _schedule(pods, now)
     _find_next_change(pods, now)
     _announce(pods)
     if pods.replacing_from >= 0 and rollout_is_over(pods.limits, old, pods.ready, pods.replacing_from, pods.desired):
@@ -169,7 +180,7 @@ def note(pods: Pods, change: Change, number: int, count: int, size: int) -> None
 @compilable
 def _find_next_change(pods: Pods, now: float) -> None:
     waits_for_available = pods.replacing_from >= 0 or pods.limits.ordered
-    soonest = math.inf
+    soonest = pods.nodes.next_ready
     for batch in pods.batches:
         soonest = min(soonest, batch.dies_at if batch.is_ready else batch.ready_at)
         if waits_for_available and batch.available_at > now:
@@ -198,23 +209,52 @@ def _drop(pods: Pods, index: int, number: int, count: int, why: Change) -> None:
     pods.count -= count
     if batch.is_ready:
         pods.ready -= count
+        pods.left += count
     note(pods, why, number, count, batch.size)
     if not batch.count:
         del pods.batches[index]
 
 
 @compilable
-def _make(pods: Pods, now: float, count: int) -> None:
+def _make(pods: Pods, count: int) -> None:
     pods.batches.append(copy(pods.blank))
     batch = pods.batches[-1]
     batch.number = batch.history = pods.made + 1
     batch.count = count
     batch.size = pods.admitted
-    batch.born_at = now
-    _start(pods, batch, now)
+    batch.created_at = batch.ready_at = batch.available_at = math.inf
     pods.made += count
     pods.count += count
     note(pods, Change.ADDED, batch.number, count, batch.size)
+
+
+@compilable
+def _schedule(pods: Pods, now: float) -> None:
+    """Start the pods that there is room for, the oldest first."""
+    room = make_room(pods.nodes, now, pods.count)
+    for batch in pods.batches:
+        room -= batch.count if batch.is_scheduled else 0
+    pending = 0
+    for index in range(len(pods.batches)):
+        count = pods.batches[index].count
+        if pods.batches[index].is_scheduled:
+            continue
+        pending += max(count - max(room, 0), 0)
+        if 0 < room < count:
+            pods.batches.append(copy(pods.batches[index]))
+            rest = pods.batches[-1]
+            rest.number = rest.history = rest.number + room
+            rest.count = count - room
+            pods.batches[index].count = room
+        if room > 0:
+            batch = pods.batches[index]
+            batch.is_scheduled = True
+            batch.born_at = now
+            _start(pods, batch, now)
+        room -= count
+    if pending != pods.pending:
+        pods.pending = pending
+        note(pods, Change.PENDING, 0, pending, 0)
 
 
 @compilable
@@ -230,6 +270,7 @@ def _restart(pods: Pods, index: int, now: float) -> None:
     batch.restarts += 1
     _start(pods, batch, now + back_off)
     pods.ready -= batch.count
+    pods.crashed += batch.count
     note(pods, Change.OOM_KILLED, batch.number, batch.count, batch.size)
 
 

@@ -100,6 +100,8 @@ def _find_spans(state: State, source: int, container: int, batch: Batch, scrape:
 
 @compilable
 def _window_of(state: State, source: int, scrape: Scrape, batch: Batch, schedule: int) -> Window:
+    if not batch.is_scheduled:
+        return Window(math.nan, math.nan)
     window = usual_window(state.times, scrape, schedule)
     # A gauge does not come by way of the kubelet, and needs only one reading.
     if source > MEMORY_SOURCE or window.start >= _usual_from(state, batch):

@@ -61,6 +61,8 @@ class Watch:
     least: int = 0
     most: int = MAX_REPLICAS
     load_must_fit: bool = False
+    most_waiting: float = math.inf  # in the queue
+    awaited_backlog: int = -1  # it is as notable when that few wait, and the pods keep up
 
 
 class ContainerSample(NamedTuple):

@@ -11,6 +11,7 @@ from .count_chart import count_panel
 from .delivery_marks import LEGEND, PALE, STRONG, describe_amounts, describe_outcome, mark_style
 from .history import History
 from .lines import BLUE, ORANGE, PALE_BLUE, TEAL, UNITS, held, outline, styled_line
+from .queue_chart import queue_panels
 from .readings import reading_panels
 from .sizing import sizing_panels
 from .wording import TONES, outcome_tone, resource_name, result_tone, text
@@ -31,7 +32,8 @@ def draw_figure(summary: Summary, history: History) -> Json | None:
     loads = [_load(canvas, history, each, summary.keeper.overloads()) for each in history.charted_resources()]
     sizes = sizing_panels(canvas, history.sizing)
     is_scaled = readings or history.decisions.count
-    panels = [*steps, *count, *readings, *sizes, *loads] if is_scaled else [*steps, *sizes, *loads, *count]
+    first = [*steps, *queue_panels(canvas, history.queue)]
+    panels = [*first, *count, *readings, *sizes, *loads] if is_scaled else [*first, *sizes, *loads, *count]
     boundaries = [step.started.t for step in summary.steps[1:]] if len(summary.steps) <= MAX_BOUNDARIES else []
     return canvas.stack(panels, boundaries) if panels else None
 

@@ -1,7 +1,7 @@
 """The page of a comparison: its tables, and all runs on one time axis."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from ..._core.comparison import Comparison
 from ..._core.units import format_elapsed
@@ -10,6 +10,7 @@ from .canvas import Canvas, Json, Panel
 from .history import History
 from .lines import BLUE, GREY, ORANGE, RED, TEAL, UNITS, VIOLET, held, outline, styled_line
 from .page import cell, render_page, row, table
+from .series import Range, Series
 from .wording import resource_name, text
 
 _COLOURS = BLUE, ORANGE, TEAL, VIOLET, "#db2777", "#65a30d"
@@ -18,6 +19,9 @@ _COLOURS = BLUE, ORANGE, TEAL, VIOLET, "#db2777", "#65a30d"
 class ShownRun(NamedTuple):
     summary: Summary
     history: History
+
+
+_Styled: TypeAlias = tuple[str, ShownRun, str]  # with its name and its colour
 
 
 def render_comparison(title: str, comparison: Comparison, runs: Mapping[str, ShownRun]) -> str:
@@ -42,6 +46,8 @@ def _overlay(runs: Mapping[str, ShownRun]) -> Json:
     canvas = Canvas(max(run.history.end for run in runs.values()))
     styled = [(text(name, 40), run, _COLOURS[index % len(_COLOURS)]) for index, (name, run) in enumerate(runs.items())]
     first, panels = styled[0][1].history, []
+    if first.queue.backlog:
+        return canvas.stack([*_queue_panels(canvas, styled), _counts(canvas, styled)], [])
     for resource in first.charted_resources():
         unit, per_unit = UNITS.get(resource, ("", 1))
         spans = [(each.start, each.end, each.value.asked) for each in first.loads.get(resource, ())]
@@ -53,14 +59,31 @@ def _overlay(runs: Mapping[str, ShownRun]) -> Json:
         ]
         heading = f"<b>{resource_name(resource)}</b>" + ", and capacity" * bool(traces[1:])
         panels.append(Panel(heading, 200, traces, {"ticksuffix": unit, "exponentformat": "none"}))
-    counts = [
-        styled_line(name, colour, 1.5) | held(canvas.until(run.history.end), run.history.desired)
-        for name, run, colour in styled
-    ]
-    panels.append(Panel("<b>Replicas</b>, desired", 160, counts))
+    panels.append(_counts(canvas, styled))
     lanes = [_overloads(canvas, index, *each) for index, each in enumerate(styled)]
     axis = {"visible": False, "range": [len(lanes) - 0.5, -0.5]}
     return canvas.stack([*panels, Panel("<b>Overloaded</b>", 18 * len(lanes), lanes, axis)], [])
+
+
+def _counts(canvas: Canvas, styled: Sequence[_Styled]) -> Panel:
+    return Panel("<b>Replicas</b>, desired", 160, _each_run(canvas, styled, lambda history: history.desired))
+
+
+def _queue_panels(canvas: Canvas, styled: Sequence[_Styled]) -> list[Panel]:
+    backlogs = _each_run(canvas, styled, lambda history: history.queue.backlog)
+    waits = _each_run(canvas, styled, lambda history: history.queue.wait)
+    return [
+        Panel("<b>Backlog</b>, items that wait", 160, backlogs, {"exponentformat": "none"}),
+        Panel("<b>Wait</b> of the oldest item", 160, waits, {"ticksuffix": "s", "exponentformat": "none"}),
+    ]
+
+
+def _each_run(canvas: Canvas, styled: Sequence[_Styled], series: Callable[[History], Series[Range]]) -> list[Json]:
+    return [
+        styled_line(name, colour, 1.5) | held(canvas.until(run.history.end), series(run.history))
+        for name, run, colour in styled
+        if series(run.history)
+    ]
 
 
 def _overloads(canvas: Canvas, lane: int, name: str, run: ShownRun, colour: str) -> Json:
@@ -84,11 +107,12 @@ def _trade_off(comparison: Comparison) -> Json:
         offers = [each for each in comparison.trade_offs if each.mark in marks]
         return style | {
             "type": "scatter",
-            "x": [max(each.overloaded_seconds, 1) for each in offers],
+            "x": [max(each.service_seconds, 1) for each in offers],
             "y": [each.replica_hours for each in offers],
             "text": [each.mark for each in offers],
             "hovertext": [
-                f"{text(each.settings)}<br>overloaded for {format_elapsed(each.overloaded_seconds)}" for each in offers
+                f"{text(each.settings)}<br>{comparison.service}: {format_elapsed(each.service_seconds)}"
+                for each in offers
             ],
             "hoverinfo": "text+y",
         }
@@ -101,10 +125,10 @@ def _trade_off(comparison: Comparison) -> Json:
     ]
     layout: Json = {"height": 320, "showlegend": False, "margin": {"l": 64, "r": 40, "t": 20, "b": 44}}
     layout |= {
-        "xaxis": {"type": "log", "title": {"text": "seconds overloaded"}},
+        "xaxis": {"type": "log", "title": {"text": f"{comparison.service}, in seconds"}},
         "yaxis": {"title": {"text": "replica-hours"}},
     }
-    if bound := comparison.overload_bound:
+    if bound := comparison.service_bound:
         line = {
             "type": "line",
             "x0": bound,

@@ -15,6 +15,7 @@ from ..._core.events import (
     Outcome,
     PlatformNoted,
     PodDescribed,
+    QueueRead,
     RecommendationChanged,
     ReplicaJudged,
     RequestEnded,
@@ -23,6 +24,7 @@ from ..._core.events import (
     TicksMissed,
 )
 from ..._core.moves import Move, Moves
+from .queue_chart import QueueHistory
 from .readings import Readings
 from .replicas import Replicas
 from .series import SEVERITY, Delivery, Ends, Range, Series
@@ -47,6 +49,7 @@ class History:
         self._each_pod: dict[str, float] = {}
         self._ready = 0
         self.sizing = Sizing()
+        self.queue = QueueHistory()
         self.desired: Series[Range] = Series()
         self.ready: Series[Range] = Series()
         self.lateness: Series[Range] = Series()
@@ -70,6 +73,9 @@ class History:
             case LoadForeseen():
                 self.is_foreseen = True
                 self._add_foreseen(event)
+                self.queue.add(event)
+            case QueueRead():
+                self.queue.add(event)
             case PodDescribed():
                 self._each_pod = event.capacity
                 self.sizing.add(event)

@@ -41,6 +41,8 @@ def check_loads(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
             yield f"step {step.name!r} expects something of a VPA, which ignores injected containers: {_SIDECAR}"
         if any(isinstance(shape.end, ForReplicas) for shape in step.shapes.values()):
             yield f"step {step.name!r} has {{replicas: N}}, which cannot allow for the application: write an amount"
+        if CPU in step.from_queue:
+            yield "the queue's CPU follows a pod's limit, which --inject shares with the application: test a stand-in"
         if step.container:
             yield f"step {step.name!r} names a container, and --inject loads one of its own: drop `container`"
         if "oom" in step.allow:

@@ -1,0 +1,1 @@
+"""Work that waits for the pods. The engine and a live run keep it with the same rules."""
