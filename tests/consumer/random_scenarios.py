@@ -1,5 +1,6 @@
 """Seeded scenarios that mix all that the model covers."""
 
+import math
 import random
 from dataclasses import asdict, replace
 
@@ -37,6 +38,33 @@ def random_scenario(seed):
         down = frozenset(key for key in loads if key.startswith("external") and rng.random() < 0.15)
         steps.append(replace(step, shapes=shapes, failing=down, unreachable=rng.choice([down, frozenset()])))
     return replace(read, steps=steps)
+
+
+def random_queue_scenario(seed):
+    rng = random.Random(seed)
+    seconds, pods = rng.choice([0.01, 0.5, 20, 200]), rng.choice([3, 12])
+    queue = {"rate": f"1/{seconds}s"} | rng.choice([{}, {"timeout": 40}, {"pause": 7}, {"grace": 0}])
+    written = {"period": rng.choice([3, 5]), "workload": _workload(rng) | {"queue": queue}}
+    written["model"] = rng.choice([{}, {"node_start": 100, "spare_pods": rng.randint(0, 2), "pods_per_node": 3}])
+    if seed % 3:
+        trigger = {"type": rng.choice(["redis", "aws-sqs-queue"])}
+        trigger["metadata"] = dict.fromkeys(["listLength", "queueLength"], math.ceil(20 / seconds))
+        written["keda"] = {"triggers": [trigger], "maxReplicaCount": pods, "cooldownPeriod": 70}
+    else:
+        written["hpa"] = {"maxReplicas": pods, **_behavior(rng)}
+    if "hpa" in written or rng.random() < 0.3:
+        queue["cpu"] = f"{seconds / 4}s"
+
+    def step():
+        most, length = pods / seconds, rng.randint(200, 1200)
+        wave = {"wave": {"low": most / 10, "high": most, "every": 300}}
+        made = {"arrivals": rng.choice([0, rng.uniform(0.05, 1.1) * most, wave]), "for": length}
+        made |= rng.choice([{}, {"enqueue": math.ceil(most * rng.uniform(1, 300))}])
+        made |= rng.choice([{}, {}, {}, {"rollout": True}, {"kill": 1}])
+        backlog = {"backlog": rng.choice([0, math.ceil(40 * most)]), "within": rng.choice([100, 900])}
+        return made | rng.choice([{}, {"expect": backlog}, {"expect": backlog | {"settled": False}}])
+
+    return read_scenario(written | {"steps": [step() for _ in range(rng.randint(1, 3))]})
 
 
 def outcome(scenario, seed, listener=None, *, detailed=False):

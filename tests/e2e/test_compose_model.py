@@ -39,3 +39,13 @@ def test_containers_come_and_go_with_the_load_and_the_count_is_put_back(lab):
     assert {2, 3, 1} <= {each["replicas"] for each in recorded(lab.record, "load_judged")}
     assert [each for each in recorded(lab.record, "request_ended") if each["failure"]] == []
     assert len(lab.containers()) == 2
+
+
+def test_containers_drain_a_queue(lab):
+    lab.start_servers(1)
+    workload = SCENARIO["workload"] | {"queue": {"rate": 10, "cpu": "20ms"}}
+    steps = [{"arrivals": 12, "enqueue": 50, "expect": {"backlog": 0, "within": "60s"}}]
+    (lab.folder / "model.json").write_text(json.dumps(SCENARIO | {"workload": workload, "steps": steps}))
+    status, output = lab.drive("model.json").finish()
+    assert status == 0, output
+    assert {10, 30} <= {each["capacity"] for each in recorded(lab.record, "queue_read")}

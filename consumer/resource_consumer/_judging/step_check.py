@@ -10,6 +10,7 @@ from .._core.settings import Settings
 from .._core.units import TIME_ROUNDING, format_duration
 from .._scenario.expectation import DEFAULT_WITHIN
 from .._scenario.steps import Step
+from .._workload.queue.keeper import QueueKeeper
 from .deaths import Deaths
 from .delivery.account import DeliveryAccount
 from .delivery.balance import figures
@@ -144,6 +145,14 @@ class StepCheck:
         if self._void or not self._decided or self._decided[1].result not in (Result.PASSED, Result.FAILED):
             return False
         return self._state.confirmed_at < self._decided[0] - TIME_ROUNDING
+
+    def read_queue_if_due(self, queue: QueueKeeper, now: float) -> None:
+        """A queue is read at the ticks, and one that has drained since the last is still in time."""
+        check = self.expectation
+        if check and check.awaits_backlog and self._state.queue:
+            due = self.start + check.expected.within
+            if self._state.queue.t < due <= now + TIME_ROUNDING:
+                queue.read(due)
 
     def is_lost(self, now: float) -> bool:
         """Whether the expectation has failed or become void, which leaves later steps without their premise."""

@@ -70,6 +70,7 @@ class StepRunner:
             self._is_test = any(step.expect for step in self.steps)
             return self._begin(0, due, round_number)
         current = self.current
+        current.check.read_queue_if_due(self._queue, due)
         self._queue.feed(current.step.queue, due, current.step.arrivals_at(due - current.check.start))
         if not current.check.is_over(due, may_confirm_later=current.index + 1 < len(self.steps)):
             return self._queue.added_to(current.step.load_at(due - current.check.start))
@@ -117,6 +118,8 @@ class StepRunner:
 
     def is_done(self, now: float) -> bool:
         running = self._started and not self._out_of_steps
+        if running:
+            self.current.check.read_queue_if_due(self._queue, now)
         if running and self.current.check.is_over(now) and self._is_last(now) and not self._load_follows:
             self.current.check.close(now)
             self._queue.read(now)

@@ -134,6 +134,7 @@ class Session(RecordedRun):
         check.delivery.load_since = load_since
 
         def is_over(now: float) -> bool:
+            check.read_queue_if_due(self.load.queue, now)
             # A hold rests on the load up to its very end.
             read_to_end = check.delivery.judged_until >= check.decided_at - period / 10 or check.delivery.is_out
             return check.is_over(now) and (read_to_end or not (step.expect and step.expect.hold) or check.is_lost(now))

@@ -4,11 +4,9 @@ import copy
 import math
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from random import Random
 
 from .._autoscaling.hpa.controller import decision_of
-from .._autoscaling.hpa.sync import PodCounts
 from .._autoscaling.keda.operator import describe_poll
 from .._autoscaling.keda.operator_rules import refuse_overflow
 from .._core.events import Listener, ReplacementChanged, ReplicaChanged, RequestsChanged, ScaleChanged
@@ -99,6 +97,12 @@ class Cluster:
             if (state.now >= vpa and self._run_vpa()) or state.now >= until:
                 return state.now
 
+    def tell_last_sync(self) -> None:
+        """For a verdict that comes before the next. One that moved the count has been told."""
+        state = self.state
+        if state.sync.replicas == state.pods.desired and state.counts[-1].time < state.synced_at:
+            self._tell_of_sync(state.pods.desired)
+
     def catch_up(self) -> None:
         """After news has been left untold, tell of KEDA's last poll. Each autoscaler's next turn will be news."""
         state = self.state
@@ -137,8 +141,10 @@ class Cluster:
         return replace(load, levels={**load.levels, self.resources[index]: self.state.load.sources[index].level})
 
     def queue_keeper(self, emit: Listener) -> QueueKeeper:
-        load = self.state.load
-        return QueueKeeper(load.queue, load.period, partial(follow_pods, load.queue, self.state.pods), emit)
+        state = self.state
+        return QueueKeeper(
+            state.load.queue, state.load.period, lambda: follow_pods(state.load, state.pods, state.now), emit
+        )
 
     def longest_overload(self) -> Overload | None:
         return longest_overload(self.state.tally, self.resources)
@@ -181,7 +187,6 @@ class Cluster:
         if state.actor == Actor.NOBODY:
             return
         assert status
-        assert self.autoscaler
         if keda:
             refuse_overflow(keda, state.keda)
             status.tell_fallback(self._emit, state.now, state.keda.falls_back)
@@ -191,11 +196,16 @@ class Cluster:
             status.tell_poll(self._emit, state.now, state.desired_before, describe_poll(keda, state.polled, state.poll))
         else:
             count = state.sync.replicas
-            pods = PodCounts(state.count_before, state.count_before, state.ready_before)
-            decision = decision_of(self.autoscaler.spec, state.hpa, state.sync, pods)
-            status.update(self._emit, state.now, state.desired_before, decision, self.autoscaler)
+            self._tell_of_sync(state.desired_before)
         if count > MAX_REPLICAS:
             raise ConfigError(f"the HPA goes to {count} replicas, above the model's {MAX_REPLICAS}: lower maxReplicas")
+
+    def _tell_of_sync(self, count_before: int) -> None:
+        assert self._status
+        assert self.autoscaler
+        state = self.state
+        decision = decision_of(self.autoscaler.spec, state.hpa, state.sync, state.synced_pods)
+        self._status.update(self._emit, state.synced_at, count_before, decision, self.autoscaler)
 
     def _tell_of_pods(self) -> None:
         events = self.state.pods.events

@@ -201,6 +201,7 @@ class Simulator:
                 self._tell_of_stretch()
             is_tick = self.now >= self._tick * period - TIME_ROUNDING
             if is_tick and backlog_is_news(state):
+                self._cluster.tell_last_sync()
                 break
             is_held_back = state.watch.load_must_fit and state.load.is_held_back
             if is_held_back or (expectation and not expectation.is_only_watching):

@@ -13,10 +13,11 @@ from resource_consumer._simulation import compiling
 from resource_consumer._simulation.checks import check_predictable
 from resource_consumer._simulation.simulator import Simulator
 from tests.consumer.autoscaling.test_hpa_controller import resource
-from tests.consumer.random_scenarios import outcome, random_scenario
+from tests.consumer.random_scenarios import outcome, random_queue_scenario, random_scenario
 
 # The first two passed on load that had not arrived, and the others were not the same in every way of running.
 SEEDS = [180, 335, 229, 556, *range(90)]
+CASES = [(random_scenario, seed) for seed in SEEDS] + [(random_queue_scenario, seed) for seed in range(40)]
 ONE_CPU = {"workload": {"requests": {"cpu": 1}}, "hpa": {"maxReplicas": 9}, "period": 5}
 
 
@@ -25,9 +26,9 @@ def uncompiled(monkeypatch):
     monkeypatch.setattr(compiling, "_compiled", None)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_judging_fewer_ticks_and_telling_less_change_nothing(seed):
-    scenario, keeper = random_scenario(seed), ScoreKeeper()
+@pytest.mark.parametrize(("make", "seed"), CASES)
+def test_judging_fewer_ticks_and_telling_less_change_nothing(make, seed):
+    scenario, keeper = make(seed), ScoreKeeper()
     *expected, scores = outcome(scenario, seed, lambda _: None, detailed=True)
     for run in (outcome(scenario, seed), outcome(scenario, seed, keeper)):
         assert [*run[:2]] == expected
@@ -36,9 +37,9 @@ def test_judging_fewer_ticks_and_telling_less_change_nothing(seed):
 
 
 @pytest.mark.usefixtures("compiled")
-@pytest.mark.parametrize("seed", SEEDS)
-def test_compiling_changes_no_event(seed, monkeypatch):
-    scenario, fast, plain = random_scenario(seed), [], []
+@pytest.mark.parametrize(("make", "seed"), CASES)
+def test_compiling_changes_no_event(make, seed, monkeypatch):
+    scenario, fast, plain = make(seed), [], []
     expected = outcome(scenario, seed, fast.append)
     monkeypatch.setattr(compiling, "_compiled", None)
     assert outcome(scenario, seed, plain.append) == expected

@@ -64,7 +64,9 @@ def counts(events):
 
 def simulated(scenario):
     events = []
-    Simulator(scenario, Settings(scenario.period), 0, events.append, detailed=True).run(scenario.steps)
+    Simulator(scenario, Settings(scenario.period), 0, events.append, detailed=True).run(
+        scenario.resolve(scenario.autoscaler)
+    )
     return events
 
 
@@ -110,3 +112,22 @@ def test_they_agree_on_start_up_and_replacements_too(seed):
     predicted = simulated(scenario)
     assert verdicts(live) == [(result, cause, end.expected) for result, cause, end in verdicts(predicted)]
     assert counts(live) == counts(predicted)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_they_agree_on_a_queue_too(seed):
+    rng = random.Random(seed)
+    queue = {"cpu": "20ms"} | rng.choice([{}, {"timeout": 20}, {"pause": 6}])
+    workload = {"requests": {"cpu": "200m"}, "limits": {"cpu": "400m"}, "queue": queue}
+    hpa = {"maxReplicas": 6, "metrics": [rng.choice([resource(), named("External", "AverageValue", 200)])]}
+    first = {"arrivals": rng.randint(5, 70), "for": 100}
+    second = {"enqueue": rng.randint(100, 9000), "expect": {"backlog": 50, "within": rng.choice([40, 300])}}
+    scenario = read_scenario({"period": 5, "workload": workload, "hpa": hpa, "steps": [first, second]})
+    live = []
+    with suppress(ResourceConsumerError):
+        in_virtual_time(Session(scenario, RunOptions(target=Virtual(scenario)), live.append).run)
+    predicted = simulated(scenario)
+    assert verdicts(live) == [(result, cause, end.expected) for result, cause, end in verdicts(predicted)]
+    assert counts(live) == counts(predicted)
+    backlogs = [[each.backlog for each in run if each.kind == "queue_read"] for run in (live, predicted)]
+    assert backlogs[0] == pytest.approx(backlogs[1], abs=1)

@@ -138,3 +138,24 @@ async def test_a_formula_over_a_mean_scales_real_processes_until_a_source_is_unr
     await run_scenario(scenario, record=tmp_path / "record")
     counts = [each["desired"] for each in recorded(tmp_path / "record", "scale_changed")]
     assert [count for count, _ in groupby(counts)] == [1, 2]
+
+
+async def test_local_processes_drain_a_queue_once_they_have_a_node(tmp_path):
+    keda = {"pollingInterval": 1, "maxReplicaCount": 2, "triggers": [{"type": "redis"}]}
+    model = QUICK["model"] | {"node_start": "2s", "spare_pods": 1, "pods_per_node": 1}
+    steps = [{"enqueue": 400, "expect": {"backlog": 0, "within": "60s"}}]
+    scenario = {**QUICK, "model": model, "workload": {"replicas": 0, "queue": {"rate": 50}}, "keda": keda}
+    await run_scenario(scenario | {"steps": steps}, record=(record := tmp_path / "record"))
+
+    changes, reads = recorded(record, "scale_changed"), recorded(record, "queue_read")
+    wanted, ready = (next(each["t"] for each in changes if each[key] == 2) for key in ("desired", "ready"))
+    assert ready > wanted + 2
+    first, emptied = (
+        next(each["t"] for each in changes if each["ready"]),
+        next(r["t"] for r in reads if not r["backlog"]),
+    )
+    assert 50 * (emptied - first) + 50 * (emptied - ready) == pytest.approx(400, rel=0.25)
+    assert [each["reason"] for each in recorded(record, "platform_noted") if each["subject"] == "nodes"] == [
+        "Unschedulable",
+        "Scheduled",
+    ]

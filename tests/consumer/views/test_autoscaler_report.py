@@ -138,3 +138,15 @@ def test_lateness_is_in_the_terminal_only_if_the_driver_had_trouble(missed):
 def test_the_autoscaler_is_never_said_to_decide_before_it_saw_the_load():
     events = step(0, "up", milestones={"load_sent": 0, "hpa_saw": 7.3, "hpa_decided": 5.3})
     assert ("  the autoscaler saw the load after 5.3s, decided after 5.3s", "") in summary_lines(summarise(events))
+
+
+@pytest.mark.parametrize("length", ["10m", "5h"])
+def test_a_queue_has_its_backlog_and_its_wait_drawn_to_their_peaks(tmp_path, length):
+    steps = [{"arrivals": {"points": {"0s": 5, "5m": 5, "6m": 80, "7m": 5, length: 5}}}]
+    scenario = {"workload": {"queue": {"rate": 10}}, "keda": {"triggers": [{"type": "redis"}], "maxReplicaCount": 2}}
+    scores = plan_scenario(scenario | {"steps": steps}, record=tmp_path / "run.jsonl").scores
+    page = Page([*read_record(tmp_path / "run.jsonl")])
+    assert page.panels()[1:4] == ["Backlog, items that wait", "Wait of the oldest item", "Items a second"]
+    peaks = {each["name"]: max(each["y"]) for each in page.figure["data"] if each["name"] in ("backlog", "wait")}
+    assert peaks == pytest.approx({"backlog": scores.peak_backlog, "wait": scores.longest_wait_seconds}, rel=0.05)
+    assert f"peak backlog {scores.peak_backlog}" in page.source

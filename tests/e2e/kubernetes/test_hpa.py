@@ -104,3 +104,12 @@ def test_the_pytest_example_passes(cluster):
         [sys.executable, "-m", "pytest", ROOT / "examples/test_hpa.py", *flags], capture_output=True, text=True
     )
     assert "2 passed" in done.stdout, done.stdout
+
+
+def test_pods_stay_at_their_limit_until_they_have_caught_up_with_a_queue(cluster):
+    workload = {"requests": {"cpu": "100m"}, "limits": {"cpu": "150m"}, "queue": {"cpu": "10ms"}}
+    steps = [{"arrivals": 20, "enqueue": 150, "expect": {"backlog": 0, "within": "3m"}}]
+    run = cluster.run({"workload": workload, "hpa": cpu_hpa(3), "steps": steps}).finish(0)
+    assert run.counts[-1] == 3
+    cpu = [(each.levels["cpu"], each.replicas) for each in run.events("tick_sent") if each.levels]
+    assert (cpu[0], cpu[-1], (450, 3) in cpu) == ((150, 1), (200, 3), True)

@@ -143,3 +143,13 @@ def test_a_mean_over_the_pods_settles(cluster):
     steps = [{"external": {"prometheus": 105}, "expect": {"replicas": 3, "within": "1m", "hold": "15s"}}]
     scenario = {"keda": keda, "triggers": {"prometheus": {"per_pod": True}}, "steps": steps}
     assert cluster.run(scenario).finish(0).counts == cluster.plan(scenario).counts == [1, 3]
+
+
+def test_ready_pods_drain_a_queue_that_keda_reads(cluster):
+    steps = [{"enqueue": 600, "expect": {"backlog": 0, "within": "2m"}}, {"expect": {"replicas": 0, "within": "1m"}}]
+    keda = KEDA | {"triggers": [{"type": "redis", "metadata": {"listLength": "100"}}], "advanced": AT_ONCE}
+    scenario = {"workload": {"replicas": 0, "queue": {"rate": 5}}, "keda": keda, "steps": steps}
+    run, plan = cluster.run(scenario).finish(0), cluster.plan(scenario)
+    assert max(run.counts) == max(plan.counts) == 4
+    real, predicted = (each.events("queue_read")[-1] for each in (run, plan))
+    assert (real.served, real.longest_wait) == (600, pytest.approx(predicted.longest_wait, rel=0.4))

@@ -8,7 +8,6 @@ from ..._autoscaling.keda.operator_rules import poll, serve
 from ..._core.compilable import compilable
 from ..._core.tally import add_count
 from ..._core.units import MAX_REPLICAS
-from ..._workload.queue.service import run_queue
 from ..._workload.queue.state import keeps_up
 from .load import follow_pods, share_out, turn
 from .pods import change_pods, reconcile
@@ -29,8 +28,7 @@ def advance(state: State, until: float) -> int:
         if state.now < until and (load.is_stale or load.next_turn <= state.now):
             score(state)
             if load.has_queue:
-                run_queue(load.queue, state.now)
-                follow_pods(load.queue, pods)
+                follow_pods(load, pods, state.now)
             is_tick = load.next_turn <= state.now
             if is_tick:
                 turn(load)
@@ -83,7 +81,9 @@ def _sync(state: State) -> News:
     if reads_metrics_at(hpa, pods.desired):
         _read_metrics(state)
     before = state.sync
-    decided = state.sync = sync(hpa, state.now, pods.desired, PodCounts(pods.count, pods.count, pods.ready))
+    state.synced_at = state.now
+    counts = state.synced_pods = PodCounts(pods.count, pods.count, pods.ready)
+    decided = state.sync = sync(hpa, state.now, pods.desired, counts)
     news = News.NONE
     if decided != before:
         news = News.READING
@@ -157,8 +157,6 @@ def _connect_triggers(state: State) -> None:
 def _begin_turn(state: State, actor: Actor) -> None:
     state.actor = actor
     state.desired_before = state.pods.desired
-    state.count_before = state.pods.count
-    state.ready_before = state.pods.ready
 
 
 @compilable

@@ -9,7 +9,7 @@ from ..._core.load import round_level
 from ..._core.units import TIME_ROUNDING
 from ..._scenario.shapes import ramp_level, wave_level
 from ..._workload.queue.line import oldest_wait
-from ..._workload.queue.service import change_workers
+from ..._workload.queue.service import change_workers, run_queue
 from ..._workload.queue.state import Queue, capacity, cpu_level, metric_level
 from .pods import Pods
 from .usage import Share, Size
@@ -87,9 +87,19 @@ class Load:
 
 
 @compilable
-def follow_pods(queue: Queue, pods: Pods) -> None:
-    change_workers(queue, pods.ready, pods.left, pods.crashed)
-    pods.left = pods.crashed = 0
+def follow_pods(load: Load, pods: Pods, now: float) -> None:
+    """Tell the queue of the pods that have come or gone. As in a live run, its CPU changes only then and at ticks."""
+    if pods.ready != load.queue.pods or pods.left or pods.crashed:
+        run_queue(load.queue, now)
+        change_workers(load.queue, pods.ready, pods.left, pods.crashed)
+        pods.left = pods.crashed = 0
+        _follow_work(load)
+
+
+@compilable
+def _follow_work(load: Load) -> None:
+    if load.queue.settings.cpu:
+        load.sources[CPU_SOURCE].level = cpu_level(load.queue, load.period)
 
 
 @compilable
@@ -106,10 +116,12 @@ def turn(load: Load) -> None:
             soonest = min(soonest, elapsed if is_moving else following)
             source.level = round_level(_value(series, elapsed) * series.factor, source.is_whole)
     if load.has_queue:
+        run_queue(load.queue, load.next_turn)
         seek(load.arrivals, 0.0, elapsed + TIME_ROUNDING)
         load.queue.arrival_rate = _value(load.arrivals, elapsed) * load.arrivals.factor
         if load.queue_metric >= 0:
             load.sources[load.queue_metric].level = metric_level(load.queue)
+        _follow_work(load)
         soonest = elapsed
     load.next_turn = math.inf
     if soonest < math.inf:
@@ -145,8 +157,6 @@ def share_out(load: Load, pods: Pods, sizes: list[Size], now: float) -> None:
         load.is_stale = False
         _take_on_pods(load, pods, sizes, now)
     queue = load.queue
-    if queue.settings.cpu:
-        load.sources[CPU_SOURCE].level = cpu_level(queue, load.period)
     line = queue.line
     load.rounds.append(
         Round(now, pods.desired, pods.ready, queue.arrival_rate, capacity(queue), line.waiting, oldest_wait(line))

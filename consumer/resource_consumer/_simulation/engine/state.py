@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..._autoscaling.hpa.sync import HpaState, Reason, Sync
+from ..._autoscaling.hpa.sync import HpaState, PodCounts, Reason, Sync
 from ..._autoscaling.keda.operator_rules import OperatorState, PollReason, PollResult
 from ..._core.tally import Tally
 from ..._core.units import MAX_REPLICAS
@@ -114,7 +114,7 @@ class State:
     actor: Actor = Actor.NOBODY
     sync: Sync = NO_SYNC
     poll: PollResult = NO_POLL
-    # The pods as that turn found them.
-    desired_before: int = 0
-    count_before: int = 0
-    ready_before: int = 0
+    desired_before: int = 0  # that turn
+    # Of the last sync.
+    synced_at: float = 0.0
+    synced_pods: PodCounts = PodCounts(0, 0, 0)  # noqa: RUF009
