@@ -22,6 +22,7 @@ MAX_MEMORY = 2**52
 MAX_REPLICAS = 10_000  # of what is worked out pod by pod
 LEAST_RATE, MAX_RATE = 1e-6, 1e8  # of items a second
 
+_SECONDS = {"ns": 1e9, "us": 1e6, "µs": 1e6, "ms": 1e3, "s": 1.0}
 _SPANS = {"s": "1s", "sec": "1s", "m": "1m", "min": "1m", "h": "1h", "d": "24h", "day": "24h"}
 _SUFFIXES = {
     **{suffix: Decimal(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], start=-3)},
@@ -154,6 +155,14 @@ def parse_duration(value: object) -> float:
         raise ConfigError(f"{value!r} is not a duration: write one such as 500ms, 30s or 1h30m")
     if not 0 <= seconds <= MAX_DURATION:
         raise ConfigError(f"duration {text} is out of range: give 0s to {MAX_DURATION // 3600}h")
+    return seconds
+
+
+def parse_cpu_time(value: object) -> float:
+    """A duration would round it to microseconds, and take 5m for minutes where millicores are meant."""
+    found = re.fullmatch(f"({_NUMBER})({'|'.join(_SECONDS)})", str(value).strip())
+    if not found or not 1e-9 <= (seconds := float(found[1]) / _SECONDS[found[2]]) <= MAX_DURATION:
+        raise ConfigError(f"{value!r} is not the CPU time of one item: write one above zero, such as 5ms or 90s")
     return seconds
 
 

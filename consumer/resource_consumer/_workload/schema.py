@@ -1,12 +1,11 @@
 """A scenario's `workload`: what it says of the pods. With manifests, each key overrides theirs."""
 
-from datetime import timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from .._core.load import CPU, EXTERNAL, MEMORY, METRIC
-from .._core.units import format_amount, parse_duration
+from .._core.units import format_amount, parse_cpu_time
 from .._parsing.validation import (
     Count,
     Cpu,
@@ -65,18 +64,11 @@ class Capacity(Amounts):
         return self
 
 
-def _cpu_time(value: object) -> float:
-    """A bare number or an `m` would be cores to one reader, and seconds or minutes to another."""
-    if not (str(value).strip().endswith("s") or isinstance(value, timedelta)) or not parse_duration(value):
-        raise ValueError(f"{value!r} is not the CPU time of one item: write one above zero, such as 5ms or 1.5s")
-    return parse_duration(value)
-
-
 class QueueSpec(StrictModel):
     """Work that waits for the pods."""
 
     rate: Rate | None = Field(default=None, description="Items that one ready pod finishes in a second, or as 6/h.")
-    cpu: Annotated[float, read_with(_cpu_time)] | None = Field(default=None, description="CPU time for one item.")
+    cpu: Annotated[float, read_with(parse_cpu_time)] | None = Field(default=None, description="CPU time for one item.")
     concurrency: Count = Field(default=1, description="Items that one pod has in progress.")
     timeout: Seconds | None = Field(default=None, description="An item that waits longer is dropped.")
     pause: Seconds = Field(default=0.0, description="All work stops for this long when the ready pods change.")
