@@ -4,7 +4,7 @@ workload:
   startup: {ready_after: 40s}
   queue: {rate: 20}
 keda:
-  maxReplicaCount: 10
+  maxReplicaCount: 20
   triggers: [{type: aws-sqs-queue, metadata: {queueLength: "500"}}]
 steps:
   - enqueue: 50000

@@ -58,6 +58,28 @@ def growth(what, factor, small, large):
         yield Figure(f"{what}: {key}", measured, "linear", after / before <= LINEAR * factor)
 
 
+def with_a_queue(folder):
+    """Each week beside the same under the same autoscaler, with its load given in place of the queue."""
+    keda = {"maxReplicaCount": 40, "triggers": [{"type": "redis", "metadata": {"listLength": 350}}]}
+    on_cpu, on_keda = (
+        on_a_trace(20),
+        {"keda": keda, "steps": [{"external": {"redis": {"trace": "week.csv", "peak": 7000}}}]},
+    )
+    cases = {
+        "a service": (on_cpu, {"rate": 100, "cpu": "5ms", "timeout": 30}, 1400),
+        "a worker": (on_keda, {"rate": 10}, 200),
+        "jobs of a minute": (on_keda, {"rate": "10/m", "concurrency": 10}, 3),
+    }
+    for case, (plain, queue, peak) in cases.items():
+        steps = [{"arrivals": {"trace": "week.csv", "peak": peak}}]
+        queued = plain | {"workload": plain.get("workload", {}) | {"queue": queue}, "steps": steps}
+        paths = save(folder, "queued", queued), save(folder, "plain", plain)
+        plan_with_all_seeds(paths[0])
+        ours, without = time_plans(TURNS, [OURS], paths).values()
+        measured = f"{ours:.2f}s, without {without:.2f}s: x{ours / without:.1f}"
+        yield Figure(f"a week with a queue: {case}", measured, "at most x2", ours <= 2 * without)
+
+
 def run():
     with beside_the_release() as (folder, release):
         write_trace(folder / "week.csv", MINUTES)
@@ -71,6 +93,7 @@ def run():
             ours, theirs = times[OURS, path], times[release, path]
             measured = f"{ours:.2f}s, release {theirs:.2f}s: x{ours / theirs:.1f}"
             yield Figure(f"100 seeds of a week of {case}", measured, "at most x3", ours <= 3 * theirs)
+        yield from with_a_queue(folder)
         spans = []
         for days in (30, 90):
             write_trace(folder / "long.csv", days * 24 * 60)

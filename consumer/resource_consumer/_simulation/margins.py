@@ -99,7 +99,7 @@ class MarginSearch:
         tolerance = self._settings.tolerance
         narrow = any(share is not None and share < tolerance for share in (lower, higher))
         if narrow:
-            message += _within_tolerance(tolerance)
+            message += _within_tolerance(tolerance, self._scenario)
         elif narrow := resource == CPU and higher is not None and higher * level < pods:
             message += ", and a real HPA rounds each pod's CPU up to the next 1m"
         return StepAssessed(
@@ -174,7 +174,7 @@ def budget_margin(
             narrow |= offset < tolerated
     message = f"margin: the budget is {_BUDGET_IS[usual.budget]} for the whole load from {ends[0]} to {ends[1]}"
     if narrow:
-        message += _within_tolerance(settings.tolerance)
+        message += _within_tolerance(settings.tolerance, scenario)
     return message, narrow
 
 
@@ -189,5 +189,7 @@ def _first_outwards(changes: Callable[[int], bool]) -> int | None:
     return None
 
 
-def _within_tolerance(tolerance: float) -> str:
+def _within_tolerance(tolerance: float, scenario: Scenario) -> str:
+    if scenario.workload.queue:
+        return f", and a pod's rate is seldom known to within {tolerance:.0%}"
     return f", and a load that is {tolerance:.0%} off still counts as delivered"

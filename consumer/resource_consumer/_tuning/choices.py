@@ -97,6 +97,8 @@ def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]
     if not (steps := [step for step in scenario.steps if step.shapes.keys() & hpa.loads_of(metric)]):
         return
     capacity = scenario.describe_pod(0, scenario.pod, steps[0].container).capacity.get(metric.load)
+    if scenario.workload.queue:  # its scores go by no capacity, and a pod can still count only on its request
+        capacity = scenario.pod.capacity_of(scenario.pod.default, {}).get(metric.load)
     kind, today = metric.source.target.type, float(setting.value)
     if metric.load != CPU and metric.load in steps[0].from_queue:
         low, high = today / 20, today * 20  # a backlog's target is seldom chosen with the pods' rate in mind

@@ -61,7 +61,7 @@ def test_a_burst_drains_in_the_time_that_the_pods_need(within, status):
     if status:
         assert "expected an empty queue within 3m, but the backlog was " in result.message
         assert "the pods could finish 40 a second" in result.message
-        assert "maxReplicas is 4" in result.message
+        assert "4 is the most that the autoscaler may have" in result.message
     else:
         assert 200 < result.scores.longest_wait_seconds < 225
 

@@ -8,6 +8,8 @@ import pytest
 from resource_consumer import ConfigError
 from resource_consumer._cli.compare import compare_all
 from resource_consumer._cli.tune import Tuning
+from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._tuning.choices import choices_for
 from tests.consumer.autoscaling.test_hpa_controller import named
 from tests.consumer.manifests.charts import hpa, scaled_object, workload, write
 
@@ -77,6 +79,11 @@ def test_tune_keeps_the_bound_on_the_wait_and_otherwise_makes_no_wait_longer():
 def test_tune_saves_nothing_by_dropping_work():
     scenario = STREAM | {"workload": {"queue": {"rate": 20, "timeout": "50s"}}, "budget": {"longest_wait": "1m"}}
     assert tuned(scenario, up_to(30), "scaleUp", "scaleDown")["best"]["scores"]["dropped"] == 0
+
+
+def test_tune_offers_a_service_no_target_above_its_request():
+    read = read_scenario(Path(__file__).parents[3] / "examples/spike.yaml")
+    assert max(choices_for(read, [])[0].values) == 100
 
 
 def test_tune_names_a_maximum_that_is_too_low():
