@@ -128,10 +128,11 @@ def test_what_tune_writes_of_a_live_object_can_be_applied_and_proved():
 def test_a_triggers_target_stays_whole_where_keda_wants_that_and_no_password_is_printed():
     trigger = {"type": "redis", "metadata": {"address": "u:password@host", "listLength": "5"}}
     write(Path("keda.yaml"), workload(), scaled_object(triggers=[trigger], maxReplicaCount=20))
-    own = {"replicas": 4, "capacity": {"external": {"redis": 1}}}
-    steps = [{"external": {"redis": level}, "for": "10m"} for level in (3, 8)]
-    Path("k.json").write_text(json.dumps({"workload": own, "budget": {"overloaded": "1m"}, "steps": steps}))
-    done = cli("tune", "k.json", "-f", "keda.yaml", "-o", "best.yaml", "--pin=scaleUp", "--pin=scaleDown")
+    own = {"replicas": 1, "queue": {"rate": "1/m"}}
+    steps = [{"enqueue": 10, "for": "20m"}]
+    Path("k.json").write_text(json.dumps({"workload": own, "budget": {"longest_wait": "70s"}, "steps": steps}))
+    pins = "--pin=scaleUp", "--pin=scaleDown", "--pin=minReplicas"
+    done = cli("tune", "k.json", "-f", "keda.yaml", "-o", "best.yaml", *pins)
     assert (done.returncode, "password" in done.stdout + done.stderr) == (0, False), done.stdout + done.stderr
     assert json.loads(Path("best.yaml").read_text())["spec"]["triggers"][0]["metadata"] == {
         "address": "u:password@host",

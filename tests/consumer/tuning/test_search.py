@@ -128,19 +128,19 @@ def test_choices_are_round_and_leave_the_maximum_alone():
 
 
 def test_kedas_thresholds_and_cooldown_are_tuned():
-    keda = {"maxReplicaCount": 20, "triggers": [{"type": "redis"}]}
-    steps = [{"external": {"redis": value}, "for": "10m"} for value in (60, 0, 60)]
-    workload = {"capacity": {"external": {"redis": 20}}}
+    keda = {"maxReplicaCount": 20, "triggers": [{"type": "prometheus", "metadata": {"threshold": "5"}}]}
+    steps = [{"external": {"prometheus": value}, "for": "10m"} for value in (60, 0, 60)]
+    workload = {"capacity": {"external": {"prometheus": 20}}}
     tuned = problem(
         steps, *FEW[:2], "minReplicas", "scaleDown.window", keda=keda, workload=workload, budget={"overloaded": "2m"}
     )
     values = tuned.values_at(searched(tuned).best)
-    assert (values["target.redis"] > Decimal(10), values["cooldownPeriod"] <= 30) == (True, True)
+    assert (values["target.prometheus"] > Decimal(10), values["cooldownPeriod"] <= 30) == (True, True)
 
 
 def test_a_formulas_target_is_tuned_in_the_place_of_its_triggers():
     advanced = {"scalingModifiers": {"formula": "q * 2", "target": "10"}}
-    keda = {"maxReplicaCount": 20, "advanced": advanced, "triggers": [{"type": "redis", "name": "q"}]}
+    keda = {"maxReplicaCount": 20, "advanced": advanced, "triggers": [{"type": "metrics-api", "name": "q"}]}
     steps = [{"external": {"q": 60}, "for": "20m"}]
     workload = {"capacity": {"external": {"q": 20}}}
     pins = *FEW[:2], "minReplicas", "maxReplicas", "scaleDown.window"
