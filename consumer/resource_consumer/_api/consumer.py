@@ -387,6 +387,7 @@ class ResourceConsumer:
 
     def _announce(self, changed: bool, now: bool) -> None:
         if changed and self._load.running:
+            self._feed_queue_now()  # a pause stops the arrivals
             self._accounts.turn_to(self._load.dispatcher.next_round)
             levels = dict(self._wanted.levels)
             self._stream.emit(TargetChanged(t=self._stream.clock.now(), levels=levels, paused=self._paused))

@@ -321,9 +321,15 @@ class QueueRead(Event):
     kind = "queue_read"
     arrivals: float  # items a second, from now on
     capacity: float  # the items a second that the ready pods can finish
+    workers: int  # the pods that get work. In a pause, none does
+    keeps_up: bool  # the backlog has no cause to grow
     backlog: int  # the items that wait
     in_progress: int
     wait: float  # for how long the oldest has waited
+    # If the most pods that the run has had were to work off the backlog:
+    drain: float  # the seconds that would take
+    last_wait: float  # of the last in line
+    doomed: int  # the items that would time out
     arrived: int
     served: int
     dropped: int
@@ -331,10 +337,6 @@ class QueueRead(Event):
     peak_backlog: int
     longest_wait: float
     total_wait: float  # of all items, be they served, dropped or still waiting
-
-    @property
-    def keeps_up(self) -> bool:
-        return self.arrivals <= self.capacity * (1 + 1e-9)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -37,6 +37,7 @@ class Scores:
     longest_overload_seconds: float | None = None
     unserved: float | None = None
     peak_backlog: int | None = None
+    final_backlog: int | None = None
     longest_wait_seconds: float | None = None
     mean_wait_seconds: float | None = None
     dropped: float | None = None
@@ -87,7 +88,7 @@ class ScoreKeeper:
         self._levels: Mapping[str, float] | None = None
         self._application: Mapping[str, float] = {}
         self._traces: dict[str, TraceStated] = {}  # with all of their samples, at the run's times
-        self._queue: QueueRead | None = None
+        self.queue: QueueRead | None = None
         self._now = 0.0
         self._desired = self._ready = 0
         self._has_steps = self._ended = False
@@ -121,7 +122,7 @@ class ScoreKeeper:
                 self.pass_time(event.t)
                 self._pod = event
             case QueueRead():
-                self._queue = event
+                self.queue = event
             case ApplicationRead():
                 self.pass_time(event.t)
                 self._application = event.levels
@@ -198,7 +199,7 @@ class ScoreKeeper:
         return longest_overload(self._tally, [*self._resources])
 
     def scores(self) -> Scores:
-        return scores_of(self._tally, self._changed_pods, self._queue, has_vpa=bool(self._pod.resized))
+        return scores_of(self._tally, self._changed_pods, self.queue, has_vpa=bool(self._pod.resized))
 
 
 def _neediest(*demands: Demand) -> Demand:
@@ -252,10 +253,23 @@ def scores_of(tally: Tally, changed_pods: Counter[str], queue: QueueRead | None,
     return replace(
         scores,
         peak_backlog=queue.peak_backlog,
+        final_backlog=queue.backlog,
         longest_wait_seconds=round(queue.longest_wait, 3),
         mean_wait_seconds=round(queue.total_wait / max(queue.arrived, 1), 3),
         dropped=round(queue.dropped / max(queue.arrived, 1), 12),
         interrupted=queue.interrupted,
+    )
+
+
+def once_worked_off(scores: Scores, queue: QueueRead | None) -> Scores:
+    """Give the scores with the wait and the drops that the final backlog still has before it."""
+    if not (queue and queue.backlog):
+        return scores
+    return replace(
+        scores,
+        longest_wait_seconds=round(max(queue.longest_wait, queue.last_wait), 3),
+        mean_wait_seconds=round((queue.total_wait + queue.backlog * queue.drain / 2) / queue.arrived, 3),
+        dropped=round((queue.dropped + queue.doomed) / queue.arrived, 12),
     )
 
 

@@ -11,6 +11,7 @@ from .._core.events import (
     Event,
     OtherLoadSeen,
     PodDescribed,
+    QueueRead,
     RecommendationChanged,
     Result,
     ScaleChanged,
@@ -19,7 +20,7 @@ from .._core.events import (
     WatchChanged,
 )
 from .._core.load import CPU, EXTERNAL, MEMORY, label
-from .._core.scores import Overload, ScoreKeeper, Scores, format_score
+from .._core.scores import Overload, ScoreKeeper, Scores, format_score, once_worked_off
 from .._core.units import format_amount, format_duration
 from .._scenario.budget import OVERLOAD_SCORES
 from .._scenario.scenario import Scenario
@@ -30,6 +31,9 @@ _BRIEF = 15.0  # other load or a broken watch that lasts no longer than one samp
 
 
 class Scored(Protocol):
+    @property
+    def queue(self) -> QueueRead | None: ...
+
     def scores(self) -> Scores: ...
 
     def longest_overload(self) -> Overload | None: ...
@@ -131,12 +135,16 @@ class BudgetCheck:
             return Verdict(Result.INCONCLUSIVE, "other_load", f"{added}: stop them, or add `allow: [other_load]`")
         if self._broken_since or self._unwatched > 4 * _BRIEF:
             return Verdict(Result.BROKEN, message="a broken watch hid the count: check the connection")
-        if excesses := [*self._excesses()]:
+        scores = self._keeper.scores()
+        if excesses := [*self._excesses(scores)]:
             return Verdict(Result.FAILED, message=f"over budget: {'; '.join(excesses)}")
+        if excesses := [*self._excesses(once_worked_off(scores, self._keeper.queue))]:
+            left = f"the run ended with a backlog of {scores.final_backlog}"
+            message = f"{left}. If its most pods work that off, {excesses[0]}: run until the queue is shorter"
+            return Verdict(Result.INCONCLUSIVE, "unfinished", message)
         return Verdict(Result.PASSED)
 
-    def _excesses(self) -> Iterator[str]:
-        scores = self._keeper.scores()
+    def _excesses(self, scores: Scores) -> Iterator[str]:
         for key, bound in self._bounds.items():
             if (score := getattr(scores, key)) is not None and score <= bound:
                 continue

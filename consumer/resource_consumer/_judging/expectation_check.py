@@ -40,6 +40,7 @@ _CHANGES = (
 # An HPA's windows run on while it is blind, so a hold as long as a window would always break just before its end.
 _LEAST_SHARE_OF_HOLD = 0.75
 _STATUS_DELAY = 1.0  # a real HPA writes its status and its event just after its move
+_JUST_BEFORE = 0.001
 _PASSED = Verdict(Result.PASSED)
 
 
@@ -179,7 +180,16 @@ class ExpectationCheck:
             hold_end = self._hold_began + self.expected.hold
             times = [hold_end + self._blind_in_hold(now), self._last_due + patience, self._end, self._due]
             times += [self._stay_due, self._startup_read_at]
+        times += self.backlog_deadlines
         return min((time for time in times if time > now + TIME_ROUNDING), default=math.inf)
+
+    @property
+    def backlog_deadlines(self) -> list[float]:
+        """Give the times at which the backlog decides the verdict, so that the queue must be read then."""
+        if not self.awaits_backlog:
+            return []
+        too_soon = self._start + self.expected.not_before - _JUST_BEFORE
+        return [too_soon, self._due] if self.expected.not_before else [self._due]
 
     @property
     def is_only_watching(self) -> bool:
@@ -201,6 +211,8 @@ class ExpectationCheck:
     @property
     def watches_until(self) -> float:
         waits = self._reached_at is None or self._goal.awaits_new_pods
+        if self.awaits_backlog and self._state.queue:
+            return min((time for time in self.backlog_deadlines if time > self._state.queue.t), default=self._due)
         return self._due if waits and not self._met else math.inf
 
     @property
@@ -219,7 +231,18 @@ class ExpectationCheck:
     @property
     def _last_due(self) -> float:
         """When all that it has to last for is over."""
-        return max(self._hold_began + self.expected.hold, self._end, self._startup_read_at)
+        return max(self._hold_began + self.expected.hold, self._end, self._startup_read_at, self._outgrown_until)
+
+    @property
+    def _outgrown_until(self) -> float:
+        """Pods that fall behind a queue will be read as too few. Their count stays only if it lasts all of `within`."""
+        expected, queue, count = self.expected, self._state.queue, self._state.desired
+        has_length = expected.hold or self._end > self._start
+        must_stay = expected.settled or (expected.count_must_stay and expected.final_replicas and not has_length)
+        if not (queue and self.reading and must_stay and expected.ready) or queue.keeps_up:
+            return -math.inf
+        is_at_rest = count >= self.reading.hpa.spec.max_replicas or not (count or queue.backlog)
+        return -math.inf if is_at_rest else self._due
 
     @property
     def _startup_read_at(self) -> float:
@@ -253,7 +276,7 @@ class ExpectationCheck:
             return
         if self._goal.awaits_new_pods or self._awaits_vpa or (self.reading and self._state.awaits_operator):
             return
-        if not _has_come(now, self._startup_read_at):
+        if not _has_come(now, max(self._startup_read_at, self._outgrown_until)):
             return
         reading, hold = self.reading, self.expected.hold
         # A load that moves is read in full only when it has come to rest, so that waits for the step's end.

@@ -96,8 +96,12 @@ def explain_count(
     if elsewhere := _container_read_instead(reading):
         return f"it stays at {count} because the HPA reads only container {elsewhere}, which has none of the load"
     hpa = reading.hpa
-    if not expected.has_goal_for_pods and is_right and count == hpa.spec.max_replicas:  # so it is the backlog
-        return f"{count} is the most that the autoscaler may have"
+    queue = state.queue
+    if queue and expected.backlog is not None and not expected.has_goal_for_pods and is_right:
+        if queue.workers < state.ready or (queue.backlog <= expected.backlog and queue.keeps_up):
+            return ""  # more pods would not help
+        if count == hpa.spec.max_replicas:
+            return f"{count} is the most that the autoscaler may have"
     why = keda.what_holds(hpa, state, reading.totals, goal) if isinstance(hpa, KedaHpa) else ""
     if why:
         return f"it stays at {count} because {why}"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from .._core.events import QueueRead
-from .._core.units import format_amount, format_elapsed, format_rate
+from .._core.units import counted, format_amount, format_elapsed, format_rate
 from .._scenario.expectation import Range
 from .._scenario.steps import Step
 from .platform_state import PlatformState
@@ -25,6 +25,8 @@ class Goal:
         most, queue = self._expected.backlog, self._state.queue
         if most is None:
             return True
+        if self._replaces_pods and not self._expected.hold and queue and queue.t < self._state.replaced_at:
+            return False  # that is from before the new pods were there
         self._has_caught_up = bool(queue and queue.backlog <= most and (self._has_caught_up or queue.keeps_up))
         return self._has_caught_up
 
@@ -64,7 +66,7 @@ class Goal:
         parts = [f"the count {self.route()}, with {self._state.ready} ready"]
         parts += ["the pods were still being replaced"] * self.awaits_new_pods
         if with_queue and self._expected.backlog is not None and self._state.queue:
-            parts.insert(0, _describe_queue(self._state.queue))
+            parts.insert(0, _describe_queue(self._state.queue, self._state.ready))
         outside = [pair for pair in self._pod_requests().items() if not _inside(pair[1], self._expected.requests)]
         parts += [f"{pod} requests {_amounts(requests)}" for pod, requests in outside[:5]]
         if self._expected.recommendation:
@@ -73,14 +75,18 @@ class Goal:
         return "; ".join(parts)
 
 
-def _describe_queue(queue: QueueRead) -> str:
-    waiting = "the queue was empty"
+def _describe_queue(queue: QueueRead, ready: int) -> str:
+    waiting = "nothing waited yet" if queue.arrivals and not queue.keeps_up else "the queue was empty"
     if queue.backlog:
         waiting = f"the backlog was {queue.backlog}, and the oldest item had waited {format_elapsed(queue.wait)}"
-    if not (queue.arrivals or queue.backlog):
+    if queue.keeps_up and not queue.backlog:
         return waiting
+    if ready and not queue.workers:
+        return f"{waiting}; all work was paused, since the pods had changed"
+    pods = "the pods" if queue.workers >= ready else f"the {counted(queue.workers, 'pod')} that had a partition"
     arriving = f", while {format_rate(queue.arrivals)} arrived" if queue.arrivals else ""
-    return f"{waiting}; the pods could finish {format_rate(queue.capacity)}{arriving}"
+    behind = ", so they did not keep up" if queue.arrivals > queue.capacity else ""
+    return f"{waiting}; {pods} could finish {format_rate(queue.capacity)}{arriving}{behind}"
 
 
 def _inside(amounts: Mapping[str, int], ranges: Mapping[str, Range]) -> bool:

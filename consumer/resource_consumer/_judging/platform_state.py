@@ -50,6 +50,7 @@ class PlatformState:
         self.decided: HpaDecided | None = None
         self.polled: KedaDecided | None = None
         self.queue: QueueRead | None = None
+        self.replaced_at = -math.inf
         self.replacing = False  # a step's rollout or kill is under way
         self.pod_added_at = -math.inf
         self.retired: dict[str, float] = {}  # the pods that those or a VPA have removed, and when
@@ -95,6 +96,7 @@ class PlatformState:
                 self.application = (*(each for each in self.application if each.t > event.t - _OLDEST_SAMPLE), event)
             case ReplacementChanged():
                 self.replacing = event.under_way
+                self.replaced_at = event.t
             case ReplicaChanged(change="added") if event.t or self.replacing:
                 self.pod_added_at = event.t
             case ReplicaChanged(change="retired" | "evicted"):

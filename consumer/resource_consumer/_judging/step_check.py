@@ -7,7 +7,7 @@ from dataclasses import replace
 from .._core.events import CONTROLLER_RUNNING, Event, Result, ScaleChanged, SetupChanged
 from .._core.load import Load
 from .._core.settings import Settings
-from .._core.units import TIME_ROUNDING, format_duration
+from .._core.units import TIME_ROUNDING, counted, format_duration
 from .._scenario.expectation import DEFAULT_WITHIN
 from .._scenario.steps import Step
 from .._workload.queue.keeper import QueueKeeper
@@ -65,6 +65,7 @@ class StepCheck:
         self._deaths = Deaths(state, allows_oom="oom" in step.allow)
         self._reconciliation: Reconciliation | None = None
         self._doubted_since = math.inf
+        self._dropped_before = self._dropped = state.queue.dropped if state.queue else 0
         if expected := step.expect:
             hpa = state.autoscaler() if expected.rests_on_hpa else None
             reading = ReadingCheck(hpa, state, self.delivery, settings, load, start) if hpa else None
@@ -147,12 +148,10 @@ class StepCheck:
         return self._state.confirmed_at < self._decided[0] - TIME_ROUNDING
 
     def read_queue_if_due(self, queue: QueueKeeper, now: float) -> None:
-        """A queue is read at the ticks, and one that has drained since the last is still in time."""
-        check = self.expectation
-        if check and check.awaits_backlog and self._state.queue:
-            due = self.start + check.expected.within
-            if self._state.queue.t < due <= now + TIME_ROUNDING:
-                queue.read(due)
+        """A queue is read at the ticks, and a deadline may lie between two."""
+        for time in self.expectation.backlog_deadlines if self.expectation else ():
+            if self._state.queue and self._state.queue.t < time <= now + TIME_ROUNDING:
+                queue.read(time)
 
     def is_lost(self, now: float) -> bool:
         """Whether the expectation has failed or become void, which leaves later steps without their premise."""
@@ -209,6 +208,7 @@ class StepCheck:
         if self._step.replaces_pods and self._state.replacing and not (self._step.duration or self.expectation):
             message = f"the pods were not replaced in {format_duration(round(end - self.start))}"
             self._decided = end, Verdict(Result.INCONCLUSIVE, "disturbed", f"{message}: see why new ones are not ready")
+        self._dropped = self._state.queue.dropped if self._state.queue else 0
         self._warnings = list(self._weaknesses(end))
         self._as_called_for = self._count_is_what_the_load_calls_for()
         self._why_unseen = ""
@@ -293,16 +293,20 @@ class StepCheck:
             return _disturbed(disturbance)
         if outcome.result is Result.PASSED and self._why_unseen:
             return Verdict(Result.INCONCLUSIVE, "unseen", self._why_unseen)
-        return self._unless_crashing(self.expectation, outcome)
+        if outcome.result is Result.PASSED and (flaw := self._flaw_in_pass(self.expectation)):
+            return Verdict(Result.FAILED, message=f"expected {self.expectation.expected.describe()}, but {flaw}")
+        return outcome
 
-    def _unless_crashing(self, check: ExpectationCheck, outcome: Verdict) -> Verdict:
-        """Pods that are ready only between two crashes are not the ready pods that a step expects."""
+    def _flaw_in_pass(self, check: ExpectationCheck) -> str:
+        """Pods that are ready between two crashes, or a queue that timeouts empty, meet a goal only in name."""
         expected = check.expected
         pod = self._deaths.looping_since(check.reached_at or self.start)
-        if not (pod and outcome.result is Result.PASSED and expected.final_replicas and expected.ready):
-            return outcome
-        fix = "If the count alone matters, add `ready: false`"
-        return Verdict(Result.FAILED, message=f"expected {expected.describe()}, but {pod} crashes in a loop. {fix}")
+        if pod and expected.final_replicas and expected.ready:
+            return f"{pod} crashes in a loop. If the count alone matters, add `ready: false`"
+        dropped = self._dropped - self._dropped_before
+        if dropped and expected.backlog is not None and "saturation" not in self._step.allow:
+            return f"{counted(dropped, 'item')} timed out. To accept that, add `allow: [saturation]`"
+        return ""
 
     def _hpa_sees_the_need(self) -> bool:
         check = self.expectation

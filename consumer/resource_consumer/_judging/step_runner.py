@@ -16,9 +16,10 @@ from .._core.events import (
     StepEnded,
     StepStarted,
 )
-from .._core.load import Load
+from .._core.load import ARRIVALS, Load
 from .._core.settings import Settings
 from .._scenario.between_ticks import state_traces
+from .._scenario.shapes import Samples
 from .._scenario.steps import Step
 from .._workload.queue.keeper import QueueKeeper
 from .platform_state import PlatformState
@@ -83,7 +84,9 @@ class StepRunner:
         step = self.steps[index]
         if step.replaces_pods:  # the platform acts on this
             self._emit(ReplacementChanged(t=due, under_way=True, kill=step.kill))
+        trace = step.fine_traces.get(ARRIVALS) or Samples([], [])
         self._queue.feed(step.queue, due, step.arrivals_at(0), step.enqueue)
+        self._queue.replay(due, trace.times, trace.values, trace.factor)
         load = self._queue.added_to(step.load_at(0))
         check = StepCheck(step, load, due, round_number, self._state, self._settings, is_test=self._is_test)
         self.current, self._started = RunningStep(index, step, check), True

@@ -33,7 +33,7 @@ def with_fine_traces(step: Step, period: float) -> Step:
     }
     if not traces:
         return step
-    if arrivals := traces.pop(ARRIVALS, None):  # each tick gets their mean, so that no item is lost
+    if arrivals := traces.get(ARRIVALS):  # the queue goes by the samples, and its CPU by their mean
         step = replace(step, shapes={**step.shapes, ARRIVALS: _means(arrivals, period, step.duration)})
     step = replace(step, fine_traces=traces)
     if CPU not in traces:
@@ -66,6 +66,8 @@ def _means(trace: Samples, period: float, duration: float) -> Samples:
 
 def state_traces(step: Step, start: float) -> Iterator[TraceStated]:
     for resource, trace in step.fine_traces.items():
+        if resource == ARRIVALS:
+            continue
         for first in range(0, len(trace.times), _SAMPLES_TO_AN_EVENT):
             part = slice(first, first + _SAMPLES_TO_AN_EVENT)
             yield TraceStated(

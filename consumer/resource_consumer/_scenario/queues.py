@@ -12,7 +12,7 @@ from .._core.load import ARRIVALS, CPU, EXTERNAL, label
 from .._core.units import MAX_AMOUNT, counted, format_amount, format_duration, format_rate
 from .._errors import ConfigError
 from .._workload.queue.keeper import WorkQueue
-from .._workload.queue.state import QueueSettings, item_seconds
+from .._workload.queue.state import LONGEST_SHORT_ITEM, QueueSettings, item_seconds
 from .._workload.schema import QueueSpec
 from .._workload.template import PodTemplate
 from .shapes import Line, Shape
@@ -78,8 +78,9 @@ def _choose_metric(spec: QueueSpec, hpa: Hpa | None, with_amounts: Collection[st
 def _settings(spec: QueueSpec, metric: str, hpa: Hpa | None, pod: PodTemplate, container: str) -> QueueSettings:
     trigger = hpa.keda.triggers.get(metric) if isinstance(hpa, KedaHpa) else None
     reads_waiting, reads_in_progress = _what_is_read(spec, trigger)
+    rate = _rate(spec, pod, container)
     return QueueSettings(
-        rate=_rate(spec, pod, container),
+        rate=rate,
         cpu=1000 * (spec.cpu or 0.0),
         concurrency=spec.concurrency,
         timeout=spec.timeout or math.inf,
@@ -88,6 +89,7 @@ def _settings(spec: QueueSpec, metric: str, hpa: Hpa | None, pod: PodTemplate, c
         most_pods=(trigger and trigger.partitions) or MAX_AMOUNT,
         reads_waiting=reads_waiting,
         reads_in_progress=reads_in_progress,
+        has_long_items=spec.concurrency / rate > LONGEST_SHORT_ITEM,
     )
 
 

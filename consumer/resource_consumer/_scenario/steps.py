@@ -41,6 +41,8 @@ class Step:
         return max(self.duration, self.expect.not_before + self.expect.hold if self.expect else 0)
 
     def scaled(self, factor: float) -> Self:
+        if self.queue and self.queue.settings.has_long_items:  # a few jobs have no share more, and can take longer
+            return replace(self, queue=self.queue.lengthened(factor))
         shapes = {resource: shape.scaled(factor) for resource, shape in self.shapes.items()}
         traces = {resource: trace.scaled(factor) for resource, trace in self.fine_traces.items()}
         return replace(self, shapes=shapes, fine_traces=traces, enqueue=round(self.enqueue * factor))

@@ -9,7 +9,7 @@ from random import Random
 from .._autoscaling.hpa.controller import decision_of
 from .._autoscaling.keda.operator import describe_poll
 from .._autoscaling.keda.operator_rules import refuse_overflow
-from .._core.events import Listener, ReplacementChanged, ReplicaChanged, RequestsChanged, ScaleChanged
+from .._core.events import Listener, QueueRead, ReplacementChanged, ReplicaChanged, RequestsChanged, ScaleChanged
 from .._core.load import CPU, MEMORY, Load
 from .._core.scores import Overload, Scores, longest_overload, scores_of
 from .._core.units import MAX_REPLICAS
@@ -130,8 +130,11 @@ class Cluster:
         return tuple((self._servers_of(pod), count) for pod, count in self._sizes(only_ready=True))
 
     def scores(self) -> Scores:
-        queue = queue_event(self.state.load.queue, self.state.now) if self.state.load.has_queue else None
-        return scores_of(self.state.tally, self._changed_pods, queue, has_vpa=bool(self._vpa))
+        return scores_of(self.state.tally, self._changed_pods, self.queue, has_vpa=bool(self._vpa))
+
+    @property
+    def queue(self) -> QueueRead | None:
+        return queue_event(self.state.load.queue, self.state.now) if self.state.load.has_queue else None
 
     def with_queue_metric(self, load: Load) -> Load:
         """Give it with the backlog that the last tick sent."""

@@ -119,10 +119,12 @@ def _margin(before: Simulator, step: Step, resource: str, sign: int, usual: Endi
     """The largest offset that leaves the outcome as it is, or None if all do."""
 
     def changes_outcome(offset: int) -> bool:
-        shapes = {**step.shapes, resource: step.shapes[resource].scaled(1 + sign * offset / 1000)}
-        enqueue = round(step.enqueue * (1 + sign * offset / 1000))
+        factor = 1 + sign * offset / 1000
+        shapes = {**step.shapes, resource: step.shapes[resource].scaled(factor)}
         try:
-            ending = perform(before.fork(), replace(step, shapes=shapes, enqueue=enqueue), last=last)
+            ending = perform(
+                before.fork(), step.scaled(factor) if step.queue else replace(step, shapes=shapes), last=last
+            )
         except ConfigError:  # as when a formula then divides by zero
             return True
         return _outcome(step, ending) != _outcome(step, usual)

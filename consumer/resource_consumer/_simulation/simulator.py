@@ -8,6 +8,7 @@ from .._autoscaling.hpa.arithmetic import Hpa
 from .._core.events import (
     Event,
     Listener,
+    QueueRead,
     ReplacementChanged,
     ScaleChanged,
     StepStarted,
@@ -104,6 +105,10 @@ class Simulator:
 
     def scores(self) -> Scores:
         return self._cluster.scores()
+
+    @property
+    def queue(self) -> QueueRead | None:
+        return self._cluster.queue
 
     def longest_overload(self) -> Overload | None:
         return self._cluster.longest_overload()

@@ -80,8 +80,12 @@ def give_account(
 def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after: Scores, before: Scores) -> str:
     if problem.is_todays(values):
         return "Today's settings are already the cheapest that were found to keep the budget."
-    service = f"{'has' if after.has_queue else 'is'} {describe_service(after)}"
-    service += f" instead of {format_elapsed(before.service_seconds)}"
+    today = format_elapsed(before.service_seconds)
+    service = f"is {describe_service(after)} instead of {today}"
+    if after.has_queue:
+        service = (
+            f"has {describe_service(after)}, instead of {format_elapsed(before.mean_wait_seconds or 0)} and {today}"
+        )
     text = (
         f"With {describe_values(problem.choices, values)}, it {service}, "
         f"and costs {more_or_less(after.replica_hours, before.replica_hours)} replica-hours."

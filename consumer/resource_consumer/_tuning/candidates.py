@@ -21,6 +21,7 @@ _SCORES = {
     "longest_wait_seconds": "longest wait",
     "mean_wait_seconds": "mean wait",
     "peak_backlog": "peak backlog",
+    "final_backlog": "still waiting",
     "dropped": "dropped",
     "interrupted": "interrupted",
     "replica_hours": "replica-hours",
@@ -40,6 +41,7 @@ _SERVICE = {
     "unserved": "leaves {} of the load unserved instead of {}",
     "longest_wait_seconds": "has a longest wait of {} instead of {}",
     "mean_wait_seconds": "has a mean wait of {} instead of {}",
+    "final_backlog": "leaves {} items waiting instead of {}",
     "dropped": "drops {} of the items instead of {}",
     "interrupted": "interrupts {} items instead of {}",
 }

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .._core.events import Result
-from .._core.scores import Overload, Scores
+from .._core.scores import Overload, Scores, once_worked_off
 from .._core.settings import DEFAULT_PERIOD, Settings
 from .._scenario.budget import Budget
 from .._scenario.reader import read_scenario
@@ -29,6 +29,7 @@ class Evaluation(NamedTuple):
     first_part: Scores
     longest_overload: Overload | None
     problem: str = ""
+    items: int = 0  # that came to the queue
 
 
 def saturating(scenario: Scenario) -> Scenario:
@@ -77,5 +78,7 @@ def evaluate(scenario: Scenario, conditions: Conditions, split: float = math.inf
     simulator.split_at = split
     verdicts = simulator.run(steps).verdicts
     problem = next((each.message or each.result for each in verdicts if each.result is not Result.PASSED), "")
-    scores = simulator.scores()
-    return Evaluation(scores, simulator.first_part or scores, simulator.longest_overload(), problem)
+    queue = simulator.queue
+    scores = once_worked_off(simulator.scores(), queue)
+    items = queue.arrived if queue else 0
+    return Evaluation(scores, simulator.first_part or scores, simulator.longest_overload(), problem, items)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from .._autoscaling.keda import webhook
 from .._errors import ConfigError
-from .._scenario.budget import QUEUE_SCORES, Budget
+from .._scenario.budget import Budget
 from .._scenario.checks import check_budget, refuse
 from .._scenario.scenario import Scenario
 from .._simulation.checks import check_predictable
@@ -72,8 +72,9 @@ class Problem:
         bounds = self.scenario.budget.bounds
         if not self.scenario.workload.queue:
             return [] if self.scenario.budget.bounds_overload else ["overloaded_seconds", "unserved"]
-        says_how_long = bounds.keys() & ({*QUEUE_SCORES} - {"interrupted"})
-        waits = [] if says_how_long else ["longest_wait_seconds", "mean_wait_seconds"]
+        waits = ["longest_wait_seconds", "mean_wait_seconds"]
+        if bounds.keys() & {*waits, "peak_backlog"}:
+            waits = []
         return waits + [key for key in ("dropped", "interrupted") if key not in bounds]
 
     def values_at(self, point: Point) -> dict[str, Any]:

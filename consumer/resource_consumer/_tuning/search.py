@@ -12,8 +12,9 @@ from .lattice import Lattice, Point
 from .problem import Problem
 
 # Leaner settings make these no better. They may interrupt fewer items, by scaling less.
-SERVICE_SCORES = {*OVERLOAD_SCORES, *QUEUE_SCORES} - {"interrupted"}
+SERVICE_SCORES = {*OVERLOAD_SCORES, *QUEUE_SCORES, "final_backlog"} - {"interrupted"}
 _COST_SCORES = {"replica_hours", "peak_replicas", "cpu_slack", "memory_slack"}
+_MOST_UNDONE = 0.05  # of the items, beyond what today's settings leave
 _AT_ONCE = 8
 _WORTHWHILE = 0.997  # of the best cost so far
 _PLAIN = Conditions()
@@ -44,6 +45,8 @@ class Search:
         """Give the budget's, and where that leaves them open, today's scores under the same conditions."""
         scores = self.today[conditions].scores
         today = {key: getattr(scores, key) or 0.0 for key in self._problem.held_at_todays}
+        if scores.final_backlog is not None:  # work that is left undone costs nothing
+            today["final_backlog"] = scores.final_backlog + math.ceil(_MOST_UNDONE * self.today[conditions].items)
         return self._problem.scenario.budget.bounds | today
 
     def exceeded(self, evaluation: Evaluation, conditions: Conditions) -> list[str]:

@@ -23,7 +23,9 @@ def show_score(key: str, value: float) -> str:
 
 def describe_service(scores: Scores) -> str:
     figure = format_elapsed(scores.service_seconds)
-    return f"a longest wait of {figure}" if scores.has_queue else f"overloaded for {figure}"
+    if scores.has_queue:
+        return f"a wait of {format_elapsed(scores.mean_wait_seconds or 0)} on average and {figure} at most"
+    return f"overloaded for {figure}"
 
 
 def more_or_less(after: float, before: float, less: str = "fewer") -> str:

@@ -35,7 +35,10 @@ def _queue_parts(scores: Scores) -> Iterator[tuple[str, str]]:
     if scores.peak_backlog or scores.longest_wait_seconds:
         mean = format_elapsed(scores.mean_wait_seconds or 0)
         yield f"longest wait {format_elapsed(scores.longest_wait_seconds or 0)}", f"{mean} on average"
-        yield f"peak backlog {scores.peak_backlog}", ""
+        yield (
+            f"peak backlog {scores.peak_backlog}",
+            f"{scores.final_backlog} at the end" if scores.final_backlog else "",
+        )
     else:
         yield "nothing waited", ""
     if scores.dropped:

@@ -29,7 +29,9 @@ def test_demand_of_2_4_4_2_on_a_supply_of_2_2_4_4():
         "overloaded_seconds": 900,
         "longest_overload_seconds": 900,
         "unserved": pytest.approx(1 / 6),
-        **dict.fromkeys(["peak_backlog", "longest_wait_seconds", "mean_wait_seconds", "dropped", "interrupted"]),
+        **dict.fromkeys(
+            ["peak_backlog", "final_backlog", "longest_wait_seconds", "mean_wait_seconds", "dropped", "interrupted"]
+        ),
         "replica_hours": 3,
         "peak_replicas": 4,
         "changes": 1,

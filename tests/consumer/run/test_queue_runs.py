@@ -16,7 +16,7 @@ async def test_the_library_sends_the_cpu_of_the_work_and_waits_for_the_backlog()
     consumer.enqueue(150)
     async with consumer:
         consumer.set_arrival_rate(5)
-        assert consumer.backlog == 149
+        assert consumer.backlog == 148
         seen = await consumer.wait_for_backlog(0, within="12s")
         assert (seen.seconds, seen.ready) == (pytest.approx(10, abs=1), 2)
         await anyio.sleep(2)
@@ -45,6 +45,16 @@ async def test_a_backlog_that_is_gone_on_paper_is_no_pass_if_its_cpu_never_arriv
     assert (await run_scenario(scenario, FakePlatform(FakeServer())))[0].end == pytest.approx(20, abs=1)
     with pytest.raises(DeliveryError):
         await run_scenario(scenario, FakePlatform(FakeServer(efficiency=0.5)))
+
+
+async def test_arrivals_are_back_as_soon_as_the_load_is_resumed():
+    async with ResourceConsumer(FakePlatform(FakeServer()), period="1s", workload=WORKLOAD) as consumer:
+        consumer.pause()
+        consumer.set_arrival_rate(20)
+        await anyio.sleep(3.5)
+        consumer.resume()
+        with pytest.raises(ExpectationError, match="did not keep up"):
+            await consumer.wait_for_backlog(50, within="2s")
 
 
 def test_a_consumer_with_no_queue_says_how_to_give_it_one():

@@ -181,6 +181,67 @@ def test_a_little_too_much_load_scores_as_a_little():
     assert (little.unserved, much.unserved, scores("990m").unserved) == pytest.approx((1 / 101, 0.5, 0))
 
 
+def fixed(pods, *steps, **more):
+    return worker(*steps, replicas=pods, keda={"minReplicaCount": pods, "maxReplicaCount": pods}, **more)
+
+
+@pytest.mark.parametrize(("within", "status"), [("10s", 1), ("25s", 0)])
+def test_the_backlog_that_a_kill_leaves_is_not_hidden_by_the_reading_before_it(within, status):
+    steps = {"arrivals": 15, "for": 60}, {"kill": 2, "expect": {"backlog": 0, "within": within}}
+    assert plan_scenario(fixed(2, *steps)).exit_status == status
+
+
+def test_a_queue_that_timeouts_have_emptied_is_no_pass():
+    step, queue = {"enqueue": 10_000, "expect": {"backlog": 0}}, {"rate": 10, "timeout": 10}
+    assert "items timed out" in failure(fixed(2, step, queue=queue))
+    assert plan_scenario(fixed(2, step | {"allow": ["saturation"]}, queue=queue)).exit_status == 0
+
+
+@pytest.mark.parametrize(("not_before", "status"), [("4s", 0), ("50s", 1)])
+def test_a_queue_that_is_empty_too_soon_is_seen_between_two_ticks(not_before, status):
+    step = {"enqueue": 50, "expect": {"backlog": 0, "not_before": not_before}}
+    assert plan_scenario(fixed(1, step, period="1m")).exit_status == status
+
+
+@pytest.mark.parametrize("expect", [{"replicas": 1, "settled": True}, {"replicas": 2, "never_above": 2}])
+def test_a_count_whose_pods_fall_behind_is_not_one_that_stays(expect):
+    trigger = {"type": "redis", "metadata": {"listLength": "1000"}}
+    assert plan_scenario(worker({"arrivals": 35, "expect": expect}, trigger=trigger, replicas=1)).exit_status == 1
+
+
+def test_a_spike_between_two_ticks_is_dropped_as_it_would_be(tmp_path):
+    (tmp_path / "t.csv").write_text("time,n\n" + "".join(f"{n},{1000 if n == 22 else 0}\n" for n in range(60)))
+    step = {"arrivals": {"trace": str(tmp_path / "t.csv")}}
+    assert plan_scenario(fixed(2, step, queue={"rate": 100, "timeout": 1})).scores.dropped == pytest.approx(
+        0.6, abs=0.01
+    )
+
+
+def test_a_budget_is_not_kept_by_ending_before_the_wait_is_over():
+    result = plan_scenario(fixed(2, {"enqueue": 100_000, "for": "1m"}, budget={"longest_wait": "2m"}))
+    assert (result.exit_status, result.cause, result.scores.final_backlog) == (
+        3,
+        "unfinished",
+        pytest.approx(98_800, abs=3),
+    )
+    assert "longest_wait is 1h23m" in result.message
+
+
+def test_the_margin_of_a_few_slow_jobs_is_in_their_length():
+    step = {"enqueue": 3, "expect": {"backlog": 0, "within": "10m10s"}}
+    (warning,) = plan_scenario(fixed(2, step, queue={"rate": "1/10m"})).warnings
+    assert "from zero to +1%" in warning
+
+
+def test_partitions_or_a_pause_are_named_in_place_of_the_maximum():
+    kafka = {"type": "kafka", "metadata": {"lagThreshold": "10"}}
+    step = {"enqueue": 9000, "expect": {"backlog": 0, "within": "1m"}}
+    capped = failure(fixed(5, step, trigger=kafka, triggers={"kafka": {"partitions": 3}}))
+    paused = failure(worker(step, queue={"rate": 10, "pause": "5m"}, keda={"maxReplicaCount": 2}))
+    assert ("the 3 pods that had a partition" in capped, "all work was paused" in paused) == (True, True)
+    assert "the most" not in capped + paused
+
+
 def on_nodes(*steps, **model):
     hpa = {"maxReplicas": 20, "metrics": [named("External", "AverageValue", 10)]}
     hpa["behavior"] = {"scaleUp": {"policies": [{"type": "Pods", "value": 20, "periodSeconds": 15}]}}

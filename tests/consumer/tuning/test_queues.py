@@ -81,6 +81,11 @@ def test_tune_saves_nothing_by_dropping_work():
     assert tuned(scenario, up_to(30), "scaleUp", "scaleDown")["best"]["scores"]["dropped"] == 0
 
 
+def test_tune_saves_nothing_by_leaving_work_undone():
+    scenario = STREAM | {"steps": [{"enqueue": 60_000, "for": "9m"}], "budget": {"longest_wait": "10m"}}
+    assert tuned(scenario, up_to(30), "scaleDown", "minReplicas")["best"]["scores"]["final_backlog"] <= 3000
+
+
 def test_tune_offers_a_service_no_target_above_its_request():
     read = read_scenario(Path(__file__).parents[3] / "examples/spike.yaml")
     assert max(choices_for(read, [])[0].values) == 100

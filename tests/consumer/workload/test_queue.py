@@ -8,8 +8,18 @@ from itertools import pairwise
 import pytest
 
 from resource_consumer._workload.queue.keeper import queue_event
-from resource_consumer._workload.queue.service import change_workers, enqueue, run_queue
-from resource_consumer._workload.queue.state import Queue, QueueSettings, cpu_level, item_seconds, metric_level
+from resource_consumer._workload.queue.service import enqueue, run_queue
+from resource_consumer._workload.queue.state import (
+    Departures,
+    Queue,
+    QueueSettings,
+    cpu_level,
+    item_seconds,
+    metric_level,
+)
+from resource_consumer._workload.queue.workers import change_workers
+
+NOBODY = Departures(0, 0, 0)
 
 
 def read(queue):
@@ -17,8 +27,9 @@ def read(queue):
 
 
 def served_by(pods, luck=0.5, **settings):
-    queue = Queue(QueueSettings(**settings), luck=luck)
-    change_workers(queue, pods, 0, 0)
+    made = QueueSettings(**settings)
+    queue = Queue(made._replace(has_long_items=item_seconds(made) > 5), luck=luck)
+    change_workers(queue, pods, NOBODY)
     return queue
 
 
@@ -45,7 +56,7 @@ def test_what_arrived_was_served_or_dropped_or_is_still_there(seed):
                 enqueue(queue, items := rng.choice([1, 7, 500]))
                 due += items
             case 2:
-                change_workers(queue, rng.randrange(7), rng.randrange(2), rng.randrange(2))
+                change_workers(queue, rng.randrange(7), Departures(*(rng.randrange(2) for _ in range(3))))
         now = read(queue)
         assert now.arrived == now.served + now.dropped + now.backlog + now.in_progress
         assert abs(now.arrived - due) <= 0.501
@@ -80,7 +91,7 @@ def test_waits_are_those_of_a_queue_that_follows_every_item(seed):
     arrivals, slots_from, progress = [], [], 0.5
     for start, end in pairwise(tick * number for number in range(121)):
         if len(slots_from) < 12 and (not start or rng.random() < 0.03):
-            change_workers(queue, queue.pods + 2, 0, 0)
+            change_workers(queue, queue.pods + 2, NOBODY)
             slots_from += [start] * 2 * settings.concurrency
         if rng.random() < 0.1:
             queue.arrival_rate = settings.rate * queue.pods * rng.choice([0, 0.3, 0.7, 1.5, 2.5])
@@ -118,7 +129,7 @@ def test_a_removed_pods_job_goes_back_unless_it_ends_within_the_grace_period(rem
     queue = served_by(1, rate=1 / 600, grace=30)
     enqueue(queue, 1)
     run_queue(queue, removed_at)
-    change_workers(queue, 0, 0, crashed)
+    change_workers(queue, 0, Departures(0, 0, crashed))
     backlogs = {removed_at: read(queue).backlog}
     for time in range(removed_at + 1, 610):
         run_queue(queue, time)
@@ -131,10 +142,38 @@ def test_a_scale_down_hits_a_busy_pod_as_often_as_chance_has_it():
     def interrupted(luck):
         queue = served_by(4, luck, rate=1 / 600)
         enqueue(queue, 1)
-        change_workers(queue, 3, 1, 0)
+        change_workers(queue, 3, Departures(1, 0, 0))
         return queue.interrupted
 
     assert sum(interrupted(number / 100) for number in range(100)) == 25
+
+
+@pytest.mark.parametrize("jobs", [1, 3, 4])
+@pytest.mark.parametrize("luck", [0.05, 0.5, 0.95])
+def test_a_rollout_interrupts_every_job_that_was_in_progress(jobs, luck):
+    queue = served_by(4, luck, rate=1 / 600, grace=100)
+    enqueue(queue, jobs)
+    for time in (10, 20, 30, 40):
+        run_queue(queue, time)
+        change_workers(queue, 4, Departures(0, 1, 0))
+    assert queue.interrupted == jobs
+
+
+def test_a_burst_of_short_items_starts_at_once_in_idle_slots():
+    queue = served_by(8, rate=25, concurrency=100, timeout=1)
+    enqueue(queue, 800)
+    run_queue(queue, 10)
+    assert (queue.dropped, queue.peak_backlog, read(queue).served) == (0, 0, 800)
+
+
+@pytest.mark.parametrize("seconds", [6, 10, 60, 600])
+@pytest.mark.parametrize("share", [0.5, 0.9, 0.99])
+def test_nothing_waits_while_even_arrivals_stay_below_the_capacity(seconds, share):
+    queue = served_by(20, rate=10 / seconds, concurrency=10)
+    queue.arrival_rate = share * 200 / seconds
+    for tick in range(1, 500):
+        run_queue(queue, 5 * tick)
+    assert (queue.peak_backlog, read(queue).longest_wait) == (0, pytest.approx(0, abs=1e-3))
 
 
 def test_a_pause_stops_all_work_and_its_cpu():
@@ -142,7 +181,7 @@ def test_a_pause_stops_all_work_and_its_cpu():
     queue.arrival_rate = 20
     run_queue(queue, 60)
     assert (cpu_level(queue, 5), queue.peak_backlog) == (100, 0)
-    change_workers(queue, 4, 0, 0)
+    change_workers(queue, 4, NOBODY)
     assert cpu_level(queue, 5) == 0
     run_queue(queue, 75)
     assert (queue.peak_backlog, cpu_level(queue, 5)) == (pytest.approx(240, abs=1), 200)

@@ -9,8 +9,9 @@ from ..._core.load import round_level
 from ..._core.units import TIME_ROUNDING
 from ..._scenario.shapes import ramp_level, wave_level
 from ..._workload.queue.line import oldest_wait
-from ..._workload.queue.service import change_workers, run_queue
-from ..._workload.queue.state import Queue, capacity, cpu_level, metric_level
+from ..._workload.queue.service import run_queue
+from ..._workload.queue.state import Departures, Queue, capacity, cpu_level, metric_level
+from ..._workload.queue.workers import change_workers
 from .pods import Pods
 from .usage import Share, Size
 
@@ -89,10 +90,10 @@ class Load:
 @compilable
 def follow_pods(load: Load, pods: Pods, now: float) -> None:
     """Tell the queue of the pods that have come or gone. As in a live run, its CPU changes only then and at ticks."""
-    if pods.ready != load.queue.pods or pods.left or pods.crashed:
+    if pods.ready != load.queue.pods or pods.removed or pods.retired or pods.crashed:
         run_queue(load.queue, now)
-        change_workers(load.queue, pods.ready, pods.left, pods.crashed)
-        pods.left = pods.crashed = 0
+        change_workers(load.queue, pods.ready, Departures(pods.removed, pods.retired, pods.crashed))
+        pods.removed = pods.retired = pods.crashed = 0
         _follow_work(load)
 
 

@@ -77,7 +77,8 @@ class Pods:
     ready: int = 0
     pending: int = 0  # for a node
     # Of the ready ones, since the queue last heard of them.
-    left: int = 0
+    removed: int = 0
+    retired: int = 0
     crashed: int = 0
     made: int = 0
     admitted: int = 0  # the size of the next pod
@@ -209,7 +210,10 @@ def _drop(pods: Pods, index: int, number: int, count: int, why: Change) -> None:
     pods.count -= count
     if batch.is_ready:
         pods.ready -= count
-        pods.left += count
+        if why == Change.RETIRED:
+            pods.retired += count
+        else:
+            pods.removed += count
     note(pods, why, number, count, batch.size)
     if not batch.count:
         del pods.batches[index]

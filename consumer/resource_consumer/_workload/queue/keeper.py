@@ -1,13 +1,24 @@
 """Keeps a run's queue on its grid, and gives the load that follows from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..._core.events import Listener, QueueRead
 from ..._core.load import CPU, Load
-from .line import oldest_wait
+from .line import newest_wait, oldest_wait
 from .service import enqueue, run_queue
-from .state import Queue, QueueSettings, busy_with_short_items, capacity, cpu_level, in_progress, metric_level
+from .state import (
+    Queue,
+    QueueSettings,
+    busy_with_short_items,
+    capacity,
+    cpu_level,
+    in_progress,
+    is_paused,
+    keeps_up,
+    metric_level,
+    workers,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +27,13 @@ class WorkQueue:
 
     settings: QueueSettings
     metric: str
+
+    def lengthened(self, factor: float) -> "WorkQueue":
+        """Give it with items that take so many times as long."""
+        factor = max(factor, 0.001)
+        return replace(
+            self, settings=self.settings._replace(rate=self.settings.rate / factor, cpu=self.settings.cpu * factor)
+        )
 
 
 class QueueKeeper:
@@ -34,12 +52,23 @@ class QueueKeeper:
             self.pass_time(now)
             self.work = work
             self._queue.arrival_rate = 0.0
+            self.replay(now, (), (), 1.0)
         if work:
             self._queue.settings = work.settings
             self.pass_time(now)
             self._queue.arrival_rate = arrival_rate
             enqueue(self._queue, items)
             self._emit(queue_event(self._queue, now))
+
+    def replay(self, now: float, times: Sequence[float], rates: Sequence[float], factor: float) -> None:
+        """Let items arrive by these samples from `now` on. With none, they come at the rate that is fed."""
+        trace = self._queue.trace
+        trace.origin = now
+        trace.factor = factor
+        trace.index = 0
+        for own, given in ((trace.times, times), (trace.rates, rates)):
+            own.clear()
+            own.extend(given)
 
     def pass_time(self, now: float) -> None:
         if self.work:
@@ -65,13 +94,20 @@ class QueueKeeper:
 
 def queue_event(queue: Queue, now: float) -> QueueRead:
     line = queue.line
+    pace = queue.most_workers * queue.settings.rate
+    drain = min(line.waiting / pace, queue.settings.timeout)
     return QueueRead(
         t=now,
         arrivals=queue.arrival_rate,
         capacity=capacity(queue),
+        workers=0 if is_paused(queue) else workers(queue),
+        keeps_up=keeps_up(queue),
         backlog=line.waiting,
         in_progress=in_progress(queue),
         wait=oldest_wait(line),
+        drain=drain,
+        last_wait=min(newest_wait(line) + drain, queue.settings.timeout),
+        doomed=line.waiting - round(drain * pace),
         arrived=queue.arrived,
         served=queue.finished - busy_with_short_items(queue),
         dropped=queue.dropped,

@@ -85,6 +85,13 @@ def oldest_wait(line: Line) -> float:
     return max(line.now - front(line).first, 0.0) if line.waiting else 0.0
 
 
+def newest_wait(line: Line) -> float:
+    if not line.waiting:
+        return 0.0
+    run = line.runs[-1]
+    return max(line.now - run.first - run.gap * (run.size - 1), 0.0)
+
+
 @compilable
 def _compact(line: Line) -> None:
     runs = line.runs

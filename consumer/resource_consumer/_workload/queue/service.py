@@ -1,28 +1,31 @@
-"""How a queue moves: items arrive, pods start them in order, and pods come and go."""
+"""How a queue moves: items arrive, and pods start them in order."""
 
 import math
 
 from ..._core.compilable import compilable
 from .line import SAME_TIME, Run, arrived_by, front, join, leave, pass_time
-from .state import (
-    GOLDEN_RATIO,
-    Cohort,
-    Queue,
-    busy_with_short_items,
-    capacity,
-    has_long_items,
-    item_seconds,
-    workers,
-)
+from .state import Cohort, Queue, capacity, is_paused, item_seconds, workers
 
 
 @compilable
 def run_queue(queue: Queue, until: float) -> None:
-    """Go on to `until`, with the pods and the rate of arrivals as they are."""
-    if queue.line.now < queue.paused_until < until:
-        _run(queue, queue.paused_until)  # the backlog peaks there
-    if queue.line.now < until:
-        _run(queue, until)
+    """Go on to `until`, with the pods as they are."""
+    trace = queue.trace
+    while queue.line.now < until:
+        end = min(queue.paused_until, until) if is_paused(queue) else until  # the backlog peaks as a pause ends
+        while trace.index + 1 < len(trace.times):
+            following = trace.origin + trace.times[trace.index + 1]
+            if following > queue.line.now:
+                end = min(end, following)
+                break
+            trace.index += 1
+        _run(queue, end, trace.rates[trace.index] * trace.factor if trace.times else queue.arrival_rate)
+
+
+@compilable
+def run_once_more(queue: Queue) -> None:
+    """Start what can start at this very moment."""
+    _run(queue, queue.line.now, 0.0)
 
 
 @compilable
@@ -30,42 +33,26 @@ def enqueue(queue: Queue, count: int) -> None:
     if count:
         queue.arrived += count
         join(queue.line, queue.line.now, 0.0, count)
-        _run(queue, queue.line.now)
+        run_once_more(queue)
 
 
 @compilable
-def change_workers(queue: Queue, ready: int, left: int, crashed: int) -> None:
-    """Take note that there are now `ready` pods, after some have `left` in good order and some have `crashed`."""
-    if ready == queue.pods and not (left or crashed):
-        return
-    now = queue.line.now
-    _remove_pods(queue, crashed, 0.0)
-    _remove_pods(queue, max(left, queue.pods - ready), queue.settings.grace)
-    queue.pods = ready
-    delay = now + queue.settings.pause - max(queue.paused_until, now)
-    if delay > 0 and now > 0:  # the pods that are there at the start are at work
-        queue.paused_until = now + queue.settings.pause
-        for index in range(len(queue.cohorts)):
-            queue.cohorts[index] = Cohort(queue.cohorts[index].ends_at + delay, queue.cohorts[index].size, False)
-    _run(queue, now)
-
-
-@compilable
-def _run(queue: Queue, until: float) -> None:
+def _run(queue: Queue, until: float, arrival_rate: float) -> None:
     line = queue.line
     since = line.now
     pass_time(line, until)
-    progress = queue.next_item + queue.arrival_rate * (until - since)
-    count = math.floor(progress + 1e-9)
+    progress = queue.next_item + arrival_rate * (until - since)
+    count = math.floor(progress + 1e-9) if arrival_rate else 0
     if count:
-        gap = 1 / queue.arrival_rate
+        gap = 1 / arrival_rate
         join(line, min(since + (1 - queue.next_item) * gap, until), gap, count)
         queue.arrived += count
     queue.next_item = progress - count
     _end_on_leaving_pods(queue)
-    if has_long_items(queue.settings):
+    if queue.settings.has_long_items:
         _start_long_items(queue, max(since, queue.paused_until))
     else:
+        _finish_cohorts(queue, until)  # from before the library ran a scenario with another queue
         _start_short_items(queue, max(since, queue.paused_until))
     queue.peak_backlog = max(queue.peak_backlog, line.waiting)
 
@@ -105,6 +92,13 @@ def _start_from_run(queue: Queue, run: Run, start: float, pace: float) -> float:
         leave(line, run.size, 0.0, 0.0)
         queue.finished += run.size
         return run.first + run.gap * (run.size - 1) + pace
+    if wait < SAME_TIME:  # a burst begins, and its first items find the idle slots
+        slots = workers(queue) * queue.settings.concurrency
+        busy = queue.arrival_rate * item_seconds(queue.settings) if not run.gap else 0.0
+        count = max(min(math.floor(slots - busy), run.size), 1)
+        leave(line, count, 0.0, 0.0)
+        queue.finished += count
+        return start + pace * count
     growth = pace - run.gap  # of the wait, from one item to the next
     most = min(float(run.size), max(line.now - start + SAME_TIME, 0.0) / pace + 1)
     if growth > 0 and timeout - wait < run.gap <= timeout:
@@ -129,11 +123,10 @@ def _start_long_items(queue: Queue, since: float) -> None:
     slots = workers(queue) * queue.settings.concurrency
     time = since
     while time <= line.now + SAME_TIME:
-        while cohorts and cohorts[0].ends_at <= time:
-            queue.started -= cohorts[0].size
-            queue.finished += cohorts[0].size
-            del cohorts[0]
+        _finish_cohorts(queue, time)
         _drop_late_items(queue, time)
+        if line.waiting and cohorts and queue.started >= slots:
+            _make_way(queue, time)
         arrival = front(line).first if line.waiting and queue.started < slots else math.inf
         if arrival <= time:
             _start_cohort(queue, time, slots - queue.started)
@@ -143,10 +136,35 @@ def _start_long_items(queue: Queue, since: float) -> None:
 
 
 @compilable
-def _start_cohort(queue: Queue, time: float, free: int) -> None:
-    """Items that start close together end together. So the work does not grow with their number."""
+def _finish_cohorts(queue: Queue, time: float) -> None:
+    cohorts = queue.cohorts
+    while cohorts and cohorts[0].ends_at <= time:
+        queue.started -= cohorts[0].size
+        queue.finished += cohorts[0].size
+        del cohorts[0]
+
+
+@compilable
+def _closeness(queue: Queue) -> float:
+    """Items that start this close together end together. So the work does not grow with their number."""
     seconds = item_seconds(queue.settings)
-    closeness = max(min(seconds / 5, 5.0), seconds / 200)
+    return max(min(seconds / 5, 5.0), seconds / 200)
+
+
+@compilable
+def _make_way(queue: Queue, time: float) -> None:
+    """Ending together must not make an item wait where the pods keep up."""
+    run = front(queue.line)
+    first = queue.cohorts[0]
+    keeps_up = run.gap * capacity(queue) >= 1 - 1e-9 and run.first >= time - SAME_TIME
+    if keeps_up and first.size > 1 and run.first < first.ends_at <= run.first + 2 * _closeness(queue):
+        queue.cohorts[0] = Cohort(max(run.first, time), first.size, first.among)
+
+
+@compilable
+def _start_cohort(queue: Queue, time: float, free: int) -> None:
+    seconds = item_seconds(queue.settings)
+    closeness = _closeness(queue)
     run = front(queue.line)
     wait = time - run.first
     if wait < SAME_TIME:  # each starts as it arrives
@@ -159,49 +177,12 @@ def _start_cohort(queue: Queue, time: float, free: int) -> None:
         ends_at = time + seconds
     queue.started += count
     cohorts = queue.cohorts
-    if cohorts and ends_at - cohorts[-1].ends_at < closeness:
+    last_end = cohorts[-1].ends_at if cohorts else -math.inf
+    if ends_at - last_end < closeness and cohorts[-1].among == queue.pods:
         size = cohorts[-1].size + count
-        cohorts[-1] = Cohort(cohorts[-1].ends_at + (ends_at - cohorts[-1].ends_at) * count / size, size, False)
+        cohorts[-1] = Cohort(last_end + (ends_at - last_end) * count / size, size, queue.pods)
     else:
-        cohorts.append(Cohort(ends_at, count, False))
-
-
-@compilable
-def _remove_pods(queue: Queue, count: int, grace: float) -> None:
-    """Nothing picks idle pods to go, so these have their share of all that is in progress."""
-    count = min(count, queue.pods)
-    if count <= 0:
-        return
-    deadline = queue.line.now + grace
-    luck = queue.luck = (queue.luck + GOLDEN_RATIO) % 1
-    share = count / queue.pods
-    cut_short = math.floor(busy_with_short_items(queue) * share * (1 - grace / item_seconds(queue.settings)) + luck)
-    if cut_short > 0:
-        queue.finished -= cut_short
-        _hand_to_leaving_pods(queue, Cohort(deadline, cut_short, True))
-    seen = taken = 0
-    index = len(queue.cohorts) - 1
-    while index >= 0:
-        ends_at = queue.cohorts[index].ends_at
-        size = queue.cohorts[index].size
-        seen += size
-        lost = (seen * count + math.floor(luck * queue.pods)) // queue.pods - taken
-        taken += lost
-        if lost:
-            _hand_to_leaving_pods(queue, Cohort(min(ends_at, deadline), lost, ends_at > deadline))
-            queue.cohorts[index] = Cohort(ends_at, size - lost, False)
-        if lost == size:
-            del queue.cohorts[index]
-        index -= 1
-    queue.started -= taken
-    queue.pods -= count
-
-
-@compilable
-def _hand_to_leaving_pods(queue: Queue, cohort: Cohort) -> None:
-    queue.on_leaving_pods.append(cohort)
-    if cohort.returns:
-        queue.interrupted += cohort.size
+        cohorts.append(Cohort(max(ends_at, last_end), count, queue.pods))
 
 
 @compilable
@@ -209,11 +190,11 @@ def _end_on_leaving_pods(queue: Queue) -> None:
     """An item that goes back joins the end of the line, and its wait begins anew."""
     index = len(queue.on_leaving_pods) - 1
     while index >= 0:
-        cohort = queue.on_leaving_pods[index]
-        if cohort.ends_at <= queue.line.now:
-            if cohort.returns:
-                join(queue.line, queue.line.now, 0.0, cohort.size)
+        items = queue.on_leaving_pods[index]
+        if items.ends_at <= queue.line.now:
+            if items.returns:
+                join(queue.line, queue.line.now, 0.0, items.size)
             else:
-                queue.finished += cohort.size
+                queue.finished += items.size
             del queue.on_leaving_pods[index]
         index -= 1

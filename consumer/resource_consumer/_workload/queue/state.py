@@ -25,14 +25,42 @@ class QueueSettings(NamedTuple):
     most_pods: int = MAX_AMOUNT
     reads_waiting: bool = True
     reads_in_progress: bool = False
+    has_long_items: bool = False
 
 
 class Cohort(NamedTuple):
-    """Items in progress that end at about one time. One whose pod is leaving may go back to the queue then."""
+    """Items in progress that end at about one time. They are on the oldest `among` pods."""
+
+    ends_at: float
+    size: int
+    among: int
+
+
+class Leaving(NamedTuple):
+    """Items on pods that have been removed. At that time they are finished, or else they return to the queue."""
 
     ends_at: float
     size: int
     returns: bool
+
+
+class Departures(NamedTuple):
+    """Of ready pods. A rollout or a kill has `retired` the oldest, and any may be `removed` or `crashed`."""
+
+    removed: int
+    retired: int
+    crashed: int
+
+
+@dataclass(slots=True)
+class FineTrace:
+    """Rates of arrival that change between the ticks. Each holds from its time after `origin` until the next."""
+
+    origin: float = 0.0
+    times: list[float] = field(default_factory=list)
+    rates: list[float] = field(default_factory=list)
+    factor: float = 1.0
+    index: int = 0
 
 
 @dataclass(slots=True)
@@ -42,14 +70,16 @@ class Queue:
     settings: QueueSettings = QueueSettings()  # noqa: RUF009
     line: Line = field(default_factory=Line)
     luck: float = 0.5
-    arrival_rate: float = 0.0
+    arrival_rate: float = 0.0  # with a fine trace, that trace's mean until the next tick
+    trace: FineTrace = field(default_factory=FineTrace)
     next_item: float = 0.5  # how much of it has arrived
     pods: int = 0
+    most_workers: int = 1  # so far
     paused_until: float = 0.0
     next_start: float = 0.0  # of a short item
     cohorts: list[Cohort] = field(default_factory=list)  # of long items on ready pods, the first to end in front
     started: int = 0  # in those
-    on_leaving_pods: list[Cohort] = field(default_factory=list)
+    on_leaving_pods: list[Leaving] = field(default_factory=list)
     arrived: int = 0
     finished: int = 0
     dropped: int = 0
@@ -60,11 +90,6 @@ class Queue:
 @compilable
 def item_seconds(settings: QueueSettings) -> float:
     return settings.concurrency / settings.rate
-
-
-@compilable
-def has_long_items(settings: QueueSettings) -> bool:
-    return item_seconds(settings) > LONGEST_SHORT_ITEM
 
 
 @compilable
@@ -79,14 +104,23 @@ def capacity(queue: Queue) -> float:
 
 
 @compilable
+def is_paused(queue: Queue) -> bool:
+    return queue.line.now < queue.paused_until
+
+
+@compilable
 def keeps_up(queue: Queue) -> bool:
-    return queue.arrival_rate <= capacity(queue) * (1 + 1e-9)
+    """Say whether the backlog has no cause to grow."""
+    for items in queue.on_leaving_pods:
+        if items.returns:
+            return False
+    return queue.arrival_rate <= (0.0 if is_paused(queue) else capacity(queue) * (1 + 1e-9))
 
 
 @compilable
 def busy_with_short_items(queue: Queue) -> int:
     """Estimate how many are in progress. They are among the `finished` already."""
-    if has_long_items(queue.settings) or queue.line.now < queue.paused_until:
+    if queue.settings.has_long_items or is_paused(queue):
         return 0
     throughput = capacity(queue) if queue.line.waiting else min(queue.arrival_rate, capacity(queue))
     mean = throughput * item_seconds(queue.settings)
@@ -98,8 +132,8 @@ def busy_with_short_items(queue: Queue) -> int:
 @compilable
 def in_progress(queue: Queue) -> int:
     count = queue.started + busy_with_short_items(queue)
-    for cohort in queue.on_leaving_pods:
-        count += cohort.size
+    for items in queue.on_leaving_pods:
+        count += items.size
     return count
 
 
@@ -115,7 +149,7 @@ def metric_level(queue: Queue) -> float:
 def cpu_level(queue: Queue, period: float) -> float:
     """Give the millicores of the work that the present pods do in the coming period."""
     working = period - min(max(queue.paused_until - queue.line.now, 0.0), period)
-    if has_long_items(queue.settings):
+    if queue.settings.has_long_items:
         items = queue.started * working / item_seconds(queue.settings)
     else:
         items = min(capacity(queue) * working, queue.line.waiting + queue.arrival_rate * period)
