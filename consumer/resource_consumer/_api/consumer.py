@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 from weakref import WeakSet
 
 from .._core.events import Event, StepEnded, TargetChanged
-from .._core.load import ARRIVALS, CPU, EXTERNAL, MEMORY, METRIC, Load, label
+from .._core.load import CPU, EXTERNAL, MEMORY, METRIC, Load, label
 from .._core.settings import DEFAULT_PERIOD, DEFAULT_TOLERANCE, Protocol
 from .._core.units import (
     Duration,
@@ -37,6 +37,7 @@ from .._views.outputs import FilePath, Outputs
 from .._views.text import describe_milestones
 from .arguments import Allowance, as_quantity, check_allow
 from .detached_block import DetachedBlock
+from .queue_feed import QueueFeed
 from .replicas_seen import CountLog, ReplicasSeen
 from .subscription import Subscription
 from .target_accounts import TargetAccounts
@@ -122,9 +123,7 @@ class ResourceConsumer:
         self._platform, self._stream, self._load = self._session.platform, self._session.stream, self._session.load
         self._wanted = Load({}, per_replica, allow_oom="oom" in allow)
         self._paused = False
-        self._arrival_rate = 0.0
-        self._enqueued_early = 0  # before the first tick
-        self._queue_step: Step | None = None  # once the queue is fitted to the target
+        self._queue = QueueFeed(self._session)
         self._absent: frozenset[str] = frozenset()
         self._state: Literal["new", "entered", "left"] = "new"
         if cpu is not None:
@@ -170,15 +169,8 @@ class ResourceConsumer:
                 self._stream.notice(str(warning), warning=True)
 
     def _prepare(self) -> None:
-        if self._session.scenario.workload.queue:
-            self._queue_step = self._session.with_queue(self._as_step(self._wanted))
-            for remark in self._queue_step.remarks:
-                self._stream.notice(remark)
-        self._platform.check_external([*self._wanted.levels, *self._loads_from_queue])
-
-    @property
-    def _loads_from_queue(self) -> Sequence[str]:
-        return self._queue_step.from_queue if self._queue_step else ()
+        self._queue.fit(self._as_step(self._wanted))
+        self._platform.check_external([*self._wanted.levels, *self._queue.loads])
 
     @property
     def namespace(self) -> str | None:
@@ -203,7 +195,7 @@ class ResourceConsumer:
     @property
     def backlog(self) -> int:
         """How many items wait in the queue, as last seen."""
-        self._require_queue()
+        self._queue.require_queue()
         queue = self._seen_state().queue
         return queue.backlog if queue else 0
 
@@ -239,20 +231,20 @@ class ResourceConsumer:
     def set_arrival_rate(self, rate: float | str) -> None:
         """Set the items that join the queue in each second, or as "6/h". Their load goes out on the ticks."""
         self._require_not_left()
-        self._require_queue()
-        self._arrival_rate = parse_rate(rate)
-        self._on_the_loop(self._feed_queue_now)
+        self._queue.require_queue()
+        self._queue.arrival_rate = parse_rate(rate)
+        self._on_the_loop(self._feed_queue)
 
     def enqueue(self, items: int) -> None:
         """Add that many items to the queue at once."""
         self._require_not_left()
-        self._require_queue()
+        self._queue.require_queue()
         count = parse_count(items)
         if self._session.runner:
             raise ConfigError("a scenario is running on this ResourceConsumer: give one of its steps an `enqueue`")
         if not self._load.running:
-            self._enqueued_early += count
-        self._on_the_loop(lambda: self._feed_queue_now(count))
+            self._queue.items += count
+        self._on_the_loop(lambda: self._feed_queue(count))
 
     def pause(self, *, now: bool = False) -> None:
         """Send zero load from the next tick on. Targets are kept. A queue gets no arrivals, and is worked off."""
@@ -322,7 +314,7 @@ class ResourceConsumer:
         self, at_most: int = 0, *, within: Duration = DEFAULT_WITHIN, hold: Duration = 0
     ) -> ReplicasSeen:
         """Wait until at most that many items wait, and the pods keep up with the arrivals. Raises as the above."""
-        self._require_queue()
+        self._queue.require_queue()
         most = parse_count(at_most)
         return await self._expect(Expectation(backlog=most, within=parse_duration(within), hold=parse_duration(hold)))
 
@@ -346,12 +338,9 @@ class ResourceConsumer:
             raise ConfigError("a scenario is running on this ResourceConsumer, with a load of its own: wait for it")
         account = self._accounts.of_target
         step = replace(self._as_step(self._wanted.zeroed() if self._paused else self._wanted), expect=expectation)
-        if fitted := self._queue_step:
-            shapes = {key: fitted.shapes[key] for key in (ARRIVALS, *fitted.from_queue)} | {**step.shapes}
-            step = replace(step, shapes=shapes, queue=fitted.queue)
         counts = CountLog(self._session.state, self._stream.clock.now())
         with self._stream.listening(counts, details=False):
-            verdict, reached_at = await self._session.expect(step, account.first_round)
+            verdict, reached_at = await self._session.expect(self._queue.added_to(step), account.first_round)
         if verdict.milestones:
             self._stream.notice(describe_milestones(verdict.milestones | account.milestones))
         verdict.raise_unless_passed()
@@ -373,7 +362,7 @@ class ResourceConsumer:
             raise ConfigError("now=True needs leases, since upstream's requests add up: wait for the next tick")
         if paused != self._paused and self._session.runner:
             raise ConfigError("a running scenario cannot be paused or resumed: give it a step with no load instead")
-        if both := wanted.levels.keys() & self._loads_from_queue:
+        if both := wanted.levels.keys() & self._queue.loads:
             raise ConfigError(f"{label(min(both))} follows from the queue: change the arrival rate, or enqueue")
         changed, self._wanted, self._paused = (wanted, paused) != (self._wanted, self._paused), wanted, paused
         self._on_the_loop(lambda: self._announce(changed, now))
@@ -387,7 +376,7 @@ class ResourceConsumer:
 
     def _announce(self, changed: bool, now: bool) -> None:
         if changed and self._load.running:
-            self._feed_queue_now()  # a pause stops the arrivals
+            self._feed_queue()  # a pause stops the arrivals
             self._accounts.turn_to(self._load.dispatcher.next_round)
             levels = dict(self._wanted.levels)
             self._stream.emit(TargetChanged(t=self._stream.clock.now(), levels=levels, paused=self._paused))
@@ -398,20 +387,16 @@ class ResourceConsumer:
         load = self._load.queue.added_to(self._wanted.zeroed() if self._paused else self._wanted)
         return load if load.levels else replace(load, levels={CPU: 0})
 
-    def _feed_queue_now(self, items: int = 0) -> None:
+    def _feed_queue(self, items: int = 0) -> None:
+        self._queue.items += items
         if not self._session.runner:
-            self._feed_queue(self._stream.clock.now(), items)
-
-    def _feed_queue(self, now: float, items: int) -> None:
-        work = self._queue_step.queue if self._queue_step else None
-        self._load.queue.feed(work, now, 0.0 if self._paused else self._arrival_rate, items)
+            self._queue.feed(self._stream.clock.now(), is_paused=self._paused)
 
     def _load_at(self, due: float, round_number: int) -> Load:
         if self._session.runner and (load := self._session.runner.load_at(due, round_number)):
             self._accounts.leave_out(round_number)
             return load
-        self._feed_queue(due, self._enqueued_early)
-        self._enqueued_early = 0
+        self._queue.feed(due, is_paused=self._paused)
         return self._target()
 
     def _subscribe(self) -> Subscription:
@@ -429,10 +414,6 @@ class ResourceConsumer:
             raise self._load.failure
         if self._state == "left":
             raise ConfigError("this ResourceConsumer has been left, so it sends no load: use it inside its block")
-
-    def _require_queue(self) -> None:
-        if not self._session.scenario.workload.queue:
-            raise ConfigError("this ResourceConsumer has no queue: pass one, as in workload={'queue': {'rate': 20}}")
 
     def _require_running(self) -> None:
         if self._load.failure:
