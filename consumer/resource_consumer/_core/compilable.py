@@ -17,8 +17,15 @@ from typing import Any, TypeVar
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 FUNCTIONS: list[Callable[..., Any]] = []
+KEPT_APART: set[Callable[..., Any]] = set()
 
 
 def compilable(function: _Function) -> _Function:
     FUNCTIONS.append(function)
     return function
+
+
+def compilable_apart(function: _Function) -> _Function:
+    """Mark a large one, which is not to be copied into its callers: that would slow compiling, and gain nothing."""
+    KEPT_APART.add(function)
+    return compilable(function)

@@ -13,11 +13,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from .._core.compilable import FUNCTIONS
+from .._core.compilable import FUNCTIONS, KEPT_APART
 
 _Record = TypeVar("_Record")
 
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "forceinline": True}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 # What `_entry` calls. They are globals because numba cannot cache a closure over code.
 _function: Any = None
 _record_at: Any = None
@@ -55,7 +55,7 @@ def compile_function(
             self.done += ended.data["dispatcher"].py_func in FUNCTIONS
 
     for each in FUNCTIONS:
-        numba.extending.register_jitable(**_OPTIONS)(each)
+        numba.extending.register_jitable(**_OPTIONS, forceinline=each not in KEPT_APART)(each)
     _function, _record_at = function, record_at(kind)
     with event.install_listener("numba:compile", Progress()):
         try:

@@ -5,7 +5,7 @@ import math
 from ..._autoscaling.hpa.pods import in_thousandths
 from ..._autoscaling.hpa.sync import PodCounts, Problem, reads_metrics_at, sync
 from ..._autoscaling.keda.operator_rules import poll, serve
-from ..._core.compilable import compilable
+from ..._core.compilable import compilable, compilable_apart
 from ..._core.tally import add_count
 from ..._core.units import MAX_REPLICAS
 from ..._workload.queue.state import keeps_up
@@ -16,7 +16,7 @@ from .scoring import score
 from .state import Actor, Count, Input, News, State
 
 
-@compilable
+@compilable_apart
 def advance(state: State, until: float) -> int:
     """Go on to `until`, or to the first news that the watch wants. Give that news."""
     load = state.load
@@ -70,7 +70,7 @@ def _change_pods(state: State) -> News:
     return News.CHANGE
 
 
-@compilable
+@compilable_apart
 def _sync(state: State) -> News:
     pods = state.pods
     hpa = state.hpa
@@ -118,7 +118,7 @@ def _read_metrics(state: State) -> None:
         metric.value = value if math.isnan(value) else float(in_thousandths(value, False))
 
 
-@compilable
+@compilable_apart
 def _poll(state: State) -> News:
     count = state.pods.desired
     state.next_poll = state.now + state.polling_interval

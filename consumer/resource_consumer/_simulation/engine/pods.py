@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..._core.compilable import compilable
+from ..._core.compilable import compilable, compilable_apart
 from ..._workload.nodes import Nodes, make_room
 from ..._workload.replacement import Limits, plan_moves, rollout_is_over
 
@@ -121,7 +121,7 @@ def is_pending(pods: Pods, batch: Batch, now: float) -> bool:
     return not batch.is_ready and (not batch.is_scheduled or now < batch.born_at + pods.pod_start)
 
 
-@compilable
+@compilable_apart
 def change_pods(pods: Pods, now: float) -> None:
     """Kill the containers and ready the pods whose time has come."""
     index = 0
@@ -139,7 +139,7 @@ def change_pods(pods: Pods, now: float) -> None:
     reconcile(pods, now)
 
 
-@compilable
+@compilable_apart
 def reconcile(pods: Pods, now: float) -> None:
     """Do what the workload's controller does, until it has to wait."""
     while True:
@@ -232,7 +232,7 @@ def _make(pods: Pods, count: int) -> None:
     note(pods, Change.ADDED, batch.number, count, batch.size)
 
 
-@compilable
+@compilable_apart
 def _schedule(pods: Pods, now: float) -> None:
     """Start the pods that there is room for, the oldest first."""
     room = make_room(pods.nodes, now, pods.count)

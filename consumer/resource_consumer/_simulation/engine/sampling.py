@@ -12,7 +12,7 @@ from ..._autoscaling.hpa.pods import (
     count_pods,
 )
 from ..._autoscaling.hpa.proposal import clear_census
-from ..._core.compilable import compilable
+from ..._core.compilable import compilable, compilable_apart
 from .load import CPU_SOURCE, MEMORY_SOURCE
 from .pods import Batch, is_pending
 from .sample_times import (
@@ -48,7 +48,7 @@ def take_census(state: State, metric: int) -> float:
     return total
 
 
-@compilable
+@compilable_apart
 def sample_containers(state: State) -> None:
     scrape = served_scrape(state.times, state.now)
     state.vpa_samples.clear()
@@ -148,7 +148,7 @@ def _count_settled(state: State, metric: int, scrape: Scrape, count: int) -> flo
     return total
 
 
-@compilable
+@compilable_apart
 def _count_batch(state: State, metric: int, scrape: Scrape, batch: Batch, position: int) -> float:
     """Count any pods. Their schedules follow from their position among all."""
     source = state.inputs[metric].source

@@ -2,13 +2,13 @@
 
 import math
 
-from ..._core.compilable import compilable
+from ..._core.compilable import compilable, compilable_apart
 from ..._core.tally import Demand, add_demand, add_slack
 from .load import CPU_SOURCE, MEMORY_SOURCE, seek
 from .state import State
 
 
-@compilable
+@compilable_apart
 def score(state: State) -> None:
     """Score the time up to now. Neither the pods nor the levels have changed since the last call."""
     seconds = state.now - state.scored_until

@@ -2,12 +2,12 @@
 
 import math
 
-from ..._core.compilable import compilable
+from ..._core.compilable import compilable, compilable_apart
 from .line import SAME_TIME, Run, arrived_by, front, join, leave, pass_time
 from .state import Cohort, Queue, capacity, is_paused, item_seconds, workers
 
 
-@compilable
+@compilable_apart
 def run_queue(queue: Queue, until: float) -> None:
     """Go on to `until`, with the pods as they are."""
     trace = queue.trace
@@ -22,7 +22,7 @@ def run_queue(queue: Queue, until: float) -> None:
         _run(queue, end, trace.rates[trace.index] * trace.factor if trace.times else queue.arrival_rate)
 
 
-@compilable
+@compilable_apart
 def run_once_more(queue: Queue) -> None:
     """Start what can start at this very moment."""
     _run(queue, queue.line.now, 0.0)

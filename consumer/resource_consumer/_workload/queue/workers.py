@@ -2,12 +2,12 @@
 
 import math
 
-from ..._core.compilable import compilable
+from ..._core.compilable import compilable_apart
 from .service import run_once_more
 from .state import GOLDEN_RATIO, Cohort, Departures, Leaving, Queue, busy_with_short_items, item_seconds, workers
 
 
-@compilable
+@compilable_apart
 def change_workers(queue: Queue, ready: int, gone: Departures) -> None:
     """Take note that there are now `ready` pods."""
     if ready == queue.pods and not (gone.removed or gone.retired or gone.crashed):
@@ -27,7 +27,7 @@ def change_workers(queue: Queue, ready: int, gone: Departures) -> None:
     run_once_more(queue)
 
 
-@compilable
+@compilable_apart
 def _remove_pods(queue: Queue, count: int, grace: float, are_oldest: bool) -> None:
     """Nothing picks idle pods to go, so these have their share of what is in progress."""
     count = min(count, queue.pods)
@@ -56,7 +56,7 @@ def _remove_pods(queue: Queue, count: int, grace: float, are_oldest: bool) -> No
         _hand_over(queue, 0, min(queue.started - slots, queue.cohorts[0].size), deadline)
 
 
-@compilable
+@compilable_apart
 def _hand_over(queue: Queue, index: int, count: int, deadline: float) -> None:
     """Move items of one cohort to the pods that leave, and that are stopped at `deadline`."""
     if not count:
