@@ -463,3 +463,17 @@ async def test_a_wait_that_ends_before_the_fill_says_how_far_that_is():
         with pytest.raises(DeliveryError, match="measured 230Mi, and it is still on its way"):
             await rc.wait_for_delivery(within=10.5)
         await rc.wait_for_delivery()
+
+
+@pytest.mark.parametrize("rate", [3, 4, 5, 6, 7])
+async def test_memory_between_the_servers_ceiling_and_an_allowed_kill_is_no_excess(rate):
+    class WithHeadroom(SlowToFill):
+        def answer(self, request, lease):
+            status = super().answer(request, lease).json()
+            status["memory"]["ceiling_bytes"] = 112 * MI
+            return httpx.Response(200, json=status)
+
+    steps = [{"cpu": "30m", "memory": "1Gi", "for": "2s", "allow": ["oom"]}]
+    platform = FakePlatform(WithHeadroom(rate * MI, memory_limit=128 * MI))
+    (ended,) = await run_scenario({"period": "1s", "steps": steps}, platform)
+    assert (ended.result, ended.cause) == ("passed", "oom_killed")

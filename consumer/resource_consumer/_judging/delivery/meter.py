@@ -175,9 +175,9 @@ class Meter:
         shares = [asked, *(share for _, share in former)]
         leased = max(0.0, memory.level_bytes - max([asked, *(share.memory for _, share in self._unanswered)]))
         own, others = memory.idle_bytes - memory.other_processes_bytes, memory.other_processes_bytes
-        usage = Usage(
-            memory.used_bytes, memory.level_bytes, leased, memory.ceiling_bytes, own, others, memory.own_level_bytes
-        )
+        # The server stops at its ceiling, unless it may go on to be killed at the limit.
+        ceiling = max(memory.ceiling_bytes, memory.used_bytes) if self._share.allow_oom else memory.ceiling_bytes
+        usage = Usage(memory.used_bytes, memory.level_bytes, leased, ceiling, own, others, memory.own_level_bytes)
         finding = self._compare(MEMORY, Band(asked, min(shares), max(shares)), usage, reading)
         if finding.outcome is Outcome.SATURATED:
             finding.detail = saturation(MEMORY, memory.limit_bytes)  # the ceiling is a little below it
