@@ -44,7 +44,7 @@ def test_server_and_driver_import_nothing_that_lacks_bytecode(built_image):
 
 
 def test_the_driver_runs_as_the_images_user_on_a_read_only_root(built_image):
-    run = ["run", "--memory=100Mi", "--for=1s", "--period=250ms"]
+    run = ["run", "--memory=100Mi", "--for=4s", "--period=250ms"]
     result = docker("run", "--rm", *CONFINED, "--entrypoint=resource-consumer", built_image, *run, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
 

@@ -71,8 +71,13 @@ def test_cpu_above_the_limit_exits_3_and_names_the_limit(lab, engine):
 def test_memory_above_the_limit_is_held_just_under_it_unless_a_kill_is_allowed(lab, engine):
     lab.edit("interval: 30s", "interval: 1s")  # a health check must fit in what is left
     (server,) = lab.start_servers(1)
-    driver = lab.drive("--memory=400Mi", "--period=1s", "--for=5s")
-    wait_for(lambda: "saturated" in {e["outcome"] for e in recorded(lab.record, "load_judged")}, "saturation")
+    driver = lab.drive("--memory=400Mi", "--period=1s", "--for=12s")
+
+    def is_full():  # saturation is known at once, but fresh pages can take seconds to fill on a virtual machine
+        readings = [event["measured"] for event in recorded(lab.record, "load_judged") if event["measured"]]
+        return len(readings) > 1 and readings[-1] < 1.01 * readings[-2]
+
+    wait_for(is_full, "the memory to stop rising")
     assert 256 - 12 < engine.usage([server], 2)[0].mebibytes < 256
     status, output = driver.finish()
     assert status == 3
@@ -80,7 +85,7 @@ def test_memory_above_the_limit_is_held_just_under_it_unless_a_kill_is_allowed(l
     state = engine.inspect(server)["State"]
     assert (state["Running"], state["OOMKilled"], state["Health"]["Status"]) == (True, False, "healthy")
 
-    (lab.folder / "oom.yaml").write_text("period: 1s\nsteps: [{memory: 400Mi, for: 3s, allow: [oom]}]\n")
+    (lab.folder / "oom.yaml").write_text("period: 1s\nsteps: [{memory: 400Mi, for: 8s, allow: [oom]}]\n")
     status, output = lab.drive("oom.yaml").finish()
     assert status == 0
     assert "allowed: oom killed" in output

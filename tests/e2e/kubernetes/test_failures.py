@@ -19,7 +19,7 @@ def test_a_wrong_expectation_exits_1_and_quotes_the_hpa(cluster):
     for part in (
         "to hold for 3m",
         "went 1 -> ",
-        "because cpu 125m against",
+        "% on 1 pod against a target of 50% calls for ",
         "the load: cpu asked 125m",
         "HPA read cpu",
     ):
