@@ -293,20 +293,24 @@ class StepCheck:
             return _disturbed(disturbance)
         if outcome.result is Result.PASSED and self._why_unseen:
             return Verdict(Result.INCONCLUSIVE, "unseen", self._why_unseen)
-        if outcome.result is Result.PASSED and (flaw := self._flaw_in_pass(self.expectation)):
-            return Verdict(Result.FAILED, message=f"expected {self.expectation.expected.describe()}, but {flaw}")
+        if outcome.result is Result.PASSED:
+            return self._flaw_in_pass(self.expectation) or outcome
         return outcome
 
-    def _flaw_in_pass(self, check: ExpectationCheck) -> str:
+    def _flaw_in_pass(self, check: ExpectationCheck) -> Verdict | None:
         """Pods that are ready between two crashes, or a queue that timeouts empty, meet a goal only in name."""
         expected = check.expected
         pod = self._deaths.looping_since(check.reached_at or self.start)
-        if pod and expected.final_replicas and expected.ready:
-            return f"{pod} crashes in a loop. If the count alone matters, add `ready: false`"
         dropped = self._dropped - self._dropped_before
-        if dropped and expected.backlog is not None and "saturation" not in self._step.allow:
-            return f"{counted(dropped, 'item')} timed out. To accept that, add `allow: [saturation]`"
-        return ""
+        if pod and expected.final_replicas and expected.ready:
+            if "oom" not in self._step.allow:  # the step's load is not what kills it
+                return _disturbed(f"{pod} died more than once")
+            flaw = f"{pod} crashes in a loop. If the count alone matters, add `ready: false`"
+        elif dropped and expected.backlog is not None and "saturation" not in self._step.allow:
+            flaw = f"{counted(dropped, 'item')} timed out. To accept that, add `allow: [saturation]`"
+        else:
+            return None
+        return Verdict(Result.FAILED, message=f"expected {expected.describe()}, but {flaw}")
 
     def _hpa_sees_the_need(self) -> bool:
         check = self.expectation

@@ -4,6 +4,8 @@ import ast
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.consumer.fault_matrix import oracle
 from tests.consumer.fault_matrix.cases import FAULTS
 from tests.consumer.fault_matrix.matrix import run_seed
@@ -17,6 +19,12 @@ def test_no_false_pass_no_blame_and_no_failure_of_a_healthy_run():
     assert not wrong, "see one with: python -m tests.consumer.fault_matrix --replay SEED"
     assert {fault.kind for result in results.values() for fault in result.faults} == set(FAULTS)
     assert {result.status for result in results.values() if result.faults} >= {0, 1, 3}
+
+
+@pytest.mark.parametrize("seed", [1233, 6802, 9973])
+def test_crashes_that_the_load_did_not_cause_are_no_failure_of_the_autoscaler(seed):
+    result = run_seed(seed)
+    assert (result.status, result.ended.cause, result.violations) == (3, "disturbed", [])
 
 
 def test_the_oracle_imports_nothing_of_the_project():
