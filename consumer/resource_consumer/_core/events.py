@@ -354,6 +354,15 @@ class TraceStated(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class ThrottlingFound(Event):
+    """In these `seconds` from `start`, the step's recorded CPU sits near the pods' limit."""
+
+    kind = "throttling_found"
+    start: float
+    seconds: float
+
+
+@dataclass(slots=True, kw_only=True)
 class PodDescribed(Event):
     """What the scores go by from here on, for each pod.
 
@@ -366,6 +375,8 @@ class PodDescribed(Event):
     baseline: dict[str, float]
     resized: dict[str, dict[str, float]] | None = None
     container: str = ""  # the loaded one, as the step calls it
+    reserved: dict[str, float] | None = None  # the requests that cost, also where a container lacks one
+    price: dict[str, float] | None = None
 
 
 @dataclass(slots=True, kw_only=True)

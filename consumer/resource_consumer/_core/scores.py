@@ -5,8 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import pairwise, repeat
-from typing import NamedTuple
 
 from .events import (
     ApplicationRead,
@@ -19,11 +19,13 @@ from .events import (
     ScaleChanged,
     StepEnded,
     StepStarted,
+    ThrottlingFound,
     TickSent,
     TraceStated,
 )
 from .load import CPU, MEMORY
-from .tally import Demand, Episode, Slack, Tally, add_count, add_demand, add_slack
+from .overloads import Overload, Span, overload_of, until, with_throttling
+from .tally import Demand, Slack, Tally, add_count, add_demand, add_pods, add_slack
 from .units import format_duration, format_share
 
 _EPISODES_SHOWN = 200
@@ -36,12 +38,16 @@ class Scores:
     overloaded_seconds: float | None = None
     longest_overload_seconds: float | None = None
     unserved: float | None = None
+    throttled_seconds: float | None = None
     peak_backlog: int | None = None
     final_backlog: int | None = None
     longest_wait_seconds: float | None = None
     mean_wait_seconds: float | None = None
     dropped: float | None = None
     interrupted: int | None = None
+    cost: float | None = None
+    core_hours: float | None = None
+    gib_hours: float | None = None
     replica_hours: float = 0.0
     peak_replicas: int = 0
     changes: int = 0
@@ -66,16 +72,6 @@ class Scores:
         return (self.longest_wait_seconds if self.has_queue else self.overloaded_seconds) or 0.0
 
 
-class Overload(NamedTuple):
-    """One unbroken stretch. The last three are from its worst moment."""
-
-    seconds: float
-    start: float
-    resource: str
-    demand: float
-    capacity: float
-
-
 def _at(time: float, times: Sequence[float], values: Sequence[float]) -> float:
     return values[max(bisect_right(times, time) - 1, 0)]
 
@@ -88,6 +84,7 @@ class ScoreKeeper:
         self._levels: Mapping[str, float] | None = None
         self._application: Mapping[str, float] = {}
         self._traces: dict[str, TraceStated] = {}  # with all of their samples, at the run's times
+        self._throttled: list[Span] = []
         self.queue: QueueRead | None = None
         self._now = 0.0
         self._desired = self._ready = 0
@@ -114,6 +111,8 @@ class ScoreKeeper:
                 trace = self._traces.setdefault(event.resource, replace(event, times=[], values=[]))
                 trace.times += [event.t + time for time in event.times]
                 trace.values += event.values
+            case ThrottlingFound():
+                self._throttled.append((event.start, event.start + event.seconds))
             case ScaleChanged():
                 self.pass_time(event.t)
                 self._note_count(event.desired)
@@ -155,7 +154,8 @@ class ScoreKeeper:
         tally, pod = self._tally, self._pod
         spans = [end - start for start, end in pairwise(times)]
         self._now = times[-1]
-        tally.replica_seconds += self._desired * (times[-1] - times[0])
+        reserved = pod.requests if pod.reserved is None else pod.reserved  # which an old record lacks
+        add_pods(tally, self._desired, reserved.get(CPU, 0), reserved.get(MEMORY, 0), times[-1] - times[0])
         for resource, slack in ((CPU, tally.cpu), (MEMORY, tally.memory)):
             if resource in pod.requests and (resource in levels or pod.baseline.get(resource)):
                 requested = pod.requests[resource] * self._desired
@@ -192,32 +192,44 @@ class ScoreKeeper:
 
     def overloads(self) -> list[Overload]:
         """Give the longest ones, the very longest first."""
-        longest = heapq.nlargest(_EPISODES_SHOWN, self._tally.episodes, key=lambda each: round(each.seconds * 1000))
-        return [_overload(each, [*self._resources]) for each in longest]
+        every = _overloads(self._tally, [*self._resources], until(self._throttled, self._now))
+        return heapq.nlargest(_EPISODES_SHOWN, every, key=_length)
 
     def longest_overload(self) -> Overload | None:
-        return longest_overload(self._tally, [*self._resources])
+        return longest_overload(self._tally, [*self._resources], until(self._throttled, self._now))
 
     def scores(self) -> Scores:
-        return scores_of(self._tally, self._changed_pods, self.queue, has_vpa=bool(self._pod.resized))
+        pod, throttled = self._pod, until(self._throttled, self._now)
+        return scores_of(self._tally, self._changed_pods, self.queue, throttled, pod.price, has_vpa=bool(pod.resized))
 
 
 def _neediest(*demands: Demand) -> Demand:
     return max(demands, key=lambda each: each.level / each.capacity)
 
 
-def longest_overload(tally: Tally, resources: Sequence[str]) -> Overload | None:
-    return _overload(tally.episodes[tally.longest], resources) if tally.episodes else None
+def _length(overload: Overload) -> int:
+    return round(overload.seconds * 1000)
 
 
-def _overload(episode: Episode, resources: Sequence[str]) -> Overload:
-    worst = episode.worst
-    return Overload(
-        episode.seconds, episode.start, resources[worst.resource], worst.level, worst.capacity * episode.ready
-    )
+def _overloads(tally: Tally, resources: Sequence[str], throttled: Sequence[Span]) -> list[Overload]:
+    return with_throttling((overload_of(each, resources) for each in tally.episodes), throttled)
 
 
-def scores_of(tally: Tally, changed_pods: Counter[str], queue: QueueRead | None, *, has_vpa: bool) -> Scores:
+def longest_overload(tally: Tally, resources: Sequence[str], throttled: Sequence[Span]) -> Overload | None:
+    if throttled:
+        return max(_overloads(tally, resources, throttled), key=_length)
+    return overload_of(tally.episodes[tally.longest], resources) if tally.episodes else None
+
+
+def scores_of(
+    tally: Tally,
+    changed_pods: Counter[str],
+    queue: QueueRead | None,
+    throttled: Sequence[Span],
+    price: Mapping[str, float] | None,
+    *,
+    has_vpa: bool,
+) -> Scores:
     """`changed_pods` counts each `ReplicaChanged.change`."""
 
     def share(part: float) -> float | None:
@@ -230,8 +242,19 @@ def scores_of(tally: Tally, changed_pods: Counter[str], queue: QueueRead | None,
         return changed_pods[change] if has_vpa else changed_pods[change] or None
 
     longest = tally.episodes[tally.longest].seconds if tally.episodes else 0.0
+    overloaded = tally.overloaded_seconds
+    if throttled:
+        episodes = (Overload(each.seconds, each.start, "", 0, 0) for each in tally.episodes)
+        lengths = [each.seconds for each in with_throttling(episodes, throttled)]
+        overloaded, longest = sum(lengths), max(lengths)
+    hours = {CPU: tally.millicore_seconds / 1000 / 3600, MEMORY: tally.byte_seconds / 2**30 / 3600}
+    is_priced = price and ((tally.requests_cpu and price.get(CPU)) or (tally.requests_memory and price.get(MEMORY)))
     scores = Scores(
-        overloaded_seconds=round(tally.overloaded_seconds, 3) if tally.seconds else None,
+        throttled_seconds=round(sum(each.seconds for each in with_throttling((), throttled)), 3) or None,
+        core_hours=round(hours[CPU], 9) if tally.requests_cpu else None,
+        gib_hours=round(hours[MEMORY], 9) if tally.requests_memory else None,
+        cost=round(sum(price.get(key, 0) * hours[key] for key in hours), 9) if price and is_priced else None,
+        overloaded_seconds=round(overloaded, 3) if tally.seconds else None,
         longest_overload_seconds=round(longest, 3) if tally.seconds else None,
         unserved=round(tally.unserved / (tally.needed or 1), 9) if tally.seconds else None,
         replica_hours=round(tally.replica_seconds / 3600, 6),
@@ -245,7 +268,7 @@ def scores_of(tally: Tally, changed_pods: Counter[str], queue: QueueRead | None,
         oom_kills=changed("oom_killed"),
         under_provisioning_accuracy=share(tally.short),
         over_provisioning_accuracy=share(tally.spare),
-        under_provisioning_time_share=share(tally.overloaded_seconds),
+        under_provisioning_time_share=share(overloaded),
         over_provisioning_time_share=share(tally.surplus_seconds),
     )
     if not queue:
@@ -273,7 +296,13 @@ def once_worked_off(scores: Scores, queue: QueueRead | None) -> Scores:
     )
 
 
+def format_total(amount: float) -> str:
+    """Give hours or money to three figures, and to more only before the point."""
+    return f"{Decimal(f'{amount:.3g}'):f}" if amount < 100 else f"{amount:.0f}"
+
+
 def format_score(key: str, value: float) -> str:
+    """Give it finely enough to set it against a bound."""
     if key.endswith("_seconds"):
         return format_duration(round(value, 1))
     return format_share(value) if key in ("unserved", "dropped") else f"{value:.6g}" if value % 1 else f"{value:.0f}"

@@ -40,6 +40,10 @@ class Tally:
     reversals: int = 0
     direction: int = 0
     replica_seconds: float = 0.0
+    millicore_seconds: float = 0.0  # that were requested
+    byte_seconds: float = 0.0
+    requests_cpu: bool = False
+    requests_memory: bool = False
     seconds: float = 0.0
     overloaded_seconds: float = 0.0
     surplus_seconds: float = 0.0
@@ -63,6 +67,16 @@ def add_count(tally: Tally, before: int, desired: int) -> None:
             tally.reversals += 1
         tally.direction = direction
         tally.peak = max(tally.peak, desired)
+
+
+@compilable
+def add_pods(tally: Tally, pods: int, millicores: float, memory: float, seconds: float) -> None:
+    """The amounts are one pod's requests."""
+    tally.replica_seconds += pods * seconds
+    tally.millicore_seconds += pods * millicores * seconds
+    tally.byte_seconds += pods * memory * seconds
+    tally.requests_cpu = tally.requests_cpu or millicores > 0
+    tally.requests_memory = tally.requests_memory or memory > 0
 
 
 @compilable

@@ -20,14 +20,22 @@ from .._core.events import (
     WatchChanged,
 )
 from .._core.load import CPU, EXTERNAL, MEMORY, label
-from .._core.scores import Overload, ScoreKeeper, Scores, format_score, once_worked_off
-from .._core.units import format_amount, format_duration
+from .._core.overloads import THROTTLED, Overload
+from .._core.scores import ScoreKeeper, Scores, format_score, once_worked_off
+from .._core.units import format_duration, format_elapsed
 from .._scenario.budget import OVERLOAD_SCORES
 from .._scenario.scenario import Scenario
 from .expectation_check import controller_stopped, scaled_by_other, setup_changed
 from .verdict import Verdict
 
 _BRIEF = 15.0  # other load or a broken watch that lasts no longer than one sample, in all
+
+
+def describe_throttling(seconds: float) -> str:
+    return (
+        f"for {format_elapsed(seconds)}, {THROTTLED}. That is overload, and the demand in it is unknown: "
+        "record again with more pods or a higher limit, or replay requests a second with a `unit` such as 2m"
+    )
 
 
 class Scored(Protocol):
@@ -142,6 +150,8 @@ class BudgetCheck:
             left = f"the run ended with a backlog of {scores.final_backlog}"
             message = f"{left}. If its most pods work that off, {excesses[0]}: run until the queue is shorter"
             return Verdict(Result.INCONCLUSIVE, "unfinished", message)
+        if scores.throttled_seconds and self._bounds.keys() & OVERLOAD_SCORES:
+            return Verdict(Result.INCONCLUSIVE, "throttled", describe_throttling(scores.throttled_seconds))
         return Verdict(Result.PASSED)
 
     def _excesses(self, scores: Scores) -> Iterator[str]:
@@ -151,7 +161,5 @@ class BudgetCheck:
             found = "unknown" if score is None else format_score(key, score)
             text = f"{key.removesuffix('_seconds')} is {found}, above {format_score(key, bound)}"
             if key in OVERLOAD_SCORES and (worst := self._keeper.longest_overload()):
-                demand, capacity = (format_amount(worst.resource, each) for each in (worst.demand, worst.capacity))
-                when = format_duration(round(worst.start))
-                text += f" (longest from {when} on, with {label(worst.resource)} {demand} on a capacity of {capacity})"
+                text += f" (longest from {format_duration(round(worst.start))} on, with {worst.describe_load()})"
             yield text

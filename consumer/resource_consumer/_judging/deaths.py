@@ -43,6 +43,10 @@ class Deaths:
         last = self._last
         return last.replica if last and last.t >= time and self._counts[last.replica] > 1 else ""
 
+    @property
+    def was_last_oom_killed(self) -> bool:
+        return bool(self._last and self._last.change == "oom_killed")
+
     def describe(self) -> str:
         """Give a sentence on them, or "" if there is nothing to tell."""
         if self._killed_by_vpa:

@@ -303,7 +303,8 @@ class StepCheck:
         pod = self._deaths.looping_since(check.reached_at or self.start)
         dropped = self._dropped - self._dropped_before
         if pod and expected.final_replicas and expected.ready:
-            if "oom" not in self._step.allow:  # the step's load is not what kills it
+            is_killed_by_the_load = "oom" in self._step.allow and self._deaths.was_last_oom_killed
+            if not is_killed_by_the_load:
                 return _disturbed(f"{pod} died more than once")
             flaw = f"{pod} crashes in a loop. If the count alone matters, add `ready: false`"
         elif dropped and expected.backlog is not None and "saturation" not in self._step.allow:

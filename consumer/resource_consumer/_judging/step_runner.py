@@ -15,6 +15,7 @@ from .._core.events import (
     ScaleChanged,
     StepEnded,
     StepStarted,
+    ThrottlingFound,
 )
 from .._core.load import ARRIVALS, Load
 from .._core.settings import Settings
@@ -95,6 +96,8 @@ class StepRunner:
         self._emit(StepStarted(t=due, step=index, name=step.name, expected=expected))
         for event in state_traces(step, due):
             self._emit(event)
+        for start, end in step.throttled:
+            self._emit(ThrottlingFound(t=due, start=due + start, seconds=end - start))
         for remark in step.remarks:
             self._emit(Notice(t=due, message=remark))
         return load

@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 from .._core.events import Outcome, Result
 from .._errors import ConfigError, DeliveryError, ExpectationError, RunError, as_own_error
 
-_INCONCLUSIVE = ("unseen", "other_load", "unexplained", "scaled_by_other", "setup_changed", "disturbed", "unfinished")
+_INCONCLUSIVE = (
+    "unseen",
+    "other_load",
+    "unexplained",
+    "scaled_by_other",
+    "setup_changed",
+    "disturbed",
+    "unfinished",
+    "throttled",
+)
 _RESULTS: dict[str, Result] = {
     Outcome.UNVERIFIED: Result.UNVERIFIED,
     **dict.fromkeys(_INCONCLUSIVE, Result.INCONCLUSIVE),

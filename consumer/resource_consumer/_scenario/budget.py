@@ -8,6 +8,7 @@ from .._core.units import parse_share
 from .._parsing.validation import Count, Seconds, StrictModel, read_with
 
 _Share: TypeAlias = Annotated[float, read_with(parse_share)]
+_Amount: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 VPA_SCORES = {"evictions", "resizes", "oom_kills"}
 OVERLOAD_SCORES = ("overloaded_seconds", "longest_overload_seconds", "unserved")
 QUEUE_SCORES = ("longest_wait_seconds", "mean_wait_seconds", "peak_backlog", "dropped", "interrupted")
@@ -25,7 +26,10 @@ class Budget(StrictModel):
     peak_backlog: Count | None = None
     dropped: _Share | None = Field(default=None, description="The share of the items that time out.")
     interrupted: Count | None = Field(default=None, description="Items whose pod is removed before they are done.")
-    replica_hours: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    cost: _Amount | None = Field(default=None, description="Of all requests, at the scenario's `price`.")
+    core_hours: _Amount | None = Field(default=None, description="Requested CPU over time.")
+    gib_hours: _Amount | None = Field(default=None, description="Requested memory over time.")
+    replica_hours: _Amount | None = None
     peak_replicas: Count | None = None
     changes: Count | None = None
     reversals: Count | None = None

@@ -88,10 +88,23 @@ def check_budget(scenario: Scenario, pod: PodTemplate | None, *, has_vpa: bool) 
             f"workload.capacity has {label(resource)} under `{_section(resource)}`, and no step drives that: "
             f"{f'write {loads}' if loads else 'drop it'}"
         )
+    yield from _check_cost(scenario, pod)
     for resource in (CPU, MEMORY):
         known = any(each.requests.get(resource) and resource in {*driven, *each.baseline} for each in pods.values())
         if f"{resource}_slack" in bounds and not known:
             yield f"the budget bounds {resource}_slack, which needs a request and a load of {resource}: add them"
+
+
+def _check_cost(scenario: Scenario, pod: PodTemplate | None) -> Iterator[str]:
+    bounds = scenario.budget.bounds
+    reserved = pod.reserved if pod else {}
+    for key, resource in (("core_hours", CPU), ("gib_hours", MEMORY)):
+        if key in bounds and resource not in reserved:
+            yield f"the budget bounds {key}, and the pods request no {resource}: add a request, or drop the bound"
+    if "cost" in bounds and not scenario.price:
+        yield "the budget bounds cost, and nothing has a price: add one, as in `price: {cpu: 0.04, memory: 0.005}`"
+    elif "cost" in bounds and not any(getattr(scenario.price, resource) for resource in reserved):
+        yield "the budget bounds cost, and the pods request nothing that has a price: add requests, or drop the bound"
 
 
 def check_rollouts(steps: Sequence[Step], kind: str, strategy: Strategy) -> Iterator[str]:

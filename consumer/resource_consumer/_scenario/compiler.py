@@ -120,6 +120,7 @@ class _Compiler:
             self._set_to(ABSENT),
             self._set_to(UNREACHABLE),
             enqueue=step.enqueue or 0,
+            has_recorded_cpu=CPU in replays and replays[CPU].is_usage,
         )
 
     def _check_queue(self, step: ScenarioStep, at: Location) -> None:

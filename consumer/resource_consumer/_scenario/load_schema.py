@@ -47,6 +47,7 @@ class PackedTrace(StrictModel):
     warnings: list[str]
     microseconds: str
     amounts: str
+    is_usage: bool = False
 
 
 class Change(StrictModel, Generic[_Amount]):

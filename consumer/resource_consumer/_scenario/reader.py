@@ -21,6 +21,7 @@ from .._parsing.validation import validate
 from .._parsing.yaml_files import read_documents
 from .._workload.schema import Workload
 from .compiler import compile_steps
+from .first_count import with_first_count
 from .manifest_paths import KINDS, ManifestReader, Paths
 from .queues import mark_loads
 from .replays import Replays
@@ -56,7 +57,7 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         steps = mark_loads(steps, stand_in.queue, autoscalers.horizontal(stand_in.pod, written.model.kubernetes))
     recorded = _for_the_record(data, stand_in, autoscalers)
     replays.put_into(recorded)
-    return Scenario(
+    scenario = Scenario(
         steps,
         written.name or name,
         recorded,
@@ -71,7 +72,10 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         reader.written,
         [*check(selection, reduction, autoscalers, cluster)],
         reader.has_given_pods,
+        written.price,
+        bool(written.workload and "replicas" in written.workload.model_fields_set),
     )
+    return with_first_count(scenario)
 
 
 def _containers(steps: Sequence[ScenarioStep]) -> Iterator[str]:

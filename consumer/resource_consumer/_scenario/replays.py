@@ -27,6 +27,7 @@ class Replay:
     seconds: float
     remarks: Sequence[str]
     warnings: Sequence[str]
+    is_usage: bool
 
 
 class Replays:
@@ -60,7 +61,7 @@ class Replays:
         # Most scenarios have no trace, and need not wait for these.
         from .._traces import account
         from .._traces.trace import read_trace
-        from .._traces.worth import worth
+        from .._traces.worth import is_cpu_usage, worth
 
         if "://" in written:
             raise ConfigError(
@@ -82,7 +83,9 @@ class Replays:
         values = floats(round(value * factor * parts) / parts for value in trace.values)
         about = trace, options, resource, factor
         samples = Samples(times, values, trace.joined)
-        return Replay(trace.name, samples, trace.seconds / speed, account.remarks(*about), account.warnings(*about))
+        is_usage = resource == CPU and is_cpu_usage(trace, options)
+        seconds = trace.seconds / speed
+        return Replay(trace.name, samples, seconds, account.remarks(*about), account.warnings(*about), is_usage)
 
 
 def names_a_trace_file(source: Any) -> bool:
@@ -114,6 +117,7 @@ def _packed(replay: Replay, resource: str) -> dict[str, Any]:
         "warnings": [*replay.warnings],
         "microseconds": pack(round(time * 1e6) for time in samples.times),
         "amounts": pack(round(value * parts) for value in samples.values),
+        "is_usage": replay.is_usage,
     }
 
 
@@ -125,4 +129,5 @@ def _unpacked(packed: PackedTrace, resource: str) -> Replay:
     in_order = len(times) == len(values) > 0 and times[0] == 0 and sorted(times) == list(times)
     if not (in_order and packed.seconds and least <= min(values) <= max(values) <= most):
         raise ConfigError("the packed samples are damaged: give the path of the trace's file")
-    return Replay(packed.name, Samples(times, values, packed.joined), packed.seconds, packed.remarks, packed.warnings)
+    samples = Samples(times, values, packed.joined)
+    return Replay(packed.name, samples, packed.seconds, packed.remarks, packed.warnings, packed.is_usage)

@@ -13,7 +13,8 @@ from .._autoscaling.hpa.solver import load_for
 from .._autoscaling.hpa.spec import HpaSpec
 from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import Notice, PodDescribed
-from .._core.load import MEMORY, label
+from .._core.load import CPU, MEMORY, label
+from .._core.overloads import Span
 from .._core.settings import DEFAULT_PERIOD
 from .._core.units import format_amount, format_duration
 from .._errors import ConfigError
@@ -22,10 +23,12 @@ from .._manifests.stand_in import StandIn
 from .._workload.template import PodTemplate
 from .between_ticks import lost_between_ticks, with_fine_traces
 from .budget import VPA_SCORES, Budget
+from .price import Price
 from .queues import fit_queue
 from .schema import ClusterTimings
 from .shapes import ForReplicas, Level, Line
 from .steps import Step
+from .throttling import throttled_spans
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Scenario:
     written: WrittenObject | None = None  # the manifest of its HPA or ScaledObject
     findings: Sequence[Finding] = ()  # about its workload and its autoscalers
     has_given_pods: bool = False  # its workload is from -f
+    price: Price | None = None
+    has_given_count: bool = False  # by `workload.replicas`
     ready_at_once: bool = False  # a what-if: new pods have no start-up or probes to wait for
 
     @property
@@ -113,6 +118,8 @@ class Scenario:
             baseline={**pod.default.baseline} if pod else {},
             resized={"requests": {**loaded.requests}, "limits": {**loaded.limits}} if has_vpa and loaded else None,
             container=container,
+            reserved={**pod.reserved} if pod else {},
+            price=dict(self.price) if self.price else None,
         )
 
     def resolve(self, autoscaler: Hpa | None, period: float = 0.0, pod: PodTemplate | None = None) -> list[Step]:
@@ -154,8 +161,17 @@ class Scenario:
             warnings += self._check_ticks(step, period, is_last=written is steps[-1]) if period else ()
             # There, load that the pods cannot hold is what is being measured.
             allow = step.allow | {"saturation"} if step.replays_trace or self.budget.bounds_overload else step.allow
-            resolved.append(replace(step, shapes=shapes, allow=allow, remarks=remarks, warnings=warnings))
+            throttled = sorted({*step.throttled, *self.find_throttling(written, autoscaler, pod)})
+            resolved.append(
+                replace(step, shapes=shapes, allow=allow, remarks=remarks, warnings=warnings, throttled=throttled)
+            )
         return resolved
+
+    def find_throttling(self, step: Step, autoscaler: Hpa | None, pod: PodTemplate | None = None) -> list[Span]:
+        pod, vpa = pod or self.pod, self.autoscalers.vpa
+        if not autoscaler or self.workload.queue or (vpa and vpa.raises_limit(pod.default.name, CPU)):
+            return []
+        return throttled_spans(step, autoscaler, pod)
 
     def with_queue(self, steps: Sequence[Step], autoscaler: Hpa | None, pod: PodTemplate | None) -> Sequence[Step]:
         if not self.workload.queue:

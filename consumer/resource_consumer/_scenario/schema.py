@@ -41,6 +41,7 @@ from .._workload.schema import Workload
 from .budget import Budget
 from .expectation import Expectation, Range, parse_range
 from .load_schema import Change
+from .price import Price
 
 FORMAT_VERSION = 1
 ABSENT = "absent"
@@ -280,6 +281,7 @@ class ScenarioFile(StrictModel):
     manifests: str | list[str | dict[str, Any]] | None = Field(
         default=None, description="Files, folders or objects that supply the workload and its autoscalers."
     )
+    price: Price | None = None
     budget: Budget = Field(default_factory=Budget)
     model: ClusterTimings = Field(default_factory=ClusterTimings)
     steps: Annotated[list[ScenarioStep], Field(min_length=1)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from .._core.load import ARRIVALS, CPU, MEMORY, Load, round_level
+from .._core.overloads import Span
 from .._workload.queue.keeper import WorkQueue
 from .expectation import Expectation
 from .shapes import Line, Samples, Shape
@@ -30,6 +31,8 @@ class Step:
     fine_traces: Mapping[str, Samples] = field(default_factory=dict)  # whose samples are closer than the ticks
     enqueue: int = 0
     from_queue: Sequence[str] = ()  # the loads that follow from the queue. Their shapes only stand for them
+    has_recorded_cpu: bool = False  # its trace is what pods used, and not what was asked of them
+    throttled: Sequence[Span] = ()  # where that is near the pods' limit, once they are known
     queue: WorkQueue | None = None  # once the pods and the autoscaler are known
 
     @property

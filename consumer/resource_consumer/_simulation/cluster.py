@@ -11,7 +11,8 @@ from .._autoscaling.keda.operator import describe_poll
 from .._autoscaling.keda.operator_rules import refuse_overflow
 from .._core.events import Listener, QueueRead, ReplacementChanged, ReplicaChanged, RequestsChanged, ScaleChanged
 from .._core.load import CPU, MEMORY, Load
-from .._core.scores import Overload, Scores, longest_overload, scores_of
+from .._core.overloads import Overload, Span, until
+from .._core.scores import Scores, longest_overload, scores_of
 from .._core.units import MAX_REPLICAS
 from .._errors import ConfigError
 from .._scenario.scenario import Scenario
@@ -53,6 +54,7 @@ class Cluster:
         self._mean_pod = scenario.pod
         self._container: str | None = None  # that takes the load
         self._changed_pods: Counter[str] = Counter()
+        self._throttled: tuple[Span, ...] = ()
 
     def fork(self, emit: Listener) -> "Cluster":
         twin = copy.copy(self)
@@ -72,6 +74,8 @@ class Cluster:
 
     def play(self, step: Step, tick: int) -> None:
         play(self.state.load, self.resources, self._scenario.pod, step, tick)
+        began = tick * self.state.load.period
+        self._throttled += tuple((began + start, began + end) for start, end in step.throttled)
         if step.container != self._container:
             self._container = step.container
             self._servers = self._servers_of(self._scenario.pod)
@@ -130,7 +134,16 @@ class Cluster:
         return tuple((self._servers_of(pod), count) for pod, count in self._sizes(only_ready=True))
 
     def scores(self) -> Scores:
-        return scores_of(self.state.tally, self._changed_pods, self.queue, has_vpa=bool(self._vpa))
+        price = self._scenario.price
+        throttled = until(self._throttled, self.state.now)
+        return scores_of(
+            self.state.tally,
+            self._changed_pods,
+            self.queue,
+            throttled,
+            dict(price) if price else None,
+            has_vpa=bool(self._vpa),
+        )
 
     @property
     def queue(self) -> QueueRead | None:
@@ -150,7 +163,7 @@ class Cluster:
         )
 
     def longest_overload(self) -> Overload | None:
-        return longest_overload(self.state.tally, self.resources)
+        return longest_overload(self.state.tally, self.resources, until(self._throttled, self.state.now))
 
     def _sizes(self, *, only_ready: bool) -> list[tuple[PodTemplate, int]]:
         """Give each size with the number of its pods. The newest comes last."""
@@ -264,4 +277,5 @@ class Cluster:
         for resource, yardstick in zip(self.resources, self.state.yardsticks, strict=True):
             yardstick.capacity = pod.capacity.get(resource, 0)
             yardstick.request = pod.requests.get(resource, 0)
+            yardstick.reserved = (pod.reserved or {}).get(resource, 0)
             yardstick.baseline = pod.baseline.get(resource, 0)

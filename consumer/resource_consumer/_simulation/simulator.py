@@ -14,7 +14,8 @@ from .._core.events import (
     StepStarted,
 )
 from .._core.load import EXTERNAL
-from .._core.scores import Overload, Scores
+from .._core.overloads import Overload
+from .._core.scores import Scores
 from .._core.settings import RESHARE_GAP, Settings
 from .._core.units import MAX_REPLICAS, TIME_ROUNDING
 from .._judging.budget_check import BudgetCheck

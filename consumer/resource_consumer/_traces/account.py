@@ -5,12 +5,12 @@ from math import fsum
 
 from .._core.load import ARRIVALS, CPU, MEMORY
 from .._core.units import format_amount, format_duration
-from .numbers import BYTES, CORES
+from .numbers import BYTES
 from .options import TraceOptions
 from .series import listed
 from .summing import on_line
 from .trace import Trace
-from .worth import seconds_in_unit
+from .worth import may_be_cpu, seconds_in_unit
 
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOT_WIDTH = 60
@@ -36,14 +36,9 @@ def remarks(trace: Trace, options: TraceOptions, resource: str, factor: float | 
         name = {CPU: CPU, MEMORY: MEMORY, ARRIVALS: "arrivals a second"}.get(resource, "a metric")
         lines.append(f"as {name}: {amounts}")
     lines += [plot(trace), *trace.remarks]
-    if resource == CPU and (trace.unit == "%" or _is_cpu(trace)):
+    if resource == CPU and may_be_cpu(trace):
         lines.append("recorded CPU hides whatever was throttled: where pods were at their limit, demand was higher")
     return lines
-
-
-def _is_cpu(trace: Trace) -> bool:
-    """Bare numbers may be."""
-    return trace.unit in ("", CORES, "s") and not any(name in ("Requests/s", "User Count") for name in trace.series)
 
 
 def warnings(trace: Trace, options: TraceOptions, resource: str, factor: float | None) -> list[str]:

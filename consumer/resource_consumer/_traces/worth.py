@@ -20,6 +20,7 @@ from .options import TraceOptions
 from .trace import Trace
 
 _OWN_UNIT = {CPU: CORES, MEMORY: BYTES}
+_CPU_UNITS = {amount for amount, unit in UNITS.values() if unit == CORES}
 _PARSERS = {CPU: parse_cpu, MEMORY: parse_memory, ARRIVALS: parse_rate}
 _RANGES = {CPU: (1, MAX_AMOUNT, "m"), MEMORY: (MIB, MAX_MEMORY, " bytes"), ARRIVALS: (1e-4, MAX_RATE, " a second")}
 _NAMED_UNIT = {
@@ -57,6 +58,19 @@ def worth(trace: Trace, options: TraceOptions, resource: str) -> float:
             f"{'next to nothing' if peak < least else 'out of range'}: check `unit` and `scale`"
         )
     return factor
+
+
+def may_be_cpu(trace: Trace) -> bool:
+    """Bare numbers may be."""
+    is_of_requests = any(name in ("Requests/s", "User Count") for name in trace.series)
+    return trace.unit in ("", CORES, "s", "%") and not is_of_requests
+
+
+def is_cpu_usage(trace: Trace, options: TraceOptions) -> bool:
+    """Say whether it is what pods used. With `peak`, or with a unit such as 2m for a request, it is a demand."""
+    if options.peak is not None or not may_be_cpu(trace):
+        return False
+    return bool(trace.unit) or options.unit is None or _parse_unit(options.unit)[0] in _CPU_UNITS
 
 
 def seconds_in_unit(trace: Trace) -> int:

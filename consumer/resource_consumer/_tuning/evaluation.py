@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .._core.events import Result
-from .._core.scores import Overload, Scores, once_worked_off
+from .._core.overloads import Overload
+from .._core.scores import Scores, once_worked_off
 from .._core.settings import DEFAULT_PERIOD, Settings
 from .._scenario.budget import Budget
 from .._scenario.reader import read_scenario

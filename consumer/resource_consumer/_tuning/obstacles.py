@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from .._core.load import label
-from .._core.scores import Overload
+from .._core.overloads import Overload
 from .._core.units import MAX_REPLICAS, format_amount, format_duration, format_elapsed
 from .._scenario.scenario import Scenario
 from .._scenario.steps import step_at

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from .._core.events import QueueRead
-from .._core.load import label
-from .._core.scores import Overload, Scores
-from .._core.units import counted, format_amount, format_elapsed, format_share
+from .._core.overloads import Overload
+from .._core.scores import Scores, format_total
+from .._core.units import counted, format_elapsed, format_share
 
 EPISODES_SHOWN = 3
 
@@ -20,8 +20,7 @@ def score_parts(scores: Scores) -> Iterator[tuple[str, str]]:
         yield "never overloaded", ""
     if scores.has_queue:
         yield from _queue_parts(scores)
-    hours = f"{scores.replica_hours:.3g}" if scores.replica_hours < 100 else f"{scores.replica_hours:.0f}"
-    yield f"{hours} replica-hours", f"{scores.peak_replicas} at the peak"
+    yield f"{format_total(scores.replica_hours)} replica-hours", f"{scores.peak_replicas} at the peak"
     yield counted(scores.changes, "change"), counted(scores.reversals, "reversal")
     for resource, slack in (("cpu", scores.cpu_slack), ("memory", scores.memory_slack)):
         if slack is not None:
@@ -29,6 +28,9 @@ def score_parts(scores: Scores) -> Iterator[tuple[str, str]]:
     of_pods = {"eviction": scores.evictions, "resize": scores.resizes, "OOM kill": scores.oom_kills}
     if counts := [counted(count, noun) for noun, count in of_pods.items() if count is not None]:
         yield counts[0], ", ".join(counts[1:])
+    totals = {"cost {}": scores.cost, "{} core-hours": scores.core_hours, "{} GiB-hours": scores.gib_hours}
+    if costs := [words.format(format_total(total)) for words, total in totals.items() if total is not None]:
+        yield costs[0], ", ".join(costs[1:])
 
 
 def _queue_parts(scores: Scores) -> Iterator[tuple[str, str]]:
@@ -58,6 +60,5 @@ def describe_scores(scores: Scores) -> str:
 
 
 def describe_overload(overload: Overload) -> str:
-    demand, capacity = (format_amount(overload.resource, each) for each in (overload.demand, overload.capacity))
-    worst = f"{label(overload.resource)} {demand} on a capacity of {capacity}"
-    return f"overloaded from {format_elapsed(overload.start)} for {format_elapsed(overload.seconds)}, at worst {worst}"
+    load = f"{'with' if overload.is_throttled else 'at worst'} {overload.describe_load()}"
+    return f"overloaded from {format_elapsed(overload.start)} for {format_elapsed(overload.seconds)}, {load}"

@@ -87,6 +87,15 @@ class PodTemplate:
     def names(self) -> str:
         return ", ".join(each.name for each in self.containers)
 
+    @property
+    def reserved(self) -> dict[str, int]:
+        """Give what the scheduler sets aside for it: the pod's own requests, or else those of all its containers."""
+        totals = {
+            resource: self.requests.get(resource) or sum(each.requests.get(resource, 0) for each in self.containers)
+            for resource in (CPU, MEMORY)
+        }
+        return {resource: total for resource, total in totals.items() if total}
+
     def find(self, name: str) -> Container | None:
         """By its own name, or else "" or `consumer` for the default one and `sidecar` for the only other."""
         for each in self.containers:

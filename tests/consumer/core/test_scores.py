@@ -32,6 +32,10 @@ def test_demand_of_2_4_4_2_on_a_supply_of_2_2_4_4():
         **dict.fromkeys(
             ["peak_backlog", "final_backlog", "longest_wait_seconds", "mean_wait_seconds", "dropped", "interrupted"]
         ),
+        "throttled_seconds": None,
+        "cost": None,
+        "core_hours": pytest.approx(0.3),
+        "gib_hours": None,
         "replica_hours": 3,
         "peak_replicas": 4,
         "changes": 1,

@@ -2,7 +2,9 @@
 
 import pytest
 
+from resource_consumer import ResourceConsumerError
 from resource_consumer._core.events import PlatformNoted, ReplicaChanged
+from resource_consumer._judging.verdict import Verdict
 from resource_consumer._workload.template import PodTemplate
 
 from .test_evidence import cause_of, read, step, with_hpa
@@ -80,3 +82,11 @@ async def test_an_old_share_in_the_reading_is_not_put_down_to_the_sidecar():
     history = {0: 1, 15: read(230), 15.1: 3, 18: read(690, 3), 18.1: 6}
     cause, headline = await cause_of(step(with_sidecar(history), "180m", {"never_above": 3, "hold": "1m"}))
     assert (cause, "where the load was 180m" in headline, "The other 50m" in headline) == ("other_load", True, True)
+
+
+@pytest.mark.parametrize(("change", "result"), [("oom_killed", "failed"), ("restarted", "inconclusive")])
+async def test_allowing_oom_blames_the_load_only_for_deaths_by_memory(change, result):
+    history = {0: 1, 1: read(80), 5: died(change), 9: died(change)}
+    with pytest.raises(ResourceConsumerError) as raised:
+        await step(with_hpa(history), "80m", {"replicas": 1, "hold": "1m"}, allow=["oom"])
+    assert Verdict.of(raised.value).result == result

@@ -3,7 +3,7 @@
 import math
 
 from ..._core.compilable import compilable, compilable_apart
-from ..._core.tally import Demand, add_demand, add_slack
+from ..._core.tally import Demand, add_demand, add_pods, add_slack
 from .load import CPU_SOURCE, MEMORY_SOURCE, seek
 from .state import State
 
@@ -14,7 +14,8 @@ def score(state: State) -> None:
     seconds = state.now - state.scored_until
     if seconds <= 0:
         return
-    state.tally.replica_seconds += state.pods.desired * seconds
+    cpu, memory = state.yardsticks[CPU_SOURCE].reserved, state.yardsticks[MEMORY_SOURCE].reserved
+    add_pods(state.tally, state.pods.desired, cpu, memory, seconds)
     origin = state.load.first_tick * state.load.period
     for source in state.load.sources:
         source.delivered += min(source.total, source.most) * seconds

@@ -51,6 +51,7 @@ class Yardstick:
     capacity: float = 0.0
     request: float = 0.0
     baseline: float = 0.0
+    reserved: float = 0.0
 
 
 @dataclass(slots=True)

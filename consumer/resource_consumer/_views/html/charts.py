@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ..._core.scores import Overload
+from ..._core.overloads import Overload
 from ..._core.units import format_elapsed
 from ..summary import StepSummary, Summary
 from .canvas import INK, Canvas, Json, Panel
