@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from resource_consumer import ConfigError, plan_scenario
-from resource_consumer._cli.compare import compare_all
+from resource_consumer._cli.compare import Comparing
 from tests.consumer.processes import cli
 from tests.consumer.tuning.test_commands import files  # noqa: F401
 from tests.consumer.tuning.test_search import FEW, STAIRS
@@ -14,18 +14,18 @@ from tests.consumer.tuning.test_search import FEW, STAIRS
 
 def test_a_record_is_laid_over_a_prediction():
     plan_scenario("s.json", manifests="today.yaml", record="run.jsonl")
-    result = compare_all(["s.json", "today.yaml", "run.jsonl"], [], None, None)
+    result = Comparing().run(["s.json", "today.yaml", "run.jsonl"])
     assert "are a tie" in result["message"]
     Path("cut.jsonl").write_text("".join(Path("run.jsonl").read_text().splitlines(True)[:200]))
-    assert "B is incomplete" in compare_all(["run.jsonl", "cut.jsonl"], [], None, None)["message"]
+    assert "B is incomplete" in Comparing().run(["run.jsonl", "cut.jsonl"])["message"]
     Path("low.json").write_text(json.dumps({"steps": [step | {"cpu": "200m"} for step in STAIRS]}))
     plan_scenario("low.json", manifests="today.yaml", record="low.jsonl")
-    assert "different loads of cpu" in compare_all(["run.jsonl", "low.jsonl"], [], None, None)["message"]
+    assert "different loads of cpu" in Comparing().run(["run.jsonl", "low.jsonl"])["message"]
     Path("mirror.json").write_text(json.dumps({"steps": STAIRS[::-1]}))  # with the same mean
     plan_scenario("mirror.json", manifests="today.yaml", record="mirror.jsonl")
-    assert "different loads of cpu" in compare_all(["run.jsonl", "mirror.jsonl"], [], None, None)["message"]
+    assert "different loads of cpu" in Comparing().run(["run.jsonl", "mirror.jsonl"])["message"]
     with pytest.raises(ConfigError, match="needs a scenario"):
-        compare_all(["run.jsonl", "today.yaml"], [], None, None)
+        Comparing().run(["run.jsonl", "today.yaml"])
 
 
 def test_tune_writes_a_proposal_that_plan_bears_out_and_a_proof_that_passes():

@@ -22,6 +22,7 @@ from .._core.units import (
     parse_rate,
 )
 from .._errors import ConfigError, DeliveryError
+from .._helm.chart import with_charts_rendered
 from .._judging.platform_state import PlatformState
 from .._platforms.options import Target
 from .._run.options import RunOptions
@@ -115,7 +116,7 @@ class ResourceConsumer:
             allow_unverified=allow_unverified,
             outputs=Outputs(record),
         )
-        scenario = read_setup(workload, hpa, manifests)
+        scenario = read_setup(workload, hpa, with_charts_rendered(manifests))
         self._settings = options.settings(scenario)
         self._accounts = TargetAccounts(self._settings, frozenset(allow), per_replica=per_replica)
         self._subscriptions: WeakSet[Subscription] = WeakSet()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from .._errors import ConfigError, DeliveryError, ExpectationError
+from .._helm.chart import with_charts_rendered
 from .._run.options import RunOptions
 from .._run.prediction import Prediction
 from .._scenario.manifest_paths import Paths
@@ -34,7 +35,9 @@ def plan_scenario(
     outputs.withdraw_verdict()
     if not isinstance(scenario, str | os.PathLike | Mapping):
         raise ConfigError(f"the scenario is of type {type(scenario).__name__}: give a path, or a mapping with `steps`")
-    prediction = Prediction(read_scenario(scenario, manifests, workload), RunOptions(outputs=outputs))
+    prediction = Prediction(
+        read_scenario(scenario, with_charts_rendered(manifests), workload), RunOptions(outputs=outputs)
+    )
     fold = JsonResult(prediction.summary)
     with prediction.stream.listening(fold, details=False), suppress(ExpectationError, DeliveryError):
         prediction.run()

@@ -3,6 +3,7 @@
 from .._core.events import StepEnded
 from .._core.settings import DEFAULT_TOLERANCE, Protocol
 from .._core.units import Duration
+from .._helm.chart import with_charts_rendered
 from .._platforms.options import Target
 from .._run.options import RunOptions
 from .._run.session import Session
@@ -57,4 +58,4 @@ async def run_scenario(
         outputs=Outputs(record, report, junit),
     )
     options.outputs.withdraw_verdict()
-    return await Session(read_scenario(scenario, manifests, workload), options, log_event).run()
+    return await Session(read_scenario(scenario, with_charts_rendered(manifests), workload), options, log_event).run()

@@ -16,11 +16,13 @@ from .shared_flags import (
     Junit,
     KubeContext,
     Manifests,
+    Markdown,
     Namespace,
     OptionalScenario,
     Record,
     Report,
     ScenarioFile,
+    Values,
     WorkloadName,
 )
 
@@ -34,7 +36,7 @@ _EXAMPLES = """\b
 Examples:
   resource-consumer run --cpu 250m --memory 100Mi --for 10s --period 1s
   resource-consumer run --target dns://server:8080 --cpu 1.5 --metric QPS=30 --for 5m
-  helm template . | resource-consumer plan scenario.yaml -f -
+  resource-consumer plan scenario.yaml -f chart/ --values production.yaml
   resource-consumer run scenario.yaml --target compose://server --report report.html
   resource-consumer run scenario.yaml --target k8s --kube-context kind-kind --image resource-consumer:local
 
@@ -87,6 +89,7 @@ def run(
         bool, typer.Option("--allow-unverified", help="Pass on load that cannot be measured (upstream's image).")
     ] = False,
     files: Manifests = None,
+    values: Values = None,
     workload: WorkloadName = None,
     kube_context: KubeContext = None,
     namespace: Namespace = None,
@@ -95,6 +98,7 @@ def run(
     install_metrics_api: InstallMetricsApi = False,
     record: Record = None,
     report: Report = None,
+    markdown: Markdown = None,
     junit: Junit = None,
     metrics_port: Annotated[
         str | None, typer.Option(metavar="P", help="Serve the driver's Prometheus metrics.")
@@ -105,9 +109,10 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Put a load on replicas and check that it arrives. The load comes from SCENARIO or from flags."""
+    from .._helm.chart import with_charts_rendered
     from .._run.options import RunOptions
     from .._run.session import Session
-    from .._views.outputs import Outputs
+    from .._views.outputs import Outputs, never_stale
     from .closing import json_on_stdout
     from .load_flags import metrics_endpoint, read_load
     from .run import run_live
@@ -124,11 +129,12 @@ def run(
         protocol=protocol,
         tolerance=tolerance,
         allow_unverified=allow_unverified,
-        outputs=Outputs(record, report, junit),
+        outputs=Outputs(record, report, junit, markdown),
     )
-    with json_on_stdout(as_json) as results:
+    with json_on_stdout(as_json) as results, never_stale(markdown):
         options.outputs.withdraw_verdict()
-        session = Session(read_load(scenario, cpu, memory, metric or [], duration, files, workload), options)
+        given = with_charts_rendered(files, values)
+        session = Session(read_load(scenario, cpu, memory, metric or [], duration, given, workload), options)
         endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)
         status = run_live(session, endpoint, results)
     raise typer.Exit(status)
@@ -138,19 +144,21 @@ def run(
 def plan(
     scenario: ScenarioFile,
     files: Manifests = None,
+    values: Values = None,
     workload: WorkloadName = None,
     record: Record = None,
     report: Report = None,
+    markdown: Markdown = None,
     junit: Junit = None,
     as_json: Json = False,
 ) -> None:
     """Predict a scenario's run with a model of its autoscalers, in virtual time, and say how safe each outcome is."""
-    from .._views.outputs import Outputs
+    from .._views.outputs import Outputs, never_stale
     from .closing import json_on_stdout
     from .plan import predict
 
-    with json_on_stdout(as_json) as results:
-        status = predict(scenario, Outputs(record, report, junit), results, files, workload)
+    with json_on_stdout(as_json) as results, never_stale(markdown):
+        status = predict(scenario, Outputs(record, report, junit, markdown), results, files, workload, values)
     raise typer.Exit(status)
 
 
@@ -159,31 +167,44 @@ def compare(
     arguments: Annotated[
         list[str],
         typer.Argument(
-            metavar="SCENARIO MANIFESTS MANIFESTS...", help="Each MANIFESTS is a file, a folder, - or a run's record."
+            metavar="SCENARIO MANIFESTS MANIFESTS...",
+            help="Each MANIFESTS is a file, a folder, a chart, values for it, - or a run's record.",
         ),
     ],
     files: Annotated[
         list[str] | None, typer.Option("--manifests", "-f", metavar="PATH", help="What all share. Repeatable.")
     ] = None,
+    values: Values = None,
     workload: WorkloadName = None,
     report: Report = None,
+    markdown: Markdown = None,
+    gate: Annotated[
+        bool, typer.Option("--gate", help="Fail if one is worse than the first in service or cost.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Predict one scenario under several sets of manifests, side by side."""
+    from .._views.outputs import Outputs, never_stale
     from .closing import json_on_stdout
-    from .compare import compare_all
+    from .compare import Comparing
 
-    with json_on_stdout(as_json) as results:
-        results.append(compare_all(arguments, files or [], workload, report))
+    comparing = Comparing(files or (), values or (), workload, Outputs(report=report, markdown=markdown), gate)
+    with json_on_stdout(as_json) as results, never_stale(markdown):
+        results.append(result := comparing.run(arguments))
+    raise typer.Exit(result.get("exit_status", 0))
 
 
 @app.command()
 def tune(
     scenario: ScenarioFile,
     files: Manifests = None,
+    values: Values = None,
     workload: WorkloadName = None,
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="F", help="Write your autoscaler with the new settings.")
+    ] = None,
+    write_values: Annotated[
+        str | None, typer.Option(metavar="F", help="Write the new settings as values for the chart.")
     ] = None,
     pin: Annotated[
         list[str] | None,
@@ -194,31 +215,37 @@ def tune(
     ] = None,
     proof_cpu: Annotated[str, typer.Option(metavar="Q", help="The most CPU that the proof may need.")] = "1000m",
     report: Report = None,
+    markdown: Markdown = None,
     as_json: Json = False,
 ) -> None:
     """Find the cheapest settings of an HPA or a ScaledObject that keep the scenario's budget."""
+    from .._views.outputs import Outputs, never_stale
     from .closing import json_on_stdout
+    from .proposal_files import ProposalFiles
     from .tune import Tuning
 
-    with json_on_stdout(as_json) as results:
-        status = Tuning(pin or [], output, proof, proof_cpu, report).run(scenario, files, workload, results)
-    raise typer.Exit(status)
+    proposal = ProposalFiles(output, write_values, proof, proof_cpu)
+    tuning = Tuning(pin or (), proposal, Outputs(report=report, markdown=markdown))
+    with json_on_stdout(as_json) as results, never_stale(markdown):
+        results.append(result := tuning.run(scenario, files or (), values or (), workload))
+    raise typer.Exit(result["exit_status"])
 
 
 @app.command("report")
 def rebuild_report(
     record: Annotated[str, typer.Argument(metavar="RECORD", help="A file that --record wrote.")],
     report: Report = None,
+    markdown: Markdown = None,
     junit: Junit = None,
     as_json: Json = False,
 ) -> None:
-    """Print a recorded run's summary, and rebuild its HTML report or JUnit file."""
-    from .._views.outputs import Outputs
+    """Print a recorded run's summary, and rebuild its HTML report, JUnit file or Markdown."""
+    from .._views.outputs import Outputs, never_stale
     from .closing import json_on_stdout
     from .report import replay
 
-    with json_on_stdout(as_json) as results:
-        results.append(replay(record, Outputs(report=report, junit=junit)))
+    with json_on_stdout(as_json) as results, never_stale(markdown):
+        results.append(replay(record, Outputs(report=report, junit=junit, markdown=markdown)))
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -262,6 +289,7 @@ def doctor(
     scenario: OptionalScenario = None,
     target: Annotated[str, typer.Option(metavar="T", help="k8s or k8s://NAMESPACE/KIND/NAME.")] = "k8s",
     files: Manifests = None,
+    values: Values = None,
     workload: WorkloadName = None,
     kube_context: KubeContext = None,
     namespace: Namespace = None,
@@ -270,13 +298,14 @@ def doctor(
     install_metrics_api: InstallMetricsApi = False,
 ) -> None:
     """Check that a cluster is fit for a run, and change nothing. Every Kubernetes run starts with these checks."""
+    from .._helm.chart import with_charts_rendered
     from .._platforms.options import TargetOptions
     from .cluster import diagnose
 
     image = image or "unnamed"  # it is never pulled here
     diagnose(
         scenario,
-        files,
+        with_charts_rendered(files, values),
         workload,
         TargetOptions(
             target=target,
@@ -295,6 +324,7 @@ def manifests(
     image: Image = None,
     install_metrics_api: InstallMetricsApi = False,
     files: Manifests = None,
+    values: Values = None,
     workload: WorkloadName = None,
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", metavar="NS", help="One that exists. Only the default one is created.")
@@ -307,11 +337,13 @@ def manifests(
     job: Annotated[bool, typer.Option(help="Include a Job that runs the scenario inside the cluster.")] = True,
 ) -> None:
     """Print a scenario's Kubernetes objects, for kubectl apply."""
+    from .._helm.chart import with_charts_rendered
     from .._platforms.options import TargetOptions
     from .cluster import print_manifests
 
     options = TargetOptions(target=target, inject=inject, image=image, install_metrics_api=install_metrics_api)
-    print_manifests(scenario, files, workload, options, namespace, job=job, account=service_account)
+    given = with_charts_rendered(files, values)
+    print_manifests(scenario, given, workload, options, namespace, job=job, account=service_account)
 
 
 @app.command()

@@ -1,9 +1,11 @@
 """The `plan` command: a prediction, told as a run is."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from rich.text import Text
 
+from .._helm.chart import with_charts_rendered
 from .._run.options import RunOptions
 from .._run.prediction import Prediction
 from .._scenario.manifest_paths import Paths
@@ -21,9 +23,11 @@ def predict(
     results: Results | None = None,
     manifests: Paths | None = None,
     workload: str | None = None,
+    values: Sequence[str] | None = None,
 ) -> int:
     outputs.withdraw_verdict()
     console = open_console()
+    manifests = with_charts_rendered(manifests, values)
     prediction = Prediction(read_scenario(scenario, manifests, workload), RunOptions(outputs=outputs))
 
     # No clock runs while this waits for a slow terminal, so it needs no thread.

@@ -14,8 +14,14 @@ InstallMetricsApi: TypeAlias = Annotated[
 Manifests: TypeAlias = Annotated[
     list[str] | None,
     typer.Option(
-        "--manifests", "-f", metavar="PATH", help="The workload and its autoscaler: a file, a folder or -. Repeatable."
+        "--manifests",
+        "-f",
+        metavar="PATH",
+        help="The workload and its autoscaler: a file, a folder, a chart or -. Repeatable.",
     ),
+]
+Values: TypeAlias = Annotated[
+    list[str] | None, typer.Option("--values", metavar="F", help="Helm values for the chart. Repeatable.")
 ]
 WorkloadName: TypeAlias = Annotated[
     str | None, typer.Option("--workload", metavar="NAME", help="Which one, if the manifests hold several.")
@@ -28,5 +34,6 @@ Inject: TypeAlias = Annotated[
 ]
 Record: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write every event as JSON Lines.")]
 Report: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write an HTML report.")]
+Markdown: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write a summary for a pull request.")]
 Junit: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write JUnit XML, a case per step.")]
 Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object, and nothing else.")]

@@ -1,166 +1,151 @@
-"""The `tune` command: search, tell what was found, and write the proposal and its proof."""
+"""The `tune` command: search, tell what was found, and write the proposal."""
 
-import difflib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-from rich.console import Console
-from rich.progress import Progress
-
+from .._core.comparison import Comparison, Table
 from .._core.events import Result
-from .._core.units import parse_cpu
 from .._errors import ConfigError, DeliveryError, ExpectationError
-from .._manifests.rewriting import lost_comments, rewrite
+from .._helm.chart import find_charts
+from .._helm.limits import describe_limits, within_chart
+from .._helm.values import ChartValues
+from .._judging.budget_check import describe_throttling
 from .._run.folded_run import FoldedRun
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .._simulation.compiling import prepare_engine
 from .._simulation.repeats import most_runs, syncs_in
-from .._simulation.simulator import Interrupted
-from .._tuning.account import give_account, single_reverts
-from .._tuning.evaluation import Conditions, Evaluation, spec_with, with_values
+from .._tuning.account import Account, times_kept
+from .._tuning.advice import Advice, Adviser
 from .._tuning.obstacles import explain_failure
 from .._tuning.problem import Problem
-from .._tuning.proof import check_provable, write_proof
-from .._tuning.search import Search
-from .._views.outputs import check_writable, write_file
+from .._tuning.trial import TODAY
+from .._tuning.variations import Conditions
+from .._tuning.wording import meaning_rows
+from .._views.outputs import Outputs
 from .._views.result import json_fields
-from .._workload.template import MAIN_CONTAINER
-from .closing import Results, say_aside
+from .closing import say_aside
+from .progress import progress_of
+from .proposal_files import ProposalFiles, Written
 from .side_by_side import show
 from .signals import ending_on_signals
 
 
 class _Ending(NamedTuple):
-    status: int
+    exit_status: int
     result: Result
     cause: str = ""
-    why: str = ""
 
 
 @dataclass
 class Tuning:
-    pins: Sequence[str]
-    output: str | None
-    proof: str | None
-    proof_cpu: str
-    report: str | None
+    pins: Sequence[str] = ()
+    files: ProposalFiles = field(default_factory=ProposalFiles)
+    outputs: Outputs = field(default_factory=Outputs)
     signal: int = 0
 
-    def run(self, scenario: str, manifests: Sequence[str] | None, workload: str | None, results: Results) -> int:
-        """Returns the exit status."""
-        problem = Problem.of(read_scenario(scenario, manifests, workload), self.pins)
-        self._check_outputs(problem.scenario)
-        prepare_engine(syncs_in(problem.scenario) * (problem.most_runs + 2 * most_runs(problem.scenario)), say_aside)
-        today = FoldedRun.predicted("today", problem.scenario)
+    def run(
+        self, path: str, manifests: Sequence[str] = (), values: Sequence[str] = (), workload: str | None = None
+    ) -> dict[str, Any]:
+        """Give what `--json` prints."""
+        scenario, chart = self._read(path, manifests, values, workload)
+        whole = Problem.of(scenario, self.pins)
+        self.files.check(whole, self.outputs)
+        prepare_engine(syncs_in(scenario) * (whole.most_runs + 2 * most_runs(scenario)), say_aside)
+        today = FoldedRun.predicted("today", whole.scenario)
+        if today.scores.throttled_seconds:
+            return self._decline(today)
         if today.problem:
             raise DeliveryError(f"there is nothing to go by, since today's run is {today.problem}")
+        if chart:
+            say_aside("finding which of the chart's values hold the settings")
+        problem = within_chart(whole, chart) if chart else whole
         with ending_on_signals(self):
-            search = self._search(problem)
-            ending = self._ending(problem, search)
-            values = problem.values_at(search.best) if search.best else {}
-            proposed = with_values(problem.scenario, values)
-            runs, lines, fields = [today], list[str](), dict[str, object]()
-            typical = None
-            if search.best:
-                is_new = not problem.is_todays(values)
-                runs.append(FoldedRun.predicted("proposed", proposed) if is_new else today.renamed("proposed"))
-                typical = _typical(problem, values, runs[1])
-            account = give_account(problem, search, _typical(problem, {}, today), typical, ending.why)
-            warnings = [*_warnings(runs), *account.warnings]
-            if search.best:
-                if self.signal:
-                    warnings.append("the search was stopped, so this is only the best so far")
-                before, after = _texts(problem.scenario, values)
-                lines += _diff(problem.scenario, values, self.output or "proposed")
-                lines += self._write_proposal(after)
-                warnings += [
-                    f"a comment went with the policy that it was on: {each}" for each in lost_comments(before, after)
-                ]
-                try:
-                    lines += self._write_proof(problem.scenario, proposed)
-                except ConfigError as error:
-                    ending, warnings = _Ending(error.exit_status, Result.INVALID), [*warnings, f"no proof: {error}"]
-                shown = {each.setting.name: each.setting.show(values[each.setting.name]) for each in problem.choices}
-                fields = {"best": json_fields(runs[1].json.result()), "settings": shown}
-            show(f"Tuning: {problem.scenario.name}", replace(account, warnings=warnings), runs, self.report, lines)
-        verdict = {"result": ending.result, "exit_status": ending.status, "cause": ending.cause}
-        told = {"message": account.conclusion[0], "warnings": warnings, "before": json_fields(today.json.result())}
-        results.append({**verdict, **told, "best": None} | fields)
-        return ending.status
+            with progress_of("tuning") as progress:
+                adviser = Adviser(problem, progress, lambda: self.signal)
+                advice = adviser.advise()
+                limits = [*describe_limits(whole, adviser, advice)] if chart and not self.signal else []
+            return self._tell(adviser, advice, today, chart, limits)
 
-    def _check_outputs(self, scenario: Scenario) -> None:
-        """What would otherwise show only after the search."""
-        outputs = {"proposal": self.output, "proof": self.proof, "report": self.report}
-        if "-" in outputs.values():
-            raise ConfigError("`-` is no file, and standard output has the result: give a file's name")
-        check_writable(outputs, [*scenario.files, "/dev/stdin"], yaml=("proposal", "proof"))
-        _texts(scenario, {})
-        parse_cpu(self.proof_cpu)
-        if self.proof is not None:
-            check_provable(scenario)
+    def _read(
+        self, path: str, manifests: Sequence[str], values: Sequence[str], workload: str | None
+    ) -> tuple[Scenario, ChartValues | None]:
+        """Give the scenario, and the chart that its autoscaler is from."""
+        charts = find_charts(manifests, values)
+        renders = [chart.render() if chart else None for chart in charts]
+        scenario = read_scenario(
+            path, [render or each for render, each in zip(renders, manifests, strict=True)], workload
+        )
+        for chart, render in zip(charts, renders, strict=True):
+            if chart and render and scenario.written and scenario.written.source in render.templates:
+                return scenario, ChartValues(chart, render, workload)
+        if self.files.values is not None:
+            raise ConfigError("--write-values needs the chart that has the autoscaler: give its folder with -f")
+        return scenario, None
 
-    def _ending(self, problem: Problem, search: Search) -> _Ending:
+    def _decline(self, today: FoldedRun) -> dict[str, Any]:
+        why = f"Nothing is proposed: {describe_throttling(today.scores.throttled_seconds or 0)}."
+        tables = [Table("Figures", [("", "today"), *meaning_rows([today.scores])])]
+        account = Comparison(verdict="Nothing is proposed", conclusion=[why], tables=tables, brief_tables=tables)
+        return self._finish(_Ending(DeliveryError.exit_status, Result.INCONCLUSIVE, "throttled"), account, [today])
+
+    def _tell(
+        self, adviser: Adviser, advice: Advice, today: FoldedRun, chart: ChartValues | None, limits: Sequence[str]
+    ) -> dict[str, Any]:
+        problem, final = adviser.problem, adviser.final
+        ending, obstacle = self._ending(adviser, advice)
+        changes = problem.changes(advice.values or TODAY)
+        proposed = FoldedRun.predicted("proposed", problem.candidate(changes)[0]) if changes else today
+        runs = [today, proposed] if changes else [today]
+        # Unlike a run's own, these count the backlog that is left at the end.
+        before = final.run(TODAY, Conditions(today.repeats.typical.seed)).scores
+        after = final.run(changes, Conditions(proposed.repeats.typical.seed)).scores
+        account = Account(adviser, advice, before, after).comparison(obstacle)
+        written = self.files.write(problem.scenario, changes, chart) if advice.values else Written()
+        warnings = [*_warnings(today, proposed), *account.warnings, *written.warnings]
+        if self.signal and advice.values:
+            warnings.append("the search was stopped, so this is only the best so far")
+        if written.failures:
+            ending = _Ending(ConfigError.exit_status, Result.INVALID)
+        account = replace(account, warnings=[*warnings, *written.failures], conclusion=[*account.conclusion, *limits])
+        result = self._finish(ending, account, runs, written.lines)
+        if advice.values:
+            values, checks = advice.values, final.checks
+            result["best"] = json_fields(proposed.json.result())
+            result["settings"] = {
+                each.setting.name: each.setting.show(values[each.setting.name]) for each in problem.choices
+            }
+            result["changed"] = [*changes]
+            kept = {"today": times_kept(final, TODAY, checks), "proposed": times_kept(final, changes, checks)}
+            result["kept"] = kept | {"runs": len(checks)}
+        return result
+
+    def _ending(self, adviser: Adviser, advice: Advice) -> tuple[_Ending, str]:
+        """With why nothing is proposed, if nothing is."""
         if self.signal:
-            return _Ending(
-                128 + self.signal, Result.INTERRUPTED, "", "Stopped before any settings had kept the budget."
-            )
-        if search.best:
-            return _Ending(0, Result.PASSED)
-        cause, why = explain_failure(problem, search)
-        return _Ending(ExpectationError.exit_status, Result.FAILED, cause, f"No settings keep the budget: {why}.")
+            why = "" if advice.values else "Stopped before any settings had kept the budget."
+            return _Ending(128 + self.signal, Result.INTERRUPTED), why
+        if advice.values:
+            return _Ending(0, Result.PASSED), ""
+        cause, why = explain_failure(adviser.final, advice.failures)
+        return _Ending(ExpectationError.exit_status, Result.FAILED, cause), f"No settings keep the budget: {why}."
 
-    def _search(self, problem: Problem) -> Search:
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-            task = progress.add_task("tuning", total=problem.most_runs)
-
-            def before_each_run() -> None:
-                if self.signal and search.today:
-                    raise Interrupted
-                progress.advance(task)
-
-            search = Search(problem, before_each_run)
-            with suppress(Interrupted):
-                search.run_today()
-                search.run()
-                search.look_at([*single_reverts(problem, search.best).values()] if search.best else [])
-        return search
-
-    def _write_proposal(self, after: str) -> Iterator[str]:
-        if self.output is not None:
-            write_file(self.output, after.encode)
-            yield f"wrote {self.output}"
-
-    def _write_proof(self, today: Scenario, proposed: Scenario) -> Iterator[str]:
-        if self.proof is not None:
-            write_file(self.proof, write_proof(today, proposed, parse_cpu(self.proof_cpu)).encode)
-            yield f"wrote {self.proof}: prove it with `resource-consumer run {self.proof} --target k8s --image IMAGE`"
+    def _finish(
+        self, ending: _Ending, account: Comparison, runs: Sequence[FoldedRun], lines: Sequence[str] = ()
+    ) -> dict[str, Any]:
+        today = runs[0]
+        assert today.scenario
+        show(f"Tuning: {today.scenario.name}", account, runs, self.outputs, lines)
+        told = {"message": " ".join(account.conclusion), "warnings": account.warnings, "assumptions": account.notes}
+        return ending._asdict() | told | {"before": json_fields(today.json.result()), "best": None}
 
 
-def _typical(problem: Problem, values: Mapping[str, object], run: FoldedRun) -> Evaluation:
-    return problem.evaluate(values, Conditions(run.repeats.typical.seed))
-
-
-def _warnings(runs: Sequence[FoldedRun]) -> Iterator[str]:
-    """Give today's warnings, and the budget's odds with the settings that they are of."""
-    today = runs[0]
-    yield from (each for each in today.summary.warnings if each != today.repeats.assess_budget())
-    for run, whose in zip(runs, ("today's", "the proposed"), strict=False):
-        if odds := run.repeats.assess_budget():
-            yield f"with {whose} settings, {odds}"
-
-
-def _diff(scenario: Scenario, values: dict[str, object], name: str) -> list[str]:
-    """A ScaledObject's is of its spec as we keep it: the lines around a target in the file may hold a password."""
-    shown = replace(scenario, written=None) if scenario.autoscalers.keda else scenario
-    before, after = _texts(shown, values)
-    source = shown.written.source if shown.written else "today"
-    diff = [*difflib.unified_diff(before.splitlines(), after.splitlines(), source, name, lineterm="")]
-    return [*diff, ""] if diff else []
-
-
-def _texts(scenario: Scenario, values: dict[str, object]) -> tuple[str, str]:
-    return rewrite(scenario.written, scenario.autoscalers.specs[0], spec_with(scenario, values), MAIN_CONTAINER)
+def _warnings(today: FoldedRun, proposed: FoldedRun) -> Iterator[str]:
+    """Each says whose settings it is about, unless it is about the load."""
+    of_today, of_proposal = today.summary.warnings, proposed.summary.warnings
+    of_the_load = tuple(each for step in today.scenario.steps for each in step.warnings) if today.scenario else ()
+    for warning in {**of_today, **of_proposal}:
+        whose = ["today's settings"] * (warning in of_today)
+        whose += ["the proposal"] * (warning in of_proposal and proposed is not today)
+        yield warning if warning.endswith(of_the_load) else f"with {' and with '.join(whose)}, {warning}"

@@ -1,4 +1,4 @@
-"""What `compare` and `tune` have found, as plain data for the terminal and the report."""
+"""What `compare` and `tune` have found, as plain data for the terminal, the report and the summary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class Table(NamedTuple):
 class TradeOff(NamedTuple):
     """One set of settings. Few have a `mark`, such as "today"."""
 
-    replica_hours: float
+    cost: float
     service_seconds: float
     settings: str
     mark: str = ""
@@ -23,10 +23,15 @@ class TradeOff(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
+    """`verdict` is a few words. `brief_tables` stand for `tables` in a summary."""
+
+    verdict: str
     conclusion: Sequence[str]
     tables: Sequence[Table] = ()
+    brief_tables: Sequence[Table] = ()
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     trade_offs: Sequence[TradeOff] = ()
+    cost: str = "core-hours"  # what their `cost` is in
     service: str = "overloaded"  # what their `service_seconds` are
     service_bound: float | None = None

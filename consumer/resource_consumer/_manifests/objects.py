@@ -12,7 +12,8 @@ from .._errors import ConfigError
 from .._parsing.documents import Document, Location
 
 AUTOSCALERS: dict[str, type[AutoscalerSpec]] = {kind.KIND: kind for kind in (HpaSpec, ScaledObjectSpec, VpaSpec)}
-_ABOUT_A_NAMESPACE = ("Namespace", "LimitRange", "ResourceQuota")
+DISRUPTION_BUDGET = "PodDisruptionBudget"
+_OTHERS_THAT_COUNT = ("Namespace", "LimitRange", "ResourceQuota", DISRUPTION_BUDGET)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +115,7 @@ def objects_in(documents: Iterable[Document]) -> list[KubeObject]:
     found: dict[tuple[str, str], dict[str, KubeObject]] = {}
     for document in documents:
         for each in _objects(document, (), document.data, {}):
-            if not (each.kind in (*AUTOSCALERS, *_ABOUT_A_NAMESPACE) or each.has_pods or each.pod_template):
+            if not (each.kind in (*AUTOSCALERS, *_OTHERS_THAT_COUNT) or each.has_pods or each.pod_template):
                 stub = Document(source=document.source, flaws=document.flaws)
                 each = KubeObject(stub, each.at, {"kind": each.kind, "metadata": {"name": each.name}})
             namesakes = found.setdefault((each.kind, each.name), {})

@@ -16,6 +16,7 @@ from .._workload.template import MAIN_CONTAINER, SIDECAR_CONTAINER
 from . import refusals
 from .admission import DEFAULT_CONTAINER, admit
 from .cluster import Cluster
+from .disruption import least_to_drain
 from .mesh import ISTIO_REVISION, ISTIO_SWITCH
 from .namespace import Namespace
 from .objects import KubeObject
@@ -69,6 +70,7 @@ def reduce(
         queue=own.queue,
         room=room,
         size_bounded_by=namespace.size_bounded_by,
+        least_to_drain=least_to_drain(workload, selection.objects) if selection and workload else 0,
         is_count_a_guess=bool(workload and workload.kind == "DaemonSet" and "replicas" not in given),
     )
     place = f"{workload.place('spec', 'template', 'spec')}: " if workload else ""

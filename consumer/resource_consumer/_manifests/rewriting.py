@@ -1,4 +1,4 @@
-"""A user's own autoscaler object with some fields changed, and its comments and layout kept."""
+"""A user's own object with some fields changed, and its comments and layout kept."""
 
 import io
 import json
@@ -16,7 +16,9 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from ruamel.yaml.util import load_yaml_guess_indent
 
 from .._autoscaling.spec import AutoscalerSpec
+from .._core.load import CPU
 from .._errors import ConfigError
+from .._workload.template import quantities
 from .objects import WrittenObject
 
 _OLD_HPAS = ("autoscaling/v1", "autoscaling/v2beta1")
@@ -26,33 +28,62 @@ _OLD_ANNOTATION = "autoscaling.alpha.kubernetes.io/"
 def rewrite(written: WrittenObject | None, old: AutoscalerSpec, new: Mapping[str, Any], name: str) -> tuple[str, str]:
     """Its text before and after. With no manifest, there is a new one for the Deployment `name`."""
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
-    text = _document(written) if written else as_yaml(old.as_object({"name": name}, target))
-    yaml, is_json = _yaml(), _is_json(text)
-    try:
-        root, indent, offset = (json.loads(text), 2, 0) if is_json else load_yaml_guess_indent(text, yaml=yaml)
-    except YAMLError as error:
-        raise ConfigError(f"cannot rewrite {written and written.source}: {' '.join(str(error).split())}") from None
-    yaml.indent(mapping=_mapping_indent(text), sequence=max(indent or 2, (offset or 0) + 2), offset=offset or 0)
-    item = reduce(getitem, written.at if written else (), root)
+    editor = _Editor(written, "" if written else as_yaml(old.as_object({"name": name}, target)))
+    before = editor.dump()
+    if editor.item.get("apiVersion") in _OLD_HPAS and new != old.manifest():
+        _convert(editor.item, old)
+    return before, editor.with_spec(old.manifest(), new)
 
-    # With these, `kubectl apply` refuses what `kubectl get` printed, once the object has changed.
-    item.pop("status", None)
-    for key in ("resourceVersion", "uid"):
-        (item.get("metadata") or {}).pop(key, None)
 
-    def dump() -> str:
-        return json.dumps(item, indent=2) + "\n" if is_json else as_yaml(item, yaml)
+def resize(written: WrittenObject, container: str, cpu: Mapping[str, int]) -> str:
+    """Give a workload's text with those `requests` and `limits` of CPU in one container."""
+    editor = _Editor(written)
+    old, new = _plain(editor.item["spec"]), _plain(editor.item["spec"])
+    pod = (new.get("template") or {}).get("spec") or {}
+    named = [
+        each for each in (*pod.get("containers", ()), *(pod.get("initContainers") or ())) if each["name"] == container
+    ]
+    if not named:
+        raise ConfigError(f"{written.source} does not have container {container} in its workload: drop -o")
+    resources = named[0]["resources"] = named[0].get("resources") or {}
+    for part, millicores in cpu.items():
+        resources[part] = (resources.get(part) or {}) | quantities({CPU: millicores})
+    return editor.with_spec(old, new)
 
-    before = dump()
-    if item.get("apiVersion") in _OLD_HPAS and new != old.manifest():
-        _convert(item, old)
-    expected = _plain(item["spec"])
-    for spec in (expected, item["spec"]):
-        _merge(spec, old.manifest(), new, re.findall(r"\*([^\s,\]}]+)", text))
-    with suppress(YAMLError):
-        if _plain(_yaml().load(after := dump())["spec"]) == expected:
-            return before, after
-    raise ConfigError(f"cannot rewrite {written and written.source} faithfully: write its autoscaler as plain YAML")
+
+class _Editor:
+    """`item` is the object, as `written` or else in `text`."""
+
+    def __init__(self, written: WrittenObject | None, text: str = "") -> None:
+        self._text = text = _document(written) if written else text
+        self._source = written and written.source
+        self._yaml = yaml = _yaml()
+        self._is_json = _is_json(text)
+        try:
+            root, indent, offset = (
+                (json.loads(text), 2, 0) if self._is_json else load_yaml_guess_indent(text, yaml=yaml)
+            )
+        except YAMLError as error:
+            raise ConfigError(f"cannot rewrite {self._source}: {' '.join(str(error).split())}") from None
+        yaml.indent(mapping=_mapping_indent(text), sequence=max(indent or 2, (offset or 0) + 2), offset=offset or 0)
+        self.item = reduce(getitem, written.at if written else (), root)
+        # With these, `kubectl apply` refuses what `kubectl get` printed, once the object has changed.
+        self.item.pop("status", None)
+        for key in ("resourceVersion", "uid"):
+            (self.item.get("metadata") or {}).pop(key, None)
+
+    def dump(self) -> str:
+        return json.dumps(self.item, indent=2) + "\n" if self._is_json else as_yaml(self.item, self._yaml)
+
+    def with_spec(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+        """Give its text with what differs between the two."""
+        expected = _plain(self.item["spec"])
+        for spec in (expected, self.item["spec"]):
+            _merge(spec, old, new, re.findall(r"\*([^\s,\]}]+)", self._text))
+        with suppress(YAMLError):
+            if _plain(_yaml().load(after := self.dump())["spec"]) == expected:
+                return after
+        raise ConfigError(f"cannot rewrite {self._source} faithfully: write it as plain YAML")
 
 
 def lost_comments(before: str, after: str) -> list[str]:

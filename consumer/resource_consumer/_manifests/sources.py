@@ -1,7 +1,8 @@
 """Which files a path stands for, and their documents."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
 
@@ -17,6 +18,18 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
+@dataclass(frozen=True)
+class Rendered:
+    """What Helm has made of the chart at `path`, by each template's name. `files` are the user's own that it read."""
+
+    path: Path
+    templates: Mapping[str, bytes]
+    files: Sequence[Path]
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
 class Sources:
     """`files` are all that were read."""
 
@@ -26,13 +39,9 @@ class Sources:
         self.contents: dict[str, bytes] = {}
         self._room = MANIFEST_LIMITS.bytes
 
-    def documents(self, paths: Sequence[Path]) -> Iterator[Document]:
+    def documents(self, paths: Sequence[Path | Rendered]) -> Iterator[Document]:
         # All are read before any is parsed, so that too much is refused at once.
-        contents = [
-            (number, *self._read(file), kustomizations)
-            for number, path in enumerate(paths)
-            for file, kustomizations in self._files_of(path)
-        ]
+        contents = [(number, *each) for number, path in enumerate(paths) for each in self._contents_of(path)]
         for number, source, content, kustomizations in contents:
             self.given_as[source] = number
             self.contents[source] = content
@@ -40,6 +49,13 @@ class Sources:
                 for kustomization in kustomizations:
                     kustomization.apply_to(document.data)
                 yield document
+
+    def _contents_of(self, path: Path | Rendered) -> Iterator[tuple[str, bytes, list[Kustomization]]]:
+        if isinstance(path, Rendered):
+            self.files += path.files
+            yield from ((source, self._counted(source, content), []) for source, content in path.templates.items())
+        else:
+            yield from ((*self._read(file), kustomizations) for file, kustomizations in self._files_of(path))
 
     def _read(self, file: Path) -> tuple[str, bytes]:
         piped = file is STANDARD_INPUT
@@ -52,13 +68,16 @@ class Sources:
         if piped and not content.strip():
             raise ConfigError("standard input is empty: see whether the command before the `|` failed")
         self.files += [] if piped else [file]
+        return source, self._counted(source, content)
+
+    def _counted(self, source: str, content: bytes) -> bytes:
         self._room -= len(content)
         if self._room < 0:
             raise ConfigError(
                 f"with {source}, the manifests are larger than the limit of {MANIFEST_LIMITS.bytes // 2**20}Mi: "
                 "keep only the HPA and its workload, as `helm template --show-only` does"
             )
-        return source, content
+        return content
 
     def _files_of(self, path: Path, around: tuple[Path, ...] = ()) -> Iterator[tuple[Path, list[Kustomization]]]:
         """Give a folder's files in the order of their names, each with the kustomizations above it, innermost first."""
@@ -71,7 +90,7 @@ class Sources:
             raise ConfigError(f"{path} contains itself: mend the link or the kustomization that leads back to it")
         around = (*around, path.resolve())
         if (path / "Chart.yaml").exists():
-            raise _to_build(path, "is a Helm chart, not its output", "helm template")
+            raise ConfigError(f"{path} is a Helm chart, which only -f renders: add `-f {quote(str(path))}`")
         try:
             entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
         except OSError as error:
@@ -91,12 +110,12 @@ class Sources:
         written = without_nulls(document.data) if isinstance(document.data, dict) else {}
         if changes := sorted(key for key in written.keys() - KNOWN_KEYS if written[key]):
             why = f"has a kustomization with `{changes[0]}`, which changes objects"
-            raise _to_build(folder, why, "kubectl kustomize")
+            raise _to_build(folder, why)
         kustomization = validate(Kustomization, document, written)
         if not all((folder / each).exists() for each in (*kustomization.bases, *kustomization.resources)):
-            raise _to_build(folder, "has a kustomization with resources that are not files here", "kubectl kustomize")
+            raise _to_build(folder, "has a kustomization with resources that are not files here")
         return kustomization
 
 
-def _to_build(folder: Path, why: str, command: str) -> ConfigError:
-    return ConfigError(f"{folder} {why}: run `{command} {quote(str(folder))} | resource-consumer ... -f -`")
+def _to_build(folder: Path, why: str) -> ConfigError:
+    return ConfigError(f"{folder} {why}: run `kubectl kustomize {quote(str(folder))} | resource-consumer ... -f -`")

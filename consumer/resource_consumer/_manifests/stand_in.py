@@ -45,6 +45,7 @@ class StandIn:
     queue: QueueSpec | None = None
     room: Room | None = None  # under a quota
     size_bounded_by: str = ""  # a LimitRange or a quota
+    least_to_drain: int = 0  # under a PodDisruptionBudget
     is_count_a_guess: bool = False  # as a DaemonSet's is
 
     @cached_property

@@ -1,6 +1,5 @@
 """A prediction or a record, folded into all that a comparison shows of it."""
 
-import copy
 from bisect import bisect_right
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Self
 
 from .._core.events import Event, Result
 from .._core.load import ARRIVALS
+from .._core.scores import Scores
 from .._errors import ConfigError, ResourceConsumerError
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
@@ -62,10 +62,15 @@ class FoldedRun:
                 run.scenario = read_scenario(started.scenario | {"steps": [{"for": 1}]})
         return run
 
-    def renamed(self, name: str) -> Self:
-        twin = copy.copy(self)
-        twin.name = name
-        return twin
+    @property
+    def scores(self) -> Scores:
+        return self.json.result().scores
+
+    @property
+    def failed_step(self) -> str:
+        """Give what it says of the first expectation that is not met, if there is one."""
+        failed = (step.ended for step in self.summary.steps if step.ended and step.ended.result is Result.FAILED)
+        return next((f"in {ended.name!r}, {ended.message.splitlines()[0]}" for ended in failed), "")
 
     @property
     def span(self) -> float:
@@ -89,8 +94,6 @@ class FoldedRun:
     def problem(self) -> str:
         """Why its scores say nothing of the autoscaler."""
         result = self.json.result()
-        return (
-            ""
-            if result.result in (Result.PASSED, Result.FAILED)
-            else f"{result.result}: {result.message.splitlines()[0]}"
-        )
+        if result.result in (Result.PASSED, Result.FAILED) or result.cause == "throttled":
+            return ""
+        return f"{result.result}: {result.message.splitlines()[0]}"

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 from .._core.events import Notice
-from .._core.units import MAX_REPLICAS
 from .scenario import Scenario
 from .shapes import Samples
 
@@ -26,8 +25,7 @@ def _first_count(scenario: Scenario) -> int:
         if metric.load in loads and metric.source.target.type != "Value" and not hpa.is_mean(metric)
         if (room := hpa.target_per_pod(metric) - hpa.baseline(metric)) > 0
     ]
-    quota = scenario.workload.room
-    return max(own, min(hpa.clamp(max(wanted, default=own)), quota.pods if quota else MAX_REPLICAS))
+    return max(own, min(max(wanted, default=own), scenario.most_pods))
 
 
 def with_first_count(scenario: Scenario) -> Scenario:

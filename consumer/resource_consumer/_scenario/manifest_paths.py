@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 from .._autoscaling.vpa.spec import VpaSpec
 from .._core.events import Notice
 from .._errors import ConfigError
-from .._manifests.objects import AUTOSCALERS, WrittenObject, objects_in
+from .._manifests.objects import AUTOSCALERS, KubeObject, WrittenObject, objects_in
 from .._manifests.selection import Selection, role_of, select
-from .._manifests.sources import STANDARD_INPUT, Sources
+from .._manifests.sources import STANDARD_INPUT, Rendered, Sources
 from .._parsing.documents import Document
 
-Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str] | Rendered]
 
 KINDS = {spec.KEY: kind for kind, spec in AUTOSCALERS.items()}
 
@@ -28,6 +28,7 @@ class ManifestReader:
         self.remarks: list[Notice] = []
         self.files: list[Path] = []
         self.written: WrittenObject | None = None
+        self.written_workload: WrittenObject | None = None
         self.selection: Selection | None = None
         self.has_given_pods = False  # by the command, and not by the scenario
         self._document = document
@@ -87,22 +88,17 @@ class ManifestReader:
         return selection
 
     def _read(self, entries: Sequence[Any], folder: Path, name: str, how_to_choose: str) -> Selection:
-        if not all(isinstance(each, str | os.PathLike | Mapping) and each for each in entries):
+        if not all(isinstance(each, str | os.PathLike | Mapping | Rendered) and each for each in entries):
             raise ConfigError("give the path of a file or a folder, or a list of them")
-        paths = [
-            STANDARD_INPUT if each == "-" else folder / os.path.expanduser(each)
-            for each in entries
-            if not isinstance(each, Mapping)
-        ]
+        paths = [_located(each, folder) for each in entries if not isinstance(each, Mapping)]
         sources = Sources()
         inline = [Document(dict(each), "manifests") for each in entries if isinstance(each, Mapping)]
         origin = " + ".join("standard input" if path is STANDARD_INPUT else str(path) for path in paths) or "the list"
         selection = select(objects_in(chain(sources.documents(paths), inline)), name, origin, how_to_choose)
-        first = selection.autoscalers[0]
-        content = sources.contents.get(first.document.source)
-        if content and not self.written and first.kind != VpaSpec.KIND:
-            line = first.document.line((*first.at, "spec"))
-            self.written = WrittenObject(first.document.source, content, line, first.at)
+        if selection.autoscalers[0].kind != VpaSpec.KIND:
+            self.written = self.written or _as_written(selection.autoscalers[0], sources)
+        if selection.workload:
+            self.written_workload = self.written_workload or _as_written(selection.workload, sources)
         self.files += sources.files
         self.remarks += selection.replacements(sources.given_as)
         return selection
@@ -135,6 +131,18 @@ class ManifestReader:
 
     def _remark(self, message: str, *, warning: bool = False) -> None:
         self.remarks.append(Notice(t=0.0, message=message, warning=warning))
+
+
+def _located(entry: str | os.PathLike[str] | Rendered, folder: Path) -> Path | Rendered:
+    if isinstance(entry, Rendered):
+        return entry
+    return STANDARD_INPUT if entry == "-" else folder / os.path.expanduser(entry)
+
+
+def _as_written(item: KubeObject, sources: Sources) -> WrittenObject | None:
+    content = sources.contents.get(item.document.source)
+    line = item.document.line((*item.at, "spec"))
+    return WrittenObject(item.document.source, content, line, item.at) if content else None
 
 
 def _listed(written: object) -> list[Any]:

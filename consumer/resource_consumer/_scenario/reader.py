@@ -73,6 +73,8 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         [*check(selection, reduction, autoscalers, cluster)],
         reader.has_given_pods,
         written.price,
+        reader.written_workload,
+        reduction.overrides,
         bool(written.workload and "replicas" in written.workload.model_fields_set),
     )
     return with_first_count(scenario)

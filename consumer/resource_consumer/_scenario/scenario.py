@@ -16,7 +16,7 @@ from .._core.events import Notice, PodDescribed
 from .._core.load import CPU, MEMORY, label
 from .._core.overloads import Span
 from .._core.settings import DEFAULT_PERIOD
-from .._core.units import format_amount, format_duration
+from .._core.units import MAX_REPLICAS, format_amount, format_duration
 from .._errors import ConfigError
 from .._manifests.objects import WrittenObject
 from .._manifests.stand_in import StandIn
@@ -50,6 +50,8 @@ class Scenario:
     findings: Sequence[Finding] = ()  # about its workload and its autoscalers
     has_given_pods: bool = False  # its workload is from -f
     price: Price | None = None
+    written_workload: WrittenObject | None = None
+    overrides: Sequence[str] = ()  # what its `workload` changes in the manifests
     has_given_count: bool = False  # by `workload.replicas`
     ready_at_once: bool = False  # a what-if: new pods have no start-up or probes to wait for
 
@@ -65,6 +67,12 @@ class Scenario:
     @property
     def hpa(self) -> HpaSpec | None:
         return self.autoscalers.hpa
+
+    @property
+    def most_pods(self) -> int:
+        """Give as many as the autoscaler and any quota allow."""
+        room = self.workload.room
+        return min(self.hpa.max_replicas if self.hpa else MAX_REPLICAS, room.pods if room else MAX_REPLICAS)
 
     @property
     def notices(self) -> list[Notice]:

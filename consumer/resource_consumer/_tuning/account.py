@@ -1,182 +1,217 @@
-"""What a search has found, in words and tables."""
+"""What tuning has found, in words and tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from .._core.comparison import Comparison, Table, TradeOff
-from .._core.scores import Scores
-from .._core.units import format_duration, format_elapsed
+from .._core.load import CPU
+from .._core.scores import Scores, format_total
+from .._core.units import format_amount, format_duration, format_elapsed
 from . import settings as names
-from .evaluation import Evaluation
-from .lattice import Point
-from .problem import LEAST_TO_SPLIT, MORE_LOAD, Problem
-from .search import Search
-from .wording import (
-    describe_conditions,
-    describe_excess,
-    describe_service,
-    describe_values,
-    hours,
-    more_or_less,
-    show_score,
-)
+from .advice import Advice, Adviser
+from .applying import cpu_with
+from .assumptions import assumptions
+from .costs import COST_NAMES, cost_key, cost_of
+from .finalists import CLEAR_GAIN
+from .problem import LEAST_TO_SPLIT, Problem, Values
+from .trial import PLAIN, TODAY, Trial
+from .variations import Conditions
+from .wording import describe_cost, describe_excess, describe_service, describe_values, meaning_rows
 
 _ROWS = 5  # of the trade-off, besides today's and the proposal
 _MOST_SHOWN = 20  # times today's overload
-_MUCH_WORSE = 2.0
+_MOST_OFFERS = 12
 
 
-def single_reverts(problem: Problem, best: Point) -> dict[int, Point]:
-    """For each setting that it changes: the proposal without that change."""
-    today = problem.nearest({})
-    return {axis: (*best[:axis], own, *best[axis + 1 :]) for axis, own in enumerate(today) if own != best[axis]}
+class Account:
+    """`today` and `proposed` are the scores of the typical runs."""
 
+    def __init__(self, adviser: Adviser, advice: Advice, today: Scores, proposed: Scores) -> None:
+        self._adviser = adviser
+        self._problem = adviser.problem
+        self._final = adviser.final
+        self._advice = advice
+        self._today = today
+        self._proposed = proposed
+        self._changes = adviser.problem.changes(advice.values or {})
+        self._cost = cost_key(today)
 
-def give_account(
-    problem: Problem, search: Search, today: Evaluation, proposed: Evaluation | None, conclusion: str = ""
-) -> Comparison:
-    """`today` and `proposed` are the typical runs. `conclusion` is for a search that has found nothing."""
-    best = search.best
-    offers = _trade_offs(problem, search, today, proposed)
-    has_queue = today.scores.has_queue
-    service = "longest wait" if has_queue else "overloaded"
-    tables = [Table(f"Cost against {'waits' if has_queue else 'overload'}", _rows(offers, service))]
-    notes = [*problem.remarks]
-    warnings = []
-    budget = problem.scenario.budget
-    bound = budget.longest_wait if has_queue else budget.overloaded
-    if held := problem.held_at_todays:
-        figures = [f"{key.removesuffix('_seconds')} {show_score(key, getattr(today.scores, key) or 0)}" for key in held]
-        notes.append(f"where the budget says nothing, today's figures are the bounds: {', '.join(figures)}")
-        bound = today.scores.service_seconds if held[0].endswith("_seconds") else bound
-    seeds = len(problem.checks) // 2
-    notes.append(
-        f"a proposal must keep the budget under {seeds} sampling seeds, and with {MORE_LOAD - 1:.0%} more load"
-    )
-    notes.append("today's figures and the proposal's are of the typical run, as in `plan`; the others are of one run")
-    if not (is_split := problem.split < problem.scenario.least_seconds):
-        warnings.append(
-            f"the load lasts under {format_duration(LEAST_TO_SPLIT)}, which is too short to split, so a proposal fits "
-            "this load and may fit no other: tune on a longer trace"
+    def comparison(self, obstacle: str = "") -> Comparison:
+        """`obstacle` is for a search that has found nothing."""
+        today, budget = self._today, self._problem.scenario.budget
+        service = "longest wait" if today.has_queue else "overloaded"
+        offers = self._trade_offs()
+        headings = "", COST_NAMES[self._cost], service, "settings"
+        tables = [Table(f"Cost against {'waits' if today.has_queue else 'overload'}", [headings, *_rows(offers)])]
+        columns = ["today", "proposed"][: 1 + bool(self._changes)]
+        figures = Table("Figures", [("", *columns), *meaning_rows([today, self._proposed][: len(columns)])])
+        kept = Table("How often the budget is kept", [("runs", *columns), *self._kept_rows()])
+        brief = [figures, kept]
+        if self._changes:
+            changes = [("setting", "today", "proposed", "without it"), *self._change_rows()]
+            tables.append(Table("What each change buys", changes))
+            brief.insert(0, Table("What changes", [row[:3] for row in changes]))
+        if self._changes and self._advice.kept_time_apart:
+            tables.append(self._parts())
+        bound = budget.longest_wait if today.has_queue else budget.overloaded
+        if any(key.endswith("_seconds") for key in self._problem.held_at_todays):
+            bound = today.service_seconds
+        return Comparison(
+            verdict="No settings keep the budget" if obstacle else self._verdict(),
+            conclusion=[obstacle or self._conclusion()],
+            tables=[*tables, kept],
+            brief_tables=brief,
+            notes=[*self._problem.remarks, *(f"assumed: {each}" for each in assumptions(self._problem, today))],
+            warnings=[*self._warnings()],
+            trade_offs=offers,
+            cost=COST_NAMES[self._cost],
+            service=service,
+            service_bound=bound,
         )
-    if best and proposed:
-        values = problem.values_at(best)
-        conclusion = _conclude(problem, search, values, proposed.scores, today.scores)
-        if changes := [*_changes(problem, search, best, today.scores, proposed.scores)]:
-            tables.append(Table("What each change buys", [("setting", "today", "proposed", "without it"), *changes]))
-            tables += [_parts(problem, today, proposed)] if is_split and not has_queue else []
-            warnings += _warnings(problem, values, today, proposed)
-    return Comparison(
-        conclusion=[conclusion],
-        tables=tables,
-        notes=notes,
-        warnings=warnings,
-        trade_offs=offers,
-        service=service,
-        service_bound=bound,
-    )
 
+    def _verdict(self) -> str:
+        if not self._changes:
+            return "Keep today's settings"
+        return "A saving is proposed" if self._final.is_saving else "Other settings are proposed"
 
-def _conclude(problem: Problem, search: Search, values: Mapping[str, Any], after: Scores, before: Scores) -> str:
-    if problem.is_todays(values):
-        return "Today's settings are already the cheapest that were found to keep the budget."
-    today = format_elapsed(before.service_seconds)
-    service = f"is {describe_service(after)} instead of {today}"
-    if after.has_queue:
-        service = (
-            f"has {describe_service(after)}, instead of {format_elapsed(before.mean_wait_seconds or 0)} and {today}"
+    def _conclusion(self) -> str:
+        before, after = self._today, self._proposed
+        if not self._changes:
+            return f"Keep today's settings: none that were found save {CLEAR_GAIN:.0%} or more and hold as well."
+        today = format_elapsed(before.service_seconds)
+        service = f"is {describe_service(after)} instead of {today}"
+        if after.has_queue:
+            service = (
+                f"has {describe_service(after)}, instead of {format_elapsed(before.mean_wait_seconds or 0)} and {today}"
+            )
+        elif format_elapsed(after.service_seconds) == today:
+            service = f"is {describe_service(after) if after.service_seconds else 'never overloaded'}, as today"
+        cost = describe_cost(self._cost, cost_of(after), cost_of(before))
+        text = f"With {describe_values(self._problem.choices, self._changes)}, it costs {cost}, and {service}."
+        bounds = self._problem.scenario.budget.bounds
+        if broken := [key for key, bound in bounds.items() if (getattr(before, key) or 0) > bound]:
+            return f"{text} Today's settings break the budget: {describe_excess(before, bounds, broken)}."
+        if breach := self._adviser.todays_breach:
+            return f"{text} Today's settings break the budget {self._describe_breach(breach)}."
+        return text
+
+    def _describe_breach(self, conditions: Conditions) -> str:
+        final = self._final
+        scores, exceeded = final.run(TODAY, conditions).scores, final.over_budget(TODAY, conditions)
+        return f"{conditions.describe()}: {describe_excess(scores, final.budget(conditions), exceeded)}"
+
+    def _change_rows(self) -> Iterator[tuple[str, ...]]:
+        problem = self._problem
+        for choice in problem.choices:
+            setting = choice.setting
+            if setting.name not in self._changes:
+                continue
+            effect = self._effect_of_undoing(setting.name)
+            if setting.value not in choice.values:
+                effect = "it is pinned" if choice.is_pinned else "today's is above the request, or too near the limit"
+            elif setting.name == names.MAXIMUM and not choice.is_pinned:
+                effect = "less CPU at the most than today"
+            yield setting.name, setting.show(setting.value), setting.show(self._changes[setting.name]), effect
+        if limit := cpu_with(problem.scenario, self._changes).get("limits"):
+            limits = problem.scenario.pod.default.limits[CPU], limit
+            yield names.LIMIT, *(format_amount(CPU, each) for each in limits), "it keeps its ratio to the request"
+
+    def _effect_of_undoing(self, name: str) -> str:
+        others = {key: value for key, value in self._changes.items() if key != name}
+        # Two runs under one seed differ by the setting alone.
+        without, base = self._final.run(others).scores, self._final.run(self._changes).scores
+        if not others:
+            without, base = self._today, self._proposed
+        cost = f"costs {describe_cost(self._cost, cost_of(without), cost_of(base))}"
+        failure = self._final.failure(others) if others else None
+        if failure and failure.conditions != PLAIN:
+            return f"{cost}, {describe_service(failure.evaluation.scores)} {failure.conditions.describe()}"
+        return f"{cost}, {describe_service(without)}"
+
+    def _kept_rows(self) -> Iterator[tuple[str, ...]]:
+        checks, own = self._final.checks, self._problem.scenario.timings.metrics_resolution
+        groups = {
+            f"this load, with metrics every {format_duration(resolution or own)}": [
+                each for each in checks if each.is_recorded and each.resolution == resolution
+            ]
+            for resolution in self._problem.resolutions
+        }
+        groups["variations of this load"] = [each for each in checks if not each.is_recorded]
+        for title, group in groups.items():
+            settings = [TODAY, self._changes][: 1 + bool(self._changes)]
+            yield title, *(f"{times_kept(self._final, values, group)} of {len(group)}" for values in settings)
+
+    def _parts(self) -> Table:
+        first, rest = self._problem.split, self._problem.scenario.least_seconds - self._problem.split
+        titles = (
+            f"the first {format_duration(first)}, which the search saw",
+            f"the other {format_duration(round(rest))}",
         )
-    text = (
-        f"With {describe_values(problem.choices, values)}, it {service}, "
-        f"and costs {more_or_less(after.replica_hours, before.replica_hours)} replica-hours."
-    )
-    bounds = problem.scenario.budget.bounds
-    if broken := [key for key, bound in bounds.items() if (getattr(before, key) or 0) > bound]:
-        return f"{text} Today's settings break the budget: {describe_excess(before, bounds, broken)}."
-    for conditions, evaluation in search.today.items():
-        if exceeded := search.exceeded(evaluation, conditions):
-            excess = describe_excess(evaluation.scores, search.bounds(conditions), exceeded)
-            return f"{text} Today's settings break the budget{describe_conditions(conditions)}: {excess}."
-    return text
+        today, proposed = (self._adviser.searched.cost(values) for values in (TODAY, self._changes))
+        today_in_all, proposed_in_all = (self._final.cost(values) for values in (TODAY, self._changes))
+        costs = (today, proposed), (today_in_all - today, proposed_in_all - proposed)
+        rows = [(title, *map(format_total, pair)) for title, pair in zip(titles, costs, strict=True)]
+        return Table("Each part of the load", [(COST_NAMES[self._cost], "today", "proposed"), *rows])
+
+    def _warnings(self) -> Iterator[str]:
+        problem, final = self._problem, self._final
+        if not self._changes:
+            breach = next((each for each in final.checks if each.is_recorded and final.over_budget(TODAY, each)), None)
+            if breach and self._advice.values:
+                fix = "If your cluster's are that slow, set model.metrics_resolution, and tune again"
+                yield f"today's settings break the budget {self._describe_breach(breach)}. {fix}"
+            return
+        if problem.split >= problem.scenario.least_seconds:
+            yield (
+                f"the proposal rests on under {format_duration(LEAST_TO_SPLIT)} of load, which is too short to split, "
+                "and may fit no other: tune on a longer trace"
+            )
+        elif not self._advice.kept_time_apart:
+            yield "the proposal was found on the whole load, since nothing that fitted its first part kept the budget"
+        least = self._changes.get(names.MINIMUM, 0)
+        if least > _todays(problem, names.MINIMUM) and least >= self._proposed.peak_replicas:
+            yield "the proposal's minimum covers the whole load, so the count would no longer move"
+
+    def _trade_offs(self) -> list[TradeOff]:
+        """Give those that no other beats in both, the cheapest first, with today's and the proposal."""
+
+        def offer(scores: Scores, values: Values, mark: str = "") -> TradeOff:
+            settings = describe_values(self._problem.choices, values)
+            return TradeOff(cost_of(scores), scores.service_seconds, settings, mark)
+
+        marked = [offer(self._today, TODAY, "today")]
+        marked += [offer(self._proposed, self._changes, "proposed")] if self._changes else []
+        worst = _MOST_SHOWN * max(60.0, *(each.service_seconds for each in marked))
+        # The search's runs are of a part of the load, so the best of them run again on all of it.
+        searched = {offer(run.scores, values): values for values, run in self._advice.tried if not run.problem}
+        chosen = [searched[each] for each in _spread(_front([*searched], worst), _MOST_OFFERS)]
+        front = _front([offer(self._final.run(values).scores, values) for values in chosen], worst)
+        return sorted(marked + [each for each in front if each.settings not in {one.settings for one in marked}])
 
 
-def _changes(
-    problem: Problem, search: Search, best: Point, today: Scores, proposed: Scores
-) -> Iterator[tuple[str, ...]]:
-    reverts = single_reverts(problem, best)
-    for axis, choice in enumerate(problem.choices):
-        setting, value = choice.setting, choice.values[best[axis]]
-        if value == setting.value:
-            continue
-        effect = "it is pinned" if setting.value not in choice.values else "not tried"
-        if setting.value in choice.values and (without := search.evaluations.get(reverts[axis])):
-            # Two runs under one seed differ by the setting alone.
-            scores, base = without.scores, search.evaluations[best].scores
-            if problem.is_todays(problem.values_at(reverts[axis])):
-                scores, base = today, proposed
-            cost = more_or_less(scores.replica_hours, base.replica_hours)
-            effect = f"{cost} replica-hours, {describe_service(scores)}"
-        yield setting.name, setting.show(setting.value), setting.show(value), effect
+def times_kept(trial: Trial, values: Values, checks: Sequence[Conditions]) -> int:
+    return sum(not trial.over_budget(values, each) for each in checks)
 
 
-def _split(evaluation: Evaluation) -> list[tuple[float, float]]:
-    """The replica-hours and the overload, before the split and after it."""
-    first, whole = evaluation.first_part, evaluation.scores
-    cost, overload = first.replica_hours, first.overloaded_seconds or 0
-    return [(cost, overload), (whole.replica_hours - cost, max((whole.overloaded_seconds or 0) - overload, 0))]
+def _todays(problem: Problem, name: str) -> int:
+    return int(next(each.setting.value for each in problem.choices if each.setting.name == name))
 
 
-def _parts(problem: Problem, today: Evaluation, proposed: Evaluation) -> Table:
-    first, rest = problem.split, problem.scenario.least_seconds - problem.split
-    titles = f"the first {format_duration(first)}, whose cost decided", f"the other {format_duration(round(rest))}"
-    rows = [
-        (title, *(f"{hours(cost)} replica-hours, overloaded for {format_elapsed(overload)}" for cost, overload in pair))
-        for title, *pair in zip(titles, _split(today), _split(proposed), strict=True)
-    ]
-    return Table("Each part of the load", [("part", "today", "proposed"), *rows])
-
-
-def _warnings(problem: Problem, values: Mapping[str, Any], today: Evaluation, proposed: Evaluation) -> Iterator[str]:
-    (_, first), (_, rest) = _split(proposed)
-    (_, first_today), (_, rest_today) = _split(today)
-    if rest > max(_MUCH_WORSE * rest_today, _MUCH_WORSE * first, 60) and first <= first_today:
-        yield "the proposal does worse than today on the last part alone, so it may fit the first part only"
-    least = next(each.setting.value for each in problem.choices if each.setting.name == names.MINIMUM)
-    if values[names.MINIMUM] < min(least, 2):
-        yield f"with one pod there is none to spare: to keep two, add --pin {names.MINIMUM}=2..{values[names.MAXIMUM]}"
-    if values[names.MINIMUM] > least and values[names.MINIMUM] >= proposed.scores.peak_replicas:
-        yield "the minimum covers the whole load: no setting that was tried reacts fast enough to keep the budget"
-
-
-def _trade_offs(problem: Problem, search: Search, today: Evaluation, proposed: Evaluation | None) -> list[TradeOff]:
-    """Those that no other beats in both, the cheapest first, with today's and the proposal."""
-
-    def offer(scores: Scores, values: Mapping[str, Any], mark: str = "") -> TradeOff:
-        settings = describe_values(problem.choices, values)
-        return TradeOff(scores.replica_hours, scores.service_seconds, settings, mark)
-
-    marked = [offer(today.scores, {}, "today")]
-    if search.best and proposed and not problem.is_todays(problem.values_at(search.best)):
-        marked.append(offer(proposed.scores, problem.values_at(search.best), "proposed"))
+def _front(offers: Sequence[TradeOff], worst: float) -> list[TradeOff]:
     front: list[TradeOff] = []
-    worst = _MOST_SHOWN * max(60.0, *(each.service_seconds for each in marked))
-    every = [
-        offer(each.scores, problem.values_at(point)) for point, each in search.evaluations.items() if not each.problem
-    ]
-    for each in sorted(every, key=lambda each: (*each[:2], len(each.settings))):
+    for each in sorted(offers, key=lambda each: (each.cost, each.service_seconds, len(each.settings))):
         if each.service_seconds < (front[-1].service_seconds if front else worst):
             front.append(each)
-    # What the search saw of the marked settings would be a second figure for them.
-    named = {each.settings for each in marked}
-    taken = {each[:2] for each in every if each.settings in named}
-    return sorted(marked + [each for each in front if each[:2] not in taken])
+    return front
 
 
-def _rows(offers: Sequence[TradeOff], service: str) -> list[tuple[str, ...]]:
-    plain = [each for each in offers if not each.mark]
-    spread = {round(number * (len(plain) - 1) / (_ROWS - 1)) for number in range(_ROWS)} if plain else set()
-    shown = sorted([*(each for each in offers if each.mark), *(plain[index] for index in spread)])
-    rows = [
-        (each.mark, hours(each.replica_hours), format_elapsed(each.service_seconds), each.settings) for each in shown
+def _spread(offers: Sequence[TradeOff], most: int) -> list[TradeOff]:
+    indexes = {round(number * (len(offers) - 1) / (most - 1)) for number in range(most)}
+    return [offers[index] for index in sorted(indexes)] if offers else []
+
+
+def _rows(offers: Sequence[TradeOff]) -> list[tuple[str, ...]]:
+    shown = [*(each for each in offers if each.mark), *_spread([each for each in offers if not each.mark], _ROWS)]
+    return [
+        (each.mark, format_total(each.cost), format_elapsed(each.service_seconds), each.settings)
+        for each in sorted(shown)
     ]
-    return [("", "replica-hours", service, "settings"), *rows]

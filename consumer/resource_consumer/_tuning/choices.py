@@ -10,14 +10,18 @@ from typing import Any
 from .._core.load import CPU, MEMORY
 from .._core.units import MIB
 from .._errors import ConfigError
+from .._scenario.checks import refuse
 from .._scenario.scenario import Scenario
 from . import settings as names
-from .settings import Setting, parse_policies, settings_of
+from .rails import LEAST_DOWN_WINDOW, check_resizable, highest_target, lowest_minimum
+from .settings import Setting, cpu_setting, parse_policies, settings_of
 
 _UTILIZATIONS = [*range(10, 100, 5), *range(100, 200, 10), *range(200, 500, 25), *range(500, 2001, 100)]
 _DIGITS = [10, 11, 12, 13, 14, 15, 16, 18, 20, 22, 25, 28, 30, 35, 40, 45, 50, 55, 60, 65, 70, 75, 80, 90]
 _COUNTS = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 18, 20, 25, 30, 35, 40, 50, 60, 70, 80, 100, 120, 150, 200, 250, 300]
 _COUNTS += [400, 500, 600, 800, 1000, 1500, 2000, 3000, 5000]
+_SIZES = [digits * 10**power for power in range(5) for digits in (10, 15, 20, 25, 30, 40, 50, 60, 75)]
+_MOST_SIZES = 6
 _SECONDS = [0, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600]
 DEFAULTS = {
     names.UP_WINDOW: 0,
@@ -50,8 +54,12 @@ class Choice:
 
 
 def choices_for(scenario: Scenario, pins: Sequence[str]) -> list[Choice]:
-    """A pin is NAME, NAME=VALUE or NAME=LOW..HIGH."""
-    settings, given = settings_of(scenario.autoscalers), dict[str, str]()
+    """A pin is NAME, NAME=VALUE or NAME=LOW..HIGH. The request is a choice only if a pin gives it a value."""
+    settings = [
+        *settings_of(scenario.autoscalers),
+        cpu_setting(names.REQUEST, scenario.pod.default.requests.get(CPU, 0)),
+    ]
+    given: dict[str, str] = {}
     for pin in pins:
         name, _, text = (part.strip() for part in pin.partition("="))
         if not (meant := [each.name for each in settings if f"{each.name}.".lower().startswith(f"{name}.".lower())]):
@@ -59,24 +67,59 @@ def choices_for(scenario: Scenario, pins: Sequence[str]) -> list[Choice]:
                 f"--pin {pin}: there is no such setting: use one of {', '.join(s.name for s in settings)}"
             )
         given |= dict.fromkeys(meant, text)
+    if given.get(names.REQUEST):
+        refuse(f"--pin {names.REQUEST}: {why}" for why in check_resizable(scenario))
+    else:
+        settings.pop()
     most = _choice(scenario, next(each for each in settings if each.name == names.MAXIMUM), given, 0)
     return [most if each is most.setting else _choice(scenario, each, given, min(most.values)) for each in settings]
 
 
 def _choice(scenario: Scenario, setting: Setting[Any], pins: dict[str, str], most: int) -> Choice:
-    rank, text = _generosity(setting), pins.get(setting.name)
+    text = pins.get(setting.name)
     values = [setting.value, *_offered(scenario, setting, most)]
-    try:
-        if ends := [setting.parse(each.strip()) for each in text.split("..", 1)] if text else []:
-            low, high = min(map(rank, ends)), max(map(rank, ends))
-            values += _COUNTS if setting.name == names.MAXIMUM else []
-            values = [*ends, *(each for each in values if ends[1:] and low <= rank(each) <= high)]
-    except ConfigError as error:
-        raise ConfigError(f"--pin {setting.name}={text}: {error}") from None
-    values = [setting.value] if text == "" else values
+    if text is None:
+        values = _within_the_rails(scenario, setting, values)
+    elif text:
+        values = _within_the_pin(setting, values, text)
+    else:
+        values = [setting.value]
     if setting.name == names.MINIMUM and not (values := [each for each in values if each <= most]):
         raise ConfigError(f"the pins put {names.MINIMUM} above {names.MAXIMUM}, which may be {most}: make them agree")
-    return Choice(setting, sorted(dict.fromkeys(values), key=rank), text is not None)
+    return Choice(setting, sorted(dict.fromkeys(values), key=_generosity(setting)), text is not None)
+
+
+def _within_the_rails(scenario: Scenario, setting: Setting[Any], values: list[Any]) -> list[Any]:
+    if setting.name == names.MINIMUM:
+        return [each for each in values if each >= lowest_minimum(scenario, setting.value)]
+    if setting.name == names.DOWN_WINDOW:
+        return [each for each in values if each >= min(LEAST_DOWN_WINDOW, setting.value)]
+    if setting.metric and scenario.autoscaler:
+        per_pod = scenario.autoscaler.target_per_pod(setting.metric) / float(setting.value)
+        highest = highest_target(scenario, setting.metric)
+        return [each for each in values if round(float(each) * per_pod, 6) <= highest] or [setting.value]
+    return values
+
+
+def _within_the_pin(setting: Setting[Any], values: list[Any], text: str) -> list[Any]:
+    try:
+        ends = [setting.parse(each.strip()) for each in text.split("..", 1)]
+    except ConfigError as error:
+        raise ConfigError(f"--pin {setting.name}={text}: {error}") from None
+    rank = _generosity(setting)
+    low, high = min(map(rank, ends)), max(map(rank, ends))
+    if setting.name == names.MAXIMUM:
+        values = [*values, *_COUNTS]
+    if setting.name == names.REQUEST:
+        values = [*values, *_sizes_between(low, high)]
+    return [*ends, *(each for each in values if ends[1:] and low <= rank(each) <= high)]
+
+
+def _sizes_between(low: float, high: float) -> Iterator[int]:
+    """Give a few round ones, since each needs a search of its own."""
+    for number in range(1, _MOST_SIZES - 1):
+        wanted = low * (high / low) ** (number / (_MOST_SIZES - 1))
+        yield min(_SIZES, key=lambda each: abs(math.log(each / wanted)))
 
 
 def _offered(scenario: Scenario, setting: Setting[Any], most: int) -> Sequence[Any]:

@@ -11,6 +11,10 @@ from typing import TypeAlias
 Point: TypeAlias = tuple[int, ...]  # for each setting, the index of its value, from lean to generous
 
 
+def moved(point: Point, axis: int, index: int) -> Point:
+    return (*point[:axis], index, *point[axis + 1 :])
+
+
 class Lattice:
     """The combinations that differ from `base` only in the settings that are `free`."""
 

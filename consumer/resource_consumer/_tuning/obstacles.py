@@ -1,7 +1,8 @@
 """Why no settings keep the budget."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping
+from dataclasses import replace
 
 from .._core.load import label
 from .._core.overloads import Overload
@@ -9,103 +10,104 @@ from .._core.units import MAX_REPLICAS, format_amount, format_duration, format_e
 from .._scenario.scenario import Scenario
 from .._scenario.steps import step_at
 from . import settings as names
+from .evaluation import evaluate
 from .lattice import Point
-from .problem import MORE_LOAD, Problem
-from .search import SERVICE_SCORES, Failure, Search
-from .wording import describe_conditions, describe_excess, describe_service, describe_values
+from .problem import Values
+from .trial import SERVICE_SCORES, Failure, Trial, exceeded_in
+from .variations import MOST_LOAD
+from .wording import describe_excess, describe_service, describe_values
 
 _BURST, _REACTION = 1.25, 60  # a rise by this factor, in about the seconds that an HPA needs to see it
 
 
-def explain_failure(problem: Problem, search: Search) -> tuple[str, str]:
-    """A cause for machines, and the reason in words."""
-    affordable = {point: each for point, each in search.failures.items() if {*each.exceeded} <= SERVICE_SCORES}
+def explain_failure(trial: Trial, failures: Mapping[Point, Failure]) -> tuple[str, str]:
+    """Give a cause for machines, and the reason in words. `trial` is the one on the whole load."""
+    problem = trial.problem
+    if not trial.failure(problem.values_at(problem.most_generous)):
+        return "pins", "those that the pins allow cost more than today's, and serve worse: loosen them"
+    # Where some settings serve well enough, another bound is the obstacle.
+    serving = {point: each for point, each in failures.items() if not {*each.exceeded} & SERVICE_SCORES}
+    affordable = {point: each for point, each in failures.items() if {*each.exceeded} <= SERVICE_SCORES}
+    values, failure = _nearest(trial, serving or affordable or failures)
+    if failure.evaluation.problem:
+        return "budget", f"the load cannot be replayed to its end: {failure.evaluation.problem}"
+    if serving or not affordable:
+        cause, why = "budget", f"its bound on {failure.exceeded[-1]} cannot be kept with such service: raise that"
+    elif failure.evaluation.scores.has_queue:
+        cause, why = _explain_waits(trial, values, failure)
+    else:
+        cause, why = _explain_overload(trial, values, failure)
+    return cause, f"{why}. {_describe_closest(trial, values, failure)}"
 
-    def distance(failure: Failure) -> tuple[bool, float]:
-        bounds, scores = search.bounds(failure.conditions), failure.evaluation.scores
-        excess = sum(((getattr(scores, key) or 0) + 1) / (bounds[key] + 1) for key in failure.exceeded)
-        return failure.conditions == problem.checks[0], excess
 
-    def nearest(points: Iterable[Point]) -> Point:
-        return min(points, key=lambda each: (*distance(search.failures[each]), search.whole_cost(each)))
+def _nearest(trial: Trial, failures: Mapping[Point, Failure]) -> tuple[Values, Failure]:
+    def distance(point: Point) -> tuple[float, float]:
+        conditions, evaluation, exceeded = failures[point]
+        bounds = trial.bounds(conditions)
+        excess = sum(((getattr(evaluation.scores, key) or 0) + 1) / (bounds[key] + 1) for key in exceeded)
+        return excess, trial.cost(trial.problem.values_at(point))
 
-    point = nearest(affordable or search.failures)
-    (conditions, evaluation, exceeded), values = search.failures[point], problem.values_at(point)
-    closest = _describe_closest(problem, search, point)
-    if evaluation.problem:
-        return "budget", f"the load cannot be replayed to its end: {evaluation.problem}"
-    if affordable and evaluation.scores.has_queue:
-        cause, why = _explain_waits(problem, search, point)
-        return cause, f"{why}. {closest}"
-    if not affordable or not evaluation.longest_overload:
-        return "budget", f"its bound on {exceeded[-1]} stands in the way: raise that. {closest}"
-    worst, scenario = evaluation.longest_overload, problem.scenario
+    point = min(failures, key=distance)
+    return trial.problem.values_at(point), failures[point]
+
+
+def _explain_overload(trial: Trial, values: Values, failure: Failure) -> tuple[str, str]:
+    worst, scenario = failure.evaluation.longest_overload, trial.problem.candidate(values)[0]
+    assert worst
     demand = f"{label(worst.resource)} {format_amount(worst.resource, worst.demand)}"
-    each_pod = scenario.describe_pod(0, scenario.pod, scenario.steps[0].container).capacity.get(
-        worst.resource, math.inf
-    )
-    needed, when = math.ceil(worst.demand / each_pod - 1e-9), format_duration(round(worst.start))
+    capacity = scenario.describe_pod(0, scenario.pod, scenario.steps[0].container).capacity
+    needed = math.ceil(worst.demand / capacity.get(worst.resource, math.inf) - 1e-9)
+    when = format_duration(round(worst.start))
     if needed > values[names.MAXIMUM]:
-        fix = f"allow more with --pin {names.MAXIMUM}={math.ceil(needed * MORE_LOAD / conditions.load)}"
+        fix = f"allow more with --pin {names.MAXIMUM}={math.ceil(needed * MOST_LOAD / failure.conditions.load)}"
         need = f"{demand} after {when} needs {needed} pods, and it is {values[names.MAXIMUM]}"
-        return "max_replicas", f"{names.MAXIMUM} stands in the way: {need}, so {fix}. {closest}"
+        return "max_replicas", f"{names.MAXIMUM} stands in the way: {need}, so {fix}"
     if not worst.start:
-        fix = f"set workload.replicas to {needed} or more"
-        return "start", f"the run begins with too few pods for {demand}: {fix}. {closest}"
-    if slow := _blame_start(problem, search, point):
-        return "pod_start", f"{slow}. {closest}"
-    can_grow = values[names.UP_POLICIES].select != "Disabled"
-    if can_grow and _is_burst(scenario, worst):
+        return "start", f"the run begins with too few pods for {demand}: set workload.replicas to {needed} or more"
+    if slow := _blame_start(trial, values, failure):
+        return "pod_start", slow
+    if values[names.UP_POLICIES].select == "Disabled":
+        return "pins", "scaling up is Disabled: enable it"
+    if _is_burst(scenario, worst):
         burst = f"the burst to {demand} after {when} is faster than any reaction, even with pods that are ready at once"
         fix = f"keep {needed} pods ready for it, by the minimum or a cron trigger, or allow more overload"
-        return "burst", f"{burst}: {fix}. {closest}"
-    if others := [point for point, each in search.failures.items() if not {*each.exceeded} & SERVICE_SCORES]:
-        score, closest = (
-            search.failures[point := nearest(others)].exceeded[0],
-            _describe_closest(problem, search, point),
-        )
-        return "budget", f"its bound on {score} cannot be kept with so little overload: raise that. {closest}"
-    held = "the pins hold it back: loosen them" if can_grow else "scaling up is Disabled: enable it"
-    return "pins", f"{held}. {closest}"
+        return "burst", f"{burst}: {fix}"
+    return "pins", "the pins hold it back: loosen them"
 
 
-def _explain_waits(problem: Problem, search: Search, point: Point) -> tuple[str, str]:
-    conditions, evaluation, exceeded = search.failures[point]
-    values = problem.values_at(point)
+def _explain_waits(trial: Trial, values: Values, failure: Failure) -> tuple[str, str]:
     most = values[names.MAXIMUM]
-    if evaluation.scores.peak_replicas >= most:
+    if failure.evaluation.scores.peak_replicas >= most:
         for more in (min(2 * most, MAX_REPLICAS), min(10 * most, MAX_REPLICAS)):
-            roomier = problem.evaluate(values | {names.MAXIMUM: more}, conditions)
-            if not {*search.exceeded(roomier, conditions)} & SERVICE_SCORES:
+            if not {*trial.over_budget({**values, names.MAXIMUM: more}, failure.conditions)} & SERVICE_SCORES:
                 fix = f"allow more with --pin {names.MAXIMUM}={more}"
                 return "max_replicas", f"{names.MAXIMUM} of {most} stands in the way: {fix}"
-    if slow := _blame_start(problem, search, point):
+    if slow := _blame_start(trial, values, failure):
         return "pod_start", slow
-    return "budget", f"its bound on {exceeded[0].removesuffix('_seconds')} stands in the way: raise that"
+    return "budget", f"its bound on {failure.exceeded[0].removesuffix('_seconds')} stands in the way: raise that"
 
 
-def _blame_start(problem: Problem, search: Search, point: Point) -> str:
+def _blame_start(trial: Trial, values: Values, failure: Failure) -> str:
     """Say so, if pods that were ready at once would serve well enough."""
-    conditions = search.failures[point].conditions
-    instant = problem.evaluate(problem.values_at(point), conditions._replace(instant_pods=True))
-    if {*search.exceeded(instant, conditions)} & SERVICE_SCORES:
+    scenario, conditions = trial.problem.candidate(values)[0], failure.conditions
+    timings = scenario.timings
+    at_once = timings.model_copy(update={"pod_start": 0.0, "node_start": None})
+    instant = evaluate(replace(scenario, timings=at_once, ready_at_once=True), scenario.steps, conditions)
+    if {*exceeded_in(instant, trial.bounds(conditions))} & SERVICE_SCORES:
         return ""
-    timings = problem.scenario.timings
-    start = format_elapsed(max(timings.pod_start, problem.scenario.workload.ready_after))
+    start = format_elapsed(max(timings.pod_start, scenario.workload.ready_after))
     if timings.node_start:
         start += f", after up to {format_elapsed(timings.node_start)} for a node,"
     would = f"would {'give' if instant.scores.has_queue else 'be'} {describe_service(instant.scores)}"
     return f"the pods' start time of {start} stands in the way: pods that were ready at once {would}"
 
 
-def _describe_closest(problem: Problem, search: Search, point: Point) -> str:
-    conditions, evaluation, exceeded = search.failures[point]
-    settings = describe_values(problem.choices, problem.values_at(point))
-    excess = describe_excess(evaluation.scores, search.bounds(conditions), exceeded)
-    pinned = ", ".join(each.setting.name for each in problem.choices if each.is_pinned)
-    return f"The closest ({settings}) has {excess}{describe_conditions(conditions)}" + f". Pinned: {pinned}" * bool(
-        pinned
-    )
+def _describe_closest(trial: Trial, values: Values, failure: Failure) -> str:
+    choices = trial.problem.choices
+    excess = describe_excess(failure.evaluation.scores, trial.bounds(failure.conditions), failure.exceeded)
+    closest = f"The closest ({describe_values(choices, values)}) has {excess} {failure.conditions.describe()}"
+    pinned = ", ".join(each.setting.name for each in choices if each.is_pinned)
+    return f"{closest}. Pinned: {pinned}" if pinned else closest
 
 
 def _is_burst(scenario: Scenario, overload: Overload) -> bool:

@@ -1,23 +1,31 @@
-"""What is to be tuned: the load, the choices, and the bounds that a proposal must keep."""
+"""What is to be tuned: the load, and the values that each setting may take."""
 
+import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from .._autoscaling.keda import webhook
+from .._core.overloads import THROTTLED
 from .._errors import ConfigError
 from .._scenario.budget import Budget
 from .._scenario.checks import check_budget, refuse
 from .._scenario.scenario import Scenario
 from .._simulation.checks import check_predictable
+from .applying import with_values
 from .backlogs import check_no_backlog_is_replayed
 from .choices import Choice, choices_for
-from .evaluation import Conditions, Evaluation, evaluate, saturating, with_values
+from .evaluation import saturating
 from .lattice import Point
+from .rails import highest_target
+from .settings import MAXIMUM, REQUEST, settings_of
+from .variations import Conditions, traces_to_vary, variations
 
-MORE_LOAD = 1.05
+Values: TypeAlias = Mapping[str, Any]  # by the settings' names
+
 FIRST_PART = 0.7
 LEAST_TO_SPLIT = 6 * 3600
+SLOW_METRICS = 60.0  # as on AKS
 
 
 @dataclass(frozen=True)
@@ -25,7 +33,7 @@ class Problem:
     scenario: Scenario
     choices: Sequence[Choice]
     remarks: Sequence[str]
-    _scenarios: dict[Hashable, Scenario] = field(default_factory=dict)  # by the settings' values
+    _candidates: dict[Hashable, tuple[Scenario, str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, scenario: Scenario, pins: Sequence[str]) -> Self:
@@ -39,16 +47,21 @@ class Problem:
         scenario = saturating(replace(scenario, steps=steps))
         refuse([*check_predictable(scenario), *_check_capacity(scenario)])
         problem = cls(scenario, choices_for(scenario, pins), remarks)
-        for corner in (0, -1):  # the pins may allow what Kubernetes or KEDA does not
-            pinned = with_values(scenario, {each.setting.name: each.values[corner] for each in problem.choices})
+        for corner in (problem.leanest, problem.most_generous):  # the pins may allow what Kubernetes or KEDA does not
+            pinned = with_values(scenario, problem.values_at(corner))
             refuse(each.message for each in pinned.findings if each.stops)
             if pinned.autoscalers.keda and scenario.written:
                 refuse(webhook.refusals(pinned.autoscalers.keda, pinned.pod))
         return problem
 
+    def limited_to(self, values: Mapping[str, Sequence[Any]]) -> Self:
+        """Give it with fewer values for its settings. One that has none left stays as it is today."""
+        choices = [replace(each, values=values[each.setting.name] or [each.setting.value]) for each in self.choices]
+        return replace(self, choices=choices)
+
     @property
     def split(self) -> float:
-        """Costs are compared up to here. It is the end if the load is too short to split."""
+        """The search sees the load up to here. It is the end if the load is too short to split."""
         seconds = self.scenario.least_seconds
         return round(seconds * FIRST_PART / 3600) * 3600 if seconds >= LEAST_TO_SPLIT else seconds
 
@@ -58,13 +71,32 @@ class Problem:
 
     @property
     def most_runs(self) -> int:
+        """For the search, at one size of the pods."""
         return min(max(round(10**7 / self.syncs), 240), 1200)
 
     @property
-    def checks(self) -> list[Conditions]:
-        """Under which a proposal must keep the budget. The first two are the quickest way to reject one."""
-        seeds = min(max(int(120_000 / self.syncs), 3), 12)
-        return [Conditions(seed, load) for seed in range(seeds) for load in (1.0, MORE_LOAD)]
+    def resolutions(self) -> list[float | None]:
+        """None is the scenario's own."""
+        return [None] if "metrics_resolution" in self.scenario.timings.model_fields_set else [None, SLOW_METRICS]
+
+    @property
+    def has_bursts(self) -> bool:
+        return any(map(traces_to_vary, self.scenario.steps))
+
+    @property
+    def search_checks(self) -> list[Conditions]:
+        recorded = [Conditions(0, each) for each in self.resolutions]
+        return recorded + variations(self._as_many_as_pay(4, 10), 100, self.resolutions, has_bursts=self.has_bursts)
+
+    @property
+    def final_checks(self) -> list[Conditions]:
+        """Their variations are none that the search has seen."""
+        recorded = [Conditions(seed, each) for seed in range(self._as_many_as_pay(3, 6)) for each in self.resolutions]
+        return recorded + variations(self._as_many_as_pay(12, 40), 200, self.resolutions, has_bursts=self.has_bursts)
+
+    def _as_many_as_pay(self, least: int, most: int) -> int:
+        """A long trace has many bursts of its own, and each run of it takes long."""
+        return min(max(round(most * 20_000 / self.syncs), least), most)
 
     @property
     def held_at_todays(self) -> list[str]:
@@ -77,21 +109,63 @@ class Problem:
             waits = []
         return waits + [key for key in ("dropped", "interrupted") if key not in bounds]
 
+    @property
+    def leanest(self) -> Point:
+        return (0,) * len(self.choices)
+
+    @property
+    def most_generous(self) -> Point:
+        return tuple(len(each.values) - 1 for each in self.choices)
+
+    @property
+    def pins_allow_today(self) -> bool:
+        return all(each.setting.value in each.values for each in self.choices if each.is_pinned)
+
+    def axes(self, *wanted: str) -> list[int]:
+        """Give the places in a point of those settings, where they have a choice."""
+        choices = enumerate(self.choices)
+        return [axis for axis, each in choices if each.setting.name in wanted and len(each.values) > 1]
+
+    @property
+    def target_axes(self) -> list[int]:
+        return self.axes(*(each.setting.name for each in self.choices if each.setting.metric))
+
     def values_at(self, point: Point) -> dict[str, Any]:
-        return {each.setting.name: each.values[index] for each, index in zip(self.choices, point, strict=True)}
+        """Smaller pods get a higher maximum, or they would leave less room for a peak that nobody has recorded."""
+        values = {each.setting.name: each.values[index] for each, index in zip(self.choices, point, strict=True)}
+        choices = {each.setting.name: each for each in self.choices}
+        if REQUEST in choices and not choices[MAXIMUM].is_pinned:
+            values[MAXIMUM] = math.ceil(values[MAXIMUM] * max(choices[REQUEST].setting.value / values[REQUEST], 1))
+        return values
 
-    def is_todays(self, values: Mapping[str, Any]) -> bool:
-        return all(values[each.setting.name] == each.setting.value for each in self.choices)
+    def changes(self, values: Values) -> dict[str, Any]:
+        """Give those that are not today's."""
+        today = {each.setting.name: each.setting.value for each in self.choices}
+        return {name: value for name, value in values.items() if value != today[name]}
 
-    def nearest(self, values: Mapping[str, Any]) -> Point:
+    def nearest(self, values: Values) -> Point:
         """A setting that `values` lack is today's."""
         return tuple(each.nearest(values.get(each.setting.name, each.setting.value)) for each in self.choices)
 
-    def evaluate(self, values: Mapping[str, Any], conditions: Conditions) -> Evaluation:
-        key = tuple(values.items())
-        if key not in self._scenarios:
-            self._scenarios[key] = with_values(self.scenario, values)
-        return evaluate(self._scenarios[key], conditions, self.split)
+    def candidate(self, values: Values) -> tuple[Scenario, str]:
+        """Give the scenario under those settings, and why they are out of the question, if they are."""
+        changes = self.changes(values)
+        key = tuple(changes.items())
+        if key not in self._candidates:
+            scenario = with_values(self.scenario, changes)
+            self._candidates[key] = scenario, next(self._objections(scenario), "") if changes else ""
+        return self._candidates[key]
+
+    def _objections(self, scenario: Scenario) -> Iterator[str]:
+        hpa = scenario.autoscaler
+        assert hpa
+        if any(scenario.find_throttling(step, hpa) for step in scenario.steps):
+            yield f"with these settings, {THROTTLED}"
+        if scenario.pod != self.scenario.pod:  # an absolute target does not follow the request
+            free = {each.setting.name for each in self.choices if not each.is_pinned}
+            metrics = [each.metric for each in settings_of(scenario.autoscalers) if each.metric and each.name in free]
+            if any(hpa.target_per_pod(each) > highest_target(scenario, each) for each in metrics):
+                yield "the target is too high for pods of that size"
 
 
 def _check(scenario: Scenario) -> Iterator[str]:
@@ -102,7 +176,7 @@ def _check(scenario: Scenario) -> Iterator[str]:
     if keda and keda.spec.is_paused:
         yield "the ScaledObject is paused, so no setting has an effect: drop its annotation"
     if vpa and vpa.mode != "Off":
-        yield 'a VPA changes the pods\' size, so replica-hours are no measure of cost: set its updateMode to "Off"'
+        yield 'a VPA changes the pods\' size, so no setting holds for them all along: set its updateMode to "Off"'
     for step in scenario.steps:
         if not step.least_seconds:
             yield f"step {step.name!r} lasts until its expectation is met, so costs cannot be compared: give it `for`"

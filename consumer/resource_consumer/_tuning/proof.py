@@ -14,7 +14,7 @@ from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step, step_at
 from .._simulation.simulator import Simulator
-from .evaluation import source_with
+from .applying import source_with
 
 _MINUTES, _MINUTES_BEFORE = 15, 5
 _LEAST_MILLICORES = 15  # of a pod's target: the server's own usage is up to 3m, and the HPA rounds up to 1m

@@ -13,12 +13,14 @@ from .._autoscaling.hpa.behavior import DOWN, UP, Policy, Rules
 from .._autoscaling.hpa.spec import Metric
 from .._autoscaling.hpa.sync import DOWNSCALE_STABILIZATION
 from .._core.load import CPU, MEMORY, label
-from .._core.units import MIB, format_duration, parse_count, parse_duration, parse_quantity
+from .._core.units import MIB, format_amount, format_duration, parse_count, parse_cpu, parse_duration, parse_quantity
 from .._errors import ConfigError
 
 MINIMUM, MAXIMUM, COOLDOWN, TARGET = "minReplicas", "maxReplicas", "cooldownPeriod", "target"
 UP_WINDOW, DOWN_WINDOW = "scaleUp.window", "scaleDown.window"
 UP_POLICIES, DOWN_POLICIES = "scaleUp.policies", "scaleDown.policies"
+BEHAVIOR = UP_WINDOW, UP_POLICIES, DOWN_WINDOW, DOWN_POLICIES
+REQUEST, LIMIT = "requests.cpu", "limits.cpu"
 
 Path: TypeAlias = tuple[str | int, ...]
 Value = TypeVar("Value")
@@ -81,6 +83,18 @@ def settings_of(autoscalers: Autoscalers) -> list[Setting[Any]]:
     if keda and keda.spec.idle_count is not None:
         found.append(Setting(COOLDOWN, keda.spec.cooldown_period, _at(COOLDOWN), _parse_seconds, format_duration))
     return found
+
+
+def cpu_setting(name: str, millicores: int) -> Setting[int]:
+    """Give the request or the limit. Its field is in the container, and not in the autoscaler."""
+    path, show = ("resources", *name.split(".")), partial(format_amount, CPU)
+    return Setting(name, millicores, lambda value: {path: f"{value}m"}, _parse_request, show)
+
+
+def _parse_request(text: str) -> int:
+    if not (millicores := parse_cpu(text)):
+        raise ConfigError("a pod that requests nothing has nothing reserved: give an amount above zero")
+    return millicores
 
 
 def _targets(autoscalers: Autoscalers) -> Iterator[Setting[Decimal]]:

@@ -1,9 +1,9 @@
 """A comparison, or the result of tuning, for the terminal."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from .._core.comparison import Comparison, Table, TradeOff
+from .._core.comparison import Comparison, Table
 from .._core.units import format_duration
 from .text import one_line
 
@@ -15,9 +15,8 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     yield from map(one_line, comparison.notes)
     for number, table in enumerate(comparison.tables):
         yield from _table(table)
-        yield from (
-            _plot(comparison.trade_offs, comparison.service) if not number and len(comparison.trade_offs) > 2 else ()
-        )
+        if not number and len(comparison.trade_offs) > 2:
+            yield from _plot(comparison)
     yield ""
     yield from (f"warning: {one_line(each)}" for each in comparison.warnings)
 
@@ -29,19 +28,20 @@ def _table(table: Table) -> Iterator[str]:
     yield from (("  " + "   ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
 
 
-def _plot(offers: Sequence[TradeOff], service: str) -> Iterator[str]:
+def _plot(comparison: Comparison) -> Iterator[str]:
     """Overload spans many powers of ten, so its axis is logarithmic."""
-    costs, overloads = [each.replica_hours for each in offers], [each.service_seconds for each in offers]
+    offers = comparison.trade_offs
+    costs, overloads = [each.cost for each in offers], [each.service_seconds for each in offers]
     low, high = math.log1p(min(overloads)), math.log1p(max(overloads))
     grid = [[" "] * _WIDTH for _ in range(_HEIGHT)]
     for each in sorted(offers, key=lambda each: bool(each.mark)):
         column = round((math.log1p(each.service_seconds) - low) / ((high - low) or 1) * (_WIDTH - 1))
-        row = grid[round((max(costs) - each.replica_hours) / ((max(costs) - min(costs)) or 1) * (_HEIGHT - 1))]
+        row = grid[round((max(costs) - each.cost) / ((max(costs) - min(costs)) or 1) * (_HEIGHT - 1))]
         row[column] = "*" if row[column].isalpha() else each.mark[:1].upper() or "."
     labels = [f"{max(costs):.4g}", *[""] * (_HEIGHT - 2), f"{min(costs):.4g}"]
     least, most = (format_duration(round(each)) for each in (min(overloads), max(overloads)))
-    yield from ("", "  replica-hours (T today, P proposed, * both)")
+    yield from ("", f"  {comparison.cost} (T today, P proposed, * both)")
     yield from (f"  {label:>9} |{''.join(row)}".rstrip() for label, row in zip(labels, grid, strict=True))
     yield f"{'+':>13}{'-' * _WIDTH}"
-    title = f"{service}, on a log scale"
+    title = f"{comparison.service}, on a log scale"
     yield f"{'':13}{least}{title:^{_WIDTH - len(least) - len(most)}}{most}"

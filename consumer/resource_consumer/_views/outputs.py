@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from .._core.events import Event, Listener, Result, RunEnded
-from .._errors import ConfigError, RunError
+from .._errors import ConfigError, RunError, as_own_error
+from .markdown import MARKER, no_verdict_markdown, run_markdown
 from .record import RecordWriter
 from .summary import Summary
 
@@ -21,6 +22,7 @@ class Outputs:
     record: FilePath | None = None
     report: FilePath | None = None
     junit: FilePath | None = None
+    markdown: FilePath | None = None
 
     def withdraw_verdict(self) -> None:
         """Or a run that is refused or killed would leave an earlier run's green JUnit file for CI to publish."""
@@ -37,7 +39,8 @@ class Outputs:
     @contextmanager
     def open(self, summary: Summary, inputs: Iterable[FilePath] = ()) -> Iterator[list[Listener]]:
         """Give the listeners that feed the files, `summary` first. No file of `inputs` will be overwritten."""
-        check_writable({"record": self.record, "report": self.report, "JUnit file": self.junit}, inputs)
+        roles = {"record": self.record, "report": self.report, "JUnit file": self.junit, "summary": self.markdown}
+        check_writable(roles, inputs)
         listeners: list[Listener] = [summary]
         writes: list[Callable[[], None]] = []
         with ExitStack() as files:
@@ -51,12 +54,39 @@ class Outputs:
                 from .junit import render_junit
 
                 writes.append(partial(write_file, self.junit, lambda: render_junit(summary)))
+            if self.markdown is not None:
+                writes.append(partial(write_file, self.markdown, lambda: run_markdown(summary).encode()))
             if self.record is not None:
                 writer = files.enter_context(closing(RecordWriter(Path(self.record))))
                 listeners.append(partial(_record, writer, summary))
                 writes.append(lambda: writer(summary.ended) if summary.ended else None)
             files.callback(_write_verdict, writes, summary)
             yield listeners
+
+
+@contextmanager
+def never_stale(markdown: FilePath | None) -> Iterator[None]:
+    """An earlier summary must not outlast a command that is refused or killed. A refusal's reason takes its place."""
+    if markdown is None:
+        yield
+        return
+    path, unfinished = Path(markdown), no_verdict_markdown("The command did not finish.").encode()
+
+    def content() -> bytes:
+        with path.open("rb") as file:
+            return file.read(len(unfinished) + 1)
+
+    with suppress(OSError):  # an unwritable file is reported later
+        # A slip on the command line may have named another file.
+        if path.is_file() and content().startswith(MARKER.encode()):
+            path.write_bytes(unfinished)
+    try:
+        yield
+    except Exception as error:
+        with suppress(OSError):
+            if not path.exists() or (path.is_file() and content() in (b"", unfinished)):
+                path.write_bytes(no_verdict_markdown(str(as_own_error(error))).encode())
+        raise
 
 
 def check_writable(

@@ -106,9 +106,9 @@ def test_one_that_changes_objects_is_never_read_half_patched(tmp_path, change, g
         read_scenario(STEPS, tmp_path / given)
 
 
-def test_a_chart_is_sent_to_helm_and_a_loop_is_refused(tmp_path):
+def test_a_chart_within_a_folder_is_sent_to_the_flag_and_a_loop_is_refused(tmp_path):
     write(tmp_path / "my chart/Chart.yaml", {"name": "shop"})
-    with pytest.raises(ConfigError, match=r"`helm template '.*my chart' \|"):
+    with pytest.raises(ConfigError, match=r"add `-f '.*my chart'`"):
         read_scenario(STEPS, tmp_path)
     with pytest.raises(ConfigError, match="contains itself"):
         read_scenario(STEPS, write(tmp_path / "k/kustomization.yaml", {"resources": ["."]}))

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from resource_consumer._cli.compare import compare_all
+from resource_consumer._cli.compare import Comparing
 from resource_consumer._cli.tune import Tuning
+from resource_consumer._core.scores import format_total
 from resource_consumer._core.units import format_elapsed
 from resource_consumer._tuning.search import Search
-from resource_consumer._tuning.wording import hours
+from resource_consumer._views.outputs import Outputs
 from tests.consumer.autoscaling.test_hpa_controller import resource
 from tests.consumer.manifests.charts import container, hpa, marked, quota, scaled_object, workload, write
 from tests.consumer.processes import cli
@@ -32,18 +33,20 @@ def files(tmp_path, monkeypatch):
     write(Path("today.yaml"), workload(replicas=4), aiming_at(90))
 
 
-def compared(*others, scenario="s.json", report=None):
+def compared(*others, scenario="s.json", report=None, markdown=None, gate=False):
     for name, objects in zip("bcd", others, strict=False):
         write(Path(f"{name}.yaml"), *objects)
-    return compare_all([scenario, "today.yaml", *(f"{name}.yaml" for name in "bcd"[: len(others)])], [], None, report)
+    comparing = Comparing(outputs=Outputs(report=report, markdown=markdown), is_gate=gate)
+    return comparing.run([scenario, "today.yaml", *(f"{name}.yaml" for name in "bcd"[: len(others)])])
 
 
 def test_compare_says_who_is_better_and_calls_the_same_a_tie(capsys):
     result = compared([aiming_at(35)], [aiming_at(90, maxReplicas=21)], report="r.html")
     a, b, c = (each["scores"] for each in result["candidates"])
-    more = b["replica_hours"] / a["replica_hours"] - 1
+    more = b["core_hours"] / a["core_hours"] - 1
     assert (a == c, b["overloaded_seconds"] < a["overloaded_seconds"]) == (True, True)
-    assert f"and costs {more:.0%} more replica-hours. C and A are a tie" in result["message"]
+    assert result["message"].startswith(f"B costs {more:.0%} more core-hours, is overloaded for")
+    assert "C and A are a tie" in result["message"]
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["target.cpu", "90%", "35%", "90%"] in lines
     assert ["maxReplicas", "20", "20", "21"] in lines
@@ -57,12 +60,15 @@ def test_a_difference_within_the_noise_is_a_tie():
 
 def test_larger_pods_are_not_called_cheaper_for_being_fewer():
     large = workload(replicas=3, pod={"containers": [container(cpu="400m")]})
-    assert "with pods of another size: in all it requests" in compared([large, aiming_at(90)])["message"]
+    result = compared([large, aiming_at(90)])
+    small, large = (each["scores"] for each in result["candidates"])
+    assert (large["replica_hours"] < small["replica_hours"], "more core-hours" in result["message"]) == (True, True)
 
 
 def test_a_run_that_ends_early_is_not_called_cheaper():
     Path("e.json").write_text(json.dumps({"steps": [{**STAIRS[1], "expect": {"never_above": 14}}, STAIRS[1]]}))
-    assert "their totals cannot be compared" in compared([aiming_at(20)], scenario="e.json")["message"]
+    message = compared([aiming_at(20)], scenario="e.json")["message"]
+    assert (message.startswith("B fails an expectation that A meets"), "core-hours" in message) == (True, False)
 
 
 def test_plan_compare_and_tune_show_the_same_figures_for_the_same_settings():
@@ -79,25 +85,24 @@ def test_plan_compare_and_tune_show_the_same_figures_for_the_same_settings():
         planned, *others = ([result[key] for key in ("scores", "replicas", "pass_chance")] for result in results)
         assert others == [planned, planned]
         scores = results[0]["scores"]
-        assert rows[mark] == [hours(scores["replica_hours"]), format_elapsed(scores["overloaded_seconds"])]
+        assert rows[mark] == [format_total(scores["core_hours"]), format_elapsed(scores["overloaded_seconds"])]
     assert of_plan[0]["scores"] != of_plan[1]["scores"]
 
 
+@pytest.mark.usefixtures("few_checks")
 def test_ctrl_c_stops_the_search_and_gives_the_best_so_far(monkeypatch):
-    run, runs_at_the_signal, searches = Search._run, [], []
+    assess, searches = Search._assess, []
 
-    def run_until_there_is_a_best(search, values, conditions):
-        evaluation = run(search, values, conditions)
+    def assess_until_there_is_a_best(search, points):
+        assess(search, points)
         if search.best and not searches:
-            searches.append(search)
-            runs_at_the_signal.append(search.runs)
+            searches.append((search, search.best))
             signal.raise_signal(signal.SIGINT)
-        return evaluation
 
-    monkeypatch.setattr(Search, "_run", run_until_there_is_a_best)
-    results = []
-    status = Tuning([], None, None, "1", None).run("s.json", ["today.yaml"], None, results)
-    assert (status, results[0]["result"], [searches[0].runs]) == (130, "interrupted", runs_at_the_signal)
+    monkeypatch.setattr(Search, "_assess", assess_until_there_is_a_best)
+    results = [Tuning().run("s.json", ["today.yaml"])]
+    assert (results[0]["exit_status"], results[0]["result"]) == (130, "interrupted")
+    assert searches[0][0].best == searches[0][1]
     assert results[0]["best"]["scores"]["overloaded_seconds"] <= 50
     assert "the search was stopped, so this is only the best so far" in results[0]["warnings"]
 

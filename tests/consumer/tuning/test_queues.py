@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from resource_consumer import ConfigError
-from resource_consumer._cli.compare import compare_all
+from resource_consumer._cli.compare import Comparing
 from resource_consumer._cli.tune import Tuning
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._tuning.choices import choices_for
+from resource_consumer._views.outputs import Outputs
 from tests.consumer.autoscaling.test_hpa_controller import named
 from tests.consumer.manifests.charts import hpa, scaled_object, workload, write
 
@@ -18,7 +19,7 @@ STREAM = {"workload": {"queue": {"rate": 20}}, "steps": [{"arrivals": {"points":
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, few_checks):
     monkeypatch.chdir(tmp_path)
 
 
@@ -34,9 +35,7 @@ def up_to(most, trigger=SQS):
 
 
 def tuned(scenario, autoscaler, *pins):
-    results = []
-    Tuning(pins, None, None, "1", "r.html").run(*save(scenario, a=autoscaler)[:1], ["a.yaml"], None, results)
-    return results[0]
+    return Tuning(pins, outputs=Outputs(report="r.html")).run(save(scenario, a=autoscaler)[0], ["a.yaml"])
 
 
 @pytest.mark.parametrize(
@@ -51,7 +50,7 @@ def test_a_recorded_backlog_is_refused_with_the_lines_to_write(autoscaler, name)
     }
     words = r"(?s)is a backlog.*queue: \{rate: N\}.*enqueue: 50000"
     with pytest.raises(ConfigError, match=words):
-        compare_all(save(scenario, a=autoscaler, b=autoscaler), [], None, None)
+        Comparing().run(save(scenario, a=autoscaler, b=autoscaler))
     with pytest.raises(ConfigError, match=words):
         tuned(scenario, autoscaler)
 
@@ -59,12 +58,12 @@ def test_a_recorded_backlog_is_refused_with_the_lines_to_write(autoscaler, name)
 def test_a_recorded_rate_is_no_backlog():
     rate = {"type": "rabbitmq", "name": "queue", "metadata": {"mode": "MessageRate", "value": "9", "protocol": "http"}}
     arguments = save({"steps": [{"external": {"queue": 50}, "for": "5m"}]}, a=up_to(9, rate), b=up_to(3, rate))
-    assert "fewer replica-hours" in compare_all(arguments, [], None, None)["message"]
+    assert "fewer core-hours" in Comparing().run(arguments)["message"]
 
 
 def test_a_maximum_that_never_catches_up_is_not_just_cheaper(capsys):
-    result = compare_all(save(STREAM, a=up_to(30), b=up_to(3)), [], None, "r.html")
-    assert result["message"].startswith("B has a longest wait of 11m")
+    result = Comparing(outputs=Outputs(report="r.html"), is_gate=True).run(save(STREAM, a=up_to(30), b=up_to(3)))
+    assert (result["exit_status"], "has a longest wait of 11m" in result["message"]) == (1, True)
     assert "peak backlog" in capsys.readouterr().out
     assert "Backlog" in Path("r.html").read_text()
 

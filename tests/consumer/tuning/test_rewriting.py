@@ -8,7 +8,7 @@ import yaml
 
 from resource_consumer._manifests.rewriting import lost_comments, rewrite
 from resource_consumer._scenario.reader import read_scenario
-from resource_consumer._tuning.evaluation import spec_with, with_values
+from resource_consumer._tuning.applying import spec_with, with_values
 from resource_consumer._tuning.settings import parse_policies, settings_of
 from tests.consumer.manifests.charts import STEPS, hpa, workload
 

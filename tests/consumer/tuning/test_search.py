@@ -7,11 +7,12 @@ import pytest
 
 from resource_consumer import ConfigError
 from resource_consumer._scenario.reader import read_scenario
-from resource_consumer._tuning.account import give_account
-from resource_consumer._tuning.evaluation import Conditions
+from resource_consumer._tuning.account import Account
+from resource_consumer._tuning.advice import Adviser
 from resource_consumer._tuning.obstacles import explain_failure
 from resource_consumer._tuning.problem import Problem
 from resource_consumer._tuning.search import Search
+from resource_consumer._tuning.variations import Conditions
 from tests.consumer.autoscaling.test_hpa_controller import resource
 
 STAIRS = [{"cpu": cpu, "for": "10m"} for cpu in ("300m", "600m", "250m", "700m")]
@@ -20,63 +21,58 @@ WAVE = [{"cpu": {"wave": {"low": "200m", "high": "900m", "every": "1h"}}, "for":
 FEW = ["scaleUp", "scaleDown.policies", "minReplicas=1..3", "target=30..60", "scaleDown.window=5m..15m"]
 
 
-class TwoSeeds(Problem):
-    checks = property(lambda _self: [Conditions(seed, load) for seed in (0, 1) for load in (1.0, 1.05)])
+pytestmark = pytest.mark.usefixtures("few_checks")
 
 
 def problem(steps, *pins, workload=None, most=20, **more):
     written = {"workload": {"replicas": 3, "requests": {"cpu": "200m"}} | (workload or {}), "steps": steps}
     written |= {} if "keda" in more else {"hpa": {"maxReplicas": most, "metrics": [resource()]}}
-    return TwoSeeds.of(read_scenario(written | more), pins)
+    return Problem.of(read_scenario(written | more), pins)
 
 
-def searched(problem):
-    search = Search(problem)
-    search.run_today()
-    search.run()
-    return search
+def advised(problem):
+    adviser = Adviser(problem)
+    return adviser, adviser.advise()
 
 
-def account(problem, search):
-    return give_account(problem, search, search.today[Conditions()], search.evaluations[search.best])
+def account(adviser, advice):
+    return Account(adviser, advice, adviser.final.run({}).scores, adviser.final.run(advice.values).scores).comparison()
 
 
-def test_it_finds_the_best_of_all_combinations_and_that_keeps_the_budget_with_more_load():
+def test_the_search_finds_the_best_of_all_combinations():
     tuned = problem(STAIRS, *FEW, budget={"overloaded": "45s"})
-    search = searched(tuned)
-
-    def cost(values):
-        runs = (tuned.evaluate(values, each).scores for each in tuned.checks)
-        return (
-            all(run.overloaded_seconds <= 45 for run in runs)
-            and tuned.evaluate(values, Conditions()).scores.replica_hours
-        )
-
-    costs = [cost(tuned.values_at(point)) for point in product(*(range(len(each.values)) for each in tuned.choices))]
-    assert False in costs
-    assert cost(tuned.values_at(search.best)) == pytest.approx(min(filter(None, costs)), rel=0.005)
+    trial = Adviser(tuned).searched
+    search = Search(tuned, trial, tuned.nearest({}), tuned.most_runs)
+    search.run()
+    runs = trial.runs
+    every = [*map(tuned.values_at, product(*(range(len(each.values)) for each in tuned.choices)))]
+    costs = [trial.cost(values) for values in every if not trial.failure(values)]
+    assert (0 < len(costs) < len(every), runs < trial.runs) == (True, True)
+    assert search.costs[search.best] == pytest.approx(min(costs), rel=0.005)
 
 
+@pytest.mark.all_checks
 @pytest.mark.parametrize("length", ["10m", "336h"])
-def test_a_proposal_is_checked_under_other_seeds_and_with_more_load(length):
-    checks = Problem.checks.fget(problem([{"cpu": "300m", "for": length}]))
-    assert {Conditions(seed, load) for seed in range(3) for load in (1.0, 1.05)} <= {*checks}
+def test_a_proposal_is_checked_under_other_seeds_with_more_load_and_with_slow_metrics(length):
+    steps = [{"cpu": "300m", "for": length}]
+    tuned = problem(steps)
+    assert {Conditions(seed, resolution) for seed in range(3) for resolution in (None, 60)} <= {*tuned.final_checks}
+    assert max(each.load for each in tuned.final_checks) > 1.15
+    assert all(each.is_recorded for each in {*tuned.final_checks} & {*tuned.search_checks})
+    assert {each.resolution for each in problem(steps, model={"metrics_resolution": "15s"}).final_checks} == {None}
 
 
 def test_with_no_budget_todays_overload_is_the_bound():
-    tuned = problem(STAIRS, *FEW[:4])
-    search = searched(tuned)
-    before, after = search.today[Conditions()].scores, search.evaluations[search.best].scores
-    assert (after.overloaded_seconds <= before.overloaded_seconds, after.replica_hours < before.replica_hours) == (
-        True,
-        True,
-    )
-    assert "too short to split" in account(tuned, search).warnings[0]
+    adviser, advice = advised(problem(WAVE, *FEW[:3], "scaleDown.window"))
+    before, after = adviser.final.run({}).scores, adviser.final.run(advice.values).scores
+    assert after.overloaded_seconds <= before.overloaded_seconds
+    assert after.core_hours < 0.97 * before.core_hours
+    assert "too short to split" in account(adviser, advice).warnings[0]
 
 
 def test_it_says_when_todays_settings_are_the_best():
     tuned = problem(STAIRS, *FEW[:2], "minReplicas", "scaleDown.window", "target=30..50")
-    assert "already the cheapest" in account(tuned, searched(tuned)).conclusion[0]
+    assert account(*advised(tuned)).conclusion[0].startswith("Keep today's settings")
 
 
 @pytest.mark.parametrize(
@@ -97,9 +93,9 @@ def test_it_says_when_todays_settings_are_the_best():
 def test_if_nothing_keeps_the_budget_it_names_the_obstacle(cause, words, more):
     more = {"steps": BURST, "budget": {"overloaded": "5s"}} | more
     tuned = problem(more.pop("steps"), *FEW[:2], "minReplicas", "target=45..50", "scaleDown.window", **more)
-    search = searched(tuned)
-    found, why = explain_failure(tuned, search)
-    assert (search.best, found, words in why) == (None, cause, True), why
+    adviser, advice = advised(tuned)
+    found, why = explain_failure(adviser.final, advice.failures)
+    assert (advice.values, found, words in why) == (None, cause, True), why
 
 
 def test_of_two_bounds_that_conflict_the_closest_keeps_the_one_on_overload():
@@ -111,13 +107,15 @@ def test_of_two_bounds_that_conflict_the_closest_keeps_the_one_on_overload():
         "scaleDown.window",
         budget={"overloaded": 0, "replica_hours": 3.3},
     )
-    cause, why = explain_failure(tuned, searched(tuned))
-    assert (cause, "with so little overload" in why, "has replica_hours" in why) == ("budget", True, True), why
+    adviser, advice = advised(tuned)
+    cause, why = explain_failure(adviser.final, advice.failures)
+    assert (cause, "with such service" in why, "has replica_hours" in why) == ("budget", True, True), why
 
 
 def test_the_two_parts_of_a_load_add_up():
     tuned = problem([{"cpu": {"wave": {"low": "300m", "high": "900m", "every": "5h"}}, "for": "10h"}], "minReplicas=9")
-    whole, first, *_ = tuned.evaluate({"minReplicas": 10}, Conditions())
+    adviser = Adviser(tuned)
+    first, whole = (trial.run({"minReplicas": 10}).scores for trial in (adviser.searched, adviser.final))
     assert (first.replica_hours, whole.replica_hours) == pytest.approx((70, 100), abs=0.05)
 
 
@@ -134,7 +132,7 @@ def test_kedas_thresholds_and_cooldown_are_tuned():
     tuned = problem(
         steps, *FEW[:2], "minReplicas", "scaleDown.window", keda=keda, workload=workload, budget={"overloaded": "2m"}
     )
-    values = tuned.values_at(searched(tuned).best)
+    values = advised(tuned)[1].values
     assert (values["target.prometheus"] > Decimal(10), values["cooldownPeriod"] <= 30) == (True, True)
 
 
@@ -145,7 +143,7 @@ def test_a_formulas_target_is_tuned_in_the_place_of_its_triggers():
     workload = {"capacity": {"external": {"q": 20}}}
     pins = *FEW[:2], "minReplicas", "maxReplicas", "scaleDown.window"
     tuned = problem(steps, *pins, keda=keda, workload=workload, budget={"overloaded": "2m"})
-    assert 30 <= tuned.values_at(searched(tuned).best)["target.composite-metric"] <= 40  # a pod serves 2 x 20
+    assert 30 <= advised(tuned)[1].values["target.composite-metric"] <= 40  # a pod serves 2 x 20
 
 
 @pytest.mark.parametrize(
@@ -156,8 +154,11 @@ def test_a_formulas_target_is_tuned_in_the_place_of_its_triggers():
         (["minReplicas=0"], {}, "minReplicas 0 needs"),
         (["scaleDown.window=2h"], {}, "at most 1h"),
         (["scaleUp.policies=fast"], {}, "as 4/60s or 50%/60s"),
-        ([], {"vpa": {}}, "no measure of cost"),
+        ([], {"vpa": {}}, "a VPA changes the pods' size"),
         ([], {"steps": [{"cpu": 1, "expect": {"replicas": 2}}]}, "give it `for`"),
+        (["requests.cpu=0..1"], {}, "give an amount above zero"),
+        (["requests.cpu=1..2"], {"workload": {"pod": {"limits": {"cpu": 4}}}}, "CPU resources of its own"),
+        (["requests.cpu=1..2"], {"steps": [{"cpu": 1, "per_replica": True, "for": 60}]}, "give the total"),
         ([], {"steps": [{"memory": "1Gi", "for": 60}]}, "nothing to tune it on"),
     ],
 )

@@ -108,7 +108,7 @@ def _trade_off(comparison: Comparison) -> Json:
         return style | {
             "type": "scatter",
             "x": [max(each.service_seconds, 1) for each in offers],
-            "y": [each.replica_hours for each in offers],
+            "y": [each.cost for each in offers],
             "text": [each.mark for each in offers],
             "hovertext": [
                 f"{text(each.settings)}<br>{comparison.service}: {format_elapsed(each.service_seconds)}"
@@ -126,7 +126,7 @@ def _trade_off(comparison: Comparison) -> Json:
     layout: Json = {"height": 320, "showlegend": False, "margin": {"l": 64, "r": 40, "t": 20, "b": 44}}
     layout |= {
         "xaxis": {"type": "log", "title": {"text": f"{comparison.service}, in seconds"}},
-        "yaxis": {"title": {"text": "replica-hours"}},
+        "yaxis": {"title": {"text": comparison.cost}},
     }
     if bound := comparison.service_bound:
         line = {

@@ -1,0 +1,73 @@
+"""The scenario of each of `compare`'s candidates: the same load, on that candidate's manifests."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .._errors import ConfigError
+from .._helm.chart import Chart, ValuesFile, find_charts
+from .._manifests.sources import Rendered, Sources
+from .._scenario.checks import refuse
+from .._scenario.reader import read_scenario
+from .._scenario.scenario import Scenario
+from .._scenario.shapes import ForReplicas, Line
+from .._simulation.checks import check_predictable
+from .._tuning.backlogs import check_no_backlog_is_replayed
+from .._tuning.evaluation import saturating
+from .._views.record import is_record
+
+
+def read_candidates(
+    written: str | None, paths: Mapping[str, str], shared: Sequence[str], values: Sequence[str], workload: str | None
+) -> tuple[dict[str, Scenario], dict[str, str]]:
+    """Give the scenarios of those that are no records, and remarks on how they were read. All are by name."""
+    if [*paths.values()].count("-") > 1 or "-" in shared:
+        raise ConfigError("standard input can be read only once, for one candidate: save it as a file")
+    paths = {name: path for name, path in paths.items() if not is_record(Path(path))}
+    every = [*shared, *paths.values()]
+    charts = {path: chart for path, chart in zip(every, find_charts(every, values), strict=True) if chart}
+    scenarios: dict[str, Scenario] = {}
+    remarks: dict[str, str] = {}
+    for name, path in paths.items():
+        if written is None:
+            raise ConfigError(f"{path} is not a record, so it needs a scenario: give that first")
+        own = [*shared, path]
+        if charts and _is_values_file(path):
+            chart_path, chart = next(iter(charts.items()))
+            own = [*shared] if chart_path in shared else [*shared, chart_path]
+            manifests = _rendered(own, {**charts, chart_path: chart.with_values(ValuesFile.read(path))})
+            remarks[name] = f", as values for {chart_path}"
+        else:
+            manifests = _rendered(own, charts)
+        scenario, first = read_scenario(written, manifests, workload), next(iter(scenarios), None)
+        if first and scenarios[first].has_given_pods and not scenario.has_given_pods:
+            if "-" in (paths[first], path):
+                raise ConfigError(f"{path} has no pods, and standard input cannot be read again: save it as a file")
+            scenario = read_scenario(written, _rendered([*shared, paths[first], path], charts), workload)
+            remarks[name] = f", on the pods of {first}"
+        scenarios[name] = saturating(_with_the_load_of(scenarios[first], scenario) if first else scenario)
+        refuse(f"{path}: {problem}" for problem in check_predictable(scenarios[name]))
+    if len(scenarios) > 1:
+        refuse(problem for each in scenarios.values() for problem in check_no_backlog_is_replayed(each))
+    return scenarios, remarks
+
+
+def _rendered(paths: Sequence[str], charts: Mapping[str, Chart]) -> list[str | Rendered]:
+    return [charts[path].render() if path in charts else path for path in paths]
+
+
+def _is_values_file(path: str) -> bool:
+    """Say whether it is YAML with no Kubernetes object in it. A chart's values may have a `kind`."""
+    if not Path(path).is_file() or Chart.at(path):
+        return False
+    documents = [each.data for each in Sources().documents([Path(path)]) if each.data is not None]
+    return all(isinstance(each, dict) and not {"apiVersion", "kind"} <= each.keys() for each in documents)
+
+
+def _with_the_load_of(first: Scenario, other: Scenario) -> Scenario:
+    """`{replicas: N}` would give each its own load. And what the first's limit held down is unknown to all."""
+    lines = [shape for step in first.steps for shape in step.shapes.values() if isinstance(shape, Line)]
+    if any(isinstance(end, ForReplicas) for line in lines for end in (line.start, line.end)):
+        return replace(other, steps=first.resolve(first.autoscaler))
+    steps = [replace(step, throttled=first.find_throttling(step, first.autoscaler)) for step in other.steps]
+    return replace(other, steps=steps)

@@ -1,0 +1,1 @@
+"""Charts, through the user's own `helm`."""

@@ -1,0 +1,70 @@
+"""A scenario with other settings. `values` are by the settings' names, and one that they lack is today's."""
+
+import copy
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._core.load import CPU
+from .._scenario.first_count import with_first_count
+from .._scenario.reader import read_scenario
+from .._scenario.scenario import Scenario
+from .settings import REQUEST, settings_of
+
+
+def spec_with(scenario: Scenario, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the spec of its HPA or ScaledObject."""
+    spec = scenario.autoscalers.specs[0].manifest()
+    for setting in settings_of(scenario.autoscalers):
+        setting.write(spec, values.get(setting.name, setting.value))
+    return spec
+
+
+def cpu_with(scenario: Scenario, values: Mapping[str, Any]) -> dict[str, int]:
+    """Give the loaded container's new `requests` and `limits` of CPU, or nothing if they stay."""
+    container = scenario.pod.default
+    today = container.requests.get(CPU)
+    request = values.get(REQUEST, today)
+    if not today or request == today:
+        return {}
+    limit = container.limits.get(CPU)
+    return {"requests": request} | ({"limits": math.ceil(limit * request / today)} if limit else {})
+
+
+def source_with(scenario: Scenario, spec: dict[str, Any]) -> dict[str, Any]:
+    """Give it as a scenario is written, less its steps."""
+    kind = type(scenario.autoscalers.specs[0])
+    source = copy.deepcopy({key: value for key, value in (scenario.source or {}).items() if key != "steps"})
+    if "manifests" not in source:
+        return source | {kind.KEY: spec}
+    for index, each in enumerate(source["manifests"]):
+        if each["kind"] == kind.KIND:
+            source["manifests"][index] = kind.model_validate(spec).as_object(each["metadata"], kind.target_of(each))
+    return source
+
+
+def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
+    """It is read anew, so that it starts as it would under `plan`."""
+    source = source_with(scenario, spec_with(scenario, values))
+    cpu = cpu_with(scenario, values)
+    if cpu:
+        source["workload"] = _resized(source.get("workload", {}), scenario, cpu)
+    read = read_scenario(source | {"steps": [{"for": 1}]})
+    source = (read.source or {}) | {"steps": (scenario.source or {}).get("steps")}
+    changed = replace(scenario, workload=read.workload, autoscalers=read.autoscalers, findings=read.findings)
+    steps = changed.with_queue(scenario.steps, changed.autoscaler, None) if cpu else scenario.steps
+    return with_first_count(replace(changed, source=source, steps=steps))
+
+
+def _resized(written: dict[str, Any], scenario: Scenario, cpu: Mapping[str, int]) -> dict[str, Any]:
+    """Give a scenario's `workload` for pods of another size."""
+    resized = written | {part: written.get(part, {}) | {CPU: f"{amount}m"} for part, amount in cpu.items()}
+    factor = cpu["requests"] / scenario.pod.default.requests[CPU]
+    capacity = scenario.workload.capacity
+    # That a larger pod serves more than the user has said is not known.
+    if capacity and capacity.cpu and factor < 1:
+        resized["capacity"] = written["capacity"] | {CPU: f"{max(math.floor(capacity.cpu * factor), 1)}m"}
+    if scenario.has_given_count and factor < 1:
+        resized["replicas"] = math.ceil(scenario.workload.replicas / factor)
+    return resized

@@ -1,0 +1,53 @@
+"""What a proposal takes for granted, in words."""
+
+from collections.abc import Iterator
+
+from .._core.load import label
+from .._core.scores import Scores
+from .._core.units import format_amount, format_duration, format_elapsed
+from . import settings as names
+from .costs import cost_key
+from .problem import SLOW_METRICS, Problem
+from .variations import ENOUGH_TO_TELL, HARSH_LOAD, MOST_BURSTS, MOST_LOAD, MOST_SURGE, traces_to_vary
+from .wording import show_score
+
+_COSTS = {
+    "cost": "cost is the requested CPU and memory, at the scenario's price",
+    "core_hours": "cost is the requested CPU, in core-hours: add a price to count memory too",
+    "gib_hours": "cost is the requested memory, since the pods request no CPU",
+    "replica_hours": "cost is replica-hours, since the pods request nothing",
+}
+
+
+def assumptions(problem: Problem, today: Scores) -> Iterator[str]:
+    scenario = problem.scenario
+    yield _COSTS[cost_key(today)]
+    yield _describe_pods(problem)
+    every = format_duration(scenario.timings.metrics_resolution)
+    if SLOW_METRICS in problem.resolutions:
+        every += f" or every {format_duration(SLOW_METRICS)}: say which in model.metrics_resolution"
+    yield f"metrics come every {every}"
+    bursts = ", and its bursts at any time" * problem.has_bursts
+    yield f"future load is like this one, with up to {MOST_LOAD - 1:.0%} more{bursts}"
+    harsh = [f"{HARSH_LOAD:g} times the load", *[f"bursts {MOST_BURSTS:g} times as high"] * problem.has_bursts]
+    if any(trace.seconds < ENOUGH_TO_TELL for step in scenario.steps for trace in traces_to_vary(step).values()):
+        harsh.append(f"sudden rises of {MOST_SURGE - 1:.0%}")
+    yield f"a bad day has up to {', '.join(harsh)}: there, it is enough to do as well as today's settings"
+    if held := problem.held_at_todays:
+        figures = [f"{key.removesuffix('_seconds')} {show_score(key, getattr(today, key) or 0)}" for key in held]
+        yield f"where the budget says nothing, today's figures are the bounds: {', '.join(figures)}"
+    if any(each.setting.name == names.REQUEST for each in problem.choices):
+        yield "at any size, a pod starts as fast, needs as much memory, and can use all of its CPU"
+    least = scenario.workload.least_to_drain
+    if least > 2:
+        yield f"the PodDisruptionBudget blocks a drain below {least} pods"
+
+
+def _describe_pods(problem: Problem) -> str:
+    scenario = problem.scenario
+    ready = format_elapsed(max(scenario.timings.pod_start, scenario.workload.ready_after))
+    start = f"is ready {ready} after it is asked for (workload.startup)"
+    capacity = scenario.describe_pod(0, scenario.pod, scenario.steps[0].container).capacity
+    driven = {key for step in scenario.steps for key in step.shapes}
+    amounts = [f"{label(key)} {format_amount(key, amount)}" for key, amount in capacity.items() if key in driven]
+    return f"a pod serves {' and '.join(amounts)} (workload.capacity), and {start}" if amounts else f"a pod {start}"

@@ -1,0 +1,106 @@
+"""One candidate against the first: how they differ, in words, and what a gate makes of that."""
+
+from statistics import fmean
+from typing import NamedTuple
+
+from .._core.events import Result
+from .._core.overloads import THROTTLED
+from .candidates import Candidate, rise, why_incomparable
+from .costs import COST_NAMES, cost_key
+from .differences import differing_settings
+from .wording import describe_cost, show_score
+
+# What users feel, each with its words for a difference.
+_SERVICE = {
+    "overloaded_seconds": "is overloaded for {} instead of {}",
+    "unserved": "leaves {} of the load unserved instead of {}",
+    "longest_wait_seconds": "has a longest wait of {} instead of {}",
+    "mean_wait_seconds": "has a mean wait of {} instead of {}",
+    "final_backlog": "leaves {} items waiting instead of {}",
+    "dropped": "drops {} of the items instead of {}",
+    "interrupted": "interrupts {} items instead of {}",
+}
+_KILLS = "oom_kills"
+
+
+class Contrast(NamedTuple):
+    """`result` is the gate's, and `summary` says why in a few words."""
+
+    result: Result
+    summary: str
+    sentence: str
+
+
+def contrast(one: Candidate, first: Candidate) -> Contrast:
+    if one.failed_step and rise(one.fails_by_seed, first.fails_by_seed) > 0:
+        sentence = f"{one.noun} fails an expectation that {first.noun} meets: {one.failed_step.removesuffix('.')}"
+        return Contrast(Result.FAILED, "worse in service", sentence)
+    if why := why_incomparable(one, first):
+        return Contrast(Result.INCONCLUSIVE, "the runs cannot be compared", why)
+    known = [key for key in _SERVICE if None not in (getattr(one.scores, key), getattr(first.scores, key))]
+    service, cost = _rises(one, first, [*known, _KILLS]), _rises(one, first, _cost_keys(one, first))
+    sentence = _describe(one, first, service, cost, is_service_known=bool(known))
+    worse = [name for name, rises in (("service", service), ("cost", cost)) if max(rises.values(), default=0) > 0]
+    if worse:
+        return Contrast(Result.FAILED, f"worse in {' and in '.join(worse)}", sentence)
+    if doubt := _doubt(one, first, is_service_known=bool(known)):
+        return Contrast(Result.INCONCLUSIVE, "the change cannot be judged", f"{sentence}. {doubt}")
+    better = [name for name, rises in (("service", service), ("cost", cost)) if rises]
+    return Contrast(Result.PASSED, f"better in {' and in '.join(better)}" if better else "a tie", sentence)
+
+
+def _cost_keys(one: Candidate, first: Candidate) -> list[str]:
+    """With no price, CPU and memory cannot be set against each other, so each counts by itself."""
+    both = one.scores, first.scores
+    if cost_key(*both) == "cost":
+        return ["cost"]
+    # An old record knows of no requests, which does not make it free.
+    some = all if not (one.by_seed and first.by_seed) else any
+    requested = [key for key in ("core_hours", "gib_hours") if some(getattr(each, key) is not None for each in both)]
+    return requested or ["replica_hours"]
+
+
+def _rises(one: Candidate, first: Candidate, keys: list[str]) -> dict[str, float]:
+    """Give those that are no tie."""
+    return {key: change for key in keys if (change := rise(one.figures(key), first.figures(key)))}
+
+
+def _describe(
+    one: Candidate, first: Candidate, service: dict[str, float], cost: dict[str, float], *, is_service_known: bool
+) -> str:
+    kind, unit = "waits" if one.scores.has_queue else "overload", COST_NAMES[_cost_keys(one, first)[0]]
+    if is_service_known and not (service or cost):
+        return f"{one.noun} and {first.noun} are a tie, on {unit} and on {kind}"
+    costs = [describe_cost(key, *_figures(one, first, key, change)[0]) for key, change in cost.items()]
+    parts = [f"costs {' and '.join(costs)}" if costs else f"ties on {unit}"]
+    for key, change in service.items():
+        figures, remark = _figures(one, first, key, change)
+        words = _SERVICE.get(key, "has {} OOM kills instead of {}")
+        parts.append(words.format(*(show_score(key, each) for each in figures)) + remark)
+    if is_service_known and not service:
+        parts.append(f"ties on {kind}")
+    return f"{one.noun} {', '.join(parts[:-1])}, and {parts[-1]}" if parts[1:] else f"{one.noun} {parts[0]}"
+
+
+def _figures(one: Candidate, first: Candidate, key: str, change: float) -> tuple[tuple[float, float], str]:
+    """Give those of the typical runs, as in the table, unless they hide the change."""
+    ours, theirs = (getattr(each.scores, key) or 0.0 for each in (one, first))
+    if (ours - theirs) / change > 0.5:
+        return (ours, theirs), ""
+    return (fmean(one.figures(key)), fmean(first.figures(key))), " on average"
+
+
+def _doubt(one: Candidate, first: Candidate, *, is_service_known: bool) -> str:
+    """Say what might hide that it is worse."""
+    if one.scenario and first.scenario and one.by_seed and first.by_seed:
+        if one.scenario.overrides != first.scenario.overrides and one.scenario.has_given_pods:
+            return "The scenario's `workload` overrides resources in which they differ: drop those from it"
+        if not differing_settings([one.scenario, first.scenario]) and one.scores == first.scores:
+            return ""
+    if not is_service_known:
+        return "Its overload is not known: set workload.capacity"
+    if one.scores.throttled_seconds or first.scores.throttled_seconds:
+        return f"The true demand is unknown, since {THROTTLED}: record again with more pods"
+    if one.failed_step:
+        return "Both end early, since a step fails: mend that step"
+    return ""

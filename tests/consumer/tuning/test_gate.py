@@ -1,0 +1,126 @@
+"""`compare --gate`, and the summaries that `--markdown` writes."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from resource_consumer._core.comparison import Comparison, Table
+from resource_consumer._tuning.candidates import rise
+from resource_consumer._views.markdown import comparison_markdown
+from tests.consumer.manifests.charts import sized, workload, write
+from tests.consumer.processes import cli
+from tests.consumer.simulation.test_cost import CAPPED, recorded
+from tests.consumer.tuning.test_commands import aiming_at, compared, files  # noqa: F401
+from tests.consumer.tuning.test_search import STAIRS
+
+
+def pods(**requests):
+    return workload(replicas=4, pod={"containers": [sized("web", {"cpu": "100m"} | requests)]})
+
+
+def gate(*objects, **scenario):
+    Path("g.json").write_text(json.dumps({"steps": STAIRS} | scenario))
+    result = compared(objects, scenario="g.json", markdown="summary.md", gate=True)
+    return result["exit_status"], Path("summary.md").read_text().splitlines()[2].removeprefix("### ").partition(" (")[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        ([aiming_at(90)], (0, "Passed: a tie")),
+        ([aiming_at(90, maxReplicas=21)], (0, "Passed: a tie")),
+        ([aiming_at(40)], (1, "Failed: worse in cost")),
+        ([aiming_at(90, maxReplicas=5)], (1, "Failed: worse in service")),
+        ([aiming_at(90, minReplicas=6, maxReplicas=6)], (1, "Failed: worse in service")),
+        ([pods(memory="1Gi"), aiming_at(90)], (1, "Failed: worse in cost")),
+    ],
+)
+def test_the_gate_fails_what_is_worse_in_service_or_in_cost(change, verdict):
+    status, words = gate(*change)
+    assert (status, words[: len(verdict[1])]) == verdict
+
+
+def test_what_is_cheaper_and_serves_as_well_passes():
+    write(Path("today.yaml"), pods(memory="2Gi"), aiming_at(90))
+    assert gate(pods(memory="1Gi"), aiming_at(90)) == (0, "Passed: better in cost")
+    summary = Path("summary.md").read_text()
+    assert "| requests.memory | 2048Mi | 1024Mi |" in summary
+    assert "The change costs 50% fewer GiB-hours, and ties on overload." in summary
+
+
+def test_with_a_price_memory_is_set_against_cpu():
+    write(Path("today.yaml"), pods(memory="100Mi"), aiming_at(20))
+    change, steps = [pods(memory="300Mi"), aiming_at(30)], [{"cpu": "100m", "for": "1h"}]
+    assert gate(*change, steps=steps)[0] == 1
+    assert gate(*change, steps=steps, price={"cpu": 1, "memory": 0.001})[0] == 0
+
+
+def test_a_change_that_the_scenario_hides_does_not_pass():
+    assert gate(pods(cpu="900m"), aiming_at(90), workload={"requests": {"cpu": "100m"}})[0] == 3
+
+
+def test_throttled_cpu_supports_no_change(tmp_path):
+    def limited(request):
+        return workload(pod={"containers": [sized("web", {"cpu": "500m", "memory": request}, {"cpu": "500m"})]})
+
+    steps = recorded(tmp_path, CAPPED)["steps"]
+    write(Path("today.yaml"), limited("2Gi"), aiming_at(70, maxReplicas=5))
+    assert gate(limited("2Gi"), aiming_at(70, maxReplicas=5), steps=steps)[0] == 0
+    assert gate(limited("1Gi"), aiming_at(70, maxReplicas=5), steps=steps)[0] == 3
+
+
+def test_chance_alone_is_a_tie_and_a_small_steady_difference_is_not():
+    rng = random.Random(1)
+
+    def runs(mean, count):
+        return [max(rng.gauss(mean, 20), 0) for _ in range(count)]
+
+    assert not any(rise(runs(100, 100), runs(100, 100)) for _ in range(300))
+    assert rise(runs(15, 100), [0.0] * 100) > 0 > rise([100.0] * 5, [102.0] * 5)
+
+
+def test_the_command_exits_with_the_gates_status_and_a_refusal_replaces_an_old_summary():
+    write(Path("b.yaml"), aiming_at(40))
+    arguments = "compare", "s.json", "today.yaml", "b.yaml", "--markdown=summary.md"
+    assert (cli(*arguments).returncode, cli(*arguments, "--gate").returncode) == (0, 1)
+    Path("b.yaml").unlink()
+    assert cli(*arguments, "--gate").returncode == 2
+    assert [each in Path("summary.md").read_text() for each in ("No verdict", "b.yaml", "worse")] == [True, True, False]
+    Path("notes.md").write_text("mine")
+    assert (cli(*arguments, "--markdown=notes.md").returncode, Path("notes.md").read_text()) == (2, "mine")
+
+
+def test_a_plan_and_its_record_have_the_same_summary():
+    done = cli("plan", "s.json", "-f", "today.yaml", "--markdown=plan.md", "--record=r.jsonl")
+    cli("report", "r.jsonl", "--markdown=report.md")
+    summary = Path("plan.md").read_text()
+    assert (done.returncode, summary) == (1, Path("report.md").read_text())
+    assert all(
+        each in summary for each in ("### Failed (s)", "over budget", "| cpu 600m |", "core-hours", "Nothing ran")
+    )
+
+
+PIECES = ["|", "`", "\\", "<b>", "</details>", "[a](b)", "![a](b)", "*", "_", "~~", "# ", "- ", "1. ", "---", "> "]
+PIECES += ["@team", "#12", "http://a.b", "&amp;", "$", " ", "a", "<!--", "=", "+ "]
+
+
+@given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join).filter(str.strip))
+def test_names_stay_text(name):
+    tables = [Table("T", [("a", "b"), (name, "end")])]
+    comparison = Comparison(verdict="V", conclusion=[name], brief_tables=tables, warnings=[name], notes=[name])
+    tokens = (
+        MarkdownIt("commonmark")
+        .enable(["table", "strikethrough"])
+        .parse(comparison_markdown(name, comparison, is_predicted=False))
+    )
+    inline = [token.children for token in tokens if token.type == "inline"]
+    texts = ["".join(child.content for child in children) for children in inline]
+    name = name.strip()
+    assert texts == [f"V ({name})", name, "T", "a", "b", name, "end", "Warnings", name, name]
+    plain = [child.content for children in inline for child in children if child.type == "text"]
+    assert not any(each in text for text in plain for each in ("@", "#1", "://"))
