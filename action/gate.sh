@@ -61,7 +61,7 @@ before=$work/base/$(git rev-parse --show-prefix)
 render "$PWD" after
 if [[ -e $before/$MANIFESTS ]]; then render "$before" before; fi
 
-scenario=$(realpath -- "$SCENARIO")
+scenario=$(realpath -- "${SCENARIO:?}")
 flags=()
 if [[ -n ${WORKLOAD:-} ]]; then flags+=("--workload=$WORKLOAD"); fi
 (

@@ -1,4 +1,4 @@
-# helm template examples/chart | resource-consumer plan examples/gate.yaml -f -
+# resource-consumer plan examples/gate.yaml -f examples/chart
 period: 2s
 steps:
   - name: a quiet hour needs one pod

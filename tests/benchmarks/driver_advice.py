@@ -26,9 +26,9 @@ from resource_consumer._tuning.wording import describe_values
 from ._figure import Figure, SkipError
 
 SEED = int(os.environ.get("ADVICE_SEED", "1"))
-DAYS, TUNED_DAYS = 14, 4
+DAYS, TUNED_DAYS = 14, 3
 OVERLOADED = 120
-TODAYS_TARGETS = 40, 60
+TODAYS_TARGETS = 40, 55, 70
 AXES = {
     "target.cpu": [Decimal(percent) for percent in range(35, 101, 5)],
     "minReplicas": [2, 3, 5, 8, 12, 18],
@@ -126,6 +126,8 @@ def judge(days, target, folder, rng):
     for problem in rng.sample(problems, TUNED_DAYS):
         values = Adviser(problem).advise().values or {}
         others = [each for each in periods if each.problem is not problem]
+        if not others:
+            continue
         today, proposed, best = ([each.scores(one) for each in others] for one in ({}, values, hindsight))
         broken = sum(each.overloaded_seconds > OVERLOADED for each in proposed)
         cost, *costs = (sum(each.core_hours for each in runs) for runs in (today, proposed, best))

@@ -4,13 +4,23 @@ from ._figure import Figure
 from ._versions import OURS, beside_the_release
 from .driver_week import MINUTES, save, scenario, write_trace
 
+MOST_SECONDS = 15
+
 
 def run():
     with beside_the_release() as (folder, release):
         write_trace(folder / "week.csv", MINUTES)
-        path = save(folder, "week", scenario(40, {"cpu": {"trace": "week.csv", "peak": 7}}))
+        written = scenario(40, {"cpu": {"trace": "week.csv", "peak": 7}})
+        path = save(folder, "week", written)
         # The release takes minutes, so ours runs before it and after it.
         before, theirs, after = (version.command("tune", path).seconds for version in (OURS, release, OURS))
+        # Under these, there is a proposal to judge.
+        loose, tight = (
+            OURS.command("tune", save(folder, "budget", written | {"budget": {"overloaded": bound}})).seconds
+            for bound in ("3h", "1m")
+        )
     ours = (before + after) / 2
     measured = f"{ours:.1f}s, release {theirs:.0f}s: x{theirs / ours:.1f}"
     yield Figure("tune of a week", measured, "15 times faster", theirs >= 15 * ours)
+    for what, seconds in (("with a saving", loose), ("with a repair", tight)):
+        yield Figure(f"tune of a week, {what}", f"{seconds:.1f}s", f"{MOST_SECONDS}s", seconds <= MOST_SECONDS)

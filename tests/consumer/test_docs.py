@@ -25,7 +25,10 @@ INVOCATION = re.compile(r"(?:^|[\s/])resource-consumer(-server| [a-z]+|(?= --))(
 OTHER_PROGRAMS_FLAGS = {"--consumer-image", "--full-trace", "--kubelet-insecure-tls"}
 
 
-@pytest.mark.parametrize("text", code_blocks("yaml", containing="steps:"))
+SCENARIOS = [each for each in code_blocks("yaml", containing="steps:") if "runs-on:" not in each.values[0]]
+
+
+@pytest.mark.parametrize("text", SCENARIOS)
 def test_every_scenario_is_valid(text, tmp_path):
     for example in (ROOT / "examples").iterdir():  # a scenario may name a manifest, as the examples do
         (tmp_path / example.name).symlink_to(example)

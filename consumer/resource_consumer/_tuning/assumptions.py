@@ -8,7 +8,7 @@ from .._core.units import format_amount, format_duration, format_elapsed
 from . import settings as names
 from .costs import cost_key
 from .problem import SLOW_METRICS, Problem
-from .variations import ENOUGH_TO_TELL, HARSH_LOAD, MOST_BURSTS, MOST_LOAD, MOST_SURGE, traces_to_vary
+from .variations import HARSH_LOAD, MOST_LOAD
 from .wording import show_score
 
 _COSTS = {
@@ -27,12 +27,15 @@ def assumptions(problem: Problem, today: Scores) -> Iterator[str]:
     if SLOW_METRICS in problem.resolutions:
         every += f" or every {format_duration(SLOW_METRICS)}: say which in model.metrics_resolution"
     yield f"metrics come every {every}"
-    bursts = ", and its bursts at any time" * problem.has_bursts
-    yield f"future load is like this one, with up to {MOST_LOAD - 1:.0%} more{bursts}"
-    harsh = [f"{HARSH_LOAD:g} times the load", *[f"bursts {MOST_BURSTS:g} times as high"] * problem.has_bursts]
-    if any(trace.seconds < ENOUGH_TO_TELL for step in scenario.steps for trace in traces_to_vary(step).values()):
-        harsh.append(f"sudden rises of {MOST_SURGE - 1:.0%}")
-    yield f"a bad day has up to {', '.join(harsh)}: there, it is enough to do as well as today's settings"
+    bursts = problem.bursts
+    future = f"future load is like this one, with up to {MOST_LOAD - 1:.0%} more"
+    yield f"{future}, and bursts at any time" if bursts else future
+    harsh = [f"{HARSH_LOAD:g} times the load"]
+    if bursts:
+        harsh.append(f"bursts {bursts.height:g} times as high")
+    if bursts and bursts.surge > 1:
+        harsh.append(f"sudden rises of {bursts.surge - 1:.0%}")
+    yield f"on a bad day, it is enough to do as well as today. That has up to {', '.join(harsh)}"
     if held := problem.held_at_todays:
         figures = [f"{key.removesuffix('_seconds')} {show_score(key, getattr(today, key) or 0)}" for key in held]
         yield f"where the budget says nothing, today's figures are the bounds: {', '.join(figures)}"

@@ -19,7 +19,7 @@ from .evaluation import saturating
 from .lattice import Point
 from .rails import highest_target
 from .settings import MAXIMUM, REQUEST, settings_of
-from .variations import Conditions, traces_to_vary, variations
+from .variations import Bursts, Conditions, variations, worst_bursts
 
 Values: TypeAlias = Mapping[str, Any]  # by the settings' names
 
@@ -80,19 +80,19 @@ class Problem:
         return [None] if "metrics_resolution" in self.scenario.timings.model_fields_set else [None, SLOW_METRICS]
 
     @property
-    def has_bursts(self) -> bool:
-        return any(map(traces_to_vary, self.scenario.steps))
+    def bursts(self) -> Bursts | None:
+        return worst_bursts(self.scenario.steps)
 
     @property
     def search_checks(self) -> list[Conditions]:
         recorded = [Conditions(0, each) for each in self.resolutions]
-        return recorded + variations(self._as_many_as_pay(4, 10), 100, self.resolutions, has_bursts=self.has_bursts)
+        return recorded + variations(self._as_many_as_pay(4, 10), 100, self.resolutions, self.bursts)
 
     @property
     def final_checks(self) -> list[Conditions]:
         """Their variations are none that the search has seen."""
         recorded = [Conditions(seed, each) for seed in range(self._as_many_as_pay(3, 6)) for each in self.resolutions]
-        return recorded + variations(self._as_many_as_pay(12, 40), 200, self.resolutions, has_bursts=self.has_bursts)
+        return recorded + variations(self._as_many_as_pay(12, 40), 200, self.resolutions, self.bursts)
 
     def _as_many_as_pay(self, least: int, most: int) -> int:
         """A long trace has many bursts of its own, and each run of it takes long."""

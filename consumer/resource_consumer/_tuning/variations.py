@@ -13,12 +13,9 @@ from .._scenario.steps import Step
 from .._traces.series import floats
 
 MOST_LOAD = 1.2
-# The rest is for the harsh variations. With much more load, a high minimum no longer hides a high target.
+# With much more load, a high minimum no longer hides a high target.
 HARSH_LOAD = 2.0
-MOST_BURSTS = 2.0
-# Many a day has no burst at all, in a service that has them on other days. So a short trace is given some.
-MOST_SURGE = 1.4
-ENOUGH_TO_TELL = 4 * 86400.0
+_ENOUGH_TO_TELL = 4 * 86400.0
 _SURGE_RISE, _SURGE_SECONDS, _SURGE_EVERY = 120.0, 1200.0, 8 * 3600.0
 _BLOCK = 3600.0  # what lasts under half of this is a burst
 _LEAST_TO_VARY = 2 * _BLOCK
@@ -34,7 +31,7 @@ class Conditions(NamedTuple):
     load: float = 1.0
     bursts: float = 1.0
     shift: float = 0.0
-    surge: float = 1.0  # of the bursts that a short trace is given
+    surge: float = 1.0  # of the bursts that are added
 
     @property
     def is_recorded(self) -> bool:
@@ -51,7 +48,22 @@ class Conditions(NamedTuple):
         return f"with {', '.join(parts)}" if parts else "in one seeded run"
 
 
-def variations(count: int, first: int, resolutions: Sequence[float | None], *, has_bursts: bool) -> list[Conditions]:
+class Bursts(NamedTuple):
+    """The most that `Conditions.bursts` and `Conditions.surge` may be."""
+
+    height: float
+    surge: float
+
+
+def worst_bursts(steps: Sequence[Step]) -> Bursts | None:
+    """The shorter a trace, the more it may have missed. Many a day has no burst, in a service that has them."""
+    seconds = sum(step.duration for step in steps if _traces_to_vary(step))
+    if not seconds:
+        return None
+    return Bursts(1.5, 1.0) if seconds >= _ENOUGH_TO_TELL else Bursts(2.0, 1.4)
+
+
+def variations(count: int, first: int, resolutions: Sequence[float | None], worst: Bursts | None) -> list[Conditions]:
     """Give that many of one endless series, from the `first` on. Two of three may be harsh."""
     made = []
     for number in range(first, first + count):
@@ -59,15 +71,17 @@ def variations(count: int, first: int, resolutions: Sequence[float | None], *, h
         load, bursts, shift, surge = (number * math.sqrt(prime) % 1 for prime in (2, 3, 5, 7))
         most_load = HARSH_LOAD if number % 3 == 2 else MOST_LOAD
         conditions = Conditions(number, resolutions[number % len(resolutions)], 1 + (most_load - 1) * load)
-        if has_bursts:
+        if worst:
             conditions = conditions._replace(shift=shift)
-        if has_bursts and number % 3:
-            conditions = conditions._replace(bursts=1 + (MOST_BURSTS - 1) * bursts, surge=1 + (MOST_SURGE - 1) * surge)
+        if worst and number % 3:
+            conditions = conditions._replace(
+                bursts=1 + (worst.height - 1) * bursts, surge=1 + (worst.surge - 1) * surge
+            )
         made.append(conditions)
     return made
 
 
-def traces_to_vary(step: Step) -> dict[str, Samples]:
+def _traces_to_vary(step: Step) -> dict[str, Samples]:
     shapes = {**step.shapes, **step.fine_traces} if step.replays_trace else {}
     return {key: each for key, each in shapes.items() if isinstance(each, Samples) and each.seconds >= _LEAST_TO_VARY}
 
@@ -78,7 +92,7 @@ class VariedStep:
     def __init__(self, step: Step, period: float) -> None:
         self._step = step
         self._period = period
-        self._traces = {key: (trace, floats(_baseline(trace))) for key, trace in traces_to_vary(step).items()}
+        self._traces = {key: (trace, floats(_baseline(trace))) for key, trace in _traces_to_vary(step).items()}
 
     def under(self, conditions: Conditions) -> Step:
         """Give it with its bursts changed. The factor for the load is left to the caller."""
@@ -104,7 +118,6 @@ def _baseline(trace: Samples) -> Iterator[float]:
 def _with_other_bursts(trace: Samples, baseline: Sequence[float], conditions: Conditions) -> Samples:
     recorded, count = trace.values, len(trace.values)
     offset = round(conditions.shift * count)
-    surge = conditions.surge - 1 if trace.seconds < ENOUGH_TO_TELL else 0.0
     surge_at = trace.times[-offset]
     values = floats()
     for index, (time, level) in enumerate(zip(trace.times, baseline, strict=True)):
@@ -113,7 +126,7 @@ def _with_other_bursts(trace: Samples, baseline: Sequence[float], conditions: Co
         value = max(level + (recorded[origin] - baseline[origin]) * growth * conditions.bursts, 0.0)
         into_surge = (time - surge_at) % _SURGE_EVERY
         if into_surge < _SURGE_SECONDS:
-            value += level * surge * min(into_surge / _SURGE_RISE, 1)
+            value += level * (conditions.surge - 1) * min(into_surge / _SURGE_RISE, 1)
         if time < _FADE_IN:
             value = recorded[index] + (value - recorded[index]) * time / _FADE_IN
         values.append(value)
