@@ -154,7 +154,7 @@ def git(*arguments):
 
 def commit(target):
     values = PRODUCTION | {"autoscaling": PRODUCTION["autoscaling"] | {"targetCPUUtilizationPercentage": target}}
-    Path("my, values.yaml").write_text(json.dumps(values if target else {}))
+    Path("my, values.yaml").write_text(yaml.safe_dump(values if target else {}))
     git("add", "--all")
     git("commit", "--allow-empty", "--message=change")
     return git("rev-parse", "HEAD")
@@ -182,21 +182,38 @@ def test_the_actions_script_gates_a_pull_request(before, after, status, words, t
     runner = tmp_path_factory.mktemp("runner")
     git("clone", "--depth=1", Path.cwd().as_uri(), runner / "checkout")
     monkeypatch.chdir(runner / "checkout")
+    merge = {"GITHUB_REF": "refs/pull/1/merge", "GITHUB_SHA": git("rev-parse", "HEAD")}
+    got, summary = run_action(runner, BASE_OF_EVENT=stale, **merge)
+    assert (got, words in summary) == (status, True), summary
+    assert (git("status", "--porcelain"), len(git("worktree", "list").splitlines())) == ("", 1)
+
+
+def run_action(runner, **variables):
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "SCENARIO": "s.json",
         "MANIFESTS": "shop",
         "VALUES": "my, values.yaml\n",
-        "BASE_OF_EVENT": stale,
-        "GITHUB_REF": "refs/pull/1/merge",
-        "GITHUB_SHA": git("rev-parse", "HEAD"),
         "GITHUB_STEP_SUMMARY": str(runner / "summary.md"),
     }
-    done = subprocess.run(
-        ["bash", ROOT / "action/gate.sh"], env=environment, capture_output=True, text=True, timeout=120
+    done = subprocess.run(["bash", ROOT / "action/gate.sh"], env=environment | variables, timeout=120)
+    return done.returncode, (runner / "summary.md").read_text()
+
+
+@pytest.mark.parametrize(("values", "status"), [(None, 1), ("autoscaling: {enabled: true}\n", 2)])
+def test_a_move_hides_no_change_from_the_action(values, status, tmp_path_factory):
+    git("init")
+    base = commit(60)
+    commit(40)
+    git("mv", "shop", "store")
+    git("mv", "my, values.yaml", "production.yaml")
+    if values:
+        Path("production.yaml").write_text(values)
+    git("commit", "--all", "--message=move")
+    assert (
+        run_action(tmp_path_factory.mktemp("runner"), BASE=base, MANIFESTS="./store/", VALUES="production.yaml")[0]
+        == status
     )
-    assert (done.returncode, words in (runner / "summary.md").read_text()) == (status, True), done.stdout + done.stderr
-    assert (git("status", "--porcelain"), len(git("worktree", "list").splitlines())) == ("", 1)
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")

@@ -16,6 +16,8 @@ from .._tuning.backlogs import check_no_backlog_is_replayed
 from .._tuning.evaluation import saturating
 from .._views.record import is_record
 
+_OF_OBJECTS = {"metadata", "items", "spec"}
+
 
 def read_candidates(
     written: str | None, paths: Mapping[str, str], shared: Sequence[str], values: Sequence[str], workload: str | None
@@ -61,7 +63,7 @@ def _is_values_file(path: str) -> bool:
     if not Path(path).is_file() or Chart.at(path):
         return False
     documents = [each.data for each in Sources().documents([Path(path)]) if each.data is not None]
-    return all(isinstance(each, dict) and not {"apiVersion", "kind"} <= each.keys() for each in documents)
+    return all(isinstance(each, dict) and not ("kind" in each and each.keys() & _OF_OBJECTS) for each in documents)
 
 
 def _with_the_load_of(first: Scenario, other: Scenario) -> Scenario:

@@ -71,16 +71,19 @@ class Comparing:
 
 
 def _candidate(run: FoldedRun, predicted: Scenario | None) -> Candidate:
-    by_seed, fails = [], [bool(run.failed_step)]
+    result = run.json.result()
+    over_budget = result.message.splitlines()[0] if result.result is Result.FAILED and not run.failed_step else ""
+    by_seed, fails, breaks = [], [bool(run.failed_step)], [bool(over_budget)]
     if predicted:
         by_seed = [each.scores for each in run.repeats.runs]
         steps = predicted.resolve(predicted.autoscaler)
         by_seed += [evaluate(predicted, steps, Conditions(seed)).scores for seed in range(len(by_seed), _FEWEST_SEEDS)]
         fails = [any(step.result is Result.FAILED for step in each.steps) for each in run.repeats.runs]
+        breaks = [each.budget is Result.FAILED for each in run.repeats.runs]
     return Candidate(
         name=run.name,
         noun=_BEFORE_AND_AFTER.get(run.name, run.name),
-        verdict=run.json.result().result,
+        verdict=result.result,
         scores=run.scores,
         span=run.span,
         scenario=run.scenario,
@@ -89,6 +92,8 @@ def _candidate(run: FoldedRun, predicted: Scenario | None) -> Candidate:
         load_profile=run.load_profile,
         failed_step=run.failed_step,
         fails_by_seed=fails,
+        over_budget=over_budget,
+        breaks_by_seed=breaks,
     )
 
 

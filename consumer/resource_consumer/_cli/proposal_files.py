@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from .._core.units import parse_cpu
 from .._errors import ConfigError
@@ -46,10 +47,17 @@ class ProposalFiles:
         if self.proof is not None:
             check_provable(scenario)
         if (self.manifests or self.values) and any(each.setting.name == REQUEST for each in problem.choices):
-            if not scenario.written_workload or scenario.overrides:
+            is_overridden = any(f"container {scenario.pod.default.name} " in each for each in scenario.overrides)
+            if not scenario.written_workload or is_overridden:
                 fix = "give the workload with -f, and drop its resources from the scenario"
                 raise ConfigError(f"a new request could not be written, since the scenario sets the pods' size: {fix}")
             resize(scenario.written_workload, scenario.pod.default.name, {})
+
+    def unwritten(self) -> Iterator[str]:
+        """Warn of the files that are left from before, where nothing is proposed."""
+        for name in (self.manifests, self.values, self.proof):
+            if name is not None and Path(name).exists():
+                yield f"{name} was not written, and still holds what it held before"
 
     def write(self, scenario: Scenario, changes: Values, chart: ChartValues | None) -> Written:
         written = Written()
@@ -60,6 +68,7 @@ class ProposalFiles:
         written.lines += _diff(scenario, changes, self.manifests or "proposed")
         if self.manifests is not None:
             if (cpu := cpu_with(scenario, changes)) and scenario.written_workload:
+                written.warnings.append(f"{self.manifests} has the whole workload too, with any secret that is in it")
                 after = f"{resize(scenario.written_workload, scenario.pod.default.name, cpu)}---\n{after}"
             write_file(self.manifests, after.encode)
             written.lines.append(f"wrote {self.manifests}")

@@ -88,6 +88,7 @@ class Tuning:
         why = f"Nothing is proposed: {describe_throttling(today.scores.throttled_seconds or 0)}."
         tables = [Table("Figures", [("", "today"), *meaning_rows([today.scores])])]
         account = Comparison(verdict="Nothing is proposed", conclusion=[why], tables=tables, brief_tables=tables)
+        account = replace(account, warnings=[*self.files.unwritten()])
         return self._finish(_Ending(DeliveryError.exit_status, Result.INCONCLUSIVE, "throttled"), account, [today])
 
     def _tell(
@@ -103,6 +104,7 @@ class Tuning:
         after = final.run(changes, Conditions(proposed.repeats.typical.seed)).scores
         account = Account(adviser, advice, before, after).comparison(obstacle)
         written = self.files.write(problem.scenario, changes, chart) if advice.values else Written()
+        written.warnings += () if advice.values else self.files.unwritten()
         warnings = [*_warnings(today, proposed), *account.warnings, *written.warnings]
         if self.signal and advice.values:
             warnings.append("the search was stopped, so this is only the best so far")

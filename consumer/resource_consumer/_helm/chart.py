@@ -68,7 +68,8 @@ class Chart:
             source = f"{self.path / os.fsdecode(name)} (rendered)"
             templates[source] = templates[source] + b"---\n" + content if source in templates else content
         own = [each for each in self.path.rglob("*") if each.is_file()] if self.path.is_dir() else [self.path]
-        return Rendered(self.path, templates, [*own, *(each.path for each in self.values)])
+        values = [each.path for each in self.values]
+        return Rendered(" with ".join(map(str, [self.path, *values])), templates, [*own, *values])
 
     def computed_values(self) -> dict[str, Any]:
         """Give all values as the templates see them: the chart's own, its subcharts' and the user's."""

@@ -20,14 +20,14 @@ _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 @dataclass(frozen=True)
 class Rendered:
-    """What Helm has made of the chart at `path`, by each template's name. `files` are the user's own that it read."""
+    """What Helm has made of a chart, by each template's name. `files` are the user's own that it read."""
 
-    path: Path
+    name: str
     templates: Mapping[str, bytes]
     files: Sequence[Path]
 
     def __str__(self) -> str:
-        return str(self.path)
+        return self.name
 
 
 class Sources:

@@ -65,6 +65,13 @@ class StandIn:
         grace = DEFAULT_GRACE if pod.termination_grace_period_seconds is None else pod.termination_grace_period_seconds
         return PodTemplate(tuple(containers), *_cpu_and_memory(pod.resources), grace)
 
+    def reserved_for(self, pod: PodTemplate) -> dict[str, int]:
+        """An init container that requests more than the rest sets the pod's share of its node, for all its life."""
+        spec = self.spec.template.spec
+        totals = spec.container_totals("requests")
+        at_start = {key: totals[key] for key in (CPU, MEMORY) if totals.get(key, 0) > self.pod.reserved.get(key, 0)}
+        return pod.reserved | {key: max(amount, pod.reserved.get(key, 0)) for key, amount in at_start.items()}
+
     @property
     def strategy(self) -> Strategy:
         strategy = Strategy.of(self.kind, self.controller_spec())

@@ -126,7 +126,7 @@ class Scenario:
             baseline={**pod.default.baseline} if pod else {},
             resized={"requests": {**loaded.requests}, "limits": {**loaded.limits}} if has_vpa and loaded else None,
             container=container,
-            reserved={**pod.reserved} if pod else {},
+            reserved={**self.workload.reserved_for(pod)} if pod else {},
             price=dict(self.price) if self.price else None,
         )
 

@@ -67,10 +67,11 @@ def may_be_cpu(trace: Trace) -> bool:
 
 
 def is_cpu_usage(trace: Trace, options: TraceOptions) -> bool:
-    """Say whether it is what pods used. With `peak`, or with a unit such as 2m for a request, it is a demand."""
+    """Say whether it is what pods used. With `peak` it is a demand, and so are requests with a unit such as 2m."""
     if options.peak is not None or not may_be_cpu(trace):
         return False
-    return bool(trace.unit) or options.unit is None or _parse_unit(options.unit)[0] in _CPU_UNITS
+    is_called_cpu = any("cpu" in name.lower() for name in (trace.name, *trace.series))
+    return bool(trace.unit) or is_called_cpu or options.unit is None or _parse_unit(options.unit)[0] in _CPU_UNITS
 
 
 def seconds_in_unit(trace: Trace) -> int:

@@ -11,7 +11,7 @@ from .._core.scores import Scores
 from .._core.units import format_amount, format_elapsed
 from .._scenario.scenario import Scenario
 
-_SAME = 0.01  # of a score
+SAME = 0.01  # of a score
 _SAME_SPAN = 0.02
 _SAME_LOAD = 0.03  # of the mean, by which two loads differ at the same times
 
@@ -34,6 +34,8 @@ class Candidate:
     load_profile: Mapping[str, Sequence[float]] = field(default_factory=dict)
     failed_step: str = ""  # what its typical run says of an expectation that it does not meet
     fails_by_seed: Sequence[bool] = ()  # whether each run has such a step
+    over_budget: str = ""  # what its typical run says of the budget, if it breaks that
+    breaks_by_seed: Sequence[bool] = ()
 
     def figures(self, key: str) -> list[float]:
         """Give a score in each seeded run. What is not requested costs nothing."""
@@ -49,7 +51,7 @@ def rise(ours: Sequence[float], theirs: Sequence[float]) -> float:
     error = math.sqrt(spreads[0] ** 2 / len(ours) + spreads[-1] ** 2 / len(theirs))
     means = fmean(ours), fmean(theirs)
     difference = means[0] - means[1]
-    return difference if abs(difference) > max(2 * min(spreads), 3 * error, _SAME * max(means)) else 0.0
+    return difference if abs(difference) > max(2 * min(spreads), 3 * error, SAME * max(means)) else 0.0
 
 
 def why_incomparable(one: Candidate, first: Candidate) -> str:

@@ -28,8 +28,6 @@ def compare(candidates: Sequence[Candidate], notes: Sequence[str], *, is_gate: b
     if differing := differing_settings([each.scenario for each in candidates]):
         tables.append(Table("Settings that differ", [heading, *differing]))
         brief.insert(0, Table("What changed", [heading, *differing]))
-    elif sum(bool(each.scenario) for each in candidates) > 1:
-        notes = [*notes, "no setting that the model reads differs"]
     contrasts = [contrast(each, first) for each in others]
     worst = min(contrasts, key=lambda each: [*_GATE].index(each.result))
     comparison = Comparison(

@@ -1,11 +1,14 @@
 """One candidate against the first: how they differ, in words, and what a gate makes of that."""
 
+from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
 from .._core.events import Result
 from .._core.overloads import THROTTLED
-from .candidates import Candidate, rise, why_incomparable
+from .._scenario.scenario import Scenario
+from . import unscored
+from .candidates import SAME, Candidate, rise, why_incomparable
 from .costs import COST_NAMES, cost_key
 from .differences import differing_settings
 from .wording import describe_cost, show_score
@@ -40,13 +43,18 @@ def contrast(one: Candidate, first: Candidate) -> Contrast:
     known = [key for key in _SERVICE if None not in (getattr(one.scores, key), getattr(first.scores, key))]
     service, cost = _rises(one, first, [*known, _KILLS]), _rises(one, first, _cost_keys(one, first))
     sentence = _describe(one, first, service, cost, is_service_known=bool(known))
-    worse = [name for name, rises in (("service", service), ("cost", cost)) if max(rises.values(), default=0) > 0]
+    harms = [*_harms(one, first)]
+    worse = ["service"] * bool(harms or max(service.values(), default=0) > 0)
+    worse += ["cost"] * (max(cost.values(), default=0) > 0)
     if worse:
-        return Contrast(Result.FAILED, f"worse in {' and in '.join(worse)}", sentence)
-    if doubt := _doubt(one, first, is_service_known=bool(known)):
+        is_within_budget = one.verdict == Result.PASSED and one.scenario and one.scenario.budget.bounds
+        sentences = [sentence, *harms, *["It keeps the scenario's budget"] * bool(is_within_budget)]
+        return Contrast(Result.FAILED, f"worse in {' and in '.join(worse)}", ". ".join(sentences))
+    if doubt := next(_doubts(one, first, is_service_known=bool(known)), ""):
         return Contrast(Result.INCONCLUSIVE, "the change cannot be judged", f"{sentence}. {doubt}")
     better = [name for name, rises in (("service", service), ("cost", cost)) if rises]
-    return Contrast(Result.PASSED, f"better in {' and in '.join(better)}" if better else "a tie", sentence)
+    sentences = [sentence, *_remarks(one, first)]
+    return Contrast(Result.PASSED, f"better in {' and in '.join(better)}" if better else "a tie", ". ".join(sentences))
 
 
 def _cost_keys(one: Candidate, first: Candidate) -> list[str]:
@@ -54,9 +62,9 @@ def _cost_keys(one: Candidate, first: Candidate) -> list[str]:
     both = one.scores, first.scores
     if cost_key(*both) == "cost":
         return ["cost"]
-    # An old record knows of no requests, which does not make it free.
-    some = all if not (one.by_seed and first.by_seed) else any
-    requested = [key for key in ("core_hours", "gib_hours") if some(getattr(each, key) is not None for each in both)]
+    # A new request costs more. One that is dropped, or that an old record does not know, saves nothing.
+    required = both[:1] if first.by_seed else both
+    requested = [key for key in ("core_hours", "gib_hours") if all(getattr(each, key) is not None for each in required)]
     return requested or ["replica_hours"]
 
 
@@ -85,22 +93,41 @@ def _describe(
 def _figures(one: Candidate, first: Candidate, key: str, change: float) -> tuple[tuple[float, float], str]:
     """Give those of the typical runs, as in the table, unless they hide the change."""
     ours, theirs = (getattr(each.scores, key) or 0.0 for each in (one, first))
-    if (ours - theirs) / change > 0.5:
+    if (ours - theirs) / change > 0.5 and abs(ours - theirs) > SAME * max(ours, theirs):
         return (ours, theirs), ""
     return (fmean(one.figures(key)), fmean(first.figures(key))), " on average"
 
 
-def _doubt(one: Candidate, first: Candidate, *, is_service_known: bool) -> str:
+def _predicted(one: Candidate, first: Candidate) -> tuple[Scenario, Scenario] | None:
+    """Give their scenarios, unless one is a record."""
+    return (one.scenario, first.scenario) if one.scenario and first.scenario and one.by_seed and first.by_seed else None
+
+
+def _harms(one: Candidate, first: Candidate) -> Iterator[str]:
+    if one.over_budget and rise(one.breaks_by_seed, first.breaks_by_seed) > 0:
+        yield f"Unlike {first.noun}, it is {one.over_budget.removesuffix('.')}"
+    if scenarios := _predicted(one, first):
+        yield from unscored.harms(*scenarios)
+
+
+def _doubts(one: Candidate, first: Candidate, *, is_service_known: bool) -> Iterator[str]:
     """Say what might hide that it is worse."""
-    if one.scenario and first.scenario and one.by_seed and first.by_seed:
-        if one.scenario.overrides != first.scenario.overrides and one.scenario.has_given_pods:
-            return "The scenario's `workload` overrides resources in which they differ: drop those from it"
-        if not differing_settings([one.scenario, first.scenario]) and one.scores == first.scores:
-            return ""
+    if scenarios := _predicted(one, first):
+        yield from unscored.doubts(*scenarios)
+        if not differing_settings(scenarios) and one.scores == first.scores:
+            return
     if not is_service_known:
-        return "Its overload is not known: set workload.capacity"
+        yield "Its overload is not known: set workload.capacity"
     if one.scores.throttled_seconds or first.scores.throttled_seconds:
-        return f"The true demand is unknown, since {THROTTLED}: record again with more pods"
+        yield f"The true demand is unknown, since {THROTTLED}: record again with more pods"
     if one.failed_step:
-        return "Both end early, since a step fails: mend that step"
-    return ""
+        yield "Both end early, since a step fails: mend that step"
+
+
+def _remarks(one: Candidate, first: Candidate) -> Iterator[str]:
+    if one.over_budget and first.over_budget:
+        yield "Both break the scenario's budget"
+    if scenarios := _predicted(one, first):
+        yield from unscored.caveats(*scenarios)
+    if one.scenario and first.scenario and not differing_settings([one.scenario, first.scenario]):
+        yield "No setting that the model reads differs"

@@ -38,6 +38,9 @@ def shown_settings(scenario: Scenario) -> dict[str, str]:
             found |= {f"{prefix}{kind}.{key}": format_amount(key, amount) for key, amount in amounts.items()}
     for kind, amounts in (("requests", scenario.pod.requests), ("limits", scenario.pod.limits)):
         found |= {f"the pod's {kind}.{key}": format_amount(key, amount) for key, amount in amounts.items()}
+    for key, amount in scenario.workload.reserved_for(scenario.pod).items():
+        if amount != scenario.pod.reserved.get(key):
+            found[f"{key} that init containers reserve"] = format_amount(key, amount)
     ready = max(scenario.workload.ready_after, scenario.timings.pod_start)
     count = scenario.workload.replicas if scenario.has_given_count else scenario.workload.spec.replicas
     if count is not None:

@@ -8,6 +8,7 @@ from resource_consumer import ConfigError, plan_scenario
 from resource_consumer._cli.report import replay
 from resource_consumer._views.outputs import Outputs
 from tests.consumer.autoscaling.test_hpa_controller import resource
+from tests.consumer.manifests.charts import container, hpa, workload, write
 
 HOUR = [{"cpu": "100m", "for": "1h"}]
 PRICE = {"cpu": 0.04, "memory": 0.005}
@@ -37,6 +38,12 @@ def test_a_bound_on_a_cost_that_is_unknown_is_refused(budget, words):
         plan_scenario(fixed({"requests": {"cpu": 1}}, budget=budget))
 
 
+def test_an_init_container_that_requests_more_than_the_rest_sets_the_cost(tmp_path):
+    pods = workload(replicas=2, pod={"initContainers": [container("migrate", "4")]})
+    manifests = write(tmp_path / "m.yaml", pods, hpa(minReplicas=2, maxReplicas=2))
+    assert plan_scenario({"steps": HOUR}, manifests=manifests).scores.core_hours == pytest.approx(8, rel=0.01)
+
+
 def recorded(folder, cores, *, most=5, target=70, limit="500m", replicas=5, trace=None, **more):
     """A scenario with one sample for each minute."""
     (folder / "cpu.csv").write_text(
@@ -59,6 +66,11 @@ def test_cpu_that_is_flat_at_the_limit_never_keeps_a_bound_on_overload(tmp_path,
     planned = plan_scenario(recorded(tmp_path, CAPPED, budget={"overloaded": bound}))
     assert (planned.result, planned.cause or "") == (result, cause)
     assert planned.scores.overloaded_seconds == planned.scores.throttled_seconds == 1200
+
+
+def test_so_does_cpu_in_percent(tmp_path):
+    percent = [round(each * 40, 1) for each in CAPPED]
+    assert plan_scenario(recorded(tmp_path, percent, trace={"unit": "25m"})).scores.throttled_seconds == 1200
 
 
 def test_a_target_that_holds_the_pods_near_their_limit_counts_too(tmp_path):

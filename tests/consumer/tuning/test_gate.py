@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from resource_consumer._core.comparison import Comparison, Table
 from resource_consumer._tuning.candidates import rise
 from resource_consumer._views.markdown import comparison_markdown
+from tests.consumer.autoscaling.test_hpa_controller import named
 from tests.consumer.manifests.charts import sized, workload, write
 from tests.consumer.processes import cli
 from tests.consumer.simulation.test_cost import CAPPED, recorded
@@ -62,6 +63,41 @@ def test_with_a_price_memory_is_set_against_cpu():
 
 def test_a_change_that_the_scenario_hides_does_not_pass():
     assert gate(pods(cpu="900m"), aiming_at(90), workload={"requests": {"cpu": "100m"}})[0] == 3
+
+
+def test_a_change_that_newly_breaks_the_budget_fails():
+    write(Path("today.yaml"), pods(cpu="400m"), aiming_at(50))
+    steps, budget = [{"cpu": "700m", "for": "1h"}], {"peak_replicas": 4}
+    assert gate(pods(cpu="250m"), aiming_at(60), steps=steps)[0] == 0
+    assert gate(pods(cpu="250m"), aiming_at(60), steps=steps, budget=budget)[0] == 1
+    assert "over budget: peak_replicas is 5" in Path("summary.md").read_text()
+
+
+def test_what_the_load_does_not_test_is_no_pass():
+    def limited(limit):
+        return workload(
+            replicas=4, pod={"containers": [sized("web", {"cpu": "100m", "memory": "64Mi"}, {"memory": limit})]}
+        )
+
+    def on_qps(target):
+        scaler = aiming_at(90)
+        scaler["spec"]["metrics"].append(named("Pods", "AverageValue", target))
+        return scaler
+
+    holding = {"baseline": {"memory": "50Mi"}}
+    write(Path("today.yaml"), limited("1Gi"), on_qps(100))
+    assert gate(limited("1Gi"), on_qps(1))[0] == 3
+    assert gate(pods(), on_qps(100))[0] == 3
+    assert (gate(limited("100Mi"), on_qps(100))[0], gate(limited("100Mi"), on_qps(100), workload=holding)[0]) == (3, 0)
+    assert gate(pods(memory="16Mi"), on_qps(100), workload=holding)[0] == 1
+
+
+def test_a_minimum_at_which_drains_are_blocked_fails():
+    spec = {"selector": {"matchLabels": {"app": "shop"}}, "minAvailable": 3}
+    pdb = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "b"}, "spec": spec}
+    write(Path("today.yaml"), pods(), aiming_at(90, minReplicas=5), pdb)
+    steps = [{"cpu": "50m", "for": "1h"}]
+    assert [gate(pods(), aiming_at(90, minReplicas=least), pdb, steps=steps)[0] for least in (4, 3)] == [0, 1]
 
 
 def test_throttled_cpu_supports_no_change(tmp_path):
