@@ -2,16 +2,14 @@
 
 import json
 import re
-import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
 from tests.consumer.processes import cli, closed_port
-from tests.consumer.views.test_prometheus import free_port, get
 
-from .test_prometheus_scrape import installed
+from .backfill import backfill, serving
 
 # Characters that mean something in a URL.
 POD = "web+1&step=9#é"
@@ -26,27 +24,14 @@ def prometheus(tmp_path_factory):
 @contextmanager
 def started(folder, *more_flags):
     now = int(time.time())
-    web = f"127.0.0.1:{free_port()}"
     history = [
-        f'cpu_seconds_total{{pod="{POD}"{container}}} {cores * age} {now - 4 * 3600 + age}'
+        f'cpu_seconds_total{{pod="{POD}"{container}}} {cores * age} {now - 4 * 3600 + age}\n'
         for container, cores in ((',container="app"', 2), (',container="proxy"', 0.5), ("", 2.5))
         for age in range(0, 4 * 3600 + 1, 15)
     ]
-    (folder / "history").write_text("\n".join([*history, "# EOF\n"]), "utf-8")
-    (folder / "prometheus.yml").write_text("{}")
-    backfill = [installed("promtool"), "tsdb", "create-blocks-from", "openmetrics", "history", "data"]
-    subprocess.run(backfill, cwd=folder, check=True, timeout=120)
-    flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={web}"]
-    with subprocess.Popen([installed("prometheus"), *flags, *more_flags], cwd=folder) as process:
-        try:
-            for _ in range(300):
-                with suppress(OSError):  # it is still starting
-                    get(f"http://{web}/-/ready")
-                    break
-                time.sleep(0.2)
-            yield f"http://{web}"
-        finally:
-            process.kill()
+    backfill(folder, history)
+    with serving(folder, *more_flags) as url:
+        yield url
 
 
 def test_more_than_11000_points_are_saved_with_none_lost_or_repeated(prometheus, tmp_path):

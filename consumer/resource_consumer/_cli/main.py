@@ -9,6 +9,7 @@ import typer
 from .._errors import ConfigError, as_own_error
 from .process import prepare_process
 from .shared_flags import (
+    Headers,
     Image,
     Inject,
     InstallMetricsApi,
@@ -36,6 +37,7 @@ _EXAMPLES = """\b
 Examples:
   resource-consumer run --cpu 250m --memory 100Mi --for 10s --period 1s
   resource-consumer run --target dns://server:8080 --cpu 1.5 --metric QPS=30 --for 5m
+  resource-consumer scan http://localhost:9090 --report scan.html
   resource-consumer plan scenario.yaml -f chart/ --values production.yaml
   resource-consumer run scenario.yaml --target compose://server --report report.html
   resource-consumer run scenario.yaml --target k8s --kube-context kind-kind --image resource-consumer:local
@@ -231,6 +233,50 @@ def tune(
     raise typer.Exit(result["exit_status"])
 
 
+@app.command(context_settings={"allow_extra_args": True})
+def scan(
+    context: typer.Context,
+    source: Annotated[
+        str | None,
+        typer.Argument(metavar="[URL]", help="A Prometheus server, or a scan's record. Default: the cluster's."),
+    ] = None,
+    files: Manifests = None,
+    values: Values = None,
+    namespace: Annotated[str | None, typer.Option("--namespace", "-n", metavar="NS", help="Only this one.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="D", help="How far back to look. Default: 7d.")] = None,
+    headers: Headers = None,
+    kube_context: KubeContext = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="DIR", help="Write a scenario for each workload.")
+    ] = None,
+    record: Annotated[str | None, typer.Option(metavar="F", help="Save the histories, to scan them again.")] = None,
+    report: Report = None,
+    markdown: Markdown = None,
+    as_json: Json = False,
+) -> None:
+    """Check every autoscaler in some manifests or in a Prometheus server's history, and propose better settings."""
+    from .._views.outputs import Outputs, never_stale
+    from .closing import json_on_stdout
+    from .scan import Scanning
+
+    scanning = Scanning(
+        source=source,
+        manifests=files or (),
+        values=values or (),
+        context=kube_context,
+        namespace=namespace,
+        since=since,
+        headers=headers or (),
+        folder=output,
+        outputs=Outputs(record, report, markdown=markdown),
+    )
+    with json_on_stdout(as_json) as results, never_stale(markdown):
+        if context.args:  # typer would print them, and they may be the rest of a header
+            raise ConfigError("scan takes one URL: put quotes around a header, and -f before manifests")
+        results.append(result := scanning.run())
+    raise typer.Exit(result["exit_status"])
+
+
 @app.command("report")
 def rebuild_report(
     record: Annotated[str, typer.Argument(metavar="RECORD", help="A file that --record wrote.")],
@@ -268,9 +314,7 @@ def trace(
     ] = None,
     query: Annotated[str | None, typer.Option(metavar="Q", help="PromQL, for a server.")] = None,
     since: Annotated[str | None, typer.Option(metavar="D", help="How far back to ask, such as 7d.")] = None,
-    headers: Annotated[
-        list[str] | None, typer.Option("--header", metavar="'NAME: VALUE'", help="For a server. Repeatable.")
-    ] = None,
+    headers: Headers = None,
     output: Annotated[str | None, typer.Option("--output", "-o", metavar="F", help="Save the server's range.")] = None,
     as_json: Json = False,
 ) -> None:

@@ -37,3 +37,6 @@ Report: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write 
 Markdown: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write a summary for a pull request.")]
 Junit: TypeAlias = Annotated[str | None, typer.Option(metavar="F", help="Write JUnit XML, a case per step.")]
 Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object, and nothing else.")]
+Headers: TypeAlias = Annotated[
+    list[str] | None, typer.Option("--header", metavar="'NAME: VALUE'", help="For a server. Repeatable.")
+]

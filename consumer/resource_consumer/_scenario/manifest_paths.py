@@ -14,7 +14,7 @@ from .._manifests.selection import Selection, role_of, select
 from .._manifests.sources import STANDARD_INPUT, Rendered, Sources
 from .._parsing.documents import Document
 
-Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str] | Rendered]
+Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str] | Rendered | KubeObject]
 
 KINDS = {spec.KEY: kind for kind, spec in AUTOSCALERS.items()}
 
@@ -88,6 +88,8 @@ class ManifestReader:
         return selection
 
     def _read(self, entries: Sequence[Any], folder: Path, name: str, how_to_choose: str) -> Selection:
+        if entries and all(isinstance(each, KubeObject) for each in entries):  # they were read for several workloads
+            return select(entries, name, "the set", how_to_choose)
         if not all(isinstance(each, str | os.PathLike | Mapping | Rendered) and each for each in entries):
             raise ConfigError("give the path of a file or a folder, or a list of them")
         paths = [_located(each, folder) for each in entries if not isinstance(each, Mapping)]
@@ -131,6 +133,12 @@ class ManifestReader:
 
     def _remark(self, message: str, *, warning: bool = False) -> None:
         self.remarks.append(Notice(t=0.0, message=message, warning=warning))
+
+
+def read_objects(paths: Paths) -> tuple[list[KubeObject], list[Path]]:
+    """Give all that the paths have, and the files that they are from."""
+    sources = Sources()
+    return objects_in(sources.documents([_located(each, Path()) for each in _listed(paths)])), sources.files
 
 
 def _located(entry: str | os.PathLike[str] | Rendered, folder: Path) -> Path | Rendered:

@@ -27,7 +27,11 @@ def _is_backlog(scenario: Scenario, load: str) -> bool:
     trigger = keda.triggers.get(load) if keda else None
     if trigger and trigger.reads is not Reads.UNKNOWN:
         return trigger.reads is not Reads.RATE
-    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", label(load))}
+    return is_called_a_backlog(label(load))
+
+
+def is_called_a_backlog(name: str) -> bool:
+    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)}
     return bool(words & _BACKLOG_WORDS) and not words & _RATE_WORDS
 
 

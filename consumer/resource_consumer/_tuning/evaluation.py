@@ -23,6 +23,7 @@ class Evaluation(NamedTuple):
     longest_overload: Overload | None = None
     problem: str = ""
     items: int = 0  # that came to the queue
+    counts: Sequence[tuple[float, int]] = ()  # if they were asked for
 
 
 def saturating(scenario: Scenario) -> Scenario:
@@ -30,7 +31,9 @@ def saturating(scenario: Scenario) -> Scenario:
     return replace(scenario, steps=[replace(step, allow=step.allow | {"saturation"}) for step in scenario.steps])
 
 
-def evaluate(scenario: Scenario, steps: Sequence[Step], conditions: Conditions) -> Evaluation:
+def evaluate(
+    scenario: Scenario, steps: Sequence[Step], conditions: Conditions, *, keeps_counts: bool = False
+) -> Evaluation:
     """`steps` are resolved, and have their bursts where the conditions want them."""
     scenario = replace(scenario, budget=Budget())
     if conditions.resolution:
@@ -46,4 +49,5 @@ def evaluate(scenario: Scenario, steps: Sequence[Step], conditions: Conditions) 
     problem = next((each.message or each.result for each in verdicts if each.result is not Result.PASSED), "")
     queue = simulator.queue
     scores = once_worked_off(simulator.scores(), queue)
-    return Evaluation(scores, simulator.longest_overload(), problem, queue.arrived if queue else 0)
+    counts = simulator.counts if keeps_counts else ()
+    return Evaluation(scores, simulator.longest_overload(), problem, queue.arrived if queue else 0, counts)

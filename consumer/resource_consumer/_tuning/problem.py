@@ -25,6 +25,7 @@ Values: TypeAlias = Mapping[str, Any]  # by the settings' names
 
 FIRST_PART = 0.7
 LEAST_TO_SPLIT = 6 * 3600
+_QUICK_RUNS = 40
 SLOW_METRICS = 60.0  # as on AKS
 
 
@@ -33,6 +34,7 @@ class Problem:
     scenario: Scenario
     choices: Sequence[Choice]
     remarks: Sequence[str]
+    is_quick: bool = False  # for one of many workloads: a short search, and the fewest checks
     _candidates: dict[Hashable, tuple[Scenario, str]] = field(default_factory=dict)
 
     @classmethod
@@ -72,6 +74,8 @@ class Problem:
     @property
     def most_runs(self) -> int:
         """For the search, at one size of the pods."""
+        if self.is_quick:
+            return _QUICK_RUNS
         return min(max(round(10**7 / self.syncs), 240), 1200)
 
     @property
@@ -96,7 +100,7 @@ class Problem:
 
     def _as_many_as_pay(self, least: int, most: int) -> int:
         """A long trace has many bursts of its own, and each run of it takes long."""
-        return min(max(round(most * 20_000 / self.syncs), least), most)
+        return least if self.is_quick else min(max(round(most * 20_000 / self.syncs), least), most)
 
     @property
     def held_at_todays(self) -> list[str]:

@@ -14,14 +14,14 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     """All but the conclusion."""
     yield from map(one_line, comparison.notes)
     for number, table in enumerate(comparison.tables):
-        yield from _table(table)
+        yield from table_lines(table)
         if not number and len(comparison.trade_offs) > 2:
             yield from _plot(comparison)
     yield ""
     yield from (f"warning: {one_line(each)}" for each in comparison.warnings)
 
 
-def _table(table: Table) -> Iterator[str]:
+def table_lines(table: Table) -> Iterator[str]:
     rows = [[*map(one_line, row)] for row in table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     yield from ("", table.title)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .._core.comparison import Comparison, Table
 from .._core.events import Result
+from .._core.scan import ScannedWorkload
 from .reactions import describe_path
+from .scan import details, headline, overview
 from .scores import score_parts
 from .summary import Summary
 from .text import one_line
@@ -41,6 +43,15 @@ def run_markdown(summary: Summary) -> str:
     blocks += [_PREDICTED] * summary.predicted
     name = summary.started.name if summary.started else ""
     return _page(name or "Autoscaler test", ended.result.capitalize() if ended else "Incomplete", blocks)
+
+
+def scan_markdown(title: str, workloads: Sequence[ScannedWorkload]) -> str:
+    blocks = [_text(" ".join(headline(workloads))), _table(overview(workloads))]
+    for each in workloads[:_MOST_ROWS]:
+        if lines := [*details(each)]:
+            blocks += [f"#### {_text(each.full_name)}", _list(lines)]
+    verdict = "An autoscaler cannot work" if any(each.cannot_work for each in workloads) else "Scanned"
+    return _page(title, verdict, blocks)
 
 
 def no_verdict_markdown(why: str) -> str:

@@ -28,6 +28,8 @@ _LONGEST_TEXT = 2**16
 _WHOLE_ANSWERS = {"partial_response": "false", "max_source_resolution": "0s", "deny_partial_response": "1"}
 # A proxy that lets its users only read refuses a POST with one of these.
 _NO_POST = (403, 405, 501)
+_CREDENTIALS_FIX = f"check {TOKEN_VARIABLE}, --header, or https://USER:PASSWORD@HOST"
+_PROXY_FIX = "ask for the permission to get services/proxy"
 _LIMIT = re.compile("exceed|too (many|large|long|big)|limit|more than", re.IGNORECASE)
 
 
@@ -51,15 +53,17 @@ class PrometheusClient:
     """Keeps one connection for many queries. Every failure is a `ConfigError` that shows no secret.
 
     Each of `headers` is "NAME: VALUE". The bearer token, the proxies and the CA come from the environment.
+    A `transport` has credentials of its own, and is asked only with GET.
     """
 
-    def __init__(self, address: str, headers: Iterable[str] = ()) -> None:
+    def __init__(self, address: str, headers: Iterable[str] = (), transport: httpx.BaseTransport | None = None) -> None:
         url = parse_url(address)
-        self._credentials = Credentials(url, headers, os.environ.get(TOKEN_VARIABLE, ""))
+        self._credentials = Credentials(url, headers, "" if transport else os.environ.get(TOKEN_VARIABLE, ""))
         self._url = url.copy_with(path=url.path.rstrip("/").removesuffix(_PATH) + _PATH)
-        self._method = "POST"
+        self._method = "GET" if transport else "POST"
+        self._refused_fix = _PROXY_FIX if transport else _CREDENTIALS_FIX
         try:
-            self._http = httpx.Client(timeout=_TIMEOUT)
+            self._http = httpx.Client(timeout=_TIMEOUT, transport=transport)
         except OSError:
             raise ConfigError("SSL_CERT_FILE names no file of certificates: give the path of one in PEM") from None
         except (ValueError, ImportError, httpx.InvalidURL):
@@ -158,7 +162,7 @@ class PrometheusClient:
         if not self._credentials.may_go_to(reply.url):
             said = f"it redirects to {redact(shown(reply.url))}, which gets no token, password or header, and {said}"
         if status in (401, 403):
-            raise ConfigError(f"{said}: check {TOKEN_VARIABLE}, --header, or https://USER:PASSWORD@HOST")
+            raise ConfigError(f"{said}: {self._refused_fix}")
         if status == 407:
             raise ConfigError(f"{said}: check the user and the password in HTTP_PROXY")
         if status == 504 or answer.get("errorType") == "timeout":

@@ -1,0 +1,1 @@
+"""Reading workloads' histories from a Prometheus that has kube-state-metrics and cAdvisor."""

@@ -1,0 +1,236 @@
+"""From a store's series to one workload's `History`."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from .._core.load import CPU, MEMORY
+from .._errors import ConfigError
+from .._scanning.history import Container, History, Samples, Target, filled
+from .._scanning.measures import quantile
+from .discovery import HPA, FoundHpa
+from .pods import CPU_USAGE, MEMORY_USAGE, Pods
+from .setups import long_enough, read_stretches
+from .store import Grid, Store, equal, present
+
+_COARSE_POINTS = 300
+_MOST_POINTS = 21_000  # two weeks of minutes
+_THROTTLED = 0.25  # of the scheduler's periods
+_FROM_STATE_METRICS = "let kube-state-metrics export it, and do not drop it in the scrape"
+_FROM_THE_KUBELET = "scrape each kubelet's /metrics/cadvisor, and do not drop that metric"
+
+
+def read_history(store: Store, hpa: FoundHpa) -> History:
+    """What goes wrong is told in it."""
+    named = History(cluster=hpa.cluster, namespace=hpa.namespace, kind=hpa.kind, name=hpa.target, hpa=hpa.name)
+    try:
+        return _Reader(store, hpa).read(named)
+    except (ConfigError, ValueError) as error:
+        return named.model_copy(update={"trouble": " ".join(str(error).split())})
+
+
+class _Reader:
+    def __init__(self, store: Store, hpa: FoundHpa) -> None:
+        self._store = store
+        self._hpa = hpa
+        self._pods = Pods(store, hpa)
+        self._coarse = Grid.within(hpa.start, hpa.end, 15 * math.ceil((hpa.end - hpa.start + 1) / _COARSE_POINTS / 15))
+        self._desired = f"max({hpa.metric('status_desired_replicas')})"
+
+    def read(self, named: History) -> History:
+        coarse = self._coarse
+        stretches = read_stretches(self._store, self._hpa, self._pods, coarse)
+        if not stretches:
+            return named.model_copy(update={"missing": [_lack(f"{HPA}spec_max_replicas", _FROM_STATE_METRICS)]})
+        stretch = long_enough(stretches, coarse)
+        start = coarse.time(stretch.first)
+        end = self._hpa.end if stretch.last == coarse.length - 1 else coarse.time(stretch.last)
+        interval = self._pods.scrape_interval(start, end) if self._pods.names else None
+        # A rate needs two samples, and a kubelet repeats some.
+        window = max(15 * round(3 * (interval or 0) / 15), 60)
+        step = 15 if end - start <= 6 * 3600 else 60 * math.ceil((end - start) / 60 / _MOST_POINTS)
+        grid, desired = self._trimmed(Grid.within(start, end, step), window)
+        cpu = self._usage(f"rate({self._pods.usage(CPU_USAGE)}[{window}s])", grid, 1000) if interval else {}
+        # An init container or a debugger is there for a short time.
+        longest = max((len(present(each)) for each in cpu.values()), default=0)
+        cpu = {name: each for name, each in cpu.items() if len(present(each)) > longest / 2}
+        setup = stretch.setup(cpu)
+        is_todays = stretch.values == stretches[-1].values
+        ready = self._ready(grid) or desired
+        fields: dict[str, Any] = {
+            "today": setup
+            if is_todays
+            else stretches[-1].setup(cpu.keys() & _names_in(stretches[-1].values, setup.containers)),
+            "past": None if is_todays else setup,
+            "start": grid.start,
+            "step": grid.step,
+            "window": window if cpu else 0,
+            "desired": desired,
+            "ready": ready,
+            "cpu": cpu,
+            "totals": self._totals([each for each in setup.targets if not each.is_resource], grid, ready, desired),
+        }
+        if cpu and any(each.name == MEMORY for each in setup.targets):
+            memory = self._usage(self._recent(MEMORY_USAGE, window), grid, 1)
+            fields["memory"] = {name: each for name, each in memory.items() if name in cpu}
+        history = named.model_copy(update=fields)
+        sparse = Grid.within(grid.start, grid.end, coarse.step)
+        fields |= self._conditions(sparse, history, coarse.time(stretches[-1].last)) | (
+            self._of_pods(history, grid, sparse) if cpu else {}
+        )
+        history = History.model_validate(dict(named) | fields)
+        return history.model_copy(update={"missing": [*self._missing(history)]})
+
+    def _trimmed(self, grid: Grid, window: int) -> tuple[Grid, Samples]:
+        """Give it without the ends at which the HPA had no count, and with those counts."""
+        desired = self._store.one(self._desired, grid)
+        seen = [index for index, each in enumerate(desired) if each is not None]
+        counted = [index for index in seen if desired[index]]
+        first = counted[0] + math.ceil(window / grid.step) if counted else 0  # until a rate has its whole window
+        last = seen[-1] if seen else grid.length - 1
+        first = first if last - first >= 2 else 0
+        last = max(last, first + 1)
+        return Grid(grid.time(first), grid.step, last - first + 1), desired[first : last + 1]
+
+    def _recent(self, metric: str, window: int) -> str:
+        """The kubelet stamps its samples itself, so those of a pod that is gone would count for five more minutes."""
+        return f"last_over_time({self._pods.usage(metric)}[{window * 2 // 3}s])"
+
+    def _usage(self, expression: str, grid: Grid, factor: int) -> dict[str, Samples]:
+        """A pod that is scraped twice counts once."""
+        found = self._store.by("container", f"sum by(container)(max by(pod,container)({expression}))", grid)
+        return {name: [each and round(each * factor, 1) for each in samples] for name, samples in found.items()}
+
+    def _ready(self, grid: Grid) -> Samples:
+        hpa, kind = self._hpa, self._hpa.kind.lower()
+        queries = []
+        if kind in ("deployment", "statefulset"):
+            queries.append(f"max(kube_{kind}_status_replicas_ready{hpa.within(equal(kind, hpa.target))})")
+        if self._pods.names:
+            ready = self._pods.state("kube_pod_status_ready", equal("condition", "true"))
+            queries.append(f"sum(max by({hpa.label('pod')})({ready}))")
+        found = (self._store.one(each, grid) for each in queries)
+        return next((each for each in found if present(each)), [])
+
+    def _totals(self, targets: list[Target], grid: Grid, ready: Samples, desired: Samples) -> dict[str, Samples]:
+        """Give what the HPA read of its other metrics. It reports a mean over the pods that it then had."""
+        totals = {}
+        current = self._store.one(f"max({self._hpa.metric('status_current_replicas')})", grid) if targets else []
+        pods = [*filled(current if present(current) else ready)]
+        for target in targets:
+            values = self._store.one(self._reading(target.name, target.type), grid)
+            if target.type != "value":
+                values = [each and round(each * count, 3) for each, count in zip(values, pods, strict=True)]
+            if present(values):
+                totals[target.name] = [0.0 if count == 0 else each for each, count in zip(values, desired, strict=True)]
+        return totals
+
+    def _reading(self, name: str, kind: str) -> str:
+        matchers = equal("metric_name", name), equal("metric_target_type", kind)
+        return f"max({self._hpa.metric('status_target_metric', *matchers)})"
+
+    def _conditions(self, grid: Grid, history: History, last_seen: float) -> dict[str, Any]:
+        """An HPA is also not active while KEDA has the count at zero."""
+        hpa, store = self._hpa, self._store
+
+        def lacks(condition: str) -> str:
+            return hpa.metric("status_condition", equal("condition", condition), equal("status", "false"))
+
+        has_pods = f"and on() ({self._desired} > 0)" if history.totals else ""
+        blind = store.one(f"max(avg_over_time({lacks('ScalingActive')}[{grid.step}s])) {has_pods}", grid)
+        lately = Grid.within(last_seen - 600, min(last_seen + self._coarse.step, hpa.end), 60)
+        is_blind, is_unable = (
+            present(store.one(f"max({lacks(each)}) {has_pods}", lately))[-3:]
+            for each in ("ScalingActive", "AbleToScale")
+        )
+        spread = present(store.one(f"{self._desired} - min({hpa.metric('status_desired_replicas')})", grid))
+        return {
+            "blind_seconds": round(sum(present(blind)) * grid.step),
+            "is_blind": all(is_blind) if is_blind else None,
+            "has_no_target": bool(is_unable and all(is_unable)),
+            "is_ambiguous": sum(map(bool, spread)) > len(spread) / 4,
+            "tolerances": dict(self._tolerances(lately)),
+            "least_to_drain": self._least_to_drain(grid, history),
+        }
+
+    def _tolerances(self, grid: Grid) -> Iterator[tuple[str, float]]:
+        for side in ("up", "down"):
+            metric = f"spec_behavior_scale_{side}_tolerance"
+            if self._store.has(HPA + metric) and (
+                values := present(self._store.one(f"max({self._hpa.metric(metric)})", grid))
+            ):
+                yield f"scale{side.title()}", values[-1]
+
+    def _least_to_drain(self, grid: Grid, history: History) -> int:
+        """A budget's selector is not exported. One that expects as many pods as this workload has is taken for its."""
+        prefix, label = "kube_poddisruptionbudget_status_", "poddisruptionbudget"
+        if not self._store.has(f"{prefix}expected_pods"):
+            return 0
+        counts, least = self._store.one(self._desired, grid), 0
+        for name, expected in self._store.by(
+            label, f"max by({label})({prefix}expected_pods{self._hpa.within()})", grid
+        ).items():
+            if sum(
+                count is not None and count == each for count, each in zip(counts, expected, strict=True)
+            ) > 0.7 * len(present(counts)):
+                healthy = present(
+                    self._store.one(f"max({prefix}desired_healthy{self._hpa.within(equal(label, name))})", grid)
+                )
+                # One that follows the count is a maxUnavailable or a share, which seldom blocks a drain.
+                least = max(least, round(healthy[0]) + 1 if len({*healthy}) == 1 else 0)
+        return least
+
+    def _of_pods(self, history: History, grid: Grid, sparse: Grid) -> dict[str, Any]:
+        store, pods, main = self._store, self._pods, history.main
+        readings = store.one(self._reading(CPU, "utilization"), sparse)
+        memory = present(store.one(f"avg(sum by(pod)(max by(pod,container)({pods.usage(MEMORY_USAGE)})))", sparse))
+        is_named = any(each.container for each in history.setup.targets if each.name == CPU)
+        fields = {
+            "readings": [(sparse.time(index), each) for index, each in enumerate(readings) if each is not None],
+            "idle_memory": round(quantile(memory, 0.05)) if memory else None,
+            "pods": pods.times(grid.start, grid.end, [main] if is_named else history.cpu),
+        }
+        if CPU in history.setup.containers[main].limits:
+            periods = Grid.within(grid.start, grid.end, max(300, history.window))
+            selectors = [
+                pods.usage(f"container_cpu_cfs_{each}_total", equal("container", main))
+                for each in ("throttled_periods", "periods")
+            ]
+            throttled, every = (f"sum(max by(pod)(rate({each}[{periods.step}s])))" for each in selectors)
+            shares = present(store.one(f"{throttled} / {every} >= {_THROTTLED}", periods))
+            # A rollout's start-ups are often throttled, and that is no demand.
+            fields["throttled_seconds"] = len(shares) * periods.step * (len(shares) >= 0.005 * periods.length + 1)
+        return fields
+
+    def _missing(self, history: History) -> Iterator[str]:
+        store, setup = self._store, history.setup
+        if not present(history.desired):
+            yield _lack(f"{HPA}status_desired_replicas", _FROM_STATE_METRICS)
+        if not setup.targets:
+            yield _lack(f"{HPA}spec_target_metric", _FROM_STATE_METRICS)
+        if any(not each.is_resource and each.name not in history.totals for each in setup.targets):
+            yield _lack(
+                f"{HPA}status_target_metric", "that needs kube-state-metrics 2.6, and an HPA that reads its metric"
+            )
+        if not self._pods.names:
+            if not history.has_no_target:
+                yield _lack("kube_pod_owner", f"if {history.kind} {history.name} has had pods, {_FROM_STATE_METRICS}")
+            return
+        if not history.cpu:
+            yield _lack(CPU_USAGE, _FROM_THE_KUBELET)
+        elif any(each.name == MEMORY for each in setup.targets) and not history.memory:
+            yield _lack(MEMORY_USAGE, _FROM_THE_KUBELET)
+        has_sizes = any(each.requests for each in setup.containers.values())
+        if not has_sizes and not store.has("kube_pod_container_resource_requests"):
+            yield _lack("kube_pod_container_resource_requests", _FROM_STATE_METRICS)
+
+
+def _names_in(values: dict[tuple[str, ...], float], earlier: dict[str, Container]) -> set[str]:
+    """Name the containers that there still are: those with a size today, and those that never had one."""
+    return {key[2] for key in values if key[0].endswith("container")} | {
+        name for name, each in earlier.items() if each == Container()
+    }
+
+
+def _lack(metric: str, fix: str) -> str:
+    return f"the server has no {metric} for it: {fix}"

@@ -1,0 +1,83 @@
+"""An HPA's settings and its pods' sizes over time, and the stretch in which they stayed the same."""
+
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from .._core.load import CPU, MEMORY
+from .._scanning.history import Container, Setup, Target, filled
+from .discovery import FoundHpa
+from .pods import Pods
+from .store import DAY, Grid, Store, one_of
+
+_Key = tuple[str, ...]
+
+
+class Stretch(NamedTuple):
+    """`values` has each setting. Its `first` and `last` times are indexes on the grid."""
+
+    values: dict[_Key, float]
+    first: int
+    last: int
+
+    def setup(self, running: Collection[str]) -> Setup:
+        """An init container counts only if it is among the `running` ones, which makes it a sidecar."""
+        sizes: dict[str, dict[str, dict[str, int]]] = {name: {} for name in sorted(running)}
+        for (kind, *key), value in sorted(self.values.items()):
+            if kind == "container" or (kind == "init_container" and key[1] in running):
+                part, name, resource = key
+                sizes.setdefault(name, {}).setdefault(part, {})[resource] = round(
+                    value * (1000 if resource == CPU else 1)
+                )
+        targets = [
+            # Under an operator, a series with no container of its own has the exporter's.
+            Target(name=key[0], type=key[1], amount=value, container=key[2] if key[2] in sizes else "")  # type: ignore[arg-type]
+            for (kind, *key), value in sorted(self.values.items())
+            if kind == "target"
+        ]
+        return Setup(
+            min_replicas=round(self.values.get(("min",), 1)),
+            max_replicas=round(self.values["max",]),
+            targets=[*dict.fromkeys(targets)],
+            containers={name: Container(**each) for name, each in sizes.items()},
+        )
+
+
+def read_stretches(store: Store, hpa: FoundHpa, pods: Pods, grid: Grid) -> list[Stretch]:
+    """Give them in order of time. A gap ends none."""
+    container = hpa.label("container")
+    series: dict[_Key, list[float | None]] = {
+        (each,): store.one(f"max({hpa.metric(f'spec_{each}_replicas')})", grid) for each in ("min", "max")
+    }
+    query = f"max by(metric_name,metric_target_type,{container})({hpa.metric('spec_target_metric')})"
+    for labels, samples in store.series(query, grid):
+        series["target", *(labels.get(each, "") for each in ("metric_name", "metric_target_type", container))] = samples
+    sizes = dict(_read_sizes(store, pods, container, grid))
+    # With no pods, there are no sizes, and the last ones hold.
+    with_pods = [
+        index if any(each[index] is not None for each in sizes.values()) else None for index in range(grid.length)
+    ]
+    nearest = [*map(round, filled(with_pods))]
+
+    def values_at(index: int) -> dict[_Key, float]:
+        values = {key: each[index] for key, each in series.items()}
+        values |= {key: each[nearest[index]] for key, each in sizes.items()}
+        return {key: value for key, value in values.items() if value is not None}
+
+    seen = [index for index, most in enumerate(series["max",]) if most is not None]
+    runs = [(values, [*indexes]) for values, indexes in groupby(seen, key=values_at)]
+    return [Stretch(values, indexes[0], indexes[-1]) for values, indexes in runs]
+
+
+def _read_sizes(store: Store, pods: Pods, container: str, grid: Grid) -> Iterator[tuple[_Key, list[float | None]]]:
+    for kind in ("container", "init_container") if pods.names else ():
+        for part in ("requests", "limits"):
+            selector = pods.state(f"kube_pod_{kind}_resource_{part}", one_of("resource", (CPU, MEMORY)))
+            for labels, samples in store.series(f"max by({container},resource)({selector})", grid):
+                yield (kind, part, labels.get(container, ""), labels["resource"]), samples
+
+
+def long_enough(stretches: list[Stretch], grid: Grid) -> Stretch:
+    """Give the latest that lasts a day or a third of the history, or else the longest."""
+    enough = min(DAY / grid.step, (stretches[-1].last - stretches[0].first) / 3)
+    return max(reversed(stretches), key=lambda each: min(each.last - each.first, enough))

@@ -1,0 +1,1 @@
+"""From a workload's manifests or history to findings, evidence and advice."""

@@ -1,0 +1,144 @@
+"""What a history shows by itself, whether or not the model fits it."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from .._core.load import CPU, MEMORY
+from .._core.scan import Remark
+from .._core.units import format_amount, format_duration, format_elapsed, format_share
+from .._scenario.throttling import NEAR_THE_LIMIT
+from .._tuning.backlogs import is_called_a_backlog
+from .history import History, Target, filled
+from .measures import Measures
+
+_MOSTLY = 0.9
+_AT_MAXIMUM = 0.02  # of the time
+_LEAST_SECONDS = 300.0
+_FLAP_SECONDS = 600.0  # from a scale-down to the next scale-up
+_KEDA_BACKLOGS = re.compile(
+    r"s\d+-(kafka|aws-sqs|rabbitmq|redis|azure-(queue|servicebus|eventhub)|gcp-ps|nats|pulsar|activemq|artemis|ibmmq)"
+)
+
+
+class Found(NamedTuple):
+    """`harm` is the share of the time for which users may have felt it."""
+
+    remark: Remark
+    harm: float = 0.0
+
+
+def check_setup(history: History) -> Iterator[Remark]:
+    """Find what keeps the HPA from working today, and what kept the scan from seeing."""
+    if history.trouble:
+        yield Remark("unreadable", history.trouble)
+    if history.has_no_target:
+        why = f"the HPA cannot find {history.kind} {history.name}: mend its scaleTargetRef, or delete it"
+        yield Remark("no_target", why, stops=True)
+    for target in history.today.targets if history.today else ():
+        if not (lacking := ", ".join(_without_request(history, target))):
+            continue
+        has_moved = len({*filter(None, history.desired)}) > 1
+        if history.is_blind or (history.is_blind is None and not (history.missing or has_moved)):
+            why = f"the HPA's {target.name} utilization is a share of requests, and container {lacking} has none"
+            yield Remark("no_requests", f"{why}: set requests.{target.name}", stops=True)
+        else:
+            fix = "scrape kube_pod_container_resource_requests and kube_pod_init_container_resource_requests"
+            yield Remark("missing", f"no series has the {target.name} request of container {lacking}: {fix}")
+    yield from (Remark("missing", each) for each in history.missing)
+
+
+def lacks_requests(history: History) -> bool:
+    return any(_without_request(history, each) for each in history.setup.targets)
+
+
+def _without_request(history: History, target: Target) -> list[str]:
+    containers = history.today.containers if history.today and target.type == "utilization" else {}
+    return [
+        name for name, each in containers.items() if target.container in ("", name) and target.name not in each.requests
+    ]
+
+
+def check_history(history: History, measures: Measures | None) -> Iterator[Found]:
+    if history.blind_seconds >= _LEAST_SECONDS or history.is_blind:
+        length = format_duration(round(max(history.blind_seconds, 60) / 60) * 60)
+        blind = f"the HPA could not read its metrics for {length}{', and still cannot' * bool(history.is_blind)}"
+        harm = min(history.blind_seconds / (history.seconds or 1), 1)
+        yield Found(Remark("blind", f"{blind}: see `kubectl describe hpa {history.hpa}`"), harm)
+    counts = [each for each in history.desired if each]
+    if not (counts and measures):
+        return
+    idle = [*_check_idle(history, measures)]
+    yield from idle
+    yield from _check_bounds(history, counts, is_held_up=bool(idle))
+    yield from _check_flapping(history)
+    yield from _check_throttling(history)
+    if measures.node_wait:
+        usual = format_elapsed(measures.node_wait)
+        waits = f"{measures.node_wait_share:.0%} of its new pods waited for a node, typically for {usual}"
+        yield Found(Remark("node_waits", f"{waits}: keep spare room, as with placeholder pods"))
+    for target in history.setup.targets:
+        if not target.is_resource and (_KEDA_BACKLOGS.match(target.name) or is_called_a_backlog(target.name)):
+            why = (
+                f"{target.name} is a backlog, which depends on the pods, so it cannot be replayed under other settings"
+            )
+            yield Found(Remark("backlog", f"{why}: write a scenario with its arrivals and `workload.queue`"))
+
+
+def _check_idle(history: History, measures: Measures) -> Iterator[Found]:
+    for target in history.setup.targets:
+        idle = {CPU: measures.idle_cpu, MEMORY: measures.idle_memory}.get(target.name, 0)
+        aim = target.amount * (1000 if target.name == CPU else 1)
+        if target.type == "utilization":
+            aim = target.amount / 100 * history.request(target.name)
+        if 0 < aim < idle:
+            held, aimed = (format_amount(target.name, each) for each in (idle, aim))
+            why = f"a pod uses {held} of {target.name} at its quietest, and the target is {aimed}"
+            fix = "raise the request or the target, or scale by another metric"
+            yield Found(Remark("idle_above_target", f"{why}, so more pods do not bring it down: {fix}"), 0.01)
+
+
+def _check_bounds(history: History, counts: list[float], *, is_held_up: bool) -> Iterator[Found]:
+    least, most = history.setup.min_replicas, history.setup.max_replicas
+    at_least, at_most = (counts.count(each) / len(history.desired) for each in (least, most))
+    if least == most:
+        yield Found(Remark("at_minimum", f"its minimum and its maximum are both {least}, so the HPA does nothing"))
+    elif at_most >= _AT_MAXIMUM and at_most * history.seconds >= _LEAST_SECONDS:
+        why = f"it was at its maximum of {most} for {format_share(at_most)} of the time"
+        if is_held_up:
+            yield Found(
+                Remark("at_maximum", f"{why}, where its idle usage holds it: a higher one would only cost more")
+            )
+        else:
+            yield Found(Remark("at_maximum", f"{why}, with no room for more load: raise maxReplicas"), at_most)
+    elif at_least >= _MOSTLY:
+        why = f"it was at its minimum of {least} for {format_share(at_least)} of the time"
+        yield Found(Remark("at_minimum", f"{why}: a lower {'minimum or ' * (least > 2)}request may do"))
+
+
+def _check_flapping(history: History) -> Iterator[Found]:
+    moves = [(index, b > a) for index, (a, b) in enumerate(pairwise(filled(history.desired))) if a != b]
+    flaps = sum(
+        is_up and not was_up and (now - then) * history.step <= _FLAP_SECONDS
+        for (then, was_up), (now, is_up) in pairwise(moves)
+    )
+    if flaps >= max(4, history.seconds / 3600):
+        why = f"{flaps} times in {format_duration(history.seconds)}, it added pods within ten minutes of removing some"
+        yield Found(Remark("flapping", f"{why}: lengthen the window for scaling down"), 0.001)
+
+
+def _check_throttling(history: History) -> Iterator[Found]:
+    limit = history.setup.containers[history.main].limits.get(CPU)
+    seconds = history.throttled_seconds
+    if limit:
+        # While pods come and go, their usage and their number are of different times.
+        pods = [max(each) for each in zip(filled(history.ready), filled(history.desired), strict=True)]
+        usage = zip(history.cpu.get(history.main, ()), pods, strict=False)
+        runs = groupby((used or 0) >= NEAR_THE_LIMIT * limit * count > 0 for used, count in usage)
+        lengths = [len([*run]) * history.step for is_near, run in runs if is_near]
+        seconds = max(seconds, sum(each for each in lengths if each >= _LEAST_SECONDS))
+    if seconds >= _LEAST_SECONDS:
+        why = f"for {format_duration(seconds)}, container {history.main} was held back by its CPU limit"
+        message = f"{why}, so its demand is unknown: raise the limit, or allow more pods"
+        yield Found(Remark("throttled", message), min(seconds / history.seconds, 1))

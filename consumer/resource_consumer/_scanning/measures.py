@@ -1,0 +1,134 @@
+"""What a user would otherwise be asked for, measured from a history: how pods start, and what they use when idle."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from .._core.load import CPU, MEMORY
+from .history import History, PodTimes, filled
+
+UNKNOWN_START = 60.0
+_NODE_WAIT = 20.0  # a pod that fits is scheduled far sooner
+_LONGEST_START = 1800.0  # a later time is of a pod that became ready again
+_FEWEST_SCALE_DOWNS = 4
+_BUSIER = 1.5  # than its peers, while a pod still starts
+
+
+class Measures(NamedTuple):
+    """`node_wait` is 0 unless a tenth of the pods have one. CPU is in millicores, for each pod."""
+
+    ready_after: float | None
+    node_wait: float
+    node_wait_share: float
+    startup_cpu: int
+    startup_seconds: int
+    idle_cpu: int
+    idle_memory: int
+
+
+def measure(history: History) -> Measures:
+    waits = [each.scheduled - each.created for each in history.pods if each.scheduled]
+    long_waits = [each for each in waits if each > _NODE_WAIT]
+    share = len(long_waits) / len(waits) if waits else 0.0
+    idle = _idle_cpu(history)
+    return Measures(
+        _ready_after(history),
+        median(long_waits) if share >= 0.1 else 0.0,
+        share,
+        *_startup(history, idle),
+        idle,
+        _idle_memory(history),
+    )
+
+
+def quantile(values: Sequence[float], share: float) -> float:
+    return sorted(values)[int(share * (len(values) - 1))]
+
+
+def each_pod(history: History, resource: str) -> list[float]:
+    pairs = zip(history.total(resource), history.ready, strict=False)
+    return [total / ready for total, ready in pairs if total is not None and ready]
+
+
+def _ready_after(history: History) -> float | None:
+    starts = [each.ready - (each.scheduled or each.created) for each in history.pods if each.ready]
+    if starts := [each for each in starts if 0 <= each <= _LONGEST_START]:
+        return median(starts)
+    # Without the pods' own times, it is how long the ready count trails the desired one.
+    desired, ready = [*filled(history.desired)], [*filled(history.ready)]
+    added = sum(max(after - before, 0) for before, after in pairwise(desired))
+    waited = history.step * sum(max(wanted - there, 0) for wanted, there in zip(desired, ready, strict=True))
+    return min(waited / added, _LONGEST_START) if waited and added >= 10 else None
+
+
+def _idle_cpu(history: History) -> int:
+    """When a pod is removed, its work goes to the others, and the total falls by what it used for itself.
+
+    It is 0 unless that stands out from the noise. Too high a figure would promise savings that are not there.
+    """
+    usages = each_pod(history, CPU)
+    drops = [*_drops_at_scale_downs(history)]
+    if not usages or len(drops) < _FEWEST_SCALE_DOWNS:
+        return 0
+    middle = median(drops)
+    error = 1.86 * median(abs(each - middle) for each in drops) / math.sqrt(len(drops))  # of a median
+    return round(min(middle, quantile(usages, 0.01))) if middle > 3 * error else 0
+
+
+def _drops_at_scale_downs(history: History) -> Iterator[float]:
+    """Give the fall for each pod that was removed, less the load's own trend."""
+    total, ready = history.total(CPU), [*filled(history.ready)]
+    reach = math.ceil(history.window / history.step) + 1
+    for index in range(2 * reach, len(total) - 2 * reach):
+        if ready[index] >= ready[index - 1]:
+            continue
+        moments = index - 1 - reach, index - 1, index - 1 + reach, index - 1 + 2 * reach
+        earlier, before, after, later = (total[each] for each in moments)
+        if earlier is None or before is None or after is None or later is None:
+            continue
+        counts = [ready[each] for each in moments]
+        removed = counts[1] - counts[2] - (counts[0] - counts[1] + counts[2] - counts[3]) / 2
+        if removed >= 1:
+            yield (before - after - (earlier - before + after - later) / 2) / removed
+
+
+def _idle_memory(history: History) -> int:
+    usages = each_pod(history, MEMORY)
+    return round(quantile(usages, 0.05) if usages else history.idle_memory or 0)
+
+
+def _startup(history: History, idle: int) -> tuple[int, int]:
+    """Give the CPU that a new pod uses besides its share, and for how long."""
+    burns = [burn for each in history.pods if (burn := _burn(history, each, idle))]
+    if not burns:
+        return 0, 0
+    seconds = median(each[1] for each in burns)
+    cpu = round(median(each[0] for each in burns) / seconds)
+    return (cpu, round(seconds)) if cpu > 0.1 * history.request(CPU) else (0, 0)
+
+
+def _burn(history: History, pod: PodTimes, idle: int) -> tuple[float, float] | None:
+    """Give the millicore-seconds of one pod's start, and its length."""
+    began, ready = pod.scheduled or pod.created, pod.ready
+    later = [each for each in pod.cpu if ready and each[0] >= ready]
+    if not ready or len(later) < 3 or ready <= began:
+        return None
+    total = history.total(CPU)
+
+    def share_at(time: float) -> float:
+        index = min(max(round((time + history.window / 2 - history.start) / history.step), 0), len(total) - 1)
+        return (total[index] or 0) / (history.ready[index] or 1)
+
+    # The peers' mean has the pod's own start in it, so what the pod uses in the end counts too.
+    (since, used_since), (until, used_until) = later[len(later) // 2], later[-1]
+    settled = (used_until - used_since) / (until - since) if until > since else math.inf
+    end, used = later[0]
+    for time, counter in later[1:]:
+        serving = (counter - used) / (time - end)
+        if serving <= _BUSIER * min(settled, share_at(time)) + 0.1 * history.request(CPU):
+            break
+        end, used = time, counter
+    extra = used - idle * (ready - began) - serving * (end - ready)
+    return max(extra, 0), (ready if end == later[0][0] else end) - began

@@ -1,0 +1,165 @@
+"""From a history to a scenario that replays it, in memory or as files."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from .._core.load import CPU, EXTERNAL, MEMORY, label
+from .._core.units import format_duration
+from .._scenario.reader import read_scenario
+from .._scenario.scenario import Scenario
+from .._traces.packing import pack
+from .._workload.proxies import PROXY_ANNOTATIONS
+from .._workload.template import quantities
+from .history import Container, History, Setup, Target, filled
+from .measures import UNKNOWN_START, Measures
+
+_FIGURES = {"utilization": "averageUtilization", "average": "averageValue", "value": "value"}
+_TYPES = {"utilization": "Utilization", "average": "AverageValue", "value": "Value"}
+
+
+class Replay:
+    """`loads` are totals, less what the model's pods use by themselves. Its time 0 is at `origin`."""
+
+    def __init__(self, history: History, measures: Measures) -> None:
+        self._history = history
+        self._measures = measures
+        # A sample of a rate is about the middle of its window.
+        self.origin = history.start - (history.window + history.step) / 2
+        self.loads = {CPU: self._own_load(CPU, measures.idle_cpu)} if history.cpu else {}
+        if history.memory:
+            self.loads[MEMORY] = self._own_load(MEMORY, measures.idle_memory)
+        self.loads |= {EXTERNAL + _external_name(name): [*filled(each)] for name, each in history.totals.items()}
+
+    def scenario(self, setup: Setup, behavior: Mapping[str, Any] | None) -> Scenario:
+        times = pack(index * self._history.step * 10**6 for index in range(len(self._history.desired)))
+        traces = {}
+        for key, values in self.loads.items():
+            parts = 1 if key in (CPU, MEMORY) else 1000
+            packed = {"name": "the history", "seconds": self._history.seconds, "microseconds": times}
+            packed |= {"amounts": pack(round(each * parts) for each in values), "is_usage": key == CPU}
+            traces[key] = {"trace": packed | {"joined": False, "remarks": [], "warnings": []}}
+        return read_scenario(self.written(setup, behavior, traces))
+
+    def csv(self, key: str) -> str:
+        def row(index: int, value: float) -> str:
+            time = datetime.fromtimestamp(round(self.origin) + index * self._history.step, UTC)
+            return f"{time:%Y-%m-%dT%H:%M:%SZ},{round(value, 0 if key in (CPU, MEMORY) else 3):.15g}\n"
+
+        heading = {CPU: "cpu millicores", MEMORY: "memory bytes"}.get(key, "value")
+        return f"time,{heading}\n" + "".join(row(*each) for each in enumerate(self.loads[key]))
+
+    def written(self, setup: Setup, behavior: Mapping[str, Any] | None, traces: Mapping[str, Any]) -> dict[str, Any]:
+        """Give the scenario as a user would write it. `traces` has each load's form."""
+        history, measures = self._history, self._measures
+        step: dict[str, Any] = {"name": "the recorded load"}
+        for key, trace in traces.items():
+            (step if key in (CPU, MEMORY) else step.setdefault("external", {}))[label(key)] = trace
+        written = {"name": f"{history.namespace}/{history.name}", "workload": self._workload(setup)}
+        if measures.node_wait:
+            written["model"] = {"pod_start": format_duration(round(measures.node_wait + self._ready_after))}
+        return written | {"manifests": [*self._manifests(setup, behavior)], "steps": [step]}
+
+    @property
+    def _ready_after(self) -> int:
+        measured = self._measures.ready_after
+        return max(round(UNKNOWN_START if measured is None else measured), 1)
+
+    def _own_load(self, resource: str, idle: int) -> list[float]:
+        history = self._history
+        usage = zip(filled(history.total(resource)), filled(history.ready), strict=True)
+        load = [total - idle * ready for total, ready in usage]
+        for index, amount in self._startup_usage() if resource == CPU else ():
+            load[index] -= amount
+        return [max(each, 0) for each in load]
+
+    def _startup_usage(self) -> Iterator[tuple[int, float]]:
+        """Give what each pod's start adds to the samples whose windows it falls in."""
+        history, measures = self._history, self._measures
+        window = history.window or history.step
+        for pod in history.pods if measures.startup_cpu else ():
+            began = (pod.scheduled or pod.created) - history.start
+            ended = began + measures.startup_seconds
+            last = min(math.floor((ended + window) / history.step), len(history.desired) - 1)
+            for index in range(max(math.ceil(began / history.step), 0), last + 1):
+                time = index * history.step
+                yield index, measures.startup_cpu * max(min(time, ended) - max(time - window, began), 0) / window
+
+    def _workload(self, setup: Setup) -> dict[str, Any]:
+        """What is measured goes here, where it also holds for the user's own chart."""
+        history, measures, main = self._history, self._measures, self._history.main
+        first = next(round(each) for each in history.desired if each)
+        startup = {"ready_after": format_duration(self._ready_after)}
+        if measures.startup_cpu:
+            startup |= {CPU: f"{measures.startup_cpu}m", "for": format_duration(measures.startup_seconds)}
+        workload = {"container": main, "replicas": min(max(first, setup.min_replicas), setup.max_replicas)}
+        workload["startup"] = startup
+        idle = {CPU: measures.idle_cpu} if measures.idle_cpu else {}
+        if baseline := idle | ({MEMORY: measures.idle_memory} if history.memory else {}):
+            workload["baseline"] = quantities(baseline)
+        if capacity := self._capacity(setup):
+            workload["capacity"] = {CPU: f"{capacity}m"}
+        # A chart does not have what a mesh injects.
+        others = sorted(setup.containers.keys() - {main}, key=lambda name: (name not in PROXY_ANNOTATIONS, name))
+        if others:
+            workload["sidecar"] = {"container": others[0], **_resources(setup.containers[others[0]])}
+        return workload
+
+    def _capacity(self, setup: Setup) -> int:
+        """The load has the sidecars' usage in it. A pod is full when the main container's part reaches its request."""
+        history = self._history
+        own, whole = (sum(filter(None, each)) for each in (history.cpu.get(history.main, ()), history.total(CPU)))
+        request = setup.containers[history.main].requests.get(CPU, 0)
+        if not own or whole < 1.01 * own:
+            return 0
+        reserved = sum(each.requests.get(CPU, 0) for each in setup.containers.values())
+        return max(round(min(request * whole / own, reserved)) - self._measures.idle_cpu, 0)
+
+    def _manifests(self, setup: Setup, behavior: Mapping[str, Any] | None) -> Iterator[dict[str, Any]]:
+        history = self._history
+        kind = "StatefulSet" if history.kind == "StatefulSet" else "Deployment"
+        metadata, selector = {"name": history.name}, {"matchLabels": {"app": "replayed"}}
+        containers = [{"name": name, "resources": _resources(each)} for name, each in setup.containers.items()]
+        template = {"metadata": {"labels": {"app": "replayed"}}, "spec": {"containers": containers}}
+        yield {
+            "apiVersion": "apps/v1",
+            "kind": kind,
+            "metadata": metadata,
+            "spec": {"selector": selector, "template": template},
+        }
+        spec: dict[str, Any] = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": kind, "name": history.name}}
+        spec |= {"minReplicas": setup.min_replicas, "maxReplicas": setup.max_replicas}
+        spec |= {"metrics": [*map(_metric, setup.targets)]} | ({"behavior": behavior} if behavior is not None else {})
+        yield {
+            "apiVersion": "autoscaling/v2",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": history.hpa},
+            "spec": spec,
+        }
+        if history.least_to_drain > 1:
+            spec = {"selector": selector, "minAvailable": history.least_to_drain - 1}
+            yield {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec}
+
+
+def _resources(container: Container) -> dict[str, Any]:
+    return {part: quantities(amounts) for part, amounts in container if amounts}
+
+
+def _external_name(name: str) -> str:
+    return re.sub(r"[^-a-zA-Z0-9_.:|]|^[-.:|]", "_", name)[:253]
+
+
+def _metric(target: Target) -> dict[str, Any]:
+    """The series do not tell a metric of the pods from an external one. As totals, both scale alike."""
+    amount: object = f"{round(target.amount * 1000)}m"
+    if target.type == "utilization" or not target.amount % 1:
+        amount = round(target.amount)
+    written = {"type": _TYPES[target.type], _FIGURES[target.type]: amount}
+    if not target.is_resource:
+        return {"type": "External", "external": {"metric": {"name": _external_name(target.name)}, "target": written}}
+    source = {"name": target.name, "target": written}
+    if target.container:
+        return {"type": "ContainerResource", "containerResource": source | {"container": target.container}}
+    return {"type": "Resource", "resource": source}
