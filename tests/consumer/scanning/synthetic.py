@@ -126,12 +126,13 @@ class Run:
             pod.scheduled = pod.ready = now
 
     def _use(self, now):
+        """Give what each pod has used in the tick that ends now."""
         service, usage = self.service, {}
-        share = service.load(now) / max(sum(pod.ready <= now for pod in self._alive), 1)
+        share = service.load(now) / max(sum(pod.ready < now for pod in self._alive), 1)
         for pod in self._alive:
-            work = share * (pod.ready <= now)
-            wanted = work + service.idle + service.startup[0] * (now - pod.scheduled < service.startup[1])
-            app = min(wanted, service.limit or math.inf) * (pod.scheduled <= now)
+            work = share * (pod.ready < now)
+            wanted = work + service.idle + service.startup[0] * (now - pod.scheduled <= service.startup[1])
+            app = min(wanted, service.limit or math.inf) * (pod.scheduled < now)
             usage[pod.name] = {"app": app} | ({"istio-proxy": work * service.sidecar[1]} if service.sidecar else {})
             for name, amount in usage[pod.name].items():
                 pod.used[name].append(pod.used[name][-1] + amount * TICK)
