@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: demo test faults e2e controllers differential differential-keda differential-vpa upstream repeat sampling queues lint bench
+.PHONY: demo test faults e2e controllers differential differential-keda differential-vpa upstream repeat sampling history queues lint bench
 
 demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
@@ -48,6 +48,10 @@ ifdef TESTBED_METRICS_SERVER
 else
 	@echo "Skipped: this needs the real metrics-server. Set TESTBED_METRICS_SERVER to the program's path."
 endif
+
+history: export TESTBED_HPA_STABILIZATION = 5m
+history: $(INSTALLED)
+	E2E_AT_ONCE=0 E2E_ONLY=tests/e2e/kubernetes/record_history.py $(MAKE) e2e ARGS=-rsP
 
 queues: export TESTBED_HPA_SYNC = 15s
 queues: $(INSTALLED)
