@@ -13,7 +13,7 @@ RUN python -m compileall -q -j 0 /usr/local/lib/python3.*/ \
 # Dependencies come before the source, so that a change to the source does not install them again.
 # Of plotly, the report needs one script: that and its licence are kept, without its Python or its dependencies.
 # numba is not among them: it would more than double the image, and only makes the model faster.
-# Pygments comes with rich, and its lexers are never imported, so they need no bytecode and no word lists.
+# Pygments comes with rich, and its lexers are never imported, so they go.
 COPY pyproject.toml /src/
 RUN python -c 'import sys, tomllib; hatch = tomllib.load(sys.stdin.buffer)["tool"]["hatch"]; \
         print(*hatch["metadata"]["hooks"]["custom"]["dependencies"], sep="\n")' \
@@ -23,7 +23,7 @@ RUN python -c 'import sys, tomllib; hatch = tomllib.load(sys.stdin.buffer)["tool
     && python -m pip install --quiet --only-binary :all: --no-deps --no-compile --target /src/plotly \
         "$(grep '^plotly' /src/all.txt)" \
     && site=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))') \
-    && rm "$site"/pygments/lexers/__pycache__/[a-z]*.pyc \
+    && rm "$site"/pygments/lexers/[a-z]*.py "$site"/pygments/lexers/__pycache__/[a-z]*.pyc \
     && rm "$site"/pygments/lexers/_*_builtins.py "$site"/pygments/lexers/__pycache__/_*_builtins.*.pyc \
     && kept=$site/plotly/package_data \
     && mkdir -p "$kept" \

@@ -13,6 +13,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from resource_consumer._core.scan import Fit, Proposal, ScannedWorkload
+from resource_consumer._core.scores import Scores
+from resource_consumer._views.html.scan import render_scan
 from tests.consumer.views.test_autoscaler_report import predict
 from tests.consumer.views.test_html import (
     MARKUP,
@@ -73,13 +76,13 @@ class Browser:
             time.sleep(0.05)
         return value
 
-    def open(self, page):
+    def open(self, page, drawn="#chart .annotation-text"):
         path = self._folder / f"report-{next(self._ids)}.html"
         path.write_text(page, "utf-8")
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
         loaded = f"location.href == '{path.as_uri()}' && document.readyState == 'complete'"
-        self.wait_for(f"{loaded} && !!document.querySelector('#chart .annotation-text')")
+        self.wait_for(f"{loaded} && !!document.querySelector('{drawn}')")
 
     def problems(self):
         """Script errors, refusals by the page's own policy, and requests for anything but the page."""
@@ -197,4 +200,34 @@ def test_one_bad_second_of_a_day_is_marked(browser):
     visible = "[...document.querySelectorAll('#chart .xy .point')].filter(point => point.style.opacity == 1).length"
     assert browser.value(visible) == 1
     assert "starved" in browser.hover("xy", 0.4975)
+    assert browser.problems() == []
+
+
+def test_a_scans_overview_sorts_and_its_charts_have_dates_and_are_drawn_as_they_come_into_sight(browser):
+    start, fit = 1772409600, Fit(1, 1, 0, True)
+    counts = [(start, 4), (start + 3600, 8)]
+    workloads = [
+        ScannedWorkload(
+            namespace="shop",
+            name=f"w{number}",
+            kind="Deployment",
+            start=start,
+            end=start + 86400,
+            recorded=counts,
+            predicted=counts,
+            fit=fit,
+            today=Scores(core_hours=100),
+            proposal=Proposal({}, {"minReplicas": ("4", "2")}, Scores(core_hours=99 - number), counts, "18 of 18"),
+        )
+        for number in range(40)
+    ]
+    browser.open(render_scan("Scan", workloads), "#counts-1 .legendtext")
+    assert browser.texts("#counts-1 .legendtext") == ["recorded", "the model, under the same settings", "proposed"]
+    assert "Mar 2, 2026" in " ".join(browser.texts("#counts-1 .xtick"))
+    for first in ("shop/w39", "shop/w0"):
+        browser.value("document.querySelectorAll('#overview th')[5].click()")
+        assert browser.texts("#overview td a")[0] == first
+    assert browser.texts("#counts-40 .legendtext") == []
+    browser.value("document.getElementById('workload-40').scrollIntoView()")
+    browser.wait_for("!!document.querySelector('#counts-40 .legendtext')")
     assert browser.problems() == []

@@ -15,9 +15,8 @@ from .text import one_line
 def headline(workloads: Sequence[ScannedWorkload]) -> list[str]:
     broken = sum(each.cannot_work for each in workloads)
     found = sum(bool(each.findings) for each in workloads)
-    sentences = [
-        f"{counted(len(workloads), 'autoscaler')}: {broken or 'none'} cannot work, and {found or 'none'} with findings."
-    ]
+    sentences = [f"{counted(len(workloads), 'autoscaler')}, {found or 'none'} with findings."]
+    sentences += [f"{broken} cannot work."] * bool(broken)
     if fits := [each.fit for each in workloads if each.fit]:
         sentences.append(
             f"The model fits {sum(each.is_trusted for each in fits)} of the {len(fits)} that it could replay."

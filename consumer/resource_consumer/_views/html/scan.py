@@ -27,7 +27,7 @@ def render_scan(title: str, workloads: Sequence[ScannedWorkload]) -> str:
     shown = len(_COLUMNS) if has_history else 3
     rows = [row(_cells(rank, each)[:shown]) for rank, each in enumerate(workloads, start=1)]
     parts.append(table("overview", "Workloads", _COLUMNS[:shown], rows, ["Click a heading to sort by it."]))
-    parts += [f'<p class="note">{_EXPLANATION}</p>'] * has_history
+    parts += [f'<section><p class="note">{_EXPLANATION}</p></section>'] * has_history
     parts += [_section(rank, each) for rank, each in enumerate(workloads, start=1)]
     figures = {f"counts-{rank}": _figure(each) for rank, each in enumerate(workloads, start=1) if each.recorded}
     return render_page(text(title, 200), "\n".join(parts), figures)
