@@ -20,7 +20,11 @@ DAY = 86400
 
 def random_service(rng):
     load = daily(
-        math.exp(rng.uniform(math.log(1500), math.log(15000))), rng.random(), rng.uniform(0.01, 0.08), rng.randint(0, 6)
+        math.exp(rng.uniform(math.log(1500), math.log(15000))),
+        rng.random(),
+        rng.uniform(0.01, 0.08),
+        rng.randint(0, 6),
+        rng.choice([0, 0.02, 0.05]),
     )
     return Service(
         load=load,

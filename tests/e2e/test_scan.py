@@ -60,6 +60,21 @@ def until(seconds):
     )
 
 
+def with_a_node_away(job, name, labels, samples):
+    """For two hours, a third of the pods are not scraped."""
+    if job == "cadvisor" and int(labels["pod"][-1], 16) % 3 == 0:
+        samples = [each for each in samples if not START + 5 * 3600 < each[0] < START + 7 * 3600]
+    return plain(job, name, labels, samples)
+
+
+def with_a_budget(job, name, labels, samples):
+    yield from plain(job, name, labels, samples)
+    if name == f"{HPA}status_desired_replicas":
+        own = {"namespace": labels["namespace"], "poddisruptionbudget": "any"}
+        yield "kube_poddisruptionbudget_status_expected_pods", own, samples
+        yield "kube_poddisruptionbudget_status_desired_healthy", own, [(when, 20) for when, _ in samples]
+
+
 def as_keda(job, name, labels, samples):
     """Its metric is the app's CPU in millicores, as requests a second might be."""
     if "horizontalpodautoscaler" in labels:
@@ -82,6 +97,8 @@ CASES = [
     ("pair", WEB, doubled),
     ("exported", WEB, exported),
     ("gap", WEB, with_gap),
+    ("node-away", WEB, with_a_node_away),
+    ("budget", replace(WEB, least=30), with_a_budget),
     ("churn", replace(WEB, rollout_every=1200), plain),
     ("stateful", replace(WEB, kind="StatefulSet", name="db.v1"), plain),
     ("starts", replace(WEB, target=60, startup=(900, 120), ready_after=45, node_wait=90, sidecar=()), plain),
@@ -143,6 +160,7 @@ def codes(workload):
         "pair/web",
         "exported/web",
         "gap/web",
+        "node-away/web",
         "churn/web",
         "stateful/db.v1",
         "few-series/web",
@@ -164,6 +182,10 @@ def test_workloads_with_like_names_or_in_other_clusters_stay_apart(found):
     assert "two clusters" in found["two-sites/web"]["findings"][-1]["message"]
 
 
+def test_no_minimum_is_proposed_that_would_block_a_drain(found):
+    assert found["budget/web"]["proposal"]["settings"]["minReplicas"] == "25"
+
+
 def test_how_pods_start_is_measured(found):
     measured = found["starts/web"]["measured"]
     assert (measured["ready_after_seconds"], measured["node_wait_seconds"]) == (45, 90)
@@ -173,8 +195,9 @@ def test_how_pods_start_is_measured(found):
 
 def test_after_a_change_the_fit_is_of_the_old_settings_and_the_advice_for_todays(found):
     changed = found["changed/web"]
-    assert (changed["fit"]["is_trusted"], changed["end"] <= START + 7 * 3600 + 60) == (True, True)
-    assert changed["today"]["core_hours"] < 0.9 * found["plain/web"]["today"]["core_hours"] * 7 / 8
+    assert (changed["fit"]["is_trusted"], changed["end"] >= START + SECONDS - 300) == (True, True)
+    assert changed["today"]["core_hours"] < 0.9 * found["plain/web"]["today"]["core_hours"]
+    assert any("its settings changed after 6h5" in each for each in changed["notes"])
 
 
 @pytest.mark.parametrize(

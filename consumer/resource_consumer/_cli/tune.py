@@ -55,7 +55,11 @@ class Tuning:
         prepare_engine(syncs_in(scenario) * (whole.most_runs + 2 * most_runs(scenario)), say_aside)
         today = FoldedRun.predicted("today", whole.scenario)
         if today.scores.throttled_seconds:
-            return self._decline(today)
+            return self._decline(today, "throttled", describe_throttling(today.scores.throttled_seconds))
+        if scenario.doubt:
+            return self._decline(
+                today, "doubt", f"{scenario.doubt}. Once you have mended the scenario, remove its `doubt`"
+            )
         if today.problem:
             raise DeliveryError(f"there is nothing to go by, since today's run is {today.problem}")
         if chart:
@@ -84,12 +88,12 @@ class Tuning:
             raise ConfigError("--write-values needs the chart that has the autoscaler: give its folder with -f")
         return scenario, None
 
-    def _decline(self, today: FoldedRun) -> dict[str, Any]:
-        why = f"Nothing is proposed: {describe_throttling(today.scores.throttled_seconds or 0)}."
+    def _decline(self, today: FoldedRun, cause: str, reason: str) -> dict[str, Any]:
+        why = f"Nothing is proposed: {reason}."
         tables = [Table("Figures", [("", "today"), *meaning_rows([today.scores])])]
         account = Comparison(verdict="Nothing is proposed", conclusion=[why], tables=tables, brief_tables=tables)
         account = replace(account, warnings=[*self.files.unwritten()])
-        return self._finish(_Ending(DeliveryError.exit_status, Result.INCONCLUSIVE, "throttled"), account, [today])
+        return self._finish(_Ending(DeliveryError.exit_status, Result.INCONCLUSIVE, cause), account, [today])
 
     def _tell(
         self, adviser: Adviser, advice: Advice, today: FoldedRun, chart: ChartValues | None, limits: Sequence[str]

@@ -55,6 +55,7 @@ class ScannedWorkload:
     measured: Mapping[str, object] = field(default_factory=dict)
     start: float | None = None
     end: float | None = None
+    fitted_until: float | None = None  # where `predicted` ends
     recorded: Counts = ()
     predicted: Counts = ()
     fit: Fit | None = None

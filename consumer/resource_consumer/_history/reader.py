@@ -15,6 +15,7 @@ from .store import Grid, Store, equal, present
 
 _COARSE_POINTS = 300
 _MOST_POINTS = 21_000  # two weeks of minutes
+_LOOKBACK = 300
 _THROTTLED = 0.25  # of the scheduler's periods
 _FROM_STATE_METRICS = "let kube-state-metrics export it, and do not drop it in the scrape"
 _FROM_THE_KUBELET = "scrape each kubelet's /metrics/cadvisor, and do not drop that metric"
@@ -44,10 +45,10 @@ class _Reader:
             return named.model_copy(update={"missing": [_lack(f"{HPA}spec_max_replicas", _FROM_STATE_METRICS)]})
         stretch = long_enough(stretches, coarse)
         start = coarse.time(stretch.first)
-        end = self._hpa.end if stretch.last == coarse.length - 1 else coarse.time(stretch.last)
+        end = min(coarse.time(stretches[-1].last + 2), self._hpa.end)
         interval = self._pods.scrape_interval(start, end) if self._pods.names else None
-        # A rate needs two samples, and a kubelet repeats some.
-        window = max(15 * round(3 * (interval or 0) / 15), 60)
+        # A rate needs two samples, whose times a kubelet makes uneven. Any longer, and it hides what the HPA saw.
+        window = max(15 * round(2 * (interval or 0) / 15) + 15, 60)
         step = 15 if end - start <= 6 * 3600 else 60 * math.ceil((end - start) / 60 / _MOST_POINTS)
         grid, desired = self._trimmed(Grid.within(start, end, step), window)
         cpu = self._usage(f"rate({self._pods.usage(CPU_USAGE)}[{window}s])", grid, 1000) if interval else {}
@@ -55,13 +56,15 @@ class _Reader:
         longest = max((len(present(each)) for each in cpu.values()), default=0)
         cpu = {name: each for name, each in cpu.items() if len(present(each)) > longest / 2}
         setup = stretch.setup(cpu)
-        is_todays = stretch.values == stretches[-1].values
+        is_todays = stretch is stretches[-1]
         ready = self._ready(grid) or desired
+        cpu = self._with_unscraped_pods(cpu, grid, ready, window) if cpu else {}
         fields: dict[str, Any] = {
             "today": setup
             if is_todays
             else stretches[-1].setup(cpu.keys() & _names_in(stretches[-1].values, setup.containers)),
             "past": None if is_todays else setup,
+            "past_samples": 0 if is_todays else max((coarse.time(stretch.last) - grid.start) // grid.step + 1, 0),
             "start": grid.start,
             "step": grid.step,
             "window": window if cpu else 0,
@@ -88,6 +91,8 @@ class _Reader:
         counted = [index for index in seen if desired[index]]
         first = counted[0] + math.ceil(window / grid.step) if counted else 0  # until a rate has its whole window
         last = seen[-1] if seen else grid.length - 1
+        if last < grid.length - 1:  # the series has ended, and may have lingered for five minutes
+            last -= math.ceil(_LOOKBACK / grid.step)
         first = first if last - first >= 2 else 0
         last = max(last, first + 1)
         return Grid(grid.time(first), grid.step, last - first + 1), desired[first : last + 1]
@@ -100,6 +105,28 @@ class _Reader:
         """A pod that is scraped twice counts once."""
         found = self._store.by("container", f"sum by(container)(max by(pod,container)({expression}))", grid)
         return {name: [each and round(each * factor, 1) for each in samples] for name, samples in found.items()}
+
+    def _with_unscraped_pods(
+        self, cpu: dict[str, Samples], grid: Grid, ready: Samples, window: int
+    ) -> dict[str, Samples]:
+        """Where a node's cAdvisor is away, its pods count as using what the others do. With few others, it is a gap."""
+        checked = Grid.covering(grid.start, grid.end, 5 * grid.step)
+        query = f"count(count by(pod)(count_over_time({self._pods.usage(CPU_USAGE)}[{window}s])))"
+        counts, reach = [*filled(ready)], math.ceil(2 * window / grid.step)
+        factors: Samples = [1.0] * grid.length
+        for number, scraped in enumerate(self._store.one(query, checked)):
+            index = min((checked.time(number) - grid.start) // grid.step, grid.length - 1)
+            there = min(counts[max(index - reach, 0) : index + 1])  # a new pod has no samples yet
+            if scraped and scraped < there:
+                for each in range(max(index - 2, 0), min(index + 3, grid.length)):
+                    factors[each] = there / scraped if 2 * scraped >= there else None
+        return {
+            name: [
+                None if each is None or factor is None else round(each * factor, 1)
+                for each, factor in zip(samples, factors, strict=True)
+            ]
+            for name, samples in cpu.items()
+        }
 
     def _ready(self, grid: Grid) -> Samples:
         hpa, kind = self._hpa, self._hpa.kind.lower()

@@ -57,6 +57,7 @@ def reduce(
         sharing = [*_other_pods(workload or selection.autoscalers[0], selection, namespace, cluster)]
         room = room_for(admission.pod, spec.volume_claim_templates, namespace.quotas, sharing)
     given = own.model_fields_set
+    drainable = least_to_drain(workload, selection.objects) if selection and workload else 0
     stand_in = StandIn(
         spec=spec.model_copy(update={"template": spec.template.model_copy(update={"spec": admission.pod})}),
         container=admission.loaded,
@@ -70,7 +71,7 @@ def reduce(
         queue=own.queue,
         room=room,
         size_bounded_by=namespace.size_bounded_by,
-        least_to_drain=least_to_drain(workload, selection.objects) if selection and workload else 0,
+        least_to_drain=max(drainable, own.min_available + 1 if own.min_available else 0),
         is_count_a_guess=bool(workload and workload.kind == "DaemonSet" and "replicas" not in given),
     )
     place = f"{workload.place('spec', 'template', 'spec')}: " if workload else ""

@@ -20,7 +20,7 @@ from .findings import check_history, check_setup, lacks_requests
 from .fit import Fitted, fit_model, resolved
 from .history import History
 from .measures import UNKNOWN_START, Measures, measure
-from .replay import Replay
+from .replay import LONG_GAP, Replay
 from .scenario_files import scenario_files
 
 _LEAST_TO_FIT = 1200
@@ -38,9 +38,12 @@ class Assessment(NamedTuple):
 
 def assess(history: History, stem: str = "") -> Assessment:
     """With the `stem` of their names, it also gives the files of a scenario."""
-    samples = sum(map(bool, history.desired))
-    is_readable = history.today and history.today.containers and history.setup.containers and samples
-    measures = measure(history) if is_readable else None
+    samples = sum(map(bool, history.stretch.desired))
+    measures = (
+        measure(history)
+        if samples and history.today and history.setup.containers and history.main in history.today.containers
+        else None
+    )
     found = [*check_history(history, measures)]
     workload = ScannedWorkload(
         cluster=history.cluster,
@@ -64,10 +67,10 @@ def assess(history: History, stem: str = "") -> Assessment:
     if samples * history.step < _LEAST_TO_FIT:
         short = f"it has only {format_duration(samples * history.step)} of history under one set of settings"
         return Assessment(replace(workload, advice=short), {})
-    if workload.cannot_work or lacks_requests(history) or not _has_its_loads(history):
+    if workload.cannot_work or lacks_requests(history) or not _has_its_loads(history.stretch):
         return Assessment(workload, {})
     try:
-        return _replayed(history, Replay(history, measures), workload, stem)
+        return _replayed(history, measures, workload, stem)
     except ConfigError as error:
         return Assessment(replace(workload, advice=f"its load cannot be replayed: {error}"), {})
 
@@ -84,9 +87,10 @@ def _has_its_loads(history: History) -> bool:
     return bool(targets) and min(counts) >= 5
 
 
-def _replayed(history: History, replay: Replay, workload: ScannedWorkload, stem: str) -> Assessment:
+def _replayed(history: History, measures: Measures, workload: ScannedWorkload, stem: str) -> Assessment:
     assert history.today
-    fitted = fit_model(history, replay)
+    replay = Replay(history, measures)
+    fitted = fit_model(history.stretch, Replay(history.stretch, measures) if history.past else replay)
     scenario = replay.scenario(history.today, fitted.behavior)
     today = evaluate(scenario, resolved(scenario).steps, Conditions()).scores
     findings = [
@@ -117,6 +121,7 @@ def _replayed(history: History, replay: Replay, workload: ScannedWorkload, stem:
         workload,
         findings=findings,
         notes=[_describe_behavior(history, fitted), *workload.notes],
+        fitted_until=history.start + history.stretch.seconds,
         predicted=_dated(fitted.run.counts, replay),
         fit=fit,
         today=today,
@@ -142,8 +147,9 @@ def _why_not_tuned(history: History) -> str:
 
 
 def _propose(history: History, replay: Replay, scenario: Scenario) -> Proposal | None:
-    """A `behavior` that is only a guess is left alone. So is a target for memory."""
+    """A `behavior` that is only a guess is left alone. So are a memory target and a StatefulSet's minimum."""
     held = [names.UP_WINDOW, names.UP_POLICIES, names.DOWN_POLICIES] if history.behavior_source else [*names.BEHAVIOR]
+    held += [names.MINIMUM] * (history.kind == "StatefulSet")
     held += [f"{names.TARGET}.{MEMORY}"] * bool(history.memory)
     problem = replace(Problem.of(scenario, held), is_quick=True)
     if any(step.throttled for step in problem.scenario.steps):
@@ -184,6 +190,7 @@ def _measured(history: History, measures: Measures) -> dict[str, Any]:
         "node_wait_seconds": measures.node_wait,
         "startup_cpu": measures.startup_cpu,
         "startup_seconds": measures.startup_seconds,
+        "noise": round(measures.noise, 4),
         "idle_cpu": measures.idle_cpu,
         "idle_memory": measures.idle_memory,
         "throttled_seconds": history.throttled_seconds,
@@ -201,12 +208,15 @@ def _describe_behavior(history: History, fitted: Fitted) -> str:
 
 def _notes(history: History, measures: Measures) -> Iterator[str]:
     stretch = f"{format_duration(history.seconds)} from {format_moment(history.start)}"
+    yield f"the history is the {stretch}" + ", and so lacks a part of the day" * (history.seconds < 86_000)
     if history.past:
-        yield f"its settings have changed since. The fit is of the {stretch}, under those of that time"
-    else:
-        yield f"the history is the {stretch}" + ", and so lacks a part of the day" * (history.seconds < 86_000)
+        yield f"its settings changed after {format_duration(history.stretch.seconds)}, and the fit ends there"
+    if (gaps := history.total(CPU).count(None) * history.step) >= LONG_GAP:
+        yield f"its CPU is missing for {format_duration(gaps)}, and is there taken from the count if that is known"
     if history.window > 60:
         yield f"CPU is a mean over {format_duration(history.window)}, which hides shorter spikes"
+    if measures.noise:
+        yield f"the HPA's readings vary by {measures.noise:.0%} more than that, and so does the replayed load"
     if measures.ready_after is None:
         yield f"no series says how long a pod takes to start, so {format_duration(UNKNOWN_START)} is assumed"
     else:

@@ -103,4 +103,4 @@ def _time_to(scenario: Scenario, metric: Metric, start: int, levels: tuple[float
 
 def _rounded(seconds: float) -> str:
     """Another run may differ by a sync or two."""
-    return format_duration(max(round(seconds / 15), 1) * 15)
+    return format_duration(math.ceil(seconds / 15) * 15)

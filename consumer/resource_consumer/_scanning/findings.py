@@ -45,12 +45,15 @@ def check_setup(history: History) -> Iterator[Remark]:
             yield Remark("no_requests", f"{why}: set requests.{target.name}", stops=True)
         else:
             fix = "scrape kube_pod_container_resource_requests and kube_pod_init_container_resource_requests"
-            yield Remark("missing", f"no series has the {target.name} request of container {lacking}: {fix}")
+            old = "If the HPA reads only another container, that needs kube-state-metrics 2.19 to show"
+            yield Remark("missing", f"no series has the {target.name} request of container {lacking}: {fix}. {old}")
     yield from (Remark("missing", each) for each in history.missing)
 
 
 def lacks_requests(history: History) -> bool:
-    return any(_without_request(history, each) for each in history.setup.targets)
+    return any(
+        _without_request(one, each) for one in (history, history.stretch) if one.today for each in one.today.targets
+    )
 
 
 def _without_request(history: History, target: Target) -> list[str]:
@@ -66,12 +69,11 @@ def check_history(history: History, measures: Measures | None) -> Iterator[Found
         blind = f"the HPA could not read its metrics for {length}{', and still cannot' * bool(history.is_blind)}"
         harm = min(history.blind_seconds / (history.seconds or 1), 1)
         yield Found(Remark("blind", f"{blind}: see `kubectl describe hpa {history.hpa}`"), harm)
-    counts = [each for each in history.desired if each]
-    if not (counts and measures):
+    if not measures:
         return
-    idle = [*_check_idle(history, measures)]
+    idle = [*_check_idle(history.model_copy(update={"past": None}), measures)]
     yield from idle
-    yield from _check_bounds(history, counts, is_held_up=bool(idle))
+    yield from _check_bounds(history, is_held_up=bool(idle))
     yield from _check_flapping(history)
     yield from _check_throttling(history)
     if measures.node_wait:
@@ -89,9 +91,7 @@ def check_history(history: History, measures: Measures | None) -> Iterator[Found
 def _check_idle(history: History, measures: Measures) -> Iterator[Found]:
     for target in history.setup.targets:
         idle = {CPU: measures.idle_cpu, MEMORY: measures.idle_memory}.get(target.name, 0)
-        aim = target.amount * (1000 if target.name == CPU else 1)
-        if target.type == "utilization":
-            aim = target.amount / 100 * history.request(target.name)
+        aim = history.aim(target)
         if 0 < aim < idle:
             held, aimed = (format_amount(target.name, each) for each in (idle, aim))
             why = f"a pod uses {held} of {target.name} at its quietest, and the target is {aimed}"
@@ -99,9 +99,12 @@ def _check_idle(history: History, measures: Measures) -> Iterator[Found]:
             yield Found(Remark("idle_above_target", f"{why}, so more pods do not bring it down: {fix}"), 0.01)
 
 
-def _check_bounds(history: History, counts: list[float], *, is_held_up: bool) -> Iterator[Found]:
-    least, most = history.setup.min_replicas, history.setup.max_replicas
-    at_least, at_most = (counts.count(each) / len(history.desired) for each in (least, most))
+def _check_bounds(history: History, *, is_held_up: bool) -> Iterator[Found]:
+    """They are today's, so a bound that has been moved since is no finding."""
+    assert history.today
+    least, most = history.today.min_replicas, history.today.max_replicas
+    counts = [each for each in history.desired if each is not None]
+    at_least, at_most = (counts.count(each) / len(counts) for each in (least, most))
     if least == most:
         yield Found(Remark("at_minimum", f"its minimum and its maximum are both {least}, so the HPA does nothing"))
     elif at_most >= _AT_MAXIMUM and at_most * history.seconds >= _LEAST_SECONDS:
@@ -129,16 +132,20 @@ def _check_flapping(history: History) -> Iterator[Found]:
 
 
 def _check_throttling(history: History) -> Iterator[Found]:
-    limit = history.setup.containers[history.main].limits.get(CPU)
-    seconds = history.throttled_seconds
-    if limit:
-        # While pods come and go, their usage and their number are of different times.
-        pods = [max(each) for each in zip(filled(history.ready), filled(history.desired), strict=True)]
-        usage = zip(history.cpu.get(history.main, ()), pods, strict=False)
-        runs = groupby((used or 0) >= NEAR_THE_LIMIT * limit * count > 0 for used, count in usage)
-        lengths = [len([*run]) * history.step for is_near, run in runs if is_near]
-        seconds = max(seconds, sum(each for each in lengths if each >= _LEAST_SECONDS))
-    if seconds >= _LEAST_SECONDS:
-        why = f"for {format_duration(seconds)}, container {history.main} was held back by its CPU limit"
+    seconds = {name: _seconds_near_the_limit(history.stretch, name) for name in history.setup.containers}
+    seconds[history.main] = max(seconds[history.main], history.throttled_seconds)
+    name = max(seconds, key=seconds.__getitem__)
+    if seconds[name] >= _LEAST_SECONDS:
+        why = f"for {format_duration(seconds[name])}, container {name} was held back by its CPU limit"
         message = f"{why}, so its demand is unknown: raise the limit, or allow more pods"
-        yield Found(Remark("throttled", message), min(seconds / history.seconds, 1))
+        yield Found(Remark("throttled", message), min(seconds[name] / history.seconds, 1))
+
+
+def _seconds_near_the_limit(history: History, container: str) -> float:
+    limit = history.setup.containers[container].limits.get(CPU, 0)
+    # While pods come and go, their usage and their number are of different times.
+    pods = [max(each) for each in zip(filled(history.ready), filled(history.desired), strict=True)]
+    usage = zip(history.cpu.get(container, ()) if limit else (), pods, strict=False)
+    runs = groupby((used or 0) >= NEAR_THE_LIMIT * limit * count > 0 for used, count in usage)
+    lengths = [len([*run]) * history.step for is_near, run in runs if is_near]
+    return sum(each for each in lengths if each >= _LEAST_SECONDS)

@@ -17,6 +17,7 @@ from .._tuning.evaluation import Evaluation, evaluate
 from .._tuning.settings import settings_of
 from .._tuning.variations import Conditions, first_part
 from .history import History
+from .measures import reading_ratios
 from .replay import Replay
 
 # The bar. docs/figures.md has the right and the wrong histories that it was chosen on.
@@ -113,9 +114,9 @@ def _better_window(history: History, replay: Replay, scenario: Scenario) -> int 
         return None
     best, window = max((merit(with_values(scenario, {names.DOWN_WINDOW: each})), each) for each in _WINDOWS)
     today = next(each.value for each in settings_of(scenario.autoscalers) if each.name == names.DOWN_WINDOW)
-    # Against what is written, a neighbouring window is no evidence.
+    # Against what is written, a neighbouring window needs more evidence.
     is_other = not history.behavior_source or not 0.5 < (window + 120) / (today + 120) < 2
-    return window if best > own + _CLEARLY_BETTER and is_other else None
+    return window if best > own + _CLEARLY_BETTER * (1 if is_other else 3) else None
 
 
 def _timely_share(pairs: Sequence[_Pair]) -> float:
@@ -164,8 +165,9 @@ def _reasons(
     is_far = len(far) * history.step >= _LONGEST_FAR
     if window is not None and history.behavior_source:
         yield f"it scaled down as with a window of {format_duration(window)}, and not as {history.behavior_source} say"
-    if history.blind_seconds >= _LONGEST_FAR and (is_far or not is_close):
-        yield "its HPA was blind for a time, and the model's is not"
+    is_much_blind = history.blind_seconds > (1 - _LEAST_COVERED) * history.seconds
+    if is_much_blind or (history.blind_seconds >= _LONGEST_FAR and (is_far or not is_close)):
+        yield "its HPA was blind for a time, so the counts do not show how it scales"
     if is_far:
         worst = max(far, key=lambda each: each.distance)
         counts = f"the count was {worst.recorded:.0f} where the model has {worst.predicted}"
@@ -183,11 +185,7 @@ def _longest_far(pairs: Sequence[_Pair]) -> list[_Pair]:
 
 def _reading_ratio(history: History) -> float | None:
     """Give how much of the utilization in the series the HPA read. That also checks a count that never moves."""
-    total, request, ratios = history.total(CPU), history.request(CPU), []
-    for time, reading in history.readings:
-        index = round((time - history.start) / history.step)
-        if 0 <= index < len(total) and reading >= 5 and request and (used := total[index]):
-            ratios.append((reading + 0.5) / 100 * request * (history.ready[index] or 0) / used)  # it rounds down
+    ratios = [ratio for _, ratio in reading_ratios(history)]
     return median(ratios) if len(ratios) >= 5 else None
 
 
@@ -198,4 +196,4 @@ def _describe_bias(history: History, error: float) -> str:
     if error > 0:
         return f"{off}. The pods may have a sidecar that the series lack"
     unknown = "" if history.behavior_source else ", or have a `behavior` that is not known: give its manifests with -f"
-    return f"{off}. The HPA may react to spikes between the samples{unknown}"
+    return f"{off}. Someone may have scaled it, or the HPA may react to spikes between the samples{unknown}"

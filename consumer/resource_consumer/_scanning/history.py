@@ -54,7 +54,9 @@ class PodTimes(_Part):
 
 
 class History(_Part):
-    """Its series are of one stretch in which the settings stayed the same. `past` has those, unless they are today's.
+    """Its series begin with a stretch in which the settings stayed the same.
+
+    Unless those are today's, `past` has them, and `past_samples` the stretch's length.
 
     A sample of `cpu` is the mean over the `window` before its time.
     """
@@ -67,6 +69,7 @@ class History(_Part):
     hpa: str
     today: Setup | None = None
     past: Setup | None = None
+    past_samples: Annotated[int, Field(ge=0)] = 0
     behavior: dict[str, Any] | None = None
     behavior_source: str = ""  # none, if it is not known
     tolerances: dict[str, Amount] = {}
@@ -99,10 +102,26 @@ class History(_Part):
 
     @property
     def setup(self) -> Setup:
-        """Give the one that its series are of."""
+        """Give the one that its series begin under."""
         setup = self.past or self.today
         assert setup
         return setup
+
+    @property
+    def stretch(self) -> "History":
+        """Give the part in which the settings stayed the same, as if nothing had come after."""
+        if not self.past:
+            return self
+        end = self.past_samples
+        cut: dict[str, Any] = {
+            "today": self.past,
+            "past": None,
+            "desired": self.desired[:end],
+            "ready": self.ready[:end],
+        }
+        for key in ("cpu", "memory", "totals"):
+            cut[key] = {name: each[:end] for name, each in getattr(self, key).items()}
+        return self.model_copy(update=cut)
 
     @property
     def seconds(self) -> float:
@@ -134,6 +153,12 @@ class History(_Part):
         is_named = any(each.container for each in self.setup.targets if each.name == resource)
         names = [self.main] if is_named else self.setup.containers
         return sum(self.setup.containers[name].requests.get(resource, 0) for name in names)
+
+    def aim(self, target: Target) -> float:
+        """Give a target for each pod, in millicores, bytes or the metric's own unit."""
+        if target.type == "utilization":
+            return target.amount / 100 * self.request(target.name)
+        return target.amount * (1000 if target.name == CPU else 1)
 
 
 def filled(samples: Sequence[float | None]) -> Iterator[float]:

@@ -13,6 +13,9 @@ UNKNOWN_START = 60.0
 _NODE_WAIT = 20.0  # a pod that fits is scheduled far sooner
 _LONGEST_START = 1800.0  # a later time is of a pod that became ready again
 _FEWEST_SCALE_DOWNS = 4
+_FEWEST_READINGS = 20
+_READING_AGE = 30.0
+_MOST_NOISE = 0.15
 _BUSIER = 1.5  # than its peers, while a pod still starts
 
 
@@ -26,6 +29,7 @@ class Measures(NamedTuple):
     startup_seconds: int
     idle_cpu: int
     idle_memory: int
+    noise: float
 
 
 def measure(history: History) -> Measures:
@@ -40,6 +44,7 @@ def measure(history: History) -> Measures:
         *_startup(history, idle),
         idle,
         _idle_memory(history),
+        _noise(history.stretch),
     )
 
 
@@ -50,6 +55,39 @@ def quantile(values: Sequence[float], share: float) -> float:
 def each_pod(history: History, resource: str) -> list[float]:
     pairs = zip(history.total(resource), history.ready, strict=False)
     return [total / ready for total, ready in pairs if total is not None and ready]
+
+
+def reading_ratios(history: History) -> Iterator[tuple[float, float]]:
+    """Give each utilization that the HPA read, and its ratio to that in the series."""
+    total, request = history.total(CPU), history.request(CPU)
+    for time, reading in history.readings:
+        # The rate that is centred on the HPA's sample comes a little later.
+        index = round((time + max(history.window / 2 - _READING_AGE, 0) - history.start) / history.step)
+        if 0 <= index < len(total) and reading >= 5 and request and (used := total[index]):
+            yield reading, (reading + 0.5) / 100 * request * (history.ready[index] or 0) / used  # it rounds down
+
+
+def _noise(history: History) -> float:
+    """Give the standard deviation of what the HPA saw, and a rate's window has smoothed away.
+
+    An HPA follows the highest of its recent readings, so without that the model would have too few pods.
+    """
+    pairs = [*reading_ratios(history)]
+    if len(pairs) < _FEWEST_READINGS or not (middle := median(ratio for _, ratio in pairs)):
+        return 0.0
+    spread = 1.4826 * median(abs(ratio / middle - 1) for _, ratio in pairs)
+    rounding = 1 / 12 / median(reading for reading, _ in pairs) ** 2
+    # A rate has errors of its own. They are in the spread, and in the load already.
+    noise = math.sqrt(max(spread**2 - rounding - 2 * _roughness(history) ** 2, 0))
+    return min(noise, _MOST_NOISE) if noise >= 0.01 else 0.0
+
+
+def _roughness(history: History) -> float:
+    """Give the standard deviation of the CPU series around its own trend, as a share."""
+    total, apart = history.total(CPU), math.ceil(max(history.window, 1) / history.step)
+    triples = zip(total, total[apart:], total[2 * apart :], strict=False)
+    bends = [abs((before + after) / 2 / now - 1) for before, now, after in triples if before and now and after]
+    return 1.4826 * median(bends) / math.sqrt(1.5) if bends else 0.0
 
 
 def _ready_after(history: History) -> float | None:
@@ -121,13 +159,10 @@ def _burn(history: History, pod: PodTimes, idle: int) -> tuple[float, float] | N
         index = min(max(round((time + history.window / 2 - history.start) / history.step), 0), len(total) - 1)
         return (total[index] or 0) / (history.ready[index] or 1)
 
-    # The peers' mean has the pod's own start in it, so what the pod uses in the end counts too.
-    (since, used_since), (until, used_until) = later[len(later) // 2], later[-1]
-    settled = (used_until - used_since) / (until - since) if until > since else math.inf
     end, used = later[0]
     for time, counter in later[1:]:
         serving = (counter - used) / (time - end)
-        if serving <= _BUSIER * min(settled, share_at(time)) + 0.1 * history.request(CPU):
+        if serving <= _BUSIER * share_at(time) + 0.1 * history.request(CPU):
             break
         end, used = time, counter
     extra = used - idle * (ready - began) - serving * (end - ready)

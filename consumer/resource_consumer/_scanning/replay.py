@@ -4,18 +4,24 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from itertools import groupby
+from random import Random
 from typing import Any
 
 from .._core.load import CPU, EXTERNAL, MEMORY, label
 from .._core.units import format_duration
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
+from .._scenario.throttling import NEAR_THE_LIMIT
 from .._traces.packing import pack
 from .._workload.proxies import PROXY_ANNOTATIONS
 from .._workload.template import quantities
-from .history import Container, History, Setup, Target, filled
+from .history import Container, History, Samples, Setup, Target, filled
 from .measures import UNKNOWN_START, Measures
 
+LONG_GAP = 300
+# The model's HPA averages noise over its samples again. And a step of a minute has one draw, where a real HPA had four.
+_MORE_NOISE = 1.3
 _FIGURES = {"utilization": "averageUtilization", "average": "averageValue", "value": "value"}
 _TYPES = {"utilization": "Utilization", "average": "AverageValue", "value": "Value"}
 
@@ -69,10 +75,14 @@ class Replay:
 
     def _own_load(self, resource: str, idle: int) -> list[float]:
         history = self._history
-        usage = zip(filled(history.total(resource)), filled(history.ready), strict=True)
+        totals = _cpu_without_long_gaps(history) if resource == CPU else history.total(resource)
+        usage = zip(filled(totals), filled(history.ready), strict=True)
         load = [total - idle * ready for total, ready in usage]
         for index, amount in self._startup_usage() if resource == CPU else ():
             load[index] -= amount
+        if resource == CPU and self._measures.noise:
+            draw = Random(0).gauss
+            load = [each * draw(1, _MORE_NOISE * self._measures.noise) for each in load]
         return [max(each, 0) for each in load]
 
     def _startup_usage(self) -> Iterator[tuple[int, float]]:
@@ -101,21 +111,29 @@ class Replay:
             workload["baseline"] = quantities(baseline)
         if capacity := self._capacity(setup):
             workload["capacity"] = {CPU: f"{capacity}m"}
-        # A chart does not have what a mesh injects.
+        # A chart may have neither the disruption budget, nor what a mesh injects.
+        if history.least_to_drain > 1:
+            workload["min_available"] = history.least_to_drain - 1
         others = sorted(setup.containers.keys() - {main}, key=lambda name: (name not in PROXY_ANNOTATIONS, name))
         if others:
             workload["sidecar"] = {"container": others[0], **_resources(setup.containers[others[0]])}
         return workload
 
     def _capacity(self, setup: Setup) -> int:
-        """The load has the sidecars' usage in it. A pod is full when the main container's part reaches its request."""
+        """The load has the sidecars' usage in it.
+
+        A pod is full when the main container's part reaches its request, or a sidecar's nears its limit.
+        """
         history = self._history
-        own, whole = (sum(filter(None, each)) for each in (history.cpu.get(history.main, ()), history.total(CPU)))
-        request = setup.containers[history.main].requests.get(CPU, 0)
-        if not own or whole < 1.01 * own:
+        means = {name: sum(filter(None, each)) for name, each in history.cpu.items() if name in setup.containers}
+        whole = sum(filter(None, history.total(CPU)))
+        if len(means) < 2 or not means.get(history.main):
             return 0
+        most = {name: NEAR_THE_LIMIT * each.limits.get(CPU, math.inf) for name, each in setup.containers.items()}
+        most[history.main] = setup.containers[history.main].requests.get(CPU, math.inf)
         reserved = sum(each.requests.get(CPU, 0) for each in setup.containers.values())
-        return max(round(min(request * whole / own, reserved)) - self._measures.idle_cpu, 0)
+        full = min(reserved, *(most[name] * whole / mean for name, mean in means.items() if mean))
+        return max(round(full) - self._measures.idle_cpu, 0)
 
     def _manifests(self, setup: Setup, behavior: Mapping[str, Any] | None) -> Iterator[dict[str, Any]]:
         history = self._history
@@ -138,9 +156,19 @@ class Replay:
             "metadata": {"name": history.hpa},
             "spec": spec,
         }
-        if history.least_to_drain > 1:
-            spec = {"selector": selector, "minAvailable": history.least_to_drain - 1}
-            yield {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec}
+
+
+def _cpu_without_long_gaps(history: History) -> Samples:
+    """A gap may hide a peak. Where the count is known, the load is taken to be as much as that count is for."""
+    totals = [*history.total(CPU)]
+    aims = [history.aim(each) for each in history.setup.targets if each.name == CPU]
+    for is_gap, run in groupby(range(len(totals)), key=lambda index: totals[index] is None):
+        indexes = [*run]
+        if aims and is_gap and len(indexes) * history.step >= LONG_GAP:
+            for index in indexes:
+                count = history.desired[index]
+                totals[index] = None if count is None else count * min(aims)
+    return totals
 
 
 def _resources(container: Container) -> dict[str, Any]:

@@ -22,10 +22,10 @@ def scenario_files(
     endings = {key: f".{key if key in _UNITS else f'metric-{number}'}.csv" for number, key in enumerate(replay.loads)}
     traces = {key: {"trace": stem + ending, "type": "gauge", **_UNITS.get(key, {})} for key, ending in endings.items()}
     written = json.loads(json.dumps(replay.written(setup, behavior, traces)))  # with nothing shared, so no anchors
-    remarks = [*workload.notes]
     if not (workload.fit and workload.fit.is_trusted):
-        remarks.insert(0, f"NOT TRUSTED, since {workload.advice}. Do not act on what is predicted from it")
-    text = "".join(f"# {json.dumps(each)[1:-1]}\n" for each in remarks) + as_yaml(written)
+        reasons = [each.message for each in workload.findings if each.code in ("misfit", "backlog", "throttled")]
+        written = {"doubt": reasons[0]} | written
+    text = "".join(f"# {json.dumps(each)[1:-1]}\n" for each in workload.notes) + as_yaml(written)
     return {SCENARIO: _stamp(text) + text} | {ending: replay.csv(key) for key, ending in endings.items()}
 
 

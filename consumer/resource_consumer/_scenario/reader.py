@@ -75,6 +75,7 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
         written.price,
         reader.written_workload,
         reduction.overrides,
+        written.doubt,
         bool(written.workload and "replicas" in written.workload.model_fields_set),
     )
     return with_first_count(scenario)

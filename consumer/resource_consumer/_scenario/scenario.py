@@ -52,6 +52,7 @@ class Scenario:
     price: Price | None = None
     written_workload: WrittenObject | None = None
     overrides: Sequence[str] = ()  # what its `workload` changes in the manifests
+    doubt: str = ""  # why no advice may rest on it
     has_given_count: bool = False  # by `workload.replicas`
     ready_at_once: bool = False  # a what-if: new pods have no start-up or probes to wait for
 
@@ -80,6 +81,8 @@ class Scenario:
         keda = self.autoscalers.keda
         warnings = [Notice(t=0.0, message=each.message, warning=True) for each in self.findings if not each.stops]
         notices = [*self.remarks, *(keda.remarks() if keda else ()), *warnings]
+        if self.doubt:
+            notices.append(Notice(t=0.0, message=f"the scenario is in doubt: {self.doubt}", warning=True))
         if self.autoscalers.vpa and self.is_from_manifests and not self.states_memory(self.steps):
             ours = "the VPA's figures for memory are our server's: for your application's, set workload.baseline.memory"
             notices.append(Notice(t=0.0, message=ours))

@@ -281,6 +281,7 @@ class ScenarioFile(StrictModel):
     manifests: str | list[str | dict[str, Any]] | None = Field(
         default=None, description="Files, folders or objects that supply the workload and its autoscalers."
     )
+    doubt: str = Field(default="", description="Why no advice may rest on it. `scan` writes this.")
     price: Price | None = None
     budget: Budget = Field(default_factory=Budget)
     model: ClusterTimings = Field(default_factory=ClusterTimings)

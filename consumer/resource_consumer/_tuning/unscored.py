@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from .._core.load import CPU, MEMORY
 from .._core.units import format_amount
 from .._scenario.scenario import Scenario
+from .differences import differing_settings
 from .settings import settings_of
 
 
@@ -20,6 +21,8 @@ def harms(after: Scenario, before: Scenario) -> Iterator[str]:
 
 def doubts(after: Scenario, before: Scenario) -> Iterator[str]:
     """Give sentences on what might be worse."""
+    if after.doubt and differing_settings([after, before]):
+        yield f"The scenario is in doubt: {after.doubt}"
     if after.overrides != before.overrides and after.has_given_pods:
         yield "The scenario's `workload` overrides resources in which they differ: drop those from it"
     for resource in (CPU, MEMORY):

@@ -71,6 +71,7 @@ def details(workload: ScannedWorkload) -> Iterator[str]:
         overload = f"is overloaded for {after}, " + ("as today" if after == before else f"where today is for {before}")
         kept = f"serves as well as today in {proposal.kept} runs"
         yield f"proposed: {describe_changes(proposal)}. It {overload}, and {kept}"
+        yield "that assumes that CPU is what limits a pod, and that fewer pods need no more memory each"
     elif workload.advice:
         yield f"no proposal: {workload.advice}"
 

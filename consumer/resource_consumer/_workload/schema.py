@@ -119,6 +119,7 @@ class Workload(ContainerResources):
     baseline: Amounts | None = Field(default=None, description="What each pod uses besides its share.")
     capacity: Capacity | None = None
     queue: QueueSpec | None = None
+    min_available: Count | None = Field(default=None, description="Of a PodDisruptionBudget that the manifests lack.")
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

@@ -19,8 +19,8 @@ MI = 2**20
 HPA = "kube_horizontalpodautoscaler_"
 
 
-def daily(peak, seed=0, noise=0.03, spikes=2):
-    """Give the millicores at each time: a daily curve, noise that lingers, and some spikes a day."""
+def daily(peak, seed=0, noise=0.03, spikes=2, jitter=0.0):
+    """Give the millicores at each time: a daily curve, slow noise, some spikes a day, and jitter by the tick."""
     rng, values, drift = random.Random(seed), [], 0.0
     phase, spike_at, height = rng.uniform(-2, 2) * 3600, -math.inf, 0.0
 
@@ -32,7 +32,10 @@ def daily(peak, seed=0, noise=0.03, spikes=2):
             if rng.random() < spikes * TICK / 86400:
                 spike_at, height = now, rng.uniform(0.2, 0.6)
             spike = height * min((now - spike_at) / 180, 1) if now - spike_at < 1200 else 0
-            values.append(peak * (0.65 - 0.35 * math.cos((now + phase) * math.tau / 86400)) * (1 + drift) * (1 + spike))
+            fast = rng.gauss(1, jitter) if jitter else 1
+            values.append(
+                fast * peak * (0.65 - 0.35 * math.cos((now + phase) * math.tau / 86400)) * (1 + drift) * (1 + spike)
+            )
         return values[int(time // TICK)]
 
     return at

@@ -6,6 +6,7 @@ import pytest
 
 from resource_consumer import ConfigError, plan_scenario
 from resource_consumer._cli.scan import Scanning
+from resource_consumer._cli.tune import Tuning
 from resource_consumer._history.saved import as_line
 from resource_consumer._scanning.assessment import assess
 from resource_consumer._scanning.measures import measure
@@ -94,6 +95,39 @@ def test_the_usual_findings(service, expected):
     assert "throttled" not in expected or (found.fit.is_trusted, found.proposal) == (False, None)
 
 
+def quiet_and_then_busy(time):
+    return 600 if time < HOURS - 2400 else 5000
+
+
+def proposed_minimum(history):
+    return int(scanned(history).proposal.settings["minReplicas"])
+
+
+def test_a_peak_counts_though_it_came_after_a_change_or_in_a_gap():
+    whole = history(least=20, load=quiet_and_then_busy)
+    past = whole.today.model_copy(update={"max_replicas": 39})
+    changed = whole.model_copy(update={"past": past, "past_samples": len(whole.desired) - 60})
+    hidden = whole.model_copy(update={"cpu": {"app": [*whole.cpu["app"][:-45], *[None] * 45]}})
+    assert proposed_minimum(history(least=20, load=lambda _: 600)) < 5 < 10 <= proposed_minimum(whole)
+    assert proposed_minimum(changed) == proposed_minimum(whole)
+    assert not scanned(hidden).proposal or proposed_minimum(hidden) >= proposed_minimum(whole)
+
+
+def test_a_sidecars_limit_bounds_what_a_pod_can_serve():
+    whole = history(least=12, target=70, load=lambda _: 1500, sidecar=(100, 0.5))
+    proxy = whole.today.containers["istio-proxy"].model_copy(update={"limits": {"cpu": 120}})
+    today = whole.today.model_copy(update={"containers": whole.today.containers | {"istio-proxy": proxy}})
+    limited = scanned(whole.model_copy(update={"today": today}))
+    assert limited.fit.is_trusted
+    assert min(count for _, count in scanned(whole).proposal.counts) < 750 / 120
+    assert not limited.proposal or min(count for _, count in limited.proposal.counts) > 750 / 120
+
+
+def test_a_count_that_stood_still_under_a_blind_hpa_is_no_evidence():
+    found = scanned(history(least=30, blind=(0, HOURS - 1800)))
+    assert (found.fit.equal, found.fit.is_trusted, found.proposal) == (1, False, None)
+
+
 def test_a_backlog_gets_no_proposal():
     whole = history()
     today = whole.today.model_dump() | {"targets": [{"name": "s0-kafka-orders", "type": "average", "amount": 300}]}
@@ -107,6 +141,13 @@ def test_a_backlog_gets_no_proposal():
 def test_idle_cpu_is_measured_and_never_made_up(idle):
     measured = measure(history(3 * 86400, idle=idle, load=daily(5000, noise=0.01))).idle_cpu
     assert measured == pytest.approx(idle, rel=0.25)
+
+
+def test_noise_that_a_rate_has_smoothed_away_is_measured_and_put_back():
+    noisy = history(2 * 86400, load=daily(5000, noise=0.005, spikes=0, jitter=0.05))
+    found, unaided = scanned(noisy), scanned(noisy.model_copy(update={"readings": []}))
+    assert found.measured["noise"] == pytest.approx(0.05, abs=0.012)
+    assert (found.fit.is_trusted, unaided.fit.replica_hours_error < -0.05) == (True, True)
 
 
 def test_a_short_history_gets_a_fit_and_no_advice():
@@ -130,7 +171,8 @@ def test_harm_ranks_before_saving_and_one_workloads_trouble_stops_no_other(tmp_p
 
 
 def test_a_written_scenario_gives_the_same_figures_and_keeps_its_sidecar_beside_a_chart(tmp_path):
-    (found,) = scan(tmp_path, history(sidecar=(100, 0.1), window=900), folder=str(tmp_path / "found"))["workloads"]
+    recorded = history(sidecar=(100, 0.1), window=900).model_copy(update={"least_to_drain": 6})
+    (found,) = scan(tmp_path, recorded, folder=str(tmp_path / "found"))["workloads"]
     scenario = tmp_path / "found/shop/web.yaml"
     planned = plan_scenario(scenario)
     assert (planned.result, planned.scores.core_hours) == (
@@ -138,7 +180,16 @@ def test_a_written_scenario_gives_the_same_figures_and_keeps_its_sidecar_beside_
         pytest.approx(found["today"]["core_hours"], rel=0.02),
     )
     chart = write(tmp_path / "m.yaml", workload("web", pod={"containers": [container("app", "500m")]}), hpa("web"))
-    assert read_scenario(scenario, chart).pod.reserved["cpu"] == 600
+    beside = read_scenario(scenario, chart)
+    assert (beside.pod.reserved["cpu"], beside.workload.least_to_drain) == (600, 6)
+
+
+def test_tune_proposes_nothing_from_a_scenario_that_is_not_trusted(tmp_path):
+    scan(tmp_path, history(hand=(3600, 7200, 25)), folder=str(tmp_path / "found"))
+    scenario = tmp_path / "found/shop/web.yaml"
+    result = Tuning().run(str(scenario))
+    assert (result["exit_status"], result["best"], "the count was 25" in result["message"]) == (3, None, True)
+    assert any("the count was 25" in each for each in plan_scenario(scenario).warnings)
 
 
 def test_an_edited_scenario_is_kept_and_no_name_leaves_the_folder(tmp_path):

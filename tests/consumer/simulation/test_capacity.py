@@ -66,7 +66,7 @@ def test_under_an_hpa_no_limit_lessens_the_overload_of_a_rising_load(request, ex
 
     def overloaded(limit):
         scenario = read_scenario({"workload": with_limit(workload, limit), "hpa": HPA, "steps": steps})
-        return evaluate(scenario, Conditions()).scores.overloaded_seconds
+        return evaluate(scenario, scenario.steps, Conditions()).scores.overloaded_seconds
 
     assert overloaded(request + extras[0]) >= overloaded(None) <= overloaded(request + extras[1])
 
@@ -123,5 +123,5 @@ def test_spikes_between_ticks_are_scored_and_the_hpa_sees_their_mean(tmp_path, m
 def test_so_they_are_for_each_replica_and_under_more_load(tmp_path):
     scenario = read_scenario(spiky(tmp_path, 1, per_replica=True) | {"hpa": HPA | {"maxReplicas": 2}})
     scenario = replace(scenario, steps=scenario.resolve(scenario.autoscaler))
-    assert evaluate(scenario, Conditions()).scores.overloaded_seconds == 12
-    assert evaluate(scenario, Conditions(load=2.5)).scores.overloaded_seconds == 60
+    assert evaluate(scenario, scenario.steps, Conditions()).scores.overloaded_seconds == 12
+    assert evaluate(scenario, scenario.steps, Conditions(load=2.5)).scores.overloaded_seconds == 60

@@ -81,6 +81,7 @@ def prometheus_command(folder):
     keep = [
         {"source_labels": ["__name__"], "regex": KEPT, "action": "keep"},
         {"source_labels": ["namespace"], "regex": "history-.*", "action": "keep"},
+        {"regex": "image", "action": "labeldrop"},
     ]
     tls = {"ca_file": f"{STATE}/ca.crt", "cert_file": f"{STATE}/admin.crt", "key_file": f"{STATE}/admin.key"}
     kubelet = {"scheme": "https", "metrics_path": "/metrics/cadvisor", "tls_config": tls}

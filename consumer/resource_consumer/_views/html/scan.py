@@ -62,6 +62,7 @@ def _section(rank: int, workload: ScannedWorkload) -> str:
 
 def _figure(workload: ScannedWorkload) -> Json:
     assert workload.end
+    fitted_until = workload.fitted_until or workload.end
     lines = [
         ("recorded", GREY, 4, workload.recorded),
         ("the model, under the same settings", BLUE, 1.5, workload.predicted),
@@ -70,7 +71,7 @@ def _figure(workload: ScannedWorkload) -> Json:
     data = []
     for name, colour, width, counts in lines:
         if points := _thinned(counts):
-            points.append((workload.end, points[-1][1]))
+            points.append((fitted_until if counts is workload.predicted else workload.end, points[-1][1]))
             line: Json = styled_line(name, colour, width) | {"hoverinfo": "y+name"}
             line["line"]["shape"] = "hv"
             data.append(
