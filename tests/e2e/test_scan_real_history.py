@@ -47,8 +47,8 @@ def test_it_finds_what_was_done_to_each(found):
         "memory": ["idle_above_target", "at_maximum"],
         "oversized": ["at_minimum"],
         "wave": [],
-        "sidecar": [],
-        "slow-start": [],
+        "sidecar": ["flapping", "overloaded"],  # its load jumps every three minutes, by up to five times
+        "slow-start": ["overloaded"],
     }
     assert (next(iter(found)), found["capped"]["fit"]["is_trusted"]) == ("capped", False)
 

@@ -216,7 +216,7 @@ def _notes(history: History, measures: Measures) -> Iterator[str]:
     if history.window > 60:
         yield f"CPU is a mean over {format_duration(history.window)}, which hides shorter spikes"
     if measures.noise:
-        yield f"the HPA's readings vary by {measures.noise:.0%} more than that, and so does the replayed load"
+        yield f"the HPA's readings vary by {measures.noise:.0%} more than the series, so the replay has noise too"
     if measures.ready_after is None:
         yield f"no series says how long a pod takes to start, so {format_duration(UNKNOWN_START)} is assumed"
     else:

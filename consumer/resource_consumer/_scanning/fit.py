@@ -24,7 +24,7 @@ from .replay import Replay
 _MOST_ERROR = 0.05  # in replica-hours
 _LEAST_NEAR = 0.9  # of the time
 _LONGEST_FAR = 1200.0
-_MOST_MISREAD = 0.12
+_READINGS = 0.94, 1.12  # of the series. The HPA rounds each container up, which shows on tiny pods
 _LEAST_COVERED = 0.8
 
 _BLOCKS = 8  # which go to the two parts in turn, so that each has rises and falls
@@ -151,7 +151,7 @@ def _reasons(
     if min(covered, len(pairs) + history.desired.count(0)) < _LEAST_COVERED * len(history.desired):
         yield f"its series cover only {len(pairs) / len(history.desired):.0%} of the time"
     ratio = _reading_ratio(history)
-    if ratio and abs(ratio - 1) > _MOST_MISREAD:
+    if ratio and not _READINGS[0] <= ratio <= _READINGS[1]:
         read = (
             f"its HPA read {abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'} CPU utilization than the series give"
         )

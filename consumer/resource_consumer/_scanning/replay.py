@@ -20,8 +20,8 @@ from .history import Container, History, Samples, Setup, Target, filled
 from .measures import UNKNOWN_START, Measures
 
 LONG_GAP = 300
-# The model's HPA averages noise over its samples again. And a step of a minute has one draw, where a real HPA had four.
-_MORE_NOISE = 1.3
+_AVERAGED_AGAIN = 1.3  # noise is, over the model's own samples
+_FEWER_DRAWS = 1.6  # the highest of 20 draws over that of 5: a window has a sample every 15 s, and a step every minute
 _FIGURES = {"utilization": "averageUtilization", "average": "averageValue", "value": "value"}
 _TYPES = {"utilization": "Utilization", "average": "AverageValue", "value": "Value"}
 
@@ -82,7 +82,8 @@ class Replay:
             load[index] -= amount
         if resource == CPU and self._measures.noise:
             draw = Random(0).gauss
-            load = [each * draw(1, _MORE_NOISE * self._measures.noise) for each in load]
+            noise = self._measures.noise * _AVERAGED_AGAIN * (_FEWER_DRAWS if history.step >= 60 else 1)
+            load = [each * draw(1, noise) for each in load]
         return [max(each, 0) for each in load]
 
     def _startup_usage(self) -> Iterator[tuple[int, float]]:

@@ -19,7 +19,7 @@ def headline(workloads: Sequence[ScannedWorkload]) -> list[str]:
     sentences += [f"{broken} cannot work."] * bool(broken)
     if fits := [each.fit for each in workloads if each.fit]:
         sentences.append(
-            f"The model fits {sum(each.is_trusted for each in fits)} of the {len(fits)} that it could replay."
+            f"The model is trusted for {sum(each.is_trusted for each in fits)} of the {len(fits)} that it could replay."
         )
     if proposals := [each for each in workloads if each.proposal]:
         saving, total = (
