@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._core.load import CPU, MEMORY
-from .._errors import ConfigError
-from .._scanning.history import Container, History, Samples, Target, filled
+from .._errors import as_own_error
+from .._scanning.history import Container, History, Samples, Setup, Target, filled
 from .._scanning.measures import quantile
 from .discovery import HPA, FoundHpa
 from .pods import CPU_USAGE, MEMORY_USAGE, Pods
-from .setups import long_enough, read_stretches
+from .setups import Stretch, long_enough, read_stretches
+from .states import States
 from .store import Grid, Store, equal, present
 
 _COARSE_POINTS = 300
@@ -22,12 +23,12 @@ _FROM_THE_KUBELET = "scrape each kubelet's /metrics/cadvisor, and do not drop th
 
 
 def read_history(store: Store, hpa: FoundHpa) -> History:
-    """What goes wrong is told in it."""
+    """Whatever goes wrong is told in it, so that the other workloads are still read."""
     named = History(cluster=hpa.cluster, namespace=hpa.namespace, kind=hpa.kind, name=hpa.target, hpa=hpa.name)
     try:
         return _Reader(store, hpa).read(named)
-    except (ConfigError, ValueError) as error:
-        return named.model_copy(update={"trouble": " ".join(str(error).split())})
+    except Exception as error:
+        return named.model_copy(update={"trouble": " ".join(str(as_own_error(error)).split())})
 
 
 class _Reader:
@@ -56,15 +57,10 @@ class _Reader:
         longest = max((len(present(each)) for each in cpu.values()), default=0)
         cpu = {name: each for name, each in cpu.items() if len(present(each)) > longest / 2}
         setup = stretch.setup(cpu)
-        is_todays = stretch is stretches[-1]
         ready = self._ready(grid) or desired
         cpu = self._with_unscraped_pods(cpu, grid, ready, window) if cpu else {}
         fields: dict[str, Any] = {
-            "today": setup
-            if is_todays
-            else stretches[-1].setup(cpu.keys() & _names_in(stretches[-1].values, setup.containers)),
-            "past": None if is_todays else setup,
-            "past_samples": 0 if is_todays else max((coarse.time(stretch.last) - grid.start) // grid.step + 1, 0),
+            "today": setup,
             "start": grid.start,
             "step": grid.step,
             "window": window if cpu else 0,
@@ -73,14 +69,20 @@ class _Reader:
             "cpu": cpu,
             "totals": self._totals([each for each in setup.targets if not each.is_resource], grid, ready, desired),
         }
+        if stretch is not stretches[-1]:
+            fields["today"] = stretches[-1].setup(cpu.keys() & _containers_left(stretches[-1], setup))
+            fields["past"] = setup
+            fields["past_samples"] = max((coarse.time(stretch.last) - grid.start) // grid.step + 1, 0)
         if cpu and any(each.name == MEMORY for each in setup.targets):
             memory = self._usage(self._recent(MEMORY_USAGE, window), grid, 1)
             fields["memory"] = {name: each for name, each in memory.items() if name in cpu}
         history = named.model_copy(update=fields)
         sparse = Grid.within(grid.start, grid.end, coarse.step)
-        fields |= self._conditions(sparse, history, coarse.time(stretches[-1].last)) | (
-            self._of_pods(history, grid, sparse) if cpu else {}
-        )
+        last_seen = coarse.time(stretches[-1].last)
+        lately = Grid.within(last_seen - 600, min(last_seen + coarse.step, self._hpa.end), 60)
+        fields |= States(self._store, self._hpa, sparse, lately).read(may_be_at_zero=bool(history.totals))
+        if cpu:
+            fields |= self._of_pods(history, grid, sparse)
         history = History.model_validate(dict(named) | fields)
         return history.model_copy(update={"missing": [*self._missing(history)]})
 
@@ -156,57 +158,6 @@ class _Reader:
         matchers = equal("metric_name", name), equal("metric_target_type", kind)
         return f"max({self._hpa.metric('status_target_metric', *matchers)})"
 
-    def _conditions(self, grid: Grid, history: History, last_seen: float) -> dict[str, Any]:
-        """An HPA is also not active while KEDA has the count at zero."""
-        hpa, store = self._hpa, self._store
-
-        def lacks(condition: str) -> str:
-            return hpa.metric("status_condition", equal("condition", condition), equal("status", "false"))
-
-        has_pods = f"and on() ({self._desired} > 0)" if history.totals else ""
-        blind = store.one(f"max(avg_over_time({lacks('ScalingActive')}[{grid.step}s])) {has_pods}", grid)
-        lately = Grid.within(last_seen - 600, min(last_seen + self._coarse.step, hpa.end), 60)
-        is_blind, is_unable = (
-            present(store.one(f"max({lacks(each)}) {has_pods}", lately))[-3:]
-            for each in ("ScalingActive", "AbleToScale")
-        )
-        spread = present(store.one(f"{self._desired} - min({hpa.metric('status_desired_replicas')})", grid))
-        return {
-            "blind_seconds": round(sum(present(blind)) * grid.step),
-            "is_blind": all(is_blind) if is_blind else None,
-            "has_no_target": bool(is_unable and all(is_unable)),
-            "is_ambiguous": sum(map(bool, spread)) > len(spread) / 4,
-            "tolerances": dict(self._tolerances(lately)),
-            "least_to_drain": self._least_to_drain(grid, history),
-        }
-
-    def _tolerances(self, grid: Grid) -> Iterator[tuple[str, float]]:
-        for side in ("up", "down"):
-            metric = f"spec_behavior_scale_{side}_tolerance"
-            if self._store.has(HPA + metric) and (
-                values := present(self._store.one(f"max({self._hpa.metric(metric)})", grid))
-            ):
-                yield f"scale{side.title()}", values[-1]
-
-    def _least_to_drain(self, grid: Grid, history: History) -> int:
-        """A budget's selector is not exported. One that expects as many pods as this workload has is taken for its."""
-        prefix, label = "kube_poddisruptionbudget_status_", "poddisruptionbudget"
-        if not self._store.has(f"{prefix}expected_pods"):
-            return 0
-        counts, least = self._store.one(self._desired, grid), 0
-        for name, expected in self._store.by(
-            label, f"max by({label})({prefix}expected_pods{self._hpa.within()})", grid
-        ).items():
-            if sum(
-                count is not None and count == each for count, each in zip(counts, expected, strict=True)
-            ) > 0.7 * len(present(counts)):
-                healthy = present(
-                    self._store.one(f"max({prefix}desired_healthy{self._hpa.within(equal(label, name))})", grid)
-                )
-                # One that follows the count is a maxUnavailable or a share, which seldom blocks a drain.
-                least = max(least, round(healthy[0]) + 1 if len({*healthy}) == 1 else 0)
-        return least
-
     def _of_pods(self, history: History, grid: Grid, sparse: Grid) -> dict[str, Any]:
         store, pods, main = self._store, self._pods, history.main
         readings = store.one(self._reading(CPU, "utilization"), sparse)
@@ -252,11 +203,10 @@ class _Reader:
             yield _lack("kube_pod_container_resource_requests", _FROM_STATE_METRICS)
 
 
-def _names_in(values: dict[tuple[str, ...], float], earlier: dict[str, Container]) -> set[str]:
-    """Name the containers that there still are: those with a size today, and those that never had one."""
-    return {key[2] for key in values if key[0].endswith("container")} | {
-        name for name, each in earlier.items() if each == Container()
-    }
+def _containers_left(today: Stretch, earlier: Setup) -> set[str]:
+    """Name those that have a size today, and those that never had one."""
+    sized = {key[2] for key in today.values if key[0].endswith("container")}
+    return sized | {name for name, each in earlier.containers.items() if each == Container()}
 
 
 def _lack(metric: str, fix: str) -> str:

@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from .._core.load import CPU, MEMORY
-from .._scanning.history import Container, Setup, Target, filled
+from .._scanning.history import Container, Samples, Setup, Target, filled
 from .discovery import FoundHpa
 from .pods import Pods
 from .store import DAY, Grid, Store, one_of
 
-_Key = tuple[str, ...]
+_Key: TypeAlias = tuple[str, ...]
+_Series: TypeAlias = dict[_Key, Samples]
 
 
 class Stretch(NamedTuple):
@@ -46,30 +47,35 @@ class Stretch(NamedTuple):
 def read_stretches(store: Store, hpa: FoundHpa, pods: Pods, grid: Grid) -> list[Stretch]:
     """Give them in order of time. A gap ends none."""
     container = hpa.label("container")
-    series: dict[_Key, list[float | None]] = {
-        (each,): store.one(f"max({hpa.metric(f'spec_{each}_replicas')})", grid) for each in ("min", "max")
-    }
+    most = store.one(f"max({hpa.metric('spec_max_replicas')})", grid)
+    least = store.one(f"max({hpa.metric('spec_min_replicas')})", grid)
     query = f"max by(metric_name,metric_target_type,{container})({hpa.metric('spec_target_metric')})"
-    for labels, samples in store.series(query, grid):
-        series["target", *(labels.get(each, "") for each in ("metric_name", "metric_target_type", container))] = samples
-    sizes = dict(_read_sizes(store, pods, container, grid))
-    # With no pods, there are no sizes, and the last ones hold.
-    with_pods = [
-        index if any(each[index] is not None for each in sizes.values()) else None for index in range(grid.length)
-    ]
-    nearest = [*map(round, filled(with_pods))]
+    targets: _Series = {
+        ("target", *(labels.get(each, "") for each in ("metric_name", "metric_target_type", container))): samples
+        for labels, samples in store.series(query, grid)
+    }
+    series: _Series = {("max",): most}
+    groups: list[_Series] = [{("min",): least}, targets, dict(_read_sizes(store, pods, container, grid))]
+    for group in groups:
+        series |= _held(group)
 
     def values_at(index: int) -> dict[_Key, float]:
-        values = {key: each[index] for key, each in series.items()}
-        values |= {key: each[nearest[index]] for key, each in sizes.items()}
-        return {key: value for key, value in values.items() if value is not None}
+        return {key: value for key, each in series.items() if (value := each[index]) is not None}
 
-    seen = [index for index, most in enumerate(series["max",]) if most is not None]
+    seen = [index for index, each in enumerate(most) if each is not None]
     runs = [(values, [*indexes]) for values, indexes in groupby(seen, key=values_at)]
     return [Stretch(values, indexes[0], indexes[-1]) for values, indexes in runs]
 
 
-def _read_sizes(store: Store, pods: Pods, container: str, grid: Grid) -> Iterator[tuple[_Key, list[float | None]]]:
+def _held(group: _Series) -> _Series:
+    """Where all of a group are absent, as sizes are with no pods, their last values hold."""
+    moments = zip(*group.values(), strict=True)
+    known = [index if any(each is not None for each in values) else None for index, values in enumerate(moments)]
+    nearest = [*map(round, filled(known))]
+    return {key: [samples[index] for index in nearest] for key, samples in group.items()}
+
+
+def _read_sizes(store: Store, pods: Pods, container: str, grid: Grid) -> Iterator[tuple[_Key, Samples]]:
     for kind in ("container", "init_container") if pods.names else ():
         for part in ("requests", "limits"):
             selector = pods.state(f"kube_pod_{kind}_resource_{part}", one_of("resource", (CPU, MEMORY)))

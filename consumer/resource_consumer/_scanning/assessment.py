@@ -1,14 +1,14 @@
 """All that `scan` makes of one history: findings first, then evidence, and only then advice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._autoscaling.findings import check_reach
 from .._core.load import CPU, MEMORY
-from .._core.scan import Counts, Proposal, Remark, ScannedWorkload, format_moment
-from .._core.units import format_amount, format_duration, format_elapsed, format_share
-from .._errors import ConfigError
+from .._core.scan import Counts, Proposal, Remark, ScannedWorkload
+from .._core.units import format_duration, format_share
+from .._errors import ConfigError, as_own_error
 from .._scenario.scenario import Scenario
 from .._tuning import settings as names
 from .._tuning.account import times_kept
@@ -17,15 +17,17 @@ from .._tuning.evaluation import evaluate
 from .._tuning.problem import Problem
 from .._tuning.variations import Conditions
 from .findings import check_history, check_setup, lacks_requests
-from .fit import Fitted, fit_model, resolved
+from .fit import fit_model, resolved
 from .history import History
-from .measures import UNKNOWN_START, Measures, measure
-from .replay import LONG_GAP, Replay
+from .measures import Measures, measure
+from .notes import describe_origin_of_behavior, measured_figures, notes_on
+from .replay import Replay
 from .scenario_files import scenario_files
 
 _LEAST_TO_FIT = 1200
 _LEAST_TO_ADVISE = 2 * 3600
 _OVERLOADED = 0.01  # of the time
+_NAMES = "cluster", "namespace", "kind", "name", "hpa"
 _NOT_REPLAYABLE = ("backlog", "throttled")
 
 
@@ -37,13 +39,18 @@ class Assessment(NamedTuple):
 
 
 def assess(history: History, stem: str = "") -> Assessment:
-    """With the `stem` of their names, it also gives the files of a scenario."""
+    """With the `stem` of their names, it also gives the files of a scenario. No workload stops the others."""
+    try:
+        return _assess(history, stem)
+    except Exception as error:
+        trouble = " ".join(str(as_own_error(error)).split())
+        return _assess(History(**{key: getattr(history, key) for key in _NAMES}, trouble=trouble), stem)
+
+
+def _assess(history: History, stem: str) -> Assessment:
     samples = sum(map(bool, history.stretch.desired))
-    measures = (
-        measure(history)
-        if samples and history.today and history.setup.containers and history.main in history.today.containers
-        else None
-    )
+    has_pods = history.today and history.setup.containers and history.main in history.today.containers
+    measures = measure(history) if samples and has_pods else None
     found = [*check_history(history, measures)]
     workload = ScannedWorkload(
         cluster=history.cluster,
@@ -61,8 +68,8 @@ def assess(history: History, stem: str = "") -> Assessment:
         start=history.start,
         end=history.start + history.seconds,
         recorded=_recorded(history),
-        measured=_measured(history, measures),
-        notes=[*_notes(history, measures)],
+        measured=measured_figures(history, measures),
+        notes=[*notes_on(history, measures)],
     )
     if samples * history.step < _LEAST_TO_FIT:
         short = f"it has only {format_duration(samples * history.step)} of history under one set of settings"
@@ -106,9 +113,8 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
         why = f"for {format_share(overloaded)} of the time, its pods needed more than they request"
         findings.append(Remark("overloaded", f"{why}: give its scenario a `budget`, and run `tune`"))
         harm = max(harm, overloaded)
-    advice = (
-        "its demand is not known" if blocker else "the model does not fit" if fitted.reason else _why_not_tuned(history)
-    )
+    advice = "" if fit.is_trusted else "its demand is not known" if blocker else "the model does not fit"
+    advice = advice or _why_not_tuned(history)
     proposal = None
     if not advice:
         try:
@@ -120,7 +126,7 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
     workload = replace(
         workload,
         findings=findings,
-        notes=[_describe_behavior(history, fitted), *workload.notes],
+        notes=[describe_origin_of_behavior(history, fitted), *workload.notes],
         fitted_until=history.start + history.stretch.seconds,
         predicted=_dated(fitted.run.counts, replay),
         fit=fit,
@@ -181,51 +187,3 @@ def _recorded(history: History) -> Counts:
 
 def _dated(counts: Sequence[tuple[float, int]], replay: Replay) -> Counts:
     return [(round(replay.origin + time), count) for time, count in counts]
-
-
-def _measured(history: History, measures: Measures) -> dict[str, Any]:
-    samples = len(history.desired)
-    return {
-        "ready_after_seconds": measures.ready_after,
-        "node_wait_seconds": measures.node_wait,
-        "startup_cpu": measures.startup_cpu,
-        "startup_seconds": measures.startup_seconds,
-        "noise": round(measures.noise, 4),
-        "idle_cpu": measures.idle_cpu,
-        "idle_memory": measures.idle_memory,
-        "throttled_seconds": history.throttled_seconds,
-        "mean_cpu": {name: round(sum(filter(None, each)) / samples, 1) for name, each in history.cpu.items()},
-    }
-
-
-def _describe_behavior(history: History, fitted: Fitted) -> str:
-    if history.behavior_source:
-        return f"its `behavior` is from {history.behavior_source}"
-    window = (fitted.behavior or {}).get("scaleDown", {}).get("stabilizationWindowSeconds")
-    found = "the default" if window is None else f"a window of {format_duration(window)} for scaling down"
-    return f"its `behavior` is not exported, so it was fitted, as {found}"
-
-
-def _notes(history: History, measures: Measures) -> Iterator[str]:
-    stretch = f"{format_duration(history.seconds)} from {format_moment(history.start)}"
-    yield f"the history is the {stretch}" + ", and so lacks a part of the day" * (history.seconds < 86_000)
-    if history.past:
-        yield f"its settings changed after {format_duration(history.stretch.seconds)}, and the fit ends there"
-    if (gaps := history.total(CPU).count(None) * history.step) >= LONG_GAP:
-        yield f"its CPU is missing for {format_duration(gaps)}, and is there taken from the count if that is known"
-    if history.window > 60:
-        yield f"CPU is a mean over {format_duration(history.window)}, which hides shorter spikes"
-    if measures.noise:
-        yield f"the HPA's readings vary by {measures.noise:.0%} more than the series, so the replay has noise too"
-    if measures.ready_after is None:
-        yield f"no series says how long a pod takes to start, so {format_duration(UNKNOWN_START)} is assumed"
-    else:
-        yield f"a pod is ready after {format_elapsed(measures.ready_after)}"
-    if measures.startup_cpu:
-        yield f"it uses {measures.startup_cpu}m more for its first {format_duration(measures.startup_seconds)}"
-    if measures.idle_cpu:
-        yield f"an idle pod uses {format_amount(CPU, measures.idle_cpu)}"
-    if sidecars := sorted(history.setup.containers.keys() - {history.main}):
-        yield f"container {history.main} does the work, beside {', '.join(sidecars)}"
-    if history.hpa.startswith("keda-hpa-"):
-        yield "its HPA is KEDA's, so any change belongs in the ScaledObject"

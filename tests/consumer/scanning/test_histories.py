@@ -170,6 +170,12 @@ def test_harm_ranks_before_saving_and_one_workloads_trouble_stops_no_other(tmp_p
     assert (result["exit_status"], len(result["workloads"])) == (0, 5)
 
 
+def test_not_even_a_fault_of_ours_stops_the_scan(monkeypatch):
+    monkeypatch.setattr("resource_consumer._scanning.assessment.fit_model", lambda *_: 1 / 0)
+    found = scanned(history(3600))
+    assert (found.name, codes(found), "ZeroDivisionError" in found.findings[0].message) == ("web", ["unreadable"], True)
+
+
 def test_a_written_scenario_gives_the_same_figures_and_keeps_its_sidecar_beside_a_chart(tmp_path):
     recorded = history(sidecar=(100, 0.1), window=900).model_copy(update={"least_to_drain": 6})
     (found,) = scan(tmp_path, recorded, folder=str(tmp_path / "found"))["workloads"]
