@@ -2,29 +2,18 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
 
-from pydantic import ValidationError
-
-from .._autoscaling.hpa.spec import LabelSelector
 from .._workload.labels import selects
 from .objects import DISRUPTION_BUDGET, KubeObject
-from .selectors import labels_of
+from .selectors import labels_of, selector_of
 
 
 def least_to_drain(workload: KubeObject, objects: Sequence[KubeObject]) -> int:
     """Give the fewest pods of which one may be evicted, or 0 where the count makes no difference."""
     budgets = [each for each in objects if each.kind == DISRUPTION_BUDGET and each.may_meet(workload)]
-    counts = [_least_with_one_to_spare(each) for each in budgets if _covers(each, labels_of(workload))]
+    counts = [_least_with_one_to_spare(each) for each in budgets if selects(selector_of(each), labels_of(workload))]
     return max(counts, default=0)
-
-
-def _covers(budget: KubeObject, labels: Mapping[str, Any]) -> bool:
-    with suppress(ValidationError):
-        return selects(LabelSelector.model_validate(budget.get("spec", "selector")).manifest(), labels)
-    return False
 
 
 def _least_with_one_to_spare(budget: KubeObject) -> int:

@@ -15,7 +15,7 @@ _ON_DEMAND_HOOKS = ("test", "delete", "rollback")
 
 
 def selector_of(workload: KubeObject) -> dict[str, Any] | None:
-    """None if it has none that can be read."""
+    """Of a workload or a disruption budget. None if it has none that can be read."""
     written = workload.get("spec", "selector")
     if workload.kind in ("ReplicationController", "DeploymentConfig"):
         written = {"matchLabels": written or labels_of(workload)}

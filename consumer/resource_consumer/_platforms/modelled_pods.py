@@ -50,7 +50,7 @@ class ModelledPods:
         self._wanted = self.desired  # more during a rollout's surge, and fewer while pods wait their turn
         self._inner, self._stream, self._settings = inner, stream, settings
         self._template, self._timings, self._strategy = scenario.pod, scenario.timings, scenario.workload.strategy
-        self._ready_after = max(scenario.timings.pod_start, scenario.workload.ready_after)
+        self._ready_after = scenario.time_to_ready
         self._keys = sampled_keys(scenario.hpa.metrics if scenario.hpa else ())
         self._nodes = scenario.timings.nodes(self.desired)
         self._room = self.desired  # for pods

@@ -16,6 +16,7 @@ from .._tuning.evaluation import evaluate
 from .._tuning.variations import Conditions
 
 _SEEDS = 5
+_NEAR_TARGET = 0.98  # a load just under the target, so that the count rests
 _SETTLING = 120.0
 _PATIENCE = 480.0, 7200.0  # a longer run only if the short one does not get there
 
@@ -59,15 +60,14 @@ def _describe_speed(scenario: Scenario, hpa: Hpa, metric: Metric) -> Iterator[st
     if 2 * start > most:
         yield f"it cannot meet a doubling of the load on {start}, since its maximum is {most}"
         return
-    level = 0.98 * hpa.target_per_pod(metric) * start
+    level = _NEAR_TARGET * hpa.target_per_pod(metric) * start
     # The tolerance may leave it short of the exact count.
-    enough, back = (
-        math.ceil(2 * start * 0.98 / (1 + hpa.tolerances()[1])),
-        max(math.floor(start / max(1 - hpa.tolerances()[0], 0.5)), start),
-    )
+    below, above = hpa.tolerances()
+    enough = math.ceil(2 * start * _NEAR_TARGET / (1 + above))
+    back = max(math.floor(start / max(1 - below, 0.5)), start)
     up = _time_to(scenario, metric, start, (level, 2 * level), enough)
     down = _time_to(scenario, metric, 2 * start, (2 * level, level), min(back, 2 * start - 1))
-    ready = max(scenario.timings.pod_start, scenario.workload.ready_after)
+    ready = scenario.time_to_ready
     never = f"over {format_duration(_PATIENCE[-1])}"
     rise = never if up is None else f"about {_rounded(up + ready)}, with pods that start in {format_duration(ready)}"
     yield f"to meet a doubling of the load on {counted(start, 'pod')} takes {rise}"
@@ -91,9 +91,10 @@ def _time_to(scenario: Scenario, metric: Metric, start: int, levels: tuple[float
             for level, seconds in zip(levels, (_SETTLING, patience), strict=True)
         ]
         played = replace(scenario, steps=steps)
+        resolved = played.resolve(played.autoscaler)
         times = []
         for seed in range(_SEEDS):
-            counts = evaluate(played, played.resolve(played.autoscaler), Conditions(seed), keeps_counts=True).counts
+            counts = evaluate(played, resolved, Conditions(seed), keeps_counts=True).counts
             there = (time for time, count in counts if (count >= goal if goal > start else count <= goal))
             times.append(next((time - _SETTLING for time in there if time >= _SETTLING), math.inf))
         if median(times) < math.inf:

@@ -70,6 +70,11 @@ class Scenario:
         return self.autoscalers.hpa
 
     @property
+    def time_to_ready(self) -> float:
+        """Of a new pod that has a node: the cluster's start or the workload's own, whichever is longer."""
+        return max(self.timings.pod_start, self.workload.ready_after)
+
+    @property
     def most_pods(self) -> int:
         """Give as many as the autoscaler and any quota allow."""
         room = self.workload.room

@@ -48,7 +48,7 @@ def assumptions(problem: Problem, today: Scores) -> Iterator[str]:
 
 def _describe_pods(problem: Problem) -> str:
     scenario = problem.scenario
-    ready = format_elapsed(max(scenario.timings.pod_start, scenario.workload.ready_after))
+    ready = format_elapsed(scenario.time_to_ready)
     start = f"is ready {ready} after it is asked for (workload.startup)"
     capacity = scenario.describe_pod(0, scenario.pod, scenario.steps[0].container).capacity
     driven = {key for step in scenario.steps for key in step.shapes}

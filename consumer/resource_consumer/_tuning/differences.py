@@ -41,7 +41,7 @@ def shown_settings(scenario: Scenario) -> dict[str, str]:
     for key, amount in scenario.workload.reserved_for(scenario.pod).items():
         if amount != scenario.pod.reserved.get(key):
             found[f"{key} that init containers reserve"] = format_amount(key, amount)
-    ready = max(scenario.workload.ready_after, scenario.timings.pod_start)
+    ready = scenario.time_to_ready
     count = scenario.workload.replicas if scenario.has_given_count else scenario.workload.spec.replicas
     if count is not None:
         found[FIRST_COUNT] = str(count)

@@ -95,7 +95,7 @@ def _blame_start(trial: Trial, values: Values, failure: Failure) -> str:
     instant = evaluate(replace(scenario, timings=at_once, ready_at_once=True), scenario.steps, conditions)
     if {*exceeded_in(instant, trial.bounds(conditions))} & SERVICE_SCORES:
         return ""
-    start = format_elapsed(max(timings.pod_start, scenario.workload.ready_after))
+    start = format_elapsed(scenario.time_to_ready)
     if timings.node_start:
         start += f", after up to {format_elapsed(timings.node_start)} for a node,"
     would = f"would {'give' if instant.scores.has_queue else 'be'} {describe_service(instant.scores)}"

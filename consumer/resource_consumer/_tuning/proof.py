@@ -71,7 +71,7 @@ def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
     source["workload"] = source.get("workload", {}) | {"replicas": runs[1].between(start, start)[0]}
     if limit := proposed.pod.limits_of(proposed.pod.default).get(CPU):
         startup, needed = source["workload"].get("startup", {}), math.ceil(_SERVER_START / (limit * factor))
-        if needed > max(proposed.workload.ready_after, proposed.timings.pod_start):
+        if needed > proposed.time_to_ready:
             source["workload"]["startup"] = startup | {"ready_after": f"{needed}s"}
     steps = [
         _step(step_at(proposed.steps, minute)[0], minute, load, factor)

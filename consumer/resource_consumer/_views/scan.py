@@ -38,12 +38,12 @@ def overview(workloads: Sequence[ScannedWorkload]) -> Table:
     for each in workloads:
         codes = ", ".join(dict.fromkeys(finding.code for finding in each.findings))
         changes = describe_changes(each.proposal) if each.proposal else ""
-        rows.append((each.full_name, codes or "-", _short_fit(each.fit), describe_saving(each) or "-", changes or "-"))
+        rows.append((each.full_name, codes or "-", short_fit(each.fit), describe_saving(each) or "-", changes or "-"))
     has_history = any(each.start is not None for each in workloads)
     return Table("Workloads, the most pressing first", rows if has_history else [row[:2] for row in rows])
 
 
-def _short_fit(fit: Fit | None) -> str:
+def short_fit(fit: Fit | None) -> str:
     return f"{fit.replica_hours_error:+.1%}{'' if fit.is_trusted else ', not trusted'}" if fit else "-"
 
 

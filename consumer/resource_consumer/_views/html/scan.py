@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..._core.scan import Counts, ScannedWorkload, format_moment
 from ..._core.scores import format_total
-from ..scan import describe_changes, details, headline
+from ..scan import describe_changes, details, headline, short_fit
 from .canvas import Json
 from .lines import BLUE, GREEN, GREY, styled_line
 from .page import cell, render_page, row, table
@@ -40,12 +40,11 @@ def _cells(rank: int, workload: ScannedWorkload) -> list[str]:
     tone = "bad" if workload.cannot_work else "warning" if workload.harm else "neutral"
     codes = dict.fromkeys(each.code.replace("_", " ") for each in workload.findings)
     fit, cost, saving = workload.fit, workload.monthly_core_hours, workload.monthly_saving
-    error = f"{fit.replica_hours_error:+.1%}{'' if fit.is_trusted else ', not trusted'}" if fit else ""
     return [
         figure(-rank, str(rank)),
         cell(f'<a href="#workload-{rank}">{text(workload.full_name, 120)}</a>'),
         cell(" ".join(f'<span class="badge {tone}">{text(each)}</span>' for each in codes)),
-        figure(abs(fit.replica_hours_error) if fit else None, error),
+        figure(abs(fit.replica_hours_error) if fit else None, short_fit(fit)),
         figure(cost or None, format_total(cost)),
         figure(saving or None, f"{format_total(saving)} ({saving / (cost or 1):.0%})"),
         cell(text(describe_changes(workload.proposal).replace("->", "→")) if workload.proposal else ""),
