@@ -18,6 +18,7 @@ import pytest
 from .cluster import CLI
 
 MINUTES = int(os.environ.get("HISTORY_MINUTES", 40))
+SEED = int(os.environ.get("HISTORY_SEED", 1))
 STATE = Path("/var/tmp/testbed-kubernetes")
 NODE = "10.88.0.1"
 KEPT = (
@@ -42,14 +43,15 @@ def scenario(workload, least, most, target, steps, *, resource="cpu", window=Non
 
 
 def scenarios():
-    rng, whole = random.Random(1), f"{MINUTES + 5}m"
+    rng, whole = random.Random(SEED), f"{MINUTES + 5}m"
 
     def stairs(minutes, low, high):
         return [
             {"cpu": f"{rng.randint(low, high)}m", "for": f"{minutes}m"} for _ in range((MINUTES + 5) // minutes + 1)
         ]
 
-    wave = [{"cpu": {"wave": {"low": "50m", "high": "230m", "every": "18m"}}, "for": whole}]
+    shape = {"low": "50m", "high": f"{245 - 15 * (SEED % 4)}m", "every": f"{20 - 2 * (SEED % 3)}m"}
+    wave = [{"cpu": {"wave": shape}, "for": whole}]
     sidecar = {"requests": {"cpu": "40m"}, "sidecar": {"container": "proxy", "requests": {"cpu": "20m"}}}
     slow = {
         "requests": {"cpu": "60m"},
