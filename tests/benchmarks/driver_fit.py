@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from resource_consumer._scanning.fit import fit_model
 from resource_consumer._scanning.measures import measure
-from resource_consumer._scanning.replay import Replay
 from resource_consumer._simulation.compiling import prepare_engine
 from tests.consumer.scanning.synthetic import Run, Service, daily
 
@@ -74,7 +73,7 @@ def run():
     rng, fits = random.Random(SEED), {}
     for _ in range(CASES):
         for kind, is_right, history in kinds(random_service(rng), rng):
-            fitted = fit_model(history, Replay(history, measure(history)))
+            fitted = fit_model(history, measure(history))
             fits.setdefault((kind, is_right), []).append(fitted.fit)
             if os.environ.get("FIT_VERBOSE") and fitted.fit.is_trusted != is_right:
                 print(f"    {kind}: {fitted.fit} {fitted.reason}")

@@ -106,7 +106,8 @@ CASES = [
     ("throttled", replace(WEB, target=70, limit=500, most=3), plain),
     ("keda", WEB, as_keda),
     ("no-cadvisor", WEB, without("container_cpu", "container_memory")),
-    ("few-series", WEB, without("_time", "replicaset_owner", "status_condition", "status_target", "memory")),
+    ("few-series", WEB, without("_time", "replicaset_owner", "status_condition", "memory")),
+    ("no-readings", WEB, without("status_target")),
     ("no-init", WEB, without("init_container")),
     ("no-requests", WEB, blind_for_good),
     ("deleted", WEB, until(3600)),
@@ -180,6 +181,12 @@ def test_workloads_with_like_names_or_in_other_clusters_stay_apart(found):
     assert found["plain/web-api"]["measured"]["mean_cpu"]["app"] < 900
     assert (found["west/two-clusters/web"]["fit"]["is_trusted"], "deleted/web" in found) == (True, False)
     assert "two clusters" in found["two-sites/web"]["findings"][-1]["message"]
+
+
+def test_without_the_hpas_own_readings_there_is_no_proposal_and_the_metric_is_named(found):
+    workload = found["no-readings/web"]
+    assert (workload["fit"]["is_trusted"], workload["proposal"]) == (False, None)
+    assert "kube_horizontalpodautoscaler_status_target_metric" in workload["findings"][-1]["message"]
 
 
 def test_no_minimum_is_proposed_that_would_block_a_drain(found):

@@ -12,27 +12,32 @@ from tests.consumer.processes import cli
 from .backfill import backfill, serving
 
 TIMES = ("kube_pod_created", "kube_pod_status_ready_time", "kube_pod_status_scheduled_time")
+# Queries lie on grids of absolute time. The coarsest for a week has this step, and the offsets spread over all of them.
+COARSEST_STEP = 3060
+OFFSETS = range(0, COARSEST_STEP, 383)
 
 
-def moved_to_now():
-    rows = [
-        line.rsplit(" ", 2)
-        for line in lzma.decompress(Path(__file__).with_name("real-history.xz").read_bytes()).decode().splitlines()
-    ]
-    shift = (time.time() - max(float(when) for _, _, when in rows)) // 3600 * 3600 - 3600
+def moved_to_now(name, offset):
+    text = lzma.decompress(Path(__file__).with_name(name).read_bytes()).decode()
+    rows = [line.rsplit(" ", 2) for line in text.splitlines()]
+    age = time.time() - max(float(when) for _, _, when in rows)
+    shift = (age // (2 * COARSEST_STEP) - 1) * 2 * COARSEST_STEP + offset
     for series, value, when in rows:
         yield f"{series} {float(value) + shift * series.startswith(TIMES)} {float(when) + shift:.3f}\n"
 
 
-@pytest.fixture(scope="module")
-def found(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prometheus")
-    backfill(folder, moved_to_now())
+def scanned(folder, name, offset):
+    backfill(folder, moved_to_now(name, offset))
     with serving(folder) as url:
         done = cli("scan", url, "--json")
     print(done.stderr)
     assert done.returncode == 0
     return {each["namespace"].removeprefix("history-"): each for each in json.loads(done.stdout)["workloads"]}
+
+
+@pytest.fixture(scope="module", params=OFFSETS)
+def found(request, tmp_path_factory):
+    return scanned(tmp_path_factory.mktemp("prometheus"), "real-history.xz", request.param)
 
 
 @pytest.mark.parametrize("name", ["wave", "sidecar", "slow-start", "oversized", "memory"])

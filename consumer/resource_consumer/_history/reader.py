@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from statistics import fmean, median
 from typing import Any
 
 from .._core.load import CPU, MEMORY
@@ -16,7 +17,8 @@ from .store import Grid, Store, equal, present
 
 _COARSE_POINTS = 300
 _MOST_POINTS = 21_000  # two weeks of minutes
-_LOOKBACK = 300
+_SHORTEST_WINDOW = 90  # a kubelet's samples are up to 30 s apart
+_LONG_WINDOW, _CHECKED_SECONDS, _MOST_SHORTFALL = 600, 6 * 3600, 0.1
 _THROTTLED = 0.25  # of the scheduler's periods
 _FROM_STATE_METRICS = "let kube-state-metrics export it, and do not drop it in the scrape"
 _FROM_THE_KUBELET = "scrape each kubelet's /metrics/cadvisor, and do not drop that metric"
@@ -36,7 +38,7 @@ class _Reader:
         self._store = store
         self._hpa = hpa
         self._pods = Pods(store, hpa)
-        self._coarse = Grid.within(hpa.start, hpa.end, 15 * math.ceil((hpa.end - hpa.start + 1) / _COARSE_POINTS / 15))
+        self._coarse = _coarse_grid(hpa.start, hpa.end)
         self._desired = f"max({hpa.metric('status_desired_replicas')})"
 
     def read(self, named: History) -> History:
@@ -48,11 +50,11 @@ class _Reader:
         start = coarse.time(stretch.first)
         end = min(coarse.time(stretches[-1].last + 2), self._hpa.end)
         interval = self._pods.scrape_interval(start, end) if self._pods.names else None
-        # A rate needs two samples, whose times a kubelet makes uneven. Any longer, and it hides what the HPA saw.
-        window = max(15 * round(2 * (interval or 0) / 15) + 15, 60)
+        # A rate needs two samples. Any longer, and it hides what the HPA saw.
+        window = max(15 * round(2 * (interval or 0) / 15) + 15, _SHORTEST_WINDOW)
         step = 15 if end - start <= 6 * 3600 else 60 * math.ceil((end - start) / 60 / _MOST_POINTS)
         grid, desired = self._trimmed(Grid.within(start, end, step), window)
-        cpu = self._usage(f"rate({self._pods.usage(CPU_USAGE)}[{window}s])", grid, 1000) if interval else {}
+        cpu = self._cpu(grid, window) if interval else {}
         # An init container or a debugger is there for a short time.
         longest = max((len(present(each)) for each in cpu.values()), default=0)
         cpu = {name: each for name, each in cpu.items() if len(present(each)) > longest / 2}
@@ -77,7 +79,7 @@ class _Reader:
             memory = self._usage(self._recent(MEMORY_USAGE, window), grid, 1)
             fields["memory"] = {name: each for name, each in memory.items() if name in cpu}
         history = named.model_copy(update=fields)
-        sparse = Grid.within(grid.start, grid.end, coarse.step)
+        sparse = _coarse_grid(grid.start, grid.end)
         last_seen = coarse.time(stretches[-1].last)
         lately = Grid.within(last_seen - 600, min(last_seen + coarse.step, self._hpa.end), 60)
         fields |= States(self._store, self._hpa, sparse, lately).read(may_be_at_zero=bool(history.totals))
@@ -93,11 +95,35 @@ class _Reader:
         counted = [index for index in seen if desired[index]]
         first = counted[0] + math.ceil(window / grid.step) if counted else 0  # until a rate has its whole window
         last = seen[-1] if seen else grid.length - 1
-        if last < grid.length - 1:  # the series has ended, and may have lingered for five minutes
-            last -= math.ceil(_LOOKBACK / grid.step)
+        # A series that has ended is repeated for five minutes.
+        query = f"max(timestamp({self._hpa.metric('status_desired_replicas')}))"
+        if scraped := present(self._store.one(query, Grid(grid.time(last - 1), grid.step, 2))):
+            last = min(last, math.ceil((scraped[-1] - grid.start) / grid.step))
         first = first if last - first >= 2 else 0
         last = max(last, first + 1)
         return Grid(grid.time(first), grid.step, last - first + 1), desired[first : last + 1]
+
+    def _cpu(self, grid: Grid, window: int) -> dict[str, Samples]:
+        """A kubelet stamps its samples unevenly, and a short rate() of those is some percent too low.
+
+        A long one is not, so it sets the level, and the short one gives the shape.
+        """
+        counter = self._pods.usage(CPU_USAGE)
+        cpu = self._usage(f"rate({counter}[{window}s])", grid, 1000)
+        totals = [sum(present([*each])) for each in zip(*cpu.values(), strict=True)]
+        lag = window // 2  # of a sample behind the middle of its window
+        checked = Grid.within(max(grid.start + _LONG_WINDOW, grid.end - _CHECKED_SECONDS), grid.end - lag, 120)
+        query = f"1000 * sum(max by(pod,container)(rate({counter}[{_LONG_WINDOW}s])))"
+        ratios = []
+        for number, level in enumerate(self._store.one(query, checked)):
+            end = round((checked.time(number) + lag - grid.start) / grid.step) + 1
+            short = totals[max(end - _LONG_WINDOW // grid.step, 0) : end]
+            if level and short and all(short):
+                ratios.append(level / fmean(short))
+        factor = median(ratios) if ratios else 1
+        if not 1 < factor <= 1 + _MOST_SHORTFALL:
+            return cpu
+        return {name: [each and round(each * factor, 1) for each in samples] for name, samples in cpu.items()}
 
     def _recent(self, metric: str, window: int) -> str:
         """The kubelet stamps its samples itself, so those of a pod that is gone would count for five more minutes."""
@@ -201,6 +227,10 @@ class _Reader:
         has_sizes = any(each.requests for each in setup.containers.values())
         if not has_sizes and not store.has("kube_pod_container_resource_requests"):
             yield _lack("kube_pod_container_resource_requests", _FROM_STATE_METRICS)
+
+
+def _coarse_grid(start: float, end: float) -> Grid:
+    return Grid.within(start, end, 15 * math.ceil((end - start + 1) / _COARSE_POINTS / 15))
 
 
 def _containers_left(today: Stretch, earlier: Setup) -> set[str]:

@@ -67,7 +67,7 @@ def _assess(history: History, stem: str) -> Assessment:
         workload,
         start=history.start,
         end=history.start + history.seconds,
-        recorded=_recorded(history),
+        recorded=_changes(history, history.desired),
         measured=measured_figures(history, measures),
         notes=[*notes_on(history, measures)],
     )
@@ -97,7 +97,7 @@ def _has_its_loads(history: History) -> bool:
 def _replayed(history: History, measures: Measures, workload: ScannedWorkload, stem: str) -> Assessment:
     assert history.today
     replay = Replay(history, measures)
-    fitted = fit_model(history.stretch, Replay(history.stretch, measures) if history.past else replay)
+    fitted = fit_model(history.stretch, measures)
     scenario = replay.scenario(history.today, fitted.behavior)
     today = evaluate(scenario, resolved(scenario).steps, Conditions()).scores
     findings = [
@@ -128,7 +128,7 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
         findings=findings,
         notes=[describe_origin_of_behavior(history, fitted), *workload.notes],
         fitted_until=history.start + history.stretch.seconds,
-        predicted=_dated(fitted.run.counts, replay),
+        predicted=_changes(history, fitted.counts),
         fit=fit,
         today=today,
         proposal=proposal,
@@ -179,10 +179,12 @@ def _propose(history: History, replay: Replay, scenario: Scenario) -> Proposal |
     )
 
 
-def _recorded(history: History) -> Counts:
-    changes = [index for index, count in enumerate(history.desired) if not index or count != history.desired[index - 1]]
-    counts = ((index, history.desired[index]) for index in changes)
-    return [(history.start + index * history.step, None if count is None else round(count)) for index, count in counts]
+def _changes(history: History, counts: Sequence[float | None]) -> Counts:
+    return [
+        (history.start + index * history.step, None if count is None else round(count))
+        for index, count in enumerate(counts)
+        if index == 0 or count != counts[index - 1]
+    ]
 
 
 def _dated(counts: Sequence[tuple[float, int]], replay: Replay) -> Counts:

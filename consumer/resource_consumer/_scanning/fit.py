@@ -1,7 +1,7 @@
 """The model's counts against the recorded ones. `behavior` is fitted on one part, and the other is the score."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import fmean, median
@@ -13,31 +13,43 @@ from .._core.units import format_duration
 from .._scenario.scenario import Scenario
 from .._tuning import settings as names
 from .._tuning.applying import spec_with, with_values
-from .._tuning.evaluation import Evaluation, evaluate
+from .._tuning.evaluation import evaluate
 from .._tuning.settings import settings_of
 from .._tuning.variations import Conditions, first_part
-from .history import History
-from .measures import reading_ratios
+from .history import History, Samples
+from .measures import Measures, reading_ratios
 from .replay import Replay
 
 # The bar. docs/figures.md has the right and the wrong histories that it was chosen on.
 _MOST_ERROR = 0.05  # in replica-hours
+_CHANCE_POD_SECONDS = 300  # one chance sample holds a pod that long, which is over 5% of a very short history
 _LEAST_NEAR = 0.9  # of the time
 _LONGEST_FAR = 1200.0
 _READINGS = 0.94, 1.12  # of the series. The HPA rounds each container up, which shows on tiny pods
 _LEAST_COVERED = 0.8
+_NO_READINGS = (
+    "nothing shows that the series have every container that its HPA counts. That takes the HPA's own readings: "
+    "use kube-state-metrics 2.6 or later, and keep its kube_horizontalpodautoscaler_status_target_metric"
+)
 
 _BLOCKS = 8  # which go to the two parts in turn, so that each has rises and falls
-_MOST_FITTED = 2 * 86_400
+_DAY = 86_400
+_MOST_FITTED = 2 * _DAY
+_MOST_RUNS = 7
 _WINDOWS = 0, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600
 _CLEARLY_BETTER = 0.15
 _SAME_TIME = 120.0
+_FEWEST_SCALE_DOWNS = 10  # fewer are less evidence
 
 
 class _Pair(NamedTuple):
     time: float
     recorded: float
-    predicted: int
+    expected: float  # the mean of the model's runs
+
+    @property
+    def predicted(self) -> int:
+        return round(self.expected)
 
     @property
     def distance(self) -> float:
@@ -45,48 +57,78 @@ class _Pair(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """`reason` says why it is not trusted."""
+    """`reason` says why it is not trusted. `counts` has the model's, for each sample of the history."""
 
     fit: Fit
     reason: str
     behavior: dict[str, Any] | None
-    run: Evaluation
+    counts: list[int]
 
 
-def fit_model(history: History, replay: Replay) -> Fitted:
+class _Prediction(NamedTuple):
+    counts: list[float]
+    problem: str
+
+
+class _Model:
+    """Replays a history. One chance sample can move the count for long, so a short history gets several runs."""
+
+    def __init__(self, history: History, measures: Measures, behavior: dict[str, Any] | None) -> None:
+        self._history = history
+        runs = min(2 * int(_DAY / history.seconds) + 1, _MOST_RUNS)
+        replays = [Replay(history, measures, seed) for seed in range(runs)]
+        self._origin = replays[0].origin
+        self.scenarios = [resolved(each.scenario(history.setup, behavior)) for each in replays]
+
+    def predict(self, seconds: float, window: int | None = None) -> _Prediction:
+        """Give the runs' mean count at each sample, up to that time. `window` is for scaling down."""
+        runs = []
+        for seed, scenario in enumerate(self.scenarios):
+            tried = scenario if window is None else with_values(scenario, {names.DOWN_WINDOW: window})
+            runs.append(evaluate(tried, first_part(scenario.steps, seconds), Conditions(seed), keeps_counts=True))
+        counts = zip(*(self._at_samples(each.counts, seconds) for each in runs), strict=True)
+        return _Prediction([*map(fmean, counts)], max(each.problem for each in runs))
+
+    def _at_samples(self, changes: Sequence[tuple[float, int]], seconds: float) -> Iterator[int]:
+        history, position = self._history, 0
+        for index in range(int(seconds / history.step)):
+            time = history.start + index * history.step - self._origin
+            while position + 1 < len(changes) and changes[position + 1][0] <= time:
+                position += 1
+            yield changes[position][1]
+
+
+def fit_model(history: History, measures: Measures) -> Fitted:
     behavior = history.behavior
     if not history.behavior_source and history.tolerances:
         behavior = {side: {"tolerance": f"{amount:g}"} for side, amount in history.tolerances.items()}
-    scenario = resolved(replay.scenario(history.setup, behavior))
-    window = _better_window(history, replay, scenario)
-    if window is not None and not history.behavior_source:
-        behavior = spec_with(scenario, {names.DOWN_WINDOW: window}).get("behavior")
-        scenario = with_values(scenario, {names.DOWN_WINDOW: window})
-    run = evaluate(scenario, scenario.steps, Conditions(), keeps_counts=True)
-    pairs = _pairs(history, replay, run, history.seconds)
+    model = _Model(history, measures, behavior)
+    # Leave out the gaps, and the times at which KEDA had taken the count to zero.
+    load = history.total(CPU) or history.desired
+    known = [count if each is not None else None for count, each in zip(history.desired, load, strict=True)]
+    window = _better_window(history, known, model)
+    adopted = None if history.behavior_source else window
+    if adopted is not None:
+        behavior = spec_with(model.scenarios[0], {names.DOWN_WINDOW: adopted}).get("behavior")
+    counts, problem = model.predict(history.seconds, adopted)
+    pairs = _pairs(history, known, counts)
     fitted, scored = _parts(history, pairs)
-    reason = next(_reasons(history, run, pairs, [fitted, scored], window), "")
+    reason = next(_reasons(history, problem, pairs, [fitted, scored], window), "")
     equal, within_one = (fmean(each.distance <= most for each in scored) for most in (0, 1))
-    return Fitted(
-        Fit(round(equal, 4), round(within_one, 4), round(_error(scored), 4), not reason), reason, behavior, run
-    )
+    fit = Fit(round(equal, 4), round(within_one, 4), round(_error(scored), 4), is_trusted=not reason)
+    return Fitted(fit, reason, behavior, [*map(round, counts)])
 
 
 def resolved(scenario: Scenario) -> Scenario:
     return replace(scenario, steps=scenario.resolve(scenario.autoscaler))
 
 
-def _pairs(history: History, replay: Replay, run: Evaluation, seconds: float) -> list[_Pair]:
-    """Leave out the gaps, and the times at which KEDA had taken the count to zero."""
-    pairs, moves, position = [], run.counts, 0
-    load = history.total(CPU) or history.desired
-    for index, recorded in enumerate(history.desired[: int(seconds / history.step)]):
-        time = history.start + index * history.step
-        while position + 1 < len(moves) and moves[position + 1][0] <= time - replay.origin:
-            position += 1
-        if recorded and load[index] is not None:
-            pairs.append(_Pair(time, recorded, moves[position][1]))
-    return pairs
+def _pairs(history: History, known: Samples, counts: Sequence[float]) -> list[_Pair]:
+    return [
+        _Pair(history.start + index * history.step, recorded, expected)
+        for index, (recorded, expected) in enumerate(zip(known, counts, strict=False))
+        if recorded
+    ]
 
 
 def _parts(history: History, pairs: Sequence[_Pair]) -> tuple[list[_Pair], list[_Pair]]:
@@ -99,52 +141,52 @@ def _parts(history: History, pairs: Sequence[_Pair]) -> tuple[list[_Pair], list[
     return parts if all(parts) else ([*pairs], [*pairs])
 
 
-def _better_window(history: History, replay: Replay, scenario: Scenario) -> int | None:
+def _better_window(history: History, known: Samples, model: _Model) -> int | None:
     """Give the window for scaling down that fits clearly better than the scenario's own, if one does."""
-    seconds = min(history.seconds, _MOST_FITTED)
-    steps = first_part(scenario.steps, seconds)
 
-    def merit(tried: Scenario) -> float:
-        pairs = _pairs(history, replay, evaluate(tried, steps, Conditions(), keeps_counts=True), seconds)
-        pairs = pairs if history.behavior_source else _parts(history, pairs)[0]
-        return _timely_share(pairs) - 5 * sum(each.distance / each.recorded for each in pairs) / max(len(pairs), 1)
+    def merit(window: int | None) -> float:
+        pairs = _pairs(history, known, model.predict(min(history.seconds, _MOST_FITTED), window).counts)
+        fitted = pairs if history.behavior_source else _parts(history, pairs)[0]
+        distance = sum(each.distance / each.recorded for each in fitted) / max(len(fitted), 1)
+        return 1 - _mistimed_share(pairs, {each.time for each in fitted}) - 5 * distance
 
-    own = merit(scenario)
+    own = merit(None)
     if own > 1 - _CLEARLY_BETTER:
         return None
-    best, window = max((merit(with_values(scenario, {names.DOWN_WINDOW: each})), each) for each in _WINDOWS)
-    today = next(each.value for each in settings_of(scenario.autoscalers) if each.name == names.DOWN_WINDOW)
+    best, window = max((merit(each), each) for each in _WINDOWS)
+    today = next(each.value for each in settings_of(model.scenarios[0].autoscalers) if each.name == names.DOWN_WINDOW)
     # Against what is written, a neighbouring window needs more evidence.
     is_other = not history.behavior_source or not 0.5 < (window + 120) / (today + 120) < 2
     return window if best > own + _CLEARLY_BETTER * (1 if is_other else 3) else None
 
 
-def _timely_share(pairs: Sequence[_Pair]) -> float:
-    """Give the share of scale-downs that have one at the same time in the other count.
+def _mistimed_share(pairs: Sequence[_Pair], times: Set[float]) -> float:
+    """Give the share of the scale-downs at those times that have none near them in the other count.
 
     That tells windows apart far better than the counts do, which the HPA's tolerance can leave one apart for hours.
     """
     neighbours = [(before, after) for before, after in pairwise(pairs) if after.time - before.time <= 2 * _SAME_TIME]
     recorded = [after.time for before, after in neighbours if after.recorded < before.recorded]
     predicted = [after.time for before, after in neighbours if after.predicted < before.predicted]
-    are_met = [
-        bisect_left(others, time - _SAME_TIME) < bisect_right(others, time + _SAME_TIME)
-        for times, others in ((recorded, predicted), (predicted, recorded))
-        for time in times
+    are_mistimed = [
+        bisect_left(others, time - _SAME_TIME) == bisect_right(others, time + _SAME_TIME)
+        for own, others in ((recorded, predicted), (predicted, recorded))
+        for time in own
+        if time in times
     ]
-    return fmean(are_met) if are_met else 1.0
+    return sum(are_mistimed) / max(len(are_mistimed), _FEWEST_SCALE_DOWNS)
 
 
 def _error(pairs: Sequence[_Pair]) -> float:
-    return sum(each.predicted for each in pairs) / sum(each.recorded for each in pairs) - 1
+    return sum(each.expected for each in pairs) / sum(each.recorded for each in pairs) - 1
 
 
 def _reasons(
-    history: History, run: Evaluation, pairs: Sequence[_Pair], parts: Sequence[Sequence[_Pair]], window: int | None
+    history: History, problem: str, pairs: Sequence[_Pair], parts: Sequence[Sequence[_Pair]], window: int | None
 ) -> Iterator[str]:
     """Give the likeliest first."""
-    if run.problem:
-        yield f"its load cannot be replayed to its end: {run.problem}"
+    if problem:
+        yield f"its load cannot be replayed to its end: {problem}"
     if history.is_ambiguous:
         yield "two series for its HPA disagree, as if from two clusters: give each cluster a label called `cluster`"
     covered = sum(each is not None for each in history.total(CPU) or history.desired) + history.desired.count(0)
@@ -156,11 +198,15 @@ def _reasons(
             f"its HPA read {abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'} CPU utilization than the series give"
         )
         yield f"{read}, so it may count a sidecar or pods that they lack"
+    if not history.readings and any((each.name, each.type) == (CPU, "utilization") for each in history.setup.targets):
+        yield _NO_READINGS
     errors = [_error(part) for part in parts]
     is_near = all(
         fmean(each.distance <= max(1, 0.15 * each.recorded) for each in part) >= _LEAST_NEAR for part in parts
     )
-    is_close = is_near and max(map(abs, errors)) <= _MOST_ERROR
+    surplus = history.step * sum(each.expected - each.recorded for each in parts[0])
+    is_fitted = abs(errors[0]) <= _MOST_ERROR or abs(surplus) <= _CHANCE_POD_SECONDS
+    is_close = is_near and is_fitted and abs(errors[1]) <= _MOST_ERROR
     far = _longest_far(pairs)
     is_far = len(far) * history.step >= _LONGEST_FAR
     if window is not None and history.behavior_source:

@@ -42,7 +42,7 @@ def notes_on(history: History, measures: Measures) -> Iterator[str]:
         yield f"its settings changed after {format_duration(history.stretch.seconds)}, and the fit ends there"
     if (gaps := history.total(CPU).count(None) * history.step) >= LONG_GAP:
         yield f"its CPU is missing for {format_duration(gaps)}, and is there taken from the count if that is known"
-    if history.window > 60:
+    if history.window > 90:
         yield f"CPU is a mean over {format_duration(history.window)}, which hides shorter spikes"
     if measures.noise:
         yield f"the HPA's readings vary by {measures.noise:.0%} more than the series, so the replay has noise too"

@@ -29,9 +29,10 @@ _TYPES = {"utilization": "Utilization", "average": "AverageValue", "value": "Val
 class Replay:
     """`loads` are totals, less what the model's pods use by themselves. Its time 0 is at `origin`."""
 
-    def __init__(self, history: History, measures: Measures) -> None:
+    def __init__(self, history: History, measures: Measures, seed: int = 0) -> None:
         self._history = history
         self._measures = measures
+        self._seed = seed
         # A sample of a rate is about the middle of its window.
         self.origin = history.start - (history.window + history.step) / 2
         self.loads = {CPU: self._own_load(CPU, measures.idle_cpu)} if history.cpu else {}
@@ -78,10 +79,12 @@ class Replay:
         totals = _cpu_without_long_gaps(history) if resource == CPU else history.total(resource)
         usage = zip(filled(totals), filled(history.ready), strict=True)
         load = [total - idle * ready for total, ready in usage]
-        for index, amount in self._startup_usage() if resource == CPU else ():
-            load[index] -= amount
+        if resource == CPU:
+            for index, amount in self._startup_usage():
+                load[index] -= amount
+            _level_rollouts(history, load)
         if resource == CPU and self._measures.noise:
-            draw = Random(0).gauss
+            draw = Random(self._seed).gauss
             noise = self._measures.noise * _AVERAGED_AGAIN * (_FEWER_DRAWS if history.step >= 60 else 1)
             load = [each * draw(1, noise) for each in load]
         return [max(each, 0) for each in load]
@@ -157,6 +160,16 @@ class Replay:
             "metadata": {"name": history.hpa},
             "spec": spec,
         }
+
+
+def _level_rollouts(history: History, load: list[float]) -> None:
+    """A rate carries a pod on past its end, so a quick rollout shows as a spike. If the count stayed, it was none."""
+    reach = math.ceil(history.window / history.step)
+    for first in {math.ceil((pod.created - history.start) / history.step) for pod in history.pods}:
+        after = first + reach
+        if first > 0 and after < len(load) and len({*history.desired[first - 1 : after + 1]}) == 1:
+            most = max(load[first - 1], load[after])
+            load[first:after] = [min(each, most) for each in load[first:after]]
 
 
 def _cpu_without_long_gaps(history: History) -> Samples:
