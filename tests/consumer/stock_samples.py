@@ -20,11 +20,11 @@ FIRST_SAMPLE, FIRST_WINDOW = "from a pod's creation to its first sample", "that 
 def recorded_timing(recordings):
     figures = defaultdict(list)
     for pod in (pod for recording in recordings for pod in recording["pods"]):
-        for _, age, window in pod["samples"][2:]:  # the first two can rest on the runtime's readings
+        for _, age, window, *_ in pod["samples"][2:]:  # the first two can rest on the runtime's readings
             figures[WINDOW].append(window)
             figures[AGE].append(age)
         if pod["added"] and pod["samples"]:  # when the first pods were made is not recorded
-            seen, _, window = pod["samples"][0]
+            seen, _, window, *_ = pod["samples"][0]
             figures[FIRST_SAMPLE].append(seen - pod["added"])
             figures[FIRST_WINDOW].append(window)
     return figures

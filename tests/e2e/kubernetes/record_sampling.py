@@ -14,19 +14,20 @@ from pathlib import Path
 import anyio
 import pytest
 
-from resource_consumer import DeliveryError
+from resource_consumer import DeliveryError, ExpectationError
 from resource_consumer._core.events import ReplicaChanged, ScaleChanged, StepEnded
-from resource_consumer._core.units import parse_duration
+from resource_consumer._core.units import parse_duration, parse_quantity
 from resource_consumer._kube.api import connect
 from resource_consumer._run.options import RunOptions
 from resource_consumer._run.session import Session
 from resource_consumer._runtime.tasks import background, gather
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._views.outputs import Outputs
-from tests.consumer.stock_cases import STEPS, random_case
+from tests.consumer.stock_cases import random_case, random_gate
 
 FIRST_SEED = int(os.environ.get("SAMPLING_FIRST_SEED", 0))
 CASES = int(os.environ.get("SAMPLING_CASES", 32))
+MAKE_CASE = random_gate if os.environ.get("SAMPLING_GATES") else random_case
 AT_ONCE = 16  # about 0.7 cores of load
 POLL = 1.1
 
@@ -45,8 +46,8 @@ async def test_record_seeded_scenarios(cluster):
         for seed in seeds:
             # Scrapes and syncs have the same period, so a run keeps the phase between them that it starts with.
             await anyio.sleep(random.Random(seed).uniform(0, 15))
-            recordings.append(recording := Recording(random_case(seed), cluster))
-            with anyio.fail_after(20 * 60), suppress(DeliveryError):  # each step's result says so
+            recordings.append(recording := Recording(MAKE_CASE(seed), cluster))
+            with anyio.fail_after(20 * 60), suppress(DeliveryError, ExpectationError):  # each step's result says so
                 await recording.session.run()
             recording.is_over = True
             print(json.dumps(recording.as_json(), separators=(",", ":")), file=file, flush=True)
@@ -59,8 +60,8 @@ async def test_record_seeded_scenarios(cluster):
             await gather(*(take_turns(lane, file) for lane in range(AT_ONCE)))
 
     results = [step["result"] for recording in recordings for step in recording.steps]
-    print(f"{len(results)} steps in {path}; the load of {results.count('passed')} was delivered")
-    assert len(results) == STEPS * CASES
+    print(f"{len(results)} steps in {path}; {results.count('passed')} passed")
+    assert sum(bool(recording.steps) for recording in recordings) == CASES
 
 
 async def watch_samples(api, recordings):
@@ -73,7 +74,7 @@ async def watch_samples(api, recordings):
 
 
 class Recording:
-    """Times are seconds since the first tick. A sample is when it was first seen, its age then, and its window."""
+    """Times are seconds since the first tick. A sample is when it was first seen, its age, its window, and its CPU."""
 
     def __init__(self, case, cluster):
         self.case, self.steps, self.counts, self.pods, self.is_over = case, [], [], {}, False
@@ -100,7 +101,8 @@ class Recording:
                 # The API cuts a timestamp down to whole seconds.
                 age = time.time() - datetime.fromisoformat(item["timestamp"]).timestamp() - 0.5
                 sample = self.session.stream.clock.now(), age, parse_duration(item["window"])
-                self.pods[name]["samples"].append([round(each, 1) for each in sample])
+                millicores = float(parse_quantity(item["containers"][0]["usage"]["cpu"])) * 1000
+                self.pods[name]["samples"].append([*(round(each, 1) for each in sample), round(millicores, 2)])
 
     def as_json(self):
         return self.case | {"steps": self.steps, "counts": self.counts, "pods": list(self.pods.values())}
