@@ -51,7 +51,7 @@ class Cluster:
         }
 
     def find_prometheus(self, headers: Sequence[str]) -> tuple[str, PrometheusClient]:
-        """Give the first that knows of HPAs, with its Service's name."""
+        """Find a server that knows of HPAs. Give its Service's name, and a client."""
         try:
             services = self._portal.call(self._api.get, "/api/v1/services")["items"]
         except ApiError as error:
@@ -81,7 +81,8 @@ def _candidates(services: Sequence[Object]) -> Iterator[tuple[str, str]]:
     for pattern, prefix in _SERVERS.items():
         # A headless one is most often the same server again.
         for service in sorted(services, key=lambda each: each["spec"].get("clusterIP") == "None"):
-            metadata, ports = service["metadata"], service["spec"].get("ports") or ()
+            metadata = service["metadata"]
+            ports = service["spec"].get("ports") or ()
             labels = metadata.get("labels") or {}
             names = metadata["name"], labels.get("app", ""), labels.get("app.kubernetes.io/name", "")
             if ports and any(re.search(pattern, each) for each in names) and not _NOT_SERVERS.search(names[0]):

@@ -55,7 +55,7 @@ class FoundHpa:
 
 
 def find_hpas(store: Store, namespace: str | None) -> list[FoundHpa]:
-    """Leave out those that have been deleted."""
+    """List the HPAs that the store knows, without those that have been deleted."""
     grid = Grid.covering(store.start, store.end, math.ceil((store.end - store.start) / _BUCKETS / 60) * 60)
     scopes = [equal(each, namespace) for each in ("namespace", "exported_namespace")] if namespace else [""]
     query = " or ".join(f"max_over_time({HPA}info{{{scope}}}[{grid.step}s])" for scope in scopes)
@@ -64,7 +64,8 @@ def find_hpas(store: Store, namespace: str | None) -> list[FoundHpa]:
         seen = [grid.time(index) for index, each in enumerate(samples) if each is not None]
         hpa = FoundHpa(labels, max(seen[0] - grid.step, store.start), min(seen[-1], store.end))
         # A series ends whenever the exporter restarts, and an HA pair has two.
-        earlier = found.get(key := (hpa.cluster, hpa.namespace, hpa.name), hpa)
+        key = hpa.cluster, hpa.namespace, hpa.name
+        earlier = found.get(key, hpa)
         newest = max(earlier, hpa, key=lambda each: (each.end, each.start))
         found[key] = FoundHpa(newest.labels, min(earlier.start, hpa.start), newest.end)
     hpas = [found[key] for key in sorted(found) if namespace in (None, found[key].namespace)]

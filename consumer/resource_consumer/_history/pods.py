@@ -11,7 +11,8 @@ from .store import DAY, Grid, Store, equal, literal, matching, one_of, present
 CPU_USAGE, MEMORY_USAGE = "container_cpu_usage_seconds_total", "container_memory_working_set_bytes"
 _MOST_NAMED = 150  # pods in one selector: more would not fit in a URL
 _LONGEST_PREFIX = 58  # Kubernetes cuts a pod's name after that, so a prefix may then be another workload's too
-_TIMED_PODS, _WATCHED_PODS = 40, 3
+_TIMED_PODS = 40
+_WATCHED_PODS = 3
 _WATCHED_SECONDS = 300
 
 
@@ -25,18 +26,22 @@ class Pods:
         self.names = self._find()
 
     def _find(self) -> list[str]:
-        hpa, kind, owners = self._hpa, self._hpa.kind, equal("owner_name", self._hpa.target)
+        hpa = self._hpa
+        kind = hpa.kind
+        owners = equal("owner_name", hpa.target)
         if kind not in ("StatefulSet", "ReplicaSet", "ReplicationController"):
             selector = hpa.within(equal("owner_kind", kind), owners)
             sets = self._ever("replicaset", f"kube_replicaset_owner{selector}")
             if 0 < len(sets) <= _MOST_NAMED:
-                kind, owners = "ReplicaSet", one_of("owner_name", sets)
+                kind = "ReplicaSet"
+                owners = one_of("owner_name", sets)
             elif kind in ("Deployment", "Rollout"):
-                kind, owners = "ReplicaSet", matching("owner_name", f"{literal(hpa.target)}-[a-z0-9]+")
+                kind = "ReplicaSet"
+                owners = matching("owner_name", f"{literal(hpa.target)}-[a-z0-9]+")
         return [*self._ever(self._label, f"kube_pod_owner{hpa.within(equal('owner_kind', kind), owners)}")]
 
     def _ever(self, label: str, selector: str) -> dict[str, float]:
-        """Give the least value that it has had, for each value of the label."""
+        """Give the least value that the series has had, for each value of the label."""
         query = f"min by({label})(min_over_time({selector}[{self._days.step}s]))"
         return {
             name: min(present(each)) for name, each in self._store.by(label, query, self._days).items() if present(each)
@@ -59,13 +64,13 @@ class Pods:
         return metric + self._hpa.within(pods, *matchers)
 
     def usage(self, metric: str, *matchers: str, only: Collection[str] = ()) -> str:
-        """Give one of cAdvisor's. It leaves out the pod's total and the pause container."""
+        """Give a selector of cAdvisor's series. It leaves out the pod's total and the pause container."""
         pods = one_of("pod", only) if only else matching("pod", self._pattern)
         containers = 'container!=""', 'container!="POD"'
         return metric + self._hpa.within(pods, *containers, *matchers, namespace_label=self._namespace_label)
 
     def scrape_interval(self, start: float, end: float) -> float | None:
-        """Give that of cAdvisor's samples, or None if it has none for these pods."""
+        """Give the time between cAdvisor's samples, or None if it has none for these pods."""
         grid = Grid.within(start, end, max(math.ceil((end - start) / 20), 60))
         for self._namespace_label in ("namespace", "exported_namespace"):
             query = f"max(count_over_time({self.usage(CPU_USAGE)}[10m]))"
@@ -74,7 +79,7 @@ class Pods:
         return None
 
     def times(self, start: float, end: float, containers: Collection[str]) -> list[PodTimes]:
-        """The newest have the times of their start too, and a few of those their CPU."""
+        """Give each pod's creation. The newest also get their start's times, and a few of those its CPU."""
         created = self._ever(self._label, self.state("kube_pod_created"))
         newest = sorted((name for name in created if created[name] <= end), key=created.__getitem__)[-_TIMED_PODS:]
         if not newest:
@@ -95,7 +100,7 @@ class Pods:
         ]
 
     def _counter(self, name: str, ready: float, containers: Collection[str]) -> list[tuple[float, float]]:
-        """A sample counts from when its value first shows."""
+        """Give a new pod's CPU counter. Each value has the time at which it first shows."""
         grid = Grid.within(ready - 5, ready + _WATCHED_SECONDS, 5)
         selector = self.usage(CPU_USAGE, one_of("container", containers), only=[name])
         values = self._store.one(f"sum(max by(container)({selector}))", grid)

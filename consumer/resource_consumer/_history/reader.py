@@ -18,14 +18,16 @@ from .store import Grid, Store, equal, present
 _COARSE_POINTS = 300
 _MOST_POINTS = 21_000  # two weeks of minutes
 _SHORTEST_WINDOW = 90  # a kubelet's samples are up to 30 s apart
-_LONG_WINDOW, _CHECKED_SECONDS, _MOST_SHORTFALL = 600, 6 * 3600, 0.1
+_LONG_WINDOW = 600
+_CHECKED_SECONDS = 6 * 3600
+_MOST_CORRECTION = 1.1  # more has another cause
 _THROTTLED = 0.25  # of the scheduler's periods
 _FROM_STATE_METRICS = "let kube-state-metrics export it, and do not drop it in the scrape"
 _FROM_THE_KUBELET = "scrape each kubelet's /metrics/cadvisor, and do not drop that metric"
 
 
 def read_history(store: Store, hpa: FoundHpa) -> History:
-    """Whatever goes wrong is told in it, so that the other workloads are still read."""
+    """Read one workload. An error becomes the history's `trouble`, so that the others are still read."""
     named = History(cluster=hpa.cluster, namespace=hpa.namespace, kind=hpa.kind, name=hpa.target, hpa=hpa.name)
     try:
         return _Reader(store, hpa).read(named)
@@ -89,7 +91,7 @@ class _Reader:
         return history.model_copy(update={"missing": [*self._missing(history)]})
 
     def _trimmed(self, grid: Grid, window: int) -> tuple[Grid, Samples]:
-        """Give it without the ends at which the HPA had no count, and with those counts."""
+        """Cut off the grid's ends at which the HPA had no count. Give the rest, and the counts on it."""
         desired = self._store.one(self._desired, grid)
         seen = [index for index, each in enumerate(desired) if each is not None]
         counted = [index for index in seen if desired[index]]
@@ -97,33 +99,35 @@ class _Reader:
         last = seen[-1] if seen else grid.length - 1
         # A series that has ended is repeated for five minutes.
         query = f"max(timestamp({self._hpa.metric('status_desired_replicas')}))"
-        if scraped := present(self._store.one(query, Grid(grid.time(last - 1), grid.step, 2))):
+        scraped = present(self._store.one(query, Grid(grid.time(last - 1), grid.step, 2)))
+        if scraped:
             last = min(last, math.ceil((scraped[-1] - grid.start) / grid.step))
         first = first if last - first >= 2 else 0
         last = max(last, first + 1)
         return Grid(grid.time(first), grid.step, last - first + 1), desired[first : last + 1]
 
     def _cpu(self, grid: Grid, window: int) -> dict[str, Samples]:
-        """A kubelet stamps its samples unevenly, and a short rate() of those is some percent too low.
-
-        A long one is not, so it sets the level, and the short one gives the shape.
-        """
-        counter = self._pods.usage(CPU_USAGE)
-        cpu = self._usage(f"rate({counter}[{window}s])", grid, 1000)
+        cpu = self._usage(f"rate({self._pods.usage(CPU_USAGE)}[{window}s])", grid, 1000)
         totals = [sum(present([*each])) for each in zip(*cpu.values(), strict=True)]
+        factor = self._rate_correction(totals, grid, window)
+        return {name: [each and round(each * factor, 1) for each in samples] for name, samples in cpu.items()}
+
+    def _rate_correction(self, totals: list[float], grid: Grid, window: int) -> float:
+        """Give the factor between a long rate and the mean of the short ones in `totals`.
+
+        A kubelet stamps its samples unevenly, and a short rate() of those is some percent too low. A long one is not.
+        """
         lag = window // 2  # of a sample behind the middle of its window
         checked = Grid.within(max(grid.start + _LONG_WINDOW, grid.end - _CHECKED_SECONDS), grid.end - lag, 120)
-        query = f"1000 * sum(max by(pod,container)(rate({counter}[{_LONG_WINDOW}s])))"
+        query = f"1000 * sum(max by(pod,container)(rate({self._pods.usage(CPU_USAGE)}[{_LONG_WINDOW}s])))"
         ratios = []
-        for number, level in enumerate(self._store.one(query, checked)):
+        for number, long_rate in enumerate(self._store.one(query, checked)):
             end = round((checked.time(number) + lag - grid.start) / grid.step) + 1
-            short = totals[max(end - _LONG_WINDOW // grid.step, 0) : end]
-            if level and short and all(short):
-                ratios.append(level / fmean(short))
+            short_rates = totals[max(end - _LONG_WINDOW // grid.step, 0) : end]
+            if long_rate and short_rates and all(short_rates):
+                ratios.append(long_rate / fmean(short_rates))
         factor = median(ratios) if ratios else 1
-        if not 1 < factor <= 1 + _MOST_SHORTFALL:
-            return cpu
-        return {name: [each and round(each * factor, 1) for each in samples] for name, samples in cpu.items()}
+        return factor if 1 < factor <= _MOST_CORRECTION else 1
 
     def _recent(self, metric: str, window: int) -> str:
         """The kubelet stamps its samples itself, so those of a pod that is gone would count for five more minutes."""
@@ -140,7 +144,8 @@ class _Reader:
         """Where a node's cAdvisor is away, its pods count as using what the others do. With few others, it is a gap."""
         checked = Grid.covering(grid.start, grid.end, 5 * grid.step)
         query = f"count(count by(pod)(count_over_time({self._pods.usage(CPU_USAGE)}[{window}s])))"
-        counts, reach = [*filled(ready)], math.ceil(2 * window / grid.step)
+        counts = [*filled(ready)]
+        reach = math.ceil(2 * window / grid.step)
         factors: Samples = [1.0] * grid.length
         for number, scraped in enumerate(self._store.one(query, checked)):
             index = min((checked.time(number) - grid.start) // grid.step, grid.length - 1)
@@ -157,7 +162,8 @@ class _Reader:
         }
 
     def _ready(self, grid: Grid) -> Samples:
-        hpa, kind = self._hpa, self._hpa.kind.lower()
+        hpa = self._hpa
+        kind = hpa.kind.lower()
         queries = []
         if kind in ("deployment", "statefulset"):
             queries.append(f"max(kube_{kind}_status_replicas_ready{hpa.within(equal(kind, hpa.target))})")
@@ -185,14 +191,15 @@ class _Reader:
         return f"max({self._hpa.metric('status_target_metric', *matchers)})"
 
     def _of_pods(self, history: History, grid: Grid, sparse: Grid) -> dict[str, Any]:
-        store, pods, main = self._store, self._pods, history.main
+        store = self._store
+        pods = self._pods
+        main = history.main
         readings = store.one(self._reading(CPU, "utilization"), sparse)
         memory = present(store.one(f"avg(sum by(pod)(max by(pod,container)({pods.usage(MEMORY_USAGE)})))", sparse))
-        is_named = any(each.container for each in history.setup.targets if each.name == CPU)
         fields = {
             "readings": [(sparse.time(index), each) for index, each in enumerate(readings) if each is not None],
             "idle_memory": round(quantile(memory, 0.05)) if memory else None,
-            "pods": pods.times(grid.start, grid.end, [main] if is_named else history.cpu),
+            "pods": pods.times(grid.start, grid.end, [main] if history.reads_one_container(CPU) else history.cpu),
         }
         if CPU in history.setup.containers[main].limits:
             periods = Grid.within(grid.start, grid.end, max(300, history.window))
@@ -203,11 +210,13 @@ class _Reader:
             throttled, every = (f"sum(max by(pod)(rate({each}[{periods.step}s])))" for each in selectors)
             shares = present(store.one(f"{throttled} / {every} >= {_THROTTLED}", periods))
             # A rollout's start-ups are often throttled, and that is no demand.
-            fields["throttled_seconds"] = len(shares) * periods.step * (len(shares) >= 0.005 * periods.length + 1)
+            if len(shares) >= 0.005 * periods.length + 1:
+                fields["throttled_seconds"] = len(shares) * periods.step
         return fields
 
     def _missing(self, history: History) -> Iterator[str]:
-        store, setup = self._store, history.setup
+        store = self._store
+        setup = history.setup
         if not present(history.desired):
             yield _lack(f"{HPA}status_desired_replicas", _FROM_STATE_METRICS)
         if not setup.targets:

@@ -45,7 +45,7 @@ class Stretch(NamedTuple):
 
 
 def read_stretches(store: Store, hpa: FoundHpa, pods: Pods, grid: Grid) -> list[Stretch]:
-    """Give them in order of time. A gap ends none."""
+    """Give the stretches in order of time. A gap in the series ends none."""
     container = hpa.label("container")
     most = store.one(f"max({hpa.metric('spec_max_replicas')})", grid)
     least = store.one(f"max({hpa.metric('spec_min_replicas')})", grid)
@@ -68,7 +68,7 @@ def read_stretches(store: Store, hpa: FoundHpa, pods: Pods, grid: Grid) -> list[
 
 
 def _held(group: _Series) -> _Series:
-    """Where all of a group are absent, as sizes are with no pods, their last values hold."""
+    """Keep the last values where a whole group is absent, as sizes are with no pods."""
     moments = zip(*group.values(), strict=True)
     known = [index if any(each is not None for each in values) else None for index, values in enumerate(moments)]
     nearest = [*map(round, filled(known))]
@@ -84,6 +84,6 @@ def _read_sizes(store: Store, pods: Pods, container: str, grid: Grid) -> Iterato
 
 
 def long_enough(stretches: list[Stretch], grid: Grid) -> Stretch:
-    """Give the latest that lasts a day or a third of the history, or else the longest."""
+    """Pick the latest stretch that lasts a day or a third of the history, or else the longest."""
     enough = min(DAY / grid.step, (stretches[-1].last - stretches[0].first) / 3)
     return max(reversed(stretches), key=lambda each: min(each.last - each.first, enough))

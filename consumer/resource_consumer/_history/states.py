@@ -23,7 +23,8 @@ class States:
     def read(self, *, may_be_at_zero: bool) -> dict[str, Any]:
         """Give fields of a `History`. An HPA is also not active while KEDA has the count at zero."""
         with_pods = f"and on() (max({self._desired}) > 0)" if may_be_at_zero else ""
-        inactive, unable = self._lacking("ScalingActive"), self._lacking("AbleToScale")
+        inactive = self._lacking("ScalingActive")
+        unable = self._lacking("AbleToScale")
         step = self._whole.step
         blind = self._values(f"max(avg_over_time({inactive}[{step}s])) {with_pods}", self._whole)
         lately_blind = self._values(f"max({inactive}) {with_pods}", self._lately)[-_LAST_SAMPLES:]

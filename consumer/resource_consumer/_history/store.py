@@ -16,7 +16,7 @@ _POINTS_AT_A_TIME = 1500  # a server goes through every pod of a query's range a
 
 
 class Grid(NamedTuple):
-    """`count` multiples of `step`, the first at `start`."""
+    """`length` multiples of `step`, the first at `start`."""
 
     start: int
     step: int
@@ -29,7 +29,7 @@ class Grid(NamedTuple):
 
     @classmethod
     def covering(cls, start: float, end: float, step: int) -> "Grid":
-        """For a query that looks back over one step."""
+        """Give a grid that reaches past the end, for a query that looks back over one step."""
         return cls.within(start, end + step - 1, step)
 
     @property
@@ -42,7 +42,8 @@ class Grid(NamedTuple):
 
 class Store:
     def __init__(self, client: PrometheusClient, start: float, end: float) -> None:
-        self.start, self.end = start, end
+        self.start = start
+        self.end = end
         self._client = client
         self._has: dict[str, bool] = {}
 
@@ -61,14 +62,14 @@ class Store:
         return [*found.values()]
 
     def one(self, query: str, grid: Grid) -> Samples:
-        """For a query with at most one series."""
+        """Give the samples of a query that has at most one series."""
         return next((samples for _, samples in self.series(query, grid)), [None] * grid.length)
 
     def by(self, label: str, query: str, grid: Grid) -> dict[str, Samples]:
         return {labels.get(label, ""): samples for labels, samples in self.series(query, grid)}
 
     def has(self, metric: str) -> bool:
-        """Say whether it has that metric for anything at all."""
+        """Say whether the server has that metric for anything at all."""
         if metric not in self._has:
             grid = Grid.covering(self.start, self.end, max(math.ceil((self.end - self.start) / 20), 60))
             self._has[metric] = bool(self.series(f"count(count_over_time({metric}[{grid.step}s]))", grid))
@@ -89,7 +90,7 @@ def matching(label: str, pattern: str) -> str:
 
 
 def literal(text: str) -> str:
-    """A server looks plain names up at once, and must try any other pattern on all that it has."""
+    """Escape no more than is needed: a server looks plain names up at once, and must scan for other patterns."""
     return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)
 
 

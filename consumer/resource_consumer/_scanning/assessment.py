@@ -32,14 +32,14 @@ _NOT_REPLAYABLE = ("backlog", "throttled")
 
 
 class Assessment(NamedTuple):
-    """`files` are those of its scenario, by the ends of their names."""
+    """`files` has the text of each file of the workload's scenario, by the end of its name."""
 
     workload: ScannedWorkload
     files: dict[str, str]
 
 
 def assess(history: History, stem: str = "") -> Assessment:
-    """With the `stem` of their names, it also gives the files of a scenario. No workload stops the others."""
+    """Assess one workload, and never raise. With a `stem` for their names, also give the files of its scenario."""
     try:
         return _assess(history, stem)
     except Exception as error:
@@ -83,10 +83,11 @@ def _assess(history: History, stem: str) -> Assessment:
 
 
 def _has_its_loads(history: History) -> bool:
-    """Enough of them to set the model against both parts of the time."""
+    """Say whether each load has enough samples to set the model against."""
     targets = history.setup.targets
     loads = [history.total(each.name) if each.is_resource else history.totals.get(each.name, []) for each in targets]
-    loads += [history.total(CPU)] if history.cpu else []
+    if history.cpu:
+        loads.append(history.total(CPU))
     counts = [
         sum(bool(count) and each is not None for count, each in zip(history.desired, load, strict=False))
         for load in loads
@@ -105,7 +106,8 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
         *(Remark(*each) for each in check_reach(scenario.autoscaler, scenario.pod, scenario.autoscalers)),
     ]
     blocker = next((each.message for each in findings if each.code in _NOT_REPLAYABLE), "")
-    fit, harm = replace(fitted.fit, is_trusted=fitted.fit.is_trusted and not blocker), workload.harm
+    fit = replace(fitted.fit, is_trusted=fitted.fit.is_trusted and not blocker)
+    harm = workload.harm
     if fitted.reason and not blocker:
         findings.append(Remark("misfit", f"the model does not fit its history: {fitted.reason}"))
     overloaded = (today.overloaded_seconds or 0) / history.seconds
@@ -113,8 +115,12 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
         why = f"for {format_share(overloaded)} of the time, its pods needed more than they request"
         findings.append(Remark("overloaded", f"{why}: give its scenario a `budget`, and run `tune`"))
         harm = max(harm, overloaded)
-    advice = "" if fit.is_trusted else "its demand is not known" if blocker else "the model does not fit"
-    advice = advice or _why_not_tuned(history)
+    if blocker:
+        advice = "its demand is not known"
+    elif not fit.is_trusted:
+        advice = "the model does not fit"
+    else:
+        advice = _why_not_tuned(history)
     proposal = None
     if not advice:
         try:
@@ -140,7 +146,8 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
 
 def _why_not_tuned(history: History) -> str:
     assert history.today
-    if others := [each.name for each in (*history.setup.targets, *history.today.targets) if not each.is_resource]:
+    others = [each.name for each in (*history.setup.targets, *history.today.targets) if not each.is_resource]
+    if others:
         fix = "give its scenario a `workload.capacity`, and run `tune`"
         return f"nothing says how much {others[0]} a pod can serve: {fix}"
     if not any(each.name == CPU for each in history.today.targets):
@@ -153,16 +160,19 @@ def _why_not_tuned(history: History) -> str:
 
 
 def _propose(history: History, replay: Replay, scenario: Scenario) -> Proposal | None:
-    """A `behavior` that is only a guess is left alone. So are a memory target and a StatefulSet's minimum."""
+    """Search for a saving. Leave alone a guessed `behavior`, a memory target and a StatefulSet's minimum."""
     held = [names.UP_WINDOW, names.UP_POLICIES, names.DOWN_POLICIES] if history.behavior_source else [*names.BEHAVIOR]
-    held += [names.MINIMUM] * (history.kind == "StatefulSet")
-    held += [f"{names.TARGET}.{MEMORY}"] * bool(history.memory)
+    if history.kind == "StatefulSet":
+        held.append(names.MINIMUM)
+    if history.memory:
+        held.append(f"{names.TARGET}.{MEMORY}")
     problem = replace(Problem.of(scenario, held), is_quick=True)
     if any(step.throttled for step in problem.scenario.steps):
         raise ConfigError("its CPU may have been held back by the limit, so its demand is not known")
     adviser = Adviser(problem)
     values = adviser.advise().values or {}
-    if not (changes := problem.changes(values)):
+    changes = problem.changes(values)
+    if not changes:
         return None
     settings = {each.setting.name: each.setting for each in problem.choices}
     run = evaluate(problem.candidate(changes)[0], problem.scenario.steps, Conditions(), keeps_counts=True)

@@ -22,7 +22,8 @@ _PATIENCE = 480.0, 7200.0  # a longer run only if the short one does not get the
 
 
 def describe_behavior(scenario: Scenario) -> Iterator[str]:
-    hpa, keda = scenario.autoscaler, scenario.autoscalers.keda
+    hpa = scenario.autoscaler
+    keda = scenario.autoscalers.keda
     if not hpa:
         return
     driven = [each for each in hpa.spec.metrics if hpa.loads_of(each) == [each.load]]
@@ -41,7 +42,8 @@ def _describe_threshold(hpa: Hpa, metric: Metric) -> str:
     def amount(value: float) -> str:
         return format_amount(metric.load, value)
 
-    aim, least, most = hpa.target_per_pod(metric), max(hpa.spec.min_replicas, 1), hpa.spec.max_replicas
+    aim = hpa.target_per_pod(metric)
+    least, most = max(hpa.spec.min_replicas, 1), hpa.spec.max_replicas
     above = aim * (1 + hpa.tolerances()[1])
     if least == most:
         return f"it stays at {counted(least, 'pod')} at any {label(metric.load)}"
@@ -54,7 +56,7 @@ def _describe_threshold(hpa: Hpa, metric: Metric) -> str:
 
 
 def _describe_speed(scenario: Scenario, hpa: Hpa, metric: Metric) -> Iterator[str]:
-    """From a few pods, since one more pod is no test of a policy."""
+    """Time a doubling of the load, and its return. Start from a few pods, since one more tests no policy."""
     least, most = max(hpa.spec.min_replicas, 1), hpa.spec.max_replicas
     start = max(least, min(4, most // 2))
     if 2 * start > most:
@@ -103,5 +105,5 @@ def _time_to(scenario: Scenario, metric: Metric, start: int, levels: tuple[float
 
 
 def _rounded(seconds: float) -> str:
-    """Another run may differ by a sync or two."""
+    """Round up to whole syncs, since another run may differ by one or two."""
     return format_duration(math.ceil(seconds / 15) * 15)

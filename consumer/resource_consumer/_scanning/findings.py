@@ -37,7 +37,8 @@ def check_setup(history: History) -> Iterator[Remark]:
         why = f"the HPA cannot find {history.kind} {history.name}: mend its scaleTargetRef, or delete it"
         yield Remark("no_target", why, stops=True)
     for target in history.today.targets if history.today else ():
-        if not (lacking := ", ".join(_without_request(history, target))):
+        lacking = ", ".join(_without_request(history, target))
+        if not lacking:
             continue
         has_moved = len({*filter(None, history.desired)}) > 1
         if history.is_blind or (history.is_blind is None and not (history.missing or has_moved)):
@@ -66,7 +67,9 @@ def _without_request(history: History, target: Target) -> list[str]:
 def check_history(history: History, measures: Measures | None) -> Iterator[Found]:
     if history.blind_seconds >= _LEAST_SECONDS or history.is_blind:
         length = format_duration(round(max(history.blind_seconds, 60) / 60) * 60)
-        blind = f"the HPA could not read its metrics for {length}{', and still cannot' * bool(history.is_blind)}"
+        blind = f"the HPA could not read its metrics for {length}"
+        if history.is_blind:
+            blind += ", and still cannot"
         harm = min(history.blind_seconds / (history.seconds or 1), 1)
         yield Found(Remark("blind", f"{blind}: see `kubectl describe hpa {history.hpa}`"), harm)
     if not measures:
@@ -100,7 +103,7 @@ def _check_idle(history: History, measures: Measures) -> Iterator[Found]:
 
 
 def _check_bounds(history: History, *, is_held_up: bool) -> Iterator[Found]:
-    """They are today's, so a bound that has been moved since is no finding."""
+    """Check against today's bounds, so that one that has been moved since is no finding."""
     assert history.today
     least, most = history.today.min_replicas, history.today.max_replicas
     counts = [each for each in history.desired if each is not None]
@@ -117,7 +120,8 @@ def _check_bounds(history: History, *, is_held_up: bool) -> Iterator[Found]:
             yield Found(Remark("at_maximum", f"{why}, with no room for more load: raise maxReplicas"), at_most)
     elif at_least >= _MOSTLY:
         why = f"it was at its minimum of {least} for {format_share(at_least)} of the time"
-        yield Found(Remark("at_minimum", f"{why}: a lower {'minimum or ' * (least > 2)}request may do"))
+        fix = "a lower minimum or request may do" if least > 2 else "a lower request may do"
+        yield Found(Remark("at_minimum", f"{why}: {fix}"))
 
 
 def _check_flapping(history: History) -> Iterator[Found]:

@@ -90,7 +90,8 @@ class _Model:
         return _Prediction([*map(fmean, counts)], max(each.problem for each in runs))
 
     def _at_samples(self, changes: Sequence[tuple[float, int]], seconds: float) -> Iterator[int]:
-        history, position = self._history, 0
+        history = self._history
+        position = 0
         for index in range(int(seconds / history.step)):
             time = history.start + index * history.step - self._origin
             while position + 1 < len(changes) and changes[position + 1][0] <= time:
@@ -132,13 +133,15 @@ def _pairs(history: History, known: Samples, counts: Sequence[float]) -> list[_P
 
 
 def _parts(history: History, pairs: Sequence[_Pair]) -> tuple[list[_Pair], list[_Pair]]:
-    """Give the one to fit on, and the one to score on."""
+    """Split the pairs into a part to fit on, and a part to score on."""
     length = min(history.seconds, _MOST_FITTED) / _BLOCKS
-    parts: tuple[list[_Pair], list[_Pair]] = [], []
+    fitted: list[_Pair] = []
+    scored: list[_Pair] = []
     for each in pairs:
         block = int((each.time - history.start) / length)
-        parts[block % 2 or block >= _BLOCKS].append(each)
-    return parts if all(parts) else ([*pairs], [*pairs])
+        is_fitted = block < _BLOCKS and block % 2 == 0
+        (fitted if is_fitted else scored).append(each)
+    return (fitted, scored) if fitted and scored else ([*pairs], [*pairs])
 
 
 def _better_window(history: History, known: Samples, model: _Model) -> int | None:
@@ -184,7 +187,7 @@ def _error(pairs: Sequence[_Pair]) -> float:
 def _reasons(
     history: History, problem: str, pairs: Sequence[_Pair], parts: Sequence[Sequence[_Pair]], window: int | None
 ) -> Iterator[str]:
-    """Give the likeliest first."""
+    """Give the reasons not to trust the fit, the likeliest first."""
     if problem:
         yield f"its load cannot be replayed to its end: {problem}"
     if history.is_ambiguous:
@@ -224,7 +227,7 @@ def _reasons(
 
 
 def _longest_far(pairs: Sequence[_Pair]) -> list[_Pair]:
-    """An HPA's tolerance lets two right counts differ by a fifth."""
+    """Give the longest run of pairs that are far apart. An HPA's tolerance lets two right counts differ by a fifth."""
     runs = groupby(pairs, key=lambda each: each.distance > max(1, 0.25 * each.recorded))
     return max(([*run] for is_far, run in runs if is_far), key=len, default=[])
 

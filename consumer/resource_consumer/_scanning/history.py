@@ -102,7 +102,7 @@ class History(_Part):
 
     @property
     def setup(self) -> Setup:
-        """Give the one that its series begin under."""
+        """Give the settings under which the series begin."""
         setup = self.past or self.today
         assert setup
         return setup
@@ -137,11 +137,14 @@ class History(_Part):
 
         return max(self.setup.containers, key=likelihood)
 
+    def reads_one_container(self, resource: str) -> bool:
+        return any(each.container for each in self.setup.targets if each.name == resource)
+
     def total(self, resource: str) -> Samples:
         """Give the usage of the containers that the HPA reads, where the main one has any."""
         series = self.cpu if resource == CPU else self.memory
         main = series.get(self.main, [])
-        if any(each.container for each in self.setup.targets if each.name == resource):
+        if self.reads_one_container(resource):
             return main
         return [
             None if own is None else sum(filter(None, every))
@@ -149,9 +152,8 @@ class History(_Part):
         ]
 
     def request(self, resource: str) -> int:
-        """Give that of the containers in `total`."""
-        is_named = any(each.container for each in self.setup.targets if each.name == resource)
-        names = [self.main] if is_named else self.setup.containers
+        """Give a pod's request, of the containers that the HPA reads."""
+        names = [self.main] if self.reads_one_container(resource) else self.setup.containers
         return sum(self.setup.containers[name].requests.get(resource, 0) for name in names)
 
     def aim(self, target: Target) -> float:
@@ -162,7 +164,7 @@ class History(_Part):
 
 
 def filled(samples: Sequence[float | None]) -> Iterator[float]:
-    """In a gap, the last value holds."""
+    """Fill each gap with the last value before it."""
     last = next((each for each in samples if each is not None), 0.0)
     for each in samples:
         last = last if each is None else each

@@ -27,8 +27,10 @@ class Declared(NamedTuple):
         if own.namespace not in ("", "default", namespace):
             return 0
         suffix = own.name.removeprefix(_HELM_RELEASE)
-        is_released = suffix != own.name and suffix and f"-{name}".endswith(suffix)
-        return 2 if own.name == name else int(bool(is_released))
+        if own.name == name:
+            return 2
+        is_of_a_release = suffix not in ("", own.name) and f"-{name}".endswith(suffix)
+        return 1 if is_of_a_release else 0
 
     def completing(self, history: History) -> History:
         """Give the history with what only manifests have."""
@@ -57,7 +59,9 @@ def _declared(autoscaler: KubeObject, objects: Sequence[KubeObject], namespace: 
         if each.may_meet(autoscaler)
         and (each.kind not in AUTOSCALERS or each.name != autoscaler.name or each.target == autoscaler.target)
     ]
-    findings, behavior, scenario = [], [], None
+    findings = []
+    behavior = []
+    scenario = None
     has_target = any((each.kind, each.name) == (kind, name) for each in own)
     is_target_absent = not has_target and any(each.has_pods for each in own)
     try:

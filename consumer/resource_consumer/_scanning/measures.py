@@ -16,6 +16,7 @@ _FEWEST_SCALE_DOWNS = 4
 _FEWEST_READINGS = 20
 _READING_AGE = 30.0
 _MOST_NOISE = 0.15
+_MAD_TO_DEVIATION = 1.4826  # from a median absolute deviation to a standard one
 _BUSIER = 1.5  # than its peers, while a pod still starts
 
 
@@ -59,11 +60,13 @@ def each_pod(history: History, resource: str) -> list[float]:
 
 def reading_ratios(history: History) -> Iterator[tuple[float, float]]:
     """Give each utilization that the HPA read, and its ratio to that in the series."""
-    total, request = history.total(CPU), history.request(CPU)
+    total = history.total(CPU)
+    request = history.request(CPU)
     for time, reading in history.readings:
         # The rate that is centred on the HPA's sample comes a little later.
         index = round((time + max(history.window / 2 - _READING_AGE, 0) - history.start) / history.step)
-        if 0 <= index < len(total) and reading >= 5 and request and (used := total[index]):
+        used = total[index] if 0 <= index < len(total) else None
+        if used and request and reading >= 5:
             yield reading, (reading + 0.5) / 100 * request * (history.ready[index] or 0) / used  # it rounds down
 
 
@@ -73,9 +76,12 @@ def _noise(history: History) -> float:
     An HPA follows the highest of its recent readings, so without that the model would have too few pods.
     """
     pairs = [*reading_ratios(history)]
-    if len(pairs) < _FEWEST_READINGS or not (middle := median(ratio for _, ratio in pairs)):
+    if len(pairs) < _FEWEST_READINGS:
         return 0.0
-    spread = 1.4826 * median(abs(ratio / middle - 1) for _, ratio in pairs)
+    middle = median(ratio for _, ratio in pairs)
+    if not middle:
+        return 0.0
+    spread = _MAD_TO_DEVIATION * median(abs(ratio / middle - 1) for _, ratio in pairs)
     rounding = 1 / 12 / median(reading for reading, _ in pairs) ** 2
     # A rate has errors of its own. They are in the spread, and in the load already.
     noise = math.sqrt(max(spread**2 - rounding - 2 * _roughness(history) ** 2, 0))
@@ -84,25 +90,28 @@ def _noise(history: History) -> float:
 
 def _roughness(history: History) -> float:
     """Give the standard deviation of the CPU series around its own trend, as a share."""
-    total, apart = history.total(CPU), math.ceil(max(history.window, 1) / history.step)
+    total = history.total(CPU)
+    apart = math.ceil(max(history.window, 1) / history.step)
     triples = zip(total, total[apart:], total[2 * apart :], strict=False)
     bends = [abs((before + after) / 2 / now - 1) for before, now, after in triples if before and now and after]
-    return 1.4826 * median(bends) / math.sqrt(1.5) if bends else 0.0
+    return _MAD_TO_DEVIATION * median(bends) / math.sqrt(1.5) if bends else 0.0
 
 
 def _ready_after(history: History) -> float | None:
     starts = [each.ready - (each.scheduled or each.created) for each in history.pods if each.ready]
-    if starts := [each for each in starts if 0 <= each <= _LONGEST_START]:
+    starts = [each for each in starts if 0 <= each <= _LONGEST_START]
+    if starts:
         return median(starts)
     # Without the pods' own times, it is how long the ready count trails the desired one.
-    desired, ready = [*filled(history.desired)], [*filled(history.ready)]
+    desired = [*filled(history.desired)]
+    ready = [*filled(history.ready)]
     added = sum(max(after - before, 0) for before, after in pairwise(desired))
     waited = history.step * sum(max(wanted - there, 0) for wanted, there in zip(desired, ready, strict=True))
     return min(waited / added, _LONGEST_START) if waited and added >= 10 else None
 
 
 def _idle_cpu(history: History) -> int:
-    """When a pod is removed, its work goes to the others, and the total falls by what it used for itself.
+    """Give what an idle pod uses. When one is removed, its work goes to the others, and the total falls by that.
 
     It is 0 unless that stands out from the noise. Too high a figure would promise savings that are not there.
     """
@@ -117,7 +126,8 @@ def _idle_cpu(history: History) -> int:
 
 def _drops_at_scale_downs(history: History) -> Iterator[float]:
     """Give the fall for each pod that was removed, less the load's own trend."""
-    total, ready = history.total(CPU), [*filled(history.ready)]
+    total = history.total(CPU)
+    ready = [*filled(history.ready)]
     reach = math.ceil(history.window / history.step) + 1
     for index in range(2 * reach, len(total) - 2 * reach):
         if ready[index] >= ready[index - 1]:
@@ -139,7 +149,7 @@ def _idle_memory(history: History) -> int:
 
 def _startup(history: History, idle: int) -> tuple[int, int]:
     """Give the CPU that a new pod uses besides its share, and for how long."""
-    burns = [burn for each in history.pods if (burn := _burn(history, each, idle))]
+    burns = [*filter(None, (_burn(history, each, idle) for each in history.pods))]
     if not burns:
         return 0, 0
     seconds = median(each[1] for each in burns)
@@ -149,7 +159,8 @@ def _startup(history: History, idle: int) -> tuple[int, int]:
 
 def _burn(history: History, pod: PodTimes, idle: int) -> tuple[float, float] | None:
     """Give the millicore-seconds of one pod's start, and its length."""
-    began, ready = pod.scheduled or pod.created, pod.ready
+    began = pod.scheduled or pod.created
+    ready = pod.ready
     later = [each for each in pod.cpu if ready and each[0] >= ready]
     if not ready or len(later) < 3 or ready <= began:
         return None

@@ -37,10 +37,13 @@ def describe_origin_of_behavior(history: History, fitted: Fitted) -> str:
 
 def notes_on(history: History, measures: Measures) -> Iterator[str]:
     stretch = f"{format_duration(history.seconds)} from {format_moment(history.start)}"
-    yield f"the history is the {stretch}" + ", and so lacks a part of the day" * (history.seconds < 86_000)
+    if history.seconds < 86_000:
+        stretch += ", and so lacks a part of the day"
+    yield f"the history is the {stretch}"
     if history.past:
         yield f"its settings changed after {format_duration(history.stretch.seconds)}, and the fit ends there"
-    if (gaps := history.total(CPU).count(None) * history.step) >= LONG_GAP:
+    gaps = history.total(CPU).count(None) * history.step
+    if gaps >= LONG_GAP:
         yield f"its CPU is missing for {format_duration(gaps)}, and is there taken from the count if that is known"
     if history.window > 90:
         yield f"CPU is a mean over {format_duration(history.window)}, which hides shorter spikes"

@@ -60,10 +60,12 @@ class Replay:
 
     def written(self, setup: Setup, behavior: Mapping[str, Any] | None, traces: Mapping[str, Any]) -> dict[str, Any]:
         """Give the scenario as a user would write it. `traces` has each load's form."""
-        history, measures = self._history, self._measures
+        history = self._history
+        measures = self._measures
         step: dict[str, Any] = {"name": "the recorded load"}
         for key, trace in traces.items():
-            (step if key in (CPU, MEMORY) else step.setdefault("external", {}))[label(key)] = trace
+            loads = step if key in (CPU, MEMORY) else step.setdefault("external", {})
+            loads[label(key)] = trace
         written = {"name": f"{history.namespace}/{history.name}", "workload": self._workload(setup)}
         if measures.node_wait:
             written["model"] = {"pod_start": format_duration(round(measures.node_wait + self._ready_after))}
@@ -91,9 +93,12 @@ class Replay:
 
     def _startup_usage(self) -> Iterator[tuple[int, float]]:
         """Give what each pod's start adds to the samples whose windows it falls in."""
-        history, measures = self._history, self._measures
+        history = self._history
+        measures = self._measures
+        if not measures.startup_cpu:
+            return
         window = history.window or history.step
-        for pod in history.pods if measures.startup_cpu else ():
+        for pod in history.pods:
             began = (pod.scheduled or pod.created) - history.start
             ended = began + measures.startup_seconds
             last = min(math.floor((ended + window) / history.step), len(history.desired) - 1)
@@ -102,16 +107,20 @@ class Replay:
                 yield index, measures.startup_cpu * max(min(time, ended) - max(time - window, began), 0) / window
 
     def _workload(self, setup: Setup) -> dict[str, Any]:
-        """What is measured goes here, where it also holds for the user's own chart."""
-        history, measures, main = self._history, self._measures, self._history.main
+        """Give the scenario's `workload`. What is measured goes there, so that it also holds for the user's chart."""
+        history = self._history
+        measures = self._measures
+        main = history.main
         first = next(round(each) for each in history.desired if each)
         startup = {"ready_after": format_duration(self._ready_after)}
         if measures.startup_cpu:
             startup |= {CPU: f"{measures.startup_cpu}m", "for": format_duration(measures.startup_seconds)}
         workload = {"container": main, "replicas": min(max(first, setup.min_replicas), setup.max_replicas)}
         workload["startup"] = startup
-        idle = {CPU: measures.idle_cpu} if measures.idle_cpu else {}
-        if baseline := idle | ({MEMORY: measures.idle_memory} if history.memory else {}):
+        baseline = {CPU: measures.idle_cpu} if measures.idle_cpu else {}
+        if history.memory:
+            baseline[MEMORY] = measures.idle_memory
+        if baseline:
             workload["baseline"] = quantities(baseline)
         if capacity := self._capacity(setup):
             workload["capacity"] = {CPU: f"{capacity}m"}
@@ -124,7 +133,7 @@ class Replay:
         return workload
 
     def _capacity(self, setup: Setup) -> int:
-        """The load has the sidecars' usage in it.
+        """Give the load that fills a pod, with the sidecars' usage in it, or 0 for a pod with no sidecar.
 
         A pod is full when the main container's part reaches its request, or a sidecar's nears its limit.
         """
@@ -142,7 +151,8 @@ class Replay:
     def _manifests(self, setup: Setup, behavior: Mapping[str, Any] | None) -> Iterator[dict[str, Any]]:
         history = self._history
         kind = "StatefulSet" if history.kind == "StatefulSet" else "Deployment"
-        metadata, selector = {"name": history.name}, {"matchLabels": {"app": "replayed"}}
+        metadata = {"name": history.name}
+        selector = {"matchLabels": {"app": "replayed"}}
         containers = [{"name": name, "resources": _resources(each)} for name, each in setup.containers.items()]
         template = {"metadata": {"labels": {"app": "replayed"}}, "spec": {"containers": containers}}
         yield {
@@ -163,7 +173,10 @@ class Replay:
 
 
 def _level_rollouts(history: History, load: list[float]) -> None:
-    """A rate carries a pod on past its end, so a quick rollout shows as a spike. If the count stayed, it was none."""
+    """Cut off the spike that a quick rollout shows, unless the count moved with it.
+
+    A rate carries a pod on past its end, so that old and new pods count together.
+    """
     reach = math.ceil(history.window / history.step)
     for first in {math.ceil((pod.created - history.start) / history.step) for pod in history.pods}:
         after = first + reach
@@ -173,7 +186,7 @@ def _level_rollouts(history: History, load: list[float]) -> None:
 
 
 def _cpu_without_long_gaps(history: History) -> Samples:
-    """A gap may hide a peak. Where the count is known, the load is taken to be as much as that count is for."""
+    """Fill long gaps with the load that the recorded count is for, since a gap may hide a peak."""
     totals = [*history.total(CPU)]
     aims = [history.aim(each) for each in history.setup.targets if each.name == CPU]
     for is_gap, run in groupby(range(len(totals)), key=lambda index: totals[index] is None):
@@ -194,7 +207,7 @@ def _external_name(name: str) -> str:
 
 
 def _metric(target: Target) -> dict[str, Any]:
-    """The series do not tell a metric of the pods from an external one. As totals, both scale alike."""
+    """Write a target as an HPA's metric. A pods metric is written as an external one: as totals, both scale alike."""
     amount: object = f"{round(target.amount * 1000)}m"
     if target.type == "utilization" or not target.amount % 1:
         amount = round(target.amount)

@@ -18,7 +18,7 @@ _UNITS = {CPU: {"unit": "1m"}, MEMORY: {"unit": "bytes"}}
 def scenario_files(
     replay: Replay, setup: Setup, behavior: Mapping[str, Any] | None, workload: ScannedWorkload, stem: str
 ) -> dict[str, str]:
-    """Give them by the ends of their names."""
+    """Give the text of each file, by the end of its name."""
     endings = {key: f".{key if key in _UNITS else f'metric-{number}'}.csv" for number, key in enumerate(replay.loads)}
     traces = {key: {"trace": stem + ending, "type": "gauge", **_UNITS.get(key, {})} for key, ending in endings.items()}
     written = json.loads(json.dumps(replay.written(setup, behavior, traces)))  # with nothing shared, so no anchors

@@ -15,22 +15,26 @@ from .._workload.template import PodTemplate
 
 
 def check_predictable(scenario: Scenario) -> Iterator[str]:
-    keda, vpa = scenario.autoscalers.keda, scenario.autoscalers.vpa
+    hpa = scenario.autoscaler
+    keda = scenario.autoscalers.keda
+    vpa = scenario.autoscalers.vpa
     if not scenario.autoscalers:
         yield "there is no autoscaler to predict: add -f with your manifests, or add `hpa`, `keda` or `vpa`"
     if keda and keda.has_cron and scenario.started_at is None:
         yield "a cron trigger goes by the clock: say when the run begins, as in `started_at: 2026-03-02T07:00:00Z`"
-    yield from _check_vpa(vpa, scenario.pod) if vpa else ()
+    if vpa:
+        yield from _check_vpa(vpa, scenario.pod)
     if scenario.workload.replicas > MAX_REPLICAS:
         yield f"the workload has {scenario.workload.replicas} replicas, above the model's {MAX_REPLICAS}: give fewer"
-    yield from _check_sums(scenario, scenario.autoscaler) if scenario.autoscaler else ()
+    if hpa:
+        yield from _check_sums(scenario, hpa)
     yield from check_workload(scenario)
     yield from check_budget(scenario, scenario.pod, has_vpa=bool(vpa))
     yield from check_containers(scenario.steps, scenario.pod)
-    hpa = scenario.autoscaler
     yield from check_load_is_read(scenario.steps, hpa, has_vpa=bool(vpa), has_budget=bool(scenario.budget.bounds))
     for step in scenario.steps:
-        if not (expected := step.expect):
+        expected = step.expect
+        if not expected:
             continue
         if expected.concerns_vpa and not vpa:
             yield f"step {step.name!r} expects `requests` or `recommendation`, and there is no VPA: add one"
@@ -41,7 +45,7 @@ def check_predictable(scenario: Scenario) -> Iterator[str]:
 
 
 def _check_sums(scenario: Scenario, hpa: Hpa) -> Iterator[str]:
-    """An HPA adds up its pods in thousandths, with 64 bits. A rollout may double them."""
+    """Refuse what would overflow an HPA's sum over its pods, which is in thousandths. A rollout may double the pods."""
     pods = max(2 * min(hpa.spec.max_replicas, MAX_REPLICAS), 100)
     for metric in (each for each in hpa.spec.metrics if not each.external):
         amounts = [hpa.request(metric) or 0, hpa.target_per_pod(metric), hpa.baseline(metric)]

@@ -1,4 +1,4 @@
-"""The modelled cluster: it runs the engine, does what is rare between its calls, and makes events of its news."""
+"""The modelled cluster: it runs the engine, does what is rare between its calls, and tells what has happened in it."""
 
 import copy
 import math
@@ -23,7 +23,7 @@ from .._workload.template import PodTemplate, mean_pod
 from .compiling import copy_to_run
 from .engine.load import follow_pods
 from .engine.pods import Change, PodEvent, replace_pods, start_pods
-from .engine.state import NO_POLL, NO_SYNC, Actor, News
+from .engine.state import NO_POLL, NO_SYNC, Actor, Severity
 from .engine.usage import server_of
 from .findings import Servers
 from .initial_state import initial_state, resources_of
@@ -87,12 +87,12 @@ class Cluster:
         self._tell_of_pods()
 
     def advance(self, until: float) -> float:
-        """Go on to `until`, or to sooner news that the engine's watch wants or that the VPA has. Give the time."""
+        """Go on to `until`, or to a sooner event that the engine's watch wants or that the VPA has. Give the time."""
         state = self.state
         while True:
             cron = self._next_cron - (self._scenario.started_at or 0.0)
             vpa = self._vpa.next_turn(state) if self._vpa else math.inf
-            if self._advance(state, min(until, cron, vpa)) != News.NONE:
+            if self._advance(state, min(until, cron, vpa)) != Severity.NONE:
                 self._tell_of_turn()
                 self._tell_of_pods()
                 return state.now
@@ -102,13 +102,13 @@ class Cluster:
                 return state.now
 
     def tell_last_sync(self) -> None:
-        """For a verdict that comes before the next. One that moved the count has been told."""
+        """Tell of the last sync, for a verdict that comes before the next. One that moved the count is told already."""
         state = self.state
         if state.sync.replicas == state.pods.desired and state.counts[-1].time < state.synced_at:
             self._tell_of_sync(state.pods.desired)
 
     def catch_up(self) -> None:
-        """After news has been left untold, tell of KEDA's last poll. Each autoscaler's next turn will be news."""
+        """Tell of KEDA's last poll after a stretch that was not told, and have each autoscaler's next turn told."""
         state = self.state
         keda = self._scenario.autoscalers.keda
         if self._status and keda and state.poll.replicas >= 0 and self._told_until_poll != state.next_poll:
@@ -128,7 +128,7 @@ class Cluster:
         return [f"pod-{number}{suffix}" for number in self.ready_numbers()]
 
     def ready_servers(self) -> tuple[tuple[Servers, int], ...]:
-        """Give those that take the load, each with its number of pods."""
+        """Give the servers that take the load, each with its number of pods."""
         if not self._vpa:
             return ((self._servers, self.state.pods.ready),)
         return tuple((self._servers_of(pod), count) for pod, count in self._sizes(only_ready=True))
@@ -150,7 +150,7 @@ class Cluster:
         return queue_event(self.state.load.queue, self.state.now) if self.state.load.has_queue else None
 
     def with_queue_metric(self, load: Load) -> Load:
-        """Give it with the backlog that the last tick sent."""
+        """Give the load with the backlog that the last tick sent."""
         index = self.state.load.queue_metric
         if index < 0:
             return load
@@ -180,25 +180,28 @@ class Cluster:
 
     def _follow_crons(self) -> None:
         keda = self._scenario.autoscalers.keda
-        time, self._next_cron = self._next_cron, math.inf
+        time = self._next_cron
+        self._next_cron = math.inf
         for trigger, state in zip(keda.triggers.values() if keda else (), self.state.keda.triggers, strict=True):
             if trigger.window:
                 state.is_open = trigger.window.is_open(time)
                 self._next_cron = min(self._next_cron, trigger.window.next_change(time))
 
     def _run_vpa(self) -> bool:
-        """Say whether there was anything to tell."""
+        """Give the VPA its turn, and say whether there was anything to tell."""
         assert self._vpa
         self.turns_outside += 1
         events = self._vpa.take_turn(self.state)
         for event in events:
             self._emit(event)
-        has_news = bool(events or self.state.pods.events)
+        has_events = bool(events or self.state.pods.events)
         self._tell_of_pods()
-        return has_news
+        return has_events
 
     def _tell_of_turn(self) -> None:
-        state, status, keda = self.state, self._status, self._scenario.autoscalers.keda
+        state = self.state
+        status = self._status
+        keda = self._scenario.autoscalers.keda
         self.turns_outside += 1
         if state.actor == Actor.NOBODY:
             return

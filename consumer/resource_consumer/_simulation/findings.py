@@ -29,9 +29,10 @@ def foreseen_findings(
     too_soon: bool,
     killed: int = 0,
 ) -> tuple[Total, list[Finding]]:
-    """The total, and each replica's part. `sizes` has each kind of server with the number of its replicas."""
+    """Give the total, and each replica's part. `sizes` has each kind of server with the number of its replicas."""
     each_pod = [servers for servers, count in sizes for _ in range(count)]
-    replicas, is_external = len(each_pod), resource.startswith(EXTERNAL)
+    replicas = len(each_pod)
+    is_external = resource.startswith(EXTERNAL)
     shares = Load({resource: level}, per_replica).split(1 if is_external else replicas)
     each = [
         unmeasured(resource, share.levels[resource], Outcome.OOM_KILLED, "OOM-killed above its memory limit")
@@ -48,20 +49,22 @@ def foreseen_findings(
 def _finding(resource: str, share: float, servers: Servers, settings: Settings, too_soon: bool) -> Finding:
     if too_soon:
         return unmeasured(resource, share, Outcome.SETTLING)
-    meter, load = Meter(settings), Load({resource: share})
+    meter = Meter(settings)
+    load = Load({resource: share})
     meter.observe(0, 0, load, _reading(servers, Load(), 0))
     return meter.observe(1, 1, load, _reading(servers, load, 1))[0]
 
 
 def _reading(servers: Servers, load: Load, uptime: float) -> Reading:
-    """Give that of a server which has held this load all along. Start-up takes nothing from a share."""
+    """Give the reading of a server which has held this load all along. Start-up takes nothing from a share."""
     cpu, memory = servers
     cpu_share, memory_share = load.levels.get(CPU, 0), load.levels.get(MEMORY, 0)
     used, asked, idle, own = (
         millicores * uptime / 1000
         for millicores in (usage(cpu, cpu_share, False), cpu_share + cpu.baseline, cpu.least, cpu.baseline)
     )
-    held, level = usage(memory, memory_share, False), memory_share + memory.baseline
+    held = usage(memory, memory_share, False)
+    level = memory_share + memory.baseline
     limit = min(memory.limit, MAX_MEMORY)
     return Reading(
         "model",

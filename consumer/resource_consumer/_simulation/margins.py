@@ -75,7 +75,8 @@ class MarginSearch:
 
     def assess(self, ended: StepEnded) -> Iterator[StepAssessed]:
         """Give a step's margins. Call it for each step in its turn."""
-        step, last = self._steps[ended.step], ended.step == len(self._steps) - 1
+        step = self._steps[ended.step]
+        last = ended.step == len(self._steps) - 1
         before = self._simulator.fork()
         ending = perform(self._simulator, step, last=last)
         counts = [count for time, count in self._simulator.counts if time >= ended.start]
@@ -100,7 +101,8 @@ class MarginSearch:
         narrow = any(share is not None and share < tolerance for share in (lower, higher))
         if narrow:
             message += _within_tolerance(tolerance, self._scenario)
-        elif narrow := resource == CPU and higher is not None and higher * level < pods:
+        elif resource == CPU and higher is not None and higher * level < pods:
+            narrow = True
             message += ", and a real HPA rounds each pod's CPU up to the next 1m"
         return StepAssessed(
             t=ended.t, step=ended.step, message=message, warning=narrow, resource=resource, lower=lower, higher=higher
@@ -108,7 +110,7 @@ class MarginSearch:
 
 
 def _outcome(step: Step, ending: Ending) -> str:
-    """An expectation that is met has said all that matters. Otherwise the count matters too."""
+    """Describe how a step ends. The count matters only where no expectation was met."""
     if step.expect and ending.result is Result.PASSED:
         return "passes"
     verb = {Result.PASSED: "ends", Result.FAILED: "fails"}.get(ending.result, f"is {ending.result}")
@@ -116,7 +118,7 @@ def _outcome(step: Step, ending: Ending) -> str:
 
 
 def _margin(before: Simulator, step: Step, resource: str, sign: int, usual: Ending, last: bool) -> float | None:
-    """The largest offset that leaves the outcome as it is, or None if all do."""
+    """Give the largest offset that leaves the outcome as it is, or None if all do."""
 
     def changes_outcome(offset: int) -> bool:
         factor = 1 + sign * offset / 1000
@@ -162,7 +164,8 @@ def budget_margin(
         less, more = (_BUDGET_IS.get(result_with(sign * tolerated), "not judged") for sign in (-1, 1))
         message = f"margin: the budget is {less} with {settings.tolerance:.0%} less load, and {more} with as much more"
         return message, changes(-1, tolerated) or changes(1, tolerated)
-    ends, narrow = [], False
+    ends = []
+    narrow = False
     for sign, unbounded in ((-1, "zero"), (1, "twice as much")):
         first = _first_outwards(partial(changes, sign))
         if first is None:

@@ -122,18 +122,21 @@ class Repeats:
 
     def assess(self, index: int) -> Iterator[tuple[str, bool]]:
         """Give sentences on one step, each with whether it is a warning."""
-        step, outcomes = self._steps[index], [run.steps[index] for run in self.runs if index < len(run.steps)]
+        step = self._steps[index]
+        outcomes = [run.steps[index] for run in self.runs if index < len(run.steps)]
+        ends = Counter(each.path[-1] for each in outcomes)
         failed = [each for each in outcomes if each.result is not Result.PASSED]
         if 0 < len(failed) < len(outcomes):
             yield (
                 f"passes in {_share(len(outcomes) - len(failed), len(outcomes))}; otherwise {_otherwise(step, failed)}",
                 True,
             )
-        elif not step.expect and step.is_level_from(0) and len(ends := Counter(each.path[-1] for each in outcomes)) > 1:
+        elif not step.expect and step.is_level_from(0) and len(ends) > 1:
             (usual, times), *others = ends.most_common()
             other = " or ".join(str(count) for count, _ in sorted(others))
             yield f"ends at {usual} in {_share(times, len(outcomes))}; otherwise at {other}", True
-        if reached := [each.reached for each in outcomes if each.reached is not None]:
+        reached = [each.reached for each in outcomes if each.reached is not None]
+        if reached:
             soonest, latest = (format_duration(round(time, 1)) for time in (min(reached), max(reached)))
             runs = f"over {len(outcomes)}" if len(reached) == len(outcomes) else f"in {len(reached)} of {len(outcomes)}"
             yield f"{runs} seeded runs, the HPA decides after {soonest} to {latest}", False
@@ -197,13 +200,15 @@ def _share(part: int, whole: int) -> str:
 def _otherwise(step: Step, failed: Sequence[StepOutcome]) -> str:
     """Give the commonest way to fail."""
     result = Counter(each.result for each in failed).most_common(1)[0][0]
-    if result is not Result.FAILED or not (expected := step.expect):
+    expected = step.expect
+    if result is not Result.FAILED or not expected:
         return f"it is {result}"
     if expected.backlog is not None and not expected.concerns_hpa:
         return "the backlog is longer"
     if not expected.concerns_hpa:
         return "the VPA is late, or ends elsewhere"
-    goal, paths = expected.final_replicas, [each.path for each in failed if each.result is result]
+    goal = expected.final_replicas
+    paths = [each.path for each in failed if each.result is result]
     low, high = (goal.low, goal.high) if goal else (expected.never_below or 0, expected.never_above or math.inf)
     moves = [move for path in paths for move in pairwise(path)]
     above = [after for before, after in moves if after > max(high, before)]

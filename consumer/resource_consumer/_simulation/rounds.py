@@ -50,7 +50,8 @@ class Rounds:
             self._killed += 1
 
     def send(self, judge: Judge, load: Load, tick: int, *, reshared: bool = False) -> None:
-        now, replicas = self._cluster.state.now, self._cluster.state.pods.ready
+        now = self._cluster.state.now
+        replicas = self._cluster.state.pods.ready
         if self.needs_resharing or (self.open and load != self.open.load):
             self.changed_at = now
         self._emit(

@@ -27,8 +27,8 @@ from .._judging.step_runner import StepRunner
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .cluster import Cluster
-from .engine.advance import backlog_is_news
-from .engine.state import News
+from .engine.advance import backlog_needs_judging
+from .engine.state import Severity
 from .rounds import Rounds
 from .stretch import Stretch
 
@@ -157,7 +157,7 @@ class Simulator:
         return self._cluster.autoscaler
 
     def _advance(self, until: float) -> None:
-        """Go on to `until`, or to sooner news."""
+        """Go on to `until`, or to a sooner event."""
         self.now = self._cluster.advance(until if self.first_part else min(until, self.split_at))
         self._tick = max(self._tick, math.ceil(self.now / self._settings.period - TIME_ROUNDING))
         if not self.first_part and self.now >= self.split_at:
@@ -171,7 +171,7 @@ class Simulator:
         return not all(resource.startswith(EXTERNAL) for resource in runner.current.step.levels_at(0))
 
     def _only_repeats(self, runner: StepRunner) -> bool:
-        """Say whether the next ticks would be judged as the last one was, until there is news."""
+        """Say whether the next ticks would be judged as the last one was, until something happens."""
         check = runner.current.check
         settled = self.now - self._settings.period - CPU_WINDOW
         is_level = runner.current.step.is_level_from(settled - check.start)
@@ -179,7 +179,9 @@ class Simulator:
 
     def _end_of_the_middle(self, runner: StepRunner) -> int:
         """Give the tick up to which nothing needs judging, or 0. A step's beginning and its end give its verdict."""
-        step, check, period = runner.current.step, runner.current.check, self._settings.period
+        step = runner.current.step
+        check = runner.current.check
+        period = self._settings.period
         ending = max(3 * period, 2 * CPU_WINDOW, self._cluster.state.sync_period, 2 * USUAL_LAG if step.expect else 0)
         until = check.expectation.watches_until - check.start if check.expectation else math.inf
         if not (check.expectation and check.expectation.awaits_backlog):
@@ -195,7 +197,8 @@ class Simulator:
         last = self._end_of_the_middle(runner)
         if not last:
             return False
-        state, period = self._cluster.state, self._settings.period
+        state = self._cluster.state
+        period = self._settings.period
         expectation = runner.current.check.expectation
         start = self.now
         self._stretch = Stretch(self._cluster, self.state.shares.reach)
@@ -206,7 +209,7 @@ class Simulator:
             if len(state.load.rounds) > _ROUNDS_KEPT:
                 self._tell_of_stretch()
             is_tick = self.now >= self._tick * period - TIME_ROUNDING
-            if is_tick and backlog_is_news(state):
+            if is_tick and backlog_needs_judging(state):
                 self._cluster.tell_last_sync()
                 break
             is_held_back = state.watch.load_must_fit and state.load.is_held_back
@@ -223,17 +226,22 @@ class Simulator:
         self._rounds.skip_to(self._tick * period)
         return True
 
-    def _watch(self, stretch_of: Step | None, *, awaits_backlog: bool = False) -> None:
-        """In a stretch, a move of the count is news only if somebody has a use for each."""
+    def _watch(self, step: Step | None, *, awaits_backlog: bool = False) -> None:
+        """Say what stops the engine, in a stretch of that step or else outside one.
+
+        In a stretch, a move of the count stops it only if somebody has a use for each.
+        """
         watch = self._cluster.state.watch
-        watch.wanted, watch.least, watch.most, watch.load_must_fit = News.READING, 0, MAX_REPLICAS, False
+        watch.wanted = Severity.READING
+        watch.least, watch.most = 0, MAX_REPLICAS
+        watch.load_must_fit = False
         watch.most_waiting = math.inf
         watch.awaited_backlog = -1
-        if not (step := stretch_of):
+        if not step:
             return
         expected = step.expect
         counts_moves = self._listener or self.state.has_vpa or "oom" in step.allow or (expected and expected.has_goal)
-        watch.wanted = News.CHANGE if counts_moves else News.TROUBLE
+        watch.wanted = Severity.CHANGE if counts_moves else Severity.TROUBLE
         watch.load_must_fit = "saturation" not in step.allow
         if expected:
             watch.least = expected.never_below or 0
@@ -254,8 +262,9 @@ class Simulator:
             self._replacement = event
 
     def _tell_of_stretch(self) -> None:
-        for event in self._stretch.events(self.state.desired, self.state.ready) if self._stretch else ():
-            self._tell(event)
+        if self._stretch:
+            for event in self._stretch.events(self.state.desired, self.state.ready):
+                self._tell(event)
 
     def _tell(self, event: Event) -> None:
         if self.budget:

@@ -22,7 +22,7 @@ def introduce_model(emit: Listener, scenario: Scenario) -> None:
     message = (
         f"the model's timings: a sync every {format_duration(timings.sync_period)}, "
         f"a sample every {format_duration(timings.metrics_resolution)}, "
-        f"pods ready after {format_duration(timings.pod_start)}"
+        f"pods ready after {format_duration(scenario.time_to_ready)}"
     )
     for notice in (Notice(t=0.0, message=message), *scenario.notices):
         emit(notice)
@@ -106,7 +106,8 @@ class Status:
             emit(PlatformNoted(t=now, subject="keda", reason="Rescale", message=message))
 
     def _reading(self, now: float, read: MetricRead) -> AutoscalerRead:
-        metric, kind = read.metric, read.metric.source.target.type
+        metric = read.metric
+        kind = metric.source.target.type
         amount = utilization = None
         if not read.problem:
             amount = read.usage / (1 if metric.load == CPU else 1000) / (1 if kind == "Value" else max(read.pods, 1))

@@ -31,7 +31,7 @@ class Stretch:
         self._forget()
 
     def events(self, desired: int, ready: int) -> list[Event]:
-        """Give those since the last call. The arguments are the counts that were last told."""
+        """Give the events since the last call. The arguments are the counts that were last told."""
         if not self._state.load.rounds or self._state.now <= self._state.load.rounds[0].time:
             return []
         events = [*self._events(desired, ready)]

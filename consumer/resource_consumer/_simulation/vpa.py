@@ -110,7 +110,8 @@ class Vpa:
         return self.templates.index(pod)
 
     def _update(self, state: State) -> None:
-        pods, now = state.pods, state.now
+        pods = state.pods
+        now = state.now
         if not self._wanted or pods.replacing_from >= 0:
             return
         histories = [each.history for each in pods.batches]

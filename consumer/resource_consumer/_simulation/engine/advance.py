@@ -13,12 +13,12 @@ from .load import follow_pods, share_out, turn
 from .pods import change_pods, reconcile
 from .sampling import sample_containers, take_census
 from .scoring import score
-from .state import Actor, Count, Input, News, State
+from .state import Actor, Count, Input, Severity, State
 
 
 @compilable_apart
 def advance(state: State, until: float) -> int:
-    """Go on to `until`, or to the first news that the watch wants. Give that news."""
+    """Go on to `until`, or to the first event that the watch wants. Give its severity."""
     load = state.load
     pods = state.pods
     while True:
@@ -34,44 +34,44 @@ def advance(state: State, until: float) -> int:
                 turn(load)
             share_out(load, pods, state.sizes, state.now)
             if load.is_held_back and state.watch.load_must_fit:
-                return News.TROUBLE.value
-            if is_tick and backlog_is_news(state):
-                return News.TROUBLE.value
+                return Severity.TROUBLE.value
+            if is_tick and backlog_needs_judging(state):
+                return Severity.TROUBLE.value
         state.now = max(state.now, min(until, load.next_turn, pods.next_change, state.next_sync, state.next_poll))
         if pods.next_change <= state.now:
-            news = _change_pods(state)
+            severity = _change_pods(state)
         elif state.next_sync <= state.now:
-            news = _sync(state)
+            severity = _sync(state)
         elif state.next_poll <= state.now:
-            news = _poll(state)
+            severity = _poll(state)
         else:
-            news = News.NONE
+            severity = Severity.NONE
             if state.now >= until:
                 if state.now >= state.next_vpa_sample:
                     sample_containers(state)
                 score(state)
-                return news.value
-        if news >= state.watch.wanted:
+                return severity.value
+        if severity >= state.watch.wanted:
             score(state)
-            return news.value
+            return severity.value
 
 
 @compilable
-def backlog_is_news(state: State) -> bool:
+def backlog_needs_judging(state: State) -> bool:
     waiting = state.load.queue.line.waiting
     return waiting > state.watch.most_waiting or (waiting <= state.watch.awaited_backlog and keeps_up(state.load.queue))
 
 
 @compilable
-def _change_pods(state: State) -> News:
+def _change_pods(state: State) -> Severity:
     score(state)
     change_pods(state.pods, state.now)
     state.load.is_stale = True
-    return News.CHANGE
+    return Severity.CHANGE
 
 
 @compilable_apart
-def _sync(state: State) -> News:
+def _sync(state: State) -> Severity:
     pods = state.pods
     hpa = state.hpa
     state.syncs += 1
@@ -84,18 +84,18 @@ def _sync(state: State) -> News:
     state.synced_at = state.now
     counts = state.synced_pods = PodCounts(pods.count, pods.count, pods.ready)
     decided = state.sync = sync(hpa, state.now, pods.desired, counts)
-    news = News.NONE
+    severity = Severity.NONE
     if decided != before:
-        news = News.READING
+        severity = Severity.READING
     if state.keda.falls_back != fell_back:
-        news = News.CHANGE
+        severity = Severity.CHANGE
     for index in range(len(hpa.metrics) if decided.leading >= 0 else 0):
         metric = hpa.metrics[index]
         amount = metric.value if metric.is_single_value else float(metric.census.usage)
         counted = pods.count if metric.is_single_value else metric.census.measured
         is_read = metric.problem == Problem.NONE
-        news = _greater(news, _note_reading(state.inputs[index], amount if is_read else math.nan, counted))
-    return _greater(news, _scale(state, decided.replicas))
+        severity = _greater(severity, _note_reading(state.inputs[index], amount if is_read else math.nan, counted))
+    return _greater(severity, _scale(state, decided.replicas))
 
 
 @compilable
@@ -119,7 +119,7 @@ def _read_metrics(state: State) -> None:
 
 
 @compilable_apart
-def _poll(state: State) -> News:
+def _poll(state: State) -> Severity:
     count = state.pods.desired
     state.next_poll = state.now + state.polling_interval
     _begin_turn(state, Actor.KEDA)
@@ -128,18 +128,18 @@ def _poll(state: State) -> News:
     _connect_triggers(state)
     polled = state.poll = poll(state.keda, state.now, count, state.pods.ready)
     has_changed = before.replicas < 0 or polled.active != before.active or state.keda.falls_back != fell_back
-    news = News.READING if polled != before else News.NONE
+    severity = Severity.READING if polled != before else Severity.NONE
     for index in range(len(state.polled)):
         if _differ(state.keda.values[index], state.polled[index]):
             state.polled[index] = state.keda.values[index]
-            news = News.READING
+            severity = Severity.READING
     if has_changed:
-        news = News.CHANGE
+        severity = Severity.CHANGE
     if not (count and polled.replicas):  # then the HPA reads nothing, and these values stand for its own
         for given in state.inputs:
             if given.served >= 0:
-                news = _greater(news, _note_reading(given, state.keda.values[given.served], -1))
-    return _greater(news, _scale(state, polled.replicas))
+                severity = _greater(severity, _note_reading(given, state.keda.values[given.served], -1))
+    return _greater(severity, _scale(state, polled.replicas))
 
 
 @compilable
@@ -160,24 +160,24 @@ def _begin_turn(state: State, actor: Actor) -> None:
 
 
 @compilable
-def _note_reading(last: Input, amount: float, pods: int) -> News:
-    news = News.NONE
+def _note_reading(last: Input, amount: float, pods: int) -> Severity:
+    severity = Severity.NONE
     if math.isnan(amount) != math.isnan(last.amount):
-        news = News.TROUBLE
+        severity = Severity.TROUBLE
     elif pods != last.pods or _differ(amount, last.amount):
-        news = News.READING
+        severity = Severity.READING
     last.amount = amount
     last.pods = pods
-    return news
+    return severity
 
 
 @compilable
-def _scale(state: State, count: int) -> News:
+def _scale(state: State, count: int) -> Severity:
     pods = state.pods
     if state.keda.has_overflowed or count > MAX_REPLICAS:
-        return News.TROUBLE  # the caller refuses to go on
+        return Severity.TROUBLE  # the caller refuses to go on
     if count == pods.desired:
-        return News.NONE
+        return Severity.NONE
     score(state)
     add_count(state.tally, pods.desired, count)
     state.counts.append(Count(state.now, count))
@@ -186,7 +186,7 @@ def _scale(state: State, count: int) -> News:
     pods.desired = count
     reconcile(pods, state.now)
     state.load.is_stale = True
-    return News.TROUBLE if is_trouble or not state.watch.least <= count <= state.watch.most else News.CHANGE
+    return Severity.TROUBLE if is_trouble or not state.watch.least <= count <= state.watch.most else Severity.CHANGE
 
 
 @compilable
@@ -203,5 +203,5 @@ def _differ(one: float, other: float) -> bool:
 
 
 @compilable
-def _greater(one: News, other: News) -> News:
+def _greater(one: Severity, other: Severity) -> Severity:
     return one if one >= other else other

@@ -204,7 +204,7 @@ def _note_share(shares: list[Share], share: Share, remembers: float) -> None:
 
 @compilable
 def _overfill(load: Load, pods: Pods, sizes: list[Size], now: float) -> None:
-    """Doom the containers that try to hold more memory than their limit."""
+    """Schedule the OOM kill of the containers that try to hold more memory than their limit."""
     share = load.sources[MEMORY_SOURCE].shares[-1].amount
     for batch in pods.batches:
         server = sizes[batch.size].memory[load.container]

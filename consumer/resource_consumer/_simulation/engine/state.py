@@ -18,8 +18,8 @@ NO_SYNC = Sync(-1, Reason.ScalingDisabled, -1, -1, 0, 0, 0)
 NO_POLL = PollResult(-1, False, PollReason.IDLE)
 
 
-class News(IntEnum):
-    """What has just happened, from the least notable on."""
+class Severity(IntEnum):
+    """How much an event matters, from the least on."""
 
     NONE = 0
     READING = 1  # an autoscaler has read another value, or keeps the count for another reason
@@ -56,9 +56,9 @@ class Yardstick:
 
 @dataclass(slots=True)
 class Watch:
-    """The engine stops for news that is at least `wanted`. It is trouble if the count leaves the range."""
+    """The engine stops for an event that is at least `wanted`. It is trouble if the count leaves the range."""
 
-    wanted: News = News.READING
+    wanted: Severity = Severity.READING
     least: int = 0
     most: int = MAX_REPLICAS
     load_must_fit: bool = False

@@ -25,7 +25,7 @@ class Server(NamedTuple):
 
 @dataclass(slots=True)
 class Size:
-    """Of some pods: the servers by container, and in thousandths the requests by metric of the HPA."""
+    """One size of pod: its servers by container, and its requests by metric of the HPA, in thousandths."""
 
     cpu: list[Server]
     memory: list[Server]
@@ -75,7 +75,7 @@ def usage(server: Server, share: float, is_starting: bool) -> float:
 
 @compilable
 def pod_usage(servers: list[Server], container: int, share: Share, has_load: bool, is_starting: bool) -> float:
-    """Give that of one container, or of the whole pod."""
+    """Give the usage of one container, or of the whole pod."""
     used = 0.0
     for index in range(len(servers)):
         if container in (index, WHOLE_POD):
