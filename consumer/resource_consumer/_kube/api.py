@@ -19,9 +19,11 @@ from .signing import SigningTransport
 Object: TypeAlias = dict[str, Any]
 
 API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
-MERGE, STRATEGIC_MERGE = "application/merge-patch+json", "application/strategic-merge-patch+json"
+MERGE = "application/merge-patch+json"
+STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 _PATIENCE = 30.0
 _MAX_REPLY_BYTES = 2**28
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')  # in a Warning header: its code, its sender and the quoted text
 
 
 class ApiError(ConfigError):
@@ -29,17 +31,18 @@ class ApiError(ConfigError):
 
     def __init__(self, message: str, status: int = 0, reason: str = "") -> None:
         super().__init__(message)
-        self.status, self.reason = status, reason or message
+        self.status = status
+        self.reason = reason or message
 
 
 class Conflict(ApiError):
-    """It exists already, or has changed since it was read."""
+    """The object exists already, or has changed since it was read."""
 
 
 class Api(SigningTransport):
-    """Also a transport, for requests through the pod proxy. `on_warning` hears what the server warns of in a write."""
+    """The client. It is also a transport, for requests through the pod proxy."""
 
-    on_warning: Callable[[str], object] = bool
+    on_warning: Callable[[str], object] = bool  # is called with each warning about a write. The default does nothing
 
     def _request(
         self, method: str, path: str, body: object, params: Mapping[str, str], **headers: str
@@ -58,7 +61,9 @@ class Api(SigningTransport):
         patch: str = MERGE,
         **params: str,
     ) -> Object:
-        headers = {"Accept": accept} | ({"Content-Type": patch} if method == "PATCH" else {})
+        headers = {"Accept": accept}
+        if method == "PATCH":
+            headers["Content-Type"] = patch
         request = self._request(method, path, body, params, **headers)
         try:
             with anyio.fail_after(_PATIENCE) as scope:
@@ -69,8 +74,9 @@ class Api(SigningTransport):
             raise self._unanswered(error) from error
         if reply.status >= 300:
             raise _refused(method, path, reply)
-        for warning in re.findall(r'299 \S+ "((?:[^"\\]|\\.)*)"', " ".join(reply.warnings)) if method != "GET" else ():
-            self.on_warning(re.sub(r"\\(.)", r"\1", warning))
+        if method != "GET":
+            for quoted in _WARNING.findall(" ".join(reply.warnings)):
+                self.on_warning(re.sub(r"\\(.)", r"\1", quoted))
         try:
             result: Object = json.loads(reply.body)
         except ValueError:
@@ -89,7 +95,7 @@ class Api(SigningTransport):
             return None
 
     async def get_if_allowed(self, path: str) -> Object:
-        """Empty where there is no such thing, or none for us to see."""
+        """Get `path`. Return an empty object if it does not exist, or if we may not see it."""
         try:
             return await self.get(path)
         except ApiError as error:
@@ -98,7 +104,8 @@ class Api(SigningTransport):
             return {}
 
     async def create(self, manifest: Object, *, dry_run: bool = False) -> Object:
-        return await self.call("POST", collection_of(manifest), manifest, **({"dryRun": "All"} if dry_run else {}))
+        params = {"dryRun": "All"} if dry_run else {}
+        return await self.call("POST", collection_of(manifest), manifest, **params)
 
     async def delete(self, path: str) -> None:
         try:
@@ -109,7 +116,7 @@ class Api(SigningTransport):
 
     @asynccontextmanager
     async def stream(self, path: str, **params: str) -> AsyncIterator[AsyncGenerator[str, None]]:
-        """The lines of a long reply, as they arrive."""
+        """Open a long reply, and give its lines as they arrive."""
         try:
             response = await self.handle_async_request(self._request("GET", path, None, params))
             try:
@@ -146,9 +153,8 @@ def _refused(method: str, path: str, reply: Reply) -> ApiError:
     with suppress(ValueError, KeyError, TypeError):
         message = json.loads(reply.body)["message"]
     fix = {401: ": log in to the cluster again", 403: ": ask for that permission"}.get(reply.status, "")
-    return (Conflict if reply.status == 409 else ApiError)(
-        f"{method} {path} was refused: {message}{fix}", reply.status, message
-    )
+    error_type = Conflict if reply.status == 409 else ApiError
+    return error_type(f"{method} {path} was refused: {message}{fix}", reply.status, message)
 
 
 async def connect(context: str | None) -> Api:
@@ -160,7 +166,7 @@ def api_root(api_version: str) -> str:
 
 
 def collection_of(manifest: Object) -> str:
-    """For the kinds that we create, all of which have a regular plural."""
+    """Return the path to create `manifest` at. Every kind that we create has a regular plural."""
     namespace = manifest["metadata"].get("namespace")
     scope = f"/namespaces/{namespace}" if namespace else ""
     return f"{api_root(manifest['apiVersion'])}{scope}/{manifest['kind'].lower()}s"

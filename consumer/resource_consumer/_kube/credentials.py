@@ -58,7 +58,8 @@ def _service_account() -> tuple[Cluster, User]:
 
 
 async def _log_in(context: str, cluster: Cluster, user: User) -> Credentials:
-    headers, life = _impersonation(user), math.inf
+    headers = _impersonation(user)
+    life = math.inf
     proxy = choose_proxy(cluster.server, cluster.proxy_url)
     if cluster.server.startswith("http://"):
         user = User()  # no secret goes out in the clear
@@ -71,13 +72,15 @@ async def _log_in(context: str, cluster: Cluster, user: User) -> Credentials:
     key = _read("client-key", user.client_key, user.client_key_data) if certificate else b""
     token = user.token
     if user.token_file and (not token or os.path.exists(user.token_file)):
-        token, life = Path(user.token_file).read_text().strip(), _TOKEN_FILE_LIFE
+        token = Path(user.token_file).read_text().strip()
+        life = _TOKEN_FILE_LIFE
     if token and user.username:
         raise ConfigError("there is both a token and a `username`: remove one")
     if user.exec and not (token or user.username or certificate):
         login = await run_plugin(user.exec, cluster, authority)
         token = login.token or ""
-        certificate, key = (login.client_certificate_data or "").encode(), (login.client_key_data or "").encode()
+        certificate = (login.client_certificate_data or "").encode()
+        key = (login.client_key_data or "").encode()
         life = login.expiration_timestamp.timestamp() - time.time() if login.expiration_timestamp else math.inf
     if token or user.username:
         basic = base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
@@ -117,7 +120,8 @@ def _tls(authority: bytes, insecure: bool, certificate: bytes, key: bytes) -> ss
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the authority may be an intermediate one
     if insecure:
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        tls.check_hostname = False
+        tls.verify_mode = ssl.CERT_NONE
     elif authority:
         tls.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
     else:

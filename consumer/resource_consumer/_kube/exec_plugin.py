@@ -24,16 +24,19 @@ class Login(BaseModel, alias_generator=to_camel, defer_build=True):
 
 async def run_plugin(plugin: Plugin, cluster: Cluster, authority: bytes) -> Login:
     name = f"the `exec` plugin {plugin.command}"
-    if not (command := shutil.which(plugin.command)):
+    command = shutil.which(plugin.command)
+    if not command:
         raise ConfigError(f"{name} was not found: {plugin.install_hint}")
     interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     if plugin.interactive_mode == "Always" and not interactive:
         raise ConfigError(f"{name} has `interactiveMode: Always`: run this in a terminal")
-    about = {"cluster": _describe(cluster, authority)} if plugin.provide_cluster_info else {}
-    request = {"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": {"interactive": interactive} | about}
+    spec: dict[str, object] = {"interactive": interactive}
+    if plugin.provide_cluster_info:
+        spec["cluster"] = _describe(cluster, authority)
+    request = {"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": spec}
     env = os.environ | {str(variable.get("name")): variable.get("value") or "" for variable in plugin.env}
     env["KUBERNETES_EXEC_INFO"] = json.dumps(request, default=str)
-    # Its stderr is ours: a prompt to sign in appears there.
+    # The plugin shares our stderr: a prompt to sign in appears there.
     done = await anyio.run_process(
         [command, *plugin.args], stdin=None if interactive else DEVNULL, stderr=None, env=env, check=False
     )

@@ -71,7 +71,7 @@ def kubeconfig_files() -> list[Path]:
 
 
 class Kubeconfig:
-    """The first file to use a name wins. Only the entries in use are checked."""
+    """The merged kubeconfig files. The first file to use a name wins, and only the entries in use are checked."""
 
     def __init__(self) -> None:
         self.current_context = ""
@@ -85,7 +85,8 @@ class Kubeconfig:
                 raise
             except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError) as error:
                 # Not the error's own text, which may quote a secret.
-                line = f":{mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+                mark = getattr(error, "problem_mark", None)
+                line = f":{mark.line + 1}" if mark else ""
                 raise ConfigError(f"{name}{line} is not a valid kubeconfig: check its indentation and keys") from None
 
     def _add(self, path: Path) -> None:

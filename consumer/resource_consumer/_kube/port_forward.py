@@ -91,7 +91,7 @@ class _Tunnels(httpcore.AsyncNetworkBackend):
 class _Tunnel(httpcore.AsyncNetworkStream):
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
-        self._begun: set[bytes] = set()  # the channels that have told their port
+        self._begun: set[bytes] = set()  # the channels whose first message, with the port, has come
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         async for message in self._socket:

@@ -20,7 +20,8 @@ def choose_proxy(server: str, proxy_url: str) -> str | None:
         if not proxy or host == "localhost" or any(_matches(rule.strip(), host, port) for rule in rules):
             return None
     proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if (scheme := httpx.URL(proxy).scheme) not in ("http", "https"):
+    scheme = httpx.URL(proxy).scheme
+    if scheme not in ("http", "https"):
         raise ConfigError(f"{source} is a {scheme} proxy, which is not supported: use an HTTP proxy or `kubectl proxy`")
     return proxy
 

@@ -53,26 +53,31 @@ class Reference:
     port: int | None = None
 
     def __str__(self) -> str:
-        return f"k8s://{self.namespace}/{self.kind}/{self.name}{f':{self.port}' if self.port else ''}"
+        port = f":{self.port}" if self.port else ""
+        return f"k8s://{self.namespace}/{self.kind}/{self.name}{port}"
 
     @classmethod
     def parse(cls, text: str) -> "Reference":
         found = _TARGET.fullmatch(text)
-        if not found or not 0 < int(found[4] or 1) < 65536:
+        port = int(found[4]) if found and found[4] else None
+        if not found or (port is not None and not 0 < port < 65536):
             raise ConfigError(
                 f"{text!r} is not a workload: write k8s://NAMESPACE/KIND/NAME, as k8s://default/deploy/web"
             )
-        return cls(found[1], found[2], found[3], int(found[4]) if found[4] else None)
+        return cls(found[1], found[2], found[3], port)
 
     @property
     def built_in_kind(self) -> Kind | None:
         return _BUILT_IN.get(self.kind.lower())
 
     def owns(self, pod: Object, kind: Kind) -> bool:
-        """A selector may also match another workload's pods. A ReplicaSet in between is named after its owner."""
+        """Say whether `pod` is this workload's own. A selector may also match another workload's pods."""
         owner = next((each for each in pod["metadata"].get("ownerReferences", ()) if each.get("controller")), None)
-        if not owner or (owner["kind"], owner["name"]) == (kind.name, self.name):
-            return bool(owner)
+        if not owner:
+            return False
+        if (owner["kind"], owner["name"]) == (kind.name, self.name):
+            return True
+        # A ReplicaSet in between is named after its owner.
         if kind.name == "Deployment":
             return (owner["kind"], owner["name"].rpartition("-")[0]) == ("ReplicaSet", self.name)
         return not self.built_in_kind and bool(re.fullmatch(rf"{re.escape(self.name)}(-[a-z0-9]+)?", owner["name"]))
@@ -88,12 +93,13 @@ def parse_namespace(name: str) -> str:
 
 
 async def find_kind(api: Api, reference: Reference) -> Kind:
-    """Kinds are spelt as for kubectl: by name, plural or short name, with or without the group."""
+    """Find the reference's kind. It is spelt as for kubectl: by name, plural or short name, perhaps with its group."""
     if reference.built_in_kind:
         return reference.built_in_kind
     spelling, _, group_name = reference.kind.lower().partition(".")
     found: dict[str, tuple[str, Object]] = {}
-    for group in (await api.call("GET", "/apis", accept=_DISCOVERY)).get("items", ()):
+    discovery = await api.call("GET", "/apis", accept=_DISCOVERY)
+    for group in discovery.get("items", ()):
         for version in group.get("versions", ()):  # the preferred one comes first
             for resource in version.get("resources", ()):
                 names = [
@@ -108,14 +114,16 @@ async def find_kind(api: Api, reference: Reference) -> Kind:
         fix = f"write {choices}" if found else "see `kubectl api-resources`"
         raise ConfigError(f"the cluster has {len(found)} kinds called {reference.kind!r}: {fix}")
     ((group_name, (version, resource)),) = found.items()
-    name, plural = resource["responseKind"]["kind"], resource["resource"]
+    name = resource["responseKind"]["kind"]
+    plural = resource["resource"]
     if not any(sub["subresource"] == "scale" for sub in resource.get("subresources", ())):
         raise ConfigError(f"a {name} has no scale subresource, so nothing can scale it: name a workload that has one")
-    return Kind(f"{group_name}/{version}", name, plural, await _count_path(api, f"{plural}.{group_name}", version))
+    count_path = await _count_path(api, f"{plural}.{group_name}", version)
+    return Kind(f"{group_name}/{version}", name, plural, count_path)
 
 
 async def _count_path(api: Api, definition: str, version: str) -> str:
-    """The scale subresource cannot be watched, so the count is read from the field that it stands for."""
+    """Find the field that holds a custom resource's count. The scale subresource itself cannot be watched."""
     found = await api.get_if_allowed(f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{definition}")
     if not found:
         return ".spec.replicas"  # the caller checks this guess against the scale

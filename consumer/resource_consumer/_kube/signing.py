@@ -22,7 +22,7 @@ class SigningTransport(httpx.AsyncBaseTransport):
         self.credentials = credentials
         self._transports = [open_transport(credentials.tls, credentials.proxy)]
         self._refused, self._tried = anyio.Event(), anyio.Event()
-        self._open = anyio.CancelScope()
+        self._renewal_scope = anyio.CancelScope()
         self._renewing: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -31,7 +31,7 @@ class SigningTransport(httpx.AsyncBaseTransport):
         return self
 
     async def aclose(self) -> None:
-        self._open.cancel()
+        self._renewal_scope.cancel()
         with anyio.CancelScope(shield=True):
             for transport in self._transports:
                 await transport.aclose()
@@ -48,7 +48,9 @@ class SigningTransport(httpx.AsyncBaseTransport):
         if self.credentials is used:
             self._refused.set()
             await self._tried.wait()
-        return response if self.credentials is used else await self._send_signed(request)
+        if self.credentials is used:  # there are no newer ones to try
+            return response
+        return await self._send_signed(request)
 
     async def _send_signed(self, request: httpx.Request) -> httpx.Response:
         signed = copy.copy(request)
@@ -57,11 +59,12 @@ class SigningTransport(httpx.AsyncBaseTransport):
         return await self._transports[-1].handle_async_request(signed)
 
     async def _keep_renewing(self) -> None:
-        with self._open:
+        with self._renewal_scope:
             while True:
                 # A plugin may answer from its cache until the last moment, so ask again as that nears.
                 left = self.credentials.expires_at - anyio.current_time()
-                with anyio.move_on_after(max(left - _SECONDS_AHEAD, left / 2, _LEAST_SECONDS_BETWEEN_LOGINS)):
+                wait = max(left - _SECONDS_AHEAD, left / 2, _LEAST_SECONDS_BETWEEN_LOGINS)
+                with anyio.move_on_after(wait):
                     await self._refused.wait()
                 pause = _LEAST_SECONDS_BETWEEN_LOGINS if self._refused.is_set() else 0
                 with suppress(ConfigError), anyio.move_on_after(_LOGIN_PATIENCE):

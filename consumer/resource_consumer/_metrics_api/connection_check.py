@@ -10,7 +10,7 @@ _LONGEST_ARGUMENT = 2**16
 async def answer_as_redis(
     is_reachable: Callable[[], bool], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    """Every list is empty, so the trigger asks for no pod. All that it can do is fail to be built."""
+    """Serve one connection. Every list is empty, so the trigger asks for no pod, and can only fail to be built."""
     with closing(writer), suppress(ValueError, EOFError, ConnectionError):
         while True:
             command = await read_command(reader)

@@ -21,10 +21,14 @@ _REVIEW_LIFETIME = 10.0
 class Gate:
     def __init__(self, api: Api, configuration: Mapping[str, str]) -> None:
         self._api = api
-        self._allowed_names, self._user_headers, self._group_headers, self._extra_prefixes = (
-            json.loads(configuration.get(f"requestheader-{key}") or "null") or []
-            for key in ("allowed-names", "username-headers", "group-headers", "extra-headers-prefix")
-        )
+
+        def setting(key: str) -> list[str]:
+            return json.loads(configuration.get(f"requestheader-{key}") or "null") or []
+
+        self._allowed_names = setting("allowed-names")
+        self._user_headers = setting("username-headers")
+        self._group_headers = setting("group-headers")
+        self._extra_prefixes = setting("extra-headers-prefix")
         self._allowed: set[str] = set()
         self._allowed_until = 0.0
 
@@ -52,10 +56,13 @@ class Gate:
             "resourceAttributes": attributes,
         }
         if anyio.current_time() > self._allowed_until:
-            self._allowed, self._allowed_until = set(), anyio.current_time() + _REVIEW_LIFETIME
-        if (key := json.dumps(spec)) in self._allowed:
+            self._allowed = set()
+            self._allowed_until = anyio.current_time() + _REVIEW_LIFETIME
+        key = json.dumps(spec)
+        if key in self._allowed:
             return
         review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "metadata": {}, "spec": spec}
-        if not (await self._api.create(review))["status"]["allowed"]:
+        answer = await self._api.create(review)
+        if not answer["status"]["allowed"]:
             raise StatusError(403, f"{user} may not {attributes['verb']} {attributes['resource']} here")
         self._allowed.add(key)

@@ -27,7 +27,7 @@ class Gauges:
         self._transport = transport
 
     async def of_pods(self, namespace: str, metric: str, series: str, **selectors: str) -> dict[str, float]:
-        """By pod. One that lacks the gauge or does not answer is left out, and the HPA allows for it.
+        """Scrape a gauge from each pod. A pod that lacks it or does not answer is left out, which the HPA allows for.
 
         `series` is the selector on the metric, and `selectors` are on the pods.
         """
@@ -40,7 +40,7 @@ class Gauges:
         return found
 
     async def of_object(self, namespace: str, resource: str, name: str, metric: str, series: str) -> float | None:
-        """The sum over the pods that the object stands for."""
+        """Sum a gauge over the pods that an object stands for."""
         selector = await self._selector(namespace, resource, name)
         values = await self.of_pods(namespace, metric, series, labelSelector=selector)
         return math.fsum(values.values()) if values else None
@@ -49,7 +49,8 @@ class Gauges:
         if resource == "namespaces":
             return ""
         if resource == "services":
-            labels = (await self._api.get(f"/api/v1/namespaces/{namespace}/services/{name}"))["spec"].get("selector")
+            service = await self._api.get(f"/api/v1/namespaces/{namespace}/services/{name}")
+            labels = service["spec"].get("selector")
             if not labels:
                 raise StatusError(404, f"Service {name} has no selector, so no pods' gauges stand for it")
             return ",".join(f"{key}={value}" for key, value in labels.items())
@@ -57,9 +58,8 @@ class Gauges:
             raise StatusError(
                 404, f"{resource} have no metrics: use pods, services, {', '.join(SCALED_KINDS)} or a namespace"
             )
-        return str(
-            (await self._api.get(f"/apis/apps/v1/namespaces/{namespace}/{resource}/{name}/scale"))["status"]["selector"]
-        )
+        scale = await self._api.get(f"/apis/apps/v1/namespaces/{namespace}/{resource}/{name}/scale")
+        return str(scale["status"]["selector"])
 
     async def _of_pod(self, pod: Object, metric: str, series: str) -> float | None:
         address = pod["status"].get("podIP")
@@ -84,7 +84,7 @@ class Gauges:
 
 
 def _ports(pod: Object) -> set[int]:
-    """Only of consumers: asking for a metric must not send requests to other people's pods."""
+    """Return the ports of a pod's consumers. Asking for a metric must not send requests to other people's servers."""
     ours = pod["metadata"].get("labels", {}).get("app.kubernetes.io/name") == "resource-consumer"
     containers = PodTemplate.of(pod["spec"]).containers
     return {each.port for each in containers if ours or each.has_our_image or each.has_our_port}

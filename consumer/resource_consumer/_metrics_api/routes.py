@@ -40,7 +40,8 @@ def application(gate: Gate, gauges: Gauges, store: Store) -> web.Application:
         return web.json_response(failure.body(), status=failure.code)
 
     routes = _Routes(gate, gauges, store)
-    custom, external = (f"{root(group)}/namespaces/{{namespace:{_NAME}}}" for group in (CUSTOM_GROUP, EXTERNAL_GROUP))
+    custom = f"{root(CUSTOM_GROUP)}/namespaces/{{namespace:{_NAME}}}"
+    external = f"{root(EXTERNAL_GROUP)}/namespaces/{{namespace:{_NAME}}}"
     app = web.Application(middlewares=[guard], client_max_size=2**16)
     app.router.add_get(root(CUSTOM_GROUP), routes.discover_custom)
     app.router.add_get(root(EXTERNAL_GROUP), routes.discover_external)
@@ -74,7 +75,8 @@ class _Routes:
             as_authorized = {"resource": path["resource"], "name": path["name"], "subresource": metric}
         await self._gate.authorize(request, verb="get", group=CUSTOM_GROUP, namespace=namespace, **as_authorized)
 
-        resource, name = path.get("resource", "namespaces").partition(".")[0], path.get("name", namespace)
+        resource = path.get("resource", "namespaces").partition(".")[0]
+        name = path.get("name", namespace)
         series = request.query.get("metricLabelSelector", "")
         if resource == "pods":
             by_name = {"fieldSelector": f"metadata.name={name}"}

@@ -29,7 +29,7 @@ class Store:
         self._leases: dict[str, dict[str, tuple[Lease, float]]] = {}  # by namespace and owner, with the expiry
 
     def read(self, namespace: str, name: str, now: float) -> float | None:
-        """The sum over owners, or None if the metric is absent."""
+        """Return a metric's sum over the leases' owners, or None if it is absent."""
         leases = [lease for _, lease in self._live(namespace, now)]
         name = name.lower()  # Kubernetes' client asks in lower case, however the HPA spells it
         if any(name in map(str.lower, lease.failing) for lease in leases):
@@ -41,12 +41,13 @@ class Store:
         return {name for _, lease in self._live(namespace, now) for name in lease.unreachable}
 
     def names(self, now: float) -> list[str]:
-        return sorted({name for space in self._leases for _, lease in self._live(space, now) for name in lease.metrics})
+        leases = [lease for namespace in self._leases for _, lease in self._live(namespace, now)]
+        return sorted({name for lease in leases for name in lease.metrics})
 
     def replace(self, namespace: str, owner: str, lease: Lease, now: float) -> dict[str, object]:
-        """Answers as a replica does, with what it held just before."""
+        """Replace an owner's lease, unless it is out of date. Answer as a replica does, with what was held before."""
         live = dict(self._live(namespace, now))
-        applied = lease.sequence >= live.get(owner, lease).sequence
+        applied = owner not in live or lease.sequence >= live[owner].sequence
         if owner not in live:
             self._make_room(now)
         if applied:
@@ -66,11 +67,13 @@ class Store:
         return ((owner, lease) for owner, (lease, expires) in self._leases.get(namespace, {}).items() if expires > now)
 
     def _make_room(self, now: float) -> None:
-        self._leases = {
-            namespace: live
-            for namespace, leases in self._leases.items()
-            if (live := {owner: held for owner, held in leases.items() if held[1] > now})
-        }
+        """Drop the leases that have expired, and refuse another if there are still too many."""
+        kept = {}
+        for namespace, leases in self._leases.items():
+            live = {owner: (lease, expires) for owner, (lease, expires) in leases.items() if expires > now}
+            if live:
+                kept[namespace] = live
+        self._leases = kept
         if sum(map(len, self._leases.values())) >= MAX_LEASES:
             raise StatusError(400, f"there are already {MAX_LEASES} leases: wait for some to end")
 

@@ -33,14 +33,14 @@ class TriggerSource:
         app = web.Application(client_max_size=2**16)
         app.router.add_put("/v1/leases/{owner}", self._replace_lease)
         app.router.add_put("/v1/ready/{pods:[0-9]{1,9}}", self._take_ready_pods)
-        app.router.add_get("/v1/reads", self._tell_reads)
+        app.router.add_get("/v1/reads", self._last_reads)
         app.router.add_get("/triggers/{name}", self._read)
         if self._connecting:
             app.cleanup_ctx.append(self._take_connections)
         return app
 
     def is_reachable(self) -> bool:
-        """An outage begins after a first read, so that KEDA has taken up the ScaledObject, as in the model."""
+        """Say whether KEDA can connect. As in the model, an outage begins only after the trigger's first read."""
         unreachable = self._store.unreachable("", time.monotonic())
         return not any(name in unreachable and name in self._reads for name in self._connecting)
 
@@ -63,9 +63,10 @@ class TriggerSource:
         return web.json_response(reply)
 
     async def _read(self, request: web.Request) -> web.Response:
-        """Until a driver has come, every value is 0: a Job starts later than its ScaledObject."""
+        """Answer a trigger. Until a driver has come, every value is 0: a Job starts later than its ScaledObject."""
         try:
-            name, scaler = request.match_info["name"], _SCALER.validate_python({**request.query})
+            name = request.match_info["name"]
+            scaler = _SCALER.validate_python({**request.query})
             level = self._store.read("", name, time.monotonic()) if self._is_driven else 0.0
             value = scaler.report(level, self._ready_pods)
         except ValidationError as error:
@@ -78,8 +79,8 @@ class TriggerSource:
             return web.json_response({"error": "the run has made this value absent or failing"}, status=503)
         return web.json_response({"value": value})
 
-    async def _tell_reads(self, _request: web.Request) -> web.Response:
-        """The last answer for each trigger. At zero replicas, that is the only evidence of what KEDA has seen."""
+    async def _last_reads(self, _request: web.Request) -> web.Response:
+        """Give each trigger's last answer. At zero replicas, that is the only evidence of what KEDA has seen."""
         return web.json_response(self._reads)
 
 
