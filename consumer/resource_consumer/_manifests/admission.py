@@ -20,7 +20,11 @@ DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 @dataclass(slots=True)
 class Admission:
-    """`loaded` is the container that takes load by default. `changes` say who changed what, and `overrides` too."""
+    """A pod on its way through admission.
+
+    `loaded` is the container that takes load by default. `changes` describe what the cluster has changed, and
+    `overrides` what the scenario has.
+    """
 
     pod: PodSpec
     loaded: str = ""
@@ -36,13 +40,13 @@ class Admission:
 def admit(
     template: Template, namespace: Namespace, cluster: Cluster, own: Workload, read: Collection[str]
 ) -> Admission:
-    """`own` is the scenario's `workload`, and `read` are the containers that the HPA names.
+    """Admit a pod. It is also refused if the result depends on something that the manifests leave open.
 
-    A pod that depends on what the manifests leave open is refused too.
+    `own` is the scenario's `workload`, and `read` are the containers that the HPA names.
     """
     admission = _admit(template, namespace, cluster, own, read)
     if len(namespace.limit_ranges) > 1:
-        other_order = replace(namespace, limit_ranges=dict(reversed([*namespace.limit_ranges.items()])))
+        other_order = replace(namespace, limit_ranges=dict(reversed(list(namespace.limit_ranges.items()))))
         if _admit(template, other_order, cluster, own, read).pod != admission.pod:
             names = " and ".join(namespace.limit_ranges)
             admission.refusals = [
@@ -85,7 +89,7 @@ def _admit(
 
 
 def _loaded_container(template: Template, pod: PodSpec, own: Workload, read: Collection[str]) -> str:
-    """The scenario's choice, or else one that the HPA names, or else the usual one."""
+    """Choose the container that takes load: the scenario's choice, or one that the HPA names, or the usual one."""
     if own.container:
         if own.container not in pod.names:
             raise ConfigError(f"workload.container is {own.container!r}: use one of {', '.join(pod.names)}, or drop it")
@@ -98,7 +102,7 @@ def _loaded_container(template: Template, pod: PodSpec, own: Workload, read: Col
 
 
 def _with_pod_requests(pod: PodSpec, unseen: Collection[str] = ()) -> PodSpec:
-    """A pod with a limit of its own requests what its containers do, or else that limit."""
+    """Default the requests of a pod that has pod-level limits: to its containers' totals, or else to those limits."""
     if not pod.resources.limits:
         return pod
     seen = pod.model_copy(update={"init_containers": [each for each in pod.init_containers if each.name not in unseen]})

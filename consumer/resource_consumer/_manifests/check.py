@@ -21,7 +21,7 @@ _SEEN_BY_KEDA = ("Deployment", "StatefulSet")
 def check(
     selection: Selection | None, reduction: Reduction, autoscalers: Autoscalers, cluster: Cluster
 ) -> Iterator[Finding]:
-    """`selection` is None if the scenario has no manifests."""
+    """Yield every finding about one workload. `selection` is None if the scenario has no manifests."""
     stand_in = reduction.stand_in
     yield from (Finding("refused", why) for why in _refusals(selection, reduction, autoscalers, cluster))
     if selection:
@@ -41,14 +41,17 @@ def check(
 
 
 def as_kept_by(cluster: Cluster, autoscalers: Autoscalers) -> Autoscalers:
-    """The API server drops a field whose gate is off."""
+    """Return the autoscalers as the API server would store them. It drops a field whose gate is off."""
     return autoscalers if cluster.has("HPAConfigurableTolerance") else autoscalers.without_tolerances()
 
 
 def _refusals(
     selection: Selection | None, reduction: Reduction, autoscalers: Autoscalers, cluster: Cluster
 ) -> Iterator[str]:
-    """What is in a file is to be deployed. What the scenario itself has is a what-if, unless it names a version."""
+    """Yield what a cluster would refuse.
+
+    What is in a file is to be deployed. What the scenario itself has is a what-if, unless it names a version.
+    """
     objects = [*selection.autoscalers, selection.workload] if selection else []
     deployed = [each for each in objects if each and each.is_from_a_file]
     for each in deployed:
@@ -67,7 +70,7 @@ def _refusals(
 
 
 def _check_references(selection: Selection) -> Iterator[Finding]:
-    """A stand-in gets a reference of ours, which would hide that the real autoscaler never finds its workload."""
+    """Check that each autoscaler can find its workload. A stand-in gets a reference of ours, which would hide that."""
     target = selection.target
     for rival in selection.rivals:
         outcome = "only one" if rival.kind == VpaSpec.KIND else "neither"
@@ -76,9 +79,11 @@ def _check_references(selection: Selection) -> Iterator[Finding]:
             f"{AUTOSCALERS[rival.kind].NOUN} {rival} also scales {target}, so {outcome} will: keep one",
         )
     for each, spec in zip(selection.autoscalers, selection.specs, strict=True):
-        (kind, name), noun = each.target, spec.NOUN
+        kind, name = each.target
+        noun = spec.NOUN
         given = str(spec.target_of(each.data).get("apiVersion") or "")
-        real = str((selection.workload and selection.workload.get("apiVersion")) or given)
+        workloads_version = selection.workload.get("apiVersion") if selection.workload else None
+        real = str(workloads_version or given)
         if refusals.is_built_in(kind, real):
             real = "apps/v1"
         namesakes = [other for other in selection.objects if other.pod_template and other.name == name]

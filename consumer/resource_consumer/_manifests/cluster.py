@@ -15,11 +15,11 @@ GATES = {
 
 
 class Cluster(NamedTuple):
-    """With no `version`, it is the newest. `gates` are those that it turns on besides."""
+    """A cluster with no `version` is the newest. `gates` are the feature gates that it turns on beyond the defaults."""
 
     version: tuple[int, int] | None = None
     gates: Collection[str] = ()
-    keda: tuple[int, int] | None = None  # its version
+    keda: tuple[int, int] | None = None  # KEDA's version
 
     def __str__(self) -> str:
         return "Kubernetes {}.{}".format(*self.version) if self.version else "today's Kubernetes"

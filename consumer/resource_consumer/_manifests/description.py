@@ -32,12 +32,14 @@ def _kept(stand_in: StandIn, autoscalers: Autoscalers) -> Iterator[str]:
     if any(each.readiness_probe or each.startup_probe or each.liveness_probe for each in template.spec.containers):
         yield "probes' timing"
     yield from stand_in.controller_spec()
-    yield from constraints(template, {MAIN_CONTAINER: ""})[0]
+    kept_rules, _ = constraints(template, {MAIN_CONTAINER: ""})
+    yield from kept_rules
     yield from (f"the {each.NOUN}'s spec" for each in autoscalers.specs)
 
 
 def _dropped(workload: KubeObject, stand_in: StandIn, autoscalers: Autoscalers) -> Iterator[str]:
-    template, written = stand_in.spec.template, workload.get("spec", "template", "spec")
+    template = stand_in.spec.template
+    written = workload.get("spec", "template", "spec")
     yield "images, commands, environment, ports and labels"
     yield from (key for key in _DROPPED if written.get(key))
     if workload.get("spec", "volumeClaimTemplates"):
@@ -45,7 +47,8 @@ def _dropped(workload: KubeObject, stand_in: StandIn, autoscalers: Autoscalers) 
     yield from (f"init container {each.name}" for each in template.spec.init_containers if not each.is_sidecar)
     if autoscalers.vpa and any("resizePolicy" in each for each in written["containers"]):
         yield "resizePolicy"
-    if constraints(template, {MAIN_CONTAINER: ""})[1]:
+    _, are_rules_dropped = constraints(template, {MAIN_CONTAINER: ""})
+    if are_rules_dropped:
         yield "scheduling rules about other pods"
     if stand_in.rolls_out_in_stages:
         yield "the rollout's stages"

@@ -17,11 +17,15 @@ def least_to_drain(workload: KubeObject, objects: Sequence[KubeObject]) -> int:
 
 
 def _least_with_one_to_spare(budget: KubeObject) -> int:
-    """Kubernetes rounds a share up. So `maxUnavailable` allows an eviction at every count, or at none."""
+    """Give the fewest pods at which `minAvailable` leaves one to spare.
+
+    Kubernetes rounds a share up. So `maxUnavailable` allows an eviction at every count, or at none.
+    """
     found = re.fullmatch("([0-9]{1,9})(%?)", str(budget.get("spec", "minAvailable")))
     if not found:
         return 0
     amount = int(found[1])
-    if not found[2]:
+    is_percentage = bool(found[2])
+    if not is_percentage:
         return amount + 1
     return math.ceil(100 / (100 - amount)) if amount < 100 else 0

@@ -38,6 +38,7 @@ def _violations(
         if resource not in limits or max(limits[resource], requests.get(resource, 0)) > most:
             yield f"{who} must have a {resource} limit of at most {format_amount(resource, most)}"
     for resource, ratio in item.max_limit_request_ratio.items():
-        request, limit = requests.get(resource), limits.get(resource)
+        request = requests.get(resource)
+        limit = limits.get(resource)
         if not (request and limit) or limit > request * parse_quantity(ratio):
             yield f"{who} must have a {resource} limit of at most {ratio} times its request"

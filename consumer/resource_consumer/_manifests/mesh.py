@@ -10,7 +10,8 @@ from .._workload.proxies import ISTIO, LINKERD, PROXY_ANNOTATIONS
 from .._workload.template import amount
 from .workload_schema import Container, Metadata, PodSpec, Resources, Template
 
-ISTIO_SWITCH, ISTIO_REVISION = "sidecar.istio.io/inject", "istio.io/rev"
+ISTIO_SWITCH = "sidecar.istio.io/inject"
+ISTIO_REVISION = "istio.io/rev"
 _LINKERD_SWITCH = "linkerd.io/inject"
 _ISTIO_DEFAULTS = {CPU: 100, MEMORY: 128 * MIB}, {CPU: 2000, MEMORY: 1024 * MIB}
 _ISTIO_TEMPLATES_WITH_NO_SIDECAR = ("gateway", "grpc-simple")
@@ -23,7 +24,10 @@ class Proxy(NamedTuple):
 
 
 def proxy_for(template: Template, namespace: Metadata | None) -> Proxy | None:
-    """`namespace` is None if it is not known. Then a pod that configures a proxy is taken to get one."""
+    """Return the proxy that a pod gets, if any.
+
+    `namespace` is None if it is not known. Then a pod that configures a proxy is taken to get one.
+    """
     pod = template.metadata
     if template.spec.host_network:
         return None
@@ -41,7 +45,7 @@ def proxy_for(template: Template, namespace: Metadata | None) -> Proxy | None:
 
 
 def with_proxy(pod: PodSpec, proxy: Proxy) -> PodSpec:
-    """A container that has the proxy's name is a patch on it."""
+    """Add the proxy to a pod. A container that already has the proxy's name is a patch on it."""
     if proxy.container not in pod.names:
         added = Container(name=proxy.container, resources=proxy.resources, restart_policy="Always")
         return pod.model_copy(update={"init_containers": [added, *pod.init_containers]})

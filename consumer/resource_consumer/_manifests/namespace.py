@@ -47,9 +47,10 @@ class Quota(Part):
 
 @dataclass(frozen=True, slots=True)
 class Namespace:
-    """`metadata` is None if the set does not have the Namespace itself. The rest are by name.
+    """A namespace, with its LimitRanges and quotas by name.
 
-    `guessed` is its name, if only they have one and the workload has none.
+    `metadata` is None if the manifests do not have the Namespace itself. `guessed` is the namespace's name, if the
+    workload names none and it was taken from the other objects.
     """
 
     metadata: Metadata | None = None

@@ -18,7 +18,7 @@ _OTHERS_THAT_COUNT = ("Namespace", "LimitRange", "ResourceQuota", DISRUPTION_BUD
 
 @dataclass(frozen=True, slots=True)
 class KubeObject:
-    """`replaces` is the earlier one of the same kind and name."""
+    """One object of a document. `replaces` is an earlier one of the same kind and name."""
 
     document: Document
     at: Location
@@ -53,14 +53,14 @@ class KubeObject:
 
     @property
     def pod_template(self) -> Any:
-        """Of whatever makes pods, a Pod and a CronJob included."""
+        """The pod template of whatever makes pods, a Pod and a CronJob included."""
         if self.kind == "Pod":
             return self.data
         return self.get("spec", "template") or self.get("spec", "jobTemplate", "spec", "template")
 
     @property
     def owners(self) -> set[tuple[str, str]]:
-        """Their kinds and names."""
+        """The kind and the name of each of the object's owners."""
         written = self.get("metadata", "ownerReferences")
         listed = written if isinstance(written, list) else []
         return {(str(each.get("kind")), str(each.get("name"))) for each in listed if isinstance(each, dict)}
@@ -70,7 +70,7 @@ class KubeObject:
         return bool(self.document.lines)
 
     def may_meet(self, other: "KubeObject") -> bool:
-        """An object with no namespace goes wherever the set is applied."""
+        """Say whether both may be in one namespace. An object with none goes wherever the set is applied."""
         return self.namespace == other.namespace or not (self.namespace and other.namespace)
 
     @property
@@ -90,8 +90,9 @@ class KubeObject:
         return ConfigError(f"{self.place(*location)}: {message}")
 
     def refuse_flaws(self) -> None:
-        """Charts often repeat a label or an annotation. As for Helm, the last one counts."""
+        """Raise the flaws of the object's YAML, such as a repeated key."""
         document = self.document
+        # Charts often repeat a label or an annotation. As for Helm, the last one counts.
         document.flaws = [flaw for flaw in document.flaws if not {"labels", "matchLabels", "annotations"} & {*flaw[0]}]
         document.complain_of_flaws((*self.at, "spec"))
         # With no `---` between them, two objects read as one with repeated keys.
@@ -111,7 +112,7 @@ class WrittenObject(NamedTuple):
 
 
 def objects_in(documents: Iterable[Document]) -> list[KubeObject]:
-    """Of those that have no bearing on autoscaling, only the names are kept."""
+    """List the objects in `documents`. Of an object that has no bearing on autoscaling, only the name is kept."""
     found: dict[tuple[str, str], dict[str, KubeObject]] = {}
     for document in documents:
         for each in _objects(document, (), document.data, {}):
@@ -119,29 +120,35 @@ def objects_in(documents: Iterable[Document]) -> list[KubeObject]:
                 stub = Document(source=document.source, flaws=document.flaws)
                 each = KubeObject(stub, each.at, {"kind": each.kind, "metadata": {"name": each.name}})
             namesakes = found.setdefault((each.kind, each.name), {})
-            # An object with no namespace goes wherever the set is applied.
-            alone = next(iter(namesakes)) if len(namesakes) == 1 else each.namespace
-            key = alone if "" in (alone, each.namespace) else each.namespace
-            earlier = namesakes.pop(key, None)
-            namesakes[each.namespace or key] = replace(each, replaces=earlier and replace(earlier, replaces=None))
+            # An object with no namespace goes wherever the set is applied, so it can replace a sole namesake.
+            namespace = each.namespace
+            if len(namesakes) == 1:
+                (sole_namespace,) = namesakes
+                if "" in (sole_namespace, each.namespace):
+                    namespace = sole_namespace
+            earlier = namesakes.pop(namespace, None)
+            if earlier:
+                earlier = replace(earlier, replaces=None)
+            namesakes[each.namespace or namespace] = replace(each, replaces=earlier)
     return [each for namesakes in found.values() for each in namesakes.values()]
 
 
 def _objects(document: Document, at: Location, data: Any, implied: dict[str, Any]) -> Iterator[KubeObject]:
-    """The items of a list such as a HorizontalPodAutoscalerList need not state what is `implied` by it."""
+    """Yield the objects in `data`. `implied` are the fields that a list, such as a PodList, gives its items."""
     if isinstance(data, list):
         for index, item in enumerate(data):
             yield from _objects(document, (*at, index), item, implied)
-    elif isinstance(data, dict) and (kind := str(data.get("kind") or implied.get("kind", ""))):
+    elif isinstance(data, dict):
+        kind = str(data.get("kind") or implied.get("kind", ""))
         if kind.endswith("List") and "items" in data:
             of_items = {"kind": kind.removesuffix("List"), "apiVersion": data.get("apiVersion")}
             yield from _objects(document, (*at, "items"), data["items"], of_items if kind != "List" else {})
-        else:
+        elif kind:
             yield KubeObject(document, at, {**implied, **without_nulls(data), "kind": kind})
 
 
 def without_nulls(node: Any) -> Any:
-    """To Kubernetes, a key with no value is one that is not there."""
+    """Drop the keys that have no value. To Kubernetes, they are not there."""
     if isinstance(node, list):
         return [without_nulls(item) for item in node]
     if isinstance(node, dict):

@@ -11,7 +11,7 @@ from .workload_schema import Container, PodSpec, Resources
 
 
 def overridden(pod: PodSpec, own: schema.Workload, loaded: str) -> PodSpec:
-    """`loaded` is the container that takes load by default."""
+    """Return `pod` with the scenario's resources. `loaded` is the container that takes load by default."""
     given: dict[str, schema.Resources] = {loaded: own}
     if own.sidecar:
         sidecar = own.sidecar.container or _sidecar_of(pod, loaded)
@@ -39,7 +39,7 @@ def differences(before: PodSpec, after: PodSpec) -> Iterator[str]:
 
 
 def _overlaid(resources: Resources, own: schema.Resources | None) -> Resources:
-    """In a scenario, a limit of zero is none."""
+    """Lay the scenario's figures over `resources`. In a scenario, a limit of zero removes the limit."""
     if not own:
         return resources
     given = own.limits.given

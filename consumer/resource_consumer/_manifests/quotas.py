@@ -13,7 +13,10 @@ from .workload_schema import ClaimTemplate, PodSpec
 
 
 class Room(NamedTuple):
-    """`more_now` is how many more fit by the quotas' status, which may count this workload's pods too."""
+    """How many pods a quota has room for, and by which of its keys.
+
+    `more_now` is how many more fit by the quotas' status, which may count this workload's pods too.
+    """
 
     pods: int
     quota: str
@@ -25,7 +28,7 @@ class Room(NamedTuple):
 
 
 def violations(pod: PodSpec, quota: Quota) -> Iterator[str]:
-    """A quota on CPU or memory takes only pods that state theirs."""
+    """Yield what a pod lacks. A quota on CPU or memory takes only pods that state theirs."""
     if not _covers(quota, pod) or pod.resources.requests or pod.resources.limits:
         return
     for key in quota.hard:
@@ -40,11 +43,15 @@ def violations(pod: PodSpec, quota: Quota) -> Iterator[str]:
 def room_for(
     pod: PodSpec, claims: Sequence[ClaimTemplate], quotas: Mapping[str, Quota], others: Sequence[tuple[PodSpec, int]]
 ) -> Room | None:
-    """Each pod has its own `claims`. `others` are the namespace's other pods, each with their number."""
+    """Find the quota with the least room for this pod.
+
+    Each pod has its own `claims`. `others` are the namespace's other pods, each with their number.
+    """
     own = _charges(pod)
     own["persistentvolumeclaims"] = own["count/persistentvolumeclaims"] = Decimal(len(claims))
     own["requests.storage"] = Decimal(sum(each.spec.resources.requests.get("storage", 0) for each in claims))
-    rooms, rooms_now = [], []
+    rooms = []
+    rooms_now = []
     for name, quota in quotas.items():
         if not _covers(quota, pod):
             continue
@@ -53,12 +60,16 @@ def room_for(
             if _covers(quota, other):
                 for key, charge in _charges(other).items():
                     used[key] += charge * count
-        found, now = room(quota.hard, used, own), room(quota.hard, quota.used, own)
-        if found:
-            rooms.append(Room(found[0], name, found[1]))
-        if now and quota.used:
-            rooms_now.append(now[0])
-    return min(rooms)._replace(more_now=min(rooms_now, default=None)) if rooms else None
+        by_manifests = room(quota.hard, used, own)
+        by_status = room(quota.hard, quota.used, own)
+        if by_manifests:
+            pods, tightest_key = by_manifests
+            rooms.append(Room(pods, name, tightest_key))
+        if by_status and quota.used:
+            rooms_now.append(by_status[0])
+    if not rooms:
+        return None
+    return min(rooms)._replace(more_now=min(rooms_now, default=None))
 
 
 def _charges(pod: PodSpec) -> dict[str, Decimal]:
@@ -66,12 +77,13 @@ def _charges(pod: PodSpec) -> dict[str, Decimal]:
 
 
 def _covers(quota: Quota, pod: PodSpec) -> bool:
-    """Its scopes work as a selector would, on labels that say what sort of pod this is."""
+    """Say whether a quota applies to a pod. Its scopes work as a selector would, on labels that classify the pod."""
     requests = pod.totals("requests")
-    sort = {"NotTerminating": "", "NotBestEffort" if requests.get(CPU) or requests.get(MEMORY) else "BestEffort": ""}
+    quality = "NotBestEffort" if requests.get(CPU) or requests.get(MEMORY) else "BestEffort"
+    labels = {"NotTerminating": "", quality: ""}
     if pod.priority_class_name:
-        sort["PriorityClass"] = pod.priority_class_name
+        labels["PriorityClass"] = pod.priority_class_name
     rules = [{"key": scope, "operator": "Exists"} for scope in quota.scopes]
     for rule in quota.scope_selector.match_expressions:
         rules.append({"key": rule.scope_name, **rule.manifest("operator", "values")})
-    return selects({"matchExpressions": rules}, sort)
+    return selects({"matchExpressions": rules}, labels)

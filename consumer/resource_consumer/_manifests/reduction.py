@@ -39,10 +39,11 @@ class Reduction(NamedTuple):
 def reduce(
     selection: Selection | None, own: Workload, hpa: HpaSpec | None, cluster: Cluster, step_containers: Collection[str]
 ) -> Reduction:
-    """`own` is the scenario's `workload`. With no workload in `selection`, that is all there is."""
+    """Make the stand-in. `own` is the scenario's `workload`. With no workload in `selection`, that is all there is."""
     workload = selection.workload if selection else None
     spec = _spec_of(workload) if workload else plain_spec(own.container or MAIN_CONTAINER)
-    namespace, name = Namespace(), ""
+    namespace = Namespace()
+    name = ""
     if selection:
         namespace = Namespace.around(workload or selection.autoscalers[0], selection.objects)
         # What the namespace does to the scenario's own pod can be recorded only as a manifest.
@@ -98,7 +99,7 @@ def _kind_of(workload: KubeObject) -> str:
 
 
 def _first_count(spec: WorkloadSpec, hpa: HpaSpec | None) -> int:
-    """A live release is within its HPA's range, whatever count it was installed with."""
+    """Return the count to start at. A live release is within its HPA's range, whatever it was installed with."""
     replicas = 1 if spec.replicas is None else spec.replicas
     return min(max(replicas, hpa.min_replicas), hpa.max_replicas) if hpa and replicas else replicas
 
@@ -113,8 +114,10 @@ def _other_pods(
             continue
         count = other.get("spec", "replicas")
         if scaler := scalers.get((other.kind, other.name)):
-            least = scaler.get("spec", "minReplicas") or 1
-            count = least if scaler.kind == HpaSpec.KIND else scaler.get("spec", "minReplicaCount") or 0
+            if scaler.kind == HpaSpec.KIND:
+                count = scaler.get("spec", "minReplicas") or 1
+            else:
+                count = scaler.get("spec", "minReplicaCount") or 0
         with suppress(ValidationError, ConfigError):  # the cluster would not run it either
             pod = admit(Template.model_validate(other.pod_template), namespace, cluster, Workload(), ()).pod
             yield pod, parse_count(1 if count is None else count)
@@ -122,7 +125,8 @@ def _other_pods(
 
 def as_objects(stand_in: StandIn, autoscalers: Iterable[AutoscalerSpec]) -> list[dict[str, Any]]:
     """Give manifests that lead to the same stand-in. They hold no environment, command or secret."""
-    spec, metadata = stand_in.spec.manifest(), {"name": stand_in.name}
+    spec = stand_in.spec.manifest()
+    metadata = {"name": stand_in.name}
     # The proxy is among the containers by now.
     labels = stand_in.spec.template.metadata.labels
     labels = {key: value for key, value in labels.items() if key not in (ISTIO_SWITCH, ISTIO_REVISION)}

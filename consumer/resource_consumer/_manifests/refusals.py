@@ -16,13 +16,15 @@ from .workload_schema import PodSpec
 
 _APPS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
 _REMOVED_IN = {"autoscaling/v2beta1": (1, 25), "autoscaling/v2beta2": (1, 26)}
-_HAS_V2, _HAS_TOLERANCE = (1, 23), (1, 33)
+_HAS_V2 = (1, 23)
+_HAS_TOLERANCE = (1, 33)
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_LONGEST_NAME, _LONGEST_KEDA_NAME = 253, 63
+_LONGEST_NAME = 253
+_LONGEST_KEDA_NAME = 63
 
 
 def of_object(item: KubeObject, cluster: Cluster) -> Iterator[str]:
-    """Each begins with its place in the file."""
+    """Yield the refusals of one object. Each begins with its place in the file."""
     yield from (f"{item.place('apiVersion')}: {why}" for why in _of_api_version(item, cluster))
     yield from (f"{item.place('metadata')}: {why}" for why in _of_name(item))
     if is_built_in(item.kind, item.get("apiVersion")):
@@ -53,7 +55,7 @@ def _of_api_version(item: KubeObject, cluster: Cluster) -> Iterator[str]:
 
 
 def is_built_in(kind: str, api_version: object) -> bool:
-    """Others, such as OpenKruise, have kinds of the same names."""
+    """Say whether this is one of Kubernetes' own workloads. Others, such as OpenKruise, use the same kinds' names."""
     return kind in _APPS and "." not in str(api_version or "")
 
 
@@ -93,7 +95,8 @@ def of_vpa(vpa: VpaSpec) -> Iterator[str]:
         if policy.oom_bump_up_ratio and parse_quantity(policy.oom_bump_up_ratio) < 1:
             yield f"{refuses} an oomBumpUpRatio below 1: raise it"
         for resource, bound in (*(policy.min_allowed or {}).items(), *(policy.max_allowed or {}).items()):
-            if parse_quantity(bound) * (1000 if resource == CPU else 1) % 1:
+            amount = parse_quantity(bound) * 1000 if resource == CPU else parse_quantity(bound)
+            if amount % 1:
                 unit = "bytes" if resource == MEMORY else "millicores"
                 yield f"{refuses} a bound of {bound}, which is no whole number of {unit}: round it"
 

@@ -19,18 +19,16 @@ from .._autoscaling.spec import AutoscalerSpec
 from .._core.load import CPU
 from .._errors import ConfigError
 from .._workload.template import quantities
+from .hpa_versions import OLD_ANNOTATION, OLD_VERSIONS
 from .objects import WrittenObject
-
-_OLD_HPAS = ("autoscaling/v1", "autoscaling/v2beta1")
-_OLD_ANNOTATION = "autoscaling.alpha.kubernetes.io/"
 
 
 def rewrite(written: WrittenObject | None, old: AutoscalerSpec, new: Mapping[str, Any], name: str) -> tuple[str, str]:
-    """Its text before and after. With no manifest, there is a new one for the Deployment `name`."""
+    """Give an autoscaler's text before and after. With no manifest, one is made for the Deployment `name`."""
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
     editor = _Editor(written, "" if written else as_yaml(old.as_object({"name": name}, target)))
     before = editor.dump()
-    if editor.item.get("apiVersion") in _OLD_HPAS and new != old.manifest():
+    if editor.item.get("apiVersion") in OLD_VERSIONS and new != old.manifest():
         _convert(editor.item, old)
     return before, editor.with_spec(old.manifest(), new)
 
@@ -40,9 +38,8 @@ def resize(written: WrittenObject, container: str, cpu: Mapping[str, int]) -> st
     editor = _Editor(written)
     old, new = _plain(editor.item["spec"]), _plain(editor.item["spec"])
     pod = (new.get("template") or {}).get("spec") or {}
-    named = [
-        each for each in (*pod.get("containers", ()), *(pod.get("initContainers") or ())) if each["name"] == container
-    ]
+    containers = [*pod.get("containers", ()), *(pod.get("initContainers") or ())]
+    named = [each for each in containers if each["name"] == container]
     if not named:
         raise ConfigError(f"{written.source} does not have container {container} in its workload: drop -o")
     resources = named[0]["resources"] = named[0].get("resources") or {}
@@ -52,17 +49,23 @@ def resize(written: WrittenObject, container: str, cpu: Mapping[str, int]) -> st
 
 
 class _Editor:
-    """`item` is the object, as `written` or else in `text`."""
+    """Edits one object, `item`. It is read from `written`, or else from `text`."""
 
     def __init__(self, written: WrittenObject | None, text: str = "") -> None:
-        self._text = text = _document(written) if written else text
+        if written:
+            text = _document(written)
+        yaml = _yaml()
+        self._text = text
         self._source = written and written.source
-        self._yaml = yaml = _yaml()
+        self._yaml = yaml
         self._is_json = _is_json(text)
         try:
-            root, indent, offset = (
-                (json.loads(text), 2, 0) if self._is_json else load_yaml_guess_indent(text, yaml=yaml)
-            )
+            if self._is_json:
+                root = json.loads(text)
+                indent = 2
+                offset = 0
+            else:
+                root, indent, offset = load_yaml_guess_indent(text, yaml=yaml)
         except YAMLError as error:
             raise ConfigError(f"cannot rewrite {self._source}: {' '.join(str(error).split())}") from None
         yaml.indent(mapping=_mapping_indent(text), sequence=max(indent or 2, (offset or 0) + 2), offset=offset or 0)
@@ -76,12 +79,14 @@ class _Editor:
         return json.dumps(self.item, indent=2) + "\n" if self._is_json else as_yaml(self.item, self._yaml)
 
     def with_spec(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-        """Give its text with what differs between the two."""
+        """Write what differs between `old` and `new` into the object's spec, and give its text."""
         expected = _plain(self.item["spec"])
+        aliases = re.findall(r"\*([^\s,\]}]+)", self._text)
         for spec in (expected, self.item["spec"]):
-            _merge(spec, old, new, re.findall(r"\*([^\s,\]}]+)", self._text))
+            _merge(spec, old, new, aliases)
         with suppress(YAMLError):
-            if _plain(_yaml().load(after := self.dump())["spec"]) == expected:
+            after = self.dump()
+            if _plain(_yaml().load(after)["spec"]) == expected:
                 return after
         raise ConfigError(f"cannot rewrite {self._source} faithfully: write it as plain YAML")
 
@@ -91,23 +96,27 @@ def lost_comments(before: str, after: str) -> list[str]:
 
 
 def _plain(node: Any) -> Any:
-    """With nothing shared."""
+    """Copy `node` into plain dicts and lists, none of which is shared."""
     return json.loads(json.dumps(node, default=str))
 
 
 def as_yaml(data: Any, yaml: YAML | None = None) -> str:
-    (yaml or _yaml()).dump(data, text := io.StringIO())
+    text = io.StringIO()
+    (yaml or _yaml()).dump(data, text)
     return text.getvalue()
 
 
 def on_one_line(data: Mapping[str, Any]) -> CommentedMap:
-    (flowing := CommentedMap(data)).fa.set_flow_style()
+    flowing = CommentedMap(data)
+    flowing.fa.set_flow_style()
     return flowing
 
 
 def _yaml() -> YAML:
     yaml = YAML()
-    yaml.preserve_quotes, yaml.width, yaml.allow_duplicate_keys = True, 10_000, True
+    yaml.preserve_quotes = True
+    yaml.width = 10_000
+    yaml.allow_duplicate_keys = True
     yaml.indent(mapping=2, sequence=4, offset=2)
     return yaml
 
@@ -135,18 +144,22 @@ def _mapping_indent(text: str) -> int:
 
 
 def _convert(item: Any, old: AutoscalerSpec) -> None:
-    """Those versions have no field for most of the settings."""
-    item["apiVersion"], spec, annotations = old.API_VERSION, item["spec"], item["metadata"].get("annotations") or {}
+    """Convert an HPA of an old version, which has no field for most of the settings, to today's."""
+    item["apiVersion"] = old.API_VERSION
+    spec = item["spec"]
+    annotations = item["metadata"].get("annotations") or {}
     spec.pop("targetCPUUtilizationPercentage", None)
     spec.update({key: value for key, value in old.manifest().items() if key in ("metrics", "behavior")})
-    for key in [key for key in annotations if key.startswith(_OLD_ANNOTATION)]:
+    for key in [key for key in annotations if key.startswith(OLD_ANNOTATION)]:
         del annotations[key]
 
 
 def _merge(node: Any, old: Any, new: Any, aliases: Container[str]) -> None:
-    """Only what differs between `old` and `new` is written. What an alias shares is copied first."""
-    for key in range(len(new)) if isinstance(new, list) else new:
-        before, after = old[key] if isinstance(old, list) else old.get(key), new[key]
+    """Write into `node` only what differs between `old` and `new`. What an alias shares is copied first."""
+    keys = range(len(new)) if isinstance(new, list) else new
+    for key in keys:
+        before = old[key] if isinstance(old, list) else old.get(key)
+        after = new[key]
         present = node[key] if isinstance(node, list) else node.get(key)
         if after == before:
             continue
@@ -167,7 +180,7 @@ def _merge(node: Any, old: Any, new: Any, aliases: Container[str]) -> None:
 
 
 def _quoted(value: Any) -> Any:
-    """KEDA takes its thresholds only as text."""
+    """Quote the strings that are numbers. KEDA takes its thresholds only as text."""
     if isinstance(value, dict):
         return {key: _quoted(each) for key, each in value.items()}
     is_numeric = isinstance(value, str) and re.fullmatch("[0-9.]+", value)

@@ -10,7 +10,7 @@ _AS_THEY_ARE = ("node_selector", "tolerations", "scheduler_name", "runtime_class
 
 
 def constraints(template: Template, labels: Mapping[str, str]) -> tuple[dict[str, Any], bool]:
-    """Also says whether any was dropped.
+    """Return the constraints as fields of a pod's spec, and whether any was dropped.
 
     A rule about the pods themselves is given the new `labels`. One about other pods is dropped: they may not be there,
     and anti-affinity would push them around too.
@@ -32,10 +32,10 @@ def constraints(template: Template, labels: Mapping[str, str]) -> tuple[dict[str
     spec = template.spec.manifest(*_AS_THEY_ARE, "affinity", "topology_spread_constraints")
     affinity = spec.get("affinity", {})
     for kind in affinity.keys() - {"nodeAffinity"}:
-        affinity[kind] = _less_empty({when: relabelled(rules) for when, rules in affinity[kind].items()})
+        affinity[kind] = _without_empty({when: relabelled(rules) for when, rules in affinity[kind].items()})
     spread = relabelled(spec.get("topologySpreadConstraints", []))
-    return _less_empty(spec | {"affinity": _less_empty(affinity), "topologySpreadConstraints": spread}), dropped
+    return _without_empty(spec | {"affinity": _without_empty(affinity), "topologySpreadConstraints": spread}), dropped
 
 
-def _less_empty(mapping: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(mapping: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in mapping.items() if value}

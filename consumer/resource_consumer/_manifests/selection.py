@@ -16,7 +16,7 @@ from .objects import AUTOSCALERS, KubeObject
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """`workload` is None if the set does not have it. `objects` are all of the set's.
+    """A workload and its autoscalers. `workload` is None if the set does not have it. `objects` are the whole set.
 
     `autoscalers` has one for the count and one for the size, at most. `rivals` are any more that aim at the workload.
     """
@@ -54,7 +54,10 @@ class Selection:
         return Selection(autoscalers, specs, self.workload or other.workload, [*self.objects, *more], self.rivals)
 
     def replacements(self, given_as: Mapping[str, int]) -> Iterator[Notice]:
-        """`given_as` tells which path each file came from. Within one, nobody may have meant an order."""
+        """Yield a notice for each object that replaces another.
+
+        `given_as` says which path each file came from. Within one path it is a warning: nobody may have meant an order.
+        """
         for each in (*self.autoscalers, self.workload):
             if each and each.replaces and each.replaces.data != each.data:
                 message = f"{each.kind} {each} replaces the one at {each.replaces.place()}"
@@ -63,12 +66,12 @@ class Selection:
 
 
 def role_of(kind: str) -> str:
-    """A workload has one autoscaler for its count, and one for its size."""
+    """Return what an autoscaler of this kind scales. A workload has one for its count, and one for its size."""
     return "size" if kind == VpaSpec.KIND else "count"
 
 
 def autoscalers_in(objects: Sequence[KubeObject]) -> list[KubeObject]:
-    """Leave out an HPA that a ScaledObject has made, as in the output of `kubectl get`, or will take over."""
+    """List the autoscalers, less any HPA that a ScaledObject has made, as `kubectl get` shows, or will take over."""
     scaled_objects = [each for each in objects if each.kind == ScaledObjectSpec.KIND]
     owners = {(each.kind, each.name) for each in scaled_objects}
     taken_over = {
@@ -81,26 +84,33 @@ def autoscalers_in(objects: Sequence[KubeObject]) -> list[KubeObject]:
 
 
 def select(objects: Sequence[KubeObject], name: str, origin: str, how_to_choose: str) -> Selection:
-    """`name` is an autoscaler's or its workload's, or empty. `how_to_choose` has a {} for one."""
+    """Select a workload by `name`: its own, an autoscaler's, or empty. `how_to_choose` has a {} for a name."""
     for each in objects:  # what looks like another object may be two that ran together
         if any(at == each.at for at, _, _ in each.document.flaws):
             each.refuse_flaws()
     candidates = sorted(autoscalers_in(objects), key=lambda each: role_of(each.kind))
     if not candidates:
-        present = ", ".join([*dict.fromkeys(each.kind for each in objects)][:20]) or "no Kubernetes object"
-        fix = "add the manifest with one; in a chart, enable autoscaling"
-        fix = "a ScaledJob is not modelled, so test a ScaledObject" if "ScaledJob" in present else fix
+        kinds = list(dict.fromkeys(each.kind for each in objects))
+        present = ", ".join(kinds[:20]) or "no Kubernetes object"
+        if "ScaledJob" in present:
+            fix = "a ScaledJob is not modelled, so test a ScaledObject"
+        else:
+            fix = "add the manifest with one; in a chart, enable autoscaling"
         raise ConfigError(f"{origin} has no {' or '.join(AUTOSCALERS)} ({present}): {fix}")
     by_role: dict[str, KubeObject] = {}
     rivals = []
     for each in _choose(candidates, name, origin, how_to_choose):
-        if by_role.setdefault(role_of(each.kind), each) is not each:
+        role = role_of(each.kind)
+        if role in by_role:
             rivals.append(each)
-    chosen = [*by_role.values()]
-    specs = [*map(_spec_of, chosen)]
+        else:
+            by_role[role] = each
+    chosen = list(by_role.values())
+    specs = [_spec_of(each) for each in chosen]
     workload = _find(objects, chosen[0], *chosen[0].target)
-    if workload and (kind := workload.get("spec", "workloadRef", "kind")):
-        workload = _with_template(workload, _find(objects, workload, kind, workload.get("spec", "workloadRef", "name")))
+    if workload and workload.get("spec", "workloadRef", "kind"):
+        reference = workload.get("spec", "workloadRef")
+        workload = _with_template(workload, _find(objects, workload, reference["kind"], reference.get("name")))
     return Selection(chosen, specs, workload, objects, rivals)
 
 
@@ -113,7 +123,7 @@ def _spec_of(item: KubeObject) -> AutoscalerSpec:
 
 
 def _choose(autoscalers: Sequence[KubeObject], name: str, origin: str, how_to_choose: str) -> list[KubeObject]:
-    """All those of one workload."""
+    """Return all the autoscalers of the one workload that `name` leads to."""
 
     def target_names(autoscaler: KubeObject) -> set[str]:
         kind, target = autoscaler.target
@@ -143,10 +153,10 @@ def _find(objects: Sequence[KubeObject], owner: KubeObject, kind: str, name: str
     return found[0] if found and found[0].has_pods else None
 
 
-def _with_template(rollout: KubeObject, holder: KubeObject | None) -> KubeObject:
-    """An Argo Rollout may borrow a Deployment's pods."""
-    if not holder:
+def _with_template(rollout: KubeObject, referenced: KubeObject | None) -> KubeObject:
+    """Give an Argo Rollout the pod template of the workload that its `workloadRef` names."""
+    if not referenced:
         raise rollout.refusal(("spec", "workloadRef"), "the workload that this names is not in the manifests: add it")
-    holder.refuse_flaws()
-    spec = {**rollout.data["spec"], "template": holder.get("spec", "template")}
+    referenced.refuse_flaws()
+    spec = {**rollout.data["spec"], "template": referenced.get("spec", "template")}
     return replace(rollout, data={**rollout.data, "spec": spec})

@@ -15,7 +15,7 @@ _ON_DEMAND_HOOKS = ("test", "delete", "rollback")
 
 
 def selector_of(workload: KubeObject) -> dict[str, Any] | None:
-    """Of a workload or a disruption budget. None if it has none that can be read."""
+    """Return the selector of a workload or a disruption budget, or None if it has none that can be read."""
     written = workload.get("spec", "selector")
     if workload.kind in ("ReplicationController", "DeploymentConfig"):
         written = {"matchLabels": written or labels_of(workload)}
@@ -26,7 +26,7 @@ def selector_of(workload: KubeObject) -> dict[str, Any] | None:
 
 
 def labels_of(workload: KubeObject) -> dict[str, Any]:
-    """Of its pods."""
+    """Return the labels of a workload's pods."""
     labels = workload.pod_template
     for key in ("metadata", "labels"):
         labels = labels.get(key) if isinstance(labels, dict) else None
@@ -34,7 +34,7 @@ def labels_of(workload: KubeObject) -> dict[str, Any]:
 
 
 def neighbours(workload: KubeObject, selection: Selection) -> Iterator[KubeObject]:
-    """Give all else that makes pods in its namespace. What has an owner is left to that owner."""
+    """Yield all else that makes pods in the workload's namespace. What has an owner is left to that owner."""
     borrowed = workload.get("spec", "workloadRef", "kind"), workload.get("spec", "workloadRef", "name")
     for each in selection.objects:
         is_itself = (each.kind, each.name) in ((workload.kind, workload.name), borrowed)
@@ -43,7 +43,7 @@ def neighbours(workload: KubeObject, selection: Selection) -> Iterator[KubeObjec
 
 
 def scalers_beside(workload: KubeObject, selection: Selection) -> dict[tuple[str, str], KubeObject]:
-    """Give the HPAs and ScaledObjects of its namespace, by the kind and the name of what each scales."""
+    """Give the HPAs and ScaledObjects of the workload's namespace, by the kind and the name of what each scales."""
     scalers = [each for each in autoscalers_in(selection.objects) if role_of(each.kind) == "count"]
     return {each.target: each for each in scalers if each.may_meet(workload)}
 
@@ -52,10 +52,12 @@ def check_selector(workload: KubeObject, selection: Selection, hpa: HpaSpec) -> 
     scaler_of = scalers_beside(workload, selection)
     # Only a total that is divided by a target per pod does not depend on which pods there are.
     counts_pods = any(not each.is_single_value or each.source.target.type == "Value" for each in hpa.metrics)
-    selector, labels = selector_of(workload), labels_of(workload)
+    selector = selector_of(workload)
+    labels = labels_of(workload)
     fix = "give each a label that the other's selector excludes"
     for other in neighbours(workload, selection):
-        is_taken_in, rival = selects(selector, labels_of(other)), scaler_of.get((other.kind, other.name))
+        is_taken_in = selects(selector, labels_of(other))
+        rival = scaler_of.get((other.kind, other.name))
         if rival and (is_taken_in or selects(selector_of(other), labels)):
             shared = f"the selectors of {workload.kind} {workload} and {other.kind} {other} share pods"
             yield Finding("shared_selector", f"{shared}, so the controller stops both HPAs (AmbiguousSelector): {fix}")
@@ -64,7 +66,7 @@ def check_selector(workload: KubeObject, selection: Selection, hpa: HpaSpec) -> 
             mend = f"give {other.name}'s pods other labels"
             if not counts_pods:
                 yield Finding("other_pods", f"{taken}, which would spoil any metric of the pods: {mend}")
-            elif _is_passing(other):
+            elif _is_short_lived(other):
                 effect = "while one exists the HPA counts it, and is blind if it has no requests"
                 yield Finding("other_pods", f"{taken}: {effect}, so {mend}")
             else:
@@ -72,8 +74,8 @@ def check_selector(workload: KubeObject, selection: Selection, hpa: HpaSpec) -> 
                 yield Finding("shared_selector", f"{taken}, {effect}: {mend}")
 
 
-def _is_passing(item: KubeObject) -> bool:
-    """Say whether its pods come only on demand, or are removed once they are done."""
+def _is_short_lived(item: KubeObject) -> bool:
+    """Say whether an object's pods come only on demand, or are removed once they are done."""
 
     def annotation(key: str) -> str:
         return str(item.get("metadata", "annotations", key) or "").lower()

@@ -31,13 +31,13 @@ class Rendered:
 
 
 class Sources:
-    """`files` are all that were read."""
+    """Reads manifests, up to a limit on their total size. `files` are all that were read."""
 
     def __init__(self) -> None:
         self.files: list[Path] = []
         self.given_as: dict[str, int] = {}  # for each source, which of the paths led to it
         self.contents: dict[str, bytes] = {}
-        self._room = MANIFEST_LIMITS.bytes
+        self._bytes_left = MANIFEST_LIMITS.bytes
 
     def documents(self, paths: Sequence[Path | Rendered]) -> Iterator[Document]:
         # All are read before any is parsed, so that too much is refused at once.
@@ -61,18 +61,17 @@ class Sources:
         piped = file is STANDARD_INPUT
         if piped and (not sys.stdin or sys.stdin.isatty()):
             raise ConfigError("`-` is standard input, and nothing is piped in: put `helm template . |` before this")
-        source, content = (
-            "standard input" if piped else str(file),
-            read_bytes(sys.stdin.buffer if piped else file, self._room),
-        )
+        source = "standard input" if piped else str(file)
+        content = read_bytes(sys.stdin.buffer if piped else file, self._bytes_left)
         if piped and not content.strip():
             raise ConfigError("standard input is empty: see whether the command before the `|` failed")
-        self.files += [] if piped else [file]
+        if not piped:
+            self.files.append(file)
         return source, self._counted(source, content)
 
     def _counted(self, source: str, content: bytes) -> bytes:
-        self._room -= len(content)
-        if self._room < 0:
+        self._bytes_left -= len(content)
+        if self._bytes_left < 0:
             raise ConfigError(
                 f"with {source}, the manifests are larger than the limit of {MANIFEST_LIMITS.bytes // 2**20}Mi: "
                 "keep only the HPA and its workload, as `helm template --show-only` does"
@@ -106,7 +105,8 @@ class Sources:
                 yield from self._files_of(entry, around)
 
     def _read_kustomization(self, file: Path) -> Kustomization:
-        folder, document = file.parent, next(parse_manifests(*self._read(file)), Document({}))
+        folder = file.parent
+        document = next(parse_manifests(*self._read(file)), Document({}))
         written = without_nulls(document.data) if isinstance(document.data, dict) else {}
         if changes := sorted(key for key in written.keys() - KNOWN_KEYS if written[key]):
             why = f"has a kustomization with `{changes[0]}`, which changes objects"

@@ -66,7 +66,7 @@ class StandIn:
         return PodTemplate(tuple(containers), *_cpu_and_memory(pod.resources), grace)
 
     def reserved_for(self, pod: PodTemplate) -> dict[str, int]:
-        """An init container that requests more than the rest sets the pod's share of its node, for all its life."""
+        """Return what `pod` reserves of its node. An init container that requests more than the rest sets that."""
         spec = self.spec.template.spec
         totals = spec.container_totals("requests")
         at_start = {key: totals[key] for key in (CPU, MEMORY) if totals.get(key, 0) > self.pod.reserved.get(key, 0)}
@@ -92,7 +92,8 @@ class StandIn:
         """
         earliest = latest = self._server_ready_after
         for each in self._containers():
-            time = started = _next_try(each.startup_probe, earliest) if each.startup_probe else 0.0
+            started = _next_try(each.startup_probe, earliest) if each.startup_probe else 0.0
+            time = started
             if probe := each.readiness_probe:
                 at_once = started and started >= (probe.initial_delay_seconds or 0)
                 time = started if at_once else _next_try(probe, max(earliest, started))
@@ -102,7 +103,8 @@ class StandIn:
 
     def check_probes(self) -> Iterator[str]:
         for each in self._containers():
-            if (probe := each.startup_probe) and self.startup:
+            probe = each.startup_probe
+            if probe and self.startup:
                 last = _next_try(probe, 0) + ((probe.failure_threshold or 3) - 1) * (probe.period_seconds or 10)
                 if last < self.startup.ready_after:
                     yield (
@@ -111,16 +113,17 @@ class StandIn:
                     )
 
     def server_arguments(self, *, starting: bool = True) -> list[str]:
-        """For the container that takes load by default."""
+        """Give the server's flags, for the container that takes load by default."""
         main = self.pod.default
         flags: dict[str, float] = {f"baseline-{resource}": amount for resource, amount in main.baseline.items()}
         if starting:
             flags |= {f"startup-{resource}": amount for resource, amount in main.startup.items()}
             flags |= {"startup-seconds": main.startup_seconds, "ready-after": self._server_ready_after}
-        return [f"--{flag}={f'{value:.3f}'.removesuffix('.000')}" for flag, value in flags.items() if value]
+        texts = {flag: f"{value:.3f}".removesuffix(".000") for flag, value in flags.items() if value}
+        return [f"--{flag}={text}" for flag, text in texts.items()]
 
     def pod_spec(self, labels: Mapping[str, str] | None = None) -> dict[str, Any]:
-        """As Kubernetes spells it, less the image. `labels` are those that the pods will have."""
+        """Give the pod's spec as Kubernetes spells it, less the image. `labels` are those that the pods will have."""
         spec: dict[str, Any] = {"containers": []}
         for written, container in zip(self._containers(), self.pod.containers, strict=True):
             made = self._container_spec(written, container)
@@ -133,10 +136,12 @@ class StandIn:
         return spec | self.spec.template.spec.manifest("resources") | scheduling
 
     def controller_spec(self) -> dict[str, Any]:
-        """The workload's spec, less its count, selector and pod template."""
-        spec, given = self.spec.manifest("min_ready_seconds"), self.spec.strategy or self.spec.update_strategy
+        """Give the workload's spec, less its count, selector and pod template."""
+        spec = self.spec.manifest("min_ready_seconds")
+        given = self.spec.strategy or self.spec.update_strategy
         if self.kind == "StatefulSet":
-            spec |= {"updateStrategy": given.manifest("type")} if given and given.type else {}
+            if given and given.type:
+                spec["updateStrategy"] = given.manifest("type")
             return spec | self.spec.manifest("pod_management_policy")
         if not given or self.kind != "Deployment":
             return spec
@@ -144,7 +149,9 @@ class StandIn:
             return spec | {"strategy": {"type": "Recreate"}}
         rolling = given.rolling_update or given.canary or given.rolling_params
         bounds = rolling and rolling.manifest("max_surge", "max_unavailable")
-        return spec | ({"strategy": {"type": "RollingUpdate", "rollingUpdate": bounds}} if bounds else {})
+        if bounds:
+            spec["strategy"] = {"type": "RollingUpdate", "rollingUpdate": bounds}
+        return spec
 
     @property
     def _server_ready_after(self) -> float:
@@ -154,7 +161,8 @@ class StandIn:
         return sorted(self.spec.template.spec.lasting, key=lambda each: each.name != self.container)
 
     def _container_spec(self, written: Container, container: template.Container) -> dict[str, Any]:
-        made, port = written.manifest(), container.port
+        made = written.manifest()
+        port = container.port
         if container.is_idle:
             made["command"] = IDLE_COMMAND  # a server would not fit in many a sidecar's limits
         else:
@@ -169,8 +177,11 @@ class StandIn:
             made.pop("livenessProbe", None)
         for kind in made.keys() & _PROBES:
             # A server that is not ready yet is alive all the same.
-            is_alive, is_ready = {"tcpSocket": {"port": port}}, {"httpGet": {"path": "/healthz", "port": port}}
-            made[kind] = {"timeoutSeconds": 5, **made[kind], **(is_alive if kind == "livenessProbe" else is_ready)}
+            if kind == "livenessProbe":
+                handler: dict[str, Any] = {"tcpSocket": {"port": port}}
+            else:
+                handler = {"httpGet": {"path": "/healthz", "port": port}}
+            made[kind] = {"timeoutSeconds": 5, **made[kind], **handler}
         return made
 
 

@@ -159,16 +159,17 @@ class PodSpec(Part):
 
     def container_totals(self, part: str) -> dict[str, int]:
         """Add up the containers' `requests` or `limits`. An init container counts if its turn needs more."""
-        sidecars, most = Counter[str](), Counter[str]()
+        running = Counter[str]()  # the containers that have started and stay
+        init_peak = Counter[str]()
         for each in self.init_containers:
             own = getattr(each.resources, part)
             if each.is_sidecar:
-                sidecars.update(own)
+                running.update(own)
             else:
-                most |= sidecars + Counter(own)
+                init_peak |= running + Counter(own)
         for each in self.containers:
-            sidecars.update(getattr(each.resources, part))
-        return {key: max(sidecars[key], most[key]) for key in {**sidecars, **most}}
+            running.update(getattr(each.resources, part))
+        return {key: max(running[key], init_peak[key]) for key in {**running, **init_peak}}
 
     def totals(self, part: str) -> dict[str, int]:
         """Give the whole pod's `requests` or `limits`, as the scheduler and a quota count them."""
