@@ -15,7 +15,7 @@ from .problems import Caution
 
 
 async def try_pod(api: Api, pod: Object) -> tuple[Object, list[str]]:
-    """A dry run. Gives the pod as it would be admitted, and the refusal if there is one."""
+    """Create `pod` in a dry run. Return the pod as it would be admitted, and the refusal if there is one."""
     namespace = pod["metadata"]["namespace"]
     if not await Permission("create", "", "pods").is_granted(api, namespace):
         return pod, []
@@ -25,30 +25,38 @@ async def try_pod(api: Api, pod: Object) -> tuple[Object, list[str]]:
         if error.status == 404:
             return pod, [f"there is no namespace {namespace}: create it, or drop -n for a throwaway one"]
         fix = "change the workload's resources, or use another namespace"
-        return pod, [f"namespace {namespace} refuses the pods ({error.reason.rpartition('forbidden: ')[2]}): {fix}"]
+        why = error.reason.rpartition("forbidden: ")[2]
+        return pod, [f"namespace {namespace} refuses the pods ({why}): {fix}"]
 
 
 async def check_neighbours(api: Api, pod: Object) -> list[str]:
-    """Our labels are our own, so only a selector that takes nearly anything can match them."""
-    namespace, labels, problems = pod["metadata"]["namespace"], pod["metadata"]["labels"], []
+    """Find Services and disruption budgets that would select our pods. Only a very wide selector can."""
+    namespace = pod["metadata"]["namespace"]
+    labels = pod["metadata"]["labels"]
+    problems = []
     for kind, root in (("Service", "/api/v1"), ("PodDisruptionBudget", "/apis/policy/v1")):
-        for each in (await api.get_if_allowed(f"{root}/namespaces/{namespace}/{kind.lower()}s")).get("items", ()):
+        listing = await api.get_if_allowed(f"{root}/namespaces/{namespace}/{kind.lower()}s")
+        for each in listing.get("items", ()):
             selector = each["spec"].get("selector")
-            if selects(({"matchLabels": selector} if selector else None) if kind == "Service" else selector, labels):
+            if kind == "Service":  # its selector is plain labels, and an empty one selects nothing
+                selector = {"matchLabels": selector} if selector else None
+            if selects(selector, labels):
                 name = each["metadata"]["name"]
                 problems.append(f"{kind} {name} would take our pods for its own: narrow its selector, or drop -n")
     return problems
 
 
 def check_changes(scenario: Scenario, admitted: PodTemplate) -> list[str]:
-    """The run goes by the pods as they are, unless that alone would make a step fail."""
-    if not (changes := "; it ".join(_changes(scenario.pod, admitted))):
+    """Warn of what admission changes in the pods. Refuse the run if that alone would make a step fail."""
+    changes = "; it ".join(_changes(scenario.pod, admitted))
+    if not changes:
         return []
     changed = f"the cluster's admission {changes}"
     if written := scenario.autoscaler:
         real = written.for_pod(admitted)
         for step in scenario.steps:
-            was, now = (_count_for(hpa, step, scenario.workload.replicas) for hpa in (written, real))
+            was = _count_for(written, step, scenario.workload.replicas)
+            now = _count_for(real, step, scenario.workload.replicas)
             if step.expect and was and now and step.expect.accepts(was) and not step.expect.accepts(now):
                 return [
                     f"{changed}, so the load of step {step.name!r} calls for {now} here and not {was}: "
@@ -60,10 +68,10 @@ def check_changes(scenario: Scenario, admitted: PodTemplate) -> list[str]:
 def _changes(written: PodTemplate, admitted: PodTemplate) -> Iterator[str]:
     known = {each.name: each for each in written.containers}
     for each in admitted.containers:
-        if not (before := known.get(each.name)):
-            yield f"adds container {each.name}, which requests {describe_levels(each.requests)}".replace(
-                "no load", "nothing"
-            )
+        before = known.get(each.name)
+        if not before:
+            requests = describe_levels(each.requests).replace("no load", "nothing")
+            yield f"adds container {each.name}, which requests {requests}"
             continue
         parts = []
         for what, old, new in (("requests", before.requests, each.requests), ("limits", before.limits, each.limits)):
@@ -74,13 +82,17 @@ def _changes(written: PodTemplate, admitted: PodTemplate) -> Iterator[str]:
 
 
 def _count_for(hpa: Hpa, step: Step, first_count: int) -> int | None:
-    """None where it cannot be told, or where the load is chosen to fit."""
-    pods = max(goal.low if step.expect and (goal := step.expect.final_replicas) else first_count, 1)
+    """Return the count that a step's load calls for. None if that is unknown, or the load is chosen to fit a count."""
+    goal = step.expect.final_replicas if step.expect else None
+    pods = max(goal.low if goal else first_count, 1)
     counts = []
     for metric in hpa.spec.metrics:
-        if (shape := step.shapes.get(metric.load)) and hpa.reads(metric, step.container):
-            if isinstance(shape.end, ForReplicas) or step.from_queue or not hpa.target_per_pod(metric):
-                return None
-            total = shape.end * (pods if step.per_replica and not metric.external else 1) + hpa.baseline(metric) * pods
-            counts.append(hpa.clamp(hpa.proposal(metric, total, pods)))
+        shape = step.shapes.get(metric.load)
+        if not shape or not hpa.reads(metric, step.container):
+            continue
+        if isinstance(shape.end, ForReplicas) or step.from_queue or not hpa.target_per_pod(metric):
+            return None
+        load = shape.end * pods if step.per_replica and not metric.external else shape.end
+        total = load + hpa.baseline(metric) * pods
+        counts.append(hpa.clamp(hpa.proposal(metric, total, pods)))
     return max(counts, default=None)

@@ -15,18 +15,20 @@ _CLAIM_PATIENCE = 3.0  # an HPA writes its status straight after the count
 
 
 class CountReader:
-    """Tells each count with its writer, if that was not the autoscaler.
+    """Calls `on_count` with each count and its writer. The writer is empty if it was the autoscaler.
 
     The API server stops recording the writer once a workload is scaled to zero. A change then waits for the status
     of the HPA, or of KEDA, to claim it.
     """
 
-    def __init__(self, kind: Kind, tasks: TaskGroup, tell: Callable[[int, str], None]) -> None:
-        self._kind, self._tasks, self._tell = kind, tasks, tell
+    def __init__(self, kind: Kind, tasks: TaskGroup, on_count: Callable[[int, str], None]) -> None:
+        self._kind = kind
+        self._tasks = tasks
+        self._on_count = on_count
         self.keda: OperatorClaims | None = None
         self._hpa: Object = {}
         self._count = 0
-        self._operator: set[str] = set()  # the names under which KEDA's writes
+        self._operator: set[str] = set()  # the names that KEDA's operator writes under
         self._unclaimed: anyio.CancelScope | None = None
 
     @property
@@ -39,17 +41,19 @@ class CountReader:
             self._settle("")
 
     def on_workload(self, workload: Object) -> None:
-        count, hpa = self._kind.desired(workload), self._hpa
+        count = self._kind.desired(workload)
+        hpa = self._hpa
         if count == self._count and self._unclaimed:
             return
         self._settle(_UNNAMED)
-        changed, self._count = count != self._count, count
+        changed = count != self._count
+        self._count = count
         names = autoscalers_names(hpa, workload, self._kind) | self._operator
         by = other_writer(workload, self._kind, names) if (hpa or self._operator) and changed else ""
         if by != _UNNAMED:
-            self._tell(count, by)
+            self._on_count(count, by)
         elif _scaled_to(hpa, count) or self._is_an_operators_count(count):
-            self._tell(count, "")
+            self._on_count(count, "")
         else:
             self._unclaimed = anyio.CancelScope()
             self._tasks.start_soon(self._await_claim, self._unclaimed)
@@ -73,34 +77,41 @@ class CountReader:
         if self._unclaimed:
             self._unclaimed.cancel()
             self._unclaimed = None
-            self._tell(self._count, by)
+            self._on_count(self._count, by)
 
 
 def _scaled_to(hpa: Object, count: int) -> bool:
-    """The status of the sync that scales still has the count from before. One that has never scaled also desires 0."""
+    """Say whether the HPA's status shows that it has just scaled to `count`."""
     status = hpa.get("status") or {}
-    return bool(status.get("lastScaleTime")) and status.get("desiredReplicas", 0) == count != status.get(
-        "currentReplicas", 0
-    )
+    if not status.get("lastScaleTime"):  # an HPA that has never scaled also desires 0
+        return False
+    # The status of the sync that scales still has the count from before.
+    return bool(status.get("desiredReplicas", 0) == count and status.get("currentReplicas", 0) != count)
 
 
 def is_kedas(hpa: Object) -> bool:
-    """KEDA itself takes its workloads to zero and back."""
+    """Say whether a ScaledObject owns this HPA. If so, KEDA itself takes the workload to zero and back."""
     return any(owner["kind"] == "ScaledObject" for owner in hpa.get("metadata", {}).get("ownerReferences", ()))
 
 
 def autoscalers_names(hpa: Object, workload: Object, kind: Kind) -> set[str]:
-    """The controller manager writes under its program's name, which is another on k3s and GKE."""
+    """Return the names that the autoscaler may write under. The controller manager has another on k3s and GKE."""
     names = {"kube-controller-manager", *_status_writers(hpa)}
-    names |= _status_writers(workload) if kind.group in ("", "apps") else set()
-    return names | {"keda"} if is_kedas(hpa) else names
+    if kind.group in ("", "apps"):
+        names |= _status_writers(workload)
+    if is_kedas(hpa):
+        names.add("keda")
+    return names
 
 
 def other_writer(workload: Object, kind: Kind, autoscaler: set[str]) -> str:
-    """Empty if it was the autoscaler, or if the server keeps no record."""
+    """Name who last wrote the count. Return "" if it was the autoscaler, or if the server keeps no record."""
     entries = _entries(workload)
-    writers = {entry.get("manager", "") for entry in entries if _owns(entry, kind.count_path.strip(".").split("."))}
-    return "" if not entries or writers & autoscaler else min(filter(None, writers), default=_UNNAMED)
+    count_path = kind.count_path.strip(".").split(".")
+    writers = {entry.get("manager", "") for entry in entries if _owns(entry, count_path)}
+    if not entries or writers & autoscaler:
+        return ""
+    return min(filter(None, writers), default=_UNNAMED)
 
 
 def newest_writer(item: Object, path: Sequence[str], entries_before: Sequence[Object]) -> str:

@@ -55,61 +55,70 @@ class HpaReader:
     def __init__(self, stream: Stream, pods: Pods) -> None:
         self._stream = stream
         self._pods = pods
-        self._readings: dict[int, tuple[Object, int]] = {}
+        self._readings: dict[int, tuple[Object, int]] = {}  # by the metric's index: its status, and the pods then
         self._sampled: dict[int, int] = {}  # the pods that each metric's last average was over
         self._conditions: dict[str, tuple[str, str]] = {}
-        self._told: dict[int, AutoscalerRead] = {}
+        self._emitted: dict[int, AutoscalerRead] = {}
         self._decided: HpaDecided | None = None
-        self.has_pods = False  # at its last sync
+        self.has_pods = False  # at the HPA's last sync
 
     def forget(self) -> None:
-        """Have the next status told in full."""
+        """Forget the last readings, so that all of the next status is emitted."""
         self._readings.clear()
-        self._told.clear()
+        self._emitted.clear()
 
     def update(self, autoscaler: Hpa, status: Object) -> None:
         now = self._stream.clock.now()
+        self._emit_readings(now, autoscaler, status)
+        self._emit_decision(now, autoscaler, status)
+        self._emit_conditions(now, autoscaler, status)
+
+    def _emit_readings(self, now: float, autoscaler: Hpa, status: Object) -> None:
         pods = status.get("currentReplicas", 0)
         # After a scale-down, the pods that it has just averaged over may be gone before its status is here.
         ready = pods if status.get("desiredReplicas", pods) < pods else min(pods, self._pods.ready)
         entries = dict(enumerate(status.get("currentMetrics") or ()))
-        self.has_pods, is_kedas = bool(pods), isinstance(autoscaler, KedaHpa)
+        self.has_pods = bool(pods)
         for index, metric in enumerate(autoscaler.spec.metrics):
             current = (entries.get(index, {}).get(metric.key) or {}).get("current") or {}
             if not pods and autoscaler.activation(metric) is not None and index in self._readings:
                 self._readings[index] = {}, 0  # KEDA's polls stand for its readings meanwhile
-            elif not _is_divided_by_zero(current):
-                amount, before = _amount(metric, current), self._sampled.get(index)
-                sampled = pods if metric.is_single_value else ready  # an external value is divided by all pods
-                if before and before < sampled and not metric.is_single_value:
-                    sampled = _pods_sampled(autoscaler, metric, amount, status, range(before, sampled + 1))
-                if (self._readings.get(index), before) != ((current, pods), sampled):
-                    self._readings[index], self._sampled[index] = (current, pods), sampled
-                    utilization = current.get("averageUtilization")
-                    self._told[index] = reading_event(now, autoscaler, metric, amount, utilization, sampled)
-                    self._stream.emit(self._told[index])
-            else:
-                self._told.pop(index, None)
+            elif _is_divided_by_zero(current):
+                self._emitted.pop(index, None)
                 self._readings.pop(index, None)
-        self._tell_decision(now, autoscaler, status)
-        for condition in status.get("conditions") or ():
-            state = condition.get("reason", ""), condition.get("message", "")
-            if self._conditions.get(condition["type"]) != state:
-                self._conditions[condition["type"]] = state
-                self._stream.emit(
-                    ConditionChanged(t=now, condition=condition["type"], holds=condition["status"] == "True")
-                )
-                broken = condition["status"] == "False" and condition["type"] in ("AbleToScale", "ScalingActive")
-                broken &= not (is_kedas and state[0] == "ScalingDisabled")
-                subject = f"hpa {condition['type']}"
-                self._stream.emit(
-                    PlatformNoted(t=now, subject=subject, reason=state[0], message=state[1], warning=broken)
-                )
+            else:
+                amount = _amount(metric, current)
+                sampled_before = self._sampled.get(index)
+                sampled = pods if metric.is_single_value else ready  # an external value is divided by all pods
+                if sampled_before and sampled_before < sampled and not metric.is_single_value:
+                    sampled = _pods_sampled(autoscaler, metric, amount, status, range(sampled_before, sampled + 1))
+                if self._readings.get(index) != (current, pods) or sampled_before != sampled:
+                    self._readings[index] = current, pods
+                    self._sampled[index] = sampled
+                    utilization = current.get("averageUtilization")
+                    self._emitted[index] = reading_event(now, autoscaler, metric, amount, utilization, sampled)
+                    self._stream.emit(self._emitted[index])
 
-    def _tell_decision(self, now: float, autoscaler: Hpa, status: Object) -> None:
+    def _emit_conditions(self, now: float, autoscaler: Hpa, status: Object) -> None:
+        for condition in status.get("conditions") or ():
+            kind = condition["type"]
+            reason = condition.get("reason", "")
+            message = condition.get("message", "")
+            if self._conditions.get(kind) == (reason, message):
+                continue
+            self._conditions[kind] = reason, message
+            self._stream.emit(ConditionChanged(t=now, condition=kind, holds=condition["status"] == "True"))
+            has_failed = condition["status"] == "False" and kind in ("AbleToScale", "ScalingActive")
+            is_left_to_keda = isinstance(autoscaler, KedaHpa) and reason == "ScalingDisabled"
+            warning = has_failed and not is_left_to_keda
+            self._stream.emit(
+                PlatformNoted(t=now, subject=f"hpa {kind}", reason=reason, message=message, warning=warning)
+            )
+
+    def _emit_decision(self, now: float, autoscaler: Hpa, status: Object) -> None:
         if not status.get("conditions"):  # it has not synced yet
             return
-        reads = [self._told.get(index) for index in range(len(autoscaler.spec.metrics))]
+        reads = [self._emitted.get(index) for index in range(len(autoscaler.spec.metrics))]
         pods = self._pods
         current: int = status.get("currentReplicas", 0)
         desired: int = status.get("desiredReplicas", 0)
@@ -130,21 +139,28 @@ def _is_divided_by_zero(current: Object) -> bool:
 
 def _amount(metric: Metric, current: Object) -> float | None:
     key = "value" if metric.source.target.type == "Value" else "averageValue"
-    return float(parse_quantity(current[key])) * (1000 if metric.load == CPU else 1) if key in current else None
+    if key not in current:
+        return None
+    amount = float(parse_quantity(current[key]))
+    return amount * 1000 if metric.load == CPU else amount
 
 
 def _pods_sampled(hpa: Hpa, metric: Metric, mean: float | None, status: Object, possible: range) -> int:
-    """An HPA does not say how many pods its mean is over, and new pods have no sample for a while.
+    """Infer how many pods the HPA's mean is over. The HPA does not say, and new pods have no sample for a while.
 
-    Its decision tells, since it counts those as idle. If it wants no more pods although nothing holds it back, its
-    mean is over so few that they call for no more.
+    Its decision shows the number, since it counts pods with no sample as idle. If it wants no more pods although
+    nothing holds it back, its mean is over so few that they call for no more.
     """
-    pods, reasons = status.get("currentReplicas", 0), {each.get("reason") for each in status.get("conditions") or ()}
+    pods = status.get("currentReplicas", 0)
+    reasons = {each.get("reason") for each in status.get("conditions") or ()}
     if mean is None:
         return possible[0]
     if not reasons & _NOT_HELD_BACK or reasons & _LIMITED:
         return possible[-1]
-    return next((each for each in reversed(possible) if hpa.proposal(metric, mean * each, pods) <= pods), possible[0])
+    for sampled in reversed(possible):
+        if hpa.proposal(metric, mean * sampled, pods) <= pods:
+            return sampled
+    return possible[0]
 
 
 class VpaReader:
@@ -155,7 +171,9 @@ class VpaReader:
         self._conditions: set[tuple[str, str, str]] = set()
 
     def update(self, status: Object, spec: VpaSpec | None = None) -> None:
-        now, before, self.recommendation = self._stream.clock.now(), self.recommendation, recommendation_in(status)
+        now = self._stream.clock.now()
+        before = self.recommendation
+        self.recommendation = recommendation_in(status)
         for event in recommendation_events(now, before, self.recommendation, self._default_container, spec):
             self._stream.emit(event)
         conditions = {
@@ -187,14 +205,20 @@ def event_reader(stream: Stream, concerns_us: Callable[[Object], bool]) -> Calla
     def read(_name: str, event: Object | None) -> None:
         if event is None or not concerns_us(event["involvedObject"]):
             return
-        about, reason = event["involvedObject"], event.get("reason", "")
+        about = event["involvedObject"]
+        reason = event.get("reason", "")
         # A server that is still starting fails its probe, and the pod's own status tells of lasting trouble.
         warning = event.get("type") == "Warning" and reason != "Unhealthy"
         if warning or reason in _NOTABLE_EVENTS or reason == "Unhealthy":
-            subject = f"event on {about['kind']} {about['name']}"
-            subject = _RESCALERS.get(reason) or ("keda event" if about["kind"] == "ScaledObject" else subject)
+            if reason in _RESCALERS:
+                subject = _RESCALERS[reason]
+            elif about["kind"] == "ScaledObject":
+                subject = "keda event"
+            else:
+                subject = f"event on {about['kind']} {about['name']}"
             # The HPA repeats in events, on every sync, what its conditions already say.
-            warning &= not reason.startswith(("FailedGet", "FailedComputeMetrics"))
+            if reason.startswith(("FailedGet", "FailedComputeMetrics")):
+                warning = False
             stream.emit(
                 PlatformNoted(
                     t=stream.clock.now(),

@@ -14,7 +14,7 @@ _MISSED_RENEWALS = 5
 
 
 class ControllerLease:
-    """Says nothing where the lease cannot be read, or until it has been seen to be renewed."""
+    """Emits whether the controller runs, but only once its lease has been read and seen to be renewed."""
 
     def __init__(self, api: Api, stream: Stream) -> None:
         self._api = api
@@ -35,9 +35,10 @@ class ControllerLease:
         if not self._is_readable:
             return True
         try:
-            spec = (await self._api.get_if_allowed(_LEASE)).get("spec") or {}
+            lease = await self._api.get_if_allowed(_LEASE)
         except ApiError:
             return self._patience == math.inf
+        spec = lease.get("spec") or {}
         now = anyio.current_time()
         self._is_readable = bool(spec.get("renewTime"))
         if spec.get("renewTime") != self._renewal:
@@ -47,8 +48,9 @@ class ControllerLease:
             self._renewal = spec.get("renewTime")
             self._renewed_at = now
         silence = now - self._renewed_at
-        if self._is_running != (silence <= self._patience):
-            self._is_running = not self._is_running
-            told = ConditionChanged(t=self._stream.clock.now(), condition=CONTROLLER_RUNNING, holds=self._is_running)
-            self._stream.emit(told)
+        is_running = silence <= self._patience
+        if is_running != self._is_running:
+            self._is_running = is_running
+            event = ConditionChanged(t=self._stream.clock.now(), condition=CONTROLLER_RUNNING, holds=is_running)
+            self._stream.emit(event)
         return silence <= self._patience / 2 or not self._is_running

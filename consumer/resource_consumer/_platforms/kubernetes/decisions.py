@@ -17,7 +17,10 @@ _HOLDING_BACK = ("ScaleUpStabilized", "ScaleDownStabilized")
 def observed_decision(
     now: float, hpa: Hpa, status: Object, reads: Sequence[AutoscalerRead | None], *, pods_are_settled: bool
 ) -> HpaDecided:
-    """`reads` are by metric. If `pods_are_settled`, all have been ready for long enough to have samples."""
+    """Turn an HPA's status into a decision.
+
+    `reads` are by metric. If `pods_are_settled`, all pods have been ready for long enough to have samples.
+    """
     current = status.get("currentReplicas", 0)
     desired = status.get("desiredReplicas", 0)
     conditions = {each["type"]: each for each in status.get("conditions") or ()}
@@ -34,7 +37,7 @@ def observed_decision(
             return decided_event(now, hpa, limited)
     if failures:
         desired = current  # its status keeps the count of an earlier sync
-    elif current and hpa.clamp(current) == desired != current:
+    elif current and desired != current and hpa.clamp(current) == desired:
         reason = "TooManyReplicas" if current > desired else "TooFewReplicas"
         return HpaDecided(t=now, current=current, replicas=desired, reason=reason)
     limits = [each for each in conditions.values() if each.get("reason") in _HOLDING_BACK]
@@ -50,7 +53,7 @@ def _is(conditions: Object, kind: str, value: str) -> bool:
 
 
 def _total(hpa: Hpa, metric: Metric, read: AutoscalerRead | None, pods: int) -> float | None:
-    """Give what it read of all `pods`, or None if our figures cannot give the same reading."""
+    """Give what the HPA read of all `pods`, or None if our figures cannot give the same reading."""
     if not read or read.total is None or read.pods != pods:
         return None
     if read.target_type != "Utilization":

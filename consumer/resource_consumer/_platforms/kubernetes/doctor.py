@@ -38,13 +38,13 @@ _METRICS_APIS = {
 async def check_permissions(api: Api, namespace: str, permissions: Sequence[Permission]) -> list[str]:
     granted = await gather(*(permission.is_granted(api, namespace) for permission in permissions))
     missing = [str(permission) for permission, allowed in zip(permissions, granted, strict=True) if not allowed]
-    return [f"in namespace {namespace} you may not {', '.join(missing)}: have a Role with these bound to you"] * bool(
-        missing
-    )
+    if not missing:
+        return []
+    return [f"in namespace {namespace} you may not {', '.join(missing)}: have a Role with these bound to you"]
 
 
 async def check_metrics_apis(api: Api, autoscaler: Hpa | None, provided: Sequence[str] = ()) -> list[str]:
-    """`provided` are the API groups that the run will install itself."""
+    """Check that the APIs which the HPA reads answer. `provided` are the groups that the run will install itself."""
 
     async def check(group: str, fix: str) -> list[str]:
         try:
@@ -59,13 +59,16 @@ async def check_metrics_apis(api: Api, autoscaler: Hpa | None, provided: Sequenc
     needed = [
         (group, fix) for group, (kinds, fix) in _METRICS_APIS.items() if types & {*kinds} and group not in provided
     ]
-    return [problem for problems in await gather(*(check(*pair) for pair in needed)) for problem in problems]
+    results = await gather(*(check(group, fix) for group, fix in needed))
+    return [problem for problems in results for problem in problems]
 
 
 async def check_api_services(api: Api, groups_to_install: Sequence[str]) -> list[str]:
     problems = []
-    for service in (await api.get_if_allowed(API_SERVICES)).get("items", ()):
-        name, conditions = service["metadata"]["name"], service.get("status", {}).get("conditions", ())
+    listing = await api.get_if_allowed(API_SERVICES)
+    for service in listing.get("items", ()):
+        name = service["metadata"]["name"]
+        conditions = service.get("status", {}).get("conditions", ())
         if service["spec"].get("group") in groups_to_install and not is_ours(service):
             fix = "drop --install-metrics-api and feed that adapter, or use another cluster"
             problems.append(f"APIService {name} is someone else's, and is left alone: {fix}")
@@ -77,10 +80,14 @@ async def check_api_services(api: Api, groups_to_install: Sequence[str]) -> list
 
 
 async def check_sampling(api: Api, namespace: str, resolution: float) -> list[str]:
-    """`resolution` is the one that `plan` goes by."""
+    """Warn if the cluster samples its pods much less often than the `resolution` that `plan` goes by."""
     with suppress(ApiError, ConfigError):  # a dead API is reported by itself
-        pods = (await api.get(f"/apis/metrics.k8s.io/v1beta1/namespaces/{namespace}/pods", limit="20")).get("items")
-        if pods and (window := min(parse_duration(pod.get("window", 0)) for pod in pods)) > 3 * resolution:
+        listing = await api.get(f"/apis/metrics.k8s.io/v1beta1/namespaces/{namespace}/pods", limit="20")
+        pods = listing.get("items")
+        if not pods:
+            return []
+        window = min(parse_duration(pod.get("window", 0)) for pod in pods)
+        if window > 3 * resolution:
             every = format_duration(round(window))
             fix = f"allow for that in `within`, and set model.metrics_resolution to {every} for `plan`"
             return [Caution(f"this cluster samples its pods only every {every}, as minikube does: {fix}")]

@@ -31,8 +31,13 @@ _CONFIG_MAP_BYTES = 2**20
 def manifests(
     scenario: Scenario, options: TargetOptions, namespace: str, *, job: bool, account: str | None = None
 ) -> list[Object]:
-    """With a `target`, the workload is the user's and only the Job is made. `account` is an existing one for it."""
-    image, target, workload = options.image, options.target, scenario.workload
+    """Make the objects to print. With a target, the workload is the user's and only the Job is made.
+
+    `account` is an existing ServiceAccount for the Job.
+    """
+    image = options.image
+    target = options.target
+    workload = scenario.workload
     if not image:
         raise ConfigError("manifests need an image: build the Dockerfile, and pass --image")
     if options.inject and not target:
@@ -40,12 +45,10 @@ def manifests(
     if account is not None and not (job and re.fullmatch("[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", account)):
         raise ConfigError(f"--service-account {account!r} needs the Job, and the name of an account that exists")
     parse_namespace(namespace)
-    # Beside a live release, it must not take the name of anything that is there.
-    name = (
-        re.sub("[^a-z0-9]+", "-", workload.name.lower())[:40].strip("-") + "-stand-in"
-        if scenario.is_from_manifests
-        else objects.NAME
-    )
+    name = objects.NAME
+    if scenario.is_from_manifests:
+        # Beside a live release, the stand-in must not take the name of anything that is there.
+        name = re.sub("[^a-z0-9]+", "-", workload.name.lower())[:40].strip("-") + "-stand-in"
     if target and not (job or options.install_metrics_api):
         raise ConfigError("with --target and --no-job nothing is left to print: drop one")
     reference = Reference.parse(str(target)) if target else Reference(namespace, workload.kind, name)
@@ -55,14 +58,15 @@ def manifests(
     if not target:
         refuse(check_workload(scenario, skipped=["no_requests"]))  # the namespace may have a LimitRange
         scenario.resolve(scenario.autoscaler)
-        # Any other may be the user's, which applying this would relabel and deleting it would remove.
-        made += [objects.namespace_object(namespace)] * (namespace == _OWN_NAMESPACE)
-        made += [
-            objects.workload_object(scenario, image, namespace, name),
-            *helper_objects(scenario, image, namespace, name),
-        ]
+        # Any other namespace may be the user's, which applying this would relabel and deleting it would remove.
+        if namespace == _OWN_NAMESPACE:
+            made.append(objects.namespace_object(namespace))
+        made.append(objects.workload_object(scenario, image, namespace, name))
+        made += helper_objects(scenario, image, namespace, name)
         made += autoscaler_objects(scenario, namespace, name).values()
-    return made + (_job(scenario, image, reference, account, inject=options.inject) if job else [])
+    if job:
+        made += _job(scenario, image, reference, account, inject=options.inject)
+    return made
 
 
 def _job(scenario: Scenario, image: str, reference: Reference, account: str | None, *, inject: bool) -> list[Object]:
@@ -76,7 +80,7 @@ def _job(scenario: Scenario, image: str, reference: Reference, account: str | No
     }
     if "workload" in source or scenario.is_from_manifests:
         source["workload"] = {"replicas": scenario.workload.replicas}
-    injecting = ["--inject", f"--image={image}"] * inject
+    injecting = ["--inject", f"--image={image}"] if inject else []
     container = {
         "name": "driver",
         "image": image,
@@ -88,14 +92,7 @@ def _job(scenario: Scenario, image: str, reference: Reference, account: str | No
     pod = objects.restricted_pod(
         [container], restartPolicy="Never", serviceAccountName=account or _DRIVER, volumes=volumes
     )
-    # No more than needed, since a Role can grant only what the one who applies it may do.
-    watched = {*map(type, scenario.autoscalers.specs), *[VpaSpec] * scenario.concerns_vpa}
-    needed = permissions.to_observe(kind, reference.name, sorted(watched, key=str)) if kind else []
-    needed += [permissions.TO_SET_EXTERNAL_METRICS] * (
-        sets_external_metrics(scenario) and not scenario.autoscalers.keda
-    )
-    needed += permissions.to_replace_pods(scenario.steps, kind, reference.name) if kind else []
-    needed += [*permissions.TO_INJECT] * inject
+    needed = _job_permissions(scenario, reference, inject=inject)
     template = {"metadata": {"labels": objects.MANAGED}, "spec": pod}
     access = [
         make("v1", "ServiceAccount", metadata),
@@ -107,6 +104,22 @@ def _job(scenario: Scenario, image: str, reference: Reference, account: str | No
         make("v1", "ConfigMap", metadata, data={"scenario.json": _for_config_map(scenario, source)}),
         make("batch/v1", "Job", metadata, spec={"backoffLimit": 0, "template": template}),
     ]
+
+
+def _job_permissions(scenario: Scenario, reference: Reference, *, inject: bool) -> list[permissions.Permission]:
+    """List no more than the Job needs, since a Role can grant only what the one who applies it may do."""
+    kind = reference.built_in_kind
+    watched = {type(spec) for spec in scenario.autoscalers.specs}
+    if scenario.concerns_vpa:
+        watched.add(VpaSpec)
+    needed = permissions.to_observe(kind, reference.name, sorted(watched, key=str)) if kind else []
+    if sets_external_metrics(scenario) and not scenario.autoscalers.keda:
+        needed.append(permissions.TO_SET_EXTERNAL_METRICS)
+    if kind:
+        needed += permissions.to_replace_pods(scenario.steps, kind, reference.name)
+    if inject:
+        needed += permissions.TO_INJECT.keys()
+    return needed
 
 
 def _for_config_map(scenario: Scenario, source: dict[str, Any]) -> str:

@@ -85,27 +85,30 @@ class _Membership:
         for count in itertools.count():
             await anyio.sleep(HEARTBEAT_SECONDS)
             with suppress(ApiError):
-                self._living(await _annotate(self._api, {self._key: str(count)}))
+                # This notes the others' heartbeats, so that `leave` knows which of them have stopped.
+                self._living_runs(await _annotate(self._api, {self._key: str(count)}))
 
     async def leave(self) -> None:
         while self.joined:
             namespace = await _annotate(self._api, {self._key: None})
             if (
-                self._living(namespace)
+                self._living_runs(namespace)
                 or _CLOSING in _annotations(namespace)
                 or await _try_to_close(self._api, namespace)
             ):
                 self.joined = False
 
-    def _living(self, namespace: Object) -> list[str]:
-        """A run that was killed must not keep the API in place for ever."""
+    def _living_runs(self, namespace: Object) -> list[str]:
+        """List the runs whose heartbeat goes on. A run that was killed must not keep the API in place for ever."""
         return [key for key, beat in _runs(namespace).items() if not self._has_stood_still(key, beat)]
 
     def _has_stood_still(self, key: str, value: str) -> bool:
         now = anyio.current_time()
-        if self._last_change.get(key, ("", 0))[0] != value:
+        last_value, _ = self._last_change.get(key, ("", 0))
+        if value != last_value:
             self._last_change[key] = value, now
-        return now - self._last_change[key][1] > 3 * SILENCE_SECONDS
+        _, changed_at = self._last_change[key]
+        return now - changed_at > 3 * SILENCE_SECONDS
 
 
 async def remove_if_unused(api: Api, say: Callable[[str], None]) -> None:
@@ -122,7 +125,7 @@ async def remove_if_unused(api: Api, say: Callable[[str], None]) -> None:
 
 
 async def _install(api: Api, image: str, groups: Sequence[str]) -> None:
-    """Every run does all of this, so none depends on another that may have been killed half-way."""
+    """Create whatever is missing. Every run does so, since another may have been killed half-way."""
     secret = await _ensure(api, parts.new_secret())
     for manifest in (*parts.access_objects(), *parts.server_objects(image)):
         await _ensure(api, manifest)
@@ -131,14 +134,15 @@ async def _install(api: Api, image: str, groups: Sequence[str]) -> None:
         pods = Pods(Stream())
         for pod in (await api.get(f"{_NAMESPACE}/pods"))["items"]:
             pods.update(pod["metadata"]["name"], pod)
-        if trouble := pods.hopeless():
+        if trouble := pods.fatal_trouble():
             raise ConfigError(f"the metrics API cannot start ({trouble}): check --image")
         return bool(pods.ready)
 
     # An APIService with no server behind it stalls the deletion of every namespace, so it comes last and goes first.
     await _until(is_ready, f"the metrics API's pod is not ready: see `kubectl describe pods -n {NAME}`")
     for manifest in parts.api_services(groups, secret, _ON_DEMAND):
-        if (await _ensure(api, manifest))["spec"].get("caBundle") != manifest["spec"]["caBundle"]:
+        registered = await _ensure(api, manifest)
+        if registered["spec"].get("caBundle") != manifest["spec"]["caBundle"]:
             await api.call("PATCH", path_of(manifest), {"spec": manifest["spec"]})
 
 
@@ -183,15 +187,20 @@ async def _uninstall(api: Api) -> None:
 
 
 async def _remove_api_services(api: Api) -> bool:
-    paths = [f"{API_SERVICES}/{version}.{group}" for group, version in VERSIONS.items()]
-    ours = [path for path in paths if (found := await api.find(path)) and _is_on_demand(found)]
+    ours = []
+    for group, version in VERSIONS.items():
+        path = f"{API_SERVICES}/{version}.{group}"
+        found = await api.find(path)
+        if found and _is_on_demand(found):
+            ours.append(path)
     await gather(*map(api.delete, ours))
     return bool(ours)
 
 
 async def _remove_access(api: Api) -> None:
     for path in map(path_of, parts.access_objects()):
-        if (found := await api.find(path)) and is_ours(found):
+        found = await api.find(path)
+        if found and is_ours(found):
             await api.delete(path)
 
 

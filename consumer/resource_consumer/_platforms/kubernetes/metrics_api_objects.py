@@ -24,7 +24,7 @@ _NEEDS = [
 
 
 def new_secret() -> Object:
-    """A self-signed certificate, which as the caBundle vouches for this one server and no other."""
+    """Make a Secret with a self-signed certificate. As the caBundle, it vouches for this one server and no other."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, NAME)])
     now = datetime.now(UTC)
@@ -45,7 +45,7 @@ def new_secret() -> Object:
 
 
 def access_objects() -> list[Object]:
-    """These lie outside the namespace, so deleting that does not remove them."""
+    """Make the server's roles and bindings. They lie outside its namespace, so deleting that does not remove them."""
     reader = "extension-apiserver-authentication-reader"
     return [
         make(f"{RBAC}/v1", "ClusterRole", metadata(NAME), rules=role_rules(_NEEDS)),

@@ -23,7 +23,8 @@ _CONFINED: Object = {
 
 
 def metadata(name: str, namespace: str | None = None, labels: dict[str, str] | None = None) -> Object:
-    return {"name": name, **({"namespace": namespace} if namespace else {}), "labels": MANAGED | (labels or {})}
+    scope = {"namespace": namespace} if namespace else {}
+    return {"name": name, **scope, "labels": MANAGED | (labels or {})}
 
 
 def make(api_version: str, kind: str, metadata: Object, **body: object) -> Object:
@@ -50,7 +51,7 @@ def namespace_object(name: str, labels: dict[str, str] | None = None) -> Object:
 
 
 def restricted_pod(containers: list[Object], **more: object) -> Object:
-    """A pod spec that the restricted Pod Security level admits. The user is the image's, or what OpenShift assigns."""
+    """Make a pod spec that the restricted Pod Security level admits. Its user is the image's, or OpenShift's choice."""
     return {
         "securityContext": _UNPRIVILEGED,
         "enableServiceLinks": False,  # a Service called resource-consumer would set our own variables
@@ -60,13 +61,15 @@ def restricted_pod(containers: list[Object], **more: object) -> Object:
 
 
 def guest_container(name: str, image: str, arguments: list[str], *, pod_runs_as_root: bool) -> Object:
-    """For a pod that is not ours, and so may have any security context."""
-    context = _CONFINED["securityContext"] | _UNPRIVILEGED | ({"runAsUser": _USER} if pod_runs_as_root else {})
+    """Make a container for a pod that is not ours, and so may have any security context."""
+    context = _CONFINED["securityContext"] | _UNPRIVILEGED
+    if pod_runs_as_root:
+        context["runAsUser"] = _USER
     return {"name": name, "image": image, "args": arguments, **_CONFINED, "securityContext": context}
 
 
 def selector(name: str) -> dict[str, str]:
-    """Beside the user's own objects, it shares no key with theirs or with another run's."""
+    """Return our pods' labels. In a user's namespace, they must match neither the user's pods nor another run's."""
     return _SELECTOR if name == NAME else {"resource-consumer/workload": name}
 
 
@@ -74,8 +77,10 @@ def workload_object(scenario: Scenario, image: str, namespace: str, name: str = 
     workload = scenario.workload
     written = workload.pod_spec(selector(name))
     containers = [each | {"image": image} for each in written.pop("containers")]
-    for server in (each for each in containers if "args" in each and scenario.autoscalers.vpa):
-        server["args"] = [*server["args"], "--repay-startup"]  # an HPA ignores a pod's first sample, and a VPA does not
+    for container in containers:
+        if scenario.autoscalers.vpa and "args" in container:
+            # An HPA ignores a pod's first sample, and a VPA does not.
+            container["args"] = [*container["args"], "--repay-startup"]
     if sidecars := written.get("initContainers"):
         written["initContainers"] = [each | {"image": image} | _CONFINED for each in sidecars]
     pod = restricted_pod(containers, automountServiceAccountToken=False, terminationGracePeriodSeconds=5, **written)
@@ -89,7 +94,8 @@ def workload_object(scenario: Scenario, image: str, namespace: str, name: str = 
         "template": {"metadata": {"labels": labels, "annotations": scrape}, "spec": pod},
         **workload.controller_spec(),
     }
-    spec |= {"serviceName": name} if workload.kind == "StatefulSet" else {}
+    if workload.kind == "StatefulSet":
+        spec["serviceName"] = name
     return make("apps/v1", workload.kind, metadata(name, namespace), spec=spec)
 
 
@@ -103,10 +109,10 @@ def hpa_object(scenario: Scenario, namespace: str, name: str = NAME) -> Object:
     made = scenario.hpa.as_object(metadata(name, namespace), target)
     driven = {resource for step in scenario.steps for resource in step.shapes}
     for metric, written in zip(scenario.hpa.metrics, made["spec"]["metrics"], strict=True):
-        # The chart's Service or Ingress is not ours to load, and neither is a workload of the usual name.
-        if metric.object and (
-            metric.object.described_object.name == NAME != name
-            or (scenario.is_from_manifests and metric.load in driven)
-        ):
+        if not metric.object:
+            continue
+        # The chart's Service or Ingress is not ours to load. Nor is a workload of the usual name, if ours has another.
+        names_another_workload = metric.object.described_object.name == NAME and name != NAME
+        if names_another_workload or (scenario.is_from_manifests and metric.load in driven):
             written["object"]["describedObject"] = target
     return made

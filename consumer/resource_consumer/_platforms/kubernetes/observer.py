@@ -31,27 +31,37 @@ from .setup import Setup
 
 class WorkloadObserver:
     def __init__(self, api: Api, stream: Stream, found: Preflight) -> None:
-        self.pods, self.autoscalers = Pods(stream), found.autoscalers
-        self._hpa_reader, self._keda_reader = HpaReader(stream, self.pods), KedaReader(stream)
-        self._autoscaler: tuple[Autoscalers, PodTemplate | None, Hpa | None] | None = None
-        self._api, self._stream, self._found = api, stream, found
-        self.strangers: set[str] = set()  # pods that its selector matches, and that are not its own
+        self.pods = Pods(stream)
+        self.autoscalers = found.autoscalers
+        self._hpa_reader = HpaReader(stream, self.pods)
+        self._keda_reader = KedaReader(stream)
+        self._hpa: Hpa | None = None
+        self._hpa_made_from: tuple[Autoscalers, PodTemplate | None] | None = None
+        self._api = api
+        self._stream = stream
+        self._found = found
+        self.foreign_pods: set[str] = set()  # that the workload's selector matches, and that are not its own
         self.setup = Setup(stream)
-        self.hpas: dict[str, Object] = {}  # all that aim at it. The first is the one that is followed
+        self.hpas: dict[str, Object] = {}  # all that aim at the workload. Only the first is followed
         self.scaled_object: Object | None = None
         self._watches: list[Watch] = []
         self._lease = ControllerLease(api, stream)
 
     @property
     def pod(self) -> PodTemplate | None:
-        return (self.pods.mean if self.autoscalers.vpa else self.pods.template) or self._found.pod
+        running = self.pods.mean if self.autoscalers.vpa else self.pods.template
+        return running or self._found.pod
 
     @property
     def autoscaler(self) -> Hpa | None:
-        known, autoscalers, pod = self._autoscaler, self.autoscalers, self.pod
-        if not known or known[0] is not autoscalers or known[1] is not pod:
-            known = self._autoscaler = autoscalers, pod, autoscalers.horizontal(pod, self._found.version)
-        return known[2]
+        """The HPA for the present pods. It is made anew only when they or the autoscalers have changed."""
+        autoscalers = self.autoscalers
+        pod = self.pod
+        made_from = self._hpa_made_from
+        if not made_from or made_from[0] is not autoscalers or made_from[1] is not pod:
+            self._hpa = autoscalers.horizontal(pod, self._found.version)
+            self._hpa_made_from = autoscalers, pod
+        return self._hpa
 
     @property
     def is_idle(self) -> bool:
@@ -65,13 +75,17 @@ class WorkloadObserver:
     async def start(
         self, tasks: TaskGroup, pod_listeners: Sequence[Callable[[str, Object | None], None]], *, is_new: bool
     ) -> None:
-        """Events from before now are news only of a workload that `is_new`, or of a pod that is not ready."""
-        found, reference, stream, pods = self._found, self._found.reference, self._stream, self.pods
+        """Start the watches. Earlier events are emitted only if the workload `is_new`, or for a pod that is unready."""
+        found = self._found
+        reference = self._found.reference
+        stream = self._stream
+        pods = self.pods
         name = reference.name
         vpa_reader = VpaReader(stream, found.pod.default.name if found.pod else "")
         autoscaler_names: set[str] = set()
         self._counts = CountReader(found.kind, tasks, pods.set_desired)
-        keda, vpa = self.autoscalers.keda, self.autoscalers.vpa
+        keda = self.autoscalers.keda
+        vpa = self.autoscalers.vpa
         self._counts.keda = OperatorClaims(keda.spec) if keda else None
         if vpa and vpa.updates_pods:
             pods.is_due_for_update = vpa_reader.would_change
@@ -86,29 +100,35 @@ class WorkloadObserver:
             self.replacer.note_progress()
 
         def on_pod(pod_name: str, pod: Object | None) -> None:
-            is_strangers = bool(pod and not reference.owns(pod, found.kind))
-            self.strangers = self.strangers | {pod_name} if is_strangers else self.strangers - {pod_name}
-            for listener in (self.replacer.on_pod, *pod_listeners):  # these change pods, so they know only its own
-                listener(pod_name, None if is_strangers else pod)
+            is_foreign = bool(pod and not reference.owns(pod, found.kind))
+            if is_foreign:
+                self.foreign_pods.add(pod_name)
+            else:
+                self.foreign_pods.discard(pod_name)
+            for listener in (self.replacer.on_pod, *pod_listeners):  # these change pods, so they get no foreign one
+                listener(pod_name, None if is_foreign else pod)
             pods.update(pod_name, pod)
             self._note_resize(pod_name, pod)
             self.replacer.note_progress()
 
-        def following(kind: type[AutoscalerSpec], on_change: Callable[[str, Object | None], None]) -> Awaitable[None]:
-            def on_any(own: str, item: Object | None) -> None:
-                subject = f"{kind.NOUN} {own}"
+        def watch_autoscalers(
+            kind: type[AutoscalerSpec], on_change: Callable[[str, Object | None], None]
+        ) -> Awaitable[None]:
+            def on_any(item_name: str, item: Object | None) -> None:
+                subject = f"{kind.NOUN} {item_name}"
                 if item and reference.is_target_of(kind.target_of(item), found.kind):
-                    autoscaler_names.add(own)
-                    # KEDA's HPA follows its ScaledObject, whose own changes are told.
+                    autoscaler_names.add(item_name)
+                    # KEDA's HPA follows its ScaledObject, whose own changes are reported.
                     is_exempt = bool(self.autoscalers.keda) and is_kedas(item)
                     was_edited = self.setup.update(subject, item, _fixed_part(item), is_exempt=is_exempt)
                     if was_edited:
                         self._take_edit(kind, item)
-                    on_change(own, item)
+                    on_change(item_name, item)
                 elif self.setup.knows(subject):
-                    if not (self.autoscalers.keda and is_kedas(self.hpas.get(own, {})) and kind is HpaSpec):
+                    was_kedas_hpa = kind is HpaSpec and self.autoscalers.keda and is_kedas(self.hpas.get(item_name, {}))
+                    if not was_kedas_hpa:
                         self.setup.remove(subject)
-                    on_change(own, None)
+                    on_change(item_name, None)
 
             return watch(kind.collection(found.namespace), on_any)
 
@@ -125,29 +145,36 @@ class WorkloadObserver:
                 self.autoscalers = replace(self.autoscalers, hpa=None, keda=None)
 
         def concerns_us(about: Object) -> bool:
-            own = about.get("name", "")
+            about_name = about.get("name", "")
             # A Deployment's ReplicaSets are named after it, and it is they that fail to create pods.
-            named = own in (name, *autoscaler_names) or (
-                about.get("kind") == "ReplicaSet" and own.rpartition("-")[0] == name
-            )
-            pod = pods.by_name.get(own)
-            return bool(named or pod) and (listed or is_new or bool(pod and not pod.ready))
+            is_its_replica_set = about.get("kind") == "ReplicaSet" and about_name.rpartition("-")[0] == name
+            pod = pods.by_name.get(about_name)
+            if not (pod or is_its_replica_set or about_name in (name, *autoscaler_names)):
+                return False
+            return listed or is_new or bool(pod and not pod.ready)
 
         async def watch(path: str, on_change: Callable[[str, Object | None], None], **selectors: str) -> None:
             started = Watch(self._api, stream, path, on_change, **selectors)
             await tasks.start(started.run)
-            self._watches += [] if path.endswith("/events") else [started]
+            if not path.endswith("/events"):
+                self._watches.append(started)
 
-        self.selector: str = (await self._api.get(found.scale))["status"]["selector"]
+        scale = await self._api.get(found.scale)
+        self.selector: str = scale["status"]["selector"]
         core = f"/api/v1/namespaces/{found.namespace}"
-        await gather(
+        first_watches: list[Awaitable[None]] = [
             watch(found.kind.collection(found.namespace), on_workload, fieldSelector=f"metadata.name={name}"),
             watch(f"{core}/pods", on_pod, labelSelector=self.selector),
-            *([following(VpaSpec, on_vpa)] if found.has_vpa_api else []),
-            *([following(ScaledObjectSpec, on_scaled_object)] if self.autoscalers.keda else []),
+        ]
+        if found.has_vpa_api:
+            first_watches.append(watch_autoscalers(VpaSpec, on_vpa))
+        if self.autoscalers.keda:
+            first_watches.append(watch_autoscalers(ScaledObjectSpec, on_scaled_object))
+        await gather(*first_watches)
+        # The pods must be known first: an HPA's readings are averages over them, and events are about them.
+        await gather(
+            watch_autoscalers(HpaSpec, self._on_hpa), watch(f"{core}/events", event_reader(stream, concerns_us))
         )
-        # After the pods, which the one's readings are averages over and the other's are about.
-        await gather(following(HpaSpec, self._on_hpa), watch(f"{core}/events", event_reader(stream, concerns_us)))
         listed = True
         pods.follow()
         self.setup.follow()
@@ -172,7 +199,7 @@ class WorkloadObserver:
             self._hpa_reader.update(self.autoscaler, followed.get("status", {}))
 
     def _take_edit(self, kind: type[AutoscalerSpec], item: Object) -> None:
-        """A library's user may edit an autoscaler between two waits. The next one goes by what it is then."""
+        """Take in an autoscaler that was edited, as the library's user may do between two waits."""
         if kind is HpaSpec:
             self._hpa_reader.forget()  # the same reading may now call for another count
         elif kind is VpaSpec:
@@ -181,8 +208,9 @@ class WorkloadObserver:
             keda = read_scaled_object(item)
             self.autoscalers = replace(self.autoscalers, hpa=keda.hpa, keda=keda)
             self._counts.keda = OperatorClaims(keda.spec)
-            for name, hpa in [*self.hpas.items()][:1]:
-                self._on_hpa(name, hpa)
+            if self.hpas:
+                name, followed = next(iter(self.hpas.items()))
+                self._on_hpa(name, followed)
 
     def _note_template(self, workload: Object) -> None:
         template = workload.get("spec", {}).get("template") or {}
@@ -193,7 +221,7 @@ class WorkloadObserver:
             self.replacer.note_edit()
 
     def _note_resize(self, name: str, pod: Object | None) -> None:
-        """A pod's requests can be changed in place, which is a VPA's work if there is one."""
+        """Report a pod whose resources were changed in place, unless there is a VPA, whose work that is."""
         if not pod:
             self.setup.forget(f"pod {name}")
             return
@@ -202,12 +230,12 @@ class WorkloadObserver:
         self.setup.update(f"pod {name}", pod, {"spec": {"containers": containers}}, is_exempt=is_exempt)
 
     async def confirm(self) -> bool:
-        is_told = all(await gather(self._lease.read(), *(watch.confirm() for watch in self._watches)))
-        return is_told and self._counts.is_current and not self.awaits_keda
+        confirmations = await gather(self._lease.read(), *(watch.confirm() for watch in self._watches))
+        return all(confirmations) and self._counts.is_current and not self.awaits_keda
 
 
 def _fixed_part(autoscaler: Object) -> Object:
-    """KEDA is paused by annotations."""
+    """Return what must not change during a run: the spec, and the annotations that pause KEDA."""
     annotations = autoscaler["metadata"].get("annotations") or {}
     kedas = {key: value for key, value in annotations.items() if key.startswith("autoscaling.keda.sh/")}
     return {"spec": autoscaler.get("spec"), "metadata": {"annotations": kedas}}

@@ -21,30 +21,40 @@ def helper_objects(scenario: Scenario, image: str, namespace: str, name: str) ->
 
 
 def autoscaler_objects(scenario: Scenario, namespace: str, name: str) -> dict[str, Object]:
-    """By their keys in a scenario."""
-    keda, vpa, target = scenario.autoscalers.keda, scenario.autoscalers.vpa, objects.target_of(scenario, name)
+    """Make the scenario's autoscalers, each under its key in the scenario."""
+    keda = scenario.autoscalers.keda
+    vpa = scenario.autoscalers.vpa
+    target = objects.target_of(scenario, name)
     made = {}
     if keda:
         made["keda"] = scaled_object(keda, target, namespace, name, connecting_triggers(keda, scenario.steps))
-    made |= {"hpa": objects.hpa_object(scenario, namespace, name)} if scenario.hpa and not keda else {}
-    return made | ({"vpa": vpa.as_object(objects.metadata(name, namespace), target)} if vpa else {})
+    elif scenario.hpa:
+        made["hpa"] = objects.hpa_object(scenario, namespace, name)
+    if vpa:
+        made["vpa"] = vpa.as_object(objects.metadata(name, namespace), target)
+    return made
 
 
 class OwnWorkload:
     def __init__(self, scenario: Scenario, image: str, namespace: str | None) -> None:
         unique = f"resource-consumer-{secrets.token_hex(4)}"
         self.is_guest = namespace is not None
-        where, name = (unique, objects.NAME) if namespace is None else (parse_namespace(namespace), unique)
+        if namespace is None:
+            where = unique
+            name = objects.NAME
+        else:
+            where = parse_namespace(namespace)
+            name = unique
         self.reference = Reference(where, scenario.workload.kind, name)
         self.manifest = objects.workload_object(scenario, image, where, name)
         self.helpers = helper_objects(scenario, image, where, name)
-        self._hpa_as_made = (
-            objects.hpa_object(scenario, where, name) if scenario.hpa and scenario.hpa.tolerances else None
-        )
+        self._hpa_with_tolerance: Object | None = None
+        if scenario.hpa and scenario.hpa.tolerances:
+            self._hpa_with_tolerance = objects.hpa_object(scenario, where, name)
         self.autoscalers = autoscaler_objects(scenario, where, name)
 
     def claim(self, api: Api, stream: Stream) -> AbstractAsyncContextManager[None]:
-        """What is created inside this block is removed with it, or by `cleanup` if the run is killed."""
+        """Open a block whose objects are removed at its end, or by `cleanup` if the run is killed."""
         if self.is_guest:
             return guest_objects(api, stream, self.reference.namespace, self.reference.name)
         return throwaway_namespace(api, stream, self.reference.namespace)
@@ -56,12 +66,13 @@ class OwnWorkload:
         return objects.make("v1", "Pod", metadata, spec=template["spec"])
 
     async def try_autoscalers(self, api: Api) -> None:
-        """In a dry run."""
+        """Create the autoscalers in a dry run, and refuse if the API server would drop a tolerance."""
         for each in self.autoscalers.values():
             await api.create(each, dry_run=True)
-        if self._hpa_as_made:
-            kept = (await api.create(self._hpa_as_made, dry_run=True))["spec"].get("behavior", {})
-            for direction, rules in self._hpa_as_made["spec"]["behavior"].items():
+        if self._hpa_with_tolerance:
+            stored = await api.create(self._hpa_with_tolerance, dry_run=True)
+            kept = stored["spec"].get("behavior", {})
+            for direction, rules in self._hpa_with_tolerance["spec"]["behavior"].items():
                 if "tolerance" in rules and "tolerance" not in kept.get(direction, {}):
                     raise ConfigError(
                         f"the API server drops the HPA's behavior.{direction}.tolerance, so this would test another "

@@ -20,7 +20,8 @@ class Permission:
     name: str = ""
 
     def __str__(self) -> str:
-        return f"{self.verb} {self.resource}{f' ({self.group})' if self.group else ''}"
+        group = f" ({self.group})" if self.group else ""
+        return f"{self.verb} {self.resource}{group}"
 
     async def is_granted(self, api: Api, namespace: str) -> bool:
         resource, _, subresource = self.resource.partition("/")
@@ -31,7 +32,8 @@ class Permission:
             "metadata": {},
             "spec": {"resourceAttributes": {**attributes, "namespace": namespace, "name": self.name}},
         }
-        return bool((await api.create(review))["status"]["allowed"])
+        answer = await api.create(review)
+        return bool(answer["status"]["allowed"])
 
 
 TO_SET_EXTERNAL_METRICS = Permission("update", EXTERNAL_GROUP, LEASES_RESOURCE)
@@ -66,33 +68,38 @@ def to_observe(kind: Kind, name: str, autoscalers: Iterable[type[AutoscalerSpec]
 
 
 def to_send_through_proxy(protocol: str) -> list[Permission]:
-    """Doctor's look at a pod is a GET, a lease a PUT, and a request of upstream's a POST."""
+    """List the verbs of the pod proxy. Doctor's check of a pod is a GET, a lease a PUT, and upstream's load a POST."""
     verbs = {"lease": ["update"], "upstream": ["create"], "auto": ["update", "create"]}[protocol]
     return [Permission(verb, "", "pods/proxy") for verb in ("get", *verbs)]
 
 
 def to_deploy(kind: Kind, autoscalers: Autoscalers, *, as_guest: bool) -> list[Permission]:
-    holder = [
-        Permission(verb, "", "configmaps" if as_guest else "namespaces") for verb in ("create", "patch", "delete")
-    ]
+    heartbeat_resource = "configmaps" if as_guest else "namespaces"
+    needed = [Permission(verb, "", heartbeat_resource) for verb in ("create", "patch", "delete")]
     made = [(kind.group, kind.plural)] + [(each.group(), each.plural()) for each in autoscalers.specs]
-    has_source = bool(autoscalers.keda and autoscalers.keda.driven)
-    made += [("", "pods"), ("", "services")] * has_source
+    if autoscalers.keda and autoscalers.keda.driven:  # its triggers read a pod of ours, through a Service
+        made += [("", "pods"), ("", "services")]
+        if not as_guest:
+            needed.append(Permission("get", "", "pods"))
     verbs = ("create", "get", "delete") if as_guest else ("create",)
-    holder += [Permission("get", "", "pods")] * (has_source and not as_guest)
-    return holder + [Permission(verb, *what) for what in made for verb in verbs]
+    return needed + [Permission(verb, group, resource) for group, resource in made for verb in verbs]
 
 
 def to_replace_pods(steps: Sequence[Step], kind: Kind, name: str) -> list[Permission]:
-    rollout = [Permission("patch", kind.group, kind.plural, name)] * any(step.rollout for step in steps)
-    return rollout + [Permission("delete", "", "pods")] * any(step.kill for step in steps)
+    needed = []
+    if any(step.rollout for step in steps):
+        needed.append(Permission("patch", kind.group, kind.plural, name))
+    if any(step.kill for step in steps):
+        needed.append(Permission("delete", "", "pods"))
+    return needed
 
 
 def role_rules(permissions: list[Permission]) -> list[Object]:
     verbs: dict[tuple[str, str, str], list[str]] = {}
     for permission in permissions:
         verbs.setdefault((permission.group, permission.resource, permission.name), []).append(permission.verb)
-    return [
-        {"apiGroups": [group], "resources": [resource], **({"resourceNames": [name]} if name else {}), "verbs": allowed}
-        for (group, resource, name), allowed in verbs.items()
-    ]
+    rules = []
+    for (group, resource, name), allowed in verbs.items():
+        names = {"resourceNames": [name]} if name else {}
+        rules.append({"apiGroups": [group], "resources": [resource], **names, "verbs": allowed})
+    return rules

@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from ..._autoscaling.findings import check_requests
 from ..._autoscaling.hpa.arithmetic import Hpa
 from ..._core.answers import Replica
-from ..._core.load import CPU, EXTERNAL
+from ..._core.load import EXTERNAL
 from ..._core.settings import Settings
 from ..._errors import ConfigError, RunError
 from ..._judging.platform_state import PlatformState
@@ -34,7 +34,7 @@ from ..options import TargetOptions
 from . import admission, doctor, start
 from .injection import checks as injection_checks
 from .injection import start as injection
-from .injection.burners import PORTS, Burners
+from .injection.servers import PORTS, InjectedServers
 from .keda.checks import check_outages
 from .keda.source import TriggerSource
 from .metrics_api_install import installed_metrics_api
@@ -52,19 +52,21 @@ class Kubernetes(Platform):
 
     def __init__(self, target: str, scenario: Scenario, options: TargetOptions) -> None:
         super().__init__()
-        self._scenario, self._options = scenario, options
+        self._scenario = scenario
+        self._options = options
         self._own = OwnWorkload(scenario, options.image or "", options.namespace) if target == "k8s" else None
         self._reference = self._own.reference if self._own else Reference.parse(target)
         if options.namespace not in (None, self._reference.namespace):
             raise ConfigError(f"{target} is not in namespace {options.namespace}: drop -n, or make the two agree")
         if options.inject and self._own:
             raise ConfigError("--inject is for a workload of yours: give the target k8s://NAMESPACE/KIND/NAME")
-        self.description, self.files = str(self._reference), kubeconfig_files()
+        self.description = str(self._reference)
+        self.files = kubeconfig_files()
         self.has_own_autoscaler = bool(self._own)
         self.namespace = self._reference.namespace
         self.workload_name = self._reference.name
         self._observer: WorkloadObserver | None = None
-        self._burners: Burners | None = None
+        self._injected: InjectedServers | None = None
         self._source: TriggerSource | None = None
 
     @property
@@ -85,15 +87,19 @@ class Kubernetes(Platform):
                 for each in (own.manifest, *own.helpers):
                     await api.create(each)
             tasks = await stack.enter_async_context(background())
-            with stream.listening(state := PlatformState()):
+            state = PlatformState()
+            with stream.listening(state):
                 await self._observe(tasks, stream, settings)
                 ready_after = self._scenario.workload.ready_after if own else 0.0
                 await start.wait_for_pods(self._pods, stream, state, ready_after, all_of_them=bool(own))
             report(await self._check_pods(tasks, stream, settings), stream)
-            if self._burners and (silent := await injection.start(self._burners, tasks, stream)):
-                refuse(await self._check_consumers([self._burners.replica(silent)], self._burners.settings))
+            if self._injected:
+                silent_pod = await injection.start(self._injected, tasks, stream)
+                if silent_pod:
+                    refuse(await self._check_consumers([self._injected.replica(silent_pod)], self._injected.settings))
             await self._wait_out_startup(stream, settings)
-            if own:  # only now, so that it sees nothing of the pods' start, and they are not long without their load
+            # Only now, so that the autoscalers miss the pods' start, and the pods are not long without their load.
+            if own:
                 await self._deploy_autoscalers(own, tasks, stream)
             if self._source and self._observer:
                 observer = self._observer
@@ -101,7 +107,7 @@ class Kubernetes(Platform):
                     self._source.follow_polls, stream, lambda: observer.autoscaler, lambda: observer.is_idle
                 )
                 if any(trigger.scaler.per_pod for trigger in self._source.keda.driven):
-                    await tasks.start(self._source.keep_telling_ready_pods, stream, lambda: observer.pods.ready)
+                    await tasks.start(self._source.keep_sending_ready_pods, stream, lambda: observer.pods.ready)
             yield
 
     async def _deploy_autoscalers(self, own: OwnWorkload, tasks: TaskGroup, stream: Stream) -> None:
@@ -125,45 +131,50 @@ class Kubernetes(Platform):
                 tasks.start_soon(once_sent, key, delay)
 
     async def diagnose(self, stream: Stream, settings: Settings) -> None:
-        """The checks of `open`, with nothing deployed."""
+        """Run the checks of `open`, and deploy nothing."""
         async with AsyncExitStack() as stack:
             await self._examine(stack, stream, settings)
             report(self._found.problems, stream, strictly=True)
             if self._own:
-                await self._tell_way(stream)
+                await self._report_route(stream)
                 return
             tasks = await stack.enter_async_context(background())
-            with stream.listening(state := PlatformState()):
+            state = PlatformState()
+            with stream.listening(state):
                 await self._observe(tasks, stream, settings)
             if self._pods.desired and not self._pods.ready:
                 raise ConfigError(start.unready(self._pods, state))
             if self._pods.ready < self._pods.desired:
                 stream.notice(start.unready(self._pods, state), warning=True)
             report(await self._check_pods(tasks, stream, settings), stream)
-            await self._tell_way(stream)
+            await self._report_route(stream)
 
-    async def _tell_way(self, stream: Stream) -> None:
+    async def _report_route(self, stream: Stream) -> None:
+        """Say which way the load would take to the pods."""
         ready = [] if self._own else [name for name, pod in self._pods.by_name.items() if pod.ready]
         if not isinstance(self.transport, PodRoute):
             stream.notice(doctor.DIRECTLY)
         elif not ready:
             stream.notice(doctor.EITHER_WAY)
-        elif self._burners:
+        elif self._injected:
             url = self._url(ready[0], PORTS[0])
             stream.notice(await doctor.find_way_to_closed_port(self._api, self._reference.namespace, url))
-        elif not self.transport.is_forwarding:  # or it has said so already
+        elif not self.transport.is_forwarding:  # or the route has said so already
             stream.notice(doctor.BY_PROXY)
 
     async def _examine(self, stack: AsyncExitStack, stream: Stream, settings: Settings) -> Api:
-        scenario, workload = self._scenario, self._scenario.workload
+        scenario = self._scenario
+        workload = self._scenario.workload
         if self._options.inject:
             stream.notice(injection_checks.WARNING)
-        api = self._api = await stack.enter_async_context(await connect(self._options.kube_context))
+        api = await stack.enter_async_context(await connect(self._options.kube_context))
+        self._api = api
         api.on_warning = cache(lambda text: stream.notice(f"the API server warns: {text}", warning=True))
         credentials = api.credentials
         stream.notice(f"context {credentials.context} ({credentials.server}), namespace {self._reference.namespace}")
-        for remark in scenario.notices if self._own else ():
-            stream.emit(remark)
+        if self._own:
+            for remark in scenario.notices:
+                stream.emit(remark)
         surprising = bool(scenario.is_from_manifests or workload.startup or workload.baseline)
         if not self._own and (scenario.autoscalers or surprising):
             unused = "the manifests" if scenario.is_from_manifests else "the scenario's `workload` and autoscalers"
@@ -171,7 +182,8 @@ class Kubernetes(Platform):
         route = PodRoute(api, lambda: stream.notice(doctor.BY_PORT_FORWARD))
         self.transport = await stack.enter_async_context(open_transport() if credentials.in_cluster else route)
         self._found: Preflight = await examine(api, self._reference, scenario, self._options, settings, self._own)
-        self.has_vpa, keda = bool(self._found.autoscalers.vpa), self._found.autoscalers.keda
+        self.has_vpa = bool(self._found.autoscalers.vpa)
+        keda = self._found.autoscalers.keda
         if keda and keda.driven:
             self._source = TriggerSource(
                 api, self.transport, self._reference.namespace, self._found.scaled_object, keda
@@ -186,7 +198,7 @@ class Kubernetes(Platform):
         self._observer = WorkloadObserver(self._api, stream, self._found)
         self._pods = self._observer.pods
         if self._options.inject:
-            self._burners = Burners(
+            self._injected = InjectedServers(
                 self._api,
                 self.transport,
                 stream,
@@ -196,41 +208,43 @@ class Kubernetes(Platform):
                 image=self._options.image or "",
                 url_of=self._url,
             )
-        await self._observer.start(tasks, [self._burners.on_pod] if self._burners else [], is_new=bool(self._own))
+        await self._observer.start(tasks, [self._injected.on_pod] if self._injected else [], is_new=bool(self._own))
 
     async def _check_pods(self, tasks: TaskGroup, stream: Stream, settings: Settings) -> list[str]:
-        """What only running pods can tell."""
-        scenario, observer, pod = self._scenario, self._observer, self._pods.template
+        """Check what only running pods can show."""
+        scenario = self._scenario
+        observer = self._observer
+        pod = self._pods.template
         problems: list[str] = []
         assert observer
-        if observer.strangers:
-            shared = (
-                f"the selector of {self._reference} also matches pod {min(observer.strangers)}, which is not its own"
-            )
-            if self._burners or any(step.replaces_pods for step in scenario.steps):
+        if observer.foreign_pods:
+            foreign = min(observer.foreign_pods)
+            shared = f"the selector of {self._reference} also matches pod {foreign}, which is not its own"
+            if self._injected or any(step.replaces_pods for step in scenario.steps):
                 return [f"{shared} and must not be touched: give the two workloads selectors that do not overlap"]
             problems.append(Caution(f"{shared}: an HPA counts that pod too"))
-        if self._burners:
-            await self._burners.sample(observer.selector)
-            tasks.start_soon(self._burners.keep_sampling, observer.selector)
-            await injection.wait_for_room(self._burners, stream)
+        if self._injected:
+            await self._injected.sample(observer.selector)
+            tasks.start_soon(self._injected.keep_sampling, observer.selector)
+            await injection.wait_for_room(self._injected, stream)
             most = self.autoscaler.spec.max_replicas if self.autoscaler else max(self._pods.desired, 1)
-            return [*injection.check_room(self._burners, scenario.resolve(self.autoscaler, pod=pod), most, stream)]
+            resolved = scenario.resolve(self.autoscaler, pod=pod)
+            return list(injection.check_room(self._injected, resolved, most, stream))
         if self._own and pod:
             problems += [each for each in admission.check_changes(scenario, pod) if each not in self._found.problems]
             problems += [each.message for each in check_requests(observer.autoscaler, pod)]
         steps = scenario.with_queue(scenario.steps, self.autoscaler or scenario.autoscaler, pod)
-        loading = (step for step in steps if not all(key.startswith(EXTERNAL) for key in step.sent_shapes or [CPU]))
-        containers = {step.container for step in loading} if scenario.steps else {""}
-        samples = [replica for container in containers for replica in self.replicas(container)[:1]]
-        return problems + await self._check_consumers(samples, settings)
+        containers = {step.container for step in steps if _loads_pods(step)} if scenario.steps else {""}
+        one_of_each = [replica for container in containers for replica in self.replicas(container)[:1]]
+        return problems + await self._check_consumers(one_of_each, settings)
 
     async def _check_consumers(self, replicas: Sequence[Replica], settings: Settings) -> list[str]:
         checks = (doctor.check_consumer(self.transport, replica, settings) for replica in replicas)
         return [problem for problems in await gather(*checks) for problem in problems]
 
     async def _wait_out_startup(self, stream: Stream, settings: Settings) -> None:
-        if (pod := self._pods.template) and pod.default.startup and not self._burners:
+        pod = self._pods.template
+        if pod and pod.default.startup and not self._injected:
             readings = await gather(*(read_status(self.transport, each.url, settings) for each in self.replicas()))
             lag = 2 * max(self._scenario.timings.metrics_resolution, 10)
             await start.wait_out_startup(readings, pod.default.startup_seconds + lag, stream)
@@ -244,7 +258,7 @@ class Kubernetes(Platform):
         deployed = self._own.autoscalers.get("keda") if self._own else self._observer.scaled_object
         refuse(check_outages(self._found.autoscalers.keda, deployed, steps))
         refuse(check_replacements(steps, self._found.kind, self._found.workload))
-        if self._burners:
+        if self._injected:
             refuse(injection_checks.check_loads(steps, self.autoscaler))
         elif pod := self._pods.template:
             refuse([*check_containers(steps, pod), *check_limits(steps, pod, None, self._found.autoscalers.vpa)])
@@ -263,35 +277,49 @@ class Kubernetes(Platform):
 
     @property
     def awaited(self) -> int:
-        return sum(not each.has_answered for each in self._burners.in_ready_pods.values()) if self._burners else 0
+        if not self._injected:
+            return 0
+        return len([each for each in self._injected.in_ready_pods.values() if not each.has_answered])
 
     def replicas(self, container: str = "") -> list[Replica]:
-        if self._burners:
-            return self._burners.replicas()
+        if self._injected:
+            return self._injected.replicas()
         replicas = []
         for name, pod in sorted(self._pods.by_name.items()):
-            if pod.ready and (found := pod.template.find(container)):
-                is_default = found is pod.template.default
-                url = self._url(name, (is_default and self._reference.port) or found.port)
-                replicas.append(Replica(name if is_default else f"{name}/{found.name}", url))
+            found = pod.template.find(container) if pod.ready else None
+            if not found:
+                continue
+            if found is pod.template.default:
+                replicas.append(Replica(name, self._url(name, self._reference.port or found.port)))
+            else:
+                replicas.append(Replica(f"{name}/{found.name}", self._url(name, found.port)))
         return replicas
 
     def connect(self, replica: Replica, settings: Settings) -> Channel:
         if replica is self.external_store:
             transport = self.transport if self._source else self._api
             return HttpChannel(replica.url, transport, replace(settings, protocol="lease"), is_store=True)
-        if self._burners:
-            return self._burners.connect(replica)
+        if self._injected:
+            return self._injected.connect(replica)
         return HttpChannel(replica.url, self.transport, settings, pod_memory=partial(self._pod_memory, replica))
 
     def _pod_memory(self, replica: Replica) -> int:
-        """On cgroup v2, the server cannot see a pod-level limit, and would thrash under it."""
+        """Return what a pod-level limit leaves a replica. On cgroup v2 the server cannot see that, and would thrash."""
         name, _, container = replica.name.partition("/")
         pod = self._pods.by_name.get(name)
-        return pod.template.memory_left_to(found) if pod and (found := pod.template.find(container)) else 0
+        if not pod:
+            return 0
+        found = pod.template.find(container)
+        return pod.template.memory_left_to(found) if found else 0
 
     def _url(self, pod: str, port: int) -> str:
-        if not (credentials := self._api.credentials).in_cluster:
+        credentials = self._api.credentials
+        if not credentials.in_cluster:
             return f"{credentials.server}/api/v1/namespaces/{self._reference.namespace}/pods/{pod}:{port}/proxy"
         address = self._pods.by_name[pod].address
         return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+
+def _loads_pods(step: Step) -> bool:
+    """Say whether a step sends anything to the pods. Only a step that sets external metrics alone does not."""
+    return not step.sent_shapes or not all(key.startswith(EXTERNAL) for key in step.sent_shapes)

@@ -11,8 +11,8 @@ from ..._kube.api import Object
 from ..._runtime.stream import Stream
 from ..._workload.template import Container, PodTemplate, mean_pod
 
-# Waiting longer will not mend these.
-HOPELESS = (
+# A container that waits for one of these reasons will not start, however long we wait.
+FATAL_REASONS = (
     "ErrImageNeverPull",
     "ImagePullBackOff",
     "InvalidImageName",
@@ -31,8 +31,8 @@ class Pod:
     ready: bool = False
     leaving: bool = False
     requests: dict[str, dict[str, int]] = field(default_factory=dict)
-    deaths: dict[str, str] = field(default_factory=dict)
-    trouble: tuple[str, str] | None = None
+    terminations: dict[str, str] = field(default_factory=dict)  # by container: the ID of the last one that ended
+    trouble: tuple[str, str] | None = None  # a reason and a message
 
 
 class Pods:
@@ -42,7 +42,7 @@ class Pods:
         self.ready = 0
         self.became_ready_at = -math.inf  # the last time that one did, since the first lists
         self.template: PodTemplate | None = None
-        self.is_due_for_update: Callable[[Pod], bool] = lambda _: False  # in a VPA's eyes
+        self.is_due_for_update: Callable[[Pod], bool] = lambda _: False  # whether a VPA would change its requests
         self._mean: PodTemplate | None = None
         self._stream = stream
         self._announced: tuple[int, int] | None = None
@@ -50,24 +50,35 @@ class Pods:
         self._unreplaced: deque[str] = deque()
 
     def follow(self) -> None:
-        """The first lists are in: from here on, counts are announced."""
+        """Announce counts from now on. Call this once the first lists are in."""
         self._following = True
         self._announce()
 
     def set_desired(self, count: int, by: str = "") -> None:
-        changed, self.desired = count != self.desired, count
+        changed = count != self.desired
+        self.desired = count
         self._announce(by if changed else "")
 
     @property
     def mean(self) -> PodTemplate | None:
-        """Under a VPA, pods differ."""
-        if not self._mean and (staying := [(pod.template, 1) for pod in self.by_name.values() if not pod.leaving]):
-            self._mean = mean_pod(staying)
+        """The mean of the pods that are staying. Under a VPA, their requests differ."""
+        if not self._mean:
+            staying = [(pod.template, 1) for pod in self._staying()]
+            if staying:
+                self._mean = mean_pod(staying)
         return self._mean or self.template
 
-    def hopeless(self) -> str | None:
-        troubles = ((name, pod.trouble) for name, pod in self.by_name.items() if pod.trouble and not pod.leaving)
-        return next((f"pod {name}: {why[0]}: {why[1]}" for name, why in troubles if why[0] in HOPELESS), None)
+    def _staying(self) -> list[Pod]:
+        return [pod for pod in self.by_name.values() if not pod.leaving]
+
+    def fatal_trouble(self) -> str | None:
+        """Describe the first pod that will not start however long we wait, if there is one."""
+        for name, pod in self.by_name.items():
+            if pod.trouble and not pod.leaving:
+                reason, message = pod.trouble
+                if reason in FATAL_REASONS:
+                    return f"pod {name}: {reason}: {message}"
+        return None
 
     def update(self, name: str, item: Object | None) -> None:
         pod = self.by_name.get(name)
@@ -84,14 +95,14 @@ class Pods:
     def _add(self, name: str, item: Object) -> Pod:
         pod = self.by_name[name] = Pod(item["metadata"]["uid"], PodTemplate.of(item["spec"]))
         self._changed(name, "added")
-        if self._unreplaced and sum(not other.leaving for other in self.by_name.values()) <= self.desired:
+        if self._unreplaced and len(self._staying()) <= self.desired:
             requests = describe_levels(pod.template.default.requests)
             self._changed(self._unreplaced.popleft(), "replaced", f"by {name}, which requests {requests}")
         return pod
 
     def _read(self, name: str, pod: Pod, item: Object, *, first: bool) -> None:
         status = item.get("status", {})
-        self._read_deaths(name, pod, status, quietly=first)
+        self._read_terminations(name, pod, status, quietly=first)
         if item["metadata"].get("deletionTimestamp") or status.get("phase") in ("Failed", "Succeeded"):
             is_evicted = any(each.get("reason") == "EvictionByEvictionAPI" for each in status.get("conditions", ()))
             if is_evicted and not (pod.leaving or first) and self.is_due_for_update(pod):
@@ -127,39 +138,41 @@ class Pods:
             before = pod.requests.get(key)
             if before is not None and key not in in_force:
                 continue
-            requests = pod.requests[key] = dict(
-                (Container.of(in_force[key]) if key in in_force else container).requests
-            )
+            source = Container.of(in_force[key]) if key in in_force else container
+            requests = dict(source.requests)
+            pod.requests[key] = requests
             if requests == before:
                 continue
             if before is not None:
                 resized.append(f"{key} requests {describe_levels(requests)}")
-            for alias in (key, "") if container is pod.template.default else (key,):
+            aliases = (key, "") if container is pod.template.default else (key,)
+            for alias in aliases:
                 self._stream.emit(
                     RequestsChanged(t=self._stream.clock.now(), replica=name, container=alias, requests=requests)
                 )
         if resized:
             self._changed(name, "resized", f"in place: {'; '.join(resized)}")
 
-    def _read_deaths(self, name: str, pod: Pod, status: Object, *, quietly: bool) -> None:
+    def _read_terminations(self, name: str, pod: Pod, status: Object, *, quietly: bool) -> None:
         for container in _container_statuses(status):
-            death = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated")
-            if not death or pod.deaths.get(container["name"]) == death.get("containerID"):
+            ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated")
+            if not ended or pod.terminations.get(container["name"]) == ended.get("containerID"):
                 continue
-            pod.deaths[container["name"]] = death.get("containerID")
+            pod.terminations[container["name"]] = ended.get("containerID")
             if not (quietly or pod.leaving):
-                change = "oom_killed" if death.get("reason") == "OOMKilled" else "restarted"
-                self._changed(
-                    name, change, f"{container['name']}: {death.get('reason')}, exit code {death.get('exitCode')}"
-                )
+                change = "oom_killed" if ended.get("reason") == "OOMKilled" else "restarted"
+                detail = f"{container['name']}: {ended.get('reason')}, exit code {ended.get('exitCode')}"
+                self._changed(name, change, detail)
 
     def _leave(self, name: str, pod: Pod) -> None:
         if pod.leaving:
             return
-        self.ready -= pod.ready
-        pod.ready, pod.leaving = False, True
+        if pod.ready:
+            self.ready -= 1
+        pod.ready = False
+        pod.leaving = True
         self._changed(name, "terminating")
-        if self._following and sum(not other.leaving for other in self.by_name.values()) < self.desired:
+        if self._following and len(self._staying()) < self.desired:
             self._unreplaced.append(name)
 
     def _changed(self, name: str, change: str, detail: str = "") -> None:

@@ -73,57 +73,81 @@ async def examine(
 ) -> Preflight:
     found = Preflight(reference, await find_kind(api, reference))
     with suppress(ConfigError):  # it only decides a rounding edge
-        found.version = parse_version((await api.get("/version")).get("gitVersion"))
-    needed = permissions.to_observe(found.kind, reference.name, map(type, scenario.autoscalers.specs) if own else ())
-    if not api.credentials.in_cluster:
-        may_forward = not await doctor.check_permissions(api, reference.namespace, permissions.TO_FORWARD)
-        # Upstream's requests are never sent twice, so they do not find the other way by themselves.
-        needs_proxy = not may_forward or settings.protocol == "upstream"
-        needed += permissions.to_send_through_proxy(settings.protocol) if needs_proxy else []
-    needed += permissions.to_deploy(found.kind, scenario.autoscalers, as_guest=own.is_guest) if own else []
-    needed += permissions.to_replace_pods(scenario.steps, found.kind, reference.name)
-    needed += permissions.TO_INSTALL_METRICS_API if options.install_metrics_api else []
-    lacking = await doctor.check_permissions(api, reference.namespace, needed)
-    hint = ", or name a namespace that you may edit with -n" * bool(own and not own.is_guest)
+        version = await api.get("/version")
+        found.version = parse_version(version.get("gitVersion"))
+    lacking = await _check_permissions(api, found, scenario, options, settings, own)
+    hint = ", or name a namespace that you may edit with -n" if own and not own.is_guest else ""
     found.problems += [problem + hint for problem in lacking]
     if options.inject:
         found.problems += await injection.check_permissions(api, reference.namespace)
     if own:
-        await _try_out(api, found, scenario, own, allowed=not lacking)
+        await _examine_own_workload(api, found, scenario, own, allowed=not lacking)
     elif lacking:
         return found
     else:
-        await _inspect(api, found, scenario, inject=options.inject)
+        await _examine_users_workload(api, found, scenario, inject=options.inject)
     if keda := found.autoscalers.keda:
         found.problems += await check_keda(api, keda, scenario, install=options.install_metrics_api)
     await _check_metrics(api, found, scenario, install=options.install_metrics_api and not keda)
     if (own or options.install_metrics_api or options.inject) and not options.image:
         found.problems.append("there is no image to deploy: build the Dockerfile, and pass --image")
     if found.pod:
-        written = bool(own) and not scenario.is_from_manifests
-        unmet = findings.check_requests(found.autoscaler, found.pod, from_scenario=written)
-        found.problems += [each.message for each in unmet]
-    if found.pod and not options.inject:
+        _check_pod(found, scenario, is_own=bool(own), inject=options.inject)
+    _check_loads(found, scenario, is_own=bool(own), inject=options.inject)
+    return found
+
+
+async def _check_permissions(
+    api: Api, found: Preflight, scenario: Scenario, options: TargetOptions, settings: Settings, own: OwnWorkload | None
+) -> list[str]:
+    name = found.reference.name
+    deployed = [type(spec) for spec in scenario.autoscalers.specs] if own else []
+    needed = permissions.to_observe(found.kind, name, deployed)
+    if not api.credentials.in_cluster:
+        may_forward = not await doctor.check_permissions(api, found.namespace, permissions.TO_FORWARD)
+        # Upstream's requests are never sent twice, so they do not find the other way by themselves.
+        if not may_forward or settings.protocol == "upstream":
+            needed += permissions.to_send_through_proxy(settings.protocol)
+    if own:
+        needed += permissions.to_deploy(found.kind, scenario.autoscalers, as_guest=own.is_guest)
+    needed += permissions.to_replace_pods(scenario.steps, found.kind, name)
+    if options.install_metrics_api:
+        needed += permissions.TO_INSTALL_METRICS_API
+    return await doctor.check_permissions(api, found.namespace, needed)
+
+
+def _check_pod(found: Preflight, scenario: Scenario, *, is_own: bool, inject: bool) -> None:
+    assert found.pod
+    from_scenario = is_own and not scenario.is_from_manifests
+    unmet = findings.check_requests(found.autoscaler, found.pod, from_scenario=from_scenario)
+    found.problems += [each.message for each in unmet]
+    if not inject:
         found.problems += checks.check_containers(scenario.steps, found.pod)
-    if found.pod and not own:
+    if not is_own:
         found.problems += check_queue_under_vpa(scenario.workload.queue, found.autoscalers.vpa, found.pod)
+
+
+def _check_loads(found: Preflight, scenario: Scenario, *, is_own: bool, inject: bool) -> None:
     try:
         steps = scenario.resolve(found.autoscaler, pod=found.pod)
     except ConfigError as error:
         found.problems.append(str(error))
-    else:
-        most = found.autoscaler.spec.max_replicas if found.autoscaler else scenario.workload.replicas if own else None
-        found.problems += (
-            checks.check_limits(steps, found.pod, most, found.autoscalers.vpa)
-            if found.pod and not options.inject
-            else ()
-        )
-    return found
+        return
+    most_replicas = scenario.workload.replicas if is_own else None
+    if found.autoscaler:
+        most_replicas = found.autoscaler.spec.max_replicas
+    if found.pod and not inject:
+        found.problems += checks.check_limits(steps, found.pod, most_replicas, found.autoscalers.vpa)
 
 
-async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkload, *, allowed: bool) -> None:
-    found.workload, found.pod, found.autoscalers = own.manifest, scenario.pod, scenario.autoscalers
-    found.scaled_object, found.has_vpa_api = own.reference.name, bool(scenario.autoscalers.vpa)
+async def _examine_own_workload(
+    api: Api, found: Preflight, scenario: Scenario, own: OwnWorkload, *, allowed: bool
+) -> None:
+    found.workload = own.manifest
+    found.pod = scenario.pod
+    found.autoscalers = scenario.autoscalers
+    found.scaled_object = own.reference.name
+    found.has_vpa_api = bool(scenario.autoscalers.vpa)
     # The namespace's own LimitRange may yet give the pods their requests.
     found.problems += check_workload(scenario, skipped=["no_requests"])
     room = scenario.workload.room
@@ -145,11 +169,13 @@ async def _try_out(api: Api, found: Preflight, scenario: Scenario, own: OwnWorkl
                 await own.try_autoscalers(api)
             except ConfigError as error:
                 is_missing = isinstance(error, ApiError) and error.status == 404  # other checks say what to install
-                found.problems += [str(error)] * (not is_missing)
+                if not is_missing:
+                    found.problems.append(str(error))
 
 
-async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bool) -> None:
-    reference, kind = found.reference, found.kind
+async def _examine_users_workload(api: Api, found: Preflight, scenario: Scenario, *, inject: bool) -> None:
+    reference = found.reference
+    kind = found.kind
     scale = await api.find(found.scale)
     if scale is None:
         raise ConfigError(f"namespace {found.namespace} has no {kind.name} called {reference.name}: check both names")
@@ -173,26 +199,29 @@ async def _inspect(api: Api, found: Preflight, scenario: Scenario, *, inject: bo
     spec = pods["items"][0]["spec"] if pods["items"] else template
     found.pod = PodTemplate.of(spec) if spec else None
 
-    def its_own(spec: type[AutoscalerSpec], listing: Object) -> list[Object]:
+    def aimed_at_workload(spec: type[AutoscalerSpec], listing: Object) -> list[Object]:
         return [each for each in listing.get("items", ()) if reference.is_target_of(spec.target_of(each), kind)]
 
-    for each in its_own(ScaledObjectSpec, scaled_objects)[:1]:
-        keda, found.scaled_object = read_scaled_object(each), each["metadata"]["name"]
+    if its_scaled_objects := aimed_at_workload(ScaledObjectSpec, scaled_objects):
+        keda = read_scaled_object(its_scaled_objects[0])
+        found.scaled_object = its_scaled_objects[0]["metadata"]["name"]
         found.autoscalers = Autoscalers(keda.hpa, keda)
-    ours = its_own(HpaSpec, hpas)
-    found.problems += check_one_hpa([hpa["metadata"]["name"] for hpa in ours])
-    if ours:
-        found.autoscalers = with_hpa(found.autoscalers, ours[0])
+    its_hpas = aimed_at_workload(HpaSpec, hpas)
+    found.problems += check_one_hpa([hpa["metadata"]["name"] for hpa in its_hpas])
+    if its_hpas:
+        found.autoscalers = with_hpa(found.autoscalers, its_hpas[0])
     if inject:
         found.problems += [*injection.check_loads(scenario.steps, found.autoscaler), *injection.check_pod(spec or {})]
     if found.pod:
-        existing, strategy = scale["status"].get("replicas", 0), Strategy.of(kind.name, workload["spec"])
+        existing = scale["status"].get("replicas", 0)
+        strategy = Strategy.of(kind.name, workload["spec"])
         needed = most_ready_pods(scenario.steps, existing, strategy)
         found.problems += map(Obstacle, await quota.check_quotas(api, found.namespace, found.pod, existing, needed))
 
     found.has_vpa_api = "items" in vpas
-    for each in its_own(VpaSpec, vpas)[:1]:
-        found.autoscalers = replace(found.autoscalers, vpa=(vpa := spec_of(VpaSpec, each)))
+    if its_vpas := aimed_at_workload(VpaSpec, vpas):
+        vpa = spec_of(VpaSpec, its_vpas[0])
+        found.autoscalers = replace(found.autoscalers, vpa=vpa)
         if scenario.concerns_vpa or not scenario.steps:
             found.problems += map(Obstacle, await check_vpa(api, vpa, found.namespace))
     if found.pod:
@@ -214,13 +243,13 @@ def sets_external_metrics(scenario: Scenario) -> bool:
 
 
 def groups_to_serve(scenario: Scenario, autoscaler: Hpa | None) -> list[str]:
-    """Only those in use, where that is known: the other may be an adapter's."""
+    """List the metrics APIs in use, since the other may be an adapter's. If neither is known to be, list both."""
     metrics = autoscaler.spec.metrics if autoscaler else []
     used = {
         CUSTOM_GROUP: any(metric.pods or metric.object for metric in metrics),
         EXTERNAL_GROUP: any(metric.external for metric in metrics) or sets_external_metrics(scenario),
     }
-    return [group for group, in_use in used.items() if in_use or not any(used.values())]
+    return [group for group, in_use in used.items() if in_use] or list(used)
 
 
 async def _check_metrics(api: Api, found: Preflight, scenario: Scenario, *, install: bool) -> None:
@@ -229,7 +258,8 @@ async def _check_metrics(api: Api, found: Preflight, scenario: Scenario, *, inst
         found.has_external_store = EXTERNAL_GROUP in found.groups_to_install
     else:
         with suppress(ApiError):  # a dead one is doctor's to report
-            served = (await api.get_if_allowed(root(EXTERNAL_GROUP))).get("resources", ())
+            discovery = await api.get_if_allowed(root(EXTERNAL_GROUP))
+            served = discovery.get("resources", ())
             found.has_external_store = any(resource["name"] == LEASES_RESOURCE for resource in served)
     keda = found.autoscalers.keda
     if sets_external_metrics(scenario) and keda and not keda.driven:

@@ -1,4 +1,4 @@
-"""How much a finding of the checks weighs. A plain text stops a run."""
+"""How grave a problem that the checks find is. One that is a plain `str` stops a run."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,15 @@ from ..._scenario.checks import refuse
 
 
 class Caution(str):
-    """Only a warning."""
+    """A problem that is only a warning."""
 
 
 class Obstacle(Caution):
-    """`doctor` fails on it. A run goes ahead with a warning, since it may pass or be the very thing under test."""
+    """A problem that fails `doctor`. A run only warns of it, since it may go away or be the very thing under test."""
 
 
 def report(problems: Sequence[str], stream: Stream, *, strictly: bool = False) -> None:
+    """Warn of the lesser problems, and raise the others. With `strictly`, an `Obstacle` is raised too."""
     stops = [each for each in problems if not isinstance(each, Caution) or (strictly and isinstance(each, Obstacle))]
     for problem in problems:
         if problem not in stops:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from anyio.abc import TaskGroup
 
@@ -20,8 +21,16 @@ from .pods import Pods
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 
+class _LivingPod(NamedTuple):
+    """Sorts by age, the oldest first."""
+
+    created_at: str
+    uid: str
+    rollout: str  # the stamp of the rollout that made the pod
+
+
 def check_replacements(steps: Sequence[Step], kind: Kind, workload: Object) -> Iterator[str]:
-    """A scenario that was written for a stand-in must not restart a live release by being pointed at it."""
+    """Refuse steps that must not replace these pods. A scenario for a stand-in must not restart a live release."""
     for step in steps:
         if step.replaces_pods and not is_ours(workload) and "disruption" not in step.allow:
             yield (
@@ -34,15 +43,21 @@ def check_replacements(steps: Sequence[Step], kind: Kind, workload: Object) -> I
 
 
 class PodReplacer:
-    """Must hear of each pod before `pods` does, so that a pod is known to be retired when it leaves."""
+    """Kills pods or rolls them out, and emits when they have been replaced.
+
+    It must hear of each pod before `pods` does, so that a pod is known to be retired when it leaves.
+    """
 
     def __init__(
         self, api: Api, stream: Stream, tasks: TaskGroup, reference: Reference, kind: Kind, pods: Pods
     ) -> None:
-        self._api, self._stream, self._tasks, self._pods = api, stream, tasks, pods
+        self._api = api
+        self._stream = stream
+        self._tasks = tasks
+        self._pods = pods
         self._workload = f"{kind.collection(reference.namespace)}/{reference.name}"
         self._pods_path = f"/api/v1/namespaces/{reference.namespace}/pods"
-        self._living: dict[str, tuple[str, str, str]] = {}  # by name: creation time, uid, the rollout that made it
+        self._living: dict[str, _LivingPod] = {}
         self._rollout = ""
         self._killed: set[str] = set()
         self._unseen_rollout = ""
@@ -53,9 +68,10 @@ class PodReplacer:
         self._count_before = self._pods.desired
         if kill:
             oldest = sorted(self._living, key=lambda name: (not self._pods.by_name[name].ready, self._living[name]))
-            self._killed |= {self._living[name][1] for name in oldest[:kill]}
-            self._stream.notice(f"deleting {', '.join(oldest[:kill]) or 'nothing, since there is no pod'}")
-            self._tasks.start_soon(self._act, oldest[:kill])
+            to_kill = oldest[:kill]
+            self._killed |= {self._living[name].uid for name in to_kill}
+            self._stream.notice(f"deleting {', '.join(to_kill) or 'nothing, since there is no pod'}")
+            self._tasks.start_soon(self._act, to_kill)
         else:
             self._rollout = self._unseen_rollout = datetime.now(UTC).isoformat(timespec="milliseconds")
             self._tasks.start_soon(self._act, None)
@@ -64,11 +80,12 @@ class PodReplacer:
         """Say whether this is the first sight of the template that a step's `rollout` has written."""
         stamp = template.get("metadata", {}).get("annotations", {}).get(_RESTARTED_AT)
         is_own = bool(stamp) and str(stamp) == self._unseen_rollout
-        self._unseen_rollout = "" if is_own else self._unseen_rollout
+        if is_own:
+            self._unseen_rollout = ""
         return is_own
 
     def note_edit(self) -> None:
-        self._outdated = {uid for _, uid, _ in self._living.values()}
+        self._outdated = {pod.uid for pod in self._living.values()}
 
     async def _act(self, to_kill: list[str] | None) -> None:
         try:
@@ -83,21 +100,25 @@ class PodReplacer:
     def on_pod(self, name: str, item: Object | None) -> None:
         metadata = item["metadata"] if item else {}
         ended = not item or "deletionTimestamp" in metadata or item.get("status", {}).get("phase") == "Failed"
-        if name in self._living and (ended or metadata["uid"] != self._living[name][1]):
-            if self._is_doomed(name) or self._living[name][1] in self._outdated:
+        known = self._living.get(name)
+        if known and (ended or metadata["uid"] != known.uid):
+            if self._is_being_replaced(name) or known.uid in self._outdated:
                 self._stream.emit(ReplicaChanged(t=self._stream.clock.now(), replica=name, change="retired"))
             del self._living[name]
         if not ended:
-            made_by = metadata.get("annotations", {}).get(_RESTARTED_AT, "")
-            self._living[name] = metadata.get("creationTimestamp", ""), metadata["uid"], made_by
+            rollout = metadata.get("annotations", {}).get(_RESTARTED_AT, "")
+            self._living[name] = _LivingPod(metadata.get("creationTimestamp", ""), metadata["uid"], rollout)
 
-    def _is_doomed(self, name: str) -> bool:
-        _, uid, made_by = self._living[name]
-        return self._count_before is not None and (uid in self._killed or self._rollout not in ("", made_by))
+    def _is_being_replaced(self, name: str) -> bool:
+        pod = self._living[name]
+        is_from_before_rollout = self._rollout not in ("", pod.rollout)
+        return self._count_before is not None and (pod.uid in self._killed or is_from_before_rollout)
 
     def note_progress(self) -> None:
-        if self._count_before is None or any(map(self._is_doomed, self._living)):
+        if self._count_before is None or any(map(self._is_being_replaced, self._living)):
             return
         if self._pods.ready >= min(self._count_before, self._pods.desired):
-            self._count_before, self._rollout, self._killed = None, "", set()
+            self._count_before = None
+            self._rollout = ""
+            self._killed = set()
             self._stream.emit(ReplacementChanged(t=self._stream.clock.now(), under_way=False))

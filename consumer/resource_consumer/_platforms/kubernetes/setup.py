@@ -1,4 +1,4 @@
-"""What is under test: the autoscalers that aim at the workload, and its pods' template. Tells of each change."""
+"""Changes to what is under test: the autoscalers that aim at the workload, and its pods' template."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _LONGEST_VALUE = 60
 
 
 class Setup:
-    """Until `follow`, it only takes note. Each object is told by a subject, such as "HPA web"."""
+    """Emits `SetupChanged` once `follow` has been called. Each object is known by a subject, such as "HPA web"."""
 
     def __init__(self, stream: Stream) -> None:
         self.expected: set[str] = set()  # the subjects that the run, or KEDA for it, is yet to create
@@ -32,29 +32,30 @@ class Setup:
         self._known.pop(subject, None)
 
     def update(self, subject: str, item: Object, fixed: Object, *, is_exempt: bool = False) -> bool:
-        """Take note of `fixed`, the part of `item` that must not change. Return whether it has."""
+        """Take note of `fixed`, the part of `item` that must not change. Return whether it has changed."""
         before = self._known.get(subject)
         self._known[subject] = fixed, item["metadata"].get("managedFields") or []
         if before is None:
             if subject not in self.expected and not is_exempt:
-                self._tell(subject, "was aimed at the workload", newest_writer(item, ("spec",), []))
+                self._emit(subject, "was aimed at the workload", newest_writer(item, ("spec",), []))
             self.expected.discard(subject)
             return False
-        changes = [*_differences(before[0], fixed, ())]
+        fixed_before, entries_before = before
+        changes = list(_differences(fixed_before, fixed, ()))
         if changes and not is_exempt:
             path, old, new = changes[0]
             more = f", with {len(changes) - 1} more" if len(changes) > 1 else ""
             values = f" from {_show(old)} to {_show(new)}" if _is_harmless(path) else ""
             change = f"had {_spell(path)} changed{values}{more}"
-            self._tell(subject, change, newest_writer(item, path, before[1]))
+            self._emit(subject, change, newest_writer(item, path, entries_before))
         return bool(changes)
 
     def remove(self, subject: str) -> None:
-        """The API server keeps no record of who deletes."""
+        """Report that an object is gone. No writer is named: the API server keeps no record of who deletes."""
         if self._known.pop(subject, None):
-            self._tell(subject, "was deleted, or aimed elsewhere", "")
+            self._emit(subject, "was deleted, or aimed elsewhere", "")
 
-    def _tell(self, subject: str, change: str, by: str) -> None:
+    def _emit(self, subject: str, change: str, by: str) -> None:
         if self._following:
             self._stream.emit(SetupChanged(t=self._stream.clock.now(), subject=subject, change=change, by=by))
 
@@ -74,7 +75,10 @@ def _differences(old: Any, new: Any, path: _Path) -> Iterator[tuple[_Path, Any, 
 
 
 def _is_unset(value: Any, path: _Path) -> bool:
-    """KEDA writes its object back without what is empty or false. In a pod, false may overrule a default."""
+    """Say whether a value counts as absent.
+
+    KEDA writes its object back without what is empty or false. In a pod, though, false may overrule a default.
+    """
     return value in (None, "", [], {}) or (value is False and "template" not in path)
 
 
@@ -83,7 +87,7 @@ def _spell(path: _Path) -> str:
 
 
 def _is_harmless(path: _Path) -> bool:
-    """A pod's environment and arguments, and a trigger's address, may hold a secret."""
+    """Say whether the value at `path` may be shown. A pod's environment or a trigger's address may hold a secret."""
     return "resources" in path or not {"template", "triggers", "annotations"} & {*path}
 
 
@@ -92,4 +96,5 @@ def _show(value: Any) -> str:
         return "nothing"
     if isinstance(value, list):
         return f"a list of {len(value)}"
-    return (value if isinstance(value, str) else json.dumps(value))[:_LONGEST_VALUE]
+    text = value if isinstance(value, str) else json.dumps(value)
+    return text[:_LONGEST_VALUE]

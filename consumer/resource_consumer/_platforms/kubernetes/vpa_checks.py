@@ -10,7 +10,9 @@ from ..._kube.api import Api, ApiError, Object
 from ..._runtime.tasks import gather
 from .problems import Caution
 
-_RECOMMENDER, _UPDATER, _ADMISSION = "recommender", "updater", "admission controller"
+_RECOMMENDER = "recommender"
+_UPDATER = "updater"
+_ADMISSION = "admission controller"
 _LEASES = {_RECOMMENDER: "vpa-recommender-lease", _UPDATER: "vpa-updater", _ADMISSION: "vpa-admission-controller"}
 _WITHOUT = {
     _RECOMMENDER: "nothing is recommended",
@@ -21,26 +23,32 @@ _RENEWAL_SECONDS = 12.0
 
 
 async def check_vpa(api: Api, vpa: VpaSpec, namespace: str) -> list[str]:
-    """`namespace` is one that exists. A part is there if it acts, renews its lease, or has a ready Deployment."""
+    """Check that the parts which `vpa` needs are running. `namespace` is any that exists.
+
+    A part counts as running if it acts, renews its lease, or has a ready Deployment.
+    """
     if not await api.find(f"/apis/{VpaSpec.API_VERSION}"):
         return ["this cluster has no VPA: install its recommender, updater and admission controller, or use `plan`"]
-    if "-gke" in (await api.get_if_allowed("/version")).get("gitVersion", ""):
+    version = await api.get_if_allowed("/version")
+    if "-gke" in version.get("gitVersion", ""):
         return []  # they run in the control plane, out of sight
-    needed = [_RECOMMENDER] + [_UPDATER] * (vpa.updates_pods or vpa.boosts_startup)
+    needed = [_RECOMMENDER]
+    if vpa.updates_pods or vpa.boosts_startup:
+        needed.append(_UPDATER)
     if (vpa.mode != "Off" or vpa.boosts_startup) and not await _fills_in_a_default(api, namespace):
         needed.append(_ADMISSION)
-    deployments = await api.get_if_allowed("/apis/apps/v1/deployments") if needed else {}
+    deployments = await api.get_if_allowed("/apis/apps/v1/deployments")
     unseen = [part for part in needed if not any(_runs(each, part) for each in deployments.get("items", ()))]
     renewing = await gather(*(_is_renewed(api, _LEASES[part]) for part in unseen))
     missing = [part for part, is_there in zip(unseen, renewing, strict=True) if not is_there]
     if missing and "items" not in deployments:
         unknown = f"you may not list the cluster's Deployments, so nothing shows that the VPA's {' and '.join(missing)}"
-        return [Caution(f"{unknown} {'run' if missing[1:] else 'runs'}")]
+        return [Caution(f"{unknown} {'run' if len(missing) > 1 else 'runs'}")]
     return [f"the VPA's {part} is not running, so {_WITHOUT[part]}: install or repair it" for part in missing]
 
 
 async def _fills_in_a_default(api: Api, namespace: str) -> bool:
-    """The admission controller gives an update policy to a VPA that has none, also in a dry run."""
+    """Say whether the admission controller acts. It gives an update policy to a VPA with none, even in a dry run."""
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "resource-consumer-probe"}
     metadata = {"generateName": "resource-consumer-probe-", "namespace": namespace}
     probe = {
@@ -65,7 +73,7 @@ def _runs(deployment: Object, part: str) -> bool:
 
 
 async def _is_renewed(api: Api, name: str) -> bool:
-    """A lease outlives its holder, and another machine's clock is not taken on trust."""
+    """Say whether a lease is renewed while we watch. It outlives its holder, and its times are on another clock."""
 
     async def times() -> list[object]:
         leases = await api.get_if_allowed(f"/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{name}")

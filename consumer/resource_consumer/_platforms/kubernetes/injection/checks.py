@@ -25,7 +25,7 @@ async def check_permissions(api: Api, namespace: str) -> list[str]:
 
 
 def check_loads(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
-    """With no steps, as in the library, any load may follow."""
+    """Refuse the loads that an injected server cannot make. With no steps, as in the library, any load may follow."""
     driven = {resource for step in steps for resource in step.shapes} if steps else {CPU, MEMORY}
     for resource in sorted(driven):
         metrics = [metric for metric in (hpa.spec.metrics if hpa else ()) if metric.load == resource]

@@ -31,6 +31,6 @@ async def check_keda(api: Api, keda: ScaledObject, scenario: Scenario, *, instal
 
 
 def check_outages(keda: ScaledObject | None, deployed: Object | None, steps: Sequence[Step]) -> Iterator[str]:
-    """Without a trigger that connects, KEDA would take an outage for a failing query, and fall back."""
+    """Refuse an outage if no trigger was deployed that connects. KEDA would take it for a failing query."""
     if keda and connecting_triggers(keda, steps) and not (deployed and has_connection_trigger(deployed)):
         yield "this ScaledObject was not deployed for a step with `unreachable`: deploy it anew, from this scenario"

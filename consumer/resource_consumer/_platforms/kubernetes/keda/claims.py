@@ -9,21 +9,27 @@ _SLACK = 5.0  # KEDA keeps its times in whole seconds, and its status may come l
 
 
 class OperatorClaims:
-    """Its status follows each change that it makes."""
+    """Follows a ScaledObject's status, which the operator updates with each change that it makes."""
 
     def __init__(self, spec: ScaledObjectSpec) -> None:
-        self._spec, self._reason, self._last_active = spec, "", -math.inf
+        self._spec = spec
+        self._reason = ""
+        self._last_active = -math.inf
         self._stamp: str | None = None
 
     def update(self, item: Object, now: float) -> None:
-        """Another machine's clock is not taken on trust, so `lastActiveTime` counts from when it is seen to change."""
+        """Take in a status. `lastActiveTime` is on another clock, so it counts from when it is seen to change."""
         status = item.get("status", {})
         stamp = status.get("lastActiveTime", "")
-        self._last_active, self._stamp = self._last_active if self._stamp in (None, stamp) else now, stamp
+        if self._stamp is not None and stamp != self._stamp:
+            self._last_active = now
+        self._stamp = stamp
         for condition in status.get("conditions") or ():
-            self._reason = condition.get("reason", "") if condition["type"] == "Active" else self._reason
+            if condition["type"] == "Active":
+                self._reason = condition.get("reason", "")
 
     def covers(self, count: int, now: float) -> bool:
+        """Say whether the operator, by its status, would now set this count."""
         spec = self._spec
         if spec.is_paused:
             return count == spec.paused_count

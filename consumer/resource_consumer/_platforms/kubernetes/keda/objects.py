@@ -20,7 +20,7 @@ CONNECTION_TRIGGER = "resource-consumer-connection"
 
 
 def connecting_triggers(keda: ScaledObject, steps: Sequence[Step]) -> list[str]:
-    """Name those that may connect as they are built, if a step makes one of them unreachable."""
+    """Name the triggers that may connect as they are built, if a step makes one of them unreachable."""
     triggers = [trigger for trigger in keda.driven if trigger.connects is not False]
     is_needed = any(trigger.load in step.unreachable for step in steps for trigger in triggers)
     return [trigger.name for trigger in triggers] if is_needed else []
@@ -31,7 +31,7 @@ def has_connection_trigger(item: Object) -> bool:
 
 
 def source_url(namespace: str, name: str) -> str:
-    """From inside the cluster. `name` is the ScaledObject's."""
+    """Return the source's URL from inside the cluster. `name` is the ScaledObject's."""
     return f"http://{SOURCE_PREFIX}{name}.{namespace}.svc:{TRIGGER_PORT}"
 
 

@@ -17,7 +17,7 @@ from .objects import AS_WRITTEN, CONNECTION_TRIGGER
 
 
 def read_scaled_object(item: Object) -> ScaledObject:
-    """Only one that we made has triggers that a run can drive."""
+    """Read a ScaledObject from the cluster. Only one that we made has triggers that a run can drive."""
     written = ScaledObjectSpec.as_written_in(item)
     try:
         if ours := item["metadata"].get("annotations", {}).get(AS_WRITTEN):
@@ -26,9 +26,8 @@ def read_scaled_object(item: Object) -> ScaledObject:
             spec = ScaledObjectSpec.model_validate(written | {"triggers": given["keda"]["triggers"]}, extra="ignore")
             return ScaledObject.of(spec, facts, parse_keda_version(given["version"]) if "version" in given else None)
         # Its HPA has the rest, and a run cannot make its triggers fail.
-        spec = ScaledObjectSpec.model_validate(
-            {k: v for k, v in written.items() if k not in ("advanced", "fallback")}, extra="ignore"
-        )
+        relevant = {key: value for key, value in written.items() if key not in ("advanced", "fallback")}
+        spec = ScaledObjectSpec.model_validate(relevant, extra="ignore")
     except (ValidationError, ValueError, LookupError) as error:
         raise ConfigError(f"cannot read ScaledObject {item['metadata']['name']} ({error}): mend it") from None
     counts = {"minReplicas": spec.least_active_count, "maxReplicas": spec.max_replica_count}
@@ -36,8 +35,9 @@ def read_scaled_object(item: Object) -> ScaledObject:
 
 
 def with_its_hpa(keda: ScaledObject, hpa: HpaSpec) -> ScaledObject:
-    """KEDA sorts the metrics, and names each after its trigger's index."""
-    spec, names = hpa.manifest(), {f"s{trigger.index}-": trigger.name for trigger in keda.triggers.values()}
+    """Give `keda` its real HPA, with each metric named after its trigger. KEDA names them after the trigger's index."""
+    spec = hpa.manifest()
+    names = {f"s{trigger.index}-": trigger.name for trigger in keda.triggers.values()}
     for metric in (each["external"]["metric"] for each in spec["metrics"] if "external" in each):
         prefix = re.match("s[0-9]+-", metric["name"])
         metric["name"] = names.get(prefix[0] if prefix else "", metric["name"])
@@ -69,16 +69,23 @@ class KedaReader:
     def update(self, item: Object) -> None:
         now = self._stream.clock.now()
         for condition in item.get("status", {}).get("conditions") or ():
-            kind, reason, message = condition["type"], condition.get("reason", ""), condition.get("message", "")
+            kind = condition["type"]
+            reason = condition.get("reason", "")
+            message = condition.get("message", "")
             holds = condition["status"] == "True"
             if kind == "Ready" and reason == "ScaledObjectCheckFailed" and not self.is_taken_up:
                 raise RunError(f"KEDA refuses ScaledObject {item['metadata']['name']}: {message}")
-            self.is_taken_up |= (kind == "Active" and condition["status"] != "Unknown") or (kind == "Paused" and holds)
-            before, self._conditions[kind] = self._conditions.get(kind), (condition["status"], reason)
+            is_known = condition["status"] != "Unknown"  # it is unknown until the first poll
+            if (kind == "Active" and is_known) or (kind == "Paused" and holds):
+                self.is_taken_up = True
+            before = self._conditions.get(kind)
+            self._conditions[kind] = condition["status"], reason
             if before == self._conditions[kind] or kind not in ("Active", "Fallback", "Ready"):
                 continue
-            if kind != "Ready" and condition["status"] != "Unknown":  # which it is until the first poll
+            if kind != "Ready" and is_known:
                 self._stream.emit(ConditionChanged(t=now, condition=kind, holds=holds))
-            if reason and (kind != "Fallback" or holds or (before and before[0] == "True")):
-                subject, broken = "keda" if kind == "Fallback" else f"keda {kind}", kind == "Ready" and not holds
+            held_before = before is not None and before[0] == "True"
+            if reason and (kind != "Fallback" or holds or held_before):
+                subject = "keda" if kind == "Fallback" else f"keda {kind}"
+                broken = kind == "Ready" and not holds
                 self._stream.emit(PlatformNoted(t=now, subject=subject, reason=reason, message=message, warning=broken))

@@ -21,79 +21,85 @@ from ...._kube.metrics_api_names import TRIGGER_PORT
 from ...._runtime.stream import Stream
 from ...._wire.http import fetch
 from ...._wire.replies import NetworkError
-from ..pods import HOPELESS, trouble_of
+from ..pods import FATAL_REASONS, trouble_of
 from .objects import SOURCE_PREFIX, source_url
 
 _START_PATIENCE = 300.0
-_RETELL_SECONDS = 2.0  # for a request that was lost, or a source that has restarted
+_RESEND_SECONDS = 2.0  # for a request that was lost, or a source that has restarted
 _ROUTING_SECONDS = 2.0  # from a ready pod to a Service that leads to it
 
 
 class TriggerSource:
-    """`name` is the ScaledObject's."""
+    """A client of the pod that the triggers of the ScaledObject `name` read."""
 
     def __init__(
         self, api: Api, transport: httpx.AsyncBaseTransport, namespace: str, name: str, keda: ScaledObject
     ) -> None:
         self.keda = keda
-        self._api, self._transport = api, transport
+        self._api = api
+        self._transport = transport
         self._path = f"/api/v1/namespaces/{namespace}/pods/{SOURCE_PREFIX}{name}"
         proxied = f"{api.credentials.server}{self._path}:{TRIGGER_PORT}/proxy"
         self.replica = Replica(STORE_NAME, source_url(namespace, name) if api.credentials.in_cluster else proxied)
 
     async def wait_until_ready(self) -> None:
-        trouble, began = None, anyio.current_time()
-        while anyio.current_time() < began + _START_PATIENCE and not (trouble and trouble[0] in HOPELESS):
-            status = (await self._api.get(self._path)).get("status", {})
+        trouble = None
+        began = anyio.current_time()
+        while anyio.current_time() < began + _START_PATIENCE and not (trouble and trouble[0] in FATAL_REASONS):
+            pod = await self._api.get(self._path)
+            status = pod.get("status", {})
             if any((each["type"], each["status"]) == ("Ready", "True") for each in status.get("conditions", ())):
-                return await anyio.sleep(_ROUTING_SECONDS)
+                await anyio.sleep(_ROUTING_SECONDS)
+                return
             trouble = trouble_of(status)
             await anyio.sleep(0.5)
-        raise ConfigError(
-            f"the pod that KEDA's triggers read is not ready ({': '.join(trouble or ['no reason given'])}): mend that"
-        )
+        why = ": ".join(trouble) if trouble else "no reason given"
+        raise ConfigError(f"the pod that KEDA's triggers read is not ready ({why}): mend that")
 
     async def follow_polls(
         self, stream: Stream, autoscaler: Callable[[], Hpa | None], is_idle: Callable[[], bool]
     ) -> None:
-        """While the HPA reads nothing, what KEDA last fetched stands for its reading."""
-        told: dict[str, float | None] = {}
+        """Emit what KEDA last fetched, in place of the HPA's reading while the HPA has none."""
+        emitted: dict[str, float | None] = {}
         while True:
             await anyio.sleep(0.5)
-            if not is_idle() or not isinstance(hpa := autoscaler(), KedaHpa):
-                told.clear()
+            hpa = autoscaler() if is_idle() else None
+            if not isinstance(hpa, KedaHpa):
+                emitted.clear()
                 continue
             polled = hpa.keda.served_from(await self._reads(), time.time())
-            for load, value in polled.items() if is_idle() else ():
-                if (load, value) not in told.items():
-                    told[load] = value
+            if not is_idle():  # the HPA has begun to read during that request
+                continue
+            for load, value in polled.items():
+                if (load, value) not in emitted.items():
+                    emitted[load] = value
                     stream.emit(poll_event(stream.clock.now(), hpa, load, value))
 
-    async def keep_telling_ready_pods(
+    async def keep_sending_ready_pods(
         self, stream: Stream, ready: Callable[[], int], *, task_status: TaskStatus[None]
     ) -> None:
-        """Tell each change at once: a mean over the pods of a moment ago would make the HPA overshoot."""
+        """Send the number of ready pods at each change. A mean over an earlier number would make the HPA overshoot."""
         changed = anyio.Event()
 
-        def notice(event: Event) -> None:
+        def on_event(event: Event) -> None:
             if isinstance(event, ScaleChanged):
                 changed.set()
 
-        with stream.listening(notice, details=False):
-            await self._tell_ready_pods(ready())
+        with stream.listening(on_event, details=False):
+            await self._send_ready_pods(ready())
             task_status.started()
             while True:
-                with anyio.move_on_after(_RETELL_SECONDS):
+                with anyio.move_on_after(_RESEND_SECONDS):
                     await changed.wait()
                 changed = anyio.Event()
-                await self._tell_ready_pods(ready())
+                await self._send_ready_pods(ready())
 
-    async def _tell_ready_pods(self, count: int) -> None:
-        with anyio.move_on_after(5), suppress(NetworkError):  # the ticks tell of a source that is away
+    async def _send_ready_pods(self, count: int) -> None:
+        with anyio.move_on_after(5), suppress(NetworkError):  # the ticks report a source that is away
             await fetch(self._transport, httpx.Request("PUT", f"{self.replica.url}/v1/ready/{count}"))
 
     async def _reads(self) -> dict[str, float | None]:
-        with anyio.move_on_after(5), suppress(NetworkError, ValueError):  # the ticks tell of a source that is away
+        with anyio.move_on_after(5), suppress(NetworkError, ValueError):  # the ticks report a source that is away
             reply = await fetch(self._transport, httpx.Request("GET", f"{self.replica.url}/v1/reads"))
             return dict(json.loads(reply.body)) if reply.status == 200 else {}
         return {}
