@@ -23,7 +23,6 @@ class Addresses(Platform):
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
         secure = any(url.startswith("https:") for url in self._urls)
         async with open_transport(ssl.create_default_context() if secure else None) as self.transport:
-            self.publish(
-                stream, (Replica(url.removeprefix("http://"), url, may_be_balancer=True) for url in self._urls)
-            )
+            replicas = [Replica(url.removeprefix("http://"), url, may_be_balancer=True) for url in self._urls]
+            self.publish(stream, replicas)
             yield

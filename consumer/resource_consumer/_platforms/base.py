@@ -26,17 +26,18 @@ _CRASH_LOOP_SECONDS = 15.0
 
 
 async def until_sent(stream: Stream) -> None:
-    """Until the first tick's external values are in place, which is when KEDA may first look."""
+    """Wait until the first tick's external values are in place. KEDA must not read them any sooner."""
     sent = anyio.Event()
 
-    def notice(event: Event) -> None:
-        is_external = isinstance(event, TickSent) and any(key.startswith(EXTERNAL) for key in event.levels)
-        if (isinstance(event, TickSent) and (event.round or not is_external)) or (
-            isinstance(event, RequestEnded) and event.replica == STORE_NAME
-        ):
+    def on_event(event: Event) -> None:
+        if isinstance(event, TickSent):
+            has_external = any(key.startswith(EXTERNAL) for key in event.levels)
+            if event.round or not has_external:
+                sent.set()
+        elif isinstance(event, RequestEnded) and event.replica == STORE_NAME:
             sent.set()
 
-    with stream.listening(notice):
+    with stream.listening(on_event):
         await sent.wait()
 
 
@@ -45,7 +46,7 @@ class Platform(ABC):
     transport: httpx.AsyncBaseTransport
     namespace: str | None = None  # this and the next are a Kubernetes workload's
     workload_name: str | None = None
-    files: Sequence[Path] = ()  # that it reads
+    files: Sequence[Path] = ()  # that the platform reads, such as kubeconfigs
     is_fixed = False  # whether nothing can change the count
     can_replace_pods = False
     has_vpa = False
@@ -68,7 +69,7 @@ class Platform(ABC):
     def check_steps(self, steps: Sequence[Step]) -> None:
         """Refuse what this platform cannot do, rather than pass without doing it."""
         self.check_external(resource for step in steps for resource in step.shapes)
-        modelled = set() if isinstance(self.autoscaler, KedaHpa) else {"ScaledToZero"}
+        modelled_conditions = set() if isinstance(self.autoscaler, KedaHpa) else {"ScaledToZero"}
         for step in steps:
             if step.replaces_pods and not self.can_replace_pods:
                 raise ConfigError(
@@ -77,7 +78,7 @@ class Platform(ABC):
                 )
             needs = {
                 "`container`": step.container,
-                "this condition": step.expect and step.expect.conditions.keys() - modelled,
+                "this condition": step.expect and step.expect.conditions.keys() - modelled_conditions,
                 "`requests` or `recommendation`": step.expect and step.expect.concerns_vpa,
             }
             for feature, needed in needs.items():
@@ -109,12 +110,12 @@ class Platform(ABC):
             )
 
     def replicas(self, container: str = "") -> list[Replica]:
-        """The set as last seen, in a stable order. It never waits: discovery runs beside the clock."""
+        """Return the replicas as last seen, in a stable order. This never waits: discovery runs beside the clock."""
         return self._replicas
 
     @property
     def pod(self) -> PodTemplate | None:
-        """Where it knows better than the scenario does."""
+        """The real pods' template, on a platform that knows it better than the scenario does."""
         return None
 
     @property
@@ -123,7 +124,7 @@ class Platform(ABC):
         return 0
 
     def replace_pods(self, kill: int) -> None:
-        """Have that many killed, or with 0 all rolled out, in the background. `ReplacementChanged` tells of the end."""
+        """Begin to kill `kill` pods or, with 0, to roll out all of them. `ReplacementChanged` marks the end."""
         raise NotImplementedError
 
     def connect(self, replica: Replica, settings: Settings) -> Channel:
@@ -134,8 +135,9 @@ class Platform(ABC):
 
     def publish(self, stream: Stream, replicas: Iterable[Replica]) -> None:
         """Replace the set, on a platform where every replica that exists is ready."""
-        before, self._replicas = self._replicas, sorted(replicas)
-        old, new = {replica.name for replica in before}, {replica.name for replica in self._replicas}
+        old = {replica.name for replica in self._replicas}
+        self._replicas = sorted(replicas)
+        new = {replica.name for replica in self._replicas}
         now = stream.clock.now()
         for change, names in (("removed", old - new), ("added", new - old)):
             for name in sorted(names):
@@ -144,5 +146,6 @@ class Platform(ABC):
             self._announced = True
             # Nothing declares the count here, so a crash looks like a scale-down, until replicas keep coming back.
             crashed = len(new) < len(old) and now - self._grew_at < _CRASH_LOOP_SECONDS
-            self._grew_at = now if now and len(new) > len(old) else self._grew_at
+            if now and len(new) > len(old):  # the first replicas, at time 0, are no growth
+                self._grew_at = now
             stream.emit(ScaleChanged(t=now, desired=len(new), ready=len(new), crashed=crashed))

@@ -25,7 +25,7 @@ class LookupFailed(Exception):
 class PollingPlatform(Platform):
     @abstractmethod
     async def look_up(self) -> list[Replica]:
-        """The replicas now, or `LookupFailed`."""
+        """Return the present replicas, or raise `LookupFailed`."""
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
@@ -34,10 +34,13 @@ class PollingPlatform(Platform):
             self.publish(stream, await self._look_up_in_time())
         except LookupFailed as error:
             raise ConfigError(str(error)) from None
-        self._stream, self._last_answer, self._failing = stream, 0.0, False
+        self._stream = stream
+        self._last_answer = 0.0
+        self._failing = False
         stream.emit(CountConfirmed(t=0.0, since=0.0))
         async with open_transport() as self.transport, background() as tasks:
-            tasks.start_soon(self._poll, min(max(settings.period / 8, 0.1), 1.0))
+            interval = min(max(settings.period / 8, 0.1), 1.0)
+            tasks.start_soon(self._poll, interval)
             yield
 
     async def _look_up_in_time(self) -> list[Replica]:
@@ -55,10 +58,12 @@ class PollingPlatform(Platform):
         return await self._refresh()
 
     async def _refresh(self) -> bool:
-        stream, was_failing = self._stream, self._failing
+        stream = self._stream
+        was_failing = self._failing
         try:
             self.publish(stream, await self._look_up_in_time())
-            self._last_answer, self._failing = stream.clock.now(), False
+            self._last_answer = stream.clock.now()
+            self._failing = False
         except LookupFailed as error:
             # The replicas may well be alive. If they are not, their shares show as a shortfall.
             if not self._failing:

@@ -1,4 +1,4 @@
-"""From two looks at a pod to the samples that an HPA reads, as metrics-server makes them."""
+"""From two scrapes of a pod to the samples that an HPA reads, as metrics-server makes them."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from .._core.load import CPU, MEMORY
 
 @dataclass(slots=True)
 class Usage:
-    """One container's. `gauges` are keyed as a load's resources."""
+    """What one container uses. `gauges` are keyed as a load's resources."""
 
     millicore_seconds: float = 0.0
     memory: float = 0.0
@@ -19,7 +19,9 @@ class Usage:
 
 
 @dataclass(slots=True)
-class Look:
+class Scrape:
+    """The usage of a pod's containers at one time."""
+
     time: float
     containers: Mapping[str, Usage]
 
@@ -28,14 +30,14 @@ def sampled_keys(metrics: Iterable[Metric]) -> list[SampleKey]:
     return [(metric.container, metric.load) for metric in metrics if not metric.external]
 
 
-def take_samples(keys: Iterable[SampleKey], earlier: Look | None, look: Look) -> dict[SampleKey, Sample]:
-    """CPU is the mean between the two looks. Memory is the later one's, but it too needs both."""
+def take_samples(keys: Iterable[SampleKey], earlier: Scrape | None, latest: Scrape) -> dict[SampleKey, Sample]:
+    """Make a sample for each key. CPU is the mean between the scrapes. Memory is the latest's, but also needs both."""
     samples = {}
-    window = look.time - earlier.time if earlier else 0.0
+    window = latest.time - earlier.time if earlier else 0.0
     for key in keys:
         container, resource = key
         value: float | None = None
-        for name, usage in look.containers.items():
+        for name, usage in latest.containers.items():
             if container is not None and name != container:
                 continue
             if resource not in (CPU, MEMORY):
@@ -49,17 +51,19 @@ def take_samples(keys: Iterable[SampleKey], earlier: Look | None, look: Look) ->
             if part is not None:
                 value = part if value is None else value + part
         if value is not None:
-            samples[key] = Sample(value, look.time, window)
+            samples[key] = Sample(value, latest.time, window)
     return samples
 
 
 def single_values(
     metrics: Iterable[Metric], pods: Sequence[PodState], external: Mapping[str, float | None]
 ) -> Mapping[str, float | None]:
-    """The external metrics, and for each Object metric the sum of the pods' gauges."""
+    """Return the external metrics, and for each Object metric the sum of the pods' gauges."""
     values = external
     for metric in metrics:
         if metric.object:
-            parts = [sample.value * pod.count for pod in pods if (sample := pod.samples.get((None, metric.load)))]
-            values = {**values, metric.load: math.fsum(parts)} if parts else values
+            key = (None, metric.load)
+            parts = [pod.samples[key].value * pod.count for pod in pods if key in pod.samples]
+            if parts:
+                values = {**values, metric.load: math.fsum(parts)}
     return values

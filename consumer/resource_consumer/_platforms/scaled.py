@@ -42,27 +42,32 @@ class Scaled(Platform):
         hpa = self.autoscaler = scenario.autoscaler
         refuse(check_workload(scenario))
         self.has_own_autoscaler = bool(hpa)
-        self.description = (
-            inner.description + f" scaled by the {'KEDA' if scenario.autoscalers.keda else 'HPA'} model" * bool(hpa)
-        )
-        self.external_store, self.is_fixed = STORE if hpa else None, not hpa
+        self.description = inner.description
+        if hpa:
+            self.description += f" scaled by the {'KEDA' if scenario.autoscalers.keda else 'HPA'} model"
+        self.external_store = STORE if hpa else None
+        self.is_fixed = not hpa
         self.can_replace_pods = isinstance(inner, Local)
-        self._inner, self._restore, self._scenario, self._store = inner, restore, scenario, Store()
+        self._inner = inner
+        self._restore = restore
+        self._scenario = scenario
+        self._store = Store()
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
         def pass_on(event: Event) -> None:
-            # It knows neither what is desired nor what is ready.
+            # The inner platform knows neither what is desired nor what is ready.
             if not isinstance(event, ScaleChanged | CountConfirmed | WatchChanged):
                 stream.emit(event)
 
-        self._stream, inner_stream = stream, Stream(pass_on)
+        self._stream = stream
+        inner_stream = Stream(pass_on)
         inner_stream.clock = stream.clock
         introduce_model(stream.emit, self._scenario)
         async with self._inner.open(inner_stream, settings):
             self.transport = self._inner.transport
             pods = self._pods = ModelledPods(self._inner, self._scenario, stream, settings)
-            found = pods.desired
+            first_count = pods.desired
             await pods.adopt()
             try:
                 async with background() as tasks:
@@ -73,8 +78,8 @@ class Scaled(Platform):
                         tasks.start_soon(self._autoscale, self.autoscaler)
                     yield
             finally:
-                if self._restore and pods.applied != found:
-                    await self._put_back(found)
+                if self._restore and pods.applied != first_count:
+                    await self._restore_count(first_count)
 
     def check_steps(self, steps: Sequence[Step]) -> None:
         super().check_steps(steps)
@@ -89,7 +94,7 @@ class Scaled(Platform):
     def connect(self, replica: Replica, settings: Settings) -> Channel:
         return self._store if replica == STORE else super().connect(replica, settings)
 
-    async def _put_back(self, count: int) -> None:
+    async def _restore_count(self, count: int) -> None:
         with anyio.CancelScope(shield=True):
             try:
                 await self._inner.scale(count)
@@ -102,7 +107,8 @@ class Scaled(Platform):
 
     async def _autoscale(self, hpa: Hpa) -> None:
         status = Status(hpa, self._scenario.timings)
-        keda, started_at = self._scenario.autoscalers.keda, self._scenario.started_at
+        keda = self._scenario.autoscalers.keda
+        started_at = self._scenario.started_at
         status.start(self._stream.emit)
         if not keda:
             await self._keep_syncing(hpa, status, None)
@@ -115,18 +121,25 @@ class Scaled(Platform):
             await self._keep_polling(operator, status, keda.spec.polling_interval)
 
     async def _keep_polling(self, operator: Operator, status: Status, period: float) -> None:
-        pods, emit, origin = self._pods, self._stream.emit, anyio.current_time()
+        pods = self._pods
+        emit = self._stream.emit
+        origin = anyio.current_time()
         async for due in _every(period):
-            held, now = self._store.held, self._stream.clock.now()
+            held = self._store.held
+            now = self._stream.clock.now()
             poll = operator.poll(round(due - origin), pods.desired, len(pods.ready), held)
             status.tell_fallback(emit, now, operator.falls_back)
             status.tell_poll(emit, now, pods.desired, poll)
             pods.scale_to(poll.replicas)
 
     async def _keep_syncing(self, hpa: Hpa, status: Status, operator: Operator | None) -> None:
-        timings, pods, emit, controller = self._scenario.timings, self._pods, self._stream.emit, Controller(hpa)
+        timings = self._scenario.timings
+        pods = self._pods
+        emit = self._stream.emit
+        controller = Controller(hpa)
         async for now in _every(timings.sync_period, offset=0.25):  # after a sample that is due with it
-            held, run_time = self._store.held, self._stream.clock.now()
+            held = self._store.held
+            run_time = self._stream.clock.now()
             external: Mapping[str, float | None] = held.readable()
             if operator and controller.reads_metrics_at(pods.desired):
                 external = operator.read(run_time, pods.desired, len(pods.ready), held)
@@ -140,8 +153,9 @@ class Scaled(Platform):
 
 
 async def _every(period: float, offset: float = 0.0) -> AsyncIterator[float]:
-    """Yields each time that is due, on a grid, leaving out those that have been missed."""
-    origin, turn = anyio.current_time() + offset * period, 0
+    """Yield the times of a grid as they come due, and skip any that were missed. `offset` is a share of `period`."""
+    origin = anyio.current_time() + offset * period
+    turn = 0
     while True:
         await anyio.sleep_until(origin + turn * period)
         yield origin + turn * period

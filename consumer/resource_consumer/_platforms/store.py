@@ -13,6 +13,7 @@ class Store:
     held = Load()
 
     async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Reading:
-        before, self.held = self.held, share
+        before = self.held
+        self.held = share
         failing = sorted(map(label, before.failing))
         return StoreReading("store", anyio.current_time(), metrics=before.metrics, failing=failing)

@@ -23,7 +23,8 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
     target: object = options.target
     if isinstance(target, Platform):
         return target
-    targets = [str(text).strip() for text in (target if isinstance(target, list | tuple | set) else [target])]
+    given = target if isinstance(target, list | tuple | set) else [target]
+    targets = [str(text).strip() for text in given]
     if not targets:
         raise ConfigError("the list of targets is empty: name at least one, or pass None for local servers")
     workload = scenario.workload
@@ -53,15 +54,7 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
         platform.caveats = [*platform.caveats, message]
         return platform
     if target is None:
-        if not (workload.replicas or scenario.autoscalers.keda or (scenario.hpa and not scenario.hpa.min_replicas)):
-            raise ConfigError(f"cannot start 0 local servers, since nothing would add one: ask for 1 to {MAX_REPLICAS}")
-        limits = scenario.pod.limits_of(scenario.pod.default)
-        arguments = [f"--{resource}-limit={limit}" for resource, limit in limits.items()]
-        local = Local(
-            workload.replicas, arguments + workload.server_arguments(starting=False), workload.server_arguments()
-        )
-        modelled = scenario.hpa or workload.startup or any(step.replaces_pods for step in scenario.steps)
-        return Scaled(local, scenario) if modelled else local
+        return _local_servers(scenario)
     if workload.startup or workload.baseline:
         raise ConfigError(
             f"workload.startup and workload.baseline are for servers that the run starts, and {targets[0]} has its "
@@ -80,6 +73,18 @@ def choose_platform(scenario: Scenario, options: TargetOptions) -> Platform:
         compose = Compose(text.removeprefix("compose://"))
         return Scaled(compose, scenario, restore=True) if scenario.hpa else compose
     raise ConfigError(f"{text!r} is not a target: write {_FORMS}")
+
+
+def _local_servers(scenario: Scenario) -> Platform:
+    workload = scenario.workload
+    scales_from_zero = scenario.autoscalers.keda or (scenario.hpa and not scenario.hpa.min_replicas)
+    if not workload.replicas and not scales_from_zero:
+        raise ConfigError(f"cannot start 0 local servers, since nothing would add one: ask for 1 to {MAX_REPLICAS}")
+    limits = scenario.pod.limits_of(scenario.pod.default)
+    arguments = [f"--{resource}-limit={limit}" for resource, limit in limits.items()]
+    local = Local(workload.replicas, arguments + workload.server_arguments(starting=False), workload.server_arguments())
+    needs_model = scenario.hpa or workload.startup or any(step.replaces_pods for step in scenario.steps)
+    return Scaled(local, scenario) if needs_model else local
 
 
 def _unscaled(platform: Platform, scenario: Scenario) -> Platform:
