@@ -21,7 +21,7 @@ class Document:
     flaws: list[tuple[Location, int, str]] = field(default_factory=list)  # of the YAML: problems if that part is used
 
     def line(self, location: Location) -> int:
-        """Of `location`, or of the nearest thing around it that the file has. 0 if there is no file."""
+        """Return the line of `location`, or of the nearest thing around it that the file has. 0 if there is no file."""
         for end in range(len(location), -1, -1):
             if location[:end] in self.lines:
                 return self.lines[location[:end]]
@@ -35,16 +35,21 @@ class Document:
         self.problems += [(line, text) for at, line, text in self.flaws if at[: len(within)] == within]
 
     def raise_problems(self) -> None:
-        if self.problems:
-            problems = sorted(dict.fromkeys(self.problems), key=lambda problem: problem[0])
-            # Problems are alike if they differ only in their numbers, such as a step's index or the value given.
-            kinds: dict[str, list[tuple[int, str]]] = {}
-            for line, text in problems:
-                kinds.setdefault(re.sub(r"[0-9]+(\.[0-9]+)?|'[^']*'$", "", text), []).append((line, text))
-            shown = sorted(
-                (problem for alike in kinds.values() for problem in alike[:_REPEATS_SHOWN]), key=lambda each: each[0]
-            )[:_PROBLEMS_SHOWN]
-            lines = [f"{self.source}{f':{line}' if line else ''}: {text}" for line, text in shown]
-            if rest := len(problems) - len(shown):
-                lines.append(f"{self.source}: and {rest} more like these")
-            raise ConfigError("\n".join(lines))
+        if not self.problems:
+            return
+        problems = sorted(dict.fromkeys(self.problems), key=_line_of)
+        # Problems are alike if they differ only in their numbers, such as a step's index or the value given.
+        kinds: dict[str, list[tuple[int, str]]] = {}
+        for line, text in problems:
+            kind = re.sub(r"[0-9]+(\.[0-9]+)?|'[^']*'$", "", text)
+            kinds.setdefault(kind, []).append((line, text))
+        few_of_each = [problem for alike in kinds.values() for problem in alike[:_REPEATS_SHOWN]]
+        shown = sorted(few_of_each, key=_line_of)[:_PROBLEMS_SHOWN]
+        lines = [f"{self.source}:{line}: {text}" if line else f"{self.source}: {text}" for line, text in shown]
+        if rest := len(problems) - len(shown):
+            lines.append(f"{self.source}: and {rest} more like these")
+        raise ConfigError("\n".join(lines))
+
+
+def _line_of(problem: tuple[int, str]) -> int:
+    return problem[0]

@@ -52,7 +52,7 @@ class StrictModel(BaseModel):
 
 
 def validate(model: type[_Model], document: Document, data: Any, at: Location = ()) -> _Model:
-    """`data` is the part of `document` that lies `at` that location."""
+    """Return `data` as a `model`, or raise all of its problems. `data` is the part of `document` at `at`."""
     try:
         valid = model.model_validate(data)
     except ValidationError as error:
@@ -69,12 +69,13 @@ def _is_union_tag(part: str | int) -> bool:
 
 
 def scalar_or_mapping(value: object) -> str:
-    """Tells the two forms of a value apart, so that only the problems of the one in use are reported."""
+    """Tell the two forms of a value apart, so that only the problems of the one in use are reported."""
     return "<mapping>" if isinstance(value, Mapping | BaseModel) else "<scalar>"
 
 
 def _explain(problem: ErrorDetails, location: Location, schema: dict[str, Any]) -> str:
-    kind, given = problem["type"], problem["input"]
+    kind = problem["type"]
+    given = problem["input"]
     if kind == "extra_forbidden":
         keys = _keys_at(schema, location[:-1])
         for parent in keys:
@@ -86,8 +87,7 @@ def _explain(problem: ErrorDetails, location: Location, schema: dict[str, Any]) 
         return "is required: add it"
     if kind == "value_error":
         return str(problem["ctx"]["error"])
-    shown = "a mapping" if isinstance(given, dict) else "a list" if isinstance(given, list) else f"{given!r:.80}"
-    shown = "nothing" if given is None else shown
+    shown = _describe(given)
     if "triggers" in location and isinstance(given, str) and ":" in given:  # it may hold an address with a password
         shown = "text: put a space after each key's colon"
     if kind in ("model_type", "dict_type"):
@@ -97,6 +97,14 @@ def _explain(problem: ErrorDetails, location: Location, schema: dict[str, Any]) 
     if kind == "too_short":
         return "is empty: give at least one"
     return f"{problem['msg'].removeprefix('Input ')}, got {shown}"
+
+
+def _describe(given: object) -> str:
+    if given is None:
+        return "nothing"
+    if isinstance(given, dict):
+        return "a mapping"
+    return "a list" if isinstance(given, list) else f"{given!r:.80}"
 
 
 def _keys_at(schema: dict[str, Any], location: Location) -> list[str]:

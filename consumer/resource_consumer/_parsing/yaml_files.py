@@ -16,13 +16,13 @@ from .documents import Document, Location
 from .masking import SURROGATE_ESCAPES, YAML_1_2, mask
 from .yaml_nodes import Composer, Limits, MappingNode, Node, ScalarNode, too_deep
 
-SCENARIO_LIMITS = Limits(2**20, 200_000, 16 * 2**20, 40)
-MANIFEST_LIMITS = Limits(20 * 2**20, 5_000_000, 64 * 2**20, 200)
+SCENARIO_LIMITS = Limits(bytes=2**20, values=200_000, text=16 * 2**20, depth=40)
+MANIFEST_LIMITS = Limits(bytes=20 * 2**20, values=5_000_000, text=64 * 2**20, depth=200)
 _DEEPEST_LINE = 14  # below this, a value has the line of what is around it
 
 
 def read_bytes(source: Path | BinaryIO, most: int) -> bytes:
-    """One byte more than `most`, if there is more."""
+    """Read up to `most` bytes, and one more if there is more."""
     try:
         if not isinstance(source, Path):
             return source.read(most + 1)

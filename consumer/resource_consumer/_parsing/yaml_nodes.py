@@ -59,7 +59,7 @@ def too_deep(source: str, limits: Limits) -> ConfigError:
 
 
 class Composer:
-    """PyYAML's own composer has no limits, and refuses an anchor that is defined again."""
+    """Builds the trees. PyYAML's own composer has no limits, and refuses an anchor that is defined again."""
 
     def __init__(self, source: str, text: str, limits: Limits) -> None:
         self._source = source

@@ -1,4 +1,4 @@
-"""Saying what was read, so that a misreading by 2 or by 1000 shows."""
+"""A summary of a trace as it was read, so that a misreading by 2 or by 1000 shows."""
 
 from bisect import bisect_left, bisect_right
 from math import fsum
@@ -8,7 +8,7 @@ from .._core.units import format_amount, format_duration
 from .numbers import BYTES
 from .options import TraceOptions
 from .series import listed
-from .summing import on_line
+from .summing import interpolate
 from .trace import Trace
 from .worth import may_be_cpu, seconds_in_unit
 
@@ -22,12 +22,13 @@ def figures(trace: Trace) -> dict[str, float]:
 
 
 def remarks(trace: Trace, options: TraceOptions, resource: str, factor: float | None) -> list[str]:
-    """`factor` makes an amount of `resource` of the file's numbers."""
-    own, many = figures(trace), len(trace.series) > 1
+    """Describe the trace, line by line. The file's numbers times `factor` are amounts of `resource`."""
+    own = figures(trace)
+    sum_of = f"the sum of {len(trace.series)} series: " if len(trace.series) > 1 else ""
     spacing = "joined by straight lines" if trace.joined else f"{format_duration(trace.step)} apart"
     unit = trace.unit or (f"unit {options.unit}" if options.unit else "no unit named")
     lines = [
-        f"{trace.name}: {f'the sum of {len(trace.series)} series: ' if many else ''}{listed(trace.series)}",
+        f"{trace.name}: {sum_of}{listed(trace.series)}",
         f"{len(trace.values):,} samples {spacing}, over {format_duration(trace.seconds)}: {trace.span}",
         f"in the file ({unit}): {', '.join(f'{key} {_number(value, trace.unit)}' for key, value in own.items())}",
     ]
@@ -51,21 +52,23 @@ def warnings(trace: Trace, options: TraceOptions, resource: str, factor: float |
     if seconds_in_unit(trace) > 1 and not options.peak and resource != ARRIVALS:
         span = "a minute" if seconds_in_unit(trace) == 60 else "an hour"
         found.append(f"its cells are in {trace.unit}, and stay so: `unit` and `scale` apply to each 1 {span}")
-    if resource == CPU and factor and (peak := max(trace.values) * factor) > _UNLIKELY_MILLICORES:
+    peak = max(trace.values) * factor if resource == CPU and factor else 0
+    if peak > _UNLIKELY_MILLICORES:
         found.append(f"it reaches {peak / 1000:,.0f} cores: check `unit`")
     return [f"{trace.name}: {warning}" for warning in found]
 
 
 def plot(trace: Trace) -> str:
-    """From 0 up. Each bar is the highest value of its time, so that no spike is lost."""
-    times, values, width = trace.times, trace.values, trace.seconds / _PLOT_WIDTH
+    """Draw the trace as a line of bars, from 0 up. Each is the highest value of its time, so that no spike is lost."""
+    times, values = trace.times, trace.values
+    width = trace.seconds / _PLOT_WIDTH
     bars = []
     for column in range(_PLOT_WIDTH):
         start = times[0] + column * width
         first = bisect_right(times, start + 1e-6) - 1
         within = values[first : max(bisect_left(times, start + width - 1e-6), first + 1)]
         if trace.joined:
-            within[0] = on_line(times, values, start)
+            within[0] = interpolate(times, values, start)
         bars.append(max(within))
     floor = min(0.0, min(values))
     height = (max(values) - floor) or 1

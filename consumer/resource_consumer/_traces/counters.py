@@ -8,7 +8,7 @@ from itertools import pairwise
 from .._core.units import counted
 from .._errors import ConfigError
 from .options import COUNTER, GAUGE, TraceOptions
-from .series import Export, Series, floats, listed, usual_rise
+from .series import Export, Series, floats, listed, sampling_stride, usual_rise
 
 _LONGEST_DIP = 10  # samples
 _JUMP = 100  # times the rate on either side
@@ -19,7 +19,9 @@ def counters_to_rates(
 ) -> None:
     dips = sum(map(_bridge_dips, chosen))
     stale = sum(map(_drop_repeated_scrapes, chosen))
-    resets, losses = map(sum, zip(*map(_to_rate, chosen), strict=True))
+    outcomes = [_to_rate(series) for series in chosen]
+    resets = sum(resets for resets, _ in outcomes)
+    losses = sum(losses for _, losses in outcomes)
     remark = f"{'these counters are' if len(chosen) > 1 else 'this counter is'} read as a rate a second"
     if resets:
         remark += f", across {counted(resets, 'reset')}"
@@ -61,7 +63,10 @@ def _bridge_dips(series: Series) -> int:
 
 
 def _drop_repeated_scrapes(series: Series) -> bool:
-    """Or a steady load would be read as nothing, nothing, nothing and four times as much."""
+    """Drop the samples that only repeat a scrape, and tell whether there were any.
+
+    With them, a steady load would be read as nothing, nothing, nothing and four times as much.
+    """
     times, values = series.times, series.values
     changes = floats(index for index in range(1, len(values)) if values[index] != values[index - 1])
     gaps = Counter(after - before for before, after in pairwise(changes))
@@ -76,8 +81,10 @@ def _drop_repeated_scrapes(series: Series) -> bool:
             kept.extend(range(int(kept[-1]) + 1, int(change - usual) + 1))
         if change < len(values):
             kept.append(change)
-    del kept[: int(kept[1] < usual)]  # the first scrape was before the file begins
-    series.times, series.values = (floats(each[int(index)] for index in kept) for each in (times, values))
+    if kept[1] < usual:  # the first scrape was before the file begins
+        del kept[0]
+    series.times = floats(times[int(index)] for index in kept)
+    series.values = floats(values[int(index)] for index in kept)
     return True
 
 
@@ -94,9 +101,11 @@ def _to_rate(series: Series) -> tuple[int, int]:
     for index, since_zero in falls:
         # What a restarted counter has is all new. What a sum has left is not.
         nearby = [rate for rate in rates[max(index - 3, 0) : index + 4] if not math.isnan(rate)]
-        is_reset = is_one_process or since_zero <= 2 * max(nearby, default=math.inf)
-        losses += not is_reset
-        rates[index] = since_zero if is_reset else rates[index - 1] if index else nearby[0]
+        if is_one_process or since_zero <= 2 * max(nearby, default=math.inf):
+            rates[index] = since_zero
+        else:
+            losses += 1
+            rates[index] = rates[index - 1] if index else nearby[0]
     series.times = series.times[:-1]
     series.values = rates
     series.unit = f"{series.unit}/s" if series.unit else ""
@@ -105,8 +114,8 @@ def _to_rate(series: Series) -> tuple[int, int]:
 
 
 def _refuse_jumps(chosen: Sequence[Series], options: TraceOptions, show: Callable[[float], str]) -> None:
-    """A sum that gains an old pod takes on that pod's whole past in one step."""
-    rates = sorted(rate for series in chosen for rate in series.values[:: len(series.values) // 5000 | 1] if rate)
+    """Refuse a lone leap, as when a sum gains an old pod and takes on that pod's whole past in one step."""
+    rates = sorted(rate for series in chosen for rate in series.values[:: sampling_stride(series.values)] if rate)
     if len(rates) < 5:
         return
     high = _JUMP * rates[(len(rates) - 1) * 9 // 10]

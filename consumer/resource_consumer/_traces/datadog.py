@@ -62,7 +62,7 @@ def _series(metric: str, tags: Iterable[str], units: Any, times: Iterable[float]
 
 
 def _unit(above: Any = None, below: Any = None) -> tuple[float, str]:
-    """Return what 1 is worth, and in what. Kubernetes' CPU comes in nanocores."""
+    """Return the factor to a base unit, and that unit's name. Kubernetes' CPU comes in nanocores."""
     if not above:
         return 1, ""
     factor = 1.0
@@ -70,4 +70,6 @@ def _unit(above: Any = None, below: Any = None) -> tuple[float, str]:
     if above.get("family") in _FAMILIES:
         factor = float(above["scale_factor"])
         unit = _FAMILIES[above["family"]]
-    return factor, f"{unit}/{_SHORT_NAMES.get(below['name'], below['name'])}" if below else unit
+    if below:
+        unit += f"/{_SHORT_NAMES.get(below['name'], below['name'])}"
+    return factor, unit

@@ -24,7 +24,8 @@ def in_order(written: re.Match[str], order: str) -> date:
 
 def find_order(cell: str, cells: Iterable[str], options: TraceOptions) -> str:
     """Return the one order that fits all `cells`. `cell` is the one to quote if several do."""
-    written = [*{found[0]: found for found in map(SWAPPABLE.search, cells) if found}.values()]
+    matches = {found[0]: found for found in map(SWAPPABLE.search, cells) if found}
+    written = list(matches.values())
     readings: dict[str, list[date]] = {}
     for order in ("dmy", "mdy", "ymd"):
         with suppress(ValueError):

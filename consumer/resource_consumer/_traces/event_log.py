@@ -17,7 +17,8 @@ def is_log(chosen: Sequence[Series]) -> bool:
         return False
     longest = max(chosen, key=lambda series: len(series.times))
     rows_at = Counter(longest.times)
-    if min(rows_at.values()) < max(rows_at.values()) > 2:
+    most_rows = max(rows_at.values())
+    if most_rows > 2 and min(rows_at.values()) < most_rows:
         return True
     times = sorted(rows_at)
     step = usual_step(times)

@@ -44,7 +44,7 @@ def read_grafana(documents: Sequence[Any]) -> Export:
     queries = {(schema.get("meta") or {}).get("executedQueryString") for schema in schemas} - {None, ""}
     if len(queries) == 1:
         for series in export.series:
-            series.query = str(*queries)
+            series.query = str(next(iter(queries)))
     return export
 
 
@@ -69,7 +69,7 @@ def _frames(part: Any) -> Iterator[Any]:
 
 
 def _series(schema: Any, columns: Sequence[Any]) -> Iterator[Series]:
-    """Yield one for each field of numbers. In a long frame, fields of text tell the rows' series apart."""
+    """Yield a series for each field of numbers. In a long frame, fields of text tell the rows' series apart."""
     typed: dict[str, list[tuple[Any, Any]]] = {"time": [], "number": [], "string": []}
     for field, column in zip(schema["fields"], columns, strict=True):
         typed.setdefault(field.get("type"), []).append((field, column))

@@ -34,15 +34,15 @@ def _series(name: str, scenario: dict[str, Any]) -> Series:
         return series
     if not all("target" in stage for stage in stages):
         raise ConfigError("a stage has no `target`, as k6's have: write these stages as `points`")
-    per = _seconds(given.get("timeUnit", "1s")) if arrivals else 1
+    time_unit = _seconds(given.get("timeUnit", "1s")) if arrivals else 1
     time = _seconds(given.get("startTime", 0))
-    series.add(time, float(first) / per)
+    series.add(time, float(first) / time_unit)
     for stage in stages:
         time += _seconds(stage["duration"])
-        series.add(max(time, series.times[-1] + _AT_ONCE), float(stage["target"]) / per)
+        series.add(max(time, series.times[-1] + _AT_ONCE), float(stage["target"]) / time_unit)
     return series
 
 
 def _seconds(duration: object) -> float:
-    """To k6, a bare number is milliseconds."""
+    """Read a k6 duration, in which a bare number is milliseconds."""
     return float(str(duration)) / 1000 if re.fullmatch("[0-9.]+", str(duration)) else parse_span(duration)

@@ -19,7 +19,8 @@ Row: TypeAlias = list[str]
 
 _SEPARATORS = "\t;|, "  # the comma and the space are last, since cells between the others may hold them
 _NO_SEPARATOR = "\x1f"
-_ROWS_SEEN, _CELLS_SEEN = 60, 5000
+_ROWS_SEEN = 60
+_CELLS_SEEN = 5000
 _TIME_NAME = re.compile(
     r"[#_@ ]*(time ?_?(stamp)?|date ?_?(time)?|ts|t|ds|epoch|unix_?(time)?|elapsed|offset|sec(ond)?s?|minutes?|hours?)"
     r"([ _(\[]+(utc|unix|epoch|ms|s|sec|seconds|millis|min|minutes|h|hours)[)\]]?)?",
@@ -82,10 +83,11 @@ def find_layout(file: TextFile) -> Layout:
             continue
         width = max(map(len, lower), default=0)
         kinds = [_usual_kind(lower, column) for column in range(width)]
-        if (first := _first_data_row(rows, kinds)) is None or (width < 2 and separator != _NO_SEPARATOR):
+        first = _first_data_row(rows, kinds)
+        if first is None or (width < 2 and separator != _NO_SEPARATOR):
             continue
         header = _header(rows[:first], width)
-        layout = _assign(separator, mark, rows, first, header)
+        layout = _assign_columns(separator, mark, rows, first, header)
         # One column of numbers such as 1,5 or 512 MiB only seems to be two.
         is_one_column = separator == " " or (separator == "," and any(map(any, rows[:first])) and not header)
         if layout.time or not is_one_column:
@@ -107,12 +109,16 @@ def _first_rows(file: TextFile, separator: str) -> list[Row]:
 def _kind(row: Row, column: int) -> _Kind:
     if column >= len(row) or row[column].lower() in MISSING:
         return _Kind.EMPTY
-    return _Kind.NUMBER if is_number(row[column]) else _Kind.TIME if is_time(row[column]) else _Kind.TEXT
+    if is_number(row[column]):
+        return _Kind.NUMBER
+    return _Kind.TIME if is_time(row[column]) else _Kind.TEXT
 
 
 def _usual_kind(rows: Sequence[Row], column: int) -> _Kind:
     seen = Counter(_kind(row, column) for row in rows)
-    return max([_Kind.TIME, _Kind.NUMBER, _Kind.TEXT], key=seen.__getitem__) if {*seen} - {_Kind.EMPTY} else _Kind.EMPTY
+    if seen.keys() <= {_Kind.EMPTY}:
+        return _Kind.EMPTY
+    return max([_Kind.TIME, _Kind.NUMBER, _Kind.TEXT], key=lambda kind: seen[kind])
 
 
 def _first_data_row(rows: Sequence[Row], kinds: Sequence[_Kind]) -> int | None:
@@ -144,38 +150,55 @@ def _header(above: Sequence[Row], width: int) -> Row:
     return max(reversed(rows), key=rank, default=[])
 
 
-def _assign(separator: str, mark: str, rows: Sequence[Row], first: int, header: Row) -> Layout:
+def _assign_columns(separator: str, mark: str, rows: Sequence[Row], first: int, header: Row) -> Layout:
     data = [row for row in rows[first:] if any(row)]
     names = header or [f"column {index + 1}" for index in range(len(data[0]))]
     kinds = [_usual_kind(data, column) for column in range(len(names))]
     time = _time_columns(names, kinds, data)
     instants = _instants(names, data)
     time = time or instants[:1]
-    rest = [column for column, kind in enumerate(kinds) if column not in time + instants]
     rest = [
-        column for column in rest if kinds[column] is not _Kind.TIME or _LABEL_NAME.fullmatch(names[column].lower())
+        column
+        for column, (name, kind) in enumerate(zip(names, kinds, strict=True))
+        if column not in time + instants and _is_label_or_value(column, name, kind, has_header=bool(header))
     ]
-    # A column with no name is a row number, or comes of a separator at the line's end.
-    rest = [column for column in rest if names[column] or (column and kinds[column] is _Kind.NUMBER)]
-    rest = [column for column in rest if header or kinds[column] is not _Kind.EMPTY]
-    rest = [column for column in rest if not _COMMENT_NAME.fullmatch(names[column].lower())]
-    labels = [column for column in rest if kinds[column] is _Kind.TEXT or _LABEL_NAME.fullmatch(names[column].lower())]
-    values = [column for column in rest if column not in labels]
-    if "_value" in names:  # InfluxDB's
-        labels, values = [column for column in rest if names[column] != "_value"], [names.index("_value")]
-    elif {"User Count", "Requests/s", "Name"} <= {*names}:  # Locust's, less its many latencies
-        labels, values = [names.index("Name")], [names.index("User Count"), names.index("Requests/s")]
-    elif not values:
-        labels, values = labels[:-1], labels[-1:]
+    labels, values = _labels_and_values(rest, names, kinds)
     if not values:
         raise ConfigError("it has no column of numbers: separate the cells with commas, semicolons or tabs")
     if not mark and separator == "," and time and _AMERICAN_DATE.match(data[0][time[0]]):  # such as Kibana's
         mark = "."
     # A row below the header is data even if its first cell is flawed or empty, unless it is one of units or the like.
-    for row in reversed(range(rows.index(header) + 1 if header else first, first)):
+    below_header = rows.index(header) + 1 if header else first
+    for row in reversed(range(below_header, first)):
         if any(_kind(rows[row], column) is _Kind.NUMBER for column in values) or (any(rows[row]) and not time):
             first = row
     return Layout(separator, mark, first, header, names, time, labels, values)
+
+
+def _is_label_or_value(column: int, name: str, kind: _Kind, *, has_header: bool) -> bool:
+    if kind is _Kind.TIME and not _LABEL_NAME.fullmatch(name.lower()):
+        return False
+    # A column with no name is a row number, or comes of a separator at the line's end.
+    if not name and (column == 0 or kind is not _Kind.NUMBER):
+        return False
+    if kind is _Kind.EMPTY and not has_header:
+        return False
+    return not _COMMENT_NAME.fullmatch(name.lower())
+
+
+def _labels_and_values(columns: Sequence[int], names: Row, kinds: Sequence[_Kind]) -> tuple[list[int], list[int]]:
+    """Split the columns into those that name a row's series, and those that hold its numbers."""
+    if "_value" in names:  # InfluxDB's
+        return [column for column in columns if names[column] != "_value"], [names.index("_value")]
+    if {"User Count", "Requests/s", "Name"} <= set(names):  # Locust's, less its many latencies
+        return [names.index("Name")], [names.index("User Count"), names.index("Requests/s")]
+    labels = [
+        column for column in columns if kinds[column] is _Kind.TEXT or _LABEL_NAME.fullmatch(names[column].lower())
+    ]
+    values = [column for column in columns if column not in labels]
+    if not values:
+        return labels[:-1], labels[-1:]
+    return labels, values
 
 
 def _instants(names: Row, data: Sequence[Row]) -> list[int]:
@@ -192,7 +215,8 @@ def _instants(names: Row, data: Sequence[Row]) -> list[int]:
 def _time_columns(names: Row, kinds: Sequence[_Kind], data: Sequence[Row]) -> list[int]:
     named = [column for column, name in enumerate(names) if _TIME_NAME.fullmatch(name)]
     written = [column for column, kind in enumerate(kinds) if kind is _Kind.TIME and column < len(data[0])]
-    if written := [column for column in written if not _LABEL_NAME.fullmatch(names[column].lower())]:
+    written = [column for column in written if not _LABEL_NAME.fullmatch(names[column].lower())]
+    if written:
         clocks = [column for column in written if not has_date(data[0][column])]
         days = [column for column in written if ":" not in data[0][column]]
         whole = [column for column in written if column not in clocks + days]

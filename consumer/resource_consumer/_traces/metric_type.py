@@ -18,7 +18,7 @@ _FAR = 10  # usual rises
 
 
 def are_counters(chosen: Sequence[Series], export: Export, options: TraceOptions) -> bool:
-    """Decide for all of them at once, since an idle pod's series shows nothing alone."""
+    """Tell whether the series are counters: all at once, since an idle pod's series shows nothing alone."""
     if options.type:
         return options.type == COUNTER
     as_counter = options.line("type", COUNTER)
@@ -70,7 +70,7 @@ def _type_by_data(named: Sequence[Series]) -> str | None:
 
 
 def _drains(values: Floats) -> int:
-    """Count the falls that are not a counter's. That loses much at once, and soon counts on."""
+    """Count the falls that are not a counter's reset. A reset loses much at once, and the count soon goes on."""
     far = _FAR * usual_rise(values)
     count = 0
     for index, (before, after) in enumerate(pairwise(values), 1):
@@ -78,12 +78,13 @@ def _drains(values: Floats) -> int:
             following = values[index + 1 : index + 1 + _SOON]
             counts_on = len(following) < _SOON or any(lower < higher for lower, higher in pairwise([after, *following]))
             loses_much = after <= before / 2 or before - after > far
-            count += not (counts_on and loses_much)
+            if not (counts_on and loses_much):
+                count += 1
     return count
 
 
 def _keeps_rising(values: Floats) -> bool:
-    """A counter may stand still for most of the time, as at night, and may restart."""
+    """Tell whether the values rise as a counter's do, which may stand still for most of the time, and may restart."""
     rises = count_pairs(lt, values)
     return (
         len(values) >= _ENOUGH_TO_TELL

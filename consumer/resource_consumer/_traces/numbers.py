@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 
 from .._errors import ConfigError
 
-CORES, BYTES = "cores", "bytes"
+CORES = "cores"
+BYTES = "bytes"
 MISSING = frozenset(
     {
         "",
@@ -60,7 +61,7 @@ def is_number(cell: str) -> bool:
 
 
 def _unit(suffix: str) -> tuple[float, str]:
-    """Its worth in the unit that it is a multiple of."""
+    """Return the factor from a suffix such as KiB to its base unit, and that unit."""
     multiple, _, rest = suffix.partition(" ")
     if multiple in _MULTIPLES:
         return _MULTIPLES[multiple], rest
@@ -75,19 +76,23 @@ class Numbers:
     """Reads one file's cells. `cells` gives them all anew, to find one that shows which mark is the decimal one."""
 
     def __init__(self, mark: str, cells: Callable[[], Iterable[str]], *, comma_separated: bool) -> None:
-        self._mark, self._cells, self._comma_separated = mark, cells, comma_separated
+        self._mark = mark
+        self._cells = cells
+        self._comma_separated = comma_separated
         self._searched = False
 
     def read(self, cell: str) -> tuple[float, str]:
-        """The value and its unit. NaN if the cell has none."""
+        """Return the cell's value and its unit. The value is NaN if the cell has none."""
         if self._mark == "." or cell.isdigit():
             try:
                 return float(cell), ""
             except ValueError:
                 pass
-        if (cell := cell.strip()).lower() in MISSING:
+        cell = cell.strip()
+        if cell.lower() in MISSING:
             return math.nan, ""
-        if not (found := _CELL.fullmatch(cell)):
+        found = _CELL.fullmatch(cell)
+        if not found:
             raise ConfigError(f"{cell[:40]!r} is not a number: mend it, or leave the cell empty")
         sign, digits, exponent, suffix = found.groups("")
         mark = self._mark or (self._find_mark(cell) if "." in digits or "," in digits else ".")
@@ -95,22 +100,29 @@ class Numbers:
             raise ConfigError(f"{cell[:40]!r} is not a number with the file's decimal mark {mark!r}: mend it")
         factor, unit = _unit(suffix.strip())
         value = float(re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".") + exponent) * factor
-        return -value if sign not in ("", "+") else value, unit
+        return (value if sign in ("", "+") else -value), unit
 
     def _find_mark(self, doubtful: str) -> str:
-        commas = False
-        for cell in () if self._searched else self._cells():
-            if ("." in cell or "," in cell) and (found := _CELL.fullmatch(cell.strip())):
-                commas |= "," in cell
-                if len(marks := [mark for mark, form in _WRITTEN_WITH.items() if form.fullmatch(found[2])]) == 1:
-                    self._mark = marks[0]
-                    return self._mark
+        if not self._searched:
+            self._mark = self._mark_shown_by_cells()
+            self._searched = True
+        if not self._mark:
+            raise ConfigError(
+                f"the mark in {doubtful!r} may set off decimals or thousands, and no other cell tells: "
+                "name the decimal mark in a first line of the file, `decimal=.` or `decimal=,`"
+            )
+        return self._mark
+
+    def _mark_shown_by_cells(self) -> str:
+        """Return the decimal mark of the first cell that leaves no doubt, or "" if the file does not tell."""
+        has_commas = False
+        for cell in self._cells():
+            found = _CELL.fullmatch(cell.strip()) if "." in cell or "," in cell else None
+            if not found:
+                continue
+            has_commas = has_commas or "," in cell
+            marks = [mark for mark, form in _WRITTEN_WITH.items() if form.fullmatch(found[2])]
+            if len(marks) == 1:
+                return marks[0]
         # Where the comma is the decimal mark, programs separate cells with something else.
-        if self._comma_separated and not commas and not self._searched:
-            self._mark = "."
-            return self._mark
-        self._searched = True
-        raise ConfigError(
-            f"the mark in {doubtful!r} may set off decimals or thousands, and no other cell tells: "
-            "name the decimal mark in a first line of the file, `decimal=.` or `decimal=,`"
-        )
+        return "." if self._comma_separated and not has_commas else ""

@@ -31,7 +31,7 @@ class TraceOptions:
     as_flags: bool = False
 
     def line(self, key: str, value: str) -> str:
-        """For the user to copy."""
+        """Write an option as the user would, as a flag or as a key, for a message."""
         if self.as_flags:
             return f"`--{key} {shlex.quote(value)}`"
         plain = re.fullmatch(r"\w[\w./:+-]*", value)
@@ -39,7 +39,7 @@ class TraceOptions:
 
 
 def parse_span(value: object) -> float:
-    """A duration that may also have days and weeks, as in Prometheus and k6."""
+    """Parse a duration that may also have days and weeks, as in Prometheus and k6."""
     found = re.fullmatch(r"(?:([0-9]{1,3})w)?(?:([0-9]{1,4}(?:\.[0-9]+)?)d)?(.*)", str(value).strip(), re.DOTALL)
     if not found or not (found[1] or found[2]):
         return parse_duration(value)
@@ -50,7 +50,8 @@ def parse_span(value: object) -> float:
 
 
 def parse_step(value: object) -> float:
-    if (seconds := parse_span(value)) < 0.001:
+    seconds = parse_span(value)
+    if seconds < 0.001:
         raise ConfigError(f"a step of {value} leaves no time between samples: give one such as 30s")
     return seconds
 

@@ -33,13 +33,14 @@ def put_in_order(series: Series, export: Export, options: TraceOptions, show: Ca
     elif not export.dated:
         fix += f". If the rows are finer than their times, add {options.line('step', '30m')} or the like"
     series.times, series.values = floats(), floats()
-    for index in sorted(range(len(times)), key=times.__getitem__) if falls else range(len(times)):
+    order = sorted(range(len(times)), key=times.__getitem__) if falls else range(len(times))
+    for index in order:
         time, value = times[index], values[index]
         if not series.times or time != series.times[-1]:
             series.add(time, value)
         elif value != series.values[-1]:
             raise ConfigError(f"{series.name} is both {series.values[-1]:g} and {value:g} at {show(time)}: {fix}")
-    neighbours = len(times) - 1 - rises - falls
-    if neighbours > 1 + len(times) / 10 and min(values) == max(values) != 0:
+    repeated_times = len(times) - 1 - rises - falls
+    if repeated_times > 1 + len(times) / 10 and min(values) == max(values) != 0:
         raise ConfigError(f"{series.name} has equal rows, which may be copies or may add up: {fix}")
     return len(times) - len(series.times)

@@ -148,7 +148,8 @@ class _Overlap:
             if abs(2 * max(sums) - fsum(sums)) < max(sums) / 500:
                 name = listed([self.kept[sums.index(max(sums))].name])
                 warnings.append(f"{name} equals the sum of the others: if it is their total, narrow `series`")
-        if len(metrics := sorted({series.labels.get(NAME_LABEL, "") for series in self.kept} - {""})) > 1:
+        metrics = sorted({series.labels.get(NAME_LABEL, "") for series in self.kept} - {""})
+        if len(metrics) > 1:
             warnings.append(
                 f"the sum is of different metrics, {listed(metrics, 3)}: narrow `series` unless that is meant"
             )
@@ -157,7 +158,7 @@ class _Overlap:
         return [series for series in self.kept if self._own_words[series] & words]
 
     def _is_total(self, total: Series, among: Sequence[Series], tolerance: float) -> bool:
-        """Compare it with the sum of the others. If it matches, keep it for the times at which they are missing."""
+        """Tell whether `total` is the sum of the others. If so, keep it for the times at which they are missing."""
         parts = [series for series in among if series is not total]
         sums, counts = _sum_at(parts, total.times)
         most = max(counts)
@@ -215,12 +216,13 @@ def _agree(one: Sequence[Series], other: Sequence[Series]) -> bool:
     """Tell whether two scrapes have about the same mean, while both have samples."""
     times = max((series.times for series in one), key=len)
     others, counts = _sum_at(other, times)
-    low, high = sorted((fsum(compress(_sum_at(one, times)[0], counts)), fsum(others)))
+    own, _ = _sum_at(one, times)
+    low, high = sorted((fsum(compress(own, counts)), fsum(others)))
     return low >= 0.95 * high
 
 
 def _may_be_unnamed_total(total: Series, among: Sequence[Series]) -> bool:
-    """Series that keep their proportions, such as 1, 2 and 3, add up by chance."""
+    """Tell whether its largest part's share of `total` varies. Fixed shares, as in 1, 2 and 3, add up by chance."""
     if len(among) < 3 or _pod(total):
         return False
     part = _largest(series for series in among if series is not total)
@@ -250,7 +252,8 @@ def _words(series: Series) -> set[str]:
 
 
 def _is_limit(series: Series) -> bool:
-    """A limit changes only with the count of pods. A word with a hyphen after it may be part of a pod's name."""
+    """Tell whether the series is named as a limit and, like one, changes rarely."""
+    # A word with a hyphen after it may be part of a pod's name.
     words = {*re.findall(r"[a-z]++(?!-\w)", series.name.lower())}
     if not (words & _PLAIN_WORDS or words <= _LIMIT_WORDS):  # `api requests` is traffic
         words -= {"request", "requests"}
@@ -273,7 +276,10 @@ def _container(series: Series) -> str:
 
 
 def _scrape(series: Series) -> tuple[str, ...]:
-    """Without a pod, two jobs are two things. Only a pair of Prometheus servers then scrapes one thing twice."""
+    """Return the labels that tell one scrape of a thing from another.
+
+    Without a pod, two jobs are two things. Only a pair of Prometheus servers then scrapes one thing twice.
+    """
     return tuple(series.labels.get(key, "") for key in (_SCRAPE_LABELS if _pod(series) else _SCRAPE_LABELS[-1:]))
 
 

@@ -13,7 +13,7 @@ MAX_PACKED = 500_000  # samples: more would not fit a ConfigMap, and would swell
 
 
 def pack(numbers: Iterable[int]) -> str:
-    """Base64 of zlib of the differences between neighbours, as little-endian 64-bit integers."""
+    """Return base64 of zlib of the differences between neighbours, as little-endian 64-bit integers."""
     steps = array("q", (after - before for before, after in pairwise(chain([0], numbers))))
     if sys.byteorder == "big":
         steps.byteswap()

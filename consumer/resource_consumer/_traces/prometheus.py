@@ -55,7 +55,7 @@ def _read_page(answer: Any, export: Export) -> Iterator[Series]:
 
 
 def _results(answer: Any) -> Any:
-    """People also save only the inner parts."""
+    """Return the list of results, from a whole answer or from an inner part that was saved alone."""
     if isinstance(answer, dict) and answer.get("status") == "error":
         raise ConfigError(f"Prometheus answered with an error, {answer.get('error')!s:.400}: mend the query")
     for key in ("data", "result"):

@@ -16,15 +16,15 @@ _MEMORY = re.compile("(?<![a-z])(mem|memory)(?![a-z]|-)")
 
 
 def select(export: Export, options: TraceOptions) -> list[Series]:
-    """Adds to `export` what there is to say about the choice."""
-    every, pattern = export.series, options.series
+    """Return the series that `options` pick, and add to `export` what there is to say about the choice."""
+    every = export.series
+    pattern = options.series
     if not every:
         raise ConfigError("the query matched no series: check its labels, and that the server keeps this range")
     if not any(series.values or series.problem for series in every):
         raise ConfigError("it has no samples: export a range that has some")
-    if pattern is None and len(every) == 1:
-        chosen = every
-    elif pattern is None or not (chosen := _matching(every, pattern, options)):
+    chosen = every if pattern is None else _matching(every, pattern, options)
+    if not chosen or (pattern is None and len(every) > 1):
         names = listed([series.name for series in every], 12)
         cause = f"it has {len(every)} series" if pattern is None else f"{pattern!r} matches none of its series"
         raise ConfigError(f"{cause} ({names}): say which to add up, such as {options.line('series', _example(every))}")
@@ -32,7 +32,8 @@ def select(export: Export, options: TraceOptions) -> list[Series]:
         raise ConfigError(problem)
     if not any(series.values for series in chosen):
         raise ConfigError(f"{listed([series.name for series in chosen])} has no samples: pick another series")
-    if len(units := {series.unit or "bare numbers" for series in chosen if any(series.values)}) > 1:
+    units = {series.unit or "bare numbers" for series in chosen if any(series.values)}
+    if len(units) > 1:
         raise ConfigError(
             f"{' and '.join(sorted(units))} cannot be added: pick one kind, "
             f"such as {options.line('series', chosen[0].name)}"
@@ -73,7 +74,8 @@ def _example(every: Sequence[Series]) -> str:
 
 def _check_addable(chosen: Sequence[Series], options: TraceOptions) -> None:
     for key in _VIEWS:
-        if len(values := sorted({series.labels[key] for series in chosen if key in series.labels})) > 1:
+        values = sorted({series.labels[key] for series in chosen if key in series.labels})
+        if len(values) > 1:
             line = options.line("series", f"{key}={values[0]}")
             raise ConfigError(f"each {key} describes the same load, so they cannot be added: pick one, such as {line}")
     metrics = {series.labels.get(NAME_LABEL, series.name).lower() for series in chosen}

@@ -34,7 +34,7 @@ class Series:
     values: Floats = field(default_factory=floats)
     unit: str = ""
     problem: str = ""
-    query: str = ""  # that gave it, if the export says
+    query: str = ""  # the query that gave this series, if the export says
     has_stand_in: bool = False  # another series counts where this one has no samples
     spans_gaps: bool = False  # each value is the mean until the next sample, however late that comes
 
@@ -86,16 +86,21 @@ def check_size(samples: int, series: int = 0) -> None:
         raise ConfigError(f"it has more than the limit of {MAX_SERIES:,} series: {SMALLER}")
 
 
+def sampling_stride(numbers: Sequence[float]) -> int:
+    """Return a stride that picks about 5000 of the numbers. It is odd, so as not to pick every second one alone."""
+    return len(numbers) // 5000 | 1
+
+
 def usual_step(times: Sequence[float]) -> float:
-    """The median time between samples, or 0 if there is only one."""
-    stride = len(times) // 5000 | 1
+    """Return the median time between samples, or 0 if there is only one."""
+    stride = sampling_stride(times)
     steps = sorted(abs(times[index] - times[index - 1]) for index in range(1, len(times), stride))
     return round(steps[(len(steps) - 1) // 2], 6) if steps else 0.0
 
 
 def usual_rise(values: Floats) -> float:
     """Return the median of the rises from one sample to the next, or 0 if there is none."""
-    stride = len(values) // 5000 | 1
+    stride = sampling_stride(values)
     steps = (values[index] - values[index - 1] for index in range(1, len(values), stride))
     return median_low([step for step in steps if step > 0] or [0])
 
@@ -106,15 +111,16 @@ def count_pairs(relation: Callable[[float, float], bool], numbers: Floats) -> in
 
 
 def name_of(labels: Mapping[str, str]) -> str:
-    """As Prometheus writes it."""
+    """Return a series' name as Prometheus writes it."""
     pairs = ", ".join(f'{key}="{value}"' for key, value in labels.items() if key != NAME_LABEL)
     name = labels.get(NAME_LABEL, "")
     return f"{name}{{{pairs}}}" if pairs else name or "value"
 
 
 def labels_in(name: str) -> dict[str, str]:
-    """Grafana heads a column with the series' labels, unless the panel has a legend."""
-    if not (found := re.fullmatch(r"([\w:]*) ?\{(.*)\}", name)):
+    """Parse the labels in a series' name. Grafana heads a column with them, unless the panel has a legend."""
+    found = re.fullmatch(r"([\w:]*) ?\{(.*)\}", name)
+    if not found:
         return {}
     labels = dict(re.findall(r'\b(\w+)="([^"]*)"', found[2]))
     return {NAME_LABEL: found[1], **labels} if found[1] else labels

@@ -16,27 +16,29 @@ _JUMP = 0.001  # seconds
 
 
 def add_held(chosen: Sequence[Series], export: Export) -> tuple[Floats, Floats]:
-    """A series counts from each sample to its next. Where it ends or has a gap, it counts for one more step."""
+    """Add the series, holding each sample until the next. Before an end or a gap, a sample counts for one step."""
     if len(chosen) == 1:
         return chosen[0].times, chosen[0].values
     own_steps = [usual_step(series.times) if len(series.times) > 4 else 0 for series in chosen]
     # A few samples do not show a step of their own.
-    common = min(filter(None, own_steps), default=0) or median_low(
-        [usual_step(series.times) for series in chosen if len(series.times) > 1] or [0]
-    )
+    common = min(filter(None, own_steps), default=0)
+    if not common:
+        common = median_low([usual_step(series.times) for series in chosen if len(series.times) > 1] or [0])
     every = _all_times(chosen)
     common = common or usual_step(every) or 1
     times, read_at = (every, every) if usual_step(every) > 0.75 * common else _in_rounds(every, common)
-    totals, holed = floats([0]) * len(times), []
+    totals = floats([0]) * len(times)
+    with_gaps = []
     for series, own in zip(chosen, own_steps, strict=True):
         first = bisect_left(read_at, series.times[0])
         within = slice(first, first + len(series.times))
         if read_at[within] == series.times:
             totals[within] = floats(map(add, totals[within], series.values))
         elif _add_one(series, own or common, read_at, totals) and not series.has_stand_in:
-            holed.append(series.name)
-    if holed:
-        export.warnings.append(f"no samples of {listed(holed, 3)} for a while, as the others go on: that counts as 0")
+            with_gaps.append(series.name)
+    if with_gaps:
+        names = listed(with_gaps, 3)
+        export.warnings.append(f"no samples of {names} for a while, as the others go on: that counts as 0")
     return times, totals
 
 
@@ -46,8 +48,12 @@ def _all_times(chosen: Sequence[Series]) -> Floats:
 
 
 def _in_rounds(every: Floats, step: float) -> tuple[Floats, Floats]:
-    """Pods are scraped one after another. A round is stamped with its first time, and added up at its last."""
-    firsts, lasts, index = floats(), floats(), 0
+    """Return the first and the last time of each round of scrapes, in which pods are scraped one after another.
+
+    A round is stamped with its first time, and added up at its last.
+    """
+    firsts, lasts = floats(), floats()
+    index = 0
     while index < len(every):
         firsts.append(every[index])
         index = max(bisect_left(every, every[index] + step * (1 - _JITTER), index), index + 1)
@@ -56,39 +62,40 @@ def _in_rounds(every: Floats, step: float) -> tuple[Floats, Floats]:
 
 
 def _add_one(series: Series, step: float, read_at: Floats, totals: Floats) -> bool:
-    """Returns whether others have samples in a gap of its own."""
-    holed, following = False, chain(islice(series.times, 1, None), [float("inf")])
+    """Add the series to `totals`, and tell whether others have samples in one of its gaps."""
+    has_gap = False
+    following = chain(islice(series.times, 1, None), [math.inf])
     index = bisect_left(read_at, series.times[0])
     for time, later, value in zip(series.times, following, series.values, strict=True):
         if index < len(read_at) and read_at[index] < time:
-            holed, index = True, bisect_left(read_at, time, index)
+            has_gap = True
+            index = bisect_left(read_at, time, index)
         has_next = later - time <= GAP * step or (series.spans_gaps and later < math.inf)
         until = later if has_next else time + step * (1 - _JITTER)
         while index < len(read_at) and read_at[index] < until:
             totals[index] += value
             index += 1
-    return holed
+    return has_gap
 
 
 def add_joined(chosen: Sequence[Series]) -> tuple[Floats, Floats]:
-    """Each is 0 before its start and after its end."""
+    """Add series whose samples are joined by straight lines. Each is 0 before its start and after its end."""
     corners = {time for series in chosen for time in series.times}
     edges = {time for series in chosen for time in (series.times[0] - _JUMP, series.times[-1] + _JUMP)}
     last = max(corners)
     times = floats(sorted({0.0} | corners | {time for time in edges if 0 < time < last}))
-    return times, floats(sum(on_line(series.times, series.values, time) for series in chosen) for time in times)
+    return times, floats(sum(interpolate(series.times, series.values, time) for series in chosen) for time in times)
 
 
-def on_line(times: Sequence[float], values: Sequence[float], time: float) -> float:
+def interpolate(times: Sequence[float], values: Sequence[float], time: float) -> float:
     if not times[0] <= time < times[-1]:
         return values[-1] if time == times[-1] else 0.0
     index = bisect_right(times, time) - 1
-    return values[index] + (values[index + 1] - values[index]) * (time - times[index]) / (
-        times[index + 1] - times[index]
-    )
+    rise = values[index + 1] - values[index]
+    return values[index] + rise * (time - times[index]) / (times[index + 1] - times[index])
 
 
 def gaps(times: Iterable[float], step: float) -> list[tuple[float, float]]:
-    """The number of seconds missing in each, and where it starts."""
+    """Return the length and the start of each gap between samples."""
     longest = GAP * step
     return [(after - before - step, before + step) for before, after in pairwise(times) if after - before > longest]

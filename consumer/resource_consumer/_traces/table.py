@@ -24,7 +24,9 @@ class _Column:
     """One series' cells, with the number of the row that each is in."""
 
     def __init__(self, index: int) -> None:
-        self.index, self.rows, self.values = index, array("I"), floats()
+        self.index = index
+        self.rows = array("I")
+        self.values = floats()
         self.units: set[str] = set()
         self.problem = ""
 
@@ -40,7 +42,9 @@ class _Column:
 
 class Table:
     def __init__(self, file: TextFile, options: TraceOptions) -> None:
-        self._file, self._options, self._layout = file, options, find_layout(file)
+        self._file = file
+        self._options = options
+        self._layout = find_layout(file)
         self._groups: dict[tuple[str, ...], list[_Column]] = {}
         self._blocks = 0  # runs of rows of one series
         self._blank_line = 0  # the first between rows that have no times
@@ -48,7 +52,9 @@ class Table:
         self._export = Export([], dated=False)
 
     def read(self) -> Export:
-        layout, options, export = self._layout, self._options, self._export
+        layout = self._layout
+        options = self._options
+        export = self._export
         if not layout.time and (not options.step or layout.labels):
             fix = f"add the time between its rows, such as {options.line('step', '30s')}"
             raise ConfigError(f"it has no column of times: {'head that column `time`' if layout.labels else fix}")
@@ -59,7 +65,8 @@ class Table:
             groups = len(self._groups)
             times = column.finish(export, may_repeat=groups > 1, in_blocks=1 < groups == self._blocks)
         else:
-            times = floats(row * (options.step or 0) for row in range(self._read_rows(None)))
+            rows = self._read_rows(None)
+            times = floats(row * (options.step or 0) for row in range(rows))
         if times:
             export.cover(min(times), max(times))
         if self._blank_line:
@@ -74,19 +81,24 @@ class Table:
         return export
 
     def _check_size(self) -> None:
-        """Counting cells takes a twentieth of the time that reading them does."""
+        """Refuse too large a file early. Counting cells takes a twentieth of the time that reading them does."""
         if self._file.size < 2 * MAX_SAMPLES:
             return
-        layout, rows, numbers = self._layout, 0, 0
+        layout = self._layout
+        rows = 0
+        numbers = 0
         for chunk in self._file.chunks():
             plain = chunk.translate(_DIGITS_AS_ZERO, b'"- ')
             rows += plain.count(b"\n")
-            numbers += plain.count(f"{layout.separator}0".encode()) + plain.count(b"\n0") * (0 in layout.values)
+            numbers += plain.count(f"{layout.separator}0".encode())
+            if 0 in layout.values:
+                numbers += plain.count(b"\n0")
         check_size(min(rows * len(layout.values), numbers) - len(layout.names) * (layout.first_row + 1))
 
     def _rows(self) -> Iterator[tuple[int, Row]]:
         layout = self._layout
-        width, header = len(layout.names), layout.header
+        width = len(layout.names)
+        header = layout.header
         heading = header[layout.values[0]] if header else None
         last_line = 0
         blank = 0
@@ -113,7 +125,7 @@ class Table:
                 yield line, row
 
     def _holds_rows(self, cell: str) -> bool:
-        """An unclosed quote takes in the lines below it."""
+        """Tell whether a cell has whole rows in it, as when an unclosed quote takes in the lines below it."""
         separators = len(self._layout.names) - 1
         return any(
             line.count(self._layout.separator) >= separators and re.search("[0-9]", line)
@@ -121,7 +133,7 @@ class Table:
         )
 
     def _is_comment(self, row: Row) -> bool:
-        """A series' name, such as #general, may start with # too."""
+        """Tell a comment from a row of data, whose series' name, such as #general, may start with # too."""
         is_name = 0 in self._layout.labels and len(row) == len(self._layout.names) and row[0][1:2].isalnum()
         return bool(_COMMENT.match(row[0])) and not is_name
 
@@ -136,13 +148,18 @@ class Table:
         return (row[column] for _, row in self._rows() for column in self._layout.values)
 
     def _read_rows(self, times: TimeColumn | None) -> int:
-        layout, count, samples, footer = self._layout, 0, 0, ""
+        """Read every row into its series' columns, and return how many rows there were."""
+        layout = self._layout
+        count = 0
+        samples = 0
+        footer = ""
         last_key = None
         read = Numbers(layout.decimal_mark, self._value_cells, comma_separated=layout.separator == ",").read
         for line, row in self._rows():
             if times:
+                cell = self._time_cell(row)
                 try:
-                    times.add(cell := self._time_cell(row))
+                    times.add(cell)
                 except ConfigError as error:
                     if re.match(r"[^0-9]*$|[^\W\d]{4}.*: ", cell) and count:  # such as a total
                         footer = footer or f"line {line} has no time"
@@ -155,7 +172,8 @@ class Table:
                 self._blocks += 1
                 last_key = key
             for column in self._groups.get(key) or self._new_group(key):
-                if not (cell := row[column.index]) or column.problem:
+                cell = row[column.index]
+                if not cell or column.problem:
                     continue
                 try:
                     value, unit = read(cell)
@@ -180,20 +198,22 @@ class Table:
         return self._groups.setdefault(key, [_Column(index) for index in self._layout.values])
 
     def _series(self, times: Floats) -> Iterator[Series]:
-        names, groups = self._layout.names, self._groups
+        names = self._layout.names
+        groups = self._groups
         keys = [names[column] for column in self._layout.labels]
         if keys == ["Name"] and ("Aggregated",) in groups:  # Locust's sum of its other rows
-            keys, groups = [], {(): groups["Aggregated",]}
-        telling = [key for key, *cells in zip(keys, *groups, strict=True) if len({*cells}) > 1] or keys[:1]
+            keys = []
+            groups = {(): groups[("Aggregated",)]}
+        varying = [key for key, *cells in zip(keys, *groups, strict=True) if len({*cells}) > 1] or keys[:1]
         for cells, columns in groups.items():
             for column in columns:
                 heading = names[column.index] or f"column {column.index + 1}"
                 labels = dict(zip(keys, cells, strict=True))
-                shown = {key: labels[key] for key in telling if labels[key]}
+                shown = {key: labels[key] for key in varying if labels[key]}
                 if not keys:
                     yield column.series(heading, labels_in(heading), times)
-                elif len(columns) == 1 and len(telling) == 1 and shown:
-                    name = shown[telling[0]]
+                elif len(columns) == 1 and len(varying) == 1 and shown:
+                    name = shown[varying[0]]
                     yield column.series(name, {NAME_LABEL: heading} | labels | labels_in(name), times)
                 else:
                     name = name_of({NAME_LABEL: heading} | shown)

@@ -19,12 +19,16 @@ _SPREADSHEET_DAYS = (32_000, 73_000)  # 1990 to 2100
 
 
 class TimeColumn:
-    """`cells` gives the whole column anew."""
+    """Reads a table's times, row by row. `cells` gives the whole column anew."""
 
     def __init__(self, name: str, cells: Callable[[], Iterable[str]], options: TraceOptions) -> None:
-        self._name, self._options, self._dates = name, options, Dates(cells, options)
+        self._name = name
+        self._options = options
+        self._dates = Dates(cells, options)
         self._cells = cells
-        self._times, self._dated, self._bare_unit = floats(), True, ""
+        self._times = floats()
+        self._dated = True
+        self._bare_unit = ""  # in which the times are read, if they are bare numbers
         self._read: Callable[[str], float] | None = None
         self._last: str | None = None
         self._may_be_minutes = False
@@ -49,11 +53,12 @@ class TimeColumn:
         words = re.split("[^a-z]+", self._name.lower())
         named = (unit for names, unit in _UNITS.items() if any(re.fullmatch(names, word) for word in words))
         unit, seconds = next(named, ("seconds", 1))
-        self._dated, self._bare_unit = False, unit if number else ""
+        self._dated = False
+        self._bare_unit = unit if number else ""
         return partial(read_offset, unit=seconds)
 
     def _are_dates_with_an_hour(self) -> bool:
-        """Such as 2026030410, which is also a second of the year 2034."""
+        """Tell whether the cells are such as 2026030410, which is also a second of the year 2034."""
         return all(_DATE_AND_HOUR.fullmatch(cell) for cell in islice(self._cells(), 100))
 
     def finish(self, export: Export, *, may_repeat: bool, in_blocks: bool) -> Floats:
@@ -80,7 +85,8 @@ class TimeColumn:
                 f"the times under {self._name!r} are read as hours and minutes: "
                 "if they are minutes and seconds, write them with the hour, as 00:01:30"
             )
-        export.dated, export.zoneless = self._dated, self._dates.zoneless and not zone
+        export.dated = self._dated
+        export.zoneless = self._dates.zoneless and not zone
         if self._options.step:
             times = self._by_step(times, self._options.step)
         return in_zone(times, zone, may_repeat=may_repeat) if zone and self._dates.zoneless else times

@@ -31,7 +31,7 @@ _DATE = re.compile(
 
 
 def is_time(cell: str) -> bool:
-    """Whether it is written as a date or a time of day. A number may be a time too."""
+    """Tell whether the cell is written as a date or a time of day. A number may be a time too."""
     # Not an address with a port, or a series' name that holds one.
     return bool(_DATE.match(cell) or _CLOCK.fullmatch(cell) or re.match(r"[\w ,./-]{1,30} [0-9]{1,2}:[0-9]{2}\b", cell))
 
@@ -41,7 +41,7 @@ def has_date(cell: str) -> bool:
 
 
 def epoch_seconds(number: float) -> float | None:
-    """Seconds, milliseconds and so on are a thousand times apart, so only one of them can give a likely year."""
+    """Read a time since 1970 in seconds, milliseconds or finer units. Only one of them can give a likely year."""
     low, high = _YEARS_1990_TO_2100
     for per_second in (1, 1e3, 1e6, 1e9):
         if low <= number / per_second < high:
@@ -68,8 +68,10 @@ class Dates:
     """Reads a column of dates. Those with no zone are read as UTC, and set `zoneless`."""
 
     def __init__(self, cells: Callable[[], Iterable[str]], options: TraceOptions) -> None:
-        self.zoneless = self.zoned = False
-        self._cells, self._options = cells, options
+        self.zoneless = False
+        self.zoned = False
+        self._cells = cells
+        self._options = options
         self._midnights: dict[str, datetime] = {}
         self._order = ""
 
@@ -87,10 +89,15 @@ class Dates:
         return seconds_of(moment) + clock
 
     def _by_its_day(self, cell: str) -> tuple[datetime, float]:
-        """The library takes a hundred times as long as the rest of a row, so it reads each day only once."""
-        day, clock = cell, 0.0
+        """Return the cell's midnight, and the seconds since then.
+
+        dateutil takes a hundred times as long as the rest of a row, so it reads each day only once.
+        """
+        day = cell
+        clock = 0.0
         if found := _CLOCK.search(cell):
-            day, clock = f"{cell[: found.start()].rstrip('-_:T')} 00:00:00 {cell[found.end() :]}", time_of_day(found[0])
+            day = f"{cell[: found.start()].rstrip('-_:T')} 00:00:00 {cell[found.end() :]}"
+            clock = time_of_day(found[0])
         if day not in self._midnights:
             self._midnights[day] = self._midnight(day, cell)
         return self._midnights[day], clock
@@ -117,15 +124,18 @@ class Dates:
 
 
 def _known_offset(name: str | None, offset: int | None) -> int | None:
-    """A name such as IST or CST stands for several zones, so it counts as none."""
+    """Go by a zone's offset alone. A name such as IST or CST stands for several zones, so it counts as none."""
     return offset
 
 
 @lru_cache(maxsize=2048)  # a day of minutes
 def time_of_day(cell: str) -> float:
-    if not (found := _CLOCK.fullmatch(cell)) or int(found[1]) > 24 or int(found[2]) > 59 or int(found[3] or 0) > 60:
+    found = _CLOCK.fullmatch(cell)
+    if not found or int(found[1]) > 24 or int(found[2]) > 59 or int(found[3] or 0) > 60:
         raise ConfigError(f"{cell[:60]!r} is not a time of day: write it as 10:00:00")
-    hour = int(found[1]) % 12 + 12 * (found[5] in "pP") if found[5] else int(found[1])
+    hour = int(found[1])
+    if found[5]:
+        hour = hour % 12 + (12 if found[5] in "pP" else 0)
     return hour * 3600 + int(found[2]) * 60 + int(found[3] or 0) + float(f"0.{found[4] or 0}")
 
 
@@ -151,6 +161,6 @@ def read_epoch(cell: str) -> float:
 
 
 def read_offset(cell: str, unit: float) -> float:
-    """A bare number is in `unit`."""
+    """Read a duration, or a bare number of `unit` seconds."""
     cell = cell.replace(",", ".")
     return float(cell) * unit if re.fullmatch(r"-?[0-9]{1,12}(\.[0-9]*)?", cell) else parse_span(cell)

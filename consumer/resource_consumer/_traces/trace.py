@@ -18,7 +18,7 @@ from .options import DAY, TraceOptions
 from .ordering import put_in_order
 from .overlap import without_overlap
 from .selection import select
-from .series import Export, Floats, floats, usual_step
+from .series import Export, Floats, Series, floats, usual_step
 from .summing import GAP, add_held, add_joined, gaps
 from .times import show_time
 from .window import cut, moment
@@ -32,7 +32,7 @@ _MUCH = 0.1  # of a trace
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """It lasts from its first time until `end`. `span` says when that is."""
+    """A trace lasts from its first time until `end`. `span` says in words when that is."""
 
     name: str
     series: Sequence[str]
@@ -76,25 +76,55 @@ def trace_of(name: str, export: Export, options: TraceOptions) -> Trace:
         times, values = add_joined(chosen)
         step = 0.0
     else:
-        parts = [count_rows(chosen, export)] if not options.type and is_log(chosen) else chosen
-        repeats = sum(put_in_order(series, export, options, show) for series in parts)
-        if repeats:
-            export.remarks.append(f"left out {counted(repeats, 'sample')} with the time and the value of another")
-        only_step = usual_step(parts[0].times) or options.step or 0  # for a sum of one sample
-        if are_counters(parts, export, options):
-            counters_to_rates(parts, export, options, show)
-        parts = [series for series in parts if series.values]
-        added = without_overlap(parts, export, options) if parts else []
-        left_out = {*parts} - {*added}
+        times, values, step, left_out = _sum_of_samples(chosen, export, options, show)
         picked = [series for series in picked if series not in left_out]
-        times, values = add_held(added, export) if added else (floats(), floats())
-        step = usual_step(times) or only_step
-        if not (times and step):
-            raise ConfigError("it has samples of only one moment: export a range of time")
-    first, last = times[0], times[-1] + step
+    zone = f" {options.timezone or 'UTC'}" if export.dated and not export.zoneless else ""
+    start, end = _window((times[0], times[-1] + step), step, export, options, show, zone)
+    times, values = cut(times, values, start, end, joined=export.joined)
+    if not export.joined:
+        asked = (start if options.start else export.extent[0], end if options.end else export.extent[1] + step)
+        _tell_of_missing_ends(export, asked, (start, end), step, show)
+        _tell_of_gaps(export, gaps(chain(times, [end]), step), end - start, show)
+    return Trace(
+        name=name,
+        series=[series.name for series in picked],
+        unit=max(series.unit for series in chosen),
+        times=times,
+        values=values,
+        end=end,
+        step=step,
+        joined=export.joined,
+        span=f"{show(start)} to {show(end)}{zone}",
+        remarks=export.remarks,
+        warnings=list(dict.fromkeys(export.warnings)),
+    )
+
+
+def _sum_of_samples(
+    chosen: list[Series], export: Export, options: TraceOptions, show: _Show
+) -> tuple[Floats, Floats, float, set[Series]]:
+    """Return the sum's times, values and step, and the series that were left out of it."""
+    parts = [count_rows(chosen, export)] if not options.type and is_log(chosen) else chosen
+    repeats = sum(put_in_order(series, export, options, show) for series in parts)
+    if repeats:
+        export.remarks.append(f"left out {counted(repeats, 'sample')} with the time and the value of another")
+    only_step = usual_step(parts[0].times) or options.step or 0  # for a sum of one sample
+    if are_counters(parts, export, options):
+        counters_to_rates(parts, export, options, show)
+    parts = [series for series in parts if series.values]
+    added = without_overlap(parts, export, options) if parts else []
+    times, values = add_held(added, export) if added else (floats(), floats())
+    step = usual_step(times) or only_step
+    if not (times and step):
+        raise ConfigError("it has samples of only one moment: export a range of time")
+    return times, values, step, set(parts) - set(added)
+
+
+def _window(whole: _Span, step: float, export: Export, options: TraceOptions, show: _Show, zone: str) -> _Span:
+    """Return the part of `whole` that lies between `from` and `to`."""
+    first, last = whole
     start = moment(options.start, first, first, options, export) if options.start else first
     end = moment(options.end, first, start + 1, options, export) if options.end else last
-    zone = f" {options.timezone or 'UTC'}" if export.dated and not export.zoneless else ""
     if max(start, first) >= min(end, last):
         raise ConfigError(f"it runs from {show(first)} to {show(last)}{zone}: put `from` before `to`, within that")
     if start < first - step or end > last + step:
@@ -105,16 +135,7 @@ def trace_of(name: str, export: Export, options: TraceOptions) -> Trace:
             f"it runs from {show(start)} to {show(end)}, over the limit of {MAX_DURATION // DAY} days: "
             f"check its times, or add {options.line('to', '7d')}"
         )
-    times, values = cut(times, values, start, end, joined=export.joined)
-    if not export.joined:
-        asked = (start if options.start else export.extent[0], end if options.end else export.extent[1] + step)
-        _tell_of_missing_ends(export, asked, (start, end), step, show)
-        _tell_of_gaps(export, gaps(chain(times, [end]), step), end - start, show)
-    names = [series.name for series in picked]
-    unit = max(series.unit for series in chosen)
-    span = f"{show(start)} to {show(end)}{zone}"
-    warnings = [*dict.fromkeys(export.warnings)]
-    return Trace(name, names, unit, times, values, end, step, export.joined, span, export.remarks, warnings)
+    return start, end
 
 
 def _tell_of_missing_ends(export: Export, asked: _Span, found: _Span, step: float, show: _Show) -> None:

@@ -8,13 +8,14 @@ from .._core.units import TIME_ROUNDING
 from .._errors import ConfigError
 from .options import DAY, TraceOptions, parse_span
 from .series import Export, Floats
-from .summing import on_line
+from .summing import interpolate
 from .times import time_of_day
 
 
 def moment(text: str, first: float, after: float, options: TraceOptions, export: Export) -> float:
-    """An offset counts from `first`. A time of day is the next one from `after` on."""
-    zone, dated = options.timezone or UTC, export.dated
+    """Parse `from` or `to`. An offset counts from `first`. A time of day is the next one from `after` on."""
+    zone = options.timezone or UTC
+    dated = export.dated
     if re.fullmatch(r"[0-9]{1,2}:[0-9:]+", text):
         if not dated:
             return after + (time_of_day(text) - after) % DAY
@@ -35,7 +36,7 @@ def moment(text: str, first: float, after: float, options: TraceOptions, export:
 
 
 def cut(times: Floats, values: Floats, start: float, end: float, *, joined: bool) -> tuple[Floats, Floats]:
-    """The sample that is in force at `start` moves there. A straight line also gets one at `end`."""
+    """Keep the samples from `start` to `end`. The one in force at `start` moves there. A line ends at `end`."""
     first = bisect_right(times, start + TIME_ROUNDING) - 1
     last = max(bisect_left(times, end - TIME_ROUNDING), first + 1)
     if not joined and (times[0], last) == (start, len(times)):
@@ -43,7 +44,7 @@ def cut(times: Floats, values: Floats, start: float, end: float, *, joined: bool
     kept_times, kept_values = times[first:last], values[first:last]
     kept_times[0] = start
     if joined:
-        kept_values[0] = on_line(times, values, start)
+        kept_values[0] = interpolate(times, values, start)
         kept_times.append(end)
-        kept_values.append(on_line(times, values, end))
+        kept_values.append(interpolate(times, values, end))
     return kept_times, kept_values

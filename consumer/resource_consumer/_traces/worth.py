@@ -1,4 +1,4 @@
-"""What the numbers in a trace are worth as load: `unit`, `scale` and `peak`."""
+"""Converting the numbers in a trace to load, by `unit`, `scale` and `peak`."""
 
 import re
 
@@ -30,19 +30,19 @@ _NAMED_UNIT = {
 
 
 def likely_resource(trace: Trace, options: TraceOptions) -> str:
-    """For a trace that is looked at, and is not yet the load of any step."""
+    """Guess the resource from the units, for a trace that is not yet the load of any step. "" if none tells."""
     named = [_parse_unit(text)[1] for text in (options.peak, options.unit) if text]
     unit = next(filter(None, [*named, trace.unit]), "")
     return next((resource for resource, own in _OWN_UNIT.items() if own == unit), "")
 
 
 def worth(trace: Trace, options: TraceOptions, resource: str) -> float:
-    """Of 1 in the file: in millicores, bytes, or a metric's value."""
+    """Return what 1 in the file stands for: in millicores, bytes, arrivals a second, or a metric's value."""
     highest, lowest = max(trace.values), min(trace.values)
     if resource in (*_OWN_UNIT, ARRIVALS) and lowest < 0:
         raise ConfigError(f"it goes down to {lowest:g}, and {resource} cannot be below 0: pick another series")
     if options.peak is None:
-        factor = _unit_worth(trace, options, resource) * (options.scale or 1)
+        factor = _unit_factor(trace, options, resource) * (options.scale or 1)
         if resource == ARRIVALS:
             factor /= seconds_in_unit(trace)
     elif options.scale:
@@ -52,7 +52,8 @@ def worth(trace: Trace, options: TraceOptions, resource: str) -> float:
     else:
         factor = _PARSERS.get(resource, parse_metric_value)(options.peak) / highest
     least, most, unit = _RANGES.get(resource, (0.001, MAX_AMOUNT, ""))
-    if (highest or lowest) and not least <= (peak := max(highest, -lowest) * factor) * (1 + 1e-12) <= most * 1.001:
+    peak = max(highest, -lowest) * factor
+    if (highest or lowest) and not least <= peak * (1 + 1e-12) <= most * 1.001:
         raise ConfigError(
             f"its highest sample, {highest:g}, would be {peak:g}{unit}, which is "
             f"{'next to nothing' if peak < least else 'out of range'}: check `unit` and `scale`"
@@ -61,13 +62,13 @@ def worth(trace: Trace, options: TraceOptions, resource: str) -> float:
 
 
 def may_be_cpu(trace: Trace) -> bool:
-    """Bare numbers may be."""
+    """Tell whether the trace's unit and names allow it to be CPU, as bare numbers do."""
     is_of_requests = any(name in ("Requests/s", "User Count") for name in trace.series)
     return trace.unit in ("", CORES, "s", "%") and not is_of_requests
 
 
 def is_cpu_usage(trace: Trace, options: TraceOptions) -> bool:
-    """Say whether it is what pods used. With `peak` it is a demand, and so are requests with a unit such as 2m."""
+    """Tell whether the trace is what pods used. With `peak` it is a demand, as are requests with a unit such as 2m."""
     if options.peak is not None or not may_be_cpu(trace):
         return False
     is_called_cpu = any("cpu" in name.lower() for name in (trace.name, *trace.series))
@@ -75,15 +76,16 @@ def is_cpu_usage(trace: Trace, options: TraceOptions) -> bool:
 
 
 def seconds_in_unit(trace: Trace) -> int:
-    """Give 60 or 3600 if its cells say that they count for a minute or an hour, and otherwise 1."""
+    """Return 60 or 3600 if the trace's cells say that they count for a minute or an hour, and otherwise 1."""
     per = re.search(r"/(m|min|h|hr)$|^(r|o|w)pm$", trace.unit, re.IGNORECASE)
     if not per:
         return 1
     return 3600 if per[0].lower().startswith("/h") else 60
 
 
-def _unit_worth(trace: Trace, options: TraceOptions, resource: str) -> float:
-    own, per_unit = _OWN_UNIT.get(resource), 1000 if resource == CPU else 1
+def _unit_factor(trace: Trace, options: TraceOptions, resource: str) -> float:
+    own = _OWN_UNIT.get(resource)
+    per_unit = 1000 if resource == CPU else 1
     if options.unit is None:
         if own and trace.unit != own:
             raise ConfigError(_ask_for_unit(trace, options, resource))
@@ -106,11 +108,12 @@ def _unit_worth(trace: Trace, options: TraceOptions, resource: str) -> float:
 
 
 def _parse_unit(text: str) -> tuple[float, str]:
-    """In cores or bytes, and which of them if it says."""
+    """Return the unit's size in cores or bytes, and which of the two, if it says."""
     if text in UNITS:
         return UNITS[text]
     try:
-        if (amount := float(parse_quantity(text))) > 0:
+        amount = float(parse_quantity(text))
+        if amount > 0:
             return amount, UNITS.get(re.sub(r"^[^a-zA-Z]*", "", text), (1, ""))[1]
     except ConfigError:
         pass

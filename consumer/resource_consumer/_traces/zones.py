@@ -2,14 +2,18 @@
 
 from datetime import UTC, datetime, tzinfo
 from functools import cache
+from operator import gt, lt
 
-from .series import Floats, floats
+from .series import Floats, count_pairs, floats
 
 _QUARTER_HOUR = 900  # every clock changes on one
 
 
 def in_zone(walls: Floats, zone: tzinfo, *, may_repeat: bool) -> Floats:
-    """Only the rows' order tells an autumn hour from its repeat. With `may_repeat`, rows share times anyway."""
+    """Convert wall-clock times in `zone` to seconds since 1970.
+
+    Only the rows' order tells an autumn hour from its repeat. With `may_repeat`, rows share times anyway.
+    """
 
     @cache
     def offsets(quarter: float) -> tuple[float, float]:
@@ -17,15 +21,18 @@ def in_zone(walls: Floats, zone: tzinfo, *, may_repeat: bool) -> Floats:
         first, second = (wall.timestamp() - wall.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
         return first, min(first, second)
 
-    falls = sum(map(float.__gt__, walls, walls[1:]))
-    newest_first = falls > sum(map(float.__lt__, walls, walls[1:]))
-    moments, before, repeated = floats(), None, False
+    newest_first = count_pairs(gt, walls) > count_pairs(lt, walls)
+    moments = floats()
+    before = None
+    repeated = False
     for wall in reversed(walls) if newest_first else walls:
         first, second = offsets(wall // _QUARTER_HOUR)
         if first == second:
-            before, repeated = None, False
+            before = None
+            repeated = False
         else:
-            repeated |= before is not None and (wall < before or (wall == before and not may_repeat))
+            if before is not None and (wall < before or (wall == before and not may_repeat)):
+                repeated = True
             before = wall
         moments.append(wall - (second if repeated else first))
     return moments[::-1] if newest_first else moments
