@@ -1,4 +1,4 @@
-"""A shape is sampled at each tick, so what it does between two is never sent. A run could pass for that alone."""
+"""Load that changes between two ticks. A shape is sampled only at ticks, so a run could pass for what it never sent."""
 
 import math
 from bisect import bisect_right
@@ -44,11 +44,10 @@ def with_fine_traces(step: Step, period: float) -> Step:
 
 
 def _means(trace: Samples, period: float, duration: float) -> Samples:
+    """Return the trace's mean over each tick."""
     times, values = trace.times, trace.values
-    areas = [
-        0.0,
-        *accumulate(value * (end - start) for value, (start, end) in zip(values, pairwise(times), strict=False)),
-    ]
+    slices = (value * (end - start) for value, (start, end) in zip(values, pairwise(times), strict=False))
+    areas = [0.0, *accumulate(slices)]
 
     def area_until(time: float) -> float:
         index = bisect_right(times, time) - 1
@@ -65,6 +64,7 @@ def _means(trace: Samples, period: float, duration: float) -> Samples:
 
 
 def state_traces(step: Step, start: float) -> Iterator[TraceStated]:
+    """Yield the events that put the step's fine traces on record, for the scores."""
     for resource, trace in step.fine_traces.items():
         if resource == ARRIVALS:
             continue
@@ -80,25 +80,37 @@ def state_traces(step: Step, start: float) -> Iterator[TraceStated]:
 
 
 def lost_between_ticks(step: Step, period: float, *, is_last: bool) -> Iterator[str]:
+    """Yield a message for each of the step's loads that the ticks would miss."""
     ticks = f"at a period of {format_duration(period)}"
     for resource, shape in step.shapes.items():
         if isinstance(shape, Wave) and shape.every < _TICKS_TO_A_WAVE * period:
             yield f"{ticks}, the wave of {label(resource)} has too few ticks: lengthen `every`, or shorten the period"
-        elif isinstance(shape, Samples) and (peak := max(shape.values)) > 0:
-            when = shape.times[shape.values.index(peak)]
-            what = f"the peak of {label(resource)}, {format_amount(resource, peak)} after {format_duration(when)}"
-            before, after = (shape.at(nearest(when / period) * period) for nearest in (math.floor, math.ceil))
-            if is_last and not step.expect and when >= step.duration and shape.at(when - period) < _ENOUGH * peak:
-                yield f"{what}, comes as the run ends and is not sent: lengthen `for`"
-            elif max(before, after) < _ENOUGH * peak:
-                yield f"{ticks}, {what}, falls between two ticks and is not sent: shorten the period"
-            elif (share := _share_sent(shape, period)) < _ENOUGH:
+        if not isinstance(shape, Samples):
+            continue
+        peak = max(shape.values)
+        if peak <= 0:
+            continue
+        when = shape.times[shape.values.index(peak)]
+        what = f"the peak of {label(resource)}, {format_amount(resource, peak)} after {format_duration(when)}"
+        before = shape.at(math.floor(when / period) * period)
+        after = shape.at(math.ceil(when / period) * period)
+        if is_last and not step.expect and when >= step.duration and shape.at(when - period) < _ENOUGH * peak:
+            yield f"{what}, comes as the run ends and is not sent: lengthen `for`"
+        elif max(before, after) < _ENOUGH * peak:
+            yield f"{ticks}, {what}, falls between two ticks and is not sent: shorten the period"
+        else:
+            share = _share_sent(shape, period)
+            if share < _ENOUGH:
                 yield f"{ticks}, the ticks meet only {share:.0%} of the load of {label(resource)}: shorten the period"
 
 
 def _share_sent(shape: Samples, period: float) -> float:
-    ticks, times = math.ceil(shape.seconds / period), shape.times
+    ticks = math.ceil(shape.seconds / period)
+    times = shape.times
     if shape.joined or not 0 < ticks < len(times) / 2:
         return 1
     whole = sum(value * (end - start) for value, (start, end) in zip(shape.values, pairwise(times), strict=False))
-    return sum(shape.at(tick * period) for tick in range(ticks)) / ticks * shape.seconds / whole if whole > 0 else 1
+    if whole <= 0:
+        return 1
+    mean_sent = sum(shape.at(tick * period) for tick in range(ticks)) / ticks
+    return mean_sent * shape.seconds / whole

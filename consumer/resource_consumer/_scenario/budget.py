@@ -41,7 +41,7 @@ class Budget(StrictModel):
 
     @property
     def bounds(self) -> dict[str, float]:
-        """By the scores' own keys."""
+        """The bounds that are given, by the scores' own keys."""
         given = {key: bound for key, bound in self if bound is not None}
         return {f"{key}_seconds" if key in _DURATIONS else key: bound for key, bound in given.items()}
 

@@ -1,7 +1,7 @@
 """Whether a scenario fits its pods, be they real or modelled. Each problem names its cause and its fix."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.keda.scaled_object import KedaHpa
@@ -26,7 +26,8 @@ def refuse(problems: Iterable[str]) -> None:
 
 def check_containers(steps: Sequence[Step], pod: PodTemplate) -> Iterator[str]:
     for step in steps:
-        if not (container := pod.find(step.container)):
+        container = pod.find(step.container)
+        if not container:
             yield _no_such_container(f"step {step.name!r}", step.container, pod)
         elif container is not pod.default and container.port == pod.default.port:
             yield (
@@ -38,34 +39,38 @@ def check_containers(steps: Sequence[Step], pod: PodTemplate) -> Iterator[str]:
 def check_limits(
     steps: Sequence[Step], pod: PodTemplate, most_replicas: int | None, vpa: VpaSpec | None = None
 ) -> Iterator[str]:
-    """`most_replicas` is None when nothing says how far the workload may grow."""
+    """Find the loads that the pods' limits cannot hold. `most_replicas` is None if nothing says how many may be."""
     for step in steps:
-        container, replicas = pod.find(step.container), 1 if step.per_replica else most_replicas
-        for resource, limit in pod.limits_of(container).items() if container else ():
-            allowed = "saturation" in step.allow or (resource == MEMORY and "oom" in step.allow)
-            allowed |= bool(vpa and container and vpa.raises_limit(container.name, resource))
-            if resource not in step.shapes or replicas is None or allowed:
+        container = pod.find(step.container)
+        replicas = 1 if step.per_replica else most_replicas
+        if not container or replicas is None or "saturation" in step.allow:
+            continue
+        for resource, limit in pod.limits_of(container).items():
+            if resource not in step.shapes or (resource == MEMORY and "oom" in step.allow):
                 continue
-            baseline = container.baseline.get(resource, 0) if container else 0
-            if (level := highest(step.shapes[resource])) > (limit - baseline) * replicas:
-                each = (
-                    "each replica is" if step.per_replica or replicas == 1 else f"at most {replicas} replicas are each"
-                )
+            if vpa and vpa.raises_limit(container.name, resource):
+                continue
+            baseline = container.baseline.get(resource, 0)
+            level = highest(step.shapes[resource])
+            if level > (limit - baseline) * replicas:
+                each = "each replica is" if replicas == 1 else f"at most {replicas} replicas are each"
+                less = ", less the baseline" if baseline else ""
                 yield (
                     f"step {step.name!r} asks for {format_amount(resource, level)} of {resource}, "
-                    f"and {each} limited to {format_amount(resource, limit)}{', less the baseline' * bool(baseline)}: "
+                    f"and {each} limited to {format_amount(resource, limit)}{less}: "
                     "raise the limit or the replicas, ask for less, or add `allow: [saturation]`"
                 )
 
 
 def check_budget(scenario: Scenario, pod: PodTemplate | None, *, has_vpa: bool) -> Iterator[str]:
-    """A score that is not known would keep any bound."""
+    """Find the bounds on scores that the run would not have. Such a bound could never fail."""
     bounds = scenario.budget.bounds
     queue = scenario.workload.queue
     if queue and scenario.budget.bounds_overload:
         yield "with a queue, work waits and nothing is overloaded: in the budget, bound `longest_wait` or `dropped`"
         return
-    if not queue and (of_queue := bounds.keys() & QUEUE_SCORES):
+    of_queue = bounds.keys() & QUEUE_SCORES
+    if of_queue and not queue:
         key = min(of_queue).removesuffix("_seconds")
         yield f"the budget bounds {key}, which is scored only with a queue: add workload.queue, or drop the bound"
     if queue and "dropped" in bounds and not queue.timeout:
@@ -79,20 +84,24 @@ def check_budget(scenario: Scenario, pod: PodTemplate | None, *, has_vpa: bool) 
         for resource, each in driven.items():
             if resource in each.baseline and resource in pod.default.requests and resource not in each.capacity:
                 yield f"the baseline's {resource} takes a pod's whole request and leaves no capacity: {_SET_CAPACITY}"
-    if not has_vpa and (of_vpa := bounds.keys() & VPA_SCORES):
+    of_vpa = bounds.keys() & VPA_SCORES
+    if of_vpa and not has_vpa:
         yield f"the budget bounds {min(of_vpa)}, which is scored only under a VPA: add one, or drop the bound"
-    given = scenario.workload.capacity.levels if scenario.workload.capacity else {}
-    for resource in sorted(given.keys() - {CPU, MEMORY, *driven}) if driven else ():
-        loads = ", ".join(f"{label(key)} under `{_section(key)}`" for key in driven if key not in (CPU, MEMORY))
-        yield (
-            f"workload.capacity has {label(resource)} under `{_section(resource)}`, and no step drives that: "
-            f"{f'write {loads}' if loads else 'drop it'}"
-        )
+    if driven:
+        yield from _check_capacity_is_driven(scenario, driven)
     yield from _check_cost(scenario, pod)
     for resource in (CPU, MEMORY):
         known = any(each.requests.get(resource) and resource in {*driven, *each.baseline} for each in pods.values())
         if f"{resource}_slack" in bounds and not known:
             yield f"the budget bounds {resource}_slack, which needs a request and a load of {resource}: add them"
+
+
+def _check_capacity_is_driven(scenario: Scenario, driven: Collection[str]) -> Iterator[str]:
+    given = scenario.workload.capacity.levels if scenario.workload.capacity else {}
+    loads = ", ".join(f"{label(key)} under `{_section(key)}`" for key in driven if key not in (CPU, MEMORY))
+    fix = f"write {loads}" if loads else "drop it"
+    for resource in sorted(given.keys() - {CPU, MEMORY, *driven}):
+        yield f"workload.capacity has {label(resource)} under `{_section(resource)}`, and no step drives that: {fix}"
 
 
 def _check_cost(scenario: Scenario, pod: PodTemplate | None) -> Iterator[str]:
@@ -116,7 +125,7 @@ def check_rollouts(steps: Sequence[Step], kind: str, strategy: Strategy) -> Iter
 def check_load_is_read(
     steps: Sequence[Step], hpa: Hpa | None, *, has_vpa: bool, has_budget: bool = False
 ) -> Iterator[str]:
-    """An autoscaler that reads none of the load would keep any hold, bound or budget."""
+    """Find the autoscalers that read none of the load. They would keep any hold, bound or budget."""
     hpa = hpa.by_source() if hpa else None
     if misnamed := [*_check_metric_names(steps, hpa)]:
         yield from misnamed
@@ -137,7 +146,7 @@ def check_load_is_read(
 
 
 def _check_blind_steps(steps: Sequence[Step], read: set[str]) -> Iterator[str]:
-    """Unlike CPU or a trigger, a custom metric is not there to be read until a step has set it."""
+    """Find the steps that set none of the HPA's metrics. Unlike CPU or a trigger, those exist only once set."""
     for step in steps:
         is_judged = step.expect and step.expect.concerns_count and "other_load" not in step.allow
         if is_judged and step.shapes and not read & {*step.shapes, *step.absent}:
@@ -145,10 +154,11 @@ def _check_blind_steps(steps: Sequence[Step], read: set[str]) -> Iterator[str]:
 
 
 def _exercised(driven: set[str], hpa: Hpa) -> set[str]:
-    """Give all that the scenario puts to the test. With no load at all, that is how the workload idles."""
+    """Return the loads that the scenario puts to the test. With no load at all, it tests how the workload idles."""
     found = set(driven or (CPU, MEMORY))
-    for container in hpa.pod.containers if hpa.pod else ():
-        found |= {*container.baseline, *container.startup}
+    if hpa.pod:
+        for container in hpa.pod.containers:
+            found |= {*container.baseline, *container.startup}
     if isinstance(hpa, KedaHpa) and (hpa.keda.has_cron or not driven):
         found |= {metric.load for metric in hpa.spec.metrics}
     return found
@@ -166,16 +176,23 @@ def _reads_none_of(who: str, read: set[str], driven: set[str]) -> str:
 def _check_metric_names(steps: Sequence[Step], hpa: Hpa | None) -> Iterator[str]:
     read = {metric.load for metric in hpa.spec.metrics} if hpa else set()
     driven = {resource for step in steps for resource in step.shapes}
-    if isinstance(hpa, KedaHpa) and (triggers := {each.load: each.name for each in hpa.keda.driven}):
-        for resource in sorted(each for each in driven - triggers.keys() if each.startswith(EXTERNAL)):
-            names = ", ".join(triggers.values())
-            yield f"no trigger that takes a value is called {label(resource)}: use one of {names}"
-    elif isinstance(hpa, KedaHpa) and any(resource.startswith(EXTERNAL) for resource in driven):
-        yield "a step sets `external`, and none of this ScaledObject's triggers takes a value from the run: drop it"
-    undriven = {re.sub("[-_.]", "", label(resource)).lower(): resource for resource in read - driven}
+    if isinstance(hpa, KedaHpa):
+        triggers = {each.load: each.name for each in hpa.keda.driven}
+        unknown = sorted(each for each in driven - triggers.keys() if each.startswith(EXTERNAL))
+        if triggers:
+            for resource in unknown:
+                names = ", ".join(triggers.values())
+                yield f"no trigger that takes a value is called {label(resource)}: use one of {names}"
+        elif unknown:
+            yield "a step sets `external`, and none of this ScaledObject's triggers takes a value from the run: drop it"
+    undriven = {_bare_name(resource): resource for resource in read - driven}
     for resource in driven - read:
-        if meant := undriven.get(re.sub("[-_.]", "", label(resource)).lower()):
+        if meant := undriven.get(_bare_name(resource)):
             yield f"no HPA metric reads {label(resource)}: did you mean {label(meant)}, under `{_section(meant)}`?"
+
+
+def _bare_name(resource: str) -> str:
+    return re.sub("[-_.]", "", label(resource)).lower()
 
 
 def _section(resource: str) -> str:

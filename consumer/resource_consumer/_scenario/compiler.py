@@ -1,12 +1,13 @@
 """From the steps that a scenario lists to the steps that run: groups unrolled, held values spelt out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .._core.load import ARRIVALS, CPU, EXTERNAL, MEMORY, METRIC, label
 from .._core.units import counted, format_amount, format_duration
 from .._errors import ConfigError
 from .._parsing.documents import Document, Location
+from .expectation import Expectation
 from .load_schema import Change
 from .replays import Replay, Replays
 from .schema import ABSENT, FAILING, UNREACHABLE, ScenarioFile, ScenarioStep
@@ -18,23 +19,30 @@ MAX_RESOURCES = 100
 
 
 def compile_steps(scenario: ScenarioFile, document: Document, replicas: int | None, replays: Replays) -> list[Step]:
-    """`replicas` is the count at the start, if the scenario tells."""
-    if (total := _count(scenario.steps)) > MAX_STEPS:
+    """Return the steps that run. `replicas` is the count at the start, if the scenario tells."""
+    total = _count(scenario.steps)
+    if total > MAX_STEPS:
         document.complain(("steps",), f"unrolls to {total} steps, above the limit of {MAX_STEPS}: repeat less")
         document.raise_problems()
     compiler = _Compiler(document, replicas, replays, has_queue=bool(scenario.workload and scenario.workload.queue))
     steps = [compiler.compile(*unrolled) for unrolled in _unroll(scenario.steps, ("steps",), "")]
+    _check_unreachable(steps, scenario, document)
+    document.raise_problems()
+    return steps
+
+
+def _check_unreachable(steps: Sequence[Step], scenario: ScenarioFile, document: Document) -> None:
     unreachable = {resource for step in steps for resource in step.unreachable}
     keda = scenario.autoscalers().keda if unreachable else None
-    for trigger in keda.driven if keda else ():
+    if not keda:
+        return
+    for trigger in keda.driven:
         if trigger.connects is None and trigger.load in unreachable:
             document.complain(
                 ("steps",),
                 f"nothing says whether KEDA connects to {trigger.name} as it builds the scaler, which decides what "
                 "`unreachable` does: give a RabbitMQ trigger its `protocol`, or test `failing`",
             )
-    document.raise_problems()
-    return steps
 
 
 def _count(steps: Sequence[ScenarioStep]) -> int:
@@ -53,7 +61,8 @@ def _unroll(steps: Sequence[ScenarioStep], at: Location, prefix: str) -> Iterato
 class _Compiler:
     def __init__(self, document: Document, replicas: int | None, replays: Replays, *, has_queue: bool) -> None:
         self._has_queue = has_queue
-        self._document, self._replays = document, replays
+        self._document = document
+        self._replays = replays
         self._held: dict[str, Level] = {}
         self._words: dict[str, str] = {}  # for each resource that has one in place of an amount
         self._per_replica = False
@@ -67,11 +76,44 @@ class _Compiler:
         loads |= {EXTERNAL + name: load for name, load in step.external.items()}
         self._switch_per_replica(step, loads, at)
         self._check_queue(step, at)
-        self._container = self._container if step.container is None else step.container
+        if step.container is not None:
+            self._container = step.container
         replays = dict(self._read_traces(loads, at))
         lengths = [max(load.points) for load in loads.values() if isinstance(load, Change) and load.points]
         duration = step.duration or max([*lengths, *(replay.seconds for replay in replays.values())], default=0)
+        shapes = self._shapes(loads, replays, duration, at)
+        self._held = {resource: shape.end for resource, shape in shapes.items()}
 
+        expectation = step.expect.expectation() if step.expect else None
+        goal = expectation.final_replicas if expectation else None
+        if goal:
+            self._replicas = goal.low if goal.low == goal.high else None
+        elif loads or self._has_queue:
+            self._replicas = None
+        return Step(
+            name=prefix + (step.name or _default_name(step, loads | replays, expectation)),
+            shapes=shapes,
+            duration=duration,
+            per_replica=self._per_replica,
+            allow=frozenset(step.allow),
+            expect=expectation,
+            container=self._container,
+            failing=self._set_to(FAILING, UNREACHABLE),
+            rollout=step.rollout,
+            kill=step.kill or 0,
+            replays_trace=bool(replays),
+            remarks=[remark for replay in replays.values() for remark in _remarks(replay, duration)],
+            warnings=[warning for replay in replays.values() for warning in replay.warnings],
+            absent=self._set_to(ABSENT),
+            unreachable=self._set_to(UNREACHABLE),
+            enqueue=step.enqueue or 0,
+            has_recorded_cpu=CPU in replays and replays[CPU].is_usage,
+        )
+
+    def _shapes(
+        self, loads: Mapping[str, Any], replays: Mapping[str, Replay], duration: float, at: Location
+    ) -> dict[str, Shape]:
+        """Return the shape of each load that the step gives, or holds from the steps before it."""
         shapes: dict[str, Shape] = {resource: Line(level, level) for resource, level in self._held.items()}
         for resource, load in loads.items():
             self._words.pop(resource, None)
@@ -86,46 +128,14 @@ class _Compiler:
         if len(shapes) > MAX_RESOURCES:
             self._document.complain(at, f"holds more than the limit of {MAX_RESOURCES} metrics: make some `absent`")
             self._document.raise_problems()
-        self._held = {resource: shape.end for resource, shape in shapes.items()}
-
-        expectation = step.expect.expectation() if step.expect else None
-        if expectation and (goal := expectation.final_replicas):
-            self._replicas = goal.low if goal.low == goal.high else None
-        elif loads or self._has_queue:
-            self._replicas = None
-        parts = ["rollout"] * step.rollout + [f"kill {step.kill}"] * bool(step.kill)
-        if step.enqueue:
-            parts.append(f"enqueue {step.enqueue}")
-        name = (
-            step.name
-            or ", ".join(parts + [_describe(key, replays.get(key, load)) for key, load in loads.items()])[:200]
-        )
-        name = name or (expectation and expectation.describe()) or ""
-        name = prefix + (name or (f"hold for {format_duration(step.duration)}" if step.duration else "hold"))
-        allow = frozenset(step.allow)
-        return Step(
-            name,
-            shapes,
-            duration,
-            self._per_replica,
-            allow,
-            expectation,
-            self._container,
-            self._set_to(FAILING, UNREACHABLE),
-            step.rollout,
-            step.kill or 0,
-            bool(replays),
-            [remark for replay in replays.values() for remark in _remarks(replay, duration)],
-            [warning for replay in replays.values() for warning in replay.warnings],
-            self._set_to(ABSENT),
-            self._set_to(UNREACHABLE),
-            enqueue=step.enqueue or 0,
-            has_recorded_cpu=CPU in replays and replays[CPU].is_usage,
-        )
+        return shapes
 
     def _check_queue(self, step: ScenarioStep, at: Location) -> None:
-        uses: dict[Location, object] = {(ARRIVALS,): step.arrivals, ("enqueue",): step.enqueue}
-        uses["expect", "backlog"] = step.expect and step.expect.backlog
+        uses: dict[Location, object] = {
+            (ARRIVALS,): step.arrivals,
+            ("enqueue",): step.enqueue,
+            ("expect", "backlog"): step.expect.backlog if step.expect else None,
+        }
         for key, given in uses.items():
             if given is not None and not self._has_queue:
                 self._document.complain((*at, *key), "needs a queue: add one, as in `workload: {queue: {rate: 20}}`")
@@ -181,6 +191,24 @@ def _remarks(replay: Replay, duration: float) -> Iterator[str]:
         yield f"only the first {format_duration(duration)} of {replay.name} are played, since the step ends then"
     elif duration > replay.seconds:
         yield f"{replay.name} ends after {format_duration(replay.seconds)}, and its last value then holds"
+
+
+def _default_name(step: ScenarioStep, loads: Mapping[str, Any], expectation: Expectation | None) -> str:
+    """Name a step for what it does or, failing that, for what it expects."""
+    parts = []
+    if step.rollout:
+        parts.append("rollout")
+    if step.kill:
+        parts.append(f"kill {step.kill}")
+    if step.enqueue:
+        parts.append(f"enqueue {step.enqueue}")
+    parts += [_describe(resource, load) for resource, load in loads.items()]
+    if parts:
+        return ", ".join(parts)[:200]
+    goals = expectation.describe() if expectation else ""
+    if goals:
+        return goals
+    return f"hold for {format_duration(step.duration)}" if step.duration else "hold"
 
 
 def _describe(resource: str, load: float | str | Change[float] | Replay) -> str:

@@ -25,11 +25,12 @@ class Range:
 
 
 def parse_range(value: object, parse: Callable[[object], int] = parse_count) -> Range:
-    """One value, two in a list or tuple, "LOW..HIGH", or a Python range."""
+    """Parse one value, two in a list or tuple, "LOW..HIGH", or a Python range."""
     if isinstance(value, range) and value.step == 1:
         value = [value.start, value.stop - 1]
-    elif isinstance(value, str) and (found := re.fullmatch(r"(\S+?) *(?:\.\.|-) *(\S+)", value.strip())):
-        value = found.groups()
+    elif isinstance(value, str):
+        found = re.fullmatch(r"(\S+?) *(?:\.\.|-) *(\S+)", value.strip())
+        value = found.groups() if found else value
     ends = list(value) if isinstance(value, list | tuple) else [value, value]
     if len(ends) != 2:
         raise ConfigError(f"{value!r} is not a range: write its two ends, as [LOW, HIGH]")
@@ -75,7 +76,9 @@ class Expectation:
             raise ConfigError("path repeats a count: list each once, as it changes")
         if self.path and self.replicas and self.path[-1] not in self.replicas:
             raise ConfigError(f"path ends at {self.path[-1]}, which `replicas` does not allow: make them agree")
-        needed = [Range(count, count) for count in self.path] + ([self.replicas] if self.replicas else [])
+        needed = [Range(count, count) for count in self.path]
+        if self.replicas:
+            needed.append(self.replicas)
         for counts in needed:
             if self.out_of_bounds(max(counts.low, min(counts.high, self.never_below or 0))):
                 raise ConfigError(f"{counts.describe()} replicas is beyond never_above or never_below: make them agree")
@@ -108,7 +111,7 @@ class Expectation:
         return bool(self.requests or self.recommendation)
 
     def accepts(self, count: int) -> bool:
-        """As a count to end at."""
+        """Tell whether the step may end at this count."""
         return not self.out_of_bounds(count) and (not self.final_replicas or count in self.final_replicas)
 
     def is_met_by_staying_at(self, count: int) -> bool:
@@ -124,7 +127,7 @@ class Expectation:
         return Range(self.path[-1], self.path[-1]) if self.path else self.replicas
 
     def figures(self) -> dict[str, float]:
-        """Those about the count, for the record."""
+        """Return the figures that concern the count, for the record."""
         given: dict[str, float | None] = {"never_above": self.never_above, "never_below": self.never_below}
         if goal := self.final_replicas:
             given |= {
@@ -145,10 +148,15 @@ class Expectation:
 
     def describe(self) -> str:
         count = self.final_replicas
-        goals = [f"{count.describe()} replica{'s' * (count != Range(1, 1))}"] if count else []
+        goals = []
+        if count:
+            noun = "replica" if count == Range(1, 1) else "replicas"
+            goals.append(f"{count.describe()} {noun}")
         goals += [f"every pod's {key} request at {span.describe(key)}" for key, span in self.requests.items()]
         goals += [f"a {key} recommendation of {span.describe(key)}" for key, span in self.recommendation.items()]
         goals += [f"the HPA's condition {name} {holds}" for name, holds in self.conditions.items()]
         if self.backlog is not None:
             goals.append(f"a backlog of at most {self.backlog}" if self.backlog else "an empty queue")
-        return " and ".join(goals + ["a settled count"] * self.settled)
+        if self.settled:
+            goals.append("a settled count")
+        return " and ".join(goals)

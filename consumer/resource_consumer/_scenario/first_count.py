@@ -1,4 +1,4 @@
-"""A trace begins in the middle of a service's life, when the autoscaler has long had its pods."""
+"""The count of pods that a replay begins with. A trace begins when the autoscaler has long had its pods."""
 
 import math
 from dataclasses import replace
@@ -10,7 +10,8 @@ from .shapes import Samples
 
 def _first_count(scenario: Scenario) -> int:
     """Give the workload's own count or, where that could not serve a trace's first load, the autoscaler's."""
-    own, hpa = scenario.workload.replicas, scenario.autoscaler
+    own = scenario.workload.replicas
+    hpa = scenario.autoscaler
     step = scenario.steps[0]
     if scenario.has_given_count or not (hpa and step.replays_trace) or step.expect or step.per_replica:
         return own
@@ -19,12 +20,13 @@ def _first_count(scenario: Scenario) -> int:
     needed = max((math.ceil(loads[key] / capacity[key]) for key in loads.keys() & capacity.keys()), default=0)
     if needed <= own:
         return own
-    wanted = [
-        math.ceil(loads[metric.load] / room)
-        for metric in hpa.spec.metrics
-        if metric.load in loads and metric.source.target.type != "Value" and not hpa.is_mean(metric)
-        if (room := hpa.target_per_pod(metric) - hpa.baseline(metric)) > 0
-    ]
+    wanted = []
+    for metric in hpa.spec.metrics:
+        if metric.load not in loads or metric.source.target.type == "Value" or hpa.is_mean(metric):
+            continue
+        room = hpa.target_per_pod(metric) - hpa.baseline(metric)
+        if room > 0:
+            wanted.append(math.ceil(loads[metric.load] / room))
     return max(own, min(max(wanted, default=own), scenario.most_pods))
 
 

@@ -136,7 +136,7 @@ class ManifestReader:
 
 
 def read_objects(paths: Paths) -> tuple[list[KubeObject], list[Path]]:
-    """Give all that the paths have, and the files that they are from."""
+    """Return every object that the paths hold, and the files that they are from."""
     sources = Sources()
     return objects_in(sources.documents([_located(each, Path()) for each in _listed(paths)])), sources.files
 

@@ -26,7 +26,7 @@ _READS = {
 
 
 def fit_queue(steps: Sequence[Step], spec: QueueSpec, hpa: Hpa | None, pod: PodTemplate) -> list[Step]:
-    """Give each step its queue. The first tells how that was understood."""
+    """Give each step its queue. The first step also gets remarks on how the queue was understood."""
     fitted: list[Step] = []
     for step in mark_loads(steps, spec, hpa):
         metric = next((load for load in step.from_queue if load != CPU), "")
@@ -94,7 +94,7 @@ def _settings(spec: QueueSpec, metric: str, hpa: Hpa | None, pod: PodTemplate, c
 
 
 def _rate(spec: QueueSpec, pod: PodTemplate, name: str) -> float:
-    """A pod works no faster than its CPU limit lets it."""
+    """Return the items that a pod finishes in a second, which is no more than its CPU limit allows."""
     container = pod.find(name) or pod.default
     room = pod.limits_of(container).get(CPU, math.inf) - container.baseline.get(CPU, 0)
     rate = min(spec.rate or math.inf, room / (1000 * spec.cpu) if spec.cpu else math.inf)

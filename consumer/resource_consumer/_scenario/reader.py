@@ -34,22 +34,30 @@ _IN_THE_MANIFEST = ("kind", "requests", "limits", "sidecar", "pod")  # once they
 
 
 def read_scenario(source: ScenarioSource, manifests: Paths | None = None, workload: str | None = None) -> Scenario:
-    """Raises `ConfigError` with every problem, one to a line. `workload` picks one of those in the manifests."""
+    """Read a scenario, or raise `ConfigError` with every problem. `workload` picks one of those in the manifests."""
     if isinstance(source, Mapping):
-        document, name, folder = Document(dict(source)), "", Path()
+        document = Document(dict(source))
+        name = ""
+        folder = Path()
+        own_files = []
     else:
-        document, name, folder = _only_document(Path(source)), Path(source).stem, Path(source).parent
-    data, reader = document.data, ManifestReader(document, folder, workload or "")
+        path = Path(source)
+        document = _only_document(path)
+        name = path.stem
+        folder = path.parent
+        own_files = [path]
+    data = document.data
+    reader = ManifestReader(document, folder, workload or "")
     if isinstance(data, dict):
         # `x-` keys hold anchors, as in Compose files.
         data = {key: value for key, value in data.items() if not (str(key).startswith("x-") or key == "$schema")}
         data = reader.read_into(data, manifests)
     written = validate(ScenarioFile, document, data)
-    selection, autoscalers = reader.selection, written.autoscalers()
+    selection = reader.selection
+    autoscalers = written.autoscalers()
     cluster = Cluster(written.model.kubernetes, written.model.feature_gates, written.model.keda)
-    reduction = reduce(
-        selection, written.workload or Workload(), autoscalers.hpa, cluster, {*_containers(written.steps)}
-    )
+    containers = set(_containers(written.steps))
+    reduction = reduce(selection, written.workload or Workload(), autoscalers.hpa, cluster, containers)
     stand_in = reduction.stand_in
     replays = Replays(folder)
     steps = compile_steps(written, document, stand_in.replicas if written.workload or stand_in.name else None, replays)
@@ -58,38 +66,42 @@ def read_scenario(source: ScenarioSource, manifests: Paths | None = None, worklo
     recorded = _for_the_record(data, stand_in, autoscalers)
     replays.put_into(recorded)
     scenario = Scenario(
-        steps,
-        written.name or name,
-        recorded,
-        [*reader.remarks, *_remarks(selection, reduction, autoscalers, is_given=reader.has_given_pods)],
-        written.period,
-        stand_in,
-        as_kept_by(cluster, autoscalers),
-        written.model,
-        [*([] if isinstance(source, Mapping) else [Path(source)]), *reader.files, *dict.fromkeys(replays.files)],
-        written.budget,
-        written.started_at,
-        reader.written,
-        [*check(selection, reduction, autoscalers, cluster)],
-        reader.has_given_pods,
-        written.price,
-        reader.written_workload,
-        reduction.overrides,
-        written.doubt,
-        bool(written.workload and "replicas" in written.workload.model_fields_set),
+        steps=steps,
+        name=written.name or name,
+        source=recorded,
+        remarks=[*reader.remarks, *_remarks(selection, reduction, autoscalers, is_given=reader.has_given_pods)],
+        period=written.period,
+        workload=stand_in,
+        autoscalers=as_kept_by(cluster, autoscalers),
+        timings=written.model,
+        files=[*own_files, *reader.files, *dict.fromkeys(replays.files)],
+        budget=written.budget,
+        started_at=written.started_at,
+        written=reader.written,
+        findings=list(check(selection, reduction, autoscalers, cluster)),
+        has_given_pods=reader.has_given_pods,
+        price=written.price,
+        written_workload=reader.written_workload,
+        overrides=reduction.overrides,
+        doubt=written.doubt,
+        has_given_count=bool(written.workload and "replicas" in written.workload.model_fields_set),
     )
     return with_first_count(scenario)
 
 
 def _containers(steps: Sequence[ScenarioStep]) -> Iterator[str]:
     for step in steps:
-        yield from _containers(step.steps) if step.steps else filter(None, [step.container])
+        if step.steps:
+            yield from _containers(step.steps)
+        elif step.container:
+            yield step.container
 
 
 def _remarks(
     selection: Selection | None, reduction: Reduction, autoscalers: Autoscalers, *, is_given: bool
 ) -> Iterator[Notice]:
-    """Manifests that `is_given` on the command line are under test, so what hides their own figures is a risk."""
+    """Say what became of the manifests. `is_given`: they are from the command line."""
+    # Such manifests are under test, so whatever hides their own figures is a risk.
     for override in reduction.overrides:
         yield Notice(t=0.0, message=f"the scenario's `workload` {override}", warning=is_given)
     for change in reduction.changes:
@@ -113,8 +125,11 @@ def _for_the_record(data: dict[str, Any], stand_in: StandIn, autoscalers: Autosc
 
 
 def read_setup(workload: object, hpa: object, manifests: Paths | None = None) -> Scenario:
-    """These parts of a scenario, given by themselves. Beside manifests, `workload` may be the name of one of theirs."""
-    name, workload = (workload, None) if manifests and isinstance(workload, str) else (None, workload)
+    """Read a scenario that has no steps. Beside manifests, `workload` may be the name of one of theirs."""
+    name = None
+    if manifests and isinstance(workload, str):
+        name = workload
+        workload = None
     given = {key: value for key, value in (("workload", workload), ("hpa", hpa)) if value is not None}
     if not (given or manifests):
         return Scenario()
@@ -125,7 +140,8 @@ def _only_document(path: Path) -> Document:
     documents = read_documents(path)
     if not documents:
         raise ConfigError(f"{path} is empty: a scenario needs at least `steps: [{{cpu: 250m, for: 30s}}]`")
-    if isinstance(first := documents[0].data, dict) and {"apiVersion", "kind"} <= first.keys():
+    first = documents[0].data
+    if isinstance(first, dict) and {"apiVersion", "kind"} <= first.keys():
         raise ConfigError(
             f"{path} is a Kubernetes manifest, not a scenario: write one with `steps`, and add `-f {path.name}`"
         )
@@ -140,7 +156,7 @@ def scenario_schema() -> str:
 
 
 def _without_nulls(node: Any) -> Any:
-    """An optional key may be left out, but not left empty."""
+    """Take null out of a schema: an optional key may be left out, but not left empty."""
     if isinstance(node, list):
         return [_without_nulls(item) for item in node if item != {"type": "null"}]
     if isinstance(node, dict):

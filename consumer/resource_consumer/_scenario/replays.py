@@ -43,15 +43,19 @@ class Replays:
         if at not in self._placed:
             if isinstance(load.trace, PackedTrace):
                 replay = _unpacked(load.trace, resource)
-            elif (key := (resource, str(load.trace), load.trace_options())) in self._read:
-                replay = self._read[key]
             else:
-                replay = self._read[key] = self._from_file(*key)
+                key = (resource, str(load.trace), load.trace_options())
+                if key not in self._read:
+                    self._read[key] = self._from_file(*key)
+                replay = self._read[key]
             self._placed[at] = resource, replay
         return self._placed[at][1]
 
     def put_into(self, source: dict[str, Any]) -> None:
-        """A trace that is too long to pack keeps its path. Its record has what was sent at each tick all the same."""
+        """Put each trace's packed samples in place of its path.
+
+        A trace that is too long to pack keeps its path. Its record has what was sent at each tick all the same.
+        """
         for (*parents, key), (resource, replay) in self._placed.items():
             if len(replay.samples.times) <= MAX_PACKED:
                 parent: Any = reduce(getitem, parents, source)  # type: ignore[arg-type]
@@ -67,13 +71,16 @@ class Replays:
             raise ConfigError(
                 "a trace is a file: save one with `resource-consumer trace URL --query Q --since 7d -o FILE`"
             )
-        self.files.append(path := self._folder / os.path.expanduser(written))
+        path = self._folder / os.path.expanduser(written)
+        self.files.append(path)
         trace = read_trace(path, options)
         try:
             factor = worth(trace, options, resource)
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from None
-        first, speed, parts = trace.times[0], options.speed or 1, _parts(resource)
+        first = trace.times[0]
+        speed = options.speed or 1
+        parts = _parts(resource)
         if not 0.001 <= trace.seconds / speed <= MAX_DURATION:
             raise ConfigError(
                 f"at a speed of {speed:g}, {path} would last {trace.seconds / speed:g}s: bring it nearer 1"
@@ -81,15 +88,18 @@ class Replays:
         # Rounded as when packed, so that a Job sends the same load. A time rounded up could miss its tick.
         times = floats(math.floor(round((time - first) * 1e6) / speed + 1e-3) / 1e6 for time in trace.times)
         values = floats(round(value * factor * parts) / parts for value in trace.values)
-        about = trace, options, resource, factor
-        samples = Samples(times, values, trace.joined)
-        is_usage = resource == CPU and is_cpu_usage(trace, options)
-        seconds = trace.seconds / speed
-        return Replay(trace.name, samples, seconds, account.remarks(*about), account.warnings(*about), is_usage)
+        return Replay(
+            name=trace.name,
+            samples=Samples(times, values, trace.joined),
+            seconds=trace.seconds / speed,
+            remarks=account.remarks(trace, options, resource, factor),
+            warnings=account.warnings(trace, options, resource, factor),
+            is_usage=resource == CPU and is_cpu_usage(trace, options),
+        )
 
 
 def names_a_trace_file(source: Any) -> bool:
-    """Whether a scenario's `source` has a trace that was too long to pack."""
+    """Tell whether a scenario's `source` has a trace that was too long to pack."""
     steps = source.get("steps") or ()
     loads = [
         source.get(CPU),
@@ -103,12 +113,13 @@ def names_a_trace_file(source: Any) -> bool:
 
 
 def _parts(resource: str) -> int:
-    """Into how many the smallest amount that is sent divides 1."""
+    """Return how many of the smallest amounts that are sent make 1."""
     return {CPU: 1, MEMORY: 1, ARRIVALS: 10**6}.get(resource, 1000)
 
 
 def _packed(replay: Replay, resource: str) -> dict[str, Any]:
-    samples, parts = replay.samples, _parts(resource)
+    samples = replay.samples
+    parts = _parts(resource)
     return {
         "name": replay.name,
         "seconds": f"{replay.seconds:.9f}",

@@ -71,18 +71,18 @@ class Scenario:
 
     @property
     def time_to_ready(self) -> float:
-        """Of a new pod that has a node: the cluster's start or the workload's own, whichever is longer."""
+        """How long a new pod with a node takes: the cluster's start or the workload's own, whichever is longer."""
         return max(self.timings.pod_start, self.workload.ready_after)
 
     @property
     def most_pods(self) -> int:
-        """Give as many as the autoscaler and any quota allow."""
+        """The most pods that the autoscaler and any quota allow."""
         room = self.workload.room
         return min(self.hpa.max_replicas if self.hpa else MAX_REPLICAS, room.pods if room else MAX_REPLICAS)
 
     @property
     def notices(self) -> list[Notice]:
-        """For the start of a run that has this workload and these autoscalers."""
+        """What to say at the start of a run that has this workload and these autoscalers."""
         keda = self.autoscalers.keda
         warnings = [Notice(t=0.0, message=each.message, warning=True) for each in self.findings if not each.stops]
         notices = [*self.remarks, *(keda.remarks() if keda else ()), *warnings]
@@ -94,8 +94,9 @@ class Scenario:
         return notices
 
     def states_memory(self, steps: Sequence[Step]) -> bool:
-        """Say whether it tells how much memory the pods hold in those steps."""
-        baseline, driving = self.workload.baseline, [MEMORY in step.shapes for step in steps]
+        """Tell whether the scenario says how much memory the pods hold in `steps`."""
+        baseline = self.workload.baseline
+        driving = [MEMORY in step.shapes for step in steps]
         # Without manifests there may be no application, and a step with no memory then means none.
         is_driven = all(driving) or (any(driving) and not self.is_from_manifests)
         return is_driven or bool(baseline and baseline.memory is not None)
@@ -120,7 +121,7 @@ class Scenario:
     def describe_pod(
         self, now: float, pod: PodTemplate | None, container: str, *, has_vpa: bool = False
     ) -> PodDescribed:
-        """`pod` is as the platform has it."""
+        """Return the event that gives a pod's capacity and requests. `pod` is as the platform has it."""
         loaded = pod.find(container) if pod else None
         capacity = self.workload.capacity.levels if self.workload.capacity else {}
         if pod and loaded and not self.workload.queue:  # its waits take the place of overload
@@ -139,7 +140,7 @@ class Scenario:
         )
 
     def resolve(self, autoscaler: Hpa | None, period: float = 0.0, pod: PodTemplate | None = None) -> list[Step]:
-        """The steps with an amount in place of every `{replicas: N}`, with their queue, and with what to say of them.
+        """Return the steps with an amount in place of every `{replicas: N}`, their queue, and what to say of them.
 
         `pod` is as the platform has it.
         """
@@ -154,7 +155,8 @@ class Scenario:
                 )
             return load_for(autoscaler, resource, level.count, level.coming_from)
 
-        resolved, triggers = [], autoscaler.keda.driven if isinstance(autoscaler, KedaHpa) else []
+        resolved = []
+        triggers = autoscaler.keda.driven if isinstance(autoscaler, KedaHpa) else []
         steps = self.with_queue(self.steps, autoscaler, pod)
         for written, before in zip(steps, [None, *steps], strict=False):
             step = with_fine_traces(written, period or self.period or DEFAULT_PERIOD)
@@ -164,7 +166,8 @@ class Scenario:
             }
             # A queue that no step has filled is empty.
             shapes |= {each.load: Line(0, 0) for each in triggers if each.load not in {*shapes, *step.absent}}
-            remarks, warnings = [*step.remarks], [*step.warnings]
+            remarks = list(step.remarks)
+            warnings = list(step.warnings)
             for key, shape in step.shapes.items():
                 first = f"{label(key)} {format_amount(key, shapes[key].at(0))}"
                 if isinstance(shape.end, ForReplicas) and not (before and shape == before.shapes.get(key)):
@@ -174,9 +177,11 @@ class Scenario:
                         f"a ramp over {format_duration(step.duration)} has only one tick at a period of "
                         f"{format_duration(period)}, so it stays at {first}: lengthen `for`, or shorten the period"
                     )
-            warnings += self._check_ticks(step, period, is_last=written is steps[-1]) if period else ()
-            # There, load that the pods cannot hold is what is being measured.
-            allow = step.allow | {"saturation"} if step.replays_trace or self.budget.bounds_overload else step.allow
+            if period:
+                warnings += self._check_ticks(step, period, is_last=written is steps[-1])
+            allow = step.allow
+            if step.replays_trace or self.budget.bounds_overload:  # load that the pods cannot hold is being measured
+                allow |= {"saturation"}
             throttled = sorted({*step.throttled, *self.find_throttling(written, autoscaler, pod)})
             resolved.append(
                 replace(step, shapes=shapes, allow=allow, remarks=remarks, warnings=warnings, throttled=throttled)
@@ -184,7 +189,8 @@ class Scenario:
         return resolved
 
     def find_throttling(self, step: Step, autoscaler: Hpa | None, pod: PodTemplate | None = None) -> list[Span]:
-        pod, vpa = pod or self.pod, self.autoscalers.vpa
+        pod = pod or self.pod
+        vpa = self.autoscalers.vpa
         if not autoscaler or self.workload.queue or (vpa and vpa.raises_limit(pod.default.name, CPU)):
             return []
         return throttled_spans(step, autoscaler, pod)

@@ -59,7 +59,8 @@ def _value_or_word(words: tuple[str, ...], value: object) -> object:
 
 
 _Form = Discriminator(scalar_or_mapping)
-_Scalar, _Mapping = Tag("<scalar>"), Tag("<mapping>")
+_Scalar = Tag("<scalar>")
+_Mapping = Tag("<mapping>")
 CpuLoad: TypeAlias = Annotated[Annotated[Cpu, _Scalar] | Annotated[Change[Cpu], _Mapping], _Form]
 MemoryLoad: TypeAlias = Annotated[Annotated[Memory, _Scalar] | Annotated[Change[Memory], _Mapping], _Form]
 RateLoad: TypeAlias = Annotated[Annotated[Rate, _Scalar] | Annotated[Change[Rate], _Mapping], _Form]
@@ -159,10 +160,10 @@ class ScenarioStep(StrictModel):
             loads = [self.cpu, self.memory, self.arrivals, *self.metrics.values(), *self.external.values()]
             changes = [load for load in loads if isinstance(load, Change)]
             has_length = any(change.trace or change.points for change in changes)
-            for change in () if has_length else changes:
-                if change.ramp_to is not None or change.wave:
-                    kind = "wave" if change.wave else "ramp"
-                    raise ValueError(f"a {kind} needs a length: add `for`, such as `for: 30s`")
+            endless = [change for change in changes if change.ramp_to is not None or change.wave]
+            if endless and not has_length:
+                kind = "wave" if endless[0].wave else "ramp"
+                raise ValueError(f"a {kind} needs a length: add `for`, such as `for: 30s`")
             waits = self.expect and (self.expect.expectation().has_goal or self.expect.hold)
             if not (has_length or waits or self.rollout or self.kill):
                 raise ValueError("this step would end at once: add `for`, such as `for: 30s`, or expect `replicas`")
@@ -201,14 +202,14 @@ class ClusterTimings(StrictModel):
         return self
 
     def nodes(self, first_count: int) -> Nodes:
-        """With no `node_start`, every pod fits."""
+        """Return the room for pods. With no `node_start`, every pod fits."""
         if not self.node_start:
             return Nodes()
         return Nodes(first_count + self.spare_pods, self.pods_per_node, self.node_start)
 
     @property
     def until_sampled(self) -> float:
-        """From a pod's start. A VPA that is made sooner may recommend its minimum, and evict the pods for that."""
+        """How long a new pod takes to be sampled. A VPA made sooner may recommend its minimum, and evict for that."""
         return 3 * self.metrics_resolution
 
     @property
@@ -236,7 +237,8 @@ def _with_likely_units(spec: HpaSpec) -> HpaSpec:
 
 def _moment(value: object) -> float:
     try:
-        if (moment := datetime.fromisoformat(str(value).strip())).tzinfo and 1970 < moment.year < 3000:
+        moment = datetime.fromisoformat(str(value).strip())
+        if moment.tzinfo and 1970 < moment.year < 3000:
             return moment.timestamp()
     except ValueError:
         pass
@@ -244,7 +246,7 @@ def _moment(value: object) -> float:
 
 
 def _or_a_path(schema: dict[str, Any]) -> None:
-    """The reader puts the manifest's spec in its place before this model sees it."""
+    """Let the schema take a path too. The reader puts the manifest's spec in its place before the model sees it."""
     schema["anyOf"].append({"type": "string"})
 
 

@@ -39,7 +39,7 @@ class Line:
         return max(self.at(0), self.at(self.seconds), key=abs)
 
     def turns(self, first: int, last: int, period: float) -> Iterable[int]:
-        """The ticks from `first` up to `last`, counted from the step's start, that may differ from the one before."""
+        """Return the ticks from `first` up to `last`, from the step's start, that may differ from the one before."""
         return _every_tick(self.seconds, first, last, period)
 
     def resolved(self, amount: Callable[[Level], float]) -> Self:
@@ -116,13 +116,14 @@ class Samples:
         return replace(self, factor=self.factor * factor)
 
     def until(self, seconds: float) -> Self:
-        """Cut short, so that its `end` and its `peak` are of what is played."""
+        """Cut the samples short, so that `end` and `peak` are of what is played."""
         if seconds > self.seconds or (self.joined and seconds == self.seconds):
             return self
         kept = max(bisect_left(self.times, seconds - TIME_ROUNDING), 1)
         times, values = self.times[:kept], self.values[:kept]
         if self.joined:
-            times, values = [*times, seconds], [*values, replace(self, factor=1.0).at(seconds)]
+            times = [*times, seconds]
+            values = [*values, replace(self, factor=1.0).at(seconds)]
         return replace(self, times=times, values=values)
 
 
@@ -131,7 +132,7 @@ Shape: TypeAlias = Line | Wave | Samples
 
 
 def highest(shape: Shape) -> float:
-    """That the replicas must be able to hold. A ramp may start above that, since they take a while to follow it."""
+    """Return the level that the replicas must hold. A ramp may start above it, as they take a while to follow."""
     return shape.at(shape.seconds) if isinstance(shape, Line) else shape.peak
 
 

@@ -83,7 +83,7 @@ class Step:
 
 
 def step_at(steps: Sequence[Step], time: float) -> tuple[Step, float]:
-    """With the time since it began, if each lasts just its `duration`."""
+    """Return the step that runs at `time` and the time since it began, if each lasts just its `duration`."""
     for step in steps[:-1]:
         if time < step.duration:
             return step, time

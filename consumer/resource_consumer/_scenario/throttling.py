@@ -23,7 +23,7 @@ _WINDOW = 60.0
 
 
 def throttled_spans(step: Step, hpa: Hpa, pod: PodTemplate) -> list[Span]:
-    """Times count from the step's start."""
+    """Return the spans, from the step's start, in which its recorded CPU was near the pods' limit."""
     trace = step.shapes.get(CPU)
     container = pod.find(step.container)
     if not (step.has_recorded_cpu and isinstance(trace, Samples) and container):
@@ -32,7 +32,8 @@ def throttled_spans(step: Step, hpa: Hpa, pod: PodTemplate) -> list[Span]:
     if not limit:
         return []
     baseline = container.baseline.get(CPU, 0)
-    least, most = (1, 1) if step.per_replica else (max(hpa.spec.min_replicas, 1), hpa.spec.max_replicas)
+    least = 1 if step.per_replica else max(hpa.spec.min_replicas, 1)
+    most = 1 if step.per_replica else hpa.spec.max_replicas
     targets = [hpa.target_per_pod(each) for each in hpa.spec.metrics if each.load == CPU]
     # Above this usage of each pod, there would be more of them. With no CPU target, only the maximum tells anything.
     tolerated = min(targets, default=0) * (1 + hpa.tolerances()[1])
@@ -68,4 +69,5 @@ def _means(trace: Samples, seconds: float) -> Iterator[tuple[float, float, float
         area += value * trace.factor * (end - start)
         if end - began >= _WINDOW:
             yield began, end, area / (end - began)
-            began, area = end, 0.0
+            began = end
+            area = 0.0

@@ -16,7 +16,7 @@ from .steps import Step
 
 
 def check_workload(scenario: Scenario, skipped: Collection[Code] = ()) -> Iterator[str]:
-    """Findings with the `skipped` codes are left to the caller."""
+    """Find what keeps the workload from a true answer. Findings with the `skipped` codes are left to the caller."""
     workload = scenario.workload
     yield from (each.message for each in scenario.findings if each.stops and each.code not in skipped)
     yield from workload.check_probes()
@@ -44,8 +44,9 @@ def check_queue_under_vpa(queue: QueueSpec | None, vpa: VpaSpec | None, pod: Pod
 
 
 def _check_updates(scenario: Scenario) -> Iterator[str]:
-    """Of the pods' size, by a VPA."""
-    vpa, workload = scenario.autoscalers.vpa, scenario.workload
+    """Find what the model cannot tell about a VPA's updates of the pods' size."""
+    vpa = scenario.autoscalers.vpa
+    workload = scenario.workload
     is_judged = scenario.budget.bounds or any(step.expect and step.expect.requests for step in scenario.steps)
     if not (vpa and vpa.mode != "Off" and is_judged):
         return
@@ -70,10 +71,11 @@ def _check_own_usage(scenario: Scenario) -> Iterator[str]:
 
 
 def check_memory(scenario: Scenario, steps: Sequence[Step]) -> Iterator[str]:
-    """Our server holds next to nothing, so no verdict on an application may rest on its memory."""
+    """Find the verdicts that would rest on our server's memory, which is next to nothing."""
     hpa = scenario.autoscaler
     targets = [hpa.target_per_pod(each) for each in hpa.spec.metrics if each.load == MEMORY] if hpa else []
-    if scenario.is_from_manifests and (too_low := [each for each in targets if 0 < each < IDLE_MEMORY]):
+    too_low = [each for each in targets if 0 < each < IDLE_MEMORY]
+    if too_low and scenario.is_from_manifests:
         yield (
             f"the HPA aims at {format_amount(MEMORY, too_low[0])} of memory a pod, and a stand-in uses "
             f"{format_amount(MEMORY, IDLE_MEMORY)} with no load: test with a larger request, or without that metric"
@@ -104,7 +106,8 @@ def most_ready_pods(steps: Sequence[Step], first_count: int, strategy: Strategy)
     for step in steps:
         if step.rollout and strategy.must_surge(count):
             most = max(most, count + 1)
-        if step.expect and step.expect.ready and (goal := step.expect.final_replicas):
+        goal = step.expect.final_replicas if step.expect and step.expect.ready else None
+        if goal:
             count = goal.low
             most = max(most, count)
     return most

@@ -2,7 +2,8 @@
 
 from .._core.load import CPU, MEMORY
 
-ISTIO, LINKERD = "istio-proxy", "linkerd-proxy"
+ISTIO = "istio-proxy"
+LINKERD = "linkerd-proxy"
 
 PROXY_ANNOTATIONS = {
     ISTIO: {

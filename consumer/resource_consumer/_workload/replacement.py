@@ -54,14 +54,24 @@ class Strategy:
 
     @classmethod
     def of(cls, kind: str, spec: Mapping[str, Any]) -> Self:
-        min_ready, strategy = spec.get("minReadySeconds", 0), spec.get("strategy") or spec.get("updateStrategy") or {}
+        min_ready = spec.get("minReadySeconds", 0)
+        strategy = spec.get("strategy") or spec.get("updateStrategy") or {}
         rolling = strategy.get("rollingUpdate", {})
         if kind == "Deployment":
-            surge, unavailable = (rolling.get(key, "25%") for key in ("maxSurge", "maxUnavailable"))
-            return cls(surge, unavailable, min_ready, recreate=strategy.get("type") == "Recreate")
+            return cls(
+                surge=rolling.get("maxSurge", "25%"),
+                unavailable=rolling.get("maxUnavailable", "25%"),
+                min_ready=min_ready,
+                recreate=strategy.get("type") == "Recreate",
+            )
         if kind == "StatefulSet":
-            ordered, manual = spec.get("podManagementPolicy") != "Parallel", strategy.get("type") == "OnDelete"
-            return cls(0, 1, min_ready, ordered=ordered, can_roll_out=not manual)
+            return cls(
+                surge=0,
+                unavailable=1,
+                min_ready=min_ready,
+                ordered=spec.get("podManagementPolicy") != "Parallel",
+                can_roll_out=strategy.get("type") != "OnDelete",
+            )
         return cls(can_roll_out=False)
 
     @property
@@ -69,13 +79,13 @@ class Strategy:
         return Limits(_amount(self.surge), _amount(self.unavailable), self.recreate, self.ordered, self.most_pods)
 
     def must_surge(self, desired: int) -> bool:
-        """Whether no old pod may go before a new one is there."""
+        """Tell whether no old pod may go before a new one is there."""
         limits = self.limits
         may_remove = self.recreate or _count(limits.unavailable, desired, False)
         return not may_remove and bool(_count(limits.surge, desired, True))
 
     def next_moves(self, now: float, desired: int, pods: Sequence[_Pod]) -> tuple[list[_Pod], int]:
-        """The pods to remove, and how many to make. `pods` has the oldest first. Ask again until nothing is left."""
+        """Return the pods to remove, and how many to make. `pods` has the oldest first. Ask until nothing is left."""
         old = [pod for pod in pods if pod.outdated]
         new = [pod for pod in pods if not pod.outdated]
         moves = plan_moves(self.limits, desired, len(old), len(new), sum(pod.available_at > now for pod in new))
@@ -89,7 +99,7 @@ class Strategy:
 
 @compilable
 def plan_moves(limits: Limits, desired: int, old: int, new: int, waiting: int) -> Moves:
-    """`waiting` of the new pods are not yet available."""
+    """Return the controller's next moves. `waiting` of the new pods are not yet available."""
     if new > desired or (old and limits.recreate):
         return Moves(max(new - desired, 0), old, 0)
     surge = _count(limits.surge, desired, True) if old else 0
@@ -107,7 +117,7 @@ def plan_moves(limits: Limits, desired: int, old: int, new: int, waiting: int) -
 
 @compilable
 def rollout_is_over(limits: Limits, old: int, ready: int, count_before: int, desired: int) -> bool:
-    """Pods that the autoscaler has added meanwhile are not waited for: a runaway may never get them all."""
+    """Tell whether every pod is replaced. Those added meanwhile are not waited for: a runaway may never get them."""
     return not old and ready >= min(count_before, desired, limits.most_pods)
 
 

@@ -93,8 +93,8 @@ class Resources(StrictModel):
 
     @model_validator(mode="after")
     def _requests_fit_limits(self) -> Self:
-        for (resource, limit), (_, request) in zip(self.limits, self.requests, strict=True):
-            if limit and (request or 0) > limit:
+        for resource, limit in self.limits.given.items():
+            if limit and self.requests.given.get(resource, 0) > limit:
                 raise ValueError(
                     f"the {resource} request is above the limit of {format_amount(resource, limit)}: lower it"
                 )

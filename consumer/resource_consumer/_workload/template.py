@@ -34,7 +34,7 @@ class Container:
 
     @classmethod
     def of(cls, spec: Mapping[str, Any]) -> Self:
-        """Read one that a cluster runs. Only its command line tells what its server was told."""
+        """Read a container's spec from a cluster. Only its command line tells what its server was told."""
         requests, limits = _resources(spec)
         named = [
             port.get("containerPort", DEFAULT_PORT)
@@ -44,23 +44,23 @@ class Container:
         command = " ".join([*spec.get("command", ()), *spec.get("args", ())])
         flags = dict(reversed(re.findall(r"(?<!\S)--?([-a-z]+)[= ]([0-9]+(?:\.[0-9]+)?)(?!\S)", command)))
         # Not simply its first containerPort: upstream's pods declare 80 and listen on 8080.
-        port = int(float(flags.get("port") or [*named, DEFAULT_PORT][0]))
-        baseline, startup = (
-            {key: int(float(flags[f"{use}-{key}"])) for key in (CPU, MEMORY) if f"{use}-{key}" in flags}
-            for use in ("baseline", "startup")
-        )
+        port = flags.get("port") or (named[0] if named else DEFAULT_PORT)
+
+        def usage(kind: str) -> dict[str, int]:
+            return {key: int(float(flags[f"{kind}-{key}"])) for key in (CPU, MEMORY) if f"{kind}-{key}" in flags}
+
         return cls(
-            spec["name"],
-            limits | requests,  # Kubernetes takes a limit for the request where there is none
-            limits,
-            port,
-            "resource-consumer" in spec.get("image", ""),
-            bool(named),
-            baseline,
-            startup,
-            float(flags.get("startup-seconds", 0)),
-            spec.get("command") == IDLE_COMMAND,
-            spec.get("restartPolicy") == "Always",
+            name=spec["name"],
+            requests=limits | requests,  # Kubernetes takes a limit for the request where there is none
+            limits=limits,
+            port=int(float(port)),
+            has_our_image="resource-consumer" in spec.get("image", ""),
+            has_our_port=bool(named),
+            baseline=usage("baseline"),
+            startup=usage("startup"),
+            startup_seconds=float(flags.get("startup-seconds", 0)),
+            is_idle=spec.get("command") == IDLE_COMMAND,
+            is_init=spec.get("restartPolicy") == "Always",
         )
 
 
@@ -81,7 +81,7 @@ class PodTemplate:
     @property
     def default(self) -> Container:
         """The first that runs a resource-consumer image, or has a port named `consumer`, or else the first."""
-        return max(self.containers, key=lambda each: 2 if each.has_our_image else each.has_our_port)
+        return max(self.containers, key=lambda each: 2 if each.has_our_image else int(each.has_our_port))
 
     @property
     def names(self) -> str:
@@ -89,7 +89,7 @@ class PodTemplate:
 
     @property
     def reserved(self) -> dict[str, int]:
-        """Give what the scheduler sets aside for it: the pod's own requests, or else those of all its containers."""
+        """What the scheduler sets aside for the pod: its own requests, or else those of all its containers."""
         totals = {
             resource: self.requests.get(resource) or sum(each.requests.get(resource, 0) for each in self.containers)
             for resource in (CPU, MEMORY)
@@ -97,7 +97,7 @@ class PodTemplate:
         return {resource: total for resource, total in totals.items() if total}
 
     def find(self, name: str) -> Container | None:
-        """By its own name, or else "" or `consumer` for the default one and `sidecar` for the only other."""
+        """Find a container by its name. "" or `consumer` is also the default one, and `sidecar` the only other."""
         for each in self.containers:
             if each.name == name:
                 return each
@@ -106,36 +106,38 @@ class PodTemplate:
         return self.default if name in ("", MAIN_CONTAINER) else None
 
     def limits_of(self, container: Container) -> dict[str, int]:
-        """Its own or the pod's, whichever is lower."""
+        """Return the container's limits or the pod's, whichever are lower."""
         own = {resource: min(limit, self.limits.get(resource, limit)) for resource, limit in container.limits.items()}
         return {**self.limits, **own}
 
     def capacity_of(self, container: Container, given: Mapping[str, float]) -> dict[str, float]:
-        """Give how much load it can serve: what is `given`, or else its request. Never more than its limit.
+        """Return how much load a container can serve: what is `given`, or else its request. Never above its limit.
 
         Only the request is reserved for it, or what the others leave of the pod's. With none,
         the limit is all there is to go by.
         """
-        capacity, limits = dict(given), self.limits_of(container)
+        capacity = dict(given)
+        limits = self.limits_of(container)
         for resource in (CPU, MEMORY):
-            baseline, limit = container.baseline.get(resource, 0), limits.get(resource, math.inf)
+            baseline = container.baseline.get(resource, 0)
+            limit = limits.get(resource, math.inf)
             of_others = sum(each.requests.get(resource, 0) for each in self.containers if each is not container)
             request = max(container.requests.get(resource, 0), self.requests.get(resource, 0) - of_others) or limit
             capacity[resource] = min(given.get(resource, request - baseline), limit - baseline)
         return {resource: amount for resource, amount in capacity.items() if 0 < amount < math.inf}
 
     def memory_left_to(self, container: Container) -> int:
-        """Of a pod-level limit, beside what our server needs in each other container. 0 if there is none."""
+        """Return the pod-level memory limit, less what our server needs in each other container. 0 if there is none."""
         others = [each for each in self.containers if each is not container and not each.is_idle]
         taken = sum(IDLE_MEMORY + each.baseline.get(MEMORY, 0) for each in others)
         return max(self.limits[MEMORY] - taken, 1) if MEMORY in self.limits else 0
 
     def lacking(self, resource: str) -> list[Container]:
-        """Those that keep the pod from having a request: the ones with none, or all if all ask for zero."""
+        """Return the containers that keep the pod from having a request: those with none, or all if all ask for 0."""
         return [each for each in self.containers if resource not in each.requests] or [*self.containers]
 
     def requests_seen_by_hpa(self) -> dict[tuple[str | None, str], int]:
-        """Each container's requests, and under None the pod's: its own, or else the sum if no container lacks one."""
+        """Return each container's requests, and under None the pod's: its own, or the sum if no container lacks one."""
         requests: dict[tuple[str | None, str], int] = {
             (each.name, resource): amount for each in self.containers for resource, amount in each.requests.items()
         }
@@ -148,7 +150,7 @@ class PodTemplate:
 
 
 def mean_pod(groups: Sequence[tuple[PodTemplate, int]]) -> PodTemplate:
-    """Of pods that a VPA has made differ, each with their number. One that lacks a request counts as asking for 0."""
+    """Average pods that a VPA has made differ, each with their number. A missing request counts as 0."""
     newest = groups[-1][0]
     if all(pod is newest or pod == newest for pod, _ in groups):
         return newest
@@ -168,24 +170,29 @@ def lasting_containers(spec: Mapping[str, Any]) -> list[Any]:
 
 
 def amount(resource: str, quantity: object) -> int:
-    """In millicores, bytes or pieces."""
+    """Convert a quantity to millicores, bytes or pieces."""
     return math.ceil(parse_quantity(quantity) * (1000 if resource == CPU else 1))
 
 
 def amounts(quantities: Mapping[str, Any] | None) -> dict[str, int]:
-    """Of CPU and memory only."""
+    """Convert the quantities of CPU and memory, and leave out any other."""
     written = quantities or {}
     return {resource: amount(resource, written[resource]) for resource in (CPU, MEMORY) if resource in written}
 
 
 def quantities(amounts: Mapping[str, int]) -> dict[str, str]:
-    return {
-        resource: f"{amount}m" if resource == CPU else str(amount) if amount % 2**20 else f"{amount // 2**20}Mi"
-        for resource, amount in amounts.items()
-    }
+    return {resource: _quantity(resource, amount) for resource, amount in amounts.items()}
+
+
+def _quantity(resource: str, amount: int) -> str:
+    if resource == CPU:
+        return f"{amount}m"
+    return str(amount) if amount % 2**20 else f"{amount // 2**20}Mi"
 
 
 def _resources(spec: Mapping[str, Any]) -> tuple[dict[str, int], dict[str, int]]:
-    """A limit of zero is no limit, but a request of zero is a request."""
-    requests, limits = (amounts((spec.get("resources") or {}).get(key)) for key in ("requests", "limits"))
+    """Return the requests and the limits. A limit of zero is no limit, but a request of zero is a request."""
+    resources = spec.get("resources") or {}
+    requests = amounts(resources.get("requests"))
+    limits = amounts(resources.get("limits"))
     return requests, {resource: limit for resource, limit in limits.items() if limit}

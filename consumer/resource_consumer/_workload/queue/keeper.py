@@ -29,11 +29,10 @@ class WorkQueue:
     metric: str
 
     def lengthened(self, factor: float) -> "WorkQueue":
-        """Give it with items that take so many times as long."""
+        """Return the queue with items that take `factor` times as long."""
         factor = max(factor, 0.001)
-        return replace(
-            self, settings=self.settings._replace(rate=self.settings.rate / factor, cpu=self.settings.cpu * factor)
-        )
+        settings = self.settings._replace(rate=self.settings.rate / factor, cpu=self.settings.cpu * factor)
+        return replace(self, settings=settings)
 
 
 class QueueKeeper:
@@ -47,7 +46,7 @@ class QueueKeeper:
         self._emit = emit
 
     def feed(self, work: WorkQueue | None, now: float, arrival_rate: float, items: int = 0) -> None:
-        """From `now` on, items arrive at that rate. So many more `items` come at once."""
+        """Let items arrive at `arrival_rate` from `now` on, and add `items` at once."""
         if work is not self.work:
             self.pass_time(now)
             self.work = work
@@ -85,7 +84,7 @@ class QueueKeeper:
         return self.reshared(load, self._queue.line.now)
 
     def reshared(self, load: Load, now: float) -> Load:
-        """Give the same for other pods, which do more or less work."""
+        """Return the load with the CPU of the pods that are there now, which do more or less work."""
         if not (self.work and self.work.settings.cpu):
             return load
         self.pass_time(now)

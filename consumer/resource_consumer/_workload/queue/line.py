@@ -33,7 +33,7 @@ class Line:
 
 @compilable
 def pass_time(line: Line, now: float) -> None:
-    """Count every item as waiting until then. `leave` takes back what is too much."""
+    """Count every item as waiting until `now`. `leave` takes back what is too much."""
     line.total_wait += line.waiting * (now - line.now)
     line.now = now
 
@@ -67,7 +67,7 @@ def arrived_by(run: Run, time: float) -> int:
 
 @compilable
 def leave(line: Line, count: int, first_wait: float, last_wait: float) -> None:
-    """Take that many items of the oldest run. Their waits lie evenly between those two."""
+    """Take `count` items of the oldest run. Their waits lie evenly between `first_wait` and `last_wait`."""
     run = front(line)
     mean_arrival = run.first + run.gap * (count - 1) / 2
     line.total_wait -= count * (line.now - mean_arrival - (first_wait + last_wait) / 2)

@@ -71,7 +71,7 @@ def _drop_late_items(queue: Queue, time: float) -> None:
 
 @compilable
 def _start_short_items(queue: Queue, since: float) -> None:
-    """The pods act as one that is as fast as all together. That makes a wait too long by less than an item takes."""
+    """Start items as if the pods were one, as fast as all together. A wait is then too long by less than an item."""
     line = queue.line
     free_at = max(queue.next_start, since) if queue.pods else math.inf
     while True:
@@ -79,7 +79,8 @@ def _start_short_items(queue: Queue, since: float) -> None:
         if not line.waiting or free_at > line.now + SAME_TIME:
             return
         run = front(line)
-        free_at = queue.next_start = _start_from_run(queue, run, max(free_at, run.first), 1 / capacity(queue))
+        queue.next_start = _start_from_run(queue, run, max(free_at, run.first), 1 / capacity(queue))
+        free_at = queue.next_start
 
 
 @compilable
@@ -146,14 +147,14 @@ def _finish_cohorts(queue: Queue, time: float) -> None:
 
 @compilable
 def _closeness(queue: Queue) -> float:
-    """Items that start this close together end together. So the work does not grow with their number."""
+    """Return how close together items must start to end as one cohort. So the work does not grow with their number."""
     seconds = item_seconds(queue.settings)
     return max(min(seconds / 5, 5.0), seconds / 200)
 
 
 @compilable
 def _make_way(queue: Queue, time: float) -> None:
-    """Ending together must not make an item wait where the pods keep up."""
+    """End the first cohort early, if its ending together would make an item wait although the pods keep up."""
     run = front(queue.line)
     first = queue.cohorts[0]
     keeps_up = run.gap * capacity(queue) >= 1 - 1e-9 and run.first >= time - SAME_TIME
@@ -187,7 +188,7 @@ def _start_cohort(queue: Queue, time: float, free: int) -> None:
 
 @compilable
 def _end_on_leaving_pods(queue: Queue) -> None:
-    """An item that goes back joins the end of the line, and its wait begins anew."""
+    """Finish or return the items that are due on removed pods. One that returns joins the end, and waits anew."""
     index = len(queue.on_leaving_pods) - 1
     while index >= 0:
         items = queue.on_leaving_pods[index]

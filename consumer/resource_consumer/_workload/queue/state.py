@@ -45,7 +45,7 @@ class Leaving(NamedTuple):
 
 
 class Departures(NamedTuple):
-    """Of ready pods. A rollout or a kill has `retired` the oldest, and any may be `removed` or `crashed`."""
+    """The ready pods that go. A rollout or a kill has `retired` the oldest, and any may be `removed` or `crashed`."""
 
     removed: int
     retired: int
@@ -119,7 +119,7 @@ def keeps_up(queue: Queue) -> bool:
 
 @compilable
 def busy_with_short_items(queue: Queue) -> int:
-    """Estimate how many are in progress. They are among the `finished` already."""
+    """Estimate how many short items are in progress. They are among the `finished` already."""
     if queue.settings.has_long_items or is_paused(queue):
         return 0
     throughput = capacity(queue) if queue.line.waiting else min(queue.arrival_rate, capacity(queue))

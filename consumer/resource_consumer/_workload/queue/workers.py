@@ -29,12 +29,13 @@ def change_workers(queue: Queue, ready: int, gone: Departures) -> None:
 
 @compilable_apart
 def _remove_pods(queue: Queue, count: int, grace: float, are_oldest: bool) -> None:
-    """Nothing picks idle pods to go, so these have their share of what is in progress."""
+    """Remove pods with their share of the items in progress, since nothing picks idle pods to go."""
     count = min(count, queue.pods)
     if count <= 0:
         return
     deadline = queue.line.now + grace
-    luck = queue.luck = (queue.luck + GOLDEN_RATIO) % 1
+    queue.luck = (queue.luck + GOLDEN_RATIO) % 1
+    luck = queue.luck
     share = count / queue.pods
     cut_short = math.floor(busy_with_short_items(queue) * share * (1 - grace / item_seconds(queue.settings)) + luck)
     if cut_short > 0:
