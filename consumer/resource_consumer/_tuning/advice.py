@@ -8,9 +8,9 @@ from .._simulation.simulator import Interrupted
 from . import settings as names
 from .evaluation import Evaluation
 from .finalists import Finalists
-from .lattice import Point, moved
 from .problem import Problem, Values
 from .search import Search
+from .search_space import Point, moved
 from .trial import TODAY, Failure, Trial
 from .variations import first_part
 
@@ -28,7 +28,7 @@ class Advice(NamedTuple):
 
 
 class Adviser:
-    """`progress` is told the share of the work that is done. Once `is_stopped`, it judges what it has found."""
+    """Finds the advice, and tells `progress` the share that is done. Once `is_stopped`, it judges what it has found."""
 
     def __init__(
         self, problem: Problem, progress: Callable[[float], object] = bool, is_stopped: Callable[[], object] = bool
@@ -43,14 +43,16 @@ class Adviser:
         # As `plan` would judge them, which is under the scenario's own metrics.
         as_planned = [each for each in self.final.checks if each.is_recorded and not each.resolution]
         self.todays_breach = next((each for each in as_planned if self.final.over_budget(TODAY, each)), None)
-        self.searched.is_saving = self.final.is_saving = problem.pins_allow_today and not self.todays_breach
+        is_saving = problem.pins_allow_today and not self.todays_breach
+        self.searched.is_saving = is_saving
+        self.final.is_saving = is_saving
 
     @property
     def expected_runs(self) -> float:
         return self._search_runs(self.problem) * len(_starts(self.problem)) + _FINAL_RUNS * len(self.final.checks)
 
     def advise(self, problem: Problem | None = None) -> Advice:
-        """`problem` may be its own with more or fewer choices."""
+        """Search and judge. `problem`, if given, is the adviser's own with more or fewer choices."""
         problem = problem or self.problem
         is_split = problem.split < problem.scenario.least_seconds
         advice = self._advise(problem, self.searched, kept_time_apart=is_split)

@@ -14,7 +14,7 @@ from .settings import REQUEST, settings_of
 
 
 def spec_with(scenario: Scenario, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Give the spec of its HPA or ScaledObject."""
+    """Return the spec of the scenario's HPA or ScaledObject, with `values` in it."""
     spec = scenario.autoscalers.specs[0].manifest()
     for setting in settings_of(scenario.autoscalers):
         setting.write(spec, values.get(setting.name, setting.value))
@@ -29,11 +29,13 @@ def cpu_with(scenario: Scenario, values: Mapping[str, Any]) -> dict[str, int]:
     if not today or request == today:
         return {}
     limit = container.limits.get(CPU)
-    return {"requests": request} | ({"limits": math.ceil(limit * request / today)} if limit else {})
+    if not limit:
+        return {"requests": request}
+    return {"requests": request, "limits": math.ceil(limit * request / today)}
 
 
 def source_with(scenario: Scenario, spec: dict[str, Any]) -> dict[str, Any]:
-    """Give it as a scenario is written, less its steps."""
+    """Return the scenario as it is written, with `spec` for its autoscaler and without its steps."""
     kind = type(scenario.autoscalers.specs[0])
     source = copy.deepcopy({key: value for key, value in (scenario.source or {}).items() if key != "steps"})
     if "manifests" not in source:
@@ -45,7 +47,7 @@ def source_with(scenario: Scenario, spec: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
-    """It is read anew, so that it starts as it would under `plan`."""
+    """Return the scenario under `values`. It is read anew, so that it starts as it would under `plan`."""
     source = source_with(scenario, spec_with(scenario, values))
     cpu = cpu_with(scenario, values)
     if cpu:

@@ -1,4 +1,4 @@
-"""A backlog is the result of the settings that it was recorded under, so it says nothing of others."""
+"""Refusing to replay a backlog. It is the result of the settings that it was recorded under, and fits no others."""
 
 import re
 from collections.abc import Iterator

@@ -46,7 +46,7 @@ class Candidate:
 
 
 def rise(ours: Sequence[float], theirs: Sequence[float]) -> float:
-    """Give by how much the mean is higher, or 0 for a tie. A single figure is taken to vary as the others do."""
+    """Return by how much our mean is higher, or 0 for a tie. A single figure is taken to vary as the others do."""
     spreads = [pstdev(each) for each in (ours, theirs) if len(each) > 1] or [0.0]
     error = math.sqrt(spreads[0] ** 2 / len(ours) + spreads[-1] ** 2 / len(theirs))
     means = fmean(ours), fmean(theirs)
@@ -62,7 +62,9 @@ def why_incomparable(one: Candidate, first: Candidate) -> str:
     if abs(one.span - first.span) > _SAME_SPAN * first.span:
         spans = f"{one.noun} lasts {format_elapsed(one.span)} and {first.noun} {format_elapsed(first.span)}"
         return f"{spans}, so their totals cannot be compared: give every step a `for`, and drop what it expects"
-    if not (one.by_seed and first.by_seed) and (difference := _load_difference(one, first)):
+    has_record = not (one.by_seed and first.by_seed)
+    difference = _load_difference(one, first) if has_record else ""
+    if difference:
         return f"{cannot}: they had different loads of {difference}"
     return ""
 

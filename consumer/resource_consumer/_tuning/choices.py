@@ -54,7 +54,10 @@ class Choice:
 
 
 def choices_for(scenario: Scenario, pins: Sequence[str]) -> list[Choice]:
-    """A pin is NAME, NAME=VALUE or NAME=LOW..HIGH. The request is a choice only if a pin gives it a value."""
+    """Return the values that each setting may take.
+
+    A pin is NAME, NAME=VALUE or NAME=LOW..HIGH. The request is a choice only if a pin gives it a value.
+    """
     settings = [
         *settings_of(scenario.autoscalers),
         cpu_setting(names.REQUEST, scenario.pod.default.requests.get(CPU, 0)),
@@ -62,10 +65,10 @@ def choices_for(scenario: Scenario, pins: Sequence[str]) -> list[Choice]:
     given: dict[str, str] = {}
     for pin in pins:
         name, _, text = (part.strip() for part in pin.partition("="))
-        if not (meant := [each.name for each in settings if f"{each.name}.".lower().startswith(f"{name}.".lower())]):
-            raise ConfigError(
-                f"--pin {pin}: there is no such setting: use one of {', '.join(s.name for s in settings)}"
-            )
+        meant = [each.name for each in settings if f"{each.name}.".lower().startswith(f"{name}.".lower())]
+        if not meant:
+            known = ", ".join(each.name for each in settings)
+            raise ConfigError(f"--pin {pin}: there is no such setting: use one of {known}")
         given |= dict.fromkeys(meant, text)
     if given.get(names.REQUEST):
         refuse(f"--pin {names.REQUEST}: {why}" for why in check_resizable(scenario))
@@ -84,8 +87,12 @@ def _choice(scenario: Scenario, setting: Setting[Any], pins: dict[str, str], mos
         values = _within_the_pin(setting, values, text)
     else:
         values = [setting.value]
-    if setting.name == names.MINIMUM and not (values := [each for each in values if each <= most]):
-        raise ConfigError(f"the pins put {names.MINIMUM} above {names.MAXIMUM}, which may be {most}: make them agree")
+    if setting.name == names.MINIMUM:
+        values = [each for each in values if each <= most]
+        if not values:
+            raise ConfigError(
+                f"the pins put {names.MINIMUM} above {names.MAXIMUM}, which may be {most}: make them agree"
+            )
     return Choice(setting, sorted(dict.fromkeys(values), key=_generosity(setting)), text is not None)
 
 
@@ -106,17 +113,19 @@ def _within_the_pin(setting: Setting[Any], values: list[Any], text: str) -> list
         ends = [setting.parse(each.strip()) for each in text.split("..", 1)]
     except ConfigError as error:
         raise ConfigError(f"--pin {setting.name}={text}: {error}") from None
+    if len(ends) == 1:
+        return ends
     rank = _generosity(setting)
     low, high = min(map(rank, ends)), max(map(rank, ends))
     if setting.name == names.MAXIMUM:
         values = [*values, *_COUNTS]
     if setting.name == names.REQUEST:
         values = [*values, *_sizes_between(low, high)]
-    return [*ends, *(each for each in values if ends[1:] and low <= rank(each) <= high)]
+    return [*ends, *(each for each in values if low <= rank(each) <= high)]
 
 
 def _sizes_between(low: float, high: float) -> Iterator[int]:
-    """Give a few round ones, since each needs a search of its own."""
+    """Yield only a few round sizes, since each needs a search of its own."""
     for number in range(1, _MOST_SIZES - 1):
         wanted = low * (high / low) ** (number / (_MOST_SIZES - 1))
         yield min(_SIZES, key=lambda each: abs(math.log(each / wanted)))
@@ -133,16 +142,19 @@ def _offered(scenario: Scenario, setting: Setting[Any], most: int) -> Sequence[A
 
 
 def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]:
-    """Up to what a pod can serve. One that no step drives stays as it is."""
-    metric, hpa = setting.metric, scenario.autoscaler
+    """Yield round targets, up to what a pod can serve. A metric that no step drives gets none."""
+    metric = setting.metric
+    hpa = scenario.autoscaler
     assert metric
     assert hpa
-    if not (steps := [step for step in scenario.steps if step.shapes.keys() & hpa.loads_of(metric)]):
+    steps = [step for step in scenario.steps if step.shapes.keys() & hpa.loads_of(metric)]
+    if not steps:
         return
     capacity = scenario.describe_pod(0, scenario.pod, steps[0].container).capacity.get(metric.load)
     if scenario.workload.queue:  # its scores go by no capacity, and a pod can still count only on its request
         capacity = scenario.pod.capacity_of(scenario.pod.default, {}).get(metric.load)
-    kind, today = metric.source.target.type, float(setting.value)
+    kind = metric.source.target.type
+    today = float(setting.value)
     if metric.load != CPU and metric.load in steps[0].from_queue:
         low, high = today / 20, today * 20  # a backlog's target is seldom chosen with the pods' rate in mind
     elif capacity and kind != "Value":
@@ -155,7 +167,9 @@ def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]
         return
     trigger = scenario.autoscalers.keda and scenario.autoscalers.keda.triggers.get(metric.load)
     is_fine = (metric.load == CPU or setting.value % 1 or high < 2) and not (trigger and trigger.has_whole_target)
-    unit = Decimal(MIB if metric.load == MEMORY else "0.001" if is_fine else 1)
+    unit = Decimal("0.001" if is_fine else 1)
+    if metric.load == MEMORY:
+        unit = Decimal(MIB)
     numbers = (Decimal(digits) * 10**power / 10 for power in count() for digits in _DIGITS)
     for number in takewhile(lambda each: each * unit <= max(high * 1.0001, unit), numbers):
         if number * unit >= low and not number % 1:
@@ -163,7 +177,10 @@ def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]
 
 
 def _generosity(setting: Setting[Any]) -> Callable[[Any], float]:
+    """Return the key that sorts a setting's values from the leanest to the most generous."""
     if setting.name in (names.UP_POLICIES, names.DOWN_POLICIES):
         sign = 1 if setting.name == names.UP_POLICIES else -1
         return lambda value: math.copysign(value.pods_a_second(_TYPICAL_COUNT), sign)
-    return (lambda value: -float(value)) if setting.metric or setting.name == names.UP_WINDOW else float
+    if setting.metric or setting.name == names.UP_WINDOW:
+        return lambda value: -float(value)
+    return float

@@ -15,7 +15,7 @@ _GATE = {Result.FAILED: "Failed", Result.INCONCLUSIVE: "Inconclusive", Result.PA
 
 
 def compare(candidates: Sequence[Candidate], notes: Sequence[str], *, is_gate: bool) -> tuple[Comparison, Result]:
-    """The result is that of a gate."""
+    """Compare each candidate with the first. Return the comparison, and the result that a gate would give."""
     first, *others = candidates
     heading = "", *(each.name for each in candidates)
     rows = [
@@ -54,5 +54,5 @@ def _describe_noise(candidates: Sequence[Candidate]) -> str:
     seeds = sorted({len(each.by_seed) for each in candidates if each.by_seed})
     if not seeds:
         return "records have no known noise"
-    runs = f"{seeds[0]} to {seeds[-1]}" if seeds[1:] else seeds[0]
+    runs = f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else seeds[0]
     return f"a prediction's figures are of its typical run, and ± is the standard deviation over {runs} seeded runs"

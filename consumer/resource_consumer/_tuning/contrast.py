@@ -41,14 +41,19 @@ def contrast(one: Candidate, first: Candidate) -> Contrast:
     if why := why_incomparable(one, first):
         return Contrast(Result.INCONCLUSIVE, "the runs cannot be compared", why)
     known = [key for key in _SERVICE if None not in (getattr(one.scores, key), getattr(first.scores, key))]
-    service, cost = _rises(one, first, [*known, _KILLS]), _rises(one, first, _cost_keys(one, first))
+    service = _rises(one, first, [*known, _KILLS])
+    cost = _rises(one, first, _cost_keys(one, first))
     sentence = _describe(one, first, service, cost, is_service_known=bool(known))
     harms = [*_harms(one, first)]
-    worse = ["service"] * bool(harms or max(service.values(), default=0) > 0)
-    worse += ["cost"] * (max(cost.values(), default=0) > 0)
+    worse = []
+    if harms or any(change > 0 for change in service.values()):
+        worse.append("service")
+    if any(change > 0 for change in cost.values()):
+        worse.append("cost")
     if worse:
-        is_within_budget = one.verdict == Result.PASSED and one.scenario and one.scenario.budget.bounds
-        sentences = [sentence, *harms, *["It keeps the scenario's budget"] * bool(is_within_budget)]
+        sentences = [sentence, *harms]
+        if one.verdict == Result.PASSED and one.scenario and one.scenario.budget.bounds:
+            sentences.append("It keeps the scenario's budget")
         return Contrast(Result.FAILED, f"worse in {' and in '.join(worse)}", ". ".join(sentences))
     if doubt := next(_doubts(one, first, is_service_known=bool(known)), ""):
         return Contrast(Result.INCONCLUSIVE, "the change cannot be judged", f"{sentence}. {doubt}")
@@ -58,7 +63,7 @@ def contrast(one: Candidate, first: Candidate) -> Contrast:
 
 
 def _cost_keys(one: Candidate, first: Candidate) -> list[str]:
-    """With no price, CPU and memory cannot be set against each other, so each counts by itself."""
+    """Name the scores that stand for cost. With no price, CPU and memory each count by themselves."""
     both = one.scores, first.scores
     if cost_key(*both) == "cost":
         return ["cost"]
@@ -69,14 +74,16 @@ def _cost_keys(one: Candidate, first: Candidate) -> list[str]:
 
 
 def _rises(one: Candidate, first: Candidate, keys: list[str]) -> dict[str, float]:
-    """Give those that are no tie."""
-    return {key: change for key in keys if (change := rise(one.figures(key), first.figures(key)))}
+    """Return by how much each of these scores is higher in `one`, leaving out the ties."""
+    changes = {key: rise(one.figures(key), first.figures(key)) for key in keys}
+    return {key: change for key, change in changes.items() if change}
 
 
 def _describe(
     one: Candidate, first: Candidate, service: dict[str, float], cost: dict[str, float], *, is_service_known: bool
 ) -> str:
-    kind, unit = "waits" if one.scores.has_queue else "overload", COST_NAMES[_cost_keys(one, first)[0]]
+    kind = "waits" if one.scores.has_queue else "overload"
+    unit = COST_NAMES[_cost_keys(one, first)[0]]
     if is_service_known and not (service or cost):
         return f"{one.noun} and {first.noun} are a tie, on {unit} and on {kind}"
     costs = [describe_cost(key, *_figures(one, first, key, change)[0]) for key, change in cost.items()]
@@ -87,11 +94,13 @@ def _describe(
         parts.append(words.format(*(show_score(key, each) for each in figures)) + remark)
     if is_service_known and not service:
         parts.append(f"ties on {kind}")
-    return f"{one.noun} {', '.join(parts[:-1])}, and {parts[-1]}" if parts[1:] else f"{one.noun} {parts[0]}"
+    if len(parts) == 1:
+        return f"{one.noun} {parts[0]}"
+    return f"{one.noun} {', '.join(parts[:-1])}, and {parts[-1]}"
 
 
 def _figures(one: Candidate, first: Candidate, key: str, change: float) -> tuple[tuple[float, float], str]:
-    """Give those of the typical runs, as in the table, unless they hide the change."""
+    """Return the typical runs' scores, as in the table. If those hide the change, return the means, with a remark."""
     ours, theirs = (getattr(each.scores, key) or 0.0 for each in (one, first))
     if (ours - theirs) / change > 0.5 and abs(ours - theirs) > SAME * max(ours, theirs):
         return (ours, theirs), ""
@@ -99,7 +108,7 @@ def _figures(one: Candidate, first: Candidate, key: str, change: float) -> tuple
 
 
 def _predicted(one: Candidate, first: Candidate) -> tuple[Scenario, Scenario] | None:
-    """Give their scenarios, unless one is a record."""
+    """Return the two candidates' scenarios, unless one is a record."""
     return (one.scenario, first.scenario) if one.scenario and first.scenario and one.by_seed and first.by_seed else None
 
 
@@ -111,7 +120,7 @@ def _harms(one: Candidate, first: Candidate) -> Iterator[str]:
 
 
 def _doubts(one: Candidate, first: Candidate, *, is_service_known: bool) -> Iterator[str]:
-    """Say what might hide that it is worse."""
+    """Say what might hide that `one` is worse."""
     if scenarios := _predicted(one, first):
         yield from unscored.doubts(*scenarios)
         if not differing_settings(scenarios) and one.scores == first.scores:

@@ -6,7 +6,7 @@ COST_NAMES = {"cost": "cost", "core_hours": "core-hours", "gib_hours": "GiB-hour
 
 
 def cost_key(*scores: Scores) -> str:
-    """Give the truest that all of them have."""
+    """Name the truest measure of cost that all of `scores` have."""
     return next(key for key in COST_NAMES if all(getattr(each, key) is not None for each in scores))
 
 

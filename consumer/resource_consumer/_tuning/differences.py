@@ -12,7 +12,7 @@ _IN_SETTINGS = ("metrics", "minReplica", "maxReplica", "stabilizationWindow", "p
 
 
 def differing_settings(scenarios: Sequence[Scenario | None]) -> list[tuple[str, ...]]:
-    """Give a row for each. None is a record whose settings are not known."""
+    """Return a row for each setting that differs. None stands for a record whose settings are not known."""
     settings = [shown_settings(each) if each else None for each in scenarios]
     known = [each for each in settings if each is not None]
     keys = dict.fromkeys(key for each in known for key in each)
@@ -33,7 +33,7 @@ def shown_settings(scenario: Scenario) -> dict[str, str]:
             if key not in named and not any(part.startswith(_IN_SETTINGS) for part in key.split(".")):
                 found[key] = value
     for container in scenario.pod.containers:
-        prefix = f"{container.name} " * (container is not scenario.pod.default)
+        prefix = "" if container is scenario.pod.default else f"{container.name} "
         for kind, amounts in (("requests", container.requests), ("limits", container.limits)):
             found |= {f"{prefix}{kind}.{key}": format_amount(key, amount) for key, amount in amounts.items()}
     for kind, amounts in (("requests", scenario.pod.requests), ("limits", scenario.pod.limits)):

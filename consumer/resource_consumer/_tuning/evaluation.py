@@ -27,14 +27,14 @@ class Evaluation(NamedTuple):
 
 
 def saturating(scenario: Scenario) -> Scenario:
-    """Load that the pods cannot hold is then scored, and ends no run."""
+    """Allow saturation in every step, so that load which the pods cannot hold is scored, and ends no run."""
     return replace(scenario, steps=[replace(step, allow=step.allow | {"saturation"}) for step in scenario.steps])
 
 
 def evaluate(
     scenario: Scenario, steps: Sequence[Step], conditions: Conditions, *, keeps_counts: bool = False
 ) -> Evaluation:
-    """`steps` are resolved, and have their bursts where the conditions want them."""
+    """Run the model once. `steps` are resolved, and have their bursts where the conditions want them."""
     scenario = replace(scenario, budget=Budget())
     if conditions.resolution:
         timings = scenario.timings.model_copy(update={"metrics_resolution": conditions.resolution})

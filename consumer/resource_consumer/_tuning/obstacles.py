@@ -11,13 +11,15 @@ from .._scenario.scenario import Scenario
 from .._scenario.steps import step_at
 from . import settings as names
 from .evaluation import evaluate
-from .lattice import Point
 from .problem import Values
+from .search_space import Point
 from .trial import SERVICE_SCORES, Failure, Trial, exceeded_in
 from .variations import MOST_LOAD
 from .wording import describe_excess, describe_service, describe_values
 
-_BURST, _REACTION = 1.25, 60  # a rise by this factor, in about the seconds that an HPA needs to see it
+# A burst is a rise by this factor, in about the seconds that an HPA needs to see it.
+_BURST = 1.25
+_REACTION = 60
 
 
 def explain_failure(trial: Trial, failures: Mapping[Point, Failure]) -> tuple[str, str]:
@@ -52,7 +54,8 @@ def _nearest(trial: Trial, failures: Mapping[Point, Failure]) -> tuple[Values, F
 
 
 def _explain_overload(trial: Trial, values: Values, failure: Failure) -> tuple[str, str]:
-    worst, scenario = failure.evaluation.longest_overload, trial.problem.candidate(values)[0]
+    worst = failure.evaluation.longest_overload
+    scenario, _ = trial.problem.candidate(values)
     assert worst
     demand = f"{label(worst.resource)} {format_amount(worst.resource, worst.demand)}"
     capacity = scenario.describe_pod(0, scenario.pod, scenario.steps[0].container).capacity
@@ -88,8 +91,9 @@ def _explain_waits(trial: Trial, values: Values, failure: Failure) -> tuple[str,
 
 
 def _blame_start(trial: Trial, values: Values, failure: Failure) -> str:
-    """Say so, if pods that were ready at once would serve well enough."""
-    scenario, conditions = trial.problem.candidate(values)[0], failure.conditions
+    """Blame the pods' start time, if pods that were ready at once would serve well enough. Otherwise return ""."""
+    scenario, _ = trial.problem.candidate(values)
+    conditions = failure.conditions
     timings = scenario.timings
     at_once = timings.model_copy(update={"pod_start": 0.0, "node_start": None})
     instant = evaluate(replace(scenario, timings=at_once, ready_at_once=True), scenario.steps, conditions)
@@ -115,6 +119,6 @@ def _is_burst(scenario: Scenario, overload: Overload) -> bool:
         step, elapsed = step_at(scenario.steps, max(time, 0))
         return step.levels_at(elapsed).get(overload.resource, 0)
 
-    return max(level(overload.start + each) for each in range(_REACTION // 2)) > _BURST * level(
-        overload.start - _REACTION / 2
-    )
+    before = level(overload.start - _REACTION / 2)
+    after = max(level(overload.start + second) for second in range(_REACTION // 2))
+    return after > _BURST * before

@@ -16,8 +16,8 @@ from .applying import with_values
 from .backlogs import check_no_backlog_is_replayed
 from .choices import Choice, choices_for
 from .evaluation import saturating
-from .lattice import Point
 from .rails import highest_target
+from .search_space import Point
 from .settings import MAXIMUM, REQUEST, settings_of
 from .variations import Bursts, Conditions, variations, worst_bursts
 
@@ -40,9 +40,9 @@ class Problem:
     @classmethod
     def of(cls, scenario: Scenario, pins: Sequence[str]) -> Self:
         refuse(_check(scenario))
-        remarks = ["the steps' expectations are left out, since only the budget counts here"] * any(
-            step.expect for step in scenario.steps
-        )
+        remarks = []
+        if any(step.expect for step in scenario.steps):
+            remarks.append("the steps' expectations are left out, since only the budget counts here")
         steps = [
             replace(step, expect=None, duration=step.least_seconds) for step in scenario.resolve(scenario.autoscaler)
         ]
@@ -57,7 +57,7 @@ class Problem:
         return problem
 
     def limited_to(self, values: Mapping[str, Sequence[Any]]) -> Self:
-        """Give it with fewer values for its settings. One that has none left stays as it is today."""
+        """Return the problem with fewer values for its settings. One that has none left stays as it is today."""
         choices = [replace(each, values=values[each.setting.name] or [each.setting.value]) for each in self.choices]
         return replace(self, choices=choices)
 
@@ -73,14 +73,14 @@ class Problem:
 
     @property
     def most_runs(self) -> int:
-        """For the search, at one size of the pods."""
+        """How many runs the search may make at one size of the pods."""
         if self.is_quick:
             return _QUICK_RUNS
         return min(max(round(10**7 / self.syncs), 240), 1200)
 
     @property
     def resolutions(self) -> list[float | None]:
-        """None is the scenario's own."""
+        """The metrics' resolutions to test under. None is the scenario's own."""
         return [None] if "metrics_resolution" in self.scenario.timings.model_fields_set else [None, SLOW_METRICS]
 
     @property
@@ -90,16 +90,16 @@ class Problem:
     @property
     def search_checks(self) -> list[Conditions]:
         recorded = [Conditions(0, each) for each in self.resolutions]
-        return recorded + variations(self._as_many_as_pay(4, 10), 100, self.resolutions, self.bursts)
+        return recorded + variations(self._affordable_runs(4, 10), 100, self.resolutions, self.bursts)
 
     @property
     def final_checks(self) -> list[Conditions]:
-        """Their variations are none that the search has seen."""
-        recorded = [Conditions(seed, each) for seed in range(self._as_many_as_pay(3, 6)) for each in self.resolutions]
-        return recorded + variations(self._as_many_as_pay(12, 40), 200, self.resolutions, self.bursts)
+        """The conditions for the finalists. The search has seen none of these variations."""
+        recorded = [Conditions(seed, each) for seed in range(self._affordable_runs(3, 6)) for each in self.resolutions]
+        return recorded + variations(self._affordable_runs(12, 40), 200, self.resolutions, self.bursts)
 
-    def _as_many_as_pay(self, least: int, most: int) -> int:
-        """A long trace has many bursts of its own, and each run of it takes long."""
+    def _affordable_runs(self, least: int, most: int) -> int:
+        """Return fewer runs for a longer trace: it has many bursts of its own, and each run of it takes long."""
         return least if self.is_quick else min(max(round(most * 20_000 / self.syncs), least), most)
 
     @property
@@ -126,7 +126,7 @@ class Problem:
         return all(each.setting.value in each.values for each in self.choices if each.is_pinned)
 
     def axes(self, *wanted: str) -> list[int]:
-        """Give the places in a point of those settings, where they have a choice."""
+        """Return the places in a point of the `wanted` settings, where they have a choice."""
         choices = enumerate(self.choices)
         return [axis for axis, each in choices if each.setting.name in wanted and len(each.values) > 1]
 
@@ -135,7 +135,10 @@ class Problem:
         return self.axes(*(each.setting.name for each in self.choices if each.setting.metric))
 
     def values_at(self, point: Point) -> dict[str, Any]:
-        """Smaller pods get a higher maximum, or they would leave less room for a peak that nobody has recorded."""
+        """Return the settings at a point.
+
+        Smaller pods get a higher maximum, or they would leave less room for a peak that nobody has recorded.
+        """
         values = {each.setting.name: each.values[index] for each, index in zip(self.choices, point, strict=True)}
         choices = {each.setting.name: each for each in self.choices}
         if REQUEST in choices and not choices[MAXIMUM].is_pinned:
@@ -143,21 +146,22 @@ class Problem:
         return values
 
     def changes(self, values: Values) -> dict[str, Any]:
-        """Give those that are not today's."""
+        """Return the values that are not today's."""
         today = {each.setting.name: each.setting.value for each in self.choices}
         return {name: value for name, value in values.items() if value != today[name]}
 
     def nearest(self, values: Values) -> Point:
-        """A setting that `values` lack is today's."""
+        """Return the point nearest to `values`. A setting that they lack is today's."""
         return tuple(each.nearest(values.get(each.setting.name, each.setting.value)) for each in self.choices)
 
     def candidate(self, values: Values) -> tuple[Scenario, str]:
-        """Give the scenario under those settings, and why they are out of the question, if they are."""
+        """Return the scenario under `values`, and why they are out of the question, if they are."""
         changes = self.changes(values)
         key = tuple(changes.items())
         if key not in self._candidates:
             scenario = with_values(self.scenario, changes)
-            self._candidates[key] = scenario, next(self._objections(scenario), "") if changes else ""
+            objection = next(self._objections(scenario), "") if changes else ""
+            self._candidates[key] = scenario, objection
         return self._candidates[key]
 
     def _objections(self, scenario: Scenario) -> Iterator[str]:
@@ -173,7 +177,8 @@ class Problem:
 
 
 def _check(scenario: Scenario) -> Iterator[str]:
-    keda, vpa = scenario.autoscalers.keda, scenario.autoscalers.vpa
+    keda = scenario.autoscalers.keda
+    vpa = scenario.autoscalers.vpa
     if not scenario.autoscaler:
         raise ConfigError("there is no HPA or ScaledObject to tune: add -f with your manifests, or add `hpa` or `keda`")
     yield from check_no_backlog_is_replayed(scenario)

@@ -16,9 +16,11 @@ from .._scenario.steps import Step, step_at
 from .._simulation.simulator import Simulator
 from .applying import source_with
 
-_MINUTES, _MINUTES_BEFORE = 15, 5
+_MINUTES = 15
+_MINUTES_BEFORE = 5  # the hardest moment
 _LEAST_MILLICORES = 15  # of a pod's target: the server's own usage is up to 3m, and the HPA rounds up to 1m
-_SEEDS, _LOADS = 15, (0.95, 1.0, 1.05)  # a load that is 5% off counts as delivered
+_SEEDS = 15
+_LOADS = (0.95, 1.0, 1.05)  # a load that is 5% off counts as delivered
 _SLACK_SECONDS = 15.0
 _SERVER_START = 1000  # millicore-seconds, which take a while under a small limit
 
@@ -43,14 +45,14 @@ def check_provable(scenario: Scenario) -> None:
 
 
 def _hardest_quarter(run: _Run, seconds: float) -> float:
-    """Its start. It has the longest overload, or else the highest count."""
+    """Return the start of the quarter of an hour that has the longest overload, or else the highest count."""
     overload = run.simulator.longest_overload()
     hardest = overload.start if overload else max(run.counts, key=lambda each: each[1])[0]
     return max(0.0, min((hardest // 60 - _MINUTES_BEFORE) * 60, seconds - _MINUTES * 60))
 
 
 def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
-    """In all, neither its load nor its pods' requests pass `allowance` millicores, under either settings."""
+    """Return the proof's YAML. Under either settings, neither its load nor its requests pass `allowance` millicores."""
     runs = [_Run(today), _Run(proposed)]
     start = _hardest_quarter(runs[0], today.least_seconds)
     minutes = [start + 60 * n for n in range(min(_MINUTES, math.ceil((today.least_seconds - start) / 60)))]
@@ -59,8 +61,8 @@ def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
     request = proposed.describe_pod(0, proposed.pod, "").requests.get(CPU, 0)
     each_pod = most if step_at(proposed.steps, start)[0].per_replica else 1
     factor = min(1.0, allowance / max(most * request, *(load.get(CPU, 0) * each_pod for load in loads), 1))
-    # A round request keeps every share of it whole.
-    factor = math.floor(request * factor / 5) * 5 / request if request and factor < 1 else factor
+    if request and factor < 1:
+        factor = math.floor(request * factor / 5) * 5 / request  # a round request keeps every share of it whole
     _refuse_tiny_pods(proposed, factor, allowance, most)
     source = source_with(proposed, proposed.autoscalers.specs[0].manifest())
     source = _scaled({key: value for key, value in source.items() if key not in ("budget", "name")}, factor)
@@ -70,7 +72,8 @@ def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
         source["manifests"] = [each for each in source["manifests"] if each["kind"] != "ResourceQuota"]
     source["workload"] = source.get("workload", {}) | {"replicas": runs[1].between(start, start)[0]}
     if limit := proposed.pod.limits_of(proposed.pod.default).get(CPU):
-        startup, needed = source["workload"].get("startup", {}), math.ceil(_SERVER_START / (limit * factor))
+        startup = source["workload"].get("startup", {})
+        needed = math.ceil(_SERVER_START / (limit * factor))
         if needed > proposed.time_to_ready:
             source["workload"]["startup"] = startup | {"ready_after": f"{needed}s"}
     steps = [
@@ -102,25 +105,29 @@ def _refuse_tiny_pods(scenario: Scenario, factor: float, allowance: int, pods: i
 
 def _mean_levels(steps: Sequence[Step], minute: float) -> dict[str, float]:
     levels = [step.levels_at(time) for step, time in (step_at(steps, minute + second) for second in range(60))]
-    return {key: fmean(each.get(key, 0) for each in levels) for key in {key: 0 for each in levels for key in each}}
+    resources = dict.fromkeys(key for each in levels for key in each)
+    return {key: fmean(each.get(key, 0) for each in levels) for key in resources}
 
 
 def _step(like: Step, minute: float, levels: Mapping[str, float], factor: float) -> dict[str, Any]:
     step: dict[str, Any] = {"name": f"at {format_duration(minute)}", "for": "1m", "allow": ["saturation"]}
     for key, level in levels.items():
-        if key in (CPU, MEMORY):
-            step[key] = f"{round(level * factor)}m" if key == CPU else f"{round(level / MIB)}Mi"
+        if key == CPU:
+            step[key] = f"{round(level * factor)}m"
+        elif key == MEMORY:
+            step[key] = f"{round(level / MIB)}Mi"
         else:
-            step.setdefault("external" if key.startswith(EXTERNAL) else "metrics", {})[label(key)] = round(level, 3)
-    return (
-        step
-        | ({"per_replica": True} if like.per_replica else {})
-        | ({"container": like.container} if like.container else {})
-    )
+            section = "external" if key.startswith(EXTERNAL) else "metrics"
+            step.setdefault(section, {})[label(key)] = round(level, 3)
+    if like.per_replica:
+        step["per_replica"] = True
+    if like.container:
+        step["container"] = like.container
+    return step
 
 
 def _scaled(node: Any, factor: float) -> Any:
-    """Every amount of CPU in a scenario: requests, limits, start-up, baseline, capacity and absolute targets."""
+    """Scale every amount of CPU in a scenario: requests, limits, start-up, baseline, capacity and absolute targets."""
     if isinstance(node, list):
         return [_scaled(each, factor) for each in node]
     if not isinstance(node, dict):
@@ -141,7 +148,7 @@ def _scaled(node: Any, factor: float) -> Any:
 
 
 def _expect(source: Mapping[str, Any], steps: list[dict[str, Any]]) -> dict[str, Any]:
-    """Puts the predicted counts into the steps, and gives the budget."""
+    """Put the predicted counts into the steps, and return the budget."""
     # A step that expects anything waits until the HPA has read its load, so these runs must expect something too.
     # The first expects nothing, since a new HPA has no samples for most of it.
     watched = [step | {"expect": {"never_above": 10**6}} for step in steps[1:]]

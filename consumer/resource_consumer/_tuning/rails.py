@@ -14,7 +14,7 @@ LEAST_DOWN_WINDOW = 60
 
 
 def highest_target(scenario: Scenario, metric: Metric) -> float:
-    """In the load's unit, for each pod. It is within the request, and the HPA acts well before the limit."""
+    """Return the highest target for each pod, in the load's unit: within the request, and well below the limit."""
     hpa = scenario.autoscaler
     container = scenario.pod.find(metric.container or "")
     if not (hpa and container and metric.load in (CPU, MEMORY)):
@@ -30,7 +30,8 @@ def lowest_minimum(scenario: Scenario, today: int) -> int:
 
 def check_resizable(scenario: Scenario) -> Iterator[str]:
     """Say why the model could not tell what pods with another CPU request would do."""
-    pod, queue = scenario.pod, scenario.workload.queue
+    pod = scenario.pod
+    queue = scenario.workload.queue
     driven = {key for step in scenario.steps for key in step.shapes if pod.find(step.container) is pod.default}
     if not pod.default.requests.get(CPU):
         yield f"container {pod.default.name} has no CPU request to start from: give it one"

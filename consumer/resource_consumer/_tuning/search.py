@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from . import settings as names
 from .choices import DEFAULTS
 from .costs import COST_NAMES
-from .lattice import Lattice, Point, moved
 from .problem import Problem
+from .search_space import Point, SearchSpace, moved
 from .trial import SERVICE_SCORES, TODAY, Failure, Trial
 
 _COST_SCORES = {*COST_NAMES, "peak_replicas", "cpu_slack", "memory_slack"}
 _AT_ONCE = 8
-_WORTHWHILE = 0.995  # of the best cost so far
+_MUST_BEAT = 0.995  # of the best cost so far
 
 
 class Search:
-    """It keeps the pods' size of `start`. `costs` has every point that it has tried, and `best` has held."""
+    """One search, at the pods' size of `start`. `costs` has every point that was tried, and `best` has held."""
 
     def __init__(self, problem: Problem, trial: Trial, start: Point, most_runs: float) -> None:
         self.best: Point | None = None
@@ -28,7 +28,8 @@ class Search:
         self._most_runs = most_runs
 
     def run(self) -> None:
-        problem, first_run = self._problem, self._trial.runs
+        problem = self._problem
+        first_run = self._trial.runs
         last_run = first_run + self._most_runs
         base = self._with_size(problem.nearest(DEFAULTS))
         self._assess([self._start])
@@ -49,7 +50,7 @@ class Search:
         return point
 
     def _planes(self) -> Iterator[list[int]]:
-        """Three settings at a time."""
+        """Yield the groups of settings to vary together: a target and two others."""
         axes = self._problem.axes
         pairs = [
             (names.MINIMUM, names.DOWN_WINDOW),
@@ -65,29 +66,31 @@ class Search:
                 yield from (target + axes(*pair) for target in targets)
 
     def _explore(self, base: Point, free: Sequence[int], last_run: float) -> None:
-        lattice = Lattice([len(each.values) for each in self._problem.choices], base, free)
+        space = SearchSpace([len(each.values) for each in self._problem.choices], base, free)
         while self._trial.runs < last_run:
             for point, cost in self.costs.items():
                 exceeded = {*self.failures[point].exceeded} if point in self.failures else set()
                 is_costly = cost >= self._cost_to_beat or bool(exceeded & _COST_SCORES)
-                lattice.rule_out(point, leaner=bool(exceeded & SERVICE_SCORES), more_generous=is_costly)
-            if not (points := lattice.most_telling(_AT_ONCE)):
+                space.rule_out(point, leaner=bool(exceeded & SERVICE_SCORES), more_generous=is_costly)
+            points = space.most_informative(_AT_ONCE)
+            if not points:
                 return
             self._assess(points)
 
     @property
     def _cost_to_beat(self) -> float:
         today = self._trial.cost(TODAY) if self._trial.is_saving else math.inf
-        return _WORTHWHILE * (self.costs[self.best] if self.best else today)
+        return _MUST_BEAT * (self.costs[self.best] if self.best else today)
 
     def _assess(self, points: Sequence[Point]) -> None:
-        """Only one that would be the best is run under more than the plain conditions."""
+        """Run the points. Only one that would be the best is run under more than the plain conditions."""
         for point in points:
             self.costs[point] = self._trial.cost(self._problem.values_at(point))
         for point in sorted(points, key=self.costs.__getitem__):
             is_cheaper = self.costs[point] < self._cost_to_beat
             values = self._problem.values_at(point)
-            if failure := self._trial.failure(values) if is_cheaper else self._trial.plain_failure(values):
+            failure = self._trial.failure(values) if is_cheaper else self._trial.plain_failure(values)
+            if failure:
                 self.failures[point] = failure
             elif is_cheaper:
                 self.best = point

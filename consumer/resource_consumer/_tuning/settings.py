@@ -16,11 +16,17 @@ from .._core.load import CPU, MEMORY, label
 from .._core.units import MIB, format_amount, format_duration, parse_count, parse_cpu, parse_duration, parse_quantity
 from .._errors import ConfigError
 
-MINIMUM, MAXIMUM, COOLDOWN, TARGET = "minReplicas", "maxReplicas", "cooldownPeriod", "target"
-UP_WINDOW, DOWN_WINDOW = "scaleUp.window", "scaleDown.window"
-UP_POLICIES, DOWN_POLICIES = "scaleUp.policies", "scaleDown.policies"
+MINIMUM = "minReplicas"
+MAXIMUM = "maxReplicas"
+COOLDOWN = "cooldownPeriod"
+TARGET = "target"
+UP_WINDOW = "scaleUp.window"
+DOWN_WINDOW = "scaleDown.window"
+UP_POLICIES = "scaleUp.policies"
+DOWN_POLICIES = "scaleDown.policies"
 BEHAVIOR = UP_WINDOW, UP_POLICIES, DOWN_WINDOW, DOWN_POLICIES
-REQUEST, LIMIT = "requests.cpu", "limits.cpu"
+REQUEST = "requests.cpu"
+LIMIT = "limits.cpu"
 
 Path: TypeAlias = tuple[str | int, ...]
 Value = TypeVar("Value")
@@ -31,12 +37,17 @@ class Policies(NamedTuple):
     select: str = "Max"
 
     def __str__(self) -> str:
-        each = ",".join(f"{p.value}{'%' * (p.type == 'Percent')}/{p.period}s" for p in self.policies)
+        each = ",".join(map(_show_policy, self.policies))
         return {"Max": each, "Min": f"the least of {each}"}.get(self.select, self.select)
 
     def pods_a_second(self, count: float) -> float:
         rates = [p.value * (count / 100 if p.type == "Percent" else 1) / p.period for p in self.policies]
         return {"Max": max(rates), "Min": min(rates)}.get(self.select, 0)
+
+
+def _show_policy(policy: Policy) -> str:
+    unit = "%" if policy.type == "Percent" else ""
+    return f"{policy.value}{unit}/{policy.period}s"
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,9 @@ class Setting(Generic[Value]):
     metric: Metric | None = None
 
     def write(self, spec: dict[str, Any], value: Value) -> None:
-        for (*parents, key), written in self.fields(value).items() if value != self.value else ():
+        if value == self.value:
+            return
+        for (*parents, key), written in self.fields(value).items():
             node: Any = spec
             for parent in parents:
                 node = node[parent] if isinstance(parent, int) else node.setdefault(parent, {})
@@ -59,7 +72,8 @@ class Setting(Generic[Value]):
 
 
 def settings_of(autoscalers: Autoscalers) -> list[Setting[Any]]:
-    hpa, keda = autoscalers.hpa, autoscalers.keda
+    hpa = autoscalers.hpa
+    keda = autoscalers.keda
     if not hpa:
         return []
     least, most = ("minReplicaCount", "maxReplicaCount") if keda else (MINIMUM, MAXIMUM)
@@ -73,11 +87,10 @@ def settings_of(autoscalers: Autoscalers) -> list[Setting[Any]]:
         ("scaleUp", UP, hpa.behavior.scale_up if hpa.behavior else None, 0),
         ("scaleDown", DOWN, hpa.behavior.scale_down if hpa.behavior else None, DOWNSCALE_STABILIZATION),
     ):
-        rules, at = Rules.of(direction, given, window), _at(*behavior, side, "stabilizationWindowSeconds")
-        policies, fields = (
-            Policies(rules.policies, rules.select),
-            partial(_policy_fields, (*behavior, side), rules.select),
-        )
+        rules = Rules.of(direction, given, window)
+        at = _at(*behavior, side, "stabilizationWindowSeconds")
+        policies = Policies(rules.policies, rules.select)
+        fields = partial(_policy_fields, (*behavior, side), rules.select)
         found.append(Setting(f"{side}.window", round(rules.window), at, _parse_window, format_duration))
         found.append(Setting(f"{side}.policies", policies, fields, parse_policies))
     if keda and keda.spec.idle_count is not None:
@@ -87,25 +100,30 @@ def settings_of(autoscalers: Autoscalers) -> list[Setting[Any]]:
 
 def cpu_setting(name: str, millicores: int) -> Setting[int]:
     """Give the request or the limit. Its field is in the container, and not in the autoscaler."""
-    path, show = ("resources", *name.split(".")), partial(format_amount, CPU)
+    path = ("resources", *name.split("."))
+    show = partial(format_amount, CPU)
     return Setting(name, millicores, lambda value: {path: f"{value}m"}, _parse_request, show)
 
 
 def _parse_request(text: str) -> int:
-    if not (millicores := parse_cpu(text)):
+    millicores = parse_cpu(text)
+    if not millicores:
         raise ConfigError("a pod that requests nothing has nothing reserved: give an amount above zero")
     return millicores
 
 
 def _targets(autoscalers: Autoscalers) -> Iterator[Setting[Decimal]]:
     assert autoscalers.hpa
-    keda, names = autoscalers.keda, set[str]()
+    keda = autoscalers.keda
+    names: set[str] = set()
     for index, metric in enumerate(autoscalers.hpa.metrics):
         target = metric.source.target
         if keda and not keda.target_paths[index]:
             continue
         name = f"{TARGET}.{label(metric.load)}" + (f".{metric.container}" if metric.container else "")
-        names.add(name := f"{name}.{index + 1}" if name in names else name)
+        if name in names:
+            name += f".{index + 1}"
+        names.add(name)
         figure = target.type[0].lower() + target.type[1:] if target.type != "Utilization" else "averageUtilization"
         path: Path = keda.target_paths[index] if keda else ("metrics", index, metric.key, "target", figure)
         fields = partial(_target_fields, path, metric, as_number=target.type == "Utilization" and not keda)
@@ -119,7 +137,10 @@ def _at(*path: str | int) -> Callable[[int], Mapping[Path, Any]]:
 
 def _policy_fields(at: Path, select: str, value: Policies) -> dict[Path, Any]:
     policies = [{"type": each.type, "value": each.value, "periodSeconds": each.period} for each in value.policies]
-    return {(*at, "policies"): policies} | ({(*at, "selectPolicy"): value.select} if select != value.select else {})
+    fields: dict[Path, Any] = {(*at, "policies"): policies}
+    if select != value.select:
+        fields[(*at, "selectPolicy")] = value.select
+    return fields
 
 
 def _target_fields(path: Path, metric: Metric, value: Decimal, *, as_number: bool) -> dict[Path, Any]:
@@ -136,7 +157,8 @@ def _show_target(metric: Metric, value: Decimal) -> str:
 
 def _parse_target(metric: Metric, text: str) -> Decimal:
     is_share = metric.source.target.type == "Utilization"
-    if (value := Decimal(parse_count(text.removesuffix("%"))) if is_share else parse_quantity(text)) <= 0:
+    value = Decimal(parse_count(text.removesuffix("%"))) if is_share else parse_quantity(text)
+    if value <= 0:
         raise ConfigError(f"a target of {text} is never met: give one above zero")
     return value
 
@@ -146,7 +168,8 @@ def _parse_seconds(text: str) -> int:
 
 
 def _parse_window(text: str) -> int:
-    if (seconds := _parse_seconds(text)) > 3600:
+    seconds = _parse_seconds(text)
+    if seconds > 3600:
         raise ConfigError(f"Kubernetes takes no window of {text}: give at most 1h")
     return seconds
 
@@ -155,7 +178,8 @@ def parse_policies(text: str) -> Policies:
     policies = []
     for part in text.split(","):
         found = re.fullmatch(r" *([1-9][0-9]{0,5})(%?)/(\S+) *", part)
-        if not found or not 0 < (period := _parse_seconds(found[3])) <= 1800:
+        period = _parse_seconds(found[3]) if found else 0
+        if not found or not 0 < period <= 1800:
             raise ConfigError(f"{part!r} is not a policy: write pods or a share, and at most 30m, as 4/60s or 50%/60s")
         policies.append(Policy("Percent" if found[2] else "Pods", int(found[1]), period))
     return Policies(tuple(policies))

@@ -31,7 +31,7 @@ class Failure(NamedTuple):
 
 
 class Trial:
-    """It makes no run twice. `is_saving` says that today's settings will do, so that only cheaper ones are of use."""
+    """Runs and judges settings, and makes no run twice. If `is_saving`, today's will do: only cheaper are of use."""
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class Trial:
         return [VariedStep(step, self.problem.scenario.period or DEFAULT_PERIOD) for step in self._steps]
 
     def failure(self, values: Values) -> Failure | None:
-        """Give a run in which they pass a bound, if there is one."""
+        """Return a run in which `values` pass a bound, if there is one."""
         for conditions in dict.fromkeys([PLAIN, *self._hardest_first]):
             evaluation = self.run(values, conditions)
             if exceeded := exceeded_in(evaluation, self.bounds(conditions)):
@@ -103,8 +103,9 @@ class Trial:
         return self.problem.scenario.budget.bounds | held
 
     def bounds(self, conditions: Conditions) -> dict[str, float]:
-        """A variation may be too hard for the budget, and then it is enough to do as well as today's settings.
+        """Return the bounds under these conditions.
 
+        A variation may be too hard for the budget, and then it is enough to do as well as today's settings.
         A repair gets that allowance only in the harsh ones. It is also let off what no settings can keep.
         """
         bounds = self.budget(conditions)

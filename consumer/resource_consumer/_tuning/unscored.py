@@ -14,7 +14,8 @@ def harms(after: Scenario, before: Scenario) -> Iterator[str]:
     if _blocks_drains(after) and not _blocks_drains(before):
         yield f"Its PodDisruptionBudget now blocks a node's drain below {after.workload.least_to_drain} pods"
     main = after.pod.default
-    held, request = main.baseline.get(MEMORY, 0), main.requests.get(MEMORY, 0)
+    held = main.baseline.get(MEMORY, 0)
+    request = main.requests.get(MEMORY, 0)
     if request < held <= before.pod.default.requests.get(MEMORY, 0):
         yield f"Its pods hold {format_amount(MEMORY, held)} of memory, which is now more than they request"
 
@@ -47,7 +48,7 @@ def _blocks_drains(scenario: Scenario) -> bool:
 
 
 def _undriven_targets(scenario: Scenario) -> set[tuple[str, object]]:
-    """Memory that the pods are said to hold counts as driven."""
+    """Return the name and value of each target that no step drives. Memory counts as driven, by what pods hold."""
     hpa = scenario.autoscaler
     driven = {MEMORY, *(load for step in scenario.steps for load in step.shapes)}
     return {

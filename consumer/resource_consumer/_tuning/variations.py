@@ -16,7 +16,9 @@ MOST_LOAD = 1.2
 # With much more load, a high minimum no longer hides a high target.
 HARSH_LOAD = 2.0
 _ENOUGH_TO_TELL = 4 * 86400.0
-_SURGE_RISE, _SURGE_SECONDS, _SURGE_EVERY = 120.0, 1200.0, 8 * 3600.0
+_SURGE_RISE = 120.0
+_SURGE_SECONDS = 1200.0
+_SURGE_EVERY = 8 * 3600.0
 _BLOCK = 3600.0  # what lasts under half of this is a burst
 _LEAST_TO_VARY = 2 * _BLOCK
 _FADE_IN = 1800.0  # a run begins with the pods that the recorded load needs
@@ -42,9 +44,13 @@ class Conditions(NamedTuple):
         return self.bursts > 1 or self.load > MOST_LOAD
 
     def describe(self) -> str:
-        parts = [f"{self.load - 1:.0%} more load"] * (self.load > 1.005)
-        parts += ["higher bursts" if self.bursts > 1 else "bursts at other times"] * bool(self.shift)
-        parts += [f"metrics every {format_duration(self.resolution)}"] if self.resolution else []
+        parts = []
+        if self.load > 1.005:
+            parts.append(f"{self.load - 1:.0%} more load")
+        if self.shift:
+            parts.append("higher bursts" if self.bursts > 1 else "bursts at other times")
+        if self.resolution:
+            parts.append(f"metrics every {format_duration(self.resolution)}")
         return f"with {', '.join(parts)}" if parts else "in one seeded run"
 
 
@@ -56,7 +62,10 @@ class Bursts(NamedTuple):
 
 
 def worst_bursts(steps: Sequence[Step]) -> Bursts | None:
-    """The shorter a trace, the more it may have missed. Many a day has no burst, in a service that has them."""
+    """Return the worst bursts to test with, or None if no trace is long enough to vary.
+
+    The shorter a trace, the more it may have missed. Many a day has no burst, in a service that has them.
+    """
     seconds = sum(step.duration for step in steps if _traces_to_vary(step))
     if not seconds:
         return None
@@ -64,7 +73,7 @@ def worst_bursts(steps: Sequence[Step]) -> Bursts | None:
 
 
 def variations(count: int, first: int, resolutions: Sequence[float | None], worst: Bursts | None) -> list[Conditions]:
-    """Give that many of one endless series, from the `first` on. Two of three may be harsh."""
+    """Return `count` conditions of one endless series, from the `first` on. Two of three may be harsh."""
     made = []
     for number in range(first, first + count):
         # Multiples of irrational numbers never bunch.
@@ -95,7 +104,7 @@ class VariedStep:
         self._traces = {key: (trace, floats(_baseline(trace))) for key, trace in _traces_to_vary(step).items()}
 
     def under(self, conditions: Conditions) -> Step:
-        """Give it with its bursts changed. The factor for the load is left to the caller."""
+        """Return the step with its bursts changed. The factor for the load is left to the caller."""
         step = self._step
         if not (self._traces and conditions.shift):
             return step
@@ -116,7 +125,8 @@ def _baseline(trace: Samples) -> Iterator[float]:
 
 
 def _with_other_bursts(trace: Samples, baseline: Sequence[float], conditions: Conditions) -> Samples:
-    recorded, count = trace.values, len(trace.values)
+    recorded = trace.values
+    count = len(recorded)
     offset = round(conditions.shift * count)
     surge_at = trace.times[-offset]
     values = floats()
@@ -134,7 +144,7 @@ def _with_other_bursts(trace: Samples, baseline: Sequence[float], conditions: Co
 
 
 def first_part(steps: Sequence[Step], seconds: float) -> list[Step]:
-    """Give the steps up to that time. No sample from later stays in them."""
+    """Return the steps of the first `seconds`. No sample from later stays in them."""
     kept = []
     for step in steps:
         if seconds <= 0:

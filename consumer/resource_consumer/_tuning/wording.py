@@ -72,19 +72,22 @@ def describe_service(scores: Scores) -> str:
 
 def describe_cost(key: str, after: float, before: float) -> str:
     """Give what follows "costs", such as "12% fewer core-hours"."""
-    unit, less = ("", "less") if key == "cost" else (f" {COST_NAMES[key]}", "fewer")
+    unit = "" if key == "cost" else f" {COST_NAMES[key]}"
+    less = "less" if key == "cost" else "fewer"
     if not before:
         return f"{format_total(after)} more{unit}"
     share = abs(after / before - 1)
     if share < 0.0005:
         return f"the same{unit}"
-    return f"{share:.{0 if share >= 0.095 else 1}%} {'more' if after > before else less}{unit}"
+    decimals = 0 if share >= 0.095 else 1
+    return f"{share:.{decimals}%} {'more' if after > before else less}{unit}"
 
 
 def describe_values(choices: Sequence[Choice], values: Mapping[str, Any]) -> str:
-    """Those that differ from today's."""
+    """List the values that differ from today's."""
     settings = [(each.setting, values.get(each.setting.name, each.setting.value)) for each in choices]
-    return ", ".join(f"{s.name} {s.show(value)}" for s, value in settings if value != s.value) or "today's settings"
+    changed = [f"{setting.name} {setting.show(value)}" for setting, value in settings if value != setting.value]
+    return ", ".join(changed) or "today's settings"
 
 
 def describe_excess(scores: Scores, bounds: Mapping[str, float], keys: Sequence[str]) -> str:
