@@ -24,14 +24,15 @@ class Autoscalers:
 
     @property
     def specs(self) -> list[AutoscalerSpec]:
-        """Of the objects that a user applies."""
+        """The specs of the objects that a user applies."""
         return [each for each in (self.keda.spec if self.keda else self.hpa, self.vpa) if each]
 
     def horizontal(self, pod: PodTemplate | None, version: tuple[int, int] | None = None) -> Hpa | None:
-        """What decides the count of such pods."""
+        """Return the HPA that decides the count of such pods, with KEDA above it if there is one."""
         if not self.hpa:
             return None
-        return (KedaHpa(self.hpa, keda=self.keda) if self.keda else Hpa(self.hpa)).for_pod(pod, version)
+        hpa = KedaHpa(self.hpa, keda=self.keda) if self.keda else Hpa(self.hpa)
+        return hpa.for_pod(pod, version)
 
     def without_tolerances(self) -> Self:
         if not (self.hpa and self.hpa.tolerances):

@@ -37,13 +37,15 @@ class Finding(NamedTuple):
 
 
 def check_requests(hpa: Hpa | None, pod: PodTemplate, *, from_scenario: bool = False) -> Iterator[Finding]:
-    """With `from_scenario`, the fix is a key of the scenario's `workload`."""
-    for metric in hpa.spec.metrics if hpa else ():
+    """Find the metrics that lack a request or a container. With `from_scenario`, the fix is a key of `workload`."""
+    if not hpa:
+        return
+    for metric in hpa.spec.metrics:
         named = [each for each in pod.containers if each.name == metric.container]
         if metric.container and not named:
             lack = f"the HPA names container {metric.container!r}, which the pods do not have"
             yield Finding("no_requests", f"{lack}: use one of {pod.names}")
-        elif hpa and metric.source.target.type == "Utilization" and not hpa.request(metric):
+        elif metric.source.target.type == "Utilization" and not hpa.request(metric):
             lacking = named or pod.lacking(metric.load)
             fix = f"set requests.{metric.load} or, if a LimitRange does, add that to the manifests"
             if lacking[0].name in PROXY_ANNOTATIONS:
@@ -57,9 +59,11 @@ def check_requests(hpa: Hpa | None, pod: PodTemplate, *, from_scenario: bool = F
 
 def check_reach(hpa: Hpa | None, pod: PodTemplate, autoscalers: Autoscalers) -> Iterator[Finding]:
     """Find a target that the loaded container cannot pass under its limit."""
-    for metric in hpa.spec.metrics if hpa else ():
+    if not hpa:
+        return
+    for metric in hpa.spec.metrics:
         container = pod.find(metric.container or "")
-        if not (hpa and container and metric.load in (CPU, MEMORY)):
+        if not (container and metric.load in (CPU, MEMORY)):
             continue
         limit = pod.limits_of(container).get(metric.load)
         needed = hpa.target_per_pod(metric) * (1 + hpa.tolerances()[1])
@@ -74,7 +78,8 @@ def check_reach(hpa: Hpa | None, pod: PodTemplate, autoscalers: Autoscalers) -> 
 
 
 def check_vpa(autoscalers: Autoscalers, pod: PodTemplate, replicas: int) -> Iterator[Finding]:
-    vpa, hpa = autoscalers.vpa, autoscalers.hpa
+    vpa = autoscalers.vpa
+    hpa = autoscalers.hpa
     if not vpa:
         return
     names = [each.name for each in pod.containers]
@@ -89,8 +94,10 @@ def check_vpa(autoscalers: Autoscalers, pod: PodTemplate, replicas: int) -> Iter
             f"the VPA's updater leaves fewer than {vpa.least_pods} pods alone, and this workload "
             f"{'may have' if hpa else 'has'} {least}: add a replica, or set updatePolicy.minReplicas",
         )
-    resized = {resource for name in names for resource in vpa.policy(name).resources if vpa.mode != "Off"}
-    for metric in hpa.metrics if hpa else ():
+    if not hpa or vpa.mode == "Off":
+        return
+    resized = {resource for name in names for resource in vpa.policy(name).resources}
+    for metric in hpa.metrics:
         if metric.load in resized and metric.source.target.type == "Utilization":
             yield Finding(
                 "hpa_and_vpa",

@@ -56,7 +56,7 @@ class AutoscalerSpec(Spec):
 
     @classmethod
     def as_written_in(cls, item: dict[str, Any]) -> Any:
-        """An object's spec, as this model takes it."""
+        """Return an object's spec, as this model takes it."""
         spec = item.get("spec")
         return {key: value for key, value in spec.items() if key != cls.TARGET} if isinstance(spec, dict) else spec
 

@@ -11,7 +11,7 @@ from ..._core.units import parse_quantity
 from ..._workload.template import PodTemplate
 from .pods import SampleKey, to_milli
 from .proposal import Census, Target, propose_from_pods, propose_from_value
-from .spec import HpaSpec, Metric
+from .spec import HpaSpec, Metric, ScalingRules
 
 DEFAULT_TOLERANCE = 0.1
 _MOST_THOUSANDTHS = 2**63 - 1
@@ -42,27 +42,27 @@ class Hpa:
         return {load for metric in self.spec.metrics for load in self.loads_of(metric)}
 
     def by_source(self) -> Self:
-        """Give it with a metric for each load that it reads, where one metric combines several."""
+        """Return this HPA with a metric for each load that it reads, where one metric combines several."""
         return self
 
     def under(self, load: Load, *, falls_back: bool) -> Self:
-        """Give it as it works while that load lasts. `falls_back` is the last that KEDA said."""
+        """Return this HPA as it works while `load` lasts. `falls_back` is the last that KEDA said."""
         return self
 
     def reported(self, metric: Metric, load: Load, pods: int, *, near: float | None = None) -> float | None:
-        """Give what its API makes of a load on that many ready pods. None is absent, or cannot be read.
+        """Return what the metric's API makes of a load on that many ready pods. None is absent, or cannot be read.
 
         Where the load leaves several values possible, it is the one that is nearest to `near`.
         """
         return None if metric.load in load.failing else load.levels.get(metric.load)
 
     def is_mean(self, metric: Metric) -> bool:
-        """Say whether its API divides a load by the ready pods."""
+        """Tell whether the metric's API divides a load by the ready pods."""
         return False
 
     @property
     def idle_count(self) -> int | None:
-        """Below minReplicas, where something besides the HPA goes there."""
+        """The count below minReplicas that something besides the HPA scales to, if anything does."""
         return None
 
     def activation(self, metric: Metric) -> float | None:
@@ -73,16 +73,16 @@ class Hpa:
         return bool(count or (metric.external and not self.spec.min_replicas))
 
     def count_for(self, proposal: int, totals: Mapping[str, float | None], count: int, *, active: bool) -> int:
-        """Where it comes to rest. `totals` are by `Metric.load`, and `active` is the last that KEDA said."""
+        """Return the count that the workload rests at. `totals` are by `Metric.load`, and `active` is KEDA's last."""
         return self.clamp(proposal)
 
     def reads(self, metric: Metric, container: str) -> bool:
-        """Whether load on the container that a step calls so shows in this metric."""
+        """Tell whether load on a container, by a step's name for it, shows in this metric."""
         found = self.pod and self.pod.find(container)
         return not metric.container or not found or found.name == metric.container
 
     def baseline(self, metric: Metric) -> int:
-        """What each pod is meant to put on this metric besides its share. A sidecar's usage is other load."""
+        """Return what each pod is meant to put on this metric besides its share. A sidecar's usage is other load."""
         containers = self.pod.containers if self.pod else ()
         name = metric.container or (self.pod and self.pod.default.name)
         return sum(each.baseline.get(metric.load, 0) for each in containers if each.name == name)
@@ -95,25 +95,26 @@ class Hpa:
         return metric.type == "Resource" and bool(self.pod and len(self.pod.containers) > 1)
 
     def tolerances(self) -> tuple[float, float]:
-        """Down and up."""
+        """Return the tolerances for scaling down and up."""
         behavior = self.spec.behavior
-        down, up = (
-            DEFAULT_TOLERANCE if not rules or rules.tolerance is None else _as_double(rules.tolerance)
-            for rules in ((behavior.scale_down, behavior.scale_up) if behavior else (None, None))
-        )
-        return down, up
+        if not behavior:
+            return DEFAULT_TOLERANCE, DEFAULT_TOLERANCE
+        return _tolerance_of(behavior.scale_down), _tolerance_of(behavior.scale_up)
 
     @cached_property
     def _tolerated(self) -> tuple[float, float]:
         down, up = self.tolerances()
-        # These took the ratio's distance from 1, and as doubles 1.1 - 1 is a little more than 0.1.
-        return 1.0 - down, math.nextafter(1.0 + up, 0) if self.predates_own_tolerance else 1.0 + up
+        high = 1.0 + up
+        if self.predates_own_tolerance:
+            # Those versions took the ratio's distance from 1, and as doubles 1.1 - 1 is a little more than 0.1.
+            high = math.nextafter(high, 0)
+        return 1.0 - down, high
 
     def request(self, metric: Metric) -> int | None:
         return self.requests.get((metric.container, metric.load))
 
     def target_per_pod(self, metric: Metric) -> float:
-        """In the load's unit."""
+        """Return the metric's target for one pod, in the load's unit."""
         target = metric.source.target
         if target.type == "Utilization":
             return (self.request(metric) or 0) * float(target.amount) / 100
@@ -126,7 +127,7 @@ class Hpa:
         return Target(amount, target.type == "Utilization", target.type == "Value", request, *self._tolerated)
 
     def proposal(self, metric: Metric, total: float, pods: int) -> int:
-        """For `total` spread over `pods`, all of them ready and measured."""
+        """Return the count that `total` calls for when it is spread over `pods`, all of them ready and measured."""
         usage = to_milli(metric.load, total)
         if not pods and metric.source.target.type == "Utilization":
             return int(usage > 0)  # there is no request yet for it to be a share of
@@ -138,8 +139,12 @@ class Hpa:
         return min(max(count, self.spec.min_replicas), self.spec.max_replicas)
 
 
+def _tolerance_of(rules: ScalingRules | None) -> float:
+    return DEFAULT_TOLERANCE if not rules or rules.tolerance is None else _as_double(rules.tolerance)
+
+
 def _as_double(quantity: str) -> float:
-    """As Kubernetes converts it: 0.35 is stored as 350m and read as 350 x 0.001, which is a little more than 0.35."""
+    """Convert as Kubernetes does: 0.35 is stored as 350m and read as 350 x 0.001, which is a little more than 0.35."""
     exact = parse_quantity(quantity)
     scale = next((scale for scale in (1, 10**3, 10**6) if not exact * scale % 1), 10**9)
     return math.ceil(exact * scale) * (1 / scale)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from .spec import ScalingRules
 
-UP, DOWN = 1, -1
+UP = 1
+DOWN = -1
 
 
 class Policy(NamedTuple):

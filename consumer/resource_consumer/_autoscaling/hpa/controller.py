@@ -68,7 +68,7 @@ class Decision:
 
 
 class Controller:
-    """The keywords are kube-controller-manager's flags, in seconds."""
+    """One HPA's controller. The keywords are kube-controller-manager's flags, in seconds."""
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from ..._core.events import HpaDecided
 from ..._core.load import CPU
 from ..._core.units import counted
 from .arithmetic import Hpa
-from .behavior import DOWN, UP, Rules
+from .behavior import DOWN, UP, Policy, Rules
 from .controller import Decision, MetricRead
 from .proposal import within_tolerance
 from .spec import HpaSpec
@@ -60,7 +60,8 @@ def _add_figures(event: HpaDecided, hpa: Hpa, read: MetricRead) -> None:
         event.sampled_from = read.sampled_from if math.isfinite(read.sampled_from) else None
         event.starting = read.starting
     if within_tolerance(target, ratio):
-        event.tolerance = hpa.tolerances()[ratio > 1]
+        down, up = hpa.tolerances()
+        event.tolerance = up if ratio > 1 else down
 
 
 def _describe_policy(spec: HpaSpec, decision: Decision) -> str:
@@ -72,9 +73,11 @@ def _describe_policy(spec: HpaSpec, decision: Decision) -> str:
     name = "scaleUp" if is_up else "scaleDown"
     if rules.select == "Disabled":
         return f"its {name} policy is Disabled"
-    rates = [
-        f"{f'{each.value}%' if each.type == 'Percent' else counted(each.value, 'pod')} in {each.period}s"
-        for each in rules.policies
-    ]
+    rates = [_describe_rate(each) for each in rules.policies]
     choice = f"the {'lesser' if rules.select == 'Min' else 'greater'} of " if len(rates) > 1 else ""
     return f"its {name} policy allows {choice}{' and '.join(rates)}, so {decision.replicas} for now"
+
+
+def _describe_rate(policy: Policy) -> str:
+    amount = f"{policy.value}%" if policy.type == "Percent" else counted(policy.value, "pod")
+    return f"{amount} in {policy.period}s"

@@ -98,5 +98,5 @@ def _allowed_by(rate: Rate, direction: int, now: float, current: int, changes: l
 
 @compilable
 def _is_recent(time: float, now: float, window: float) -> bool:
-    """Something exactly one window old is out. Real syncs are always a little more than their period apart."""
+    """Tell whether `time` is in the window. Its far edge is out, as real syncs are a little over a period apart."""
     return now - time < window - TIME_ROUNDING

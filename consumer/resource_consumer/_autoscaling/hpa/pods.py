@@ -65,7 +65,9 @@ class PodState:
     requests: Mapping[SampleKey, int] | None = None  # its own, where a VPA makes pods differ
 
     def become_ready(self, now: float) -> None:
-        self.phase, self.ready, self.readiness_changed_at = "Running", True, now
+        self.phase = "Running"
+        self.ready = True
+        self.readiness_changed_at = now
 
 
 def take_census(
@@ -76,7 +78,7 @@ def take_census(
     cpu_initialization: float,
     readiness_delay: float,
 ) -> Census:
-    """`request` is each pod's, in thousandths."""
+    """Count the pods by how they stand for one metric. `request` is each pod's, in thousandths."""
     census = Census()
     is_cpu = key[1] == CPU
     for pod in pods:

@@ -58,7 +58,7 @@ def within_tolerance(target: Target, ratio: float) -> bool:
 
 @compilable
 def utilization(usage: int, requested: int) -> int:
-    """Give it in whole percent."""
+    """Return the utilization in whole percent."""
     return usage * 100 // requested if usage < _SAFE_TO_MULTIPLY else int(usage / requested * 100)
 
 

@@ -12,8 +12,9 @@ from .spec import Metric
 def reading_event(
     now: float, autoscaler: Hpa, metric: Metric, amount: float | None, utilization: int | None, pods: int
 ) -> AutoscalerRead:
-    """`amount` is in the load's unit: the whole for a target of type Value, and otherwise the mean over `pods`."""
-    resource, target = metric.load, metric.source.target
+    """Return the event. `amount` is in the load's unit: the whole for a Value target, or else the mean over `pods`."""
+    resource = metric.load
+    target = metric.source.target
     event = partial(AutoscalerRead, t=now, resource=resource, pods=pods, container=metric.container or "")
     is_share = target.type == "Utilization"
     wanted = float(target.amount) if is_share else autoscaler.target_per_pod(metric)

@@ -11,7 +11,7 @@ from .spec import Metric
 
 
 def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None) -> float:
-    """The middle of the totals for which the HPA proposes `count` at `count`, and at every count on the way there."""
+    """Return the middle of the totals for which the HPA proposes `count` at `count`, and at every count on the way."""
     spec = autoscaler.spec
     asked = f"{label(resource)}: {{replicas: {count}}}"
     metric = _metric_for(autoscaler, resource, asked)
@@ -29,12 +29,13 @@ def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None
         )
     unit = {CPU: 1, MEMORY: PAGE}.get(resource, 0.001)
     per_pod = math.ceil(autoscaler.target_per_pod(metric) / unit)
-    # Room for the load to leave any tolerance, however wide.
     if autoscaler.is_mean(metric) and metric.source.target.type != "Value":
         per_pod *= count + 2  # the HPA divides the mean by the pods again
+    # Room for the load to leave any tolerance, however wide.
     totals = range(math.ceil(per_pod * (count + 2) * (1 + autoscaler.tolerances()[1])) + 2)
 
-    baseline, activation = autoscaler.baseline(metric), autoscaler.activation(metric)
+    baseline = autoscaler.baseline(metric)
+    activation = autoscaler.activation(metric)
 
     def proposals(units: int) -> list[int]:
         load = Load({resource: units * unit})
@@ -44,8 +45,7 @@ def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None
 
         if autoscaler.idle_count is not None and activation is not None and total(count) <= activation:
             return [autoscaler.idle_count]
-        asked = ((total(pods), pods) for pods in on_the_way)
-        return [autoscaler.clamp(autoscaler.proposal(metric, *each)) for each in asked]
+        return [autoscaler.clamp(autoscaler.proposal(metric, total(pods), pods)) for pods in on_the_way]
 
     least = bisect_left(totals, True, key=lambda units: min(proposals(units)) >= count)
     most = bisect_left(totals, True, key=lambda units: max(proposals(units)) > count) - 1
@@ -57,8 +57,8 @@ def load_for(autoscaler: Hpa, resource: str, count: int, coming_from: int | None
             f"{format_amount(resource, least * unit)} and getting no higher at most "
             f"{format_amount(resource, most * unit)}: narrow the tolerance, or give an amount and try `plan`"
         )
-    # At maxReplicas no load is too much, so the band is taken to be one pod's worth.
-    most = min(most, least + per_pod) if count == spec.max_replicas else most
+    if count == spec.max_replicas:  # there no load is too much, so the band is taken to be one pod's worth
+        most = min(most, least + per_pod)
     return round((least + most) // 2 * unit, 3)
 
 

@@ -38,9 +38,11 @@ class MetricTarget(Spec):
     @model_validator(mode="before")
     @classmethod
     def _goes_by_its_figure(cls, given: Any) -> Any:
-        """As the controller does, whatever `type` says."""
-        types = [kind for kind, key in _FIGURES.items() if isinstance(given, dict) and key in given]
-        return {**given, "type": types[0]} if len(types) == 1 and given.get("type") in [*_FIGURES] else given
+        """Take the type from the one figure that is given, whatever `type` says, as the controller does."""
+        if not isinstance(given, dict) or given.get("type") not in list(_FIGURES):
+            return given
+        types = [kind for kind, key in _FIGURES.items() if key in given]
+        return {**given, "type": types[0]} if len(types) == 1 else given
 
     @model_validator(mode="after")
     def _has_its_figure(self) -> Self:
@@ -65,7 +67,7 @@ class LabelSelector(Spec):
     match_expressions: list[LabelRequirement] | None = None
 
     def __str__(self) -> str:
-        """As the controller sends it to a metrics API."""
+        """Write the selector as the controller sends it to a metrics API."""
         parts = [(key, f"{key}={value}") for key, value in (self.match_labels or {}).items()]
         parts += [(each.key, str(each)) for each in self.match_expressions or ()]
         return ",".join(text for _, text in sorted(parts, key=lambda part: part[0]))
@@ -103,7 +105,8 @@ class ObjectSource(NamedSource):
     @classmethod
     def _has_the_figure_of_its_type(cls, given: Any) -> Any:
         """For this one source, the controller goes by `type`."""
-        if isinstance(given, dict) and (key := _FIGURES.get(str(given.get("type")))) and key not in given:
+        key = _FIGURES.get(str(given.get("type"))) if isinstance(given, dict) else None
+        if key and key not in given:
             raise ValueError(f"a target of type {given['type']} needs `{key}` above zero")
         return given
 
@@ -170,7 +173,8 @@ class Metric(Spec):
     def check_units(self) -> None:
         """Refuse the classic slips. Kubernetes accepts them, so an HPA that already exists is not held to this."""
         if isinstance(self.source, ResourceSource) and self.source.target.type == "AverageValue":
-            (parse_cpu if self.load == "cpu" else parse_memory)(self.source.target.written)
+            parse = parse_cpu if self.load == "cpu" else parse_memory
+            parse(self.source.target.written)
 
 
 class _SelectedMetric(Metric):
@@ -211,7 +215,10 @@ def _loads_with_several_selectors(metrics: list[Metric]) -> set[str]:
 
 
 class HpaSpec(AutoscalerSpec):
-    KIND, API_VERSION, KEY, NOUN = "HorizontalPodAutoscaler", "autoscaling/v2", "hpa", "HPA"
+    KIND = "HorizontalPodAutoscaler"
+    API_VERSION = "autoscaling/v2"
+    KEY = "hpa"
+    NOUN = "HPA"
 
     min_replicas: Count = 1
     max_replicas: Count
@@ -220,7 +227,7 @@ class HpaSpec(AutoscalerSpec):
 
     @property
     def tolerances(self) -> list[str]:
-        """Those that it sets itself."""
+        """The tolerances that the spec sets itself."""
         both = (self.behavior.scale_down, self.behavior.scale_up) if self.behavior else ()
         return [rules.tolerance for rules in both if rules and rules.tolerance is not None]
 

@@ -22,15 +22,20 @@ class CronWindow:
         if start == end:
             raise ConfigError("its `start` and `end` are the same: make them differ")
         self._schedules = _schedule(start), _schedule(end)
-        self._since, self._until, self._is_open = math.inf, math.inf, False
+        # The last answer, and the span of time for which it holds.
+        self._is_open = False
+        self._since = math.inf
+        self._until = math.inf
 
     def is_open(self, time: float) -> bool:
-        """At that many seconds since 1970. KEDA goes by which of the two comes next."""
+        """Tell whether `time`, in seconds since 1970, is inside. KEDA goes by whether a start or an end comes next."""
         if not self._since <= time < self._until:
             moment = datetime.fromtimestamp(time, self._zone)
             upcoming = (next(CronSim(schedule, moment), None) for schedule in self._schedules)
             start, end = (each.timestamp() if each else math.inf for each in upcoming)
-            self._since, self._until, self._is_open = time, min(start, end), end <= start
+            self._is_open = end <= start
+            self._since = time
+            self._until = min(start, end)
         return self._is_open
 
     def next_change(self, time: float) -> float:
@@ -40,13 +45,14 @@ class CronWindow:
 
 
 def _schedule(text: str) -> str:
-    """KEDA's dialect, in the library's. With a field for seconds, that treats a change of the clocks as KEDA does."""
+    """Translate KEDA's dialect to cronsim's. With a field for seconds, cronsim treats a clock change as KEDA does."""
     fields = text.replace("?", "*").split()
     try:
         if len(fields) != 5 or not all(map(_FIELD.fullmatch, fields)) or re.search(r"(?<![/0-9])7", fields[4]):
             raise CronSimError
         # A day with a step is a restriction like any other, and the week ends on day 6.
-        day, weekday = fields[2].replace("*/", "1-31/"), re.sub(r"(?<![-0-9])([0-6])/", r"\1-6/", fields[4])
+        day = fields[2].replace("*/", "1-31/")
+        weekday = re.sub(r"(?<![-0-9])([0-6])/", r"\1-6/", fields[4])
         schedule = " ".join(["0", *fields[:2], day, fields[3], weekday.replace("*/", "0-6/")])
         CronSim(schedule, datetime(2000, 1, 1))
     except CronSimError:

@@ -61,7 +61,8 @@ class Formula:
         self.text = " ".join(text.split())
         tree = _parse(text)
         self.names = sorted({str(node.children[0]) for node in tree.find_data("name")} - CONSTANTS.keys())
-        for name in sorted({*self.names} - {*triggers}):
+        if unknown := set(self.names) - set(triggers):
+            name = min(unknown)
             near = get_close_matches(name, triggers, 1) or sorted(triggers)
             raise ConfigError(
                 f"no trigger has the `name` {name}: use {', '.join(near) or 'one'}. A name with a hyphen cannot be used"

@@ -100,7 +100,7 @@ def copy_program(program: Program) -> Program:
 
 @compilable
 def set_input(program: Program, index: int, number: float) -> None:
-    """NaN is nil."""
+    """Set one input of the program. NaN is nil."""
     if number == program.inputs[index]:
         return
     program.inputs[index] = number
@@ -256,7 +256,7 @@ def _power(base: float, exponent: float) -> float:
 
 @compilable
 def _int(number: float) -> Value:
-    """Cut it to an int, as Go's 64 bits hold it on amd64."""
+    """Cut a number to an int, as Go's 64 bits hold it on amd64."""
     return Value(Kind.INT, float(int(number)) if abs(number) < _INT_LIMIT else -_INT_LIMIT)
 
 

@@ -59,7 +59,7 @@ class Parts:
         self.metrics["advanced", "scalingModifiers", "target"] = composite.trigger.metric()
 
     def annotations(self) -> dict[str, str] | None:
-        """Give those that this version heeds."""
+        """Return the annotations that this version heeds, and warn of the others."""
         given = self._spec.annotations or {}
         ignored = [key for key in _ANNOTATIONS_SINCE_2_18 if key in given and self._version < (2, 18)]
         self.warnings += [f"before 2.18, KEDA ignores the annotation {key}" for key in ignored]

@@ -60,11 +60,21 @@ class ScaledObject:
         spec = spec.model_copy(update={"triggers": parts.kept, "annotations": parts.annotations()})
         hpa = _hpa_of(spec, [*parts.metrics.values()])
         paths = [path if path[-1] else () for path in parts.metrics]
-        return cls(spec, hpa, parts.triggers, facts, version, composite, paths, parts.warnings, parts.refusals)
+        return cls(
+            spec=spec,
+            hpa=hpa,
+            triggers=parts.triggers,
+            facts=facts,
+            version=version,
+            composite=composite,
+            target_paths=paths,
+            warnings=parts.warnings,
+            refusals=parts.refusals,
+        )
 
     @cached_property
     def driven(self) -> list[Trigger]:
-        """Those whose values a scenario gives."""
+        """The triggers whose values a scenario gives."""
         return [trigger for trigger in self.triggers.values() if not trigger.window]
 
     @property
@@ -109,8 +119,9 @@ class ScaledObject:
         return self.composite.value(values)
 
     def remarks(self) -> Iterator[Notice]:
-        """Say how it was read, and what about it may surprise."""
-        spec, idle = self.spec, self.spec.idle_count
+        """Say how the ScaledObject was read, and what about it may surprise."""
+        spec = self.spec
+        idle = spec.idle_count
         for trigger in self.served.values():
             if not trigger.window:
                 subject = f"formula {self.composite.formula.text}" if self.composite else f"trigger {trigger.name}"
@@ -130,13 +141,15 @@ class ScaledObject:
             )
 
     def _fallback_warnings(self) -> Iterator[str]:
-        if not (fallback := self.spec.fallback):
+        fallback = self.spec.fallback
+        if not fallback:
             return
+        connecting = [each.name for each in self.driven if each.connects]
         if self.composite and not self.composite.has_whole_target:
             yield "KEDA ignores `fallback` unless the formula's target is a whole number: scale both to make it one"
-        elif fallback.failure_threshold and (names := [each.name for each in self.driven if each.connects]):
+        elif fallback.failure_threshold and connecting:
             yield (
-                f"`fallback` covers a failing query, and not an outage of {' or '.join(names)}: "
+                f"`fallback` covers a failing query, and not an outage of {' or '.join(connecting)}: "
                 "KEDA then stops reading every trigger. The value `unreachable` tests that"
             )
 
@@ -171,7 +184,7 @@ class KedaHpa(Hpa):
 
     @property
     def driven(self) -> list[Trigger]:
-        """Those of KEDA's metrics that the steps' values move."""
+        """The metrics of KEDA's that the steps' values move."""
         return [trigger for trigger in self.keda.served.values() if not trigger.window]
 
     def loads_of(self, metric: Metric) -> list[str]:
@@ -179,16 +192,19 @@ class KedaHpa(Hpa):
         return [each.load for each in composite.inputs] if composite and metric.external else [metric.load]
 
     def by_source(self) -> Self:
-        if not (composite := self.keda.composite):
+        composite = self.keda.composite
+        if not composite:
             return self
         resources = [metric for metric in self.spec.metrics if not metric.external]
         inputs = [Metric.model_validate(trigger.metric()) for trigger in composite.inputs]
         return replace(self, spec=self.spec.model_copy(update={"metrics": resources + inputs}))
 
     def under(self, load: Load, *, falls_back: bool) -> Self:
-        """An error makes KEDA build its scalers anew. One that its fallback covers does not."""
+        """Note whether `load` stalls KEDA. An error makes it build its scalers anew, unless its fallback covers it."""
+        if not load.unreachable:
+            return self
         keda = self.keda
-        for trigger in keda.driven if load.unreachable else ():
+        for trigger in keda.driven:
             fallback = keda.fallback_of(keda.composite.trigger if keda.composite else trigger)
             is_covered = fallback and keda.falls_back_in_polls and (falls_back or not fallback.failure_threshold)
             if trigger.connects and trigger.load in load.unreachable and not is_covered:
@@ -207,10 +223,9 @@ class KedaHpa(Hpa):
         # A verdict has no clock, so the reading tells which cron windows are open.
         crons = [trigger for trigger in keda.composite.inputs if trigger.window]
         choices = product(*([(cron.name, value) for value in cron.cron_values] for cron in crons))
-        results = (keda.formula_result(values | dict(choice)) for choice in choices)
-        return min(
-            (each for each in results if each is not None), key=lambda each: abs(each - (near or 0)), default=None
-        )
+        results = [keda.formula_result(values | dict(choice)) for choice in choices]
+        known = [result for result in results if result is not None]
+        return min(known, key=lambda result: abs(result - (near or 0)), default=None)
 
     def is_mean(self, metric: Metric) -> bool:
         return any(trigger.scaler.per_pod for trigger in self.keda.driven if trigger.load in self.loads_of(metric))
@@ -233,7 +248,7 @@ class KedaHpa(Hpa):
         return max(super().proposal(metric, total, pods), 1) if total > activation else 0
 
     def is_active(self, totals: Mapping[str, float | None], *, otherwise: bool) -> bool:
-        """`otherwise` speaks for the triggers that no step drives."""
+        """Tell whether any trigger is active. `otherwise` speaks for those that no step drives."""
         keda = self.keda
         outside = sum(not trigger.is_resource for trigger in keda.spec.triggers)
         if not outside or keda.spec.is_set("force-activation") or self.active_by_value(totals):
@@ -267,7 +282,7 @@ class KedaHpa(Hpa):
             return wanted
         # A formula that fails on a nil gives the HPA no value, and the operator no error.
         if self.stalled_by or (unread and not self.keda.takes_nil):
-            return count and wanted
+            return wanted if count else 0
         if spec.idle_count is None or (count > spec.idle_count and spec.is_set("paused-scale-in")):
             return wanted
         return spec.idle_count

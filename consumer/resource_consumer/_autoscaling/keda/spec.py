@@ -26,8 +26,10 @@ def format_version(version: Version) -> str:
 
 def parse_keda_version(value: object) -> Version:
     found = re.fullmatch(r"v?([0-9])\.([0-9]{2})(\.[0-9]+)?", str(value).strip())
-    if found and OLDEST <= (version := (int(found[1]), int(found[2]))) <= NEWEST:
-        return version
+    if found:
+        version = int(found[1]), int(found[2])
+        if OLDEST <= version <= NEWEST:
+            return version
     modelled = f'"{format_version(OLDEST)}" to "{format_version(NEWEST)}"'
     raise ValueError(f"{str(value)[:40]!r} is not a version of KEDA that is modelled: write one from {modelled}")
 
@@ -35,7 +37,9 @@ def parse_keda_version(value: object) -> Version:
 def _text(value: object) -> str:
     if isinstance(value, dict | list):
         raise ValueError("expected one value: write it in quotes")
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 _Text: TypeAlias = Annotated[str, read_with(_text)]
@@ -81,7 +85,7 @@ class Fallback(Spec):
 
     @property
     def bounds(self) -> tuple[int, int]:
-        """It keeps the current count between these."""
+        """The least and the most that the fallback keeps the current count between."""
         return {
             "currentReplicas": (0, sys.maxsize),
             "currentReplicasIfHigher": (self.replicas, sys.maxsize),
@@ -112,7 +116,10 @@ class Advanced(Spec):
 
 
 class ScaledObjectSpec(AutoscalerSpec):
-    KIND, API_VERSION, KEY, NOUN = "ScaledObject", "keda.sh/v1alpha1", "keda", "ScaledObject"
+    KIND = "ScaledObject"
+    API_VERSION = "keda.sh/v1alpha1"
+    KEY = "keda"
+    NOUN = "ScaledObject"
 
     polling_interval: Annotated[Count, Field(gt=0)] = 30
     cooldown_period: Count = 300
@@ -136,8 +143,10 @@ class ScaledObjectSpec(AutoscalerSpec):
 
     @classmethod
     def as_written_in(cls, item: dict[str, Any]) -> Any:
-        spec, annotations = super().as_written_in(item), item.get("metadata", {}).get("annotations") or {}
-        known = {key: annotations[key] for name in _PAUSES if (key := ANNOTATION + name) in annotations}
+        spec = super().as_written_in(item)
+        annotations = item.get("metadata", {}).get("annotations") or {}
+        keys = [ANNOTATION + name for name in _PAUSES]
+        known = {key: annotations[key] for key in keys if key in annotations}
         return {**spec, "annotations": known} if known and isinstance(spec, dict) else spec
 
     def as_object(self, metadata: dict[str, Any], target: dict[str, Any]) -> dict[str, Any]:
@@ -147,7 +156,7 @@ class ScaledObjectSpec(AutoscalerSpec):
         return made
 
     def is_set(self, annotation: str) -> bool:
-        """To KEDA, whatever is not false is true."""
+        """Tell whether one of KEDA's annotations is on. To KEDA, whatever is not false is true."""
         return (self.annotations or {}).get(ANNOTATION + annotation, "false").lower() not in _FALSE
 
     @property

@@ -22,6 +22,7 @@ _RABBITMQ_MODES = (
     "PublishedToDeliveredRatio",
     "ExpectedQueueConsumptionTime",
 )
+_PUBSUB_BACKLOG_MODES = ("", "SubscriptionSize", "NumUndeliveredMessages")
 _SOLACE_ACTIVATIONS = (
     "activationMessageCountTarget",
     "activationMessageSpoolUsageTarget",
@@ -47,12 +48,12 @@ class TriggerReader:
         activation = self._activation(keys, target)
         scaler = self._scaler(target, activation)
         return Trigger(
-            index,
-            parse_external_name(self.name),
-            target,
-            activation,
-            scaler,
-            self._metric_type(),
+            index=index,
+            name=parse_external_name(self.name),
+            target=target,
+            activation=activation,
+            scaler=scaler,
+            metric_type=self._metric_type(),
             cached=bool(self.written.use_cached_metrics),
             target_key=keys.target,
             connects=self._connects(),
@@ -91,7 +92,7 @@ class TriggerReader:
         if self._type not in types.KEYS:
             return self._keys_by_facts()
         first, last = types.VERSIONS.get(self._type, (None, None))
-        if not (first or self.version) <= self.version <= (last or self.version):
+        if (first and self.version < first) or (last and self.version > last):
             raise ConfigError(f"KEDA {format_version(self.version)} has no such type: use another, or set model.keda")
         keys = self._keys_in_effect(types.KEYS[self._type])
         for role in ("target", "activation"):
@@ -152,7 +153,7 @@ class TriggerReader:
         return self.metadata.has(key)
 
     def _stream_target(self) -> str:
-        """A trigger that names no stream has been cut down to its figures, so they alone tell."""
+        """Name the key with a Redis stream's target. If no stream is named, only the figures are left to tell."""
         metadata = self.metadata
         has_group = metadata.has("consumerGroup")
         if metadata.has("stream") and not has_group:
@@ -179,7 +180,7 @@ class TriggerReader:
         raise ConfigError(f"it needs metadata.{keys.target}, above zero{misspelt}: add it")
 
     def _activation(self, keys: Keys, target: float) -> float:
-        """Give the value that it is active above."""
+        """Return the value above which the trigger is active."""
         given = self.metadata.number(keys.activation, keys.number)
         also = types.ALSO_ACTIVE.get((self._type, self._rabbitmq_mode()))
         if also and self._activation_matters:
@@ -234,7 +235,7 @@ class TriggerReader:
         return Scaler(self._if_absent(), partitions, threshold, even, most, per_pod=bool(self.facts.per_pod))
 
     def _partitions(self) -> tuple[int, bool]:
-        """Give how many cap the lag, and whether the count must divide them."""
+        """Return how many partitions cap the lag, and whether the count must divide them."""
         metadata = self.metadata
         partitions = self.facts.partitions or 0
         line = facts_line(self.name, "partitions: 12")
@@ -259,7 +260,7 @@ class TriggerReader:
         return partitions, even
 
     def _listed_partitions(self, partitions: int) -> int:
-        """Count those that `partitionLimitation` leaves. KEDA ignores it for a group with no one topic."""
+        """Count the partitions that `partitionLimitation` leaves. KEDA ignores it for a group with no one topic."""
         metadata = self.metadata
         if (metadata.has("consumerGroup") and not metadata.has("topic")) or not metadata.text("partitionLimitation"):
             return partitions
@@ -311,11 +312,7 @@ class TriggerReader:
             return Reads.WAITING
         if self._type == "azure-queue" and metadata.text("queueLengthStrategy").lower() == "visibleonly":
             return Reads.WAITING
-        if self._type == "gcp-pubsub" and metadata.text("mode") not in (
-            "",
-            "SubscriptionSize",
-            "NumUndeliveredMessages",
-        ):
+        if self._type == "gcp-pubsub" and metadata.text("mode") not in _PUBSUB_BACKLOG_MODES:
             return Reads.UNKNOWN
         return types.READS.get(self._type, Reads.UNKNOWN)
 
@@ -324,7 +321,8 @@ class TriggerReader:
             protocol = self.metadata.choice("protocol", ("auto", "amqp", "http")).removeprefix("auto")
             scheme = self.metadata.peek("host")[:4].lower()
             if not protocol and scheme in ("amqp", "http"):
-                protocol = self.metadata.kept["protocol"] = scheme  # the host is not kept
+                protocol = scheme
+                self.metadata.kept["protocol"] = scheme  # the host is not kept
             return protocol == "amqp" if protocol else None
         if self._type in types.MAY_CONNECT_WHEN_BUILT or self._type not in types.KEYS:
             return None

@@ -22,7 +22,7 @@ _CRON_KEYS = ("start", "end", "timezone", "desiredReplicas")
 
 @dataclass(frozen=True)
 class Trigger:
-    """One that reads something outside the pods. `index` is its place among all of the ScaledObject's triggers."""
+    """A trigger that reads something outside the pods. `index` is its place among all of the ScaledObject's."""
 
     index: int
     name: str
@@ -49,7 +49,8 @@ class Trigger:
 
     def cron_value(self, time: float) -> int:
         assert self.window
-        return self.cron_values[self.window.is_open(time)]
+        outside, inside = self.cron_values
+        return inside if self.window.is_open(time) else outside
 
     def is_active_at(self, value: float | None) -> bool:
         return value is not None and value > self.activation
@@ -64,7 +65,7 @@ class Trigger:
 
 
 def names_of(triggers: Sequence[TriggerSpec]) -> list[str]:
-    """Several of one type with no name are numbered. What no metric's name may hold becomes a hyphen."""
+    """Name the triggers. Several of one type with no name are numbered, and what no metric may hold is a hyphen."""
     given = [re.sub(r"[^-a-zA-Z0-9_.:|]+", "-", each.name or each.type).lstrip("-") for each in triggers]
     if twice := [name for name, count in Counter(each.name for each in triggers).items() if name and count > 1]:
         raise ConfigError(f"two triggers are called {twice[0]}: rename one")
@@ -88,7 +89,8 @@ def resource_metric(written: TriggerSpec, metadata: Metadata, version: Version) 
     if kind not in ("Utilization", "AverageValue") or not value:
         raise ConfigError("it needs `metricType`, as Utilization or AverageValue, and `metadata.value`")
     target = {"type": kind, "averageUtilization" if kind == "Utilization" else "averageValue": value}
-    (parse_count if kind == "Utilization" else parse_quantity)(value)
+    parse = parse_count if kind == "Utilization" else parse_quantity
+    parse(value)  # refuses what is neither
     if container := metadata.text("containerName"):
         source = {"name": written.type, "container": container, "target": target}
         return {"type": "ContainerResource", "containerResource": source}

@@ -13,11 +13,15 @@ _WIDE = 50
 def recommendation_events(
     now: float, before: Recommendation, after: Recommendation, default: str, spec: VpaSpec | None
 ) -> Iterator[Event]:
-    """`default` is the container that takes load by default."""
+    """Yield an event for each change from `before` to `after`. `default` is the container that takes load."""
     for name in {**before, **after}:
-        if (bounds := after.get(name, {})) == (earlier := before.get(name, {})) and name in before:
+        bounds = after.get(name, {})
+        earlier = before.get(name, {})
+        if bounds == earlier and name in before:
             continue
-        lower, target, upper = ({resource: each[part] for resource, each in bounds.items()} for part in range(3))
+        lower = {resource: each.lower for resource, each in bounds.items()}
+        target = {resource: each.target for resource, each in bounds.items()}
+        upper = {resource: each.upper for resource, each in bounds.items()}
         if target != {resource: each.target for resource, each in earlier.items()}:
             # With little history, the upper bound is far beyond any node.
             is_wide = any(upper[resource] > _WIDE * amount for resource, amount in target.items())
@@ -26,7 +30,8 @@ def recommendation_events(
             message = f"{name}: {message if target else 'withdrawn'}"
             yield PlatformNoted(t=now, subject="vpa", reason="Recommendation", message=message)
         set_by = _bounds_reached(target, spec.policy(name), len(after)) if spec else {}
-        for alias in (name, "") if name == default else (name,):
+        aliases = [name, ""] if name == default else [name]
+        for alias in aliases:
             yield RecommendationChanged(t=now, container=alias, target=target, lower=lower, upper=upper, set_by=set_by)
 
 

@@ -25,7 +25,7 @@ Recommendation: TypeAlias = dict[str, dict[str, Bounds]]  # by container and res
 
 
 def floor_of(resource: str, containers: int) -> int:
-    """Give the least that it recommends for a container. The pod's containers share one minimum."""
+    """Return the least that the VPA recommends for a container. The pod's containers share one minimum."""
     return int(_POD_MINIMUM[resource] * (1 / containers))
 
 
@@ -38,11 +38,14 @@ class Peak(NamedTuple):
 
 
 class ContainerHistory:
-    """`pods` is how many pods have the same sample."""
+    """The samples of one container of all pods. In its methods, `pods` is how many pods have the same sample."""
 
     def __init__(self, policy: ContainerPolicy, containers: int) -> None:
-        self._cpu, self._memory = Histogram(0.01, 1000), Histogram(1e7, 1)
-        self._first, self._last, self._samples = math.inf, -math.inf, 0
+        self._cpu = Histogram(first_width=0.01, unit=1000)
+        self._memory = Histogram(first_width=1e7, unit=1)
+        self._first = math.inf
+        self._last = -math.inf
+        self._samples = 0
         self._interval = policy.memory_aggregation_interval_seconds or DAY
         self._bump_ratio = float(parse_quantity(policy.oom_bump_up_ratio or 1.2))
         self._least_bump = int(parse_quantity(policy.oom_min_bump_up or 100 * MIB))
@@ -54,12 +57,15 @@ class ContainerHistory:
 
     def fork(self) -> "ContainerHistory":
         twin = copy.copy(self)
-        twin._cpu, twin._memory = self._cpu.fork(), self._memory.fork()
+        twin._cpu = self._cpu.fork()
+        twin._memory = self._memory.fork()
         return twin
 
     def add_cpu(self, millicores: int, time: float, pods: int = 1) -> None:
         self._cpu.add(millicores, _CPU_WEIGHT * pods, time)
-        self._first, self._last, self._samples = min(self._first, time), max(self._last, time), self._samples + pods
+        self._first = min(self._first, time)
+        self._last = max(self._last, time)
+        self._samples += pods
 
     def add_memory(self, peak: Peak, used: int, time: float, pods: int = 1) -> Peak:
         return self._offer(peak, used, time, pods, killed=False)
@@ -69,12 +75,13 @@ class ContainerHistory:
         return self._offer(peak, max(used + self._least_bump, int(used * self._bump_ratio)), time, pods, killed=True)
 
     def _offer(self, peak: Peak, amount: int, time: float, pods: int, *, killed: bool) -> Peak:
-        """Only an interval's highest amount counts, and it is dated at the interval's end."""
+        """Note an amount of memory. Only an interval's highest counts, and it is dated at the interval's end."""
         until = time if peak.until is None else peak.until
+        highest = max(peak.used, peak.needed)
         if time >= until:
             until += ((time - until) // self._interval + 1) * self._interval
             peak = Peak(until)
-        elif 0 < (highest := max(peak.used, peak.needed)) < amount:
+        elif 0 < highest < amount:
             self._memory.add(highest, -pods, until)
         else:
             return peak
@@ -82,7 +89,7 @@ class ContainerHistory:
         return peak._replace(needed=amount) if killed else peak._replace(used=amount)
 
     def bounds(self) -> dict[str, Bounds]:
-        """The shorter the history, the wider they are."""
+        """Return each resource's bounds. The shorter the history, the wider they are."""
         days = min((self._last - self._first) / DAY, self._samples / 1440) if self._samples else 0.0
         down, up = ((1 + 0.001 / days) ** -2, 1 + 1 / days) if days else (0.0, NO_UPPER_BOUND)
         found = {}
@@ -99,7 +106,7 @@ class ContainerHistory:
 
 class Recommender:
     def __init__(self, spec: VpaSpec, containers: Iterable[str]) -> None:
-        policies = {name: policy for name in containers if (policy := spec.policy(name)).mode != "Off"}
+        policies = {name: spec.policy(name) for name in containers if spec.policy(name).mode != "Off"}
         self.histories = {name: ContainerHistory(policy, len(policies)) for name, policy in policies.items()}
 
     def fork(self) -> "Recommender":

@@ -10,7 +10,7 @@ from .spec import VpaSpec
 
 
 def for_container(spec: VpaSpec, container: Container, recommendation: Recommendation) -> Mapping[str, Bounds]:
-    """Limits that stay as they are cap it."""
+    """Return the recommendation for one container. Limits that stay as they are cap it."""
     found = recommendation.get(container.name, {})
     if not (container.limits and spec.policies) or spec.policy(container.name).sets_limits:
         return found
@@ -20,18 +20,18 @@ def for_container(spec: VpaSpec, container: Container, recommendation: Recommend
 def resized(spec: VpaSpec, pod: PodTemplate, recommendation: Recommendation) -> PodTemplate:
     def apply(container: Container) -> Container:
         requests = {key: bounds.target for key, bounds in for_container(spec, container, recommendation).items()}
-        limits = {
-            key: limit * requests[key] // before if (before := container.requests.get(key)) else requests[key]
-            for key, limit in container.limits.items()
-            if key in requests and spec.policy(container.name).sets_limits
-        }
+        limits = {}
+        for key, limit in container.limits.items():
+            if key in requests and spec.policy(container.name).sets_limits:
+                before = container.requests.get(key)
+                limits[key] = limit * requests[key] // before if before else requests[key]
         return replace(container, requests={**container.requests, **requests}, limits={**container.limits, **limits})
 
     return replace(pod, containers=tuple(map(apply, pod.containers)))
 
 
 def quality_of_service(pod: PodTemplate) -> str:
-    """A resize in place may not change it."""
+    """Name the pod's QoS class, which a resize in place may not change."""
     amounts = [(each.requests.get(key), each.limits.get(key)) for each in pod.containers for key in (CPU, MEMORY)]
     if not any(request or limit for request, limit in amounts):
         return "BestEffort"

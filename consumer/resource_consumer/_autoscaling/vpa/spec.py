@@ -59,14 +59,15 @@ class ContainerPolicy(Spec):
 
     @cached_property
     def resources(self) -> tuple[str, ...]:
-        """Those that the VPA sets."""
+        """The resources that the VPA sets."""
         given = (CPU, MEMORY) if self.controlled_resources is None else self.controlled_resources
         return () if self.mode == "Off" else tuple(given)
 
     @cached_property
     def bounds(self) -> tuple[dict[str, int], dict[str, int]]:
-        """One of zero is none."""
-        least, most = (amounts({**given} if given else None) for given in (self.min_allowed, self.max_allowed))  # type: ignore[dict-item]
+        """minAllowed and maxAllowed. A maximum of zero is none."""
+        least = amounts({str(key): quantity for key, quantity in (self.min_allowed or {}).items()})
+        most = amounts({str(key): quantity for key, quantity in (self.max_allowed or {}).items()})
         return least, {resource: amount for resource, amount in most.items() if amount}
 
     @property
@@ -90,7 +91,11 @@ class RecommenderName(Spec):
 
 
 class VpaSpec(AutoscalerSpec):
-    KIND, API_VERSION, KEY, NOUN, TARGET = "VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "vpa", "VPA", "targetRef"
+    KIND = "VerticalPodAutoscaler"
+    API_VERSION = "autoscaling.k8s.io/v1"
+    KEY = "vpa"
+    NOUN = "VPA"
+    TARGET = "targetRef"
 
     update_policy: UpdatePolicy = Field(default_factory=UpdatePolicy)
     resource_policy: ResourcePolicy | None = None
@@ -107,7 +112,7 @@ class VpaSpec(AutoscalerSpec):
 
     @property
     def least_pods(self) -> int:
-        """With fewer, the updater leaves them alone."""
+        """The fewest pods that the updater acts on."""
         return self.update_policy.min_replicas or 2
 
     @property
@@ -121,7 +126,9 @@ class VpaSpec(AutoscalerSpec):
     def policy(self, container: str) -> ContainerPolicy:
         named = [each for each in self.policies if each.container_name == container]
         general = [each for each in self.policies if each.container_name == "*"]
-        return (named or general[-1:] or [ContainerPolicy.model_validate({"containerName": "*"})])[0]
+        if named:
+            return named[0]
+        return general[-1] if general else ContainerPolicy.model_validate({"containerName": "*"})
 
     def raises_limit(self, container: str, resource: str) -> bool:
         policy = self.policy(container)

@@ -32,38 +32,58 @@ class Update(NamedTuple):
 
 
 def choose_updates(spec: VpaSpec, wanted: Recommendation, groups: Sequence[PodGroup], desired: int) -> list[Update]:
-    ranked = [(rank, index) for index, group in enumerate(groups) if (rank := _priority(spec, wanted, group))]
+    ranked = []
+    for index, group in enumerate(groups):
+        if priority := _priority(spec, wanted, group):
+            ranked.append((priority, index))
     if not ranked or not spec.updates_pods or sum(group.pods for group in groups) < spec.least_pods:
         return []
-    running, tolerance, updates = sum(group.pods for group in groups if not group.pending), desired // 2, []
-    spare = max(running - (desired - tolerance), running == desired and not tolerance)
-    spare = running if spec.mode == "InPlace" else spare  # the real one resizes them all in one round
+    spare = _most_to_disrupt(spec, groups, desired)
+    updates = []
     for _, index in sorted(ranked, key=lambda each: each[0], reverse=True):
-        group, size = groups[index], None
+        group = groups[index]
+        size = None
         if spec.mode.startswith("InPlace"):
             size = resized(spec, group.pod, wanted)
-            size = size if quality_of_service(size) == quality_of_service(group.pod) else None
+            if quality_of_service(size) != quality_of_service(group.pod):
+                size = None
             if group.pending or (spec.mode == "InPlace" and not size):
                 continue
-        if pods := group.pods if group.pending else min(group.pods, spare):
-            spare -= pods * (not group.pending)
+        if group.pending:
+            pods = group.pods
+        else:
+            pods = min(group.pods, spare)
+            spare -= pods
+        if pods:
             updates.append(Update(index, pods, size))
     return updates
 
 
+def _most_to_disrupt(spec: VpaSpec, groups: Sequence[PodGroup], desired: int) -> int:
+    """Return how many running pods one round may evict or resize."""
+    running = sum(group.pods for group in groups if not group.pending)
+    if spec.mode == "InPlace":  # the real one resizes them all in one round
+        return running
+    tolerance = desired // 2
+    least = 1 if running == desired and not tolerance else 0
+    return max(running - (desired - tolerance), least)
+
+
 def _priority(spec: VpaSpec, wanted: Recommendation, group: PodGroup) -> tuple[bool, float] | None:
-    """Whether it needs more, and by how much it is off. None if it is left alone."""
-    outside = needs_more = False
+    """Return whether the pods need more, and by how much they are off. None if they are left alone."""
+    outside = False
+    needs_more = False
     totals: dict[str, tuple[int, int]] = {}
     for container in group.pod.containers:
         for resource, (lower, target, upper) in for_container(spec, container, wanted).items():
-            request, (requested, recommended) = container.requests.get(resource, 0), totals.get(resource, (0, 0))
-            outside, needs_more = outside or not lower <= request <= upper, needs_more or target > request
+            request = container.requests.get(resource, 0)
+            requested, recommended = totals.get(resource, (0, 0))
+            outside = outside or not lower <= request <= upper
+            needs_more = needs_more or target > request
             totals[resource] = requested + request, recommended + target
     change = sum([abs(requested - recommended) / (requested or 0.001) for requested, recommended in totals.values()])
-    if group.killed_after is not None and group.killed_after < (
-        spec.update_policy.evict_after_oom_seconds or _QUICK_KILL
-    ):
+    quick_kill = spec.update_policy.evict_after_oom_seconds or _QUICK_KILL
+    if group.killed_after is not None and group.killed_after < quick_kill:
         due = change > 0
     else:
         due = outside or (group.age >= _OLD_ENOUGH and change >= _LEAST_CHANGE)
@@ -71,7 +91,7 @@ def _priority(spec: VpaSpec, wanted: Recommendation, group: PodGroup) -> tuple[b
 
 
 def _meets_requirements(spec: VpaSpec, wanted: Recommendation, pod: PodTemplate) -> bool:
-    """One container that meets them all is enough, and so is one that lacks a request."""
+    """Check `evictionRequirements`. One container that meets them all is enough, as is one that lacks a request."""
     for container in (each for each in pod.containers if each.name in wanted):
         targets = {key: bounds.target for key, bounds in for_container(spec, container, wanted).items()}
         changes = {key: targets.get(key, 0) - request for key, request in container.requests.items()}
