@@ -11,12 +11,12 @@ from typing import Any
 
 from .._core.events import Result
 from .._errors import ConfigError
-from .._traces import account
+from .._traces import summary
+from .._traces.conversion import conversion_factor, likely_resource
 from .._traces.options import TraceOptions, parse_factor, parse_span, parse_step, parse_timezone, parse_type
 from .._traces.prometheus import as_answer
 from .._traces.series import MAX_BYTES, SMALLER, Export
 from .._traces.trace import Trace, read_trace, trace_of
-from .._traces.worth import likely_resource, worth
 from .._views.text import one_line
 
 _DEFAULT_STEP = 60.0
@@ -50,13 +50,17 @@ def show_trace(source: str, keys: Mapping[str, str | None], server: ServerFlags,
         else:
             trace = read_trace(Path(source), options)
         resource = likely_resource(trace, options)
-        factor = worth(trace, options, resource) if resource or options.unit or options.peak or options.scale else None
-    warnings = [f"warning: {warning}" for warning in account.warnings(trace, options, resource, factor)]
-    for line in (*account.remarks(trace, options, resource, factor), *warnings):
+        factor = (
+            conversion_factor(trace, options, resource)
+            if resource or options.unit or options.peak or options.scale
+            else None
+        )
+    warnings = [f"warning: {warning}" for warning in summary.warnings(trace, options, resource, factor)]
+    for line in (*summary.remarks(trace, options, resource, factor), *warnings):
         print(one_line(line), file=sys.stderr if as_json else sys.stdout)
     if as_json:
         read = {"series": trace.series, "samples": len(trace.values), "duration_seconds": trace.seconds}
-        print(json.dumps(read | account.figures(trace)))
+        print(json.dumps(read | summary.figures(trace)))
 
 
 @contextmanager

@@ -63,9 +63,9 @@ class Replays:
 
     def _from_file(self, resource: str, written: str, options: TraceOptions) -> Replay:
         # Most scenarios have no trace, and need not wait for these.
-        from .._traces import account
+        from .._traces import summary
+        from .._traces.conversion import conversion_factor, is_cpu_usage
         from .._traces.trace import read_trace
-        from .._traces.worth import is_cpu_usage, worth
 
         if "://" in written:
             raise ConfigError(
@@ -75,7 +75,7 @@ class Replays:
         self.files.append(path)
         trace = read_trace(path, options)
         try:
-            factor = worth(trace, options, resource)
+            factor = conversion_factor(trace, options, resource)
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from None
         first = trace.times[0]
@@ -92,8 +92,8 @@ class Replays:
             name=trace.name,
             samples=Samples(times, values, trace.joined),
             seconds=trace.seconds / speed,
-            remarks=account.remarks(trace, options, resource, factor),
-            warnings=account.warnings(trace, options, resource, factor),
+            remarks=summary.remarks(trace, options, resource, factor),
+            warnings=summary.warnings(trace, options, resource, factor),
             is_usage=resource == CPU and is_cpu_usage(trace, options),
         )
 

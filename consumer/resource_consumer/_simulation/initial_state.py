@@ -7,7 +7,7 @@ from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.pods import to_milli
 from .._autoscaling.hpa.spec import HpaSpec, Metric
 from .._autoscaling.hpa.sync import hpa_state
-from .._autoscaling.keda.operator_rules import operator_state
+from .._autoscaling.keda.operator_state import operator_state
 from .._core.load import CPU, EXTERNAL, MEMORY
 from .._core.tally import Tally
 from .._scenario.scenario import Scenario

@@ -4,7 +4,8 @@ import pytest
 
 from resource_consumer import ConfigError
 from resource_consumer._autoscaling.keda.operator import Operator
-from resource_consumer._autoscaling.keda.operator_rules import operator_state, refuse_overflow, serve
+from resource_consumer._autoscaling.keda.operator_rules import refuse_overflow, serve
+from resource_consumer._autoscaling.keda.operator_state import operator_state
 from resource_consumer._autoscaling.keda.scaled_object import ScaledObject
 from resource_consumer._autoscaling.keda.spec import ANNOTATION, ScaledObjectSpec
 from resource_consumer._core.load import Load

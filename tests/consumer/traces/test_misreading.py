@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from resource_consumer._traces.conversion import conversion_factor
 from resource_consumer._traces.options import TraceOptions
-from resource_consumer._traces.worth import worth
 
 from .exports import START, matrix, refused, samples, table
 
@@ -369,7 +369,7 @@ def test_a_mark_that_may_set_off_thousands_is_never_guessed(read, mark):
 )
 def test_what_a_sample_is_worth(read, cell, resource, keys, amount):
     trace = read(table([cell, 0]))
-    assert trace.values[0] * worth(trace, TraceOptions(**keys), resource) == pytest.approx(amount)
+    assert trace.values[0] * conversion_factor(trace, TraceOptions(**keys), resource) == pytest.approx(amount)
 
 
 @pytest.mark.parametrize(
@@ -390,7 +390,7 @@ def test_what_a_sample_is_worth(read, cell, resource, keys, amount):
 )
 def test_a_unit_is_never_guessed(read, cell, resource, keys, message):
     with refused(message):
-        worth(read(table([cell, 0])), TraceOptions(**keys), resource)
+        conversion_factor(read(table([cell, 0])), TraceOptions(**keys), resource)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeAlias
 from ..._core.absent import none_if_nan
 from ..._core.load import Load
 from ..._core.units import format_duration
-from .operator_rules import PollReason, PollResult, operator_state, poll, refuse_overflow, serve
+from .operator_rules import PollReason, PollResult, poll, refuse_overflow, serve
+from .operator_state import operator_state
 from .scaled_object import ScaledObject
 
 Values: TypeAlias = dict[str, float | None]  # by the load of one of the HPA's metrics; None cannot be read

@@ -6,7 +6,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ..._autoscaling.hpa.sync import HpaState, PodCounts, Reason, Sync
-from ..._autoscaling.keda.operator_rules import OperatorState, PollReason, PollResult
+from ..._autoscaling.keda.operator_rules import PollReason, PollResult
+from ..._autoscaling.keda.operator_state import OperatorState
 from ..._core.tally import Tally
 from ..._core.units import MAX_REPLICAS
 from .load import Load

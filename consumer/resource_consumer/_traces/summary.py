@@ -5,12 +5,12 @@ from math import fsum
 
 from .._core.load import ARRIVALS, CPU, MEMORY
 from .._core.units import format_amount, format_duration
+from .conversion import may_be_cpu, seconds_in_unit
 from .numbers import BYTES
 from .options import TraceOptions
 from .series import listed
 from .summing import interpolate
 from .trace import Trace
-from .worth import may_be_cpu, seconds_in_unit
 
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOT_WIDTH = 60

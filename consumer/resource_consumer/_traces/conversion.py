@@ -36,7 +36,7 @@ def likely_resource(trace: Trace, options: TraceOptions) -> str:
     return next((resource for resource, own in _OWN_UNIT.items() if own == unit), "")
 
 
-def worth(trace: Trace, options: TraceOptions, resource: str) -> float:
+def conversion_factor(trace: Trace, options: TraceOptions, resource: str) -> float:
     """Return what 1 in the file stands for: in millicores, bytes, arrivals a second, or a metric's value."""
     highest, lowest = max(trace.values), min(trace.values)
     if resource in (*_OWN_UNIT, ARRIVALS) and lowest < 0:
