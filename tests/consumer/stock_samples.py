@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from dataclasses import replace
 from statistics import quantiles
 
 from resource_consumer._simulation.engine.sample_times import (
@@ -33,7 +32,7 @@ def recorded_timing(recordings):
 def modelled_timing(seeds=50):
     figures = defaultdict(list)
     for seed in range(seeds):
-        times = replace(sample_times(seed, 15, 15, 5), delay=0)  # the recorder's reads are not the controller's
+        times = sample_times(seed, 15, 15, 5)
         scrapes = [served_scrape(times, times.first_scrape + 15 * number + 0.001) for number in range(20)]
         for schedule in range(SCHEDULES):
             for scrape in scrapes:

@@ -25,7 +25,7 @@ def read_recordings(path):
 
 
 def predict_counts(scenario, runs):
-    scenario = read_scenario(scenario)
+    scenario = read_scenario(scenario | {"model": {"new_hpa": True}})
     settings = RunOptions().settings(scenario)
     steps = scenario.resolve(scenario.autoscaler, settings.period)
     for seed in range(runs):

@@ -75,6 +75,13 @@ class Scenario:
         return max(self.timings.pod_start, self.workload.ready_after)
 
     @property
+    def has_new_hpa(self) -> bool:
+        """A scenario that expects something is a test, whose run makes the HPA. Any other stands for a service."""
+        if self.timings.new_hpa is None:
+            return any(step.expect for step in self.steps)
+        return self.timings.new_hpa
+
+    @property
     def most_pods(self) -> int:
         """The most pods that the autoscaler and any quota allow."""
         room = self.workload.room

@@ -180,6 +180,10 @@ class ClusterTimings(StrictModel):
         default=15.0, description="The time between a pod's samples, which is also the window of its CPU figure."
     )
     pod_start: Seconds = Field(default=5.0, description="The time from a new pod's creation until it is ready.")
+    new_hpa: bool | None = Field(
+        default=None,
+        description="Whether the run makes the HPA, which fixes when it syncs. By default, if a step has `expect`.",
+    )
     node_start: Seconds | None = Field(default=None, description="How long a pod that does not fit waits for a node.")
     spare_pods: Count = Field(default=0, description="How many more pods fit at the start.")
     pods_per_node: Count = Field(default=1, description="How many pods a new node holds.")

@@ -1,6 +1,7 @@
-"""A scenario as the engine's records. At time 0 its autoscalers are new, as on the target `k8s`."""
+"""A scenario as the engine's records. At time 0 its autoscalers remember nothing, as on the target `k8s`."""
 
 import math
+from dataclasses import replace
 from random import Random
 
 from .._autoscaling.hpa.arithmetic import Hpa
@@ -22,6 +23,8 @@ from .engine.usage import WHOLE_POD, Size, server_of
 # On exact periods, every sample of a trace would meet the same delay, and one seed's luck would last for a week.
 DRIFT = 1.001
 _SCRAPE_DRIFT = 1.0003
+_RACE_SECONDS = 0.1  # between making an HPA and sending the first load, either way round
+_SYNC_SECONDS = 0.01, 0.07  # that one sync takes, as recorded
 _NO_HPA = Hpa(HpaSpec.model_construct(min_replicas=0, max_replicas=0, metrics=[]))
 
 
@@ -41,6 +44,14 @@ def initial_state(scenario: Scenario, period: float, seed: int, phases: Random) 
     replicas = scenario.workload.replicas
     sync_period = timings.sync_period * DRIFT
     times = sample_times(seed, sync_period, timings.metrics_resolution * _SCRAPE_DRIFT, timings.pod_start)
+    # KEDA polls as soon as the ScaledObject is there, which is just after the first tick. It then makes the HPA.
+    first_poll = phases.uniform(0.1, 2.0) if keda else math.inf
+    if scenario.has_new_hpa:
+        # A controller syncs a period after an HPA was made, and a period after each sync has ended.
+        # So the syncs fall on the run's ticks at first, and then ever later.
+        sync_period = timings.sync_period + phases.uniform(*_SYNC_SECONDS)
+        made_at = first_poll if keda else phases.uniform(-_RACE_SECONDS, _RACE_SECONDS)
+        times = replace(times, first_sync=made_at + sync_period)
     syncs = scenario.autoscaler and not (keda and keda.spec.is_paused)
     sources = [Source(each in (CPU, MEMORY), each.startswith(EXTERNAL)) for each in resources]
     triggers = keda.triggers.values() if keda else ()
@@ -58,8 +69,7 @@ def initial_state(scenario: Scenario, period: float, seed: int, phases: Random) 
         trigger_sources=[-1 if each.window else resources.index(each.load) for each in triggers],
         polled=[math.nan] * len(keda.served) if keda else [],
         polling_interval=keda.spec.polling_interval * DRIFT if keda else math.inf,
-        # The first comes as soon as the ScaledObject is there, which is just after the first tick.
-        next_poll=phases.uniform(0.1, 2.0) if keda else math.inf,
+        next_poll=first_poll,
         counts=[Count(0.0, replicas)],
         tally=Tally(peak=replicas),
     )

@@ -24,6 +24,8 @@ def introduce_model(emit: Listener, scenario: Scenario) -> None:
         f"a sample every {format_duration(timings.metrics_resolution)}, "
         f"pods ready after {format_duration(scenario.time_to_ready)}"
     )
+    if scenario.hpa and scenario.has_new_hpa:
+        message += ", and a new HPA. For one that is already there, set `model.new_hpa: false`"
     for notice in (Notice(t=0.0, message=message), *scenario.notices):
         emit(notice)
 

@@ -20,7 +20,6 @@ from ..._core.units import TIME_ROUNDING
 SCHEDULES = 8
 _SCRAPES = 61
 _STOCK_HOUSEKEEPING = 10.0
-_LONGEST_DELAY = 0.4  # from a scrape until the controller gets its samples, as a share of the resolution
 _LEAST_FIRST_WINDOW = 10.0  # metrics-server's own
 
 
@@ -31,7 +30,7 @@ class SampleTimes:
     first_sync: float
     first_scrape: float
     resolution: float
-    delay: float
+    cpu_error: float  # in millicores, for each pod
     housekeeping: float
     container_start: float  # after the pod's creation
     reach: float  # no sample that is served begins longer ago
@@ -58,11 +57,11 @@ class Window(NamedTuple):
 @lru_cache(256)
 def sample_times(seed: int, sync_period: float, resolution: float, pod_start: float) -> SampleTimes:
     phases = random.Random(seed)
-    # Any phase, but a new HPA's first sync comes a whole period after its creation, and on a busy node later.
+    # Any phase, but no sync comes before the first load has been sent.
     first_sync = phases.uniform(0.15, 1.15) * sync_period
     first_scrape = phases.random() * resolution
-    # Real decisions came 3 s later on average than the readings alone explain, at a resolution of 15 s.
-    delay = phases.random() * _LONGEST_DELAY * resolution
+    # A real sample of 7m is 6.99m or 7.01m, and the HPA rounds that up to 7m or 8m.
+    cpu_error = phases.uniform(-0.5, 0.5)
     # A cluster that scrapes more often than a stock one is taken to read more often too.
     housekeeping = min(_STOCK_HOUSEKEEPING, resolution * 2 / 3)
     readings: list[float] = []
@@ -76,10 +75,10 @@ def sample_times(seed: int, sync_period: float, resolution: float, pod_start: fl
         first_sync,
         first_scrape,
         resolution,
-        delay,
+        cpu_error,
         housekeeping,
         container_start=min(1.0, pod_start),
-        reach=2 * resolution + 4 * housekeeping + delay,
+        reach=2 * resolution + 4 * housekeeping,
         start_ages=start_ages,
         end_ages=end_ages,
         greatest_ages=[*map(max, *(start_ages[schedule::SCHEDULES] for schedule in range(SCHEDULES)))],
@@ -89,7 +88,7 @@ def sample_times(seed: int, sync_period: float, resolution: float, pod_start: fl
 
 @compilable
 def served_scrape(times: SampleTimes, now: float) -> Scrape:
-    number = math.floor((now - times.delay - times.first_scrape) / times.resolution)
+    number = math.floor((now - times.first_scrape) / times.resolution)
     time = times.first_scrape + number * times.resolution
     row = number % _SCRAPES
     return Scrape(number, row, time, time - times.greatest_ages[row])

@@ -25,7 +25,7 @@ from .sample_times import (
     usual_window,
 )
 from .state import ContainerSample, State
-from .usage import Span, pod_usage
+from .usage import IDLE_CPU, Span, pod_usage
 
 
 @compilable
@@ -126,6 +126,14 @@ def _take_sample(spans: list[Span], window: Window, is_cpu: bool) -> Sample:
 
 
 @compilable
+def _sample_for_hpa(state: State, window: Window, is_cpu: bool) -> Sample:
+    sample = _take_sample(state.spans, window, is_cpu)
+    if is_cpu and sample.value > IDLE_CPU:
+        return Sample(sample.value + state.times.cpu_error, sample.time, sample.window)
+    return sample
+
+
+@compilable
 def _count_settled(state: State, metric: int, scrape: Scrape, count: int) -> float:
     """Count the oldest pods, which are like the first batch's. They are ready, so any sample of theirs counts."""
     source = state.inputs[metric].source
@@ -134,12 +142,11 @@ def _count_settled(state: State, metric: int, scrape: Scrape, count: int) -> flo
     request = state.sizes[batch.size].requests[metric]
     is_cpu = source == CPU_SOURCE
     _find_spans(state, source, state.inputs[metric].container, batch, scrape)
-    spans = state.spans
-    are_alike = len(spans) == 1  # their usage has stayed the same, so the times of their samples do not matter
+    are_alike = len(state.spans) == 1  # their usage has stayed the same, so the times of their samples do not matter
     total = 0.0
     for schedule in range(1 if are_alike else min(count, SCHEDULES)):
         pods = count if are_alike else _on_schedule(count, schedule)
-        sample = _take_sample(spans, usual_window(state.times, scrape, schedule), is_cpu)
+        sample = _sample_for_hpa(state, usual_window(state.times, scrape, schedule), is_cpu)
         if math.isnan(sample.value):
             count_pods(census, Kind.MISSING, pods, sample, is_cpu, request)
         else:
@@ -162,7 +169,7 @@ def _count_batch(state: State, metric: int, scrape: Scrape, batch: Batch, positi
     for turn in range(min(batch.count, SCHEDULES)):
         pods = _on_schedule(batch.count, turn)
         window = _window_of(state, source, scrape, batch, (position + turn) % SCHEDULES)
-        sample = _take_sample(state.spans, window, is_cpu)
+        sample = _sample_for_hpa(state, window, is_cpu)
         kind = classify(state.now, readiness, sample, is_cpu, CPU_INITIALIZATION, READINESS_DELAY)
         count_pods(census, kind, pods, sample, is_cpu, request)
         if kind == Kind.MEASURED:
