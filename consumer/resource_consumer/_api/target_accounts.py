@@ -8,7 +8,7 @@ from .._core.events import Event, LoadJudged, OtherLoadSeen, TickSent
 from .._core.settings import Settings
 from .._core.units import format_duration
 from .._errors import DeliveryError
-from .._judging.delivery.account import DeliveryAccount
+from .._judging.delivery.delivery_check import DeliveryCheck
 from .._runtime.stream import Stream
 
 
@@ -17,14 +17,14 @@ class TargetAccounts:
         self._settings = settings
         self._allow = allow
         self._per_replica = per_replica
-        self._open: WeakSet[DeliveryAccount] = WeakSet()
+        self._open: WeakSet[DeliveryCheck] = WeakSet()
         self._scripted = range(0)
         self.turn_to(0)
         self.whole = self.of_target
 
     def turn_to(self, first_round: int) -> None:
         """A new target begins. The last one's account is kept up for as long as a wait holds it."""
-        self.of_target = DeliveryAccount(self._settings, first_round, self._allow, per_replica=self._per_replica)
+        self.of_target = DeliveryCheck(self._settings, first_round, self._allow, per_replica=self._per_replica)
         self._open.add(self.of_target)
 
     def leave_out(self, round_number: int) -> None:

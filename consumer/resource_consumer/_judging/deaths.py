@@ -12,7 +12,7 @@ _LOOP = "CrashLoopBackOff"
 
 
 class Deaths:
-    """A listener."""
+    """A listener that counts each pod's crashes and OOM kills."""
 
     def __init__(self, state: PlatformState, *, allows_oom: bool) -> None:
         self._state = state
@@ -48,7 +48,7 @@ class Deaths:
         return bool(self._last and self._last.change == "oom_killed")
 
     def describe(self) -> str:
-        """Give a sentence on them, or "" if there is nothing to tell."""
+        """Give a sentence on the deaths, or "" if there is nothing to tell."""
         if self._killed_by_vpa:
             return self._killed_by_vpa
         last = self._last

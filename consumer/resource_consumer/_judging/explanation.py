@@ -22,7 +22,7 @@ _NOTES_QUOTED = 8
 
 
 @dataclass(frozen=True, slots=True)
-class _Setting:
+class _Context:
     """How things stood at a decision on `pods`. A real HPA's status comes after its move, when they have changed."""
 
     hpa: Hpa
@@ -35,11 +35,11 @@ class _Setting:
     startup: str
 
     @classmethod
-    def of(cls, state: PlatformState, reading: ReadingCheck, pods: int, now: float) -> "_Setting":
+    def of(cls, state: PlatformState, reading: ReadingCheck, pods: int, now: float) -> "_Context":
         hpa = reading.hpa
         return cls(
             hpa=hpa,
-            load_calls_for=reading.proposal(pods),
+            load_calls_for=reading.demand.proposal(pods),
             changed_loads={load for load in hpa.loads if state.shares.former(load, now, before=reading.start)},
             start=reading.start,
             ready_rose_at=state.ready_rose_at,
@@ -50,7 +50,7 @@ class _Setting:
 
     @property
     def startup_remark(self) -> str:
-        """For where it is not known whether the samples took that in."""
+        """Mention the start-up, where it is not known whether the samples took it in."""
         return f"Pods had just started, and each uses {self.startup} to start"
 
     def excess(self, decided: HpaDecided) -> int:
@@ -62,7 +62,7 @@ class _Setting:
         return self.hpa.clamp(decided.proposal) - self.hpa.clamp(self.load_calls_for)
 
     def old_samples(self, decided: HpaDecided) -> str:
-        """Say from when its samples are, if the pods' shares have changed since then."""
+        """Say from when the HPA's samples are, if the pods' shares have changed since then."""
         sampled_from = decided.sampled_from
         if sampled_from is None:
             return ""
@@ -102,19 +102,19 @@ def explain_count(
             return ""  # more pods would not help
         if count == hpa.spec.max_replicas:
             return f"{count} is the most that the autoscaler may have"
-    why = keda.what_holds(hpa, state, reading.totals, goal) if isinstance(hpa, KedaHpa) else ""
+    why = keda.what_holds(hpa, state, reading.demand.totals, goal) if isinstance(hpa, KedaHpa) else ""
     if why:
         return f"it stays at {count} because {why}"
     decided = state.decided
     if not decided or decided.replicas != count:
         return ""
-    setting = _Setting.of(state, reading, decided.current, decided.t)
-    at_load = _decision_at_load(state, reading) if setting.excess(decided) else None
+    context = _Context.of(state, reading, decided.current, decided.t)
+    at_load = _decision_at_load(state, reading) if context.excess(decided) else None
     if at_load and at_load.replicas == count == decided.current:  # a passing reading is then beside the point
         sentences = [f"it stays at {count}, which suits this load: {describe_decision(at_load)}"]
         sentences += _common_causes(hpa, at_load)
     else:
-        sentences = _sentences(decided, setting)
+        sentences = _sentences(decided, context)
     if state.established < count and decided.current == count and not expected.out_of_bounds(count):
         sentences.append(f"Meanwhile {_unready_pods(state, now)}")
     return ". ".join(sentences)
@@ -140,68 +140,71 @@ def _container_read_instead(reading: ReadingCheck) -> str:
 
 
 class ExplainedMove:
-    """Make it as the count moves, and have it describe that once the move's decision is in."""
+    """Notes how things stand as the count moves, to describe the move once its decision is in."""
 
     def __init__(self, move: Move, state: PlatformState, reading: ReadingCheck) -> None:
         hpa = reading.hpa
         self._move = move
-        self._setting = _Setting.of(state, reading, move.before, move.t)
-        self._flaps = reading.load_flaps and hpa.idle_count in (move.before, move.after)
-        self._fallen_back = keda.fallen_back(hpa, state, reading.totals) if isinstance(hpa, KedaHpa) else set()
+        self._context = _Context.of(state, reading, move.before, move.t)
+        self._flaps = reading.demand.causes_flapping and hpa.idle_count in (move.before, move.after)
+        self._fallen_back = keda.fallen_back(hpa, state, reading.demand.totals) if isinstance(hpa, KedaHpa) else set()
 
     @property
     def has_decision(self) -> bool:
         return bool(self._move.decided)
 
     def describe(self) -> str:
-        hpa = self._setting.hpa
+        hpa = self._context.hpa
         if self._flaps and isinstance(hpa, KedaHpa):
             return keda.describe_flapping(hpa)
-        return _describe_move(self._move, self._setting, self._fallen_back)
+        return _describe_move(self._move, self._context, self._fallen_back)
 
 
-def _describe_move(move: Move, setting: _Setting, fallen_back: set[str]) -> str:
+def _describe_move(move: Move, context: _Context, fallen_back: set[str]) -> str:
     decided = move.decided
     if isinstance(decided, HpaDecided):
-        sentences = _sentences(decided, setting)
+        sentences = _sentences(decided, context)
         if decided.resource in fallen_back:
             sentences[1:] = ["KEDA cannot read that trigger, and falls back to this value"]
         return ". ".join(sentences)
-    if isinstance(setting.hpa, KedaHpa) and (why := keda.why_it_moved(setting.hpa, move)):
+    why = keda.why_it_moved(context.hpa, move) if isinstance(context.hpa, KedaHpa) else ""
+    if why:
         return why
     said = "; ".join(filter(None, [move.said, move.limit]))
     why = f'the HPA says "{said}"' if said else "the HPA has not said why"
     read = f", having read {move.read}" if move.read else ""
     sentences = [f"it went to {move.after}, and {why}{read}"]
-    if setting.startup and move.after > move.before:
-        sentences.append(setting.startup_remark)
-    return ". ".join([*sentences, f"This load calls for {setting.load_calls_for}"])
+    if context.startup and move.after > move.before:
+        sentences.append(context.startup_remark)
+    return ". ".join([*sentences, f"This load calls for {context.load_calls_for}"])
 
 
-def _sentences(decided: HpaDecided, setting: _Setting) -> list[str]:
+def _sentences(decided: HpaDecided, context: _Context) -> list[str]:
     """Tell the decision, and then what made it differ from the load's."""
     count = decided.replicas
-    excess = setting.excess(decided)
+    excess = context.excess(decided)
     has_moved = count != decided.current
     outcome = f"it went to {count}" if has_moved else f"it stays at {count}"
     is_runaway = excess > 0 and count > decided.current
     why = describe_decision(decided)
     sentences = [f"{outcome} because {why}"]
     surge = decided.pods + decided.unsampled - decided.current
-    if excess > 0 and decided.starting and setting.startup:
+    old_samples = context.old_samples(decided)
+    if excess > 0 and decided.starting and context.startup:
         outcome = f"it ran away to {count}" if is_runaway else outcome
-        sentences = [f"{outcome} while {counted(decided.starting, 'new pod')} used {setting.startup} to start: {why}"]
-    elif excess > 0 and surge > 0 and setting.is_replacing:
+        sentences = [f"{outcome} while {counted(decided.starting, 'new pod')} used {context.startup} to start: {why}"]
+    elif excess > 0 and surge > 0 and context.is_replacing:
         sentences.append(f"That takes in {counted(surge, 'surge pod')} of the rollout")
-    elif excess < 0 and setting.is_held_back:
+    elif excess < 0 and context.is_held_back:
         sentences[0] += ", and the pods' limit hides part of the load"
-    elif excess and (old := setting.old_samples(decided)):
-        sentences = [f"{f'it overshot to {count}' if is_runaway else outcome} {old}: {why}"]
-    elif excess > 0 and setting.startup and decided.sampled_from is None:
-        sentences.append(setting.startup_remark)
+    elif excess and old_samples:
+        outcome = f"it overshot to {count}" if is_runaway else outcome
+        sentences = [f"{outcome} {old_samples}: {why}"]
+    elif excess > 0 and context.startup and decided.sampled_from is None:
+        sentences.append(context.startup_remark)
     if excess or decided.quoted:
-        sentences.append(f"This load calls for {setting.load_calls_for}")
-    return sentences + _common_causes(setting.hpa, decided)
+        sentences.append(f"This load calls for {context.load_calls_for}")
+    return sentences + _common_causes(context.hpa, decided)
 
 
 def _common_causes(hpa: Hpa, decided: HpaDecided) -> list[str]:
@@ -237,7 +240,8 @@ def _idle_usage(hpa: Hpa, metric: Metric, decided: HpaDecided) -> str:
 def explain_load(state: PlatformState, reading: ReadingCheck, resting: int, *, as_read: bool) -> str:
     """Say why the load takes the present count to `resting`. With `as_read`, go by the HPA's reading of it."""
     hpa = reading.hpa
-    if isinstance(hpa, KedaHpa) and (why := keda.where_it_rests(hpa, state, reading.totals, resting)):
+    why = keda.where_it_rests(hpa, state, reading.demand.totals, resting) if isinstance(hpa, KedaHpa) else ""
+    if why:
         return why
     decided = state.decided if as_read else _decision_at_load(state, reading)
     if not (decided and decided.resource) or decided.problem:
@@ -255,7 +259,7 @@ def _decision_at_load(state: PlatformState, reading: ReadingCheck) -> HpaDecided
     pods = max(state.desired, 1)
     totals = []
     for metric in hpa.spec.metrics:
-        total = reading.due(metric, pods)
+        total = reading.demand.due(metric, pods)
         read = state.reading(metric)
         if read and total is None:
             total = (read.total or 0) + hpa.baseline(metric) * (pods - read.pods)
@@ -267,7 +271,7 @@ def _decision_at_load(state: PlatformState, reading: ReadingCheck) -> HpaDecided
 def explain_move_against_the_load(state: PlatformState, reading: ReadingCheck) -> str:
     """Say why the count went a way that this step's load never called for."""
     moved = f"the count went to {state.desired}"
-    wanted = f"this load calls for {reading.load_calls_for}"
+    wanted = f"this load calls for {reading.demand.calls_for}"
     move = state.moves.latest
     decided = move.decided if move else None
     if isinstance(decided, HpaDecided) and decided.sampled_from is not None and decided.sampled_from < reading.start:
@@ -277,7 +281,7 @@ def explain_move_against_the_load(state: PlatformState, reading: ReadingCheck) -
 
 
 def details(state: PlatformState, since: float) -> list[str]:
-    """What the HPA read, and whatever is amiss. Of events that repeat, only the newest."""
+    """List what the HPA read, and whatever is amiss. Of events that repeat, list only the newest."""
     notes: dict[str, PlatformNoted] = {}
     for note in state.notes.values():
         starting = state.ready < state.desired and note.t >= since and note.reason in ("Pulling", "Unhealthy")
@@ -288,7 +292,8 @@ def details(state: PlatformState, since: float) -> list[str]:
         f"{'KEDA' if at_zero or read.activation is not None else 'the HPA'} read {read.text}"
         for read in state.readings.values()
     ]
-    return lines + [f"{note.subject}: {note.reason}: {note.message}" for note in notes.values()][-_NOTES_QUOTED:]
+    quoted = [f"{note.subject}: {note.reason}: {note.message}" for note in notes.values()]
+    return lines + quoted[-_NOTES_QUOTED:]
 
 
 def _trouble(state: PlatformState) -> PlatformNoted | None:

@@ -1,6 +1,6 @@
 """Whether the platform is now as a step expects it, whatever the time and the evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from .._core.events import QueueRead
 from .._core.units import counted, format_amount, format_elapsed, format_rate
@@ -10,19 +10,22 @@ from .platform_state import PlatformState
 
 
 class Goal:
-    """`path` has every count since the step began. Its owner keeps that up."""
+    """`path` has every count since the step began. `ExpectationCheck` keeps it up to date."""
 
     def __init__(self, step: Step, state: PlatformState) -> None:
         assert step.expect
         self.path: list[int] = []
-        self._expected, self._container, self._replaces_pods = step.expect, step.container, step.replaces_pods
+        self._expected = step.expect
+        self._container = step.container
+        self._replaces_pods = step.replaces_pods
         self._state = state
         self._has_caught_up = False
 
     @property
     def backlog_holds(self) -> bool:
-        """A queue that is short only because the step has just begun has not been shown to stay so."""
-        most, queue = self._expected.backlog, self._state.queue
+        """Whether the backlog is short enough, and not only because the step has just begun."""
+        most = self._expected.backlog
+        queue = self._state.queue
         if most is None:
             return True
         if self._replaces_pods and not self._expected.hold and queue and queue.t < self._state.replaced_at:
@@ -43,7 +46,8 @@ class Goal:
         return not (goal and self._expected.ready) or self._state.ready in goal
 
     def count_holds(self) -> bool:
-        expected, pods = self._expected, self._pod_requests()
+        expected = self._expected
+        pods = self._pod_requests()
         return (
             self.backlog_holds
             and (not expected.replicas or self._state.desired in expected.replicas)
@@ -60,19 +64,25 @@ class Goal:
         return {pod: containers.get(self._container, {}) for pod, containers in self._state.requests.items()}
 
     def route(self) -> str:
-        return f"went {' -> '.join(map(str, self.path[-20:]))}" if len(self.path) > 1 else f"was {self.path[0]}"
+        return describe_path(self.path) if len(self.path) > 1 else f"was {self.path[0]}"
 
     def describe_state(self, *, with_queue: bool = True) -> str:
         parts = [f"the count {self.route()}, with {self._state.ready} ready"]
-        parts += ["the pods were still being replaced"] * self.awaits_new_pods
+        if self.awaits_new_pods:
+            parts.append("the pods were still being replaced")
         if with_queue and self._expected.backlog is not None and self._state.queue:
             parts.insert(0, _describe_queue(self._state.queue, self._state.ready))
-        outside = [pair for pair in self._pod_requests().items() if not _inside(pair[1], self._expected.requests)]
-        parts += [f"{pod} requests {_amounts(requests)}" for pod, requests in outside[:5]]
+        pods = self._pod_requests()
+        outside = [pod for pod, requests in pods.items() if not _inside(requests, self._expected.requests)]
+        parts += [f"{pod} requests {_amounts(pods[pod])}" for pod in outside[:5]]
         if self._expected.recommendation:
             parts.append(f"the recommendation is {_amounts(self._state.recommendations.get(self._container, {}))}")
         parts += [f"{name} is {self._state.conditions.get(name, 'not set')}" for name in self._expected.conditions]
         return "; ".join(parts)
+
+
+def describe_path(path: Sequence[int]) -> str:
+    return f"went {' -> '.join(map(str, path[-20:]))}"
 
 
 def _describe_queue(queue: QueueRead, ready: int) -> str:

@@ -30,7 +30,8 @@ def what_holds(hpa: KedaHpa, state: PlatformState, totals: _Totals, goal: Range 
         is_decisive = decided.resource in unread or (is_below_the_hpa and poll.reason == PollReason.TRIGGER_FAILS.name)
     else:
         is_decisive = None in poll.values.values() or state.conditions.get("Fallback", False)
-    if unread and is_decisive and (why := _what_holds_while_unread(hpa, state, totals)):
+    why = _what_holds_while_unread(hpa, state, totals) if unread and is_decisive else ""
+    if why:
         return why
     return _describe_poll(hpa, poll) if is_below_the_hpa and poll.replicas in (poll.current, state.desired) else ""
 
@@ -135,7 +136,8 @@ def _what_holds_while_unread(hpa: KedaHpa, state: PlatformState, totals: _Totals
         return f"{cannot_read}, and with no `fallback` it keeps the count"
     if hpa.keda.takes_nil:
         return f"{cannot_read}, and the formula has no result for a nil there: guard it with `??`"
-    if not (fallback := hpa.fallback_for(totals, count)):
+    fallback = hpa.fallback_for(totals, count)
+    if not fallback:
         if not count and not hpa.keda.falls_back_in_polls:
             return f"{cannot_read}, and before 2.19 a fallback does not wake a workload"
         needs = (
@@ -201,9 +203,9 @@ def _cannot_read(hpa: KedaHpa, totals: _Totals) -> str:
 
 
 def _values(triggers: list[Trigger], values: _Totals) -> str:
-    parts = [
-        f"{each.name} is {format_amount('', value)}, and {each.describe_activation()}"
-        for each in triggers
-        if (value := values.get(each.load)) is not None
-    ]
+    parts = []
+    for trigger in triggers:
+        value = values.get(trigger.load)
+        if value is not None:
+            parts.append(f"{trigger.name} is {format_amount('', value)}, and {trigger.describe_activation()}")
     return f" ({'; '.join(parts)})" if parts else ""

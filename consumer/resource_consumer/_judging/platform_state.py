@@ -35,13 +35,15 @@ AUTOSCALERS = ("hpa", "keda", "vpa")  # as the subjects of their notes begin
 
 
 class PlatformState:
-    """Containers go by name, and the one that takes load by default by "" as well."""
+    """A listener. Containers are keyed by name, and the one that takes load by default also by the empty string."""
 
     def __init__(self, autoscaler: Callable[[], Hpa | None] = lambda: None) -> None:
         self.autoscaler = autoscaler
         self.reading_patience = 180.0
         self.shares = ShareHistory()
         self.desired = self.ready = 0
+        self.last_rescale: ScaleChanged | None = None  # the last event that changed `desired`
+        self.desired_before = 0  # what `desired` was until then
         self.established = 0  # replicas that have been ready and were not scaled away
         self.scaled_away = 0  # over the whole run
         self.scaled_up_at = -math.inf
@@ -53,14 +55,14 @@ class PlatformState:
         self.replaced_at = -math.inf
         self.replacing = False  # a step's rollout or kill is under way
         self.pod_added_at = -math.inf
-        self.retired: dict[str, float] = {}  # the pods that those or a VPA have removed, and when
+        self.retired: dict[str, float] = {}  # the pods that a rollout, a kill or a VPA has removed, and when
         self.application: tuple[ApplicationRead, ...] = ()  # the readings that an HPA's may be as old as
         self.confirmed_at = math.inf  # a platform in this process needs no fresh read
         self.requests: dict[str, dict[str, dict[str, int]]] = {}  # pod, container, resource
         self.recommendations: dict[str, dict[str, int]] = {}  # container, resource
         self.recommendations_set_by: dict[str, dict[str, str]] = {}  # the same, with the bound that each is at
         self.limits: dict[str, float] = {}  # under a VPA, of the loaded container: the means over the pods
-        self.highest_limits: dict[str, float] = {}  # that it has had
+        self.highest_limits: dict[str, float] = {}  # that the container has had
         self.raised_to_limit: set[str] = set()  # requests that a VPA has raised to a limit which it left alone
         self._first_size: dict[str, dict[str, float]] = {}
         self._described_container = ""
@@ -75,12 +77,7 @@ class PlatformState:
         self.shares.note(event, self.ready)
         match event:
             case ScaleChanged():
-                self.scaled_away += 0 if event.crashed else max(0, self.desired - event.desired)
-                self.scaled_up_at = event.t if event.t and event.desired > self.desired else self.scaled_up_at
-                self.ready_rose_at = event.t if event.t and event.ready > self.ready else self.ready_rose_at
-                self.moves.add_count(event)
-                self.desired, self.ready = event.desired, event.ready
-                self.established = min(event.desired, max(self.established, event.ready))
+                self._note_count(event)
             case AutoscalerRead():
                 self.readings[event.container, event.resource] = event
                 self.moves.add_reading(event)
@@ -93,7 +90,8 @@ class PlatformState:
                 self.polled = event
                 self.moves.add_decision(event)
             case ApplicationRead():
-                self.application = (*(each for each in self.application if each.t > event.t - _OLDEST_SAMPLE), event)
+                recent = [each for each in self.application if each.t > event.t - _OLDEST_SAMPLE]
+                self.application = (*recent, event)
             case ReplacementChanged():
                 self.replacing = event.under_way
                 self.replaced_at = event.t
@@ -121,11 +119,27 @@ class PlatformState:
             case RequestsChanged():
                 self.requests.setdefault(event.replica, {})[event.container] = event.requests
             case RecommendationChanged():
-                self.first_recommended_at = self.first_recommended_at if self.recommendations else event.t
+                if not self.recommendations:
+                    self.first_recommended_at = event.t
                 self.recommendations[event.container] = event.target
                 self.recommendations_set_by[event.container] = event.set_by
             case ReplicaChanged(change="terminating" | "removed"):
                 self.requests.pop(event.replica, None)
+
+    def _note_count(self, event: ScaleChanged) -> None:
+        if not event.crashed:
+            self.scaled_away += max(0, self.desired - event.desired)
+        if event.t and event.desired > self.desired:
+            self.scaled_up_at = event.t
+        if event.t and event.ready > self.ready:
+            self.ready_rose_at = event.t
+        if event.desired != self.desired:
+            self.last_rescale = event
+            self.desired_before = self.desired
+        self.moves.add_count(event)
+        self.desired = event.desired
+        self.ready = event.ready
+        self.established = min(event.desired, max(self.established, event.ready))
 
     def _note_limits(self, event: PodDescribed) -> None:
         self.has_vpa = bool(event.resized)
@@ -134,7 +148,9 @@ class PlatformState:
         self.highest_limits = {key: max(limit, before.get(key, 0)) for key, limit in self.limits.items()}
         self._described_container = event.container
         if size := event.resized:
-            first = self._first_size = self._first_size if before else size
+            if not before:
+                self._first_size = size
+            first = self._first_size
             self.raised_to_limit = {
                 key
                 for key, limit in self.limits.items()
@@ -146,25 +162,26 @@ class PlatformState:
         self.shares.reach = timings.sample_reach
 
     def reading(self, metric: Metric) -> AutoscalerRead | None:
-        """None while the HPA cannot read it."""
+        """Give the newest reading of this metric, or None while the HPA cannot read it."""
         read = self.readings.get((metric.container or "", metric.load))
         return read if read and read.total is not None else None
 
     @property
     def awaits_recommendation(self) -> bool:
-        """Until there is one, the VPA has not seen the pods."""
+        """Whether a VPA has yet to make its first recommendation, and so has not seen the pods."""
         return self.has_vpa and not self.recommendations
 
     @property
     def awaits_operator(self) -> bool:
-        """KEDA has yet to poll, or has found a trigger active and is about to wake the workload."""
-        if not isinstance(hpa := self.autoscaler(), KedaHpa) or hpa.keda.spec.is_paused:
+        """Whether KEDA has yet to poll, or has found a trigger active and is about to wake the workload."""
+        hpa = self.autoscaler()
+        if not isinstance(hpa, KedaHpa) or hpa.keda.spec.is_paused:
             return False
         active = self.conditions.get("Active")
         return active is None or (active and not self.desired and not hpa.keda.spec.is_set("paused-scale-out"))
 
     def spare(self, replicas: int) -> int:
-        """Added to a later `scaled_away`, how many of these `replicas` may have been removed on purpose by then."""
+        """Give a number that, added to a later `scaled_away`, counts the `replicas` that may have gone on purpose."""
         return replicas - self.desired - self.scaled_away
 
     def copy(self) -> "PlatformState":

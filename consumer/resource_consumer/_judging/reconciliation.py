@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._autoscaling.hpa.spec import Metric
-from .._core.events import AutoscalerRead, Event, Result, ScaleChanged
+from .._core.events import AutoscalerRead, Event
 from .._core.load import label
 from .._core.units import format_amount
 from .platform_state import PlatformState
@@ -38,20 +38,21 @@ class Reconciliation:
         self._reading = reading
         self._state = state
         self._allows_other_load = allows_other_load
-        self._count = self._count_before = state.desired
+        self._count_before = state.desired  # before the last move in this step
         self._moved_at = -math.inf
         self._differs_since = math.inf
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, ScaleChanged) and event.desired != self._count:
-            self._count_before = self._count
-            self._count = event.desired
+        if event is self._state.last_rescale:
+            self._count_before = self._state.desired_before
             self._moved_at = event.t
         elif not isinstance(event, AutoscalerRead):
             return
         # A reading and the count that it led to are told in either order.
         is_one_sync = abs(self._moved_at - self._reading.read_at) < ONE_SYNC
-        if is_one_sync and not self.misled_by and (difference := self.difference(event.t)):
+        if not is_one_sync or self.misled_by:
+            return
+        if difference := self.difference(event.t):
             self.misled_by = difference.message
 
     def difference(self, now: float) -> Verdict | None:
@@ -62,7 +63,7 @@ class Reconciliation:
         return None
 
     def lasting_difference(self, now: float) -> Verdict | None:
-        """The same, once it has lasted for longer than any one sample can."""
+        """Name such a difference only once it has lasted for longer than any one sample can."""
         difference = self.difference(now)
         self._differs_since = min(self._differs_since, now) if difference else math.inf
         return difference if now >= self._differs_since + self._state.shares.reach else None
@@ -72,42 +73,46 @@ class Reconciliation:
         return any(map(self._changes_count, self._comparisons(now, with_former=False)))
 
     def _comparisons(self, now: float, *, with_former: bool) -> Iterator[_Comparison]:
-        """A single value is served by the run itself, so only means over pods can take in anything else."""
-        reading, shares = self._reading, self._state.shares
-        for metric in reading.hpa.spec.metrics:
+        """Compare each mean over pods. A single value is served by the run itself, so it takes in nothing else."""
+        demand = self._reading.demand
+        shares = self._state.shares
+        for metric in demand.hpa.spec.metrics:
             read = self._state.reading(metric)
             if not read or not read.pods or metric.is_single_value:
                 continue
             sharing = max(shares.replicas, 1)
-            arrived = reading.arrived(metric, sharing)
+            arrived = demand.arrived(metric, sharing)
             if not arrived:
                 continue
             amounts = [total / sharing for total in arrived]
-            amounts += shares.former(metric.load, now) if with_former else []
-            least, most = reading.other_usage.band(metric, read.pods, now, max(USUAL_LAG, shares.reach))
+            if with_former:
+                amounts += shares.former(metric.load, now)
+            least, most = demand.other_usage.band(metric, read.pods, now, max(USUAL_LAG, shares.reach))
             low = min(amounts) * read.pods + least
             high = max(amounts) * read.pods + most
-            low -= reading.margin(metric, low, read.pods)
-            high += math.inf if self._allows_other_load else reading.margin(metric, high, read.pods)
+            low -= demand.margin(metric, low, read.pods)
+            high += math.inf if self._allows_other_load else demand.margin(metric, high, read.pods)
             mean = (read.total or 0) / read.pods
             nearest = max(amounts) if mean > high / read.pods else min(amounts)
-            sent = nearest + reading.other_usage.steady(metric, read.pods) / read.pods
+            sent = nearest + demand.other_usage.steady(metric, read.pods) / read.pods
             yield _Comparison(metric, read.pods, mean, sent, low / read.pods, high / read.pods)
 
     def _changes_count(self, each: _Comparison) -> bool:
-        """The HPA's tolerance keeps a count that it would not have gone to, so the count before matters as well."""
+        """Say whether the reading calls for another count than what was sent does."""
         if each.low <= each.read <= each.high:
             return False
         excess = each.read - each.sent
+        # The HPA's tolerance keeps a count that it would not have gone to, so the count before matters as well.
         for pods in {each.pods, self._count_before} - {0}:
-            sent = self._reading.due(each.metric, pods) or 0
+            sent = self._reading.demand.due(each.metric, pods) or 0
             if self._calls_for(each.metric, sent + excess * pods, pods) != self._calls_for(each.metric, sent, pods):
                 return True
         return False
 
     def _count_follows(self, each: _Comparison) -> bool:
         """Say whether the count is off the load's in the direction in which the reading is."""
-        offsets = (self._count - self._reading.count_from(count) for count in (self._count, self._count_before))
+        count = self._state.desired
+        offsets = (count - self._reading.demand.count_from(start) for start in (count, self._count_before))
         return any(offset * (each.read - each.sent) > 0 for offset in offsets)
 
     def _calls_for(self, metric: Metric, total: float, pods: int) -> int:
@@ -116,13 +121,14 @@ class Reconciliation:
 
     def _describe(self, each: _Comparison) -> Verdict:
         resource = each.metric.load
-        read, sent = (format_amount(resource, round(amount, 3)) for amount in (each.read, each.sent))
+        read = format_amount(resource, round(each.read, 3))
+        sent = format_amount(resource, round(each.sent, 3))
         what = f"the HPA read {label(resource)} {read} a pod where the load was {sent}, enough to change the count"
         cause, source = self._source(each)
-        return Verdict(Result.INCONCLUSIVE, cause, f"{what}. {source}")
+        return Verdict.inconclusive(cause, f"{what}. {source}")
 
     def _source(self, each: _Comparison) -> tuple[str, str]:
-        """Other load in the loaded container is no candidate here: its server measures that, and delivery tells."""
+        """Give a cause and a sentence. Other load in the loaded container is left to `DeliveryCheck`."""
         hpa = self._reading.hpa
         amount = format_amount(each.metric.load, round(abs(each.read - each.sent), 3))
         if each.read > each.sent and hpa.pod and hpa.reads_several_containers(each.metric):

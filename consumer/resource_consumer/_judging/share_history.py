@@ -66,8 +66,10 @@ class ShareHistory:
         amounts = self._former.setdefault(resource, {})
         amounts.pop(amount, None)  # so that the oldest stays first
         amounts[amount] = until
-        while amounts[oldest := next(iter(amounts))] < until - self.reach:
+        oldest = next(iter(amounts))
+        while amounts[oldest] < until - self.reach:
             del amounts[oldest]
+            oldest = next(iter(amounts))
 
 
 def _share(resource: str, total: float, replicas: int) -> float:

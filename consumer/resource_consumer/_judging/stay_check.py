@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from .._core.events import Result
 from .._scenario.steps import Step
 from .explanation import explain_load
+from .goal import describe_path
 from .platform_state import PlatformState
 from .reading_check import ReadingCheck
 from .verdict import Verdict
@@ -13,7 +14,7 @@ _OPT_OUT = "If passing through is enough, add `settled: false`"
 
 
 class StayCheck:
-    """`path` has every count since the step began. Its owner keeps that up."""
+    """`path` has every count since the step began. `ExpectationCheck` keeps it up to date."""
 
     def __init__(self, step: Step, state: PlatformState, reading: ReadingCheck, path: Sequence[int]) -> None:
         assert step.expect
@@ -25,8 +26,9 @@ class StayCheck:
 
     @property
     def concerns_goal(self) -> bool:
-        """A count that has been kept for a stated time, against the load, is a test of a window or a policy."""
+        """Whether the goal's count has to stay, and not only the bounds."""
         expected = self._expected
+        # A count that has been kept for a stated time, against the load, is a test of a window or a policy.
         if len(self._path) == 1 and (expected.hold or self._step.duration):
             return False
         return expected.count_must_stay and bool(expected.final_replicas) and not expected.settled
@@ -40,37 +42,37 @@ class StayCheck:
         return (resting - self._path[-2]) * (self._path[-1] - self._path[-2]) > 0
 
     def verdict(self, *, is_overdue: bool) -> Verdict | None:
-        """Give None while the HPA's next readings may still decide it."""
+        """Give the verdict, or None while the HPA's next readings may still decide it."""
         reading = self._reading
-        if reading.load_flaps and self.concerns_goal:
+        if reading.demand.causes_flapping and self.concerns_goal:
             return self._verdict_on_flapping(is_overdue=is_overdue)
         resting = self._resting_count()
-        heard = reading.reading_calls_for
+        by_reading = reading.calls_for
         is_informed = reading.matched and reading.is_of_present_pods
         if resting is None:
-            resting = heard if is_overdue else self._path[-1]
-        if self._accepts(resting) and (not self.concerns_goal or (is_informed and self._accepts(heard))):
+            resting = by_reading if is_overdue else self._path[-1]
+        if self._accepts(resting) and (not self.concerns_goal or (is_informed and self._accepts(by_reading))):
             return Verdict(Result.PASSED)
-        if not self._accepts(resting) and not self._accepts(heard):
+        if not self._accepts(resting) and not self._accepts(by_reading):
             return Verdict(Result.FAILED, message=self.describe_failure(resting))
         if not is_overdue:
             return None
         if not is_informed:
             why = reading.what_is_missing() if not reading.matched else "it has no sample of all these pods"
             message = f"the count is {self._path[-1]}, and the HPA has not shown that it stays there; {why}"
-            return Verdict(Result.INCONCLUSIVE, "unseen", message)
+            return Verdict.inconclusive("unseen", message)
         message = (
-            f"the load calls for {resting} and the HPA's reading of it for {heard}, so it is too near the edge between "
-            "them to tell which count stays: move the load away from that edge"
+            f"the load calls for {resting} and the HPA's reading of it for {by_reading}, so it is too near the edge "
+            "between them to tell which count stays: move the load away from that edge"
         )
-        return Verdict(Result.INCONCLUSIVE, "unexplained", message)
+        return Verdict.inconclusive("unexplained", message)
 
     def _verdict_on_flapping(self, *, is_overdue: bool) -> Verdict | None:
-        """The count never rests, so the goal must take in both ends."""
+        """Judge a count that never rests: the goal must take in both of its ends."""
         hpa = self._reading.hpa
         if self._state.conditions.get("Active", True):
             message = "KEDA has not found its triggers inactive: see that its operator runs"
-            return Verdict(Result.INCONCLUSIVE, "unseen", message) if is_overdue else None
+            return Verdict.inconclusive("unseen", message) if is_overdue else None
         for count in (hpa.idle_count or 0, hpa.spec.min_replicas):
             if not self._accepts(count):
                 return Verdict(Result.FAILED, message=self.describe_failure(count))
@@ -81,20 +83,21 @@ class StayCheck:
         resting = self._resting_count() if resting is None else resting
         assert resting is not None
         promise = expected.out_of_bounds(resting) or f"{expected.describe()} to stay"
-        route = f"went {' -> '.join(map(str, self._path[-20:]))}" if len(self._path) > 1 else f"is {self._path[-1]}"
+        route = describe_path(self._path) if len(self._path) > 1 else f"is {self._path[-1]}"
         as_read = "other_load" in self._step.allow or self._reading.sees_all_it_can
         why = explain_load(self._state, self._reading, resting, as_read=as_read)
         return f"expected {promise}, but the count {route}, and {why}. {_OPT_OUT}"
 
     def _resting_count(self) -> int | None:
-        """Give None where the HPA is meant to read other load too."""
+        """Give the count that the load leads to, or None where the HPA is meant to read other load too."""
         reading = self._reading
         if "other_load" in self._step.allow:
             return None
-        return reading.reading_calls_for if reading.sees_all_it_can else reading.resting_count
+        return reading.calls_for if reading.sees_all_it_can else reading.demand.resting_count
 
     def _accepts(self, count: int) -> bool:
-        expected, path = self._expected, self._path
+        expected = self._expected
+        path = self._path
         if self.concerns_goal:
             return expected.accepts(count)
         is_heading_there = len(path) > 1 and (count - path[-1]) * (path[-1] - path[-2]) > 0

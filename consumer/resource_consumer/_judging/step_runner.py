@@ -35,6 +35,12 @@ class RunningStep:
     check: StepCheck
     is_read: bool = False  # its last interval has been judged
 
+    def ends_with(self, judged: LoadJudged) -> bool:
+        """Say whether this is the last resource of the step's last interval."""
+        if judged.round + 1 != self.check.delivery.end_round:
+            return False
+        return judged.resource == list(self.step.levels_at(0))[-1]
+
 
 class StepRunner:
     """Gives each tick its load, and listens to the events. A live run and the simulator drive it alike."""
@@ -60,7 +66,9 @@ class StepRunner:
         self._emit = emit
         self._load_follows = load_follows
         self._awaiting_verdict: deque[RunningStep] = deque()
-        self._started = self._out_of_steps = self._is_test = False
+        self._started = False
+        self._out_of_steps = False
+        self._is_test = False
         # A step starts from the count, and the HPA's memory, that the steps before it left.
         self._scaled_by_other: ScaleChanged | None = None
         self._disturbance = ""
@@ -90,7 +98,8 @@ class StepRunner:
         self._queue.replay(due, trace.times, trace.values, trace.factor)
         load = self._queue.added_to(step.load_at(0))
         check = StepCheck(step, load, due, round_number, self._state, self._settings, is_test=self._is_test)
-        self.current, self._started = RunningStep(index, step, check), True
+        self.current = RunningStep(index, step, check)
+        self._started = True
         self._awaiting_verdict.append(self.current)
         expected = step.expect.figures() if step.expect else {}
         self._emit(StepStarted(t=due, step=index, name=step.name, expected=expected))
@@ -104,16 +113,16 @@ class StepRunner:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, ScaleChanged) and event.by and self._started:
-            self._scaled_by_other, self._disturbance = event, f"{event.by} scaled the workload to {event.desired}"
-        elif (
-            isinstance(event, ScaleChanged) and self._scaled_by_other and event.desired != self._scaled_by_other.desired
-        ):
+            self._scaled_by_other = event
+            self._disturbance = f"{event.by} scaled the workload to {event.desired}"
+        elif event is self._state.last_rescale:
             self._scaled_by_other = None
         for running in self._awaiting_verdict:
             running.check(event)
-            if isinstance(event, LoadJudged) and event.round + 1 == running.check.delivery.end_round:
-                running.is_read |= event.resource == list(running.step.levels_at(0))[-1]
-        while (waiting := self._awaiting_verdict) and waiting[0].is_read and not self._awaits_fresh_read(waiting[0]):
+            if isinstance(event, LoadJudged) and running.ends_with(event):
+                running.is_read = True
+        waiting = self._awaiting_verdict
+        while waiting and waiting[0].is_read and not self._awaits_fresh_read(waiting[0]):
             self._conclude(event.t)
 
     def _awaits_fresh_read(self, running: RunningStep) -> bool:
@@ -141,7 +150,7 @@ class StepRunner:
 
     @contextmanager
     def concluding(self, now: Callable[[], float]) -> Iterator[None]:
-        """However the block ends, no step is left open. One that had not reached its end shares the block's error."""
+        """Give every open step its verdict as the block ends. One that is not yet over shares the block's error."""
         cut_short = None
         try:
             yield
@@ -160,9 +169,10 @@ class StepRunner:
     def _conclude(self, now: float, cut_short: Verdict | None = None) -> None:
         running = self._awaiting_verdict.popleft()
         end = running.check.end
-        verdict = (
-            cut_short if cut_short and end is None else running.check.verdict(self._disturbance, self._scaled_by_other)
-        )
+        if cut_short and end is None:
+            verdict = cut_short
+        else:
+            verdict = running.check.verdict(self._disturbance, self._scaled_by_other)
         self._disturbance = running.check.disturbance() or self._disturbance
         ended = StepEnded(
             t=now,

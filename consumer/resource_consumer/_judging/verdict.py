@@ -32,6 +32,10 @@ class Verdict:
     warnings: Sequence[str] = ()
 
     @classmethod
+    def inconclusive(cls, cause: str, message: str) -> "Verdict":
+        return cls(Result.INCONCLUSIVE, cause, message)
+
+    @classmethod
     def of(cls, error: BaseException) -> "Verdict":
         if not isinstance(error, Exception):
             return cls(Result.INTERRUPTED, message="stopped before the end")

@@ -61,8 +61,9 @@ def lowered_limit(state: PlatformState, resource: str) -> str:
 
 
 def doubt_requests(state: PlatformState, expected: Expectation, container: str) -> str:
-    """For a step that has passed."""
+    """Give a warning for a pass whose requests the VPA may yet change, or ""."""
     target = state.recommendations.get(container, {})
-    if other := {key: target[key] for key, span in expected.requests.items() if target.get(key, span.low) not in span}:
+    other = {key: target[key] for key, span in expected.requests.items() if key in target and target[key] not in span}
+    if other:
         return f"the requests may not stay as expected, since the VPA recommends {describe_levels(other)}"
     return ""

@@ -143,7 +143,7 @@ class Session(RecordedRun):
             await self._wait_until(is_over, check)
         check.close(clock.now())
         assert check.expectation
-        return check.verdict(), check.expectation.reached_at or called
+        return check.verdict(), check.expectation.timing.reached_at or called
 
     async def _wait_until(self, is_done: Callable[[float], bool], check: StepRunner | StepCheck) -> None:
         while not is_done(now := self.stream.clock.now()):

@@ -9,7 +9,7 @@ import pytest
 from resource_consumer._core.answers import CpuReading, MemoryReading, Reading, Replica
 from resource_consumer._core.load import CPU, MEMORY, Load
 from resource_consumer._core.settings import Settings
-from resource_consumer._judging.delivery.account import DeliveryAccount
+from resource_consumer._judging.delivery.delivery_check import DeliveryCheck
 from resource_consumer._judging.delivery.judge import Exchange, Judge, Round
 from resource_consumer._judging.delivery.meter import CPU_WINDOW
 from resource_consumer._judging.platform_state import PlatformState
@@ -49,8 +49,8 @@ def random_history(rng, resource):
 def arrived(history, parts):
     """`parts` has, for each tick and replica, how much of its share it used."""
     settings, state, resource = Settings(history.period), PlatformState(), history.resource
-    account = DeliveryAccount(settings, allow=history.allow)
-    judge, held, cpu_used, cpu_level = Judge(settings, state, account), {}, Counter(), Counter()
+    delivery = DeliveryCheck(settings, allow=history.allow)
+    judge, held, cpu_used, cpu_level = Judge(settings, state, delivery), {}, Counter(), Counter()
 
     def read(replica, tick):
         share, part = held.get(replica, (0, 1))
@@ -73,7 +73,7 @@ def arrived(history, parts):
         held = {replica: (share.levels[resource], parts[tick, replica]) for replica, share in shares.items()}
         now = tick * history.period
         judge.close(Round(tick, tick, now, load, count, count, exchanges=exchanges), now)
-    return account.doubt() is None
+    return delivery.doubt() is None
 
 
 def lowered(rng, parts):

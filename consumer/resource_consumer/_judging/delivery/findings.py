@@ -47,19 +47,24 @@ class Usage(NamedTuple):
 
 
 def unmeasured(resource: str, asked: float, outcome: Outcome, detail: str = "") -> Finding:
-    """Silence reads as zero."""
-    return Finding(resource, asked, None, outcome, detail, abs(asked) * outcome.failed)
+    """Make a finding with no reading. If the outcome is a failure, the whole share counts as missing."""
+    return Finding(resource, asked, None, outcome, detail, abs(asked) if outcome.failed else 0.0)
 
 
 def compare(resource: str, band: Band, usage: Usage, settings: Settings) -> Finding:
-    asked, limit, floor = band.asked, max(0.0, usage.ceiling - usage.leased), usage.idle - usage.leased
-    share, low, high = min(asked, limit), min(band.low, limit), max(min(band.high, limit), floor)
+    asked = band.asked
+    limit = max(0.0, usage.ceiling - usage.leased)
+    floor = usage.idle - usage.leased
+    share = min(asked, limit)
+    low = min(band.low, limit)
+    high = max(min(band.high, limit), floor)
     measured = usage.used - usage.leased
     if usage.own and resource == CPU:  # one burner makes both, so the share gets only its part of the noise
         measured = share + (measured - share) * settings.margin(CPU, share) / settings.margin(CPU, share + usage.own)
     other = min(usage.other_processes, max(0.0, measured - max(share, floor)))
     measured = max(measured - other, min(low, 0))
-    error, lag = max(low - measured, measured - high, 0.0), max(share - measured, measured - max(share, floor), 0.0)
+    error = max(low - measured, measured - high, 0.0)
+    lag = max(share - measured, measured - max(share, floor), 0.0)
 
     margin = settings.margin(resource, share)
     outcome, detail = Outcome.DELIVERED, ""
@@ -68,8 +73,7 @@ def compare(resource: str, band: Band, usage: Usage, settings: Settings) -> Find
     elif error > margin and usage.level - usage.leased < asked - margin:
         outcome, detail = Outcome.EXPIRED, "it did not hold the lease throughout"
     elif error > margin:
-        where = "asked above its limit of {}, and starved by the host below that" if asked > limit else _STARVED
-        outcome, detail = Outcome.STARVED, where.format(format_amount(resource, limit))
+        outcome, detail = Outcome.STARVED, _starvation(resource, asked, limit)
     elif asked > limit + margin:
         outcome, detail = Outcome.SATURATED, saturation(resource, limit)
     elif lag > margin:
@@ -80,7 +84,10 @@ def compare(resource: str, band: Band, usage: Usage, settings: Settings) -> Find
     return Finding(resource, asked, measured, outcome, detail, error, lag, limit, other)
 
 
-_STARVED = "starved by the host, below its limit of {}: free the host or ask less"
+def _starvation(resource: str, asked: float, limit: float) -> str:
+    if asked > limit:
+        return f"asked above its limit of {format_amount(resource, limit)}, and starved by the host below that"
+    return f"starved by the host, below its limit of {format_amount(resource, limit)}: free the host or ask less"
 
 
 def saturation(resource: str, limit: float) -> str:

@@ -15,5 +15,6 @@ class Identity:
             if reading.uptime_seconds > answered_at - self._last_asked_at or reading.id == self._former_id:
                 return True
             self._former_id = self._id
-        self._id, self._last_asked_at = reading.id, asked_at
+        self._id = reading.id
+        self._last_asked_at = asked_at
         return False

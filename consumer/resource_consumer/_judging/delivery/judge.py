@@ -4,7 +4,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ..._core.answers import Answer, Reading, Replica
 from ..._core.events import Listener, LoadJudged, Notice, OtherLoadSeen, Outcome, ReplicaJudged
@@ -22,7 +22,7 @@ _Named: TypeAlias = list[tuple[str, Finding]]
 
 @dataclass(slots=True)
 class Exchange:
-    """`last`: nothing more will be sent to this replica."""
+    """One request and its answer. If it is the `last`, nothing more will be sent to this replica."""
 
     replica: Replica
     share: Load
@@ -50,6 +50,19 @@ class Round:
         return bool(self.number) and released - self.sent <= min(period, 1) / 10
 
 
+class _Interval(NamedTuple):
+    """What was found of a round's load, by resource, up to the time at which the next round was sent."""
+
+    round: Round
+    end: float
+    found: Mapping[str, _Named]
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a lost reply waits for the reading that may cover it, as it does while the lease lasts."""
+        return any(finding.open for named in self.found.values() for _, finding in named)
+
+
 class Judge:
     def __init__(self, settings: Settings, state: PlatformState, emit: Listener) -> None:
         self.balancer: Replica | None = None
@@ -58,13 +71,14 @@ class Judge:
         self._emit = emit
         self._followed: dict[Replica, tuple[Meter, Identity]] = {}
         self._previous: Round | None = None
-        self._unpublished: deque[tuple[Round, float, Mapping[str, _Named]]] = deque()
+        self._unpublished: deque[_Interval] = deque()
         self._reshared_in = -1
         self._warned: set[tuple[str, Outcome]] = set()
 
     def close(self, closing: Round, now: float) -> None:
-        """The answers to `closing` end the interval that the round before it began."""
-        judged, self._previous = self._previous, closing
+        """Judge the interval that the round before began, by the answers to `closing`."""
+        judged = self._previous
+        self._previous = closing
         found: defaultdict[str, _Named] = defaultdict(list)
         scaled_away = judged.spare + self._state.scaled_away if judged else 0
         for exchange in closing.exchanges:
@@ -73,24 +87,24 @@ class Judge:
             # Under a StatefulSet, what answers by then may be the next pod of that name.
             if judged and retired_at >= judged.sent and all(each.measured is None for each in findings):
                 findings = [unmeasured(each.resource, each.asked, Outcome.LEFT, "it was replaced") for each in findings]
-            elif findings and findings[0].outcome is Outcome.LEFT and (scaled_away := scaled_away - 1) < 0:
-                detail = "it went away with its share, and was not scaled away"
-                findings = [unmeasured(each.resource, each.asked, Outcome.LOST, detail) for each in findings]
+            elif findings and findings[0].outcome is Outcome.LEFT:
+                scaled_away -= 1
+                if scaled_away < 0:
+                    detail = "it went away with its share, and was not scaled away"
+                    findings = [unmeasured(each.resource, each.asked, Outcome.LOST, detail) for each in findings]
             for finding in findings:
                 found[finding.resource].append((exchange.replica.name, finding))
         if judged and not self._is_sliver(judged, closing, found):
-            self._unpublished.append((judged, closing.sent, found))
-        # A lost reply waits for the reading that may cover it, for as long as the lease lasts.
-        while self._unpublished and not any(
-            each.open for named in self._unpublished[0][2].values() for _, each in named
-        ):
+            self._unpublished.append(_Interval(judged, closing.sent, found))
+        while self._unpublished and not self._unpublished[0].is_open:
             self._judge(now, *self._unpublished.popleft())
 
     def _judge(self, now: float, judged: Round, end: float, found: Mapping[str, _Named]) -> None:
         for resource, named in found.items():
-            other, asked = sum(each.other for _, each in named), sum(each.asked for _, each in named)
+            other = sum(each.other for _, each in named)
+            asked = sum(each.asked for _, each in named)
             if other > self._settings.margin(resource, asked):
-                replica = max(named, key=lambda pair: pair[1].other)[0]
+                replica, _ = max(named, key=lambda pair: pair[1].other)
                 self._emit(
                     OtherLoadSeen(
                         t=now,
@@ -102,7 +116,8 @@ class Judge:
                         replica=replica,
                     )
                 )
-        self._reshared_in = judged.number if judged.reshared else self._reshared_in
+        if judged.reshared:
+            self._reshared_in = judged.number
         for resource, level in judged.load.levels.items():
             named = found.get(resource, [])
             since = min(
@@ -112,7 +127,8 @@ class Judge:
             total = add_up(resource, level, named, judged.established, self._settings)
             if since < self._reshared_in and not total.outcome.failed and not judged.load.per_replica:
                 # These means reach back to when the shares were others, so their sum is not the load.
-                total.measured = None if total.measured is None else total.measured + level - total.asked
+                if total.measured is not None:
+                    total.measured = total.measured + level - total.asked
                 total.asked = level
             self.publish(now, judged, end, total, named, judged.number if total.outcome.silent else since)
 
@@ -153,7 +169,7 @@ class Judge:
         )
 
     def _is_sliver(self, judged: Round, closing: Round, found: Mapping[str, _Named]) -> bool:
-        """In a sliver, only a failed request is news."""
+        """Say whether the interval is too short to be judged. One with a failed request is judged all the same."""
         if closing.load.levels or not judged.leaves_a_sliver(closing.sent, self._settings.period):
             return False
         return not any(each.outcome.silent for named in found.values() for _, each in named)

@@ -35,7 +35,7 @@ class _Mark:
 
     @property
     def delay(self) -> float:
-        """From sending to reading, plus a constant: the two are on different clocks."""
+        """Give the time from sending to reading, plus a constant: the two are on different clocks."""
         return self.reading.uptime_seconds - self.sent
 
 
@@ -47,7 +47,10 @@ class Meter:
         self._share = self._before_mark = Load()
         self._answer: Answer | None = None
         self._round = 0
-        self._sent = self._answered = self._closing = self._overdue = 0.0
+        self._sent = 0.0  # when `_share` was
+        self._answered = 0.0  # when the last share that got a reading was sent
+        self._closing = 0.0  # when the share that closes the interval was sent
+        self._overdue = 0.0
         self._marks: deque[_Mark] = deque()
         self._unanswered: list[tuple[float, Load]] = []  # the intervals since the last mark: how long, and the share
         self._open: list[Finding] = []
@@ -55,7 +58,7 @@ class Meter:
         self._oom_limit: float | None = None
 
     def observe(self, number: int, sent: float, share: Load, answer: Answer, *, last: bool = False) -> list[Finding]:
-        """May also give findings for resources that were not asked for, if others load them."""
+        """Give the findings on the interval that `answer` closes, also of any resource that only others load."""
         if isinstance(answer, NotSent) or (isinstance(answer, Reading) and not answer.applied):
             # This share never took effect, so the interval goes on until one does.
             findings = self._all(Outcome.SETTLING)
@@ -65,7 +68,8 @@ class Meter:
         self._closing = sent
         findings = self._close_interval(sent, answer)
         for finding in findings:
-            finding.since_round = self._round if finding.since_round is None else finding.since_round
+            if finding.since_round is None:
+                finding.since_round = self._round
         if isinstance(answer, Reading):
             self._mark(number, sent, share, answer)
         elif self._marks and not last and self._may_be_covered(sent, answer):
@@ -76,7 +80,10 @@ class Meter:
             self._open += [finding for finding in findings if finding.open]
         else:
             self._forget()
-        self._share, self._answer, self._round, self._sent = share, answer, number, sent
+        self._share = share
+        self._answer = answer
+        self._round = number
+        self._sent = sent
         return findings
 
     def _may_be_covered(self, sent: float, answer: Answer) -> bool:
@@ -109,36 +116,46 @@ class Meter:
         return [unmeasured(resource, asked, outcome, detail) for resource, asked in self._share.levels.items()]
 
     def _measure(self, reading: Reading) -> list[Finding]:
-        before, memory = self._marks[-1].reading, reading.memory
-        loaded_by_others = {
-            CPU: (before.cpu.level_seconds, before.cpu.other_processes_seconds)
-            != (reading.cpu.level_seconds, reading.cpu.other_processes_seconds),
-            MEMORY: memory.level_bytes or memory.other_processes_bytes,
-        }
-        resources = dict.fromkeys(self._share.levels, True) | {key: True for key, so in loaded_by_others.items() if so}
-        named = set(map(label, resources))
-        resources |= {
-            METRIC + name: True for name, value in reading.others_metrics.items() if value and name not in named
-        }
         findings = {}
-        for resource in resources:
+        for resource in self._loaded_resources(reading):
             measure = {CPU: self._measure_cpu, MEMORY: self._measure_memory}.get(resource, self._measure_gauge)
             findings[resource] = measure(resource, reading)
         same_memory = all(share.memory == self._share.memory for _, share in self._unanswered)
         for earlier in self._open:
-            if (cover := findings.get(earlier.resource)) and (earlier.resource == CPU or same_memory):
+            cover = findings.get(earlier.resource)
+            if cover and (earlier.resource == CPU or same_memory):
                 for field in fields(Finding):
                     setattr(earlier, field.name, getattr(cover, field.name))
         return list(findings.values())
 
+    def _loaded_resources(self, reading: Reading) -> list[str]:
+        """List the resources of our share, and then any that others have loaded."""
+        resources = list(self._share.levels)
+        before = self._marks[-1].reading.cpu
+        after = reading.cpu
+        was_cpu_leased = before.level_seconds != after.level_seconds
+        if CPU not in resources and (was_cpu_leased or before.other_processes_seconds != after.other_processes_seconds):
+            resources.append(CPU)
+        if MEMORY not in resources and (reading.memory.level_bytes or reading.memory.other_processes_bytes):
+            resources.append(MEMORY)
+        named = set(map(label, resources))
+        return resources + [
+            METRIC + name for name, value in reading.others_metrics.items() if value and name not in named
+        ]
+
     def _measure_cpu(self, resource: str, reading: Reading) -> Finding:
-        marks, now = self._marks, reading.uptime_seconds
+        marks = self._marks
+        now = reading.uptime_seconds
         first = next((mark for mark in reversed(marks) if now - mark.reading.uptime_seconds >= CPU_WINDOW), None)
         if first is None:
             return unmeasured(CPU, self._share.cpu, Outcome.SETTLING)
-        last, seconds = self._mark_at(self._round, reading), now - first.reading.uptime_seconds
-        before, after, oldest = first.reading.cpu, reading.cpu, marks[0].reading.cpu
-        asked, rate = round((last.asked - first.asked) / seconds, 3), 1000 / seconds
+        last = self._mark_at(self._round, reading)
+        seconds = now - first.reading.uptime_seconds
+        oldest = marks[0].reading.cpu
+        before = first.reading.cpu
+        after = reading.cpu
+        asked = round((last.asked - first.asked) / seconds, 3)
+        rate = 1000 / seconds  # from core-seconds to millicores
         level = (after.level_seconds - before.level_seconds) * rate
         others = max(0.0, after.other_processes_seconds - before.other_processes_seconds) * rate
         own = max(0.0, (after.overhead_seconds - before.overhead_seconds) * rate - others)
@@ -151,37 +168,40 @@ class Meter:
         # The limit may have been resized in between.
         limit = min(before.limit_millicores, after.limit_millicores)
         imitated = (after.own_level_seconds - before.own_level_seconds) * rate
-        requests = sum(mark.round >= first.round for mark in marks) + len(self._unanswered)
+        requests = sum(1 for mark in marks if mark.round >= first.round) + len(self._unanswered)
         idle = min(own, _MOST_IDLE_MILLICORES + _MOST_MILLICORE_SECONDS_PER_REQUEST * requests / seconds)
         usage = Usage((after.used_seconds - before.used_seconds) * rate, level, leased, limit, idle, others, imitated)
         finding = self._compare(CPU, Band(asked, max(low, 0.0), high), usage, reading)
         finding.since_round = first.round
         # An error counts for as long as the interval was on the driver's clock, which a late reading outlasts.
         interval = max(last.sent - first.sent, CPU_WINDOW)
-        finding.error *= seconds / interval if seconds > interval + _LATE else 1
+        if seconds > interval + _LATE:
+            finding.error *= seconds / interval
         if overdue := last.overdue - first.overdue:
             finding.error += overdue / interval
             finding.outcome, finding.detail = Outcome.STARVED, "it took up its share late: free the host"
         return finding
 
     def _measure_memory(self, resource: str, reading: Reading) -> Finding:
-        asked, memory, former = self._share.memory, reading.memory, self._former_memory
+        asked = self._share.memory
+        memory = reading.memory
         per_byte = self._fill_seconds_per_gib(reading) / GIB
-        self._former_memory = former = deque(
+        self._former_memory = deque(
             (at, share)
-            for at, share in former
+            for at, share in self._former_memory
             if memory.moving and reading.uptime_seconds - at < 2 + abs(asked - share) * per_byte
         )
-        shares = [asked, *(share for _, share in former)]
+        shares = [asked, *(share for _, share in self._former_memory)]
         leased = max(0.0, memory.level_bytes - max([asked, *(share.memory for _, share in self._unanswered)]))
-        own, others = memory.idle_bytes - memory.other_processes_bytes, memory.other_processes_bytes
+        others = memory.other_processes_bytes
+        own = memory.idle_bytes - others
         # The server stops at its ceiling, unless it may go on to be killed at the limit.
         ceiling = max(memory.ceiling_bytes, memory.used_bytes) if self._share.allow_oom else memory.ceiling_bytes
         usage = Usage(memory.used_bytes, memory.level_bytes, leased, ceiling, own, others, memory.own_level_bytes)
         finding = self._compare(MEMORY, Band(asked, min(shares), max(shares)), usage, reading)
         if finding.outcome is Outcome.SATURATED:
             finding.detail = saturation(MEMORY, memory.limit_bytes)  # the ceiling is a little below it
-            if self._share.allow_oom and former:
+            if self._share.allow_oom and self._former_memory:
                 finding.lag = asked - (finding.measured or 0)  # it is on its way past the ceiling
         return finding
 
@@ -194,7 +214,9 @@ class Meter:
         return max(at_full_speed, 8000 / max(share.cpu, LEAST_FILL_MILLICORES))
 
     def _measure_gauge(self, resource: str, reading: Reading) -> Finding:
-        asked, name, failing = self._share.levels.get(resource, 0), label(resource), resource in self._share.failing
+        asked = self._share.levels.get(resource, 0)
+        name = label(resource)
+        failing = resource in self._share.failing
         if name not in reading.metrics:
             return unmeasured(resource, asked, Outcome.EXPIRED, "the replica does not expose this metric")
         if failing != (name in reading.failing):
@@ -202,9 +224,8 @@ class Meter:
             return unmeasured(resource, asked, Outcome.EXPIRED, detail)
         others = reading.others_metrics.get(name, 0.0)
         measured = reading.metrics[name] - others
-        finding = Finding(
-            resource, asked, measured, Outcome.DELIVERED, "", abs(measured - asked), abs(measured - asked)
-        )
+        error = abs(measured - asked)
+        finding = Finding(resource, asked, measured, Outcome.DELIVERED, error=error, lag=error)
         finding.other = max(0.0, abs(others) - reading.ours_elsewhere.get(resource, 0))
         if finding.error > self._settings.margin(resource, asked):
             finding.outcome, finding.detail = Outcome.EXPIRED, "the replica holds another value"
@@ -232,13 +253,14 @@ class Meter:
         return finding
 
     def _mark_at(self, number: int, reading: Reading) -> _Mark:
-        """Unanswered shares count from when they were sent: whether or not they arrived, they were due."""
+        """Make the next mark. An unanswered share counts from when it was sent, since it was due from then."""
         if not self._marks:
             return _Mark(number, reading, 0.0, 0.0, 0.0, 0.0, self._closing, 0.0)
         last = self._marks[-1]
         mark = _Mark(number, reading, last.asked, last.maybe_held, last.rises, last.falls, self._closing, self._overdue)
         rest = reading.uptime_seconds - last.reading.uptime_seconds - sum(seconds for seconds, _ in self._unanswered)
-        before, highest = self._before_mark.cpu, 0
+        before = self._before_mark.cpu
+        highest = 0
         for seconds, share in (*self._unanswered, (rest, self._share)):
             highest = max(highest, share.cpu)
             mark.asked += share.cpu * seconds
@@ -250,26 +272,30 @@ class Meter:
 
     def _mark(self, number: int, sent: float, share: Load, reading: Reading) -> None:
         held = [self._share, *(each for _, each in self._unanswered)] if self._marks else [Load()]
-        self._marks.append(mark := self._mark_at(number, reading))
+        mark = self._mark_at(number, reading)
+        self._marks.append(mark)
         late = mark.delay - min(each.delay for each in self._marks)
-        self._overdue = mark.overdue + max(share.cpu - self._share.cpu, 0) * late * (late > _LATE)
+        self._overdue = mark.overdue
+        if late > _LATE:
+            self._overdue += max(share.cpu - self._share.cpu, 0) * late
         # The window before the next one is kept too: a burst in one is given back in the other.
         reach = CPU_WINDOW + max(0.0, CPU_WINDOW - self._settings.period)
         while len(self._marks) > 2 and reading.uptime_seconds - self._marks[1].reading.uptime_seconds >= reach:
             self._marks.popleft()
         self._former_memory += [(reading.uptime_seconds, each.memory) for each in held if each.memory != share.memory]
-        self._before_mark, self._answered = held[0], sent
-        self._oom_limit = (
-            reading.memory.limit_bytes if share.allow_oom and share.memory > reading.memory.ceiling_bytes else None
-        )
+        self._before_mark = held[0]
+        self._answered = sent
+        may_be_killed = share.allow_oom and share.memory > reading.memory.ceiling_bytes
+        self._oom_limit = reading.memory.limit_bytes if may_be_killed else None
         self._close_open()
 
     def _close_open(self) -> None:
         for finding in self._open:
             finding.open = False
-        self._open, self._unanswered = [], []
+        self._open = []
+        self._unanswered = []
 
     def _forget(self) -> None:
-        """Nobody knows what the replica has held since its last reading."""
+        """Drop the marks, since nobody knows what the replica has held since its last reading."""
         self._marks.clear()
         self._close_open()

@@ -32,12 +32,12 @@ class Total:
 def add_up(
     resource: str, level: float, named: Sequence[tuple[str, Finding]], established: int, settings: Settings
 ) -> Total:
-    """`established` replicas have been ready and were not scaled away. One that crashed is still among them."""
+    """Add up the replicas' findings on one resource.
+
+    `established` replicas have been ready and were not scaled away. One that crashed is still among them.
+    """
     if not named:
-        if not level and not resource.startswith(EXTERNAL):
-            return Total(resource, 0, 0, Outcome.DELIVERED)
-        waiting = not established and not resource.startswith(EXTERNAL)
-        return Total(resource, level, None, Outcome.NO_REPLICAS, _NOBODY, abs(level), 0, abs(level) * waiting, 0, 0)
+        return _without_replicas(resource, level, established)
     findings = [finding for _, finding in named]
     read = [finding for finding in findings if finding.measured is not None]
     asked = round(sum(each.asked for each in findings), 3)
@@ -57,32 +57,42 @@ def add_up(
     silent = [each for each in findings if each.measured is None and each.outcome.failed]
     if error > margin or sum(each.error for each in silent) > settings.tolerance * due or len(silent) == len(named):
         total.outcome, total.detail = _cause(named, over - held_back, error)
-        total.error, total.held_back = error + held_back, held_back
+        total.error = error + held_back
+        total.held_back = held_back
     elif error + held_back > settings.margin(resource, asked):
         saturated = [(name, each) for name, each in named if each.outcome is Outcome.SATURATED]
-        total.outcome, total.detail = Outcome.SATURATED, _name(saturated) if saturated else saturation(resource, limit)
+        total.outcome = Outcome.SATURATED
+        total.detail = _name(saturated) if saturated else saturation(resource, limit)
         total.error = total.held_back = held_back
     unjudged = [each for each in findings if each.measured is None and each.outcome.left_out]
     lag = sum(each.lag for each in findings)
-    total.lag = lag * (lag > margin)
+    total.lag = lag if lag > margin else 0.0
     if total.outcome is not Outcome.DELIVERED:
         return total
     if unverified := [each for each in unjudged if each.outcome is Outcome.UNVERIFIED]:
         total.outcome, total.detail = Outcome.UNVERIFIED, unverified[0].detail
     elif not read or sum(abs(each.asked) for each in unjudged) > settings.tolerance * abs(asked):
-        total.outcome, total.detail, total.measured = (
-            unjudged[0].outcome,
-            unjudged[0].detail,
-            None,
-        )  # a part is no total
+        total.outcome, total.detail = unjudged[0].outcome, unjudged[0].detail
+        total.measured = None  # a part is no total
     elif total.lag:
         total.outcome = Outcome.SETTLING
     elif asked and (measured or 0) > asked:
         # A share of zero is below any idle usage, but only a part of a larger load is worth the word.
         idle = [(name, each) for name, each in named if each.outcome is Outcome.BELOW_IDLE or not each.asked]
         if idle and resource in (CPU, MEMORY):
-            total.outcome, total.detail = Outcome.BELOW_IDLE, _name(idle) if idle[0][1].detail else _NO_SHARE
+            _, first = idle[0]
+            total.outcome = Outcome.BELOW_IDLE
+            total.detail = _name(idle) if first.detail else _NO_SHARE
     return total
+
+
+def _without_replicas(resource: str, level: float, established: int) -> Total:
+    is_external = resource.startswith(EXTERNAL)
+    if not level and not is_external:
+        return Total(resource, 0, 0, Outcome.DELIVERED)
+    is_waiting = not established and not is_external
+    held_back = abs(level) if is_waiting else 0
+    return Total(resource, level, None, Outcome.NO_REPLICAS, _NOBODY, error=abs(level), held_back=held_back, capacity=0)
 
 
 def _cause(named: Sequence[tuple[str, Finding]], unsent: float, error: float) -> tuple[Outcome, str]:
@@ -91,16 +101,19 @@ def _cause(named: Sequence[tuple[str, Finding]], unsent: float, error: float) ->
         if most.crowded:
             return Outcome.STARVED, f"{name}: other drivers' load takes up its limit: stop them, or raise the limit"
         return Outcome.LOST, "a replica that should share it is not ready, and the others are at their limit"
-    failed = [pair for pair in named if pair[1].outcome.failed and pair[1].outcome is not Outcome.SATURATED]
+    failed = [(name, each) for name, each in named if each.outcome.failed and each.outcome is not Outcome.SATURATED]
     if not failed:
         short = sum((each.measured or 0) - each.asked for _, each in named) < 0
         detail = "each replica is within the tolerance, but together they are not: use fewer or ask more"
         return Outcome.STARVED if short else Outcome.EXCESS, detail
     worst = max(failed, key=lambda pair: pair[1].error)
-    return worst[1].outcome, _name(
-        [worst, *(pair for pair in failed if pair is not worst and pair[1].outcome is worst[1].outcome)]
-    )
+    outcome = worst[1].outcome
+    alike = [pair for pair in failed if pair is not worst and pair[1].outcome is outcome]
+    return outcome, _name([worst, *alike])
 
 
 def _name(alike: Sequence[tuple[str, Finding]]) -> str:
-    return f"{alike[0][0]}{f' and {len(alike) - 1} more' if len(alike) > 1 else ''}: {alike[0][1].detail}"
+    """Name the first replica with its finding, and count the others."""
+    name, finding = alike[0]
+    others = f" and {len(alike) - 1} more" if len(alike) > 1 else ""
+    return f"{name}{others}: {finding.detail}"

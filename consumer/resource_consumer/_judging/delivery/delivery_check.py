@@ -17,8 +17,8 @@ from .balance import SAMPLE_SECONDS, Balance, Burst, explain, figures
 _AFTER_OOM = (Outcome.OOM_KILLED, Outcome.UNREACHABLE, Outcome.RESTARTED, Outcome.NO_REPLICAS, Outcome.LOST)
 
 
-class DeliveryAccount:
-    """Covers the rounds from `first_round` up to, and not including, `end_round`."""
+class DeliveryCheck:
+    """A listener. It covers the rounds from `first_round` up to, and not including, `end_round`."""
 
     def __init__(
         self, settings: Settings, first_round: int = 0, allow: Collection[str] = (), *, per_replica: bool = False
@@ -27,12 +27,14 @@ class DeliveryAccount:
         self.end_round: int | None = None
         self.milestones: dict[str, float] = {}
         self.allow = allow
-        self.replacements = 0  # the intervals in which replicas may be replaced, because the step asks for that
+        self.replacements = (
+            0  # the number of intervals in which replicas may be replaced, because the step asks for that
+        )
         self._replaced_in: set[int] = set()
         self.per_replica = per_replica
         self._settings = settings
         self._resources = 0
-        self._oom_kill = ""  # what tells of one
+        self._oom_kill = ""  # the sentence on an OOM kill that was allowed
         self._balances: dict[str, Balance] = {}
         self._other_load: defaultdict[str, Burst] = defaultdict(Burst)
         self._most_other: dict[str, OtherLoadSeen] = {}
@@ -41,8 +43,8 @@ class DeliveryAccount:
     def __call__(self, event: Event) -> None:
         if isinstance(event, LoadForeseen) and self.end_round is None:
             self._enter_foreseen(event)
-        if isinstance(event, ReplicaChanged) and event.change == "oom_killed" and "oom" in self.allow:
-            self._oom_kill = self._oom_kill or (self.end_round is None and f"{event.replica} was OOM-killed") or ""
+        if isinstance(event, ReplicaChanged) and event.change == "oom_killed" and self.end_round is None:
+            self._note_oom_kill(event.replica)
         if not isinstance(event, TickSent | LoadJudged | OtherLoadSeen) or event.round < self.first_round:
             return
         if self.end_round is not None and event.round >= self.end_round:
@@ -59,12 +61,19 @@ class DeliveryAccount:
         else:
             self._enter(event)
 
+    def _note_oom_kill(self, replica: str) -> None:
+        if "oom" in self.allow and not self._oom_kill:
+            self._oom_kill = f"{replica} was OOM-killed"
+
     def _enter(self, event: LoadJudged) -> None:
-        resource, outcome = event.resource, event.outcome
+        resource = event.resource
+        outcome = event.outcome
         if resource not in self._balances:
             per_replica = self.per_replica and not resource.startswith(EXTERNAL)
             self._balances[resource] = Balance(resource, self._settings, self.allow, per_replica=per_replica)
-        self._start, self.judged_until = event.start if self._start < 0 else self._start, event.end
+        if self._start < 0:
+            self._start = event.start
+        self.judged_until = event.end
         self._balances[resource].loaded |= bool(event.asked)
         if event.since_round < self.load_since:
             return  # a mean that reaches back into the load before
@@ -93,11 +102,11 @@ class DeliveryAccount:
 
     @property
     def is_steady(self) -> bool:
-        """Whether it is arriving, with nothing held back that more replicas may still make good."""
+        """Whether the load is arriving, with nothing held back that more replicas may still make good."""
         return (
             self.arriving
             and len(self._balances) == self._resources
-            and all(each.is_even for each in self._balances.values())
+            and all(each.is_flawless for each in self._balances.values())
         )
 
     @property
@@ -116,31 +125,33 @@ class DeliveryAccount:
 
     @property
     def fill_seconds(self) -> float:
-        """For how long memory has been on its way to the shares."""
+        """Give for how long memory has been on its way to the shares."""
         return self._balances[MEMORY].lagging_seconds if MEMORY in self._balances else 0.0
 
     def newest(self, resource: str) -> LoadJudged | None:
         return self._balances[resource].newest if resource in self._balances else None
 
     def means(self) -> dict[str, tuple[float, float]]:
-        return {resource: means for resource, balance in self._balances.items() if (means := balance.means())}
+        means = {resource: balance.means() for resource, balance in self._balances.items()}
+        return {resource: pair for resource, pair in means.items() if pair}
 
     def current_problem(self) -> DeliveryError | None:
-        """What is wrong with the newest interval, however briefly."""
+        """Say what is wrong with the newest interval, however briefly."""
         newest = (each.newest for each in self._balances.values() if each.newest and not each.arriving)
         problem = next((explain(event, "at the end") for event in newest if event.outcome.failed), None)
-        if not problem and self.is_filling and (memory := self.newest(MEMORY)):
+        memory = self.newest(MEMORY)
+        if not problem and memory and self.is_filling:
             fix = "wait longer, or raise `cpu` or its limit, since filling costs CPU"
             return DeliveryError(f"{figures(memory)}, and it is still on its way: {fix}", "lagging")
         return problem
 
     @property
     def is_out(self) -> bool:
-        """Whether it has failed in a way that nothing later can make good."""
+        """Whether the load has failed in a way that nothing later can make good."""
         return any(balance.outage for balance in self._balances.values()) or self.unverified() is not None
 
     def shortfall(self, *, ignoring_held_back: bool = False) -> DeliveryError | None:
-        """Why the load is known not to have arrived, if the step were to end now."""
+        """Say why the load is known not to have arrived, if the step were to end now."""
         found = (balance.shortfall(ignoring_held_back=ignoring_held_back) for balance in self._balances.values())
         return next(filter(None, found), None)
 
@@ -154,7 +165,7 @@ class DeliveryAccount:
         )
 
     def doubt(self) -> DeliveryError | None:
-        """Why the load cannot be called delivered: a shortfall, or a lack of proof."""
+        """Say why the load cannot be called delivered: a shortfall, or a lack of proof."""
         lags = filter(None, (balance.doubt() for balance in self._balances.values()))
         if error := self.shortfall() or self.unverified() or next(lags, None):
             return error
@@ -168,13 +179,20 @@ class DeliveryAccount:
         )
 
     def other_load(self, among: Collection[str] = (), *, however_brief: bool = False) -> str:
-        """Load that is not ours and moved a reading beyond the margin, of a driven resource or one `among` these."""
-        for resource, seen in self._most_other.items() if "other_load" not in self.allow else ():
-            asked = newest.asked if (newest := self.newest(resource)) else 0
+        """Describe load that is not ours and moved a reading beyond the margin, or give "".
+
+        Only the resources that are driven count, and any `among` these.
+        """
+        if "other_load" in self.allow:
+            return ""
+        for resource, seen in self._most_other.items():
+            newest = self.newest(resource)
+            asked = newest.asked if newest else 0
             margin = self._settings.margin(resource, asked)
             moved = however_brief or self._other_load[resource].exceeds(margin, self.judged_until - self._start)
             if moved and (resource in self._balances or resource in among):
-                amount, ours = (format_amount(resource, each) for each in (seen.amount, asked))
+                amount = format_amount(resource, seen.amount)
+                ours = format_amount(resource, asked)
                 return (
                     f"other drivers or processes added up to {amount} of {label(resource)} to our {ours}, "
                     f"most of it on {seen.replica}: stop them, or add `allow: [other_load]`"
@@ -182,7 +200,7 @@ class DeliveryAccount:
         return ""
 
     def disturbance(self, among: Collection[str] = ()) -> str:
-        """An error, or other load, too brief to fail the step and yet enough to mislead an autoscaler."""
+        """Describe an error, or other load, too brief to fail the step and yet enough to mislead an autoscaler."""
         for balance in self._balances.values():
             if balance.was_disturbed:
                 event = max(balance.examples.values(), key=lambda each: each.error - each.held_back)
@@ -192,7 +210,7 @@ class DeliveryAccount:
         return self.other_load(among, however_brief=True)
 
     def allowance(self) -> tuple[str, str]:
-        """What passed only because it was allowed, as a cause and a sentence."""
+        """Say what passed only because it was allowed, as a cause and a sentence."""
         if self._oom_kill:
             return Outcome.OOM_KILLED, f"{self._oom_kill} (allowed)"
         if self._seconds(Outcome.UNVERIFIED):
@@ -203,12 +221,10 @@ class DeliveryAccount:
         return "", ""
 
     def held_back(self) -> Iterator[str]:
-        for outcome, text in (
-            (Outcome.NO_REPLICAS, "waited {} for a replica"),
-            (Outcome.SATURATED, "was held back by its limit for {}"),
-        ):
-            if seconds := self._seconds(outcome):
-                yield "the load " + text.format(format_duration(round(seconds, 1)))
+        if seconds := self._seconds(Outcome.NO_REPLICAS):
+            yield f"the load waited {format_duration(round(seconds, 1))} for a replica"
+        if seconds := self._seconds(Outcome.SATURATED):
+            yield f"the load was held back by its limit for {format_duration(round(seconds, 1))}"
 
     def warnings(self) -> Iterator[str]:
         for balance in self._balances.values():
