@@ -105,4 +105,4 @@ class BlockingResourceConsumer:
 
     def events(self) -> Iterator[Event]:
         """Every event from this call on. Each step blocks until there is one, and the last is `run_ended`."""
-        return iter(self._thread.call(self._consumer._subscribe).take, None)
+        return iter(self._thread.call(self._consumer._run.subscribe).take, None)

@@ -10,6 +10,7 @@ from contextlib import AbstractAsyncContextManager
 import anyio
 
 from .._errors import ConfigError, RunError
+from .._run.block_exit import exit_arguments, only_cancellation, raise_or_note
 from .._runtime.tasks import require_asyncio
 
 
@@ -18,7 +19,8 @@ class DetachedBlock:
         self._manager = manager
         self._task: asyncio.Task[None] | None = None
         self._caller: asyncio.Task[object] | None = None
-        self._entry_over, self._leaving = asyncio.Event(), asyncio.Event()
+        self._entry_over = asyncio.Event()
+        self._leaving = asyncio.Event()
         self._error: BaseException | None = None
 
     @property
@@ -32,8 +34,9 @@ class DetachedBlock:
 
     async def enter(self) -> None:
         self.loop = require_asyncio()
-        self._own_scope, self._callers_scope = anyio.CancelScope(), anyio.CancelScope()
-        self._task = self.loop.create_task(self._hold(), name="resource-consumer")
+        self._own_scope = anyio.CancelScope()
+        self._callers_scope = anyio.CancelScope()
+        self._task = self.loop.create_task(self._run_block(), name="resource-consumer")
         self._task.add_done_callback(lambda _: self._entry_over.set())
         try:
             await self._entry_over.wait()
@@ -49,8 +52,9 @@ class DetachedBlock:
         self._callers_scope.__enter__()
 
     async def leave(self, error: BaseException | None) -> None:
-        """Raises what the real block raised, unless the caller has an `error` of its own to raise."""
-        if not (task := self._task):
+        """End the real block, and raise what it raised, unless the caller has an `error` of its own to raise."""
+        task = self._task
+        if not task:
             return
         if not task.done() and asyncio.get_running_loop() is not self.loop:
             raise ConfigError("this ResourceConsumer runs on another event loop: leave it where it was entered")
@@ -61,28 +65,24 @@ class DetachedBlock:
         try:
             cancelled_by_us = self._unbind_caller(error)
         finally:
-            cancellation = await _outlast(task)
+            cancellation = await _wait_uncancelled(task)
         failure = None if task.cancelled() else task.exception()
         # As in a task group, a failure outranks a cancellation, which some timeout might swallow.
-        if failure and (error is None or isinstance(error, asyncio.CancelledError)):
-            raise failure from failure.__cause__
-        if failure and error and error is not failure:
-            error.add_note(f"The load had also failed: {failure}")
+        raise_or_note(failure, error, outranks_error=isinstance(error, asyncio.CancelledError))
         if cancellation:
             raise cancellation
         if task.cancelled() and (error is None or cancelled_by_us):
             raise RunError("the task that sent the load was cancelled: leave the block before cancelling every task")
 
     def _unbind_caller(self, error: BaseException | None) -> bool:
-        """Whether `error` is our own cancellation. Another task's scope cannot be closed, and is never used again."""
-        caller, self._caller = self._caller, None
+        """Close the caller's scope, and say whether `error` is our own cancellation."""
+        caller = self._caller
+        self._caller = None
         if caller is not asyncio.current_task():
-            return False
-        if isinstance(error, asyncio.CancelledError):
-            return self._callers_scope.__exit__(type(error), error, error.__traceback__)
-        return self._callers_scope.__exit__(None, None, None)
+            return False  # another task's scope cannot be closed, and is never used again
+        return self._callers_scope.__exit__(*only_cancellation(error))
 
-    async def _hold(self) -> None:
+    async def _run_block(self) -> None:
         with self._own_scope:
             await self._manager.__aenter__()
             self._entry_over.set()
@@ -92,19 +92,13 @@ class DetachedBlock:
                 # A caller that is not bound yet will find the scope cancelled.
                 if self.has_caller or not (self._caller or self.is_left):
                     self._callers_scope.cancel()
-                await self._exit(cancellation)
+                await self._manager.__aexit__(*exit_arguments(cancellation))
                 raise
-            await self._exit(self._error)
-
-    async def _exit(self, error: BaseException | None) -> None:
-        if error is None:
-            await self._manager.__aexit__(None, None, None)
-        else:
-            await self._manager.__aexit__(type(error), error, error.__traceback__)
+            await self._manager.__aexit__(*exit_arguments(self._error))
 
 
-async def _outlast(task: asyncio.Task[None]) -> asyncio.CancelledError | None:
-    """A cancellation is held back and returned, so that the load is released before the caller goes on."""
+async def _wait_uncancelled(task: asyncio.Task[None]) -> asyncio.CancelledError | None:
+    """Wait for `task` to end, so that the load is released first. Hold back any cancellation, and return it."""
     cancellation = None
     with anyio.CancelScope(shield=True):
         while not task.done():

@@ -24,7 +24,7 @@ class LoadThread:
         self._portal: BlockingPortal | None = None
 
     def __enter__(self) -> None:
-        block = self._consumer._open_block()
+        block = self._consumer._run.open_block()
         with ExitStack() as stack:
             # The portal is told of no error. It would cancel other threads' waits, which end by themselves.
             thread = start_blocking_portal(backend_options=_LOOP, name="resource-consumer")
@@ -41,7 +41,7 @@ class LoadThread:
         self._stack.__exit__(kind, error, traceback)
 
     def call(self, function: Callable[[], _T]) -> _T:
-        """Between two of the loop's steps, as for a caller that awaits. Outside the block, here and now."""
+        """Call `function` on the load's thread, between two steps of its loop. Outside the block, call it directly."""
 
         async def on_the_loop() -> _T:
             return function()
@@ -57,10 +57,10 @@ class LoadThread:
             future.cancel()  # after Ctrl-C
 
     def start_wait(self, function: Callable[[], Awaitable[_T]]) -> Future[_T]:
-        """Cancelling the future cancels the wait."""
+        """Start a wait on the load's thread. Cancelling the future cancels the wait."""
         if future := self._start(function):
             return future
-        self._consumer._require_running()
+        self._consumer._run.require_running()
         raise ConfigError("a wait on the load's own thread would stop the load: wait in another thread")
 
     def _start(self, function: Callable[[], Awaitable[_T]]) -> Future[_T] | None:

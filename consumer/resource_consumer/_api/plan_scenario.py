@@ -35,9 +35,8 @@ def plan_scenario(
     outputs.withdraw_verdict()
     if not isinstance(scenario, str | os.PathLike | Mapping):
         raise ConfigError(f"the scenario is of type {type(scenario).__name__}: give a path, or a mapping with `steps`")
-    prediction = Prediction(
-        read_scenario(scenario, with_charts_rendered(manifests), workload), RunOptions(outputs=outputs)
-    )
+    read = read_scenario(scenario, with_charts_rendered(manifests), workload)
+    prediction = Prediction(read, RunOptions(outputs=outputs))
     fold = JsonResult(prediction.summary)
     with prediction.stream.listening(fold, details=False), suppress(ExpectationError, DeliveryError):
         prediction.run()

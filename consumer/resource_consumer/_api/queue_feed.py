@@ -20,7 +20,7 @@ class QueueFeed:
 
     @property
     def loads(self) -> Sequence[str]:
-        """Name those that follow from the queue."""
+        """Name the loads that follow from the queue."""
         return self._fitted.from_queue if self._fitted else ()
 
     def require_queue(self) -> None:
@@ -28,7 +28,7 @@ class QueueFeed:
             raise ConfigError("this ResourceConsumer has no queue: pass one, as in workload={'queue': {'rate': 20}}")
 
     def fit(self, first_load: Step) -> None:
-        """Call it once the platform is open."""
+        """Fit the queue to the platform, which must be open by now."""
         if self._session.scenario.workload.queue:
             self._fitted = self._session.with_queue(first_load)
             for remark in self._fitted.remarks:
@@ -36,7 +36,8 @@ class QueueFeed:
 
     def feed(self, now: float, *, is_paused: bool) -> None:
         work = self._fitted.queue if self._fitted else None
-        items, self.items = self.items, 0
+        items = self.items
+        self.items = 0
         self._session.load.queue.feed(work, now, 0.0 if is_paused else self.arrival_rate, items)
 
     def added_to(self, wait: Step) -> Step:

@@ -31,7 +31,7 @@ class ReplicasSeen:
 
 
 class CountLog:
-    """A listener."""
+    """A listener that keeps every count of one wait."""
 
     def __init__(self, state: PlatformState, start: float) -> None:
         self._start = start

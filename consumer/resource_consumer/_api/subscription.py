@@ -27,7 +27,8 @@ class Subscription:
             if not self._overflowed:
                 self._unread.append(event)
             self._ended |= isinstance(event, RunEnded)
-            arrival, self._arrival = self._arrival, None
+            arrival = self._arrival
+            self._arrival = None
         if arrival:
             arrival.set_result(None)
 
@@ -35,20 +36,24 @@ class Subscription:
         return self
 
     async def __anext__(self) -> Event:
-        while isinstance(found := self._poll(), Future):
+        found = self._poll()
+        while isinstance(found, Future):
             await asyncio.wrap_future(found)
+            found = self._poll()
         if found is None:
             raise StopAsyncIteration
         return found
 
     def take(self) -> Event | None:
         """Block until the next event. None is the end."""
-        while isinstance(found := self._poll(), Future):
+        found = self._poll()
+        while isinstance(found, Future):
             found.result()
+            found = self._poll()
         return found
 
     def _poll(self) -> Event | Future[None] | None:
-        """The next event, or what to wait on for it, or None at the end."""
+        """Give the next event, or what to wait on for it, or None at the end."""
         with self._lock:
             if self._unread:
                 return self._unread.popleft()

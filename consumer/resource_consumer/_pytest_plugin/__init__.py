@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
     from .._api.blocking import BlockingResourceConsumer
     from .._api.consumer import ResourceConsumer
-    from .holder import Holder
+    from .consumer_fixture import ConsumerFixture
 
     Consumer = ResourceConsumer | BlockingResourceConsumer
 
-_HOLDERS = pytest.StashKey["list[Holder]"]()
+_FIXTURES = pytest.StashKey["list[ConsumerFixture]"]()
 _CONTEXT_GIVEN = pytest.StashKey[bool]()
 
 
@@ -52,12 +52,13 @@ def pytest_pycollect_makeitem(collector: pytest.Module | pytest.Class, name: str
     anyio takes whatever has `anyio_backend`, so the fixtures cannot ask for it themselves: it would also take the
     async fixtures of pytest-asyncio's tests, and repeat `def` tests for each backend.
     """
-    if not (collector.istestfunction(obj, name) and _is_async(function := getattr(obj, "__func__", obj))):
+    if not collector.istestfunction(obj, name):
         return
-    if _setting(collector.config, "anyio_mode") is None:
+    function = getattr(obj, "__func__", obj)
+    if not _is_async(function) or _setting(collector.config, "anyio_mode") is None:
         return
     draft = pytest.Function.from_parent(collector, name=name, callobj=obj)  # it knows the fixtures' fixtures too
-    if "_consumer_holders" in draft.fixturenames and not _is_pytest_asyncios(draft):
+    if "_consumer_fixtures" in draft.fixturenames and not _is_pytest_asyncios(draft):
         pytest.mark.usefixtures("anyio_backend")(function)
 
 
@@ -71,7 +72,7 @@ def _is_pytest_asyncios(item: pytest.Item) -> bool:
 
 
 def _setting(config: pytest.Config, name: str) -> object:
-    """None if the plugin that it belongs to is not loaded."""
+    """Give another plugin's setting, or None if that plugin is not loaded."""
     try:
         return config.getoption(name, None) or config.getini(name)
     except ValueError:
@@ -79,49 +80,51 @@ def _setting(config: pytest.Config, name: str) -> object:
 
 
 @pytest.fixture
-def _consumer_holders(request: pytest.FixtureRequest) -> list[Holder]:
-    holders: list[Holder] = []
-    request.node.stash[_HOLDERS] = holders  # anew, if the test is run again
-    return holders
+def _consumer_fixtures(request: pytest.FixtureRequest) -> list[ConsumerFixture]:
+    fixtures: list[ConsumerFixture] = []
+    request.node.stash[_FIXTURES] = fixtures  # anew, if the test is run again
+    return fixtures
 
 
 @pytest.fixture
 async def _consumer_loop(anyio_backend: object) -> AsyncIterator[asyncio.AbstractEventLoop]:
-    """It yields, since anyio keeps its loop open only for as long as a fixture has not finished."""
+    """The test's event loop. It is yielded, since anyio keeps it open only until its last fixture has finished."""
     import asyncio
 
     yield asyncio.get_running_loop()  # noqa: PT022
 
 
 @pytest.fixture
-def local_consumer(request: pytest.FixtureRequest, _consumer_holders: list[Holder]) -> Iterator[Consumer]:
+def local_consumer(request: pytest.FixtureRequest, _consumer_fixtures: list[ConsumerFixture]) -> Iterator[Consumer]:
     """A running consumer on local servers."""
-    yield from _hold(request, _consumer_holders, {**_options(request), "target": None})
+    yield from _run_consumer(request, _consumer_fixtures, {**_options(request), "target": None})
 
 
 @pytest.fixture
-def workload_consumer(request: pytest.FixtureRequest, _consumer_holders: list[Holder]) -> Iterator[Consumer]:
+def workload_consumer(request: pytest.FixtureRequest, _consumer_fixtures: list[ConsumerFixture]) -> Iterator[Consumer]:
     """A running consumer on the existing workload that the `resource_consumer` mark names."""
     options = _cluster_options(request)
     if not str(options.get("target")).startswith("k8s://"):
         pytest.fail('name the workload: @pytest.mark.resource_consumer("k8s://NAMESPACE/KIND/NAME")', pytrace=False)
-    yield from _hold(request, _consumer_holders, options)
+    yield from _run_consumer(request, _consumer_fixtures, options)
 
 
 @pytest.fixture
-def throwaway_consumer(request: pytest.FixtureRequest, _consumer_holders: list[Holder]) -> Iterator[Consumer]:
+def throwaway_consumer(request: pytest.FixtureRequest, _consumer_fixtures: list[ConsumerFixture]) -> Iterator[Consumer]:
     """A running consumer on the mark's `workload` and `hpa`, in a namespace that ends with the test."""
     options = {"image": request.config.getoption("--consumer-image"), **_cluster_options(request), "target": "k8s"}
     if not options["image"]:
         pytest.fail("a throwaway workload needs an image: pass --consumer-image", pytrace=False)
-    yield from _hold(request, _consumer_holders, options)
+    yield from _run_consumer(request, _consumer_fixtures, options)
 
 
 def _options(request: pytest.FixtureRequest) -> dict[str, Any]:
-    """From the module's mark to the test's own, the nearer one winning."""
+    """Merge the marks from the module's to the test's own. The nearer one wins."""
     options: dict[str, Any] = {}
     for mark in reversed(list(request.node.iter_markers("resource_consumer"))):
-        options |= dict(zip(["target"], mark.args, strict=False)) | dict(mark.kwargs)
+        if mark.args:
+            options["target"] = mark.args[0]
+        options |= mark.kwargs
     return options
 
 
@@ -133,17 +136,21 @@ def _cluster_options(request: pytest.FixtureRequest) -> dict[str, Any]:
     return {**_options(request), "kube_context": context}
 
 
-def _hold(request: pytest.FixtureRequest, holders: list[Holder], options: dict[str, Any]) -> Iterator[Consumer]:
-    awaits, loop = _is_async(request.function), None
+def _run_consumer(
+    request: pytest.FixtureRequest, fixtures: list[ConsumerFixture], options: dict[str, Any]
+) -> Iterator[Consumer]:
+    awaits = _is_async(request.function)
+    loop = None
     if awaits and "anyio_backend" in request.fixturenames and not _is_pytest_asyncios(request.node):
         backend = request.getfixturevalue("anyio_backend")
         if (backend[0] if isinstance(backend, tuple) else backend) != "asyncio":
             pytest.skip("resource-consumer runs on asyncio")
         loop = request.getfixturevalue("_consumer_loop")
-    from .holder import Holder
+    from .consumer_fixture import ConsumerFixture
 
-    holders.append(holder := Holder(options, awaits=awaits, loop=loop))
-    with holder.holding() as consumer:
+    fixture = ConsumerFixture(options, awaits=awaits, loop=loop)
+    fixtures.append(fixture)
+    with fixture.running() as consumer:
         yield consumer
 
 
@@ -151,11 +158,11 @@ def _hold(request: pytest.FixtureRequest, holders: list[Holder], options: dict[s
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     with ExitStack() as stack:
         if "resource_consumer._api.consumer" in sys.modules:  # or no fixture can have made one
-            from .witness import witnesses_for
+            from .failure_check import failure_checks_for
 
-            ours = [holder.witness for holder in item.stash.get(_HOLDERS, [])]
-            for witness in witnesses_for(getattr(item, "funcargs", {}).values(), ours):
-                stack.enter_context(witness.watching())
+            ours = [fixture.failure_check for fixture in item.stash.get(_FIXTURES, [])]
+            for check in failure_checks_for(getattr(item, "funcargs", {}).values(), ours):
+                stack.enter_context(check.watching())
         yield
 
 
@@ -173,6 +180,6 @@ def pytest_runtest_makereport(
     if failure and has_no_line and report.failed:
         report.longrepr = failure.getrepr(style="value", chain=False)
     if report.failed:
-        for holder in item.stash.get(_HOLDERS, []):
-            report.sections.append(("resource-consumer timeline", "\n".join(holder.timeline)))
+        for fixture in item.stash.get(_FIXTURES, []):
+            report.sections.append(("resource-consumer timeline", "\n".join(fixture.timeline)))
     return report

@@ -1,6 +1,5 @@
 """A run's background half: platform, pacing and judging, from set-up to release."""
 
-import asyncio
 from collections.abc import Callable
 from types import TracebackType
 from typing import Self
@@ -14,6 +13,7 @@ from .._errors import ResourceConsumerError, as_own_error
 from .._judging.platform_state import PlatformState
 from .._platforms.base import Platform
 from .._runtime.stream import Stream
+from .block_exit import exit_arguments, only_cancellation, raise_or_note
 from .live_queue import LiveQueue
 from .pacing.dispatcher import Dispatcher
 from .pacing.grid import Grid
@@ -36,8 +36,9 @@ class BackgroundLoad:
         self._state = state
 
     def sending(self, program: Program, prepare: Callable[[], None]) -> Self:
-        """`prepare` is called once the platform is open, and may still refuse the run."""
-        self._program, self._prepare = program, prepare
+        """Set what the block sends. `prepare` is called once the platform is open, and may still refuse the run."""
+        self._program = program
+        self._prepare = prepare
         return self
 
     async def __aenter__(self) -> Self:
@@ -48,7 +49,7 @@ class BackgroundLoad:
         try:
             await self._tasks.start(self._run)
         except BaseException as error:
-            await self.__aexit__(type(error), error, error.__traceback__)
+            await self.__aexit__(*exit_arguments(error))
             raise
         return self
 
@@ -58,15 +59,8 @@ class BackgroundLoad:
         self.running = False
         self._left_normally = error is None
         self._stop.set()
-        # Only a cancellation is shown to the task group, which would wrap anything else in an ExceptionGroup.
-        if isinstance(error, asyncio.CancelledError):
-            cancelled_by_us = await self._tasks.__aexit__(kind, error, traceback)
-        else:
-            cancelled_by_us = await self._tasks.__aexit__(None, None, None)
-        if self.failure and (error is None or cancelled_by_us):
-            raise self.failure from self.failure.__cause__
-        if self.failure and error and error is not self.failure:
-            error.add_note(f"The load had also failed: {self.failure}")
+        cancelled_by_us = await self._tasks.__aexit__(*only_cancellation(error))
+        raise_or_note(self.failure, error, outranks_error=bool(cancelled_by_us))
 
     async def _run(self, task_status: TaskStatus[None]) -> None:
         started = False
@@ -76,10 +70,13 @@ class BackgroundLoad:
             if self.failure:
                 raise self.failure
             # From here on only `_stop` ends the run, so that the load is released however the block is left.
-            scope.shield = started = self.running = True
+            scope.shield = True
+            started = True
+            self.running = True
             task_status.started()
 
-        usual_handler, self._stream.on_failure = self._stream.on_failure, self._fail
+        usual_handler = self._stream.on_failure
+        self._stream.on_failure = self._fail
         with anyio.CancelScope() as scope:
             try:
                 async with self._platform.open(self._stream, self._settings):
@@ -113,7 +110,7 @@ class BackgroundLoad:
                     self._fail(error)
                 finally:
                     requests_scope.shield = True  # a platform that broke has cancelled this task
-                    await self.dispatcher.release(hurry=not self._left_normally)
+                    await self.dispatcher.release(is_aborted=not self._left_normally)
 
     def _fail(self, error: Exception) -> None:
         self.failure = self.failure or as_own_error(error)

@@ -10,7 +10,7 @@ from .._workload.queue.workers import change_workers
 
 
 class LiveQueue(QueueKeeper):
-    """A listener."""
+    """A listener. It tells the queue of each replica that comes or goes, and of why one went."""
 
     def __init__(self, platform: Platform, period: float, emit: Listener) -> None:
         super().__init__(Queue(), period, self._count_replicas, emit)

@@ -18,6 +18,6 @@ class RunOptions(TargetOptions):
     outputs: Outputs = field(default_factory=Outputs)
 
     def settings(self, scenario: Scenario) -> Settings:
-        """Options outrank the scenario."""
+        """Give the run's settings, in which options outrank the scenario."""
         period = (scenario.period or DEFAULT_PERIOD) if self.period is None else parse_period(self.period)
         return Settings(period, self.protocol, parse_tolerance(self.tolerance), self.allow_unverified)

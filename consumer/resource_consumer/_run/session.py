@@ -39,7 +39,7 @@ class Session(RecordedRun):
         self._described_pod: PodTemplate | None = None
 
     async def run(self) -> list[StepEnded]:
-        """The whole scenario. Returns each step's verdict if all passed, or raises the error that outranks the rest."""
+        """Run the whole scenario. Return each step's verdict if all passed, or raise the worst error."""
         runner = self._new_runner(load_follows=False)
         budget = BudgetCheck(self.scenario)
         own = self.platform.has_own_autoscaler
@@ -56,7 +56,7 @@ class Session(RecordedRun):
         return runner.verdicts
 
     async def run_steps(self, scenario: Scenario) -> list[StepEnded]:
-        """On a load that is already being sent. Its program gives way to `runner` for as long as that has steps."""
+        """Run steps on a load that is already being sent, whose program gives way to `self.runner` meanwhile."""
         if self.runner:
             raise ConfigError("a scenario is already running on this ResourceConsumer: wait for it")
         if scenario.budget.bounds:
@@ -75,14 +75,18 @@ class Session(RecordedRun):
     def _act_on(self, event: Event) -> None:
         if isinstance(event, ReplacementChanged) and event.under_way:
             self.platform.replace_pods(event.kill)
-        elif isinstance(event, StepStarted | TickSent):
+        elif isinstance(event, StepStarted):
             steps = self.runner.steps if self.runner else self.scenario.steps
-            container = steps[event.step].container if isinstance(event, StepStarted) else self._described or ""
-            if container != self._described or (self.platform.has_vpa and self._pod != self._described_pod):
-                self._described, self._described_pod = container, self._pod
-                self.stream.emit(
-                    self.scenario.describe_pod(event.t, self._pod, container, has_vpa=self.platform.has_vpa)
-                )
+            self._describe_pod_if_changed(event.t, steps[event.step].container)
+        elif isinstance(event, TickSent):
+            self._describe_pod_if_changed(event.t, self._described or "")
+
+    def _describe_pod_if_changed(self, now: float, container: str) -> None:
+        has_vpa = self.platform.has_vpa
+        if container != self._described or (has_vpa and self._pod != self._described_pod):
+            self._described = container
+            self._described_pod = self._pod
+            self.stream.emit(self.scenario.describe_pod(now, self._pod, container, has_vpa=has_vpa))
 
     @property
     def _pod(self) -> PodTemplate:
@@ -90,7 +94,7 @@ class Session(RecordedRun):
 
     @property
     def _working_pod(self) -> PodTemplate:
-        """A stand-in is stopped sooner than the application, whose own time to finish its work counts."""
+        """Give the pod with the application's own grace period, since a stand-in is stopped sooner."""
         return replace(self._pod, grace=self.scenario.pod.grace) if self.platform.has_own_autoscaler else self._pod
 
     def with_queue(self, step: Step) -> Step:
@@ -115,12 +119,14 @@ class Session(RecordedRun):
         self.warn_about(steps)
 
     async def expect(self, step: Step, load_since: int) -> tuple[Verdict, float]:
-        """A wait of the library's, as a step of its own on the load that has been sent from round `load_since` on.
+        """Judge a wait of the library's as a step, on the load that has been sent from round `load_since` on.
 
         Returns its verdict, and the time at which the count was reached.
         """
         assert step.expect
-        clock, period, next_round = self.stream.clock, self.settings.period, self.load.dispatcher.next_round
+        clock = self.stream.clock
+        period = self.settings.period
+        next_round = self.load.dispatcher.next_round
         called = clock.now()
         await self._confirm()  # or what the caller has just done to the workload would seem to happen during the wait
         self.platform.check_expectations([step.expect], self.stream)
@@ -132,12 +138,13 @@ class Session(RecordedRun):
         load = self.load.queue.added_to(step.load_at(0))
         check = StepCheck(step, load, called, first_round, self.state, self.settings, load_due=load_due)
         check.delivery.load_since = load_since
+        has_hold = bool(step.expect.hold)
 
         def is_over(now: float) -> bool:
             check.read_queue_if_due(self.load.queue, now)
             # A hold rests on the load up to its very end.
-            read_to_end = check.delivery.judged_until >= check.decided_at - period / 10 or check.delivery.is_out
-            return check.is_over(now) and (read_to_end or not (step.expect and step.expect.hold) or check.is_lost(now))
+            is_read_to_end = check.delivery.judged_until >= check.decided_at - period / 10 or check.delivery.is_out
+            return check.is_over(now) and (is_read_to_end or not has_hold or check.is_lost(now))
 
         with self.stream.listening(check, details=False):
             await self._wait_until(is_over, check)
@@ -146,13 +153,17 @@ class Session(RecordedRun):
         return check.verdict(), check.expectation.timing.reached_at or called
 
     async def _wait_until(self, is_done: Callable[[float], bool], check: StepRunner | StepCheck) -> None:
-        while not is_done(now := self.stream.clock.now()):
+        while True:
+            now = self.stream.clock.now()
+            if is_done(now):
+                return
             if not check.wants_confirmation:
                 await self.stream.wait_for_event(check.next_deadline(now))
             elif not await self._confirm():
                 await anyio.sleep(0.5)
 
     async def _confirm(self) -> bool:
+        """Read the count afresh, past the watches, and say whether that worked."""
         began = self.stream.clock.now()
         with anyio.move_on_after(_CONFIRMATION_PATIENCE):
             if self.state.confirmed_at < began and await self.platform.confirm():

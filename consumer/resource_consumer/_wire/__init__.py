@@ -1,1 +1,1 @@
-"""Talking to one replica."""
+"""HTTP to one replica, and to a Prometheus server."""

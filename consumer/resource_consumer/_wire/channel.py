@@ -17,8 +17,8 @@ from .._core.events import Outcome
 from .._core.load import Load, label
 from .._core.settings import Settings
 from . import upstream
-from .holding import Holding
 from .http import fetch, put
+from .lease_tracker import LeaseTracker
 from .replies import NetworkError, Reply
 from .retry import with_retries
 
@@ -77,18 +77,18 @@ class HttpChannel:
         self._headers = {_TOKEN_HEADER: settings.token} if settings.token else {}
         self._may_be_balancer = may_be_balancer
         self._leases_sent = 0
-        self._holding = Holding()
+        self._lease = LeaseTracker()
 
     async def send(self, share: Load, sequence: int, remaining: float, *, off_grid: bool = False) -> Answer:
         deadline = anyio.current_time() + remaining
         if not self.additive:
-            self._holding.offer(share)
+            self._lease.offer(share)
             try:
                 reply = await self._put_lease(share, sequence, deadline)
             except NetworkError as error:
                 return Failure(Outcome.UNREACHABLE, str(error))
             if (reply.status, reply.body) != upstream.LEASE_REJECTION:
-                return self._holding.note(_read(reply, self._reading), share)
+                return self._lease.note(_read(reply, self._reading), share)
             if self._settings.protocol == "lease":
                 return Failure(Outcome.REFUSED, "this is upstream's server, which has no leases: use protocol auto")
             self._settings.require_whole_second_period()
@@ -110,7 +110,7 @@ class HttpChannel:
             lease["unreachable"] = sorted(map(label, share.unreachable))
         headers = {**self._headers, "Content-Type": "application/json"}
         self._leases_sent += 1
-        probing = self._leases_sent < _FIRST_FRESH or not self._leases_sent % _FRESH_EVERY
+        probing = self._leases_sent < _FIRST_FRESH or self._leases_sent % _FRESH_EVERY == 0
         if not share.levels or (self._may_be_balancer and probing):
             headers |= _CLOSE
         if limit := self._pod_memory():

@@ -88,7 +88,7 @@ def _basic(url: httpx.URL) -> str:
 
 
 def _passwords(server: httpx.URL) -> Iterator[str]:
-    """Yield those of the server and of each proxy, also in the form in which they are sent."""
+    """Yield the passwords of the server and of each proxy, also in the form in which they are sent."""
     urls = [server]
     for proxy in getproxies().values():
         with suppress(httpx.InvalidURL, ValueError):

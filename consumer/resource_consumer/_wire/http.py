@@ -23,7 +23,7 @@ class RepeatedHeaders(httpx.Headers):
 
 
 def open_transport(tls: ssl.SSLContext | None = None, proxy: str | None = None) -> httpx.AsyncBaseTransport:
-    """A pool with no connection limit, so that a hung replica cannot use up another's turn.
+    """Open a pool with no connection limit, so that a hung replica cannot use up another's turn.
 
     httpx's own pool takes quadratic time in the number of origins.
     """

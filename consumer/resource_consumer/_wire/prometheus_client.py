@@ -188,8 +188,11 @@ def _parse(reply: httpx.Response) -> dict[str, Any]:
     """Return the reply's JSON object. A plain text, as gateways send, stands as its `error`."""
     chunks = _limited(reply.iter_bytes())
     first = next((chunk for chunk in chunks if chunk.strip()), b"").lstrip()
+    if first.startswith(b"<"):
+        return {}
     if not first.startswith(b"{"):
-        return {} if first.startswith(b"<") else {"error": b"".join([first, *chunks])[:_LONGEST_TEXT].decode("latin-1")}
+        text = b"".join([first, *chunks])[:_LONGEST_TEXT]
+        return {"error": text.decode("latin-1")}
     if reply.is_success:
         return dict(json_documents(chain([first], chunks))[0])
     with suppress(ConfigError):  # the status says enough

@@ -25,12 +25,14 @@ class Reply:
 
     @property
     def excerpt(self) -> str:
-        """A page or a document that is cut off tells less than its kind does."""
+        """Give the status and the gist of the body. For a page or a long document, name only its kind."""
         text = " ".join(self.body[:400].decode(errors="replace").split())
         with suppress(ValueError, KeyError, TypeError, RecursionError):
             return f"HTTP {self.status}: {json.loads(self.body)['message']!s:.400}"
-        if text.startswith("<") or (text.startswith(("{", "[")) and len(text) > 80):
-            return f"HTTP {self.status}, with {'an HTML page' if text.startswith('<') else 'JSON of another kind'}"
+        if text.startswith("<"):
+            return f"HTTP {self.status}, with an HTML page"
+        if text.startswith(("{", "[")) and len(text) > 80:
+            return f"HTTP {self.status}, with JSON of another kind"
         return f"HTTP {self.status}: {text}"
 
 

@@ -11,7 +11,7 @@ _TOO_MANY_REQUESTS = 429
 
 
 async def with_retries(attempt: Callable[[], Awaitable[Reply]], deadline: float, *, idempotent: bool) -> Reply:
-    """A request that is not idempotent is repeated only when it provably had no effect."""
+    """Try until `deadline`. A request that is not idempotent is repeated only when it provably had no effect."""
     for pause in _PAUSES:
         try:
             reply = await attempt()

@@ -1,5 +1,6 @@
 """Upstream's additive protocol: what to ask for, so that a share appears until the next tick."""
 
+import math
 from collections.abc import Iterator
 
 from .._core.load import Load
@@ -12,9 +13,9 @@ MAX_MILLICORES = 256 * _ONE_CORE
 
 
 def calls(share: Load) -> Iterator[tuple[str, dict[str, str | float]]]:
-    """Each route with its parameters, less the duration."""
+    """Yield each route with its parameters, less the duration."""
     # One request burns in one thread, so more than a core takes several.
-    for part in Load({"cpu": share.cpu}).split(-(-share.cpu // _ONE_CORE)):
+    for part in Load({"cpu": share.cpu}).split(math.ceil(share.cpu / _ONE_CORE)):
         yield "ConsumeCPU", {"millicores": part.cpu}
     if mebibytes := round(share.memory / MIB):
         yield "ConsumeMem", {"megabytes": mebibytes}

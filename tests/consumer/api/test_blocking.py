@@ -124,7 +124,7 @@ def test_a_background_failure_releases_the_load_and_never_vanishes(server, body,
         @asynccontextmanager
         async def open(self, stream, settings):
             async def watch():
-                while not rc._consumer._subscriptions and not stream._waiters:
+                while not rc._consumer._run._subscriptions and not stream._waiters:
                     await anyio.sleep(0.01)
                 raise ZeroDivisionError("in discovery")
 
@@ -148,7 +148,7 @@ def test_leaving_ends_another_threads_wait(server):
     def leave_during_the_wait():
         with consumer(FakePlatform(server), period="1h") as rc:
             waits.append(pool.submit(rc.run_scenario, {"steps": [{"for": "2h"}]}))
-            while not rc._consumer._stream._waiters:
+            while not rc._consumer._run.stream._waiters:
                 time.sleep(0.01)
             raise KeyError("the user's own")
 

@@ -83,7 +83,7 @@ async def test_a_broken_listener_ends_the_run_and_releases(kind):
             raise OSError("no space left")
 
     rc = ResourceConsumer(platform, period="1s", cpu="250m")
-    with rc._stream.listening(listener), pytest.raises(RunError, match="no space left"):
+    with rc._run.stream.listening(listener), pytest.raises(RunError, match="no space left"):
         async with rc:
             await anyio.sleep_forever()
     assert server.total("cpu_millicores") == 0

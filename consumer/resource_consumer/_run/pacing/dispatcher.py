@@ -18,10 +18,10 @@ from ..._runtime.stream import Stream
 from ..._scenario.fill import holds_cpu_steady
 from ..._wire.channel import Channel
 from ..._workload.queue.keeper import QueueKeeper
-from .backlog import Backlog
+from .overruns import Overruns
 
-_HURRIED_RELEASE = 2.0
-_SLOWEST_RELEASE = 10.0
+_SHORTEST_RELEASE = 2.0
+_LONGEST_RELEASE = 10.0
 _MAX_ROUNDS_IN_FLIGHT = 32
 _RELEASES_THROUGH_BALANCER = 32
 
@@ -52,7 +52,7 @@ class Dispatcher:
         self._tick = 0
         self._load = Load()
         self._shared_over: list[Replica] = []
-        self._backlog = Backlog(settings.period)
+        self._overruns = Overruns(settings.period)
         self._advice = ""  # once it has been given
         self._failed: dict[int, RequestEnded] = {}  # held until the round ends, by when a departure is known
         self._containers: set[str] = set()
@@ -64,7 +64,8 @@ class Dispatcher:
         replicas = self._platform.replicas(load.container)
         self._load = load
         self._shared_over = replicas
-        follows_missed_ticks, self._tick = tick > self._tick + 1, tick
+        follows_missed_ticks = tick > self._tick + 1
+        self._tick = tick
         self._containers.add(load.container)
         this_round, channels = self._plan(load, replicas, off_grid=off_grid)
         this_round.reshared = reshared
@@ -83,7 +84,7 @@ class Dispatcher:
             )
         )
         if not off_grid:
-            self._backlog.note_tick(this_round.sent)
+            self._overruns.note_tick(this_round.sent)
         if follows_missed_ticks:
             self._note_behind(this_round)
 
@@ -110,9 +111,10 @@ class Dispatcher:
     def _is_additive(self) -> bool:
         return any(channel.additive for channel in self._channels.values())
 
-    async def release(self, *, hurry: bool) -> None:
+    async def release(self, *, is_aborted: bool) -> None:
         """Take a last reading from every replica and end its load, in one request."""
-        patience = _HURRIED_RELEASE if hurry else min(max(self._settings.patience, _HURRIED_RELEASE), _SLOWEST_RELEASE)
+        longest = _SHORTEST_RELEASE if is_aborted else _LONGEST_RELEASE
+        patience = min(max(self._settings.patience, _SHORTEST_RELEASE), longest)
         final, channels = self._plan(Load(), [], final=True)
         self._launch(final, channels, patience, retry_until=final.sent + 0.5)
         with anyio.move_on_after(patience):
@@ -139,19 +141,21 @@ class Dispatcher:
             replica: former.pop(replica) if replica in former else self._platform.connect(replica, self._settings)
             for replica in (*receivers, *stores)
         }
-        shares = for_replicas.split(len(receivers), MIB if self._is_additive else PAGE) + [external] * len(stores)
+        shares = for_replicas.split(len(receivers), MIB if self._is_additive else PAGE)
+        if stores:
+            shares.append(external)
         exchanges = [Exchange(*pair) for pair in zip(self._channels, shares, strict=True)]
         exchanges += [Exchange(replica, Load(), last=True) for replica in former]
         planned = Round(
-            self.next_round,
-            self._tick,
-            self._stream.clock.now(),
-            load,
-            len(replicas),
-            max(0, self._state.established - self._platform.awaited),
-            self._state.spare(len(replicas)),
-            off_grid,
-            exchanges,
+            number=self.next_round,
+            tick=self._tick,
+            sent=self._stream.clock.now(),
+            load=load,
+            replicas=len(replicas),
+            established=max(0, self._state.established - self._platform.awaited),
+            spare=self._state.spare(len(replicas)),
+            off_grid=off_grid,
+            exchanges=exchanges,
         )
         self.next_round += 1
         return planned, self._channels | former
@@ -161,7 +165,8 @@ class Dispatcher:
     ) -> None:
         scope = anyio.CancelScope(deadline=anyio.current_time() + patience)
         self._in_flight.add(scope)
-        previous_judged, judged = self._judged, anyio.Event()
+        previous_judged = self._judged
+        judged = anyio.Event()
         self._judged = judged
 
         async def complete() -> None:
@@ -189,9 +194,9 @@ class Dispatcher:
         self._tasks.start_soon(complete_and_tell)
 
     def _note_behind(self, this_round: Round) -> None:
-        self._backlog.note_behind(this_round.sent)
-        if self._backlog.is_lasting and not self._advice:
-            self._advice = self._backlog.advice
+        self._overruns.note_behind(this_round.sent)
+        if self._overruns.is_lasting and not self._advice:
+            self._advice = self._overruns.advice
             ticks = (
                 f"a tick every {format_duration(self._settings.period)} to {counted(this_round.replicas, 'replica')}"
             )
@@ -199,21 +204,25 @@ class Dispatcher:
 
     def _blame_the_driver(self, this_round: Round) -> None:
         self._note_behind(this_round)
-        advice = self._advice or self._backlog.advice
+        advice = self._advice or self._overruns.advice
         failure = Failure(Outcome.DRIVER_BEHIND, f"the driver was too busy to read its reply: {advice}")
         for exchange in this_round.exchanges:
-            exchange.answer = failure if isinstance(exchange.answer, _TimedOut) else exchange.answer
+            if isinstance(exchange.answer, _TimedOut):
+                exchange.answer = failure
 
     def _report_failures(self, this_round: Round) -> None:
-        """A replica that is gone owes no answer, even to a request that was already under way."""
+        """Emit the round's failed requests. A replica that is gone owes no answer, even to one already under way."""
         failed = [each for each in this_round.exchanges if id(each) in self._failed]
-        present = {r for name in self._containers for r in self._platform.replicas(name)} if failed else set()
+        if not failed:
+            return
+        present = {replica for name in self._containers for replica in self._platform.replicas(name)}
         for exchange in failed:
             if exchange.replica not in present and exchange.replica != self._platform.external_store:
                 exchange.answer = Failure(Outcome.LEFT, "it left before it could be read")
             assert isinstance(exchange.answer, Failure)
             ended = self._failed.pop(id(exchange))
-            ended.failure, ended.detail = exchange.answer.outcome, exchange.answer.detail
+            ended.failure = exchange.answer.outcome
+            ended.detail = exchange.answer.detail
             self._stream.emit(ended)
 
     async def _exchange(self, this_round: Round, exchange: Exchange, channel: Channel, retry_until: float) -> None:

@@ -15,7 +15,7 @@ class Grid:
         return -now % self.period
 
     def first_possible(self, tick: int, now: float) -> int:
-        """The first tick from `tick` on that can still go out.
+        """Give the first tick from `tick` on that can still go out.
 
         One that is over half a period late is given up: sending it would crowd the next.
         """

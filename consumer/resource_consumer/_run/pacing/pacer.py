@@ -22,7 +22,10 @@ async def pace(grid: Grid, program: Program, dispatcher: Dispatcher, stream: Str
     with prompt_wakeups():
         async with anyio.create_task_group() as between_ticks:
             between_ticks.start_soon(keep_resharing, grid, dispatcher, stream)
-            while (load := program(grid.due(tick), dispatcher.next_round)) is not None:
+            while True:
+                load = program(grid.due(tick), dispatcher.next_round)
+                if load is None:
+                    break
                 dispatcher.send(load, tick=tick, due=grid.due(tick))
                 tick = await _wait_for(tick + 1, grid, stream)
             between_ticks.cancel_scope.cancel()
@@ -30,10 +33,11 @@ async def pace(grid: Grid, program: Program, dispatcher: Dispatcher, stream: Str
 
 
 async def _wait_for(tick: int, grid: Grid, stream: Stream) -> int:
-    """That tick, or the first after it that is not missed."""
+    """Sleep until that tick, or the first after it that is not missed, and give its number."""
     while True:
         await stream.clock.sleep_until(grid.due(tick))
-        if (possible := grid.first_possible(tick, stream.clock.now())) == tick:
+        possible = grid.first_possible(tick, stream.clock.now())
+        if possible == tick:
             return tick
         stream.emit(TicksMissed(t=stream.clock.now(), first=tick, count=possible - tick))
         tick = possible

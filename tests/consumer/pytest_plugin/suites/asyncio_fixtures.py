@@ -19,7 +19,7 @@ async def test_ours_on_a_wider_loop(local_consumer):
 async def test_a_timeout_cancels_a_wait(local_consumer):
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(local_consumer.wait_for_delivery(), 0.05)
-    while local_consumer._stream._waiters:
+    while local_consumer._run.stream._waiters:
         await asyncio.sleep(0.01)
 
 

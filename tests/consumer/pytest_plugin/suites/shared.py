@@ -38,11 +38,11 @@ class Faults:
         self.consumer._platform.servers["r0"].fault = 422
 
     def sleep_until_broken(self):
-        while not self.consumer._load.failure:
+        while not self.consumer._run.load.failure:
             time.sleep(0.01)
 
     async def wait_until_broken(self):
-        while not self.consumer._load.failure:
+        while not self.consumer._run.load.failure:
             await anyio.sleep(0.01)
 
 

@@ -1,5 +1,6 @@
 """Makes load that has failed fail the test itself, and not just a teardown, which may come many tests later."""
 
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,27 +13,31 @@ from .._errors import ConfigError, ResourceConsumerError
 _KINDS = (ResourceConsumer, BlockingResourceConsumer)
 
 
-class Witness:
+class FailureCheck:
     def __init__(self, given: ResourceConsumer | BlockingResourceConsumer) -> None:
-        self.consumer = given._consumer if isinstance(given, BlockingResourceConsumer) else given
+        consumer = given._consumer if isinstance(given, BlockingResourceConsumer) else given
+        self.run = consumer._run
         self.thread: LoadThread | None = getattr(given, "_thread", None)
-        self.reported = False
+        self.has_reported = False
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Around the test's own call."""
-        began, loop, turns = time.monotonic(), self.consumer._block.loop, list[None]()
+        """Wrap the test's own call, and fail it if the load has failed or stood still."""
+        began = time.monotonic()
+        loop = self.run.block.loop
+        loop_has_run = threading.Event()
         if not (self.thread or loop.is_closed()):
-            loop.call_soon_threadsafe(turns.append, None)
+            loop.call_soon_threadsafe(loop_has_run.set)
         try:
             yield
         except Exception as error:
-            if (problem := self._problem()) and not isinstance(error, type(problem)):
+            problem = self._problem()
+            if problem and not isinstance(error, type(problem)):
                 error.add_note(f"The load had failed, which may be why: {problem}")
             raise
         if problem := self._problem():
             raise problem
-        if not (self.thread or turns) and time.monotonic() - began > self.consumer._settings.period:
+        if not (self.thread or loop_has_run.is_set()) and time.monotonic() - began > self.run.settings.period:
             raise ConfigError(
                 "no load was sent during this test, since the ResourceConsumer's event loop stood still: give the "
                 "test and the fixture the same loop_scope, or use BlockingResourceConsumer"
@@ -41,22 +46,23 @@ class Witness:
     def _problem(self) -> ResourceConsumerError | None:
         def find() -> ResourceConsumerError | None:
             # A test that has left the block itself has been told there.
-            if self.consumer._block.is_left:
+            if self.run.block.is_left:
                 return None
-            return self.consumer._load.failure or self.consumer._accounts.whole.shortfall()
+            return self.run.load.failure or self.run.delivery.whole.shortfall()
 
         problem = self.thread.call(find) if self.thread else find()
-        self.reported = problem is not None
+        self.has_reported = problem is not None
         return problem
 
 
-def witnesses_for(values: Iterable[object], known: list[Witness]) -> list[Witness]:
-    """`known`, and one for each consumer that the suite's own fixtures give and whose failure would cancel nothing."""
-    found = {witness.consumer: witness for witness in known}
+def failure_checks_for(values: Iterable[object], known: list[FailureCheck]) -> list[FailureCheck]:
+    """Give `known`, and a check for each consumer among the test's `values` whose failure would cancel nothing."""
+    found = {check.run: check for check in known}
     for value in values:
         # isinstance alone would evaluate a lazy proxy.
         if issubclass(type(value), _KINDS) and isinstance(value, _KINDS):
-            consumer = (witness := Witness(value)).consumer
-            if consumer._state != "new" and not (consumer._block.is_left or consumer._block.has_caller):
-                found.setdefault(consumer, witness)
+            check = FailureCheck(value)
+            run = check.run
+            if run.phase != "new" and not (run.block.is_left or run.block.has_caller):
+                found.setdefault(run, check)
     return list(found.values())

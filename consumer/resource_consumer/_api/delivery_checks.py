@@ -1,4 +1,4 @@
-"""The accounts of a load that has no steps: one for all of it, and one for each target that somebody waits on."""
+"""Whether the library's load arrived. It has no steps, so there is a check for all of it, and one for each target."""
 
 import math
 from collections.abc import Collection
@@ -12,48 +12,52 @@ from .._judging.delivery.delivery_check import DeliveryCheck
 from .._runtime.stream import Stream
 
 
-class TargetAccounts:
+class DeliveryChecks:
+    """A listener. `whole` covers the whole run, and `of_target` the present targets."""
+
     def __init__(self, settings: Settings, allow: Collection[str], *, per_replica: bool) -> None:
         self._settings = settings
         self._allow = allow
         self._per_replica = per_replica
         self._open: WeakSet[DeliveryCheck] = WeakSet()
-        self._scripted = range(0)
-        self.turn_to(0)
+        self._scenario_rounds = range(0)
+        self.begin_target(0)
         self.whole = self.of_target
 
-    def turn_to(self, first_round: int) -> None:
-        """A new target begins. The last one's account is kept up for as long as a wait holds it."""
+    def begin_target(self, first_round: int) -> None:
+        """Start the check of a new target. The one before it goes on for as long as a wait refers to it."""
         self.of_target = DeliveryCheck(self._settings, first_round, self._allow, per_replica=self._per_replica)
         self._open.add(self.of_target)
 
     def leave_out(self, round_number: int) -> None:
-        """This round is a scenario's, whose steps have verdicts and allowances of their own."""
-        first = self._scripted.start if round_number == self._scripted.stop else round_number
-        self._scripted = range(first, round_number + 1)
+        """Leave out a round that belongs to a scenario, whose steps have verdicts and allowances of their own."""
+        first = self._scenario_rounds.start if round_number == self._scenario_rounds.stop else round_number
+        self._scenario_rounds = range(first, round_number + 1)
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, TickSent) and event.reshared and event.round - 1 in self._scripted:
+        if isinstance(event, TickSent) and event.reshared and event.round - 1 in self._scenario_rounds:
             self.leave_out(event.round)
-        if isinstance(event, LoadJudged) and (event.round in self._scripted or event.since_round in self._scripted):
+        if isinstance(event, LoadJudged) and (
+            event.round in self._scenario_rounds or event.since_round in self._scenario_rounds
+        ):
             return
-        if isinstance(event, OtherLoadSeen) and event.round in self._scripted:
+        if isinstance(event, OtherLoadSeen) and event.round in self._scenario_rounds:
             return
-        for account in self._open:
-            account(event)
+        for check in self._open:
+            check(event)
 
     async def wait_for_delivery(self, stream: Stream, within: float | None) -> None:
-        account = self.of_target
+        check = self.of_target
         seconds = 4 * self._settings.period + 30 if within is None else within
-        await stream.wait_until(lambda: account.arriving or account.unverified(), stream.clock.now() + seconds)
+        await stream.wait_until(lambda: check.arriving or check.unverified(), stream.clock.now() + seconds)
         if within is None:
-            await stream.wait_until(lambda: not account.is_filling, math.inf)  # a fill that is too slow is a shortfall
-        if unverified := account.unverified():
+            await stream.wait_until(lambda: not check.is_filling, math.inf)  # a fill that is too slow is a shortfall
+        if unverified := check.unverified():
             raise unverified
-        if account.arriving:
+        if check.arriving:
             return
         waited = f"the load did not arrive within {format_duration(seconds)}"
-        if problem := account.current_problem():
+        if problem := check.current_problem():
             raise DeliveryError(f"{waited}: {problem}", problem.cause)
         period = format_duration(self._settings.period)
         raise DeliveryError(

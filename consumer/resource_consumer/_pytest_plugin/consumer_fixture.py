@@ -10,34 +10,41 @@ from .._api.blocking import BlockingResourceConsumer
 from .._api.consumer import ResourceConsumer
 from .._errors import DeliveryError, ResourceConsumerError
 from .._views.narrator import Narrator
+from .failure_check import FailureCheck
 from .threaded import ThreadedResourceConsumer
-from .witness import Witness
 
 _TIMELINE_LINES = 300
 
 
-class Holder:
+class ConsumerFixture:
+    """Gives a test the kind of consumer that suits it. With no `loop`, the load gets a thread."""
+
     def __init__(self, options: dict[str, Any], *, awaits: bool, loop: asyncio.AbstractEventLoop | None) -> None:
-        """With no `loop`, the load gets a thread."""
         self.timeline: deque[str] = deque(maxlen=_TIMELINE_LINES)
         self._loop = loop
-        kind = ResourceConsumer if loop else ThreadedResourceConsumer if awaits else BlockingResourceConsumer
-        self._given: ResourceConsumer | BlockingResourceConsumer = kind(**options)
-        self.witness = Witness(self._given)
+        self._consumer: ResourceConsumer | BlockingResourceConsumer
+        if loop:
+            self._consumer = ResourceConsumer(**options)
+        elif awaits:
+            self._consumer = ThreadedResourceConsumer(**options)
+        else:
+            self._consumer = BlockingResourceConsumer(**options)
+        self.failure_check = FailureCheck(self._consumer)
 
     @contextmanager
-    def holding(self) -> Iterator[ResourceConsumer | BlockingResourceConsumer]:
-        consumer = self.witness.consumer
+    def running(self) -> Iterator[ResourceConsumer | BlockingResourceConsumer]:
+        check = self.failure_check
         narrator = Narrator(lambda line, _style: self.timeline.append(line))
         try:
-            with consumer._stream.listening(narrator), ExitStack() as stack:
-                if self.witness.thread:
-                    stack.enter_context(self.witness.thread)
+            with check.run.stream.listening(narrator), ExitStack() as stack:
+                if check.thread:
+                    stack.enter_context(check.thread)
                 elif loop := self._loop:
-                    block = consumer._open_block()
+                    block = check.run.open_block()
                     stack.push(lambda _kind, error, _traceback: loop.run_until_complete(block.leave(error)))
                     loop.run_until_complete(block.enter())
-                yield self._given
+                yield self._consumer
         except ResourceConsumerError as error:
-            if not (self.witness.reported and (isinstance(error, DeliveryError) or error is consumer._load.failure)):
+            is_about_the_load = isinstance(error, DeliveryError) or error is check.run.load.failure
+            if not (is_about_the_load and check.has_reported):
                 raise
