@@ -110,7 +110,7 @@ def test_bad_input_gets_one_line_and_exit_status_2(command, arguments, message):
 
 def test_help_has_examples_and_version_is_printed(command):
     assert "resource-consumer run --cpu 250m" in command("--help")[1]
-    assert command("--version")[:2] == (0, "resource-consumer 0.1.0\n")
+    assert command("--version")[:2] == (0, "resource-consumer 0.2.0\n")
 
 
 def test_a_closed_pipe_ends_neither_the_run_nor_its_record(tmp_path):
