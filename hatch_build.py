@@ -9,7 +9,13 @@ from packaging.tags import sys_tags
 # One release, since a later one may drop a platform, and pip would then try to compile it.
 NUMBA = "numba==0.68.*"
 ABIS = {"cp311", "cp312", "cp313", "cp314", "cp314t", "cp315"}
-PLATFORMS = {"manylinux_2_28_x86_64", "manylinux_2_28_aarch64", "macosx_12_0_arm64"}
+# Each has the nearest marker, for a wheel of ours that is built on one platform and installed on another.
+PLATFORMS = {
+    "manylinux_2_28_x86_64": "sys_platform == 'linux' and platform_machine == 'x86_64'",
+    "manylinux_2_28_aarch64": "sys_platform == 'linux' and platform_machine == 'aarch64'",
+    "macosx_12_0_arm64": "sys_platform == 'darwin' and platform_machine == 'arm64'",
+    "win_amd64": "sys_platform == 'win32' and platform_machine == 'AMD64'",
+}
 
 
 def has_wheel(tags):
@@ -18,4 +24,7 @@ def has_wheel(tags):
 
 class Dependencies(MetadataHookInterface):
     def update(self, metadata):
-        metadata["dependencies"] = [*self.config["dependencies"], *([NUMBA] if has_wheel(sys_tags()) else [])]
+        dependencies = list(self.config["dependencies"])
+        if has_wheel(sys_tags()):
+            dependencies += [f"{NUMBA}; {marker}" for marker in PLATFORMS.values()]
+        metadata["dependencies"] = dependencies

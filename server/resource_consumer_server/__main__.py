@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import os
-import resource
 import signal
 import socket
 import sys
@@ -24,6 +23,8 @@ def main() -> None:
     threading.excepthook = _die_with_thread
 
     settings = parse_settings(sys.argv[1:], os.environ)
+    if sys.platform == "win32":
+        _refuse_to_start("the server needs Linux or macOS: use WSL, or its image")
     try:
         meter = Meter(settings.measure, settings.cpu_limit, settings.memory_limit)
     except NoCgroupError as error:
@@ -65,6 +66,8 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _allow_many_connections() -> None:
     """Kubernetes' e2e controller opens a connection for every request and never closes it."""
+    import resource  # which Windows lacks
+
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _WANTED_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _WANTED_OPEN_FILES)
     if 0 <= soft < wanted:

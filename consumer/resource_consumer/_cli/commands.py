@@ -3,6 +3,7 @@
 Each imports its work only when it runs, so that `--help` is quick.
 """
 
+import sys
 from typing import Annotated
 
 import typer
@@ -94,6 +95,8 @@ def run(
     )
     with json_on_stdout(as_json) as results, never_stale(markdown):
         options.outputs.withdraw_verdict()
+        if sys.platform == "win32":
+            raise ConfigError("`run` needs Linux or macOS: use WSL, or have `manifests` print a Job for the cluster")
         given = with_charts_rendered(files, values)
         session = Session(read_load(scenario, cpu, memory, metric or [], duration, given, workload), options)
         endpoint = metrics_endpoint(metrics_host, metrics_port, metrics_per_replica, metrics_fine_buckets)

@@ -70,7 +70,8 @@ app.command()(commands.schema)
 def main() -> None:
     prepare_process()
     try:
-        sys.exit(app(prog_name="resource-consumer", standalone_mode=False))
+        # Left to find the arguments itself, typer expands globs on Windows, even that of `--series 'web-*'`.
+        sys.exit(app(sys.argv[1:], prog_name="resource-consumer", standalone_mode=False))
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(128 + signal.SIGINT)
     except typer.TyperException as error:

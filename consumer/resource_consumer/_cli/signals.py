@@ -14,11 +14,11 @@ _ECHO_SECONDS = 0.5
 
 
 class Stoppable(Protocol):
-    signal: int  # the one that is ending it
+    signal: int  # the signal that is ending the run, or 0
 
 
 @contextmanager
-def ending_on_signals(run: Stoppable, cancel: Callable[[], object] = bool) -> Iterator[None]:
+def ending_on_signals(run: Stoppable, cancel: Callable[[], object] = lambda: None) -> Iterator[None]:
     """The handlers are Python's and not the event loop's, which would hear nothing during a long computation."""
     first_at = 0.0
 
@@ -34,8 +34,11 @@ def ending_on_signals(run: Stoppable, cancel: Callable[[], object] = bool) -> It
         run.signal = number
         cancel()
 
-    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # as under nohup
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup has it ignored
+        numbers.append(signal.SIGHUP)
     with ExitStack() as restore:
-        for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
-            restore.callback(signal.signal, number, signal.signal(number, handle))
+        for number in numbers:
+            previous = signal.signal(number, handle)
+            restore.callback(signal.signal, number, previous)
         yield

@@ -21,7 +21,7 @@ _PATIENCE = 120  # seconds
 _SOURCE = re.compile(rb"^---\r?\n# Source: [^/\r\n]*/?([^\r\n]*)\r?\n", re.MULTILINE)
 # Helm runs a chart's templates in reverse order of their names, and some charts work on their values as they go.
 _LAST_TEMPLATE = "templates/0-0-values.yaml"
-_PRINT_VALUES = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: values}\nvalues: {{ toJson .Values }}\n"
+_PRINT_VALUES = b"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: values}\nvalues: {{ toJson .Values }}\n"
 
 
 class RenderError(ConfigError):
@@ -82,7 +82,7 @@ class Chart:
                 copy = next(Path(folder).glob("*/Chart.yaml")).parent
             (copy / "templates").mkdir(exist_ok=True)
             (copy / "templates").chmod(0o700)  # the chart may be read-only
-            (copy / _LAST_TEMPLATE).write_text(_PRINT_VALUES)
+            (copy / _LAST_TEMPLATE).write_bytes(_PRINT_VALUES)
             printed = self._template(copy, f"--show-only={_LAST_TEMPLATE}")
         values: dict[str, Any] = json.loads(printed.partition(b"\nvalues: ")[2])
         return values

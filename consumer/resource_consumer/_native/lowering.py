@@ -10,16 +10,26 @@ from dataclasses import is_dataclass
 from functools import cache
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.core.typing import templates
 
-from .memory import CAPACITY_OFFSET, ITEMS_OFFSET, LENGTH_OFFSET, fields_of, item_of, layout_of, size_of
+from .memory import (
+    CAPACITY_OFFSET,
+    ITEMS_OFFSET,
+    LENGTH_OFFSET,
+    REALLOC_ADDRESS,
+    fields_of,
+    item_of,
+    layout_of,
+    size_of,
+)
 
 _ADDRESS = ir.IntType(8).as_pointer()
 _INT = ir.IntType(64)
+_REALLOC = "resource_consumer_realloc"
 _SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
 
 
@@ -160,7 +170,7 @@ def _append(context: Any, builder: Any, signature: Any, args: Any) -> None:
     capacity = cgutils.pointer_add(builder, header, CAPACITY_OFFSET, _INT.as_pointer())
     with builder.if_then(builder.icmp_signed("==", length, builder.load(capacity)), likely=False):
         larger = builder.add(builder.mul(length, _INT(2)), _INT(8))
-        realloc = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_ADDRESS, [_ADDRESS, _INT]), "realloc")
+        realloc = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_ADDRESS, [_ADDRESS, _INT]), _REALLOC)
         items = _items(builder, header)
         builder.store(builder.call(realloc, [builder.load(items), builder.mul(larger, _INT(size_of(item)))]), items)
         builder.store(larger, capacity)
@@ -233,6 +243,7 @@ class _CursorModel(extending.models.StructModel):
         super().__init__(manager, cursor, [("header", types.voidptr), ("index", types.EphemeralPointer(types.int64))])
 
 
+binding.add_symbol(_REALLOC, REALLOC_ADDRESS)
 extending.register_model(Record)(extending.models.OpaqueModel)
 extending.register_model(List)(extending.models.OpaqueModel)
 extending.lower_getattr_generic(Record)(_get_field)

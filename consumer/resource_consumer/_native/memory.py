@@ -1,6 +1,7 @@
 """Records in native memory. Python reads and writes them just as it does the dataclasses that they mirror."""
 
 import ctypes
+import sys
 from array import array
 from collections.abc import Iterator
 from dataclasses import is_dataclass
@@ -11,11 +12,12 @@ _Record = TypeVar("_Record")
 
 _SCALARS: dict[type, Any] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
 
-# Compiled code makes a list grow with the same allocator.
-_libc = ctypes.CDLL(None)
+_libc = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
 _libc.realloc.restype = ctypes.c_void_p
 _libc.realloc.argtypes = ctypes.c_void_p, ctypes.c_size_t
 _libc.free.argtypes = (ctypes.c_void_p,)
+# Compiled code must make a list grow with this very function. A process on Windows may have several of its name.
+REALLOC_ADDRESS = ctypes.cast(_libc.realloc, ctypes.c_void_p).value
 
 
 class NativeList(ctypes.Structure):

@@ -31,6 +31,8 @@ class Local(Platform):
     def __init__(self, count: int = 1, server_arguments: Sequence[str] = (), startup: Sequence[str] = ()) -> None:
         """`startup` are further arguments for all but the first `count` servers."""
         super().__init__()
+        if sys.platform == "win32":
+            raise ConfigError("local servers need Linux or macOS: use WSL")
         if count > MAX_REPLICAS:
             raise ConfigError(f"cannot start {count} local servers: ask for 1 to {MAX_REPLICAS}")
         self._count = count

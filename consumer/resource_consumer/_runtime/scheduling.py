@@ -32,9 +32,13 @@ def prompt_wakeups() -> Iterator[None]:
 
 def _ask_for_slices(nanoseconds: int) -> None:
     """A refusal does no harm, and a thread that its owner has given another priority is left alone."""
-    if sys.platform != "linux" or sys.maxsize < 2**32 or not (call := _SCHED_SETATTR.get(os.uname().machine)):
+    if sys.platform != "linux":
         return
-    policy, nice = os.sched_getscheduler(0) & ~os.SCHED_RESET_ON_FORK, os.getpriority(os.PRIO_PROCESS, 0)
+    call = _SCHED_SETATTR.get(os.uname().machine)
+    if call is None or sys.maxsize < 2**32:
+        return
+    policy = os.sched_getscheduler(0) & ~os.SCHED_RESET_ON_FORK
+    nice = os.getpriority(os.PRIO_PROCESS, 0)
     if policy == os.SCHED_OTHER and nice >= 0:
         attributes = struct.pack("IIQiIQQQ", 48, policy, _RESET_ON_FORK, nice, 0, nanoseconds, 0, 0)
         ctypes.CDLL(None).syscall(call, 0, attributes, 0)

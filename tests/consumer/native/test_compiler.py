@@ -115,6 +115,8 @@ def test_without_numba_only_a_long_job_says_that_it_is_slow(monkeypatch):
     [
         ("cp311", ["manylinux_2_36_x86_64", "manylinux_2_28_x86_64"], True),
         ("cp314", ["macosx_15_0_arm64", "macosx_12_0_arm64"], True),
+        ("cp313", ["win_amd64"], True),
+        ("cp313", ["win_arm64"], False),
         ("cp311", ["musllinux_1_2_x86_64", "linux_x86_64"], False),
         ("cp311", ["manylinux_2_26_x86_64"], False),
         ("cp312", ["macosx_15_0_x86_64", "macosx_12_0_universal2"], False),
