@@ -1,11 +1,17 @@
-"""Fixtures for the tests that need a Docker engine. `make e2e` finds or starts one."""
+"""Fixtures for the tests that need an installed wheel or a Docker engine. `make e2e` finds or starts an engine."""
 
 import os
 
 import pytest
 
 from .engine import Engine, NoEngine
+from .installed import install_wheel
 from .lab import Lab, unique_name
+
+
+@pytest.fixture(scope="session")
+def installed_wheel(tmp_path_factory):
+    return install_wheel(tmp_path_factory.mktemp("installed"))
 
 
 @pytest.fixture(scope="session")

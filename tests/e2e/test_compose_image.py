@@ -8,7 +8,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from .engine import docker
-from .lab import get, wait_for
+from .installed import run as run_outside_checkout
+from .lab import get, unique_name, wait_for
 
 CONFINED = ("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges")
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -61,6 +62,17 @@ def test_the_image_makes_the_metrics_apis_manifests_and_certificate(built_image)
     printed = docker(*run, "manifests", "/examples/hpa-metrics.yaml", "--image", built_image, "--install-metrics-api")
     objects = {each["kind"]: each for each in YAML(typ="safe").load_all(printed.stdout)}
     ssl.create_default_context(cadata=base64.b64decode(objects["APIService"]["spec"]["caBundle"]).decode())
+
+
+def test_an_installed_wheel_builds_the_image_with_no_clone(engine, installed_wheel, tmp_path):
+    _, command = installed_wheel
+    name = f"resource-consumer:{unique_name()}"
+    run_outside_checkout(command, "image", name, cwd=tmp_path, timeout=900)
+    try:
+        load = ["run", "--metric=QPS=3", "--for=1s", "--period=250ms"]
+        assert "PASSED" in docker("run", "--rm", *CONFINED, "--entrypoint=resource-consumer", name, *load).stdout
+    finally:
+        docker("image", "rm", "--no-prune", name)
 
 
 def test_the_image_adds_little_to_its_base(engine, built_image):

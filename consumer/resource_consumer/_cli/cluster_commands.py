@@ -21,6 +21,17 @@ from .shared_flags import (
 )
 
 
+def image(
+    name: Annotated[
+        str, typer.Argument(metavar="[NAME]", help="Its name and tag, with a registry if it is to be pushed.")
+    ] = "resource-consumer:local",
+) -> None:
+    """Build the image that --image takes, with your docker. It needs no clone."""
+    from .image import build_image
+
+    build_image(name)
+
+
 def doctor(
     scenario: OptionalScenario = None,
     target: Annotated[str, typer.Option(metavar="T", help="k8s or k8s://NAMESPACE/KIND/NAME.")] = "k8s",

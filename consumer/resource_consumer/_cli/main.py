@@ -23,6 +23,7 @@ Examples:
   resource-consumer scan http://localhost:9090 --report scan.html
   resource-consumer plan scenario.yaml -f chart/ --values production.yaml
   resource-consumer run scenario.yaml --target compose://server --report report.html
+  resource-consumer image resource-consumer:local
   resource-consumer run scenario.yaml --target k8s --kube-context kind-kind --image resource-consumer:local
 
 \b
@@ -61,6 +62,7 @@ app.command()(commands.tune)
 app.command(context_settings=_TAKES_HEADERS)(commands.scan)
 app.command("report")(commands.rebuild_report)
 app.command(context_settings=_TAKES_HEADERS)(commands.trace)
+app.command()(cluster_commands.image)
 app.command()(cluster_commands.doctor)
 app.command()(cluster_commands.manifests)
 app.command()(cluster_commands.cleanup)
@@ -75,13 +77,13 @@ def main() -> None:
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(128 + signal.SIGINT)
     except typer.TyperException as error:
-        _fail(f"{error.format_message()} (see --help)", ConfigError.exit_status)
+        fail(f"{error.format_message()} (see --help)", ConfigError.exit_status)
     except Exception as error:
         own = as_own_error(error)
-        _fail(str(own), own.exit_status)
+        fail(str(own), own.exit_status)
 
 
-def _fail(message: str, status: int) -> NoReturn:
+def fail(message: str, status: int) -> NoReturn:
     from .._views.text import printable
 
     print(f"error: {printable(message)}".replace("\n", "\n       "), file=sys.stderr)
