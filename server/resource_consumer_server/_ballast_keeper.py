@@ -39,7 +39,7 @@ class BallastKeeper:
 
     @property
     def is_moving(self) -> bool:
-        """Whether it is still on its way to the newest level."""
+        """Whether the ballast is still on its way to the newest level."""
         return self._reached is not self._level
 
     def set_level(self, level: MemoryLevel, millicores: int | None) -> None:
@@ -60,7 +60,8 @@ class BallastKeeper:
             if not steering.is_moving:
                 self._open_account()
             level = self._level
-            self._cpu_limit = self._meter.cpu_limit_millicores() if level != self._reached else self._cpu_limit
+            if level != self._reached:
+                self._cpu_limit = self._meter.cpu_limit_millicores()
             reading = self._meter.memory()
             held = self._ballast.size
             size = steering.next_size(level, reading, held)

@@ -75,9 +75,8 @@ class Cgroup:
                 found.append(stat.get("hierarchical_memory_limit"))  # covers the ancestors a container cannot see
             if finite := [limit for limit in found if limit is not None and limit < _V1_UNLIMITED]:
                 stat = stat or _read_fields(f"{path}/memory.stat")
-                limits.append(
-                    MemoryLimit(min(finite), self._usage_less(path, stat, "inactive_file", "active_file") or 0)
-                )
+                pinned = self._usage_less(path, stat, "inactive_file", "active_file") or 0
+                limits.append(MemoryLimit(min(finite), pinned))
         return limits
 
     def _usage_less(self, path: str, stat: dict[str, int], *fields: str) -> int | None:
@@ -104,7 +103,8 @@ def _find_group(controller: str, memberships: list[str], mounts: list[str], root
         if not is_v2 and controller not in filesystem[-1].split(","):
             continue
         # A container's mount shows only its own subtree, while its membership names the path on the host.
-        subtree, top = mount[3].replace("\\134", "\\"), root + mount[4]  # mountinfo escapes systemd's backslashes
+        subtree = mount[3].replace("\\134", "\\")  # mountinfo escapes systemd's backslashes
+        top = root + mount[4]
         steps = [step for step in os.path.relpath(own_path, subtree).split("/") if step != "."]
         if ".." not in steps and os.path.isdir("/".join([top, *steps])):
             return _Group(["/".join([top, *steps[:depth]]) for depth in range(len(steps), -1, -1)], is_v2)

@@ -30,7 +30,7 @@ class Request:
     flaw: RefusalError | None = None
 
     def body(self) -> bytes:
-        """What is wrong with it matters only to a route that reads it."""
+        """Give the body, or raise its flaw, which matters only to a route that reads the body."""
         if self.flaw:
             raise self.flaw
         return bytes(self.received)
@@ -44,16 +44,18 @@ class Response(NamedTuple):
 
 class Connection(asyncio.Protocol):
     def __init__(self, handle: Callable[[Request], Response], max_body: int) -> None:
-        self._handle, self._max_body = handle, max_body
+        self._handle = handle
+        self._max_body = max_body
         self._parser = HttpRequestParser(self)
         self._request = Request()
-        self._is_in_body = self._is_answered = False
+        self._is_in_body = False
+        self._is_answered = False
         self._head_bytes = 0
         self._timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._allow(_KEEPALIVE_SECONDS)
+        self._set_timeout(_KEEPALIVE_SECONDS)
 
     def connection_lost(self, error: Exception | None) -> None:
         if self._timer:
@@ -67,7 +69,8 @@ class Connection(asyncio.Protocol):
         self._transport.resume_reading()
 
     def data_received(self, data: bytes) -> None:
-        self._head_bytes += 0 if self._is_in_body else len(data)
+        if not self._is_in_body:
+            self._head_bytes += len(data)
         try:
             while data:
                 data = self._parse(data)
@@ -79,12 +82,14 @@ class Connection(asyncio.Protocol):
             self._give_up(RefusalError(f"the headers are above {_MAX_HEAD_BYTES} bytes; send less", 431))
 
     def _parse(self, data: bytes) -> bytes:
-        """Gives what is left to parse."""
+        """Parse `data`, and give the bytes that are left to parse."""
         try:
             self._parser.feed_data(data)
         except HttpParserUpgrade as upgrade:
             # The parser skips the body of a request that offers HTTP/2, as Java's do. Read it without the offer.
-            request, self._request, self._parser = self._request, Request(), HttpRequestParser(self)
+            request = self._request
+            self._request = Request()
+            self._parser = HttpRequestParser(self)
             if request.headers.pop(b"upgrade", None) is None:
                 raise HttpParserError from None
             lines = [
@@ -105,8 +110,9 @@ class Connection(asyncio.Protocol):
         self._request.method = self._parser.get_method().decode()
         if self._parser.should_upgrade():
             return
-        self._is_in_body, self._head_bytes = True, 0
-        self._allow(_BODY_TIMEOUT_SECONDS)
+        self._is_in_body = True
+        self._head_bytes = 0
+        self._set_timeout(_BODY_TIMEOUT_SECONDS)
         if self._request.headers.get(b"expect", b"").lower() == b"100-continue" and self._is_version_1_1:
             self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
@@ -123,8 +129,10 @@ class Connection(asyncio.Protocol):
         if self._parser.should_upgrade():
             return
         self._answer(keep_alive=self._keeps_alive)
-        self._request, self._is_in_body, self._is_answered = Request(), False, False
-        self._allow(_KEEPALIVE_SECONDS)
+        self._request = Request()
+        self._is_in_body = False
+        self._is_answered = False
+        self._set_timeout(_KEEPALIVE_SECONDS)
         if not self._keeps_alive:
             self._transport.close()
 
@@ -136,7 +144,7 @@ class Connection(asyncio.Protocol):
     def _keeps_alive(self) -> bool:
         return self._parser.should_keep_alive() and self._is_version_1_1
 
-    def _allow(self, seconds: float) -> None:
+    def _set_timeout(self, seconds: float) -> None:
         if self._timer:
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(seconds, self._time_out)
@@ -163,8 +171,11 @@ class Connection(asyncio.Protocol):
         headers = {**response.headers, "Content-Length": len(response.body)}
         headers["Date"] = time.strftime("%a, %d %b %Y %H:%M:%S GMT", time.gmtime())
         lines = [f"HTTP/1.1 {response.status} {HTTPStatus(response.status).phrase}"]
-        lines += [f"{name}: {value}" for name, value in headers.items()] + ["Connection: close"] * (not keep_alive)
-        self._write("\r\n".join([*lines, "", ""]).encode() + response.body * (self._request.method != "HEAD"))
+        lines += [f"{name}: {value}" for name, value in headers.items()]
+        if not keep_alive:
+            lines.append("Connection: close")
+        body = b"" if self._request.method == "HEAD" else response.body
+        self._write("\r\n".join([*lines, "", ""]).encode() + body)
 
     def _write(self, data: bytes) -> None:
         if not self._transport.is_closing():

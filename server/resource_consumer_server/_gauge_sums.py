@@ -20,8 +20,8 @@ class GaugeSums:
                 del self.holders[name], self._sums[name]
 
     def names(self, less: Mapping[str, float]) -> set[str]:
-        """Those that would be left without the lease that holds `less`."""
-        return {name for name, holders in self.holders.items() if holders > (name in less)}
+        """Name the gauges that would be left without the lease that holds `less`."""
+        return {name for name, holders in self.holders.items() if holders > 1 or name not in less}
 
     def values(self, less: Mapping[str, float]) -> dict[str, float]:
         return {name: (self._sums[name] - _exact(less.get(name, 0))) / _ONE for name in self.names(less)}
@@ -29,4 +29,4 @@ class GaugeSums:
 
 def _exact(value: float) -> int:
     numerator, denominator = value.as_integer_ratio()
-    return numerator * _ONE >> denominator.bit_length() - 1
+    return (numerator * _ONE) >> (denominator.bit_length() - 1)

@@ -30,16 +30,18 @@ def parse_form(encoded: bytes) -> dict[str, str]:
 
 def parse_int(text: str) -> int | None:
     match = _INT.fullmatch(text)
-    if match and -(2**63) <= (value := int(match[1] + match[2])) < 2**63:
-        return value
-    return None
+    if not match:
+        return None
+    value = int(match[1] + match[2])
+    return value if -(2**63) <= value < 2**63 else None
 
 
 def parse_float(text: str) -> float | None:
     if _NAMED_FLOAT.fullmatch(text):
         return float(text)
     if _DECIMAL_FLOAT.fullmatch(text):
-        return value if math.isfinite(value := float(text)) else None
+        value = float(text)
+        return value if math.isfinite(value) else None
     if _HEX_FLOAT.fullmatch(text):
         try:
             return float.fromhex(text.replace("_", ""))

@@ -36,7 +36,10 @@ def serve(listener: socket.socket, settings: Settings, meter: Meter, started: fl
         routes = _Routes(Replica(settings.caps, meter, started, settings.imitation), meter, settings, started)
         connect = partial(Connection, routes.handle, settings.caps.body)
         server = await asyncio.get_running_loop().create_server(connect, sock=listener, backlog=BACKLOG)
-        await (routes.until_idle_for(settings.exit_when_idle) if settings.exit_when_idle else server.serve_forever())
+        if settings.exit_when_idle:
+            await routes.until_idle_for(settings.exit_when_idle)
+        else:
+            await server.serve_forever()
         os._exit(0)
 
     uvloop.run(serve_forever())
@@ -44,7 +47,8 @@ def serve(listener: socket.socket, settings: Settings, meter: Meter, started: fl
 
 class _Routes:
     def __init__(self, replica: Replica, meter: Meter, settings: Settings, started: float) -> None:
-        self._replica, self._meter = replica, meter
+        self._replica = replica
+        self._meter = meter
         self._token_digest = settings.token_sha256 or (settings.token and _digest(settings.token.encode()))
         self._ready_at = started + settings.imitation.ready_after
         self._last_request = time.monotonic()
@@ -86,7 +90,8 @@ class _Routes:
         raise RefusalError(f"there is no {excerpt(path)}; use GET /v1/status or PUT {_LEASES_PATH}OWNER", status=404)
 
     def _note_pod_memory(self, request: Request) -> None:
-        if (given := request.headers.get(_POD_MEMORY_HEADER.lower().encode())) is None:
+        given = request.headers.get(_POD_MEMORY_HEADER.lower().encode())
+        if given is None:
             return
         if not re.fullmatch(b"[0-9]{1,19}", given):
             raise RefusalError(f"{_POD_MEMORY_HEADER} cannot be {excerpt(given)}; give bytes as a whole number")

@@ -35,6 +35,13 @@ class Lease(NamedTuple):
     sequence: int = 0
 
 
+class _Expiry(NamedTuple):
+    time: float
+    number: int  # breaks a tie, since keys cannot all be compared
+    key: str | int
+    lease: Lease
+
+
 class LeaseTable:
     """Sums are as of the latest time passed in, so call `advance` before reading them."""
 
@@ -48,16 +55,16 @@ class LeaseTable:
         self._released: dict[str, Lease] = {}  # kept only for their sequence numbers, oldest first
         self._bumped_names: dict[str, None] = {}  # an ordered set, least recently bumped first
         self._gauges = GaugeSums()
-        self._expiries: list[tuple[float, int, str | int, Lease]] = []  # a heap; a replaced lease stays in it a while
+        self._expiries: list[_Expiry] = []  # a heap; a replaced lease stays in it a while
         self._numbers = itertools.count()
         self._caps = caps
         self._now = now
 
     @property
     def next_expiry(self) -> float:
-        while self._expiries and self.leases.get(self._expiries[0][2]) is not self._expiries[0][3]:
+        while self._expiries and not self._is_current(self._expiries[0]):
             heapq.heappop(self._expiries)
-        return self._expiries[0][0] if self._expiries else math.inf
+        return self._expiries[0].time if self._expiries else math.inf
 
     @property
     def holds_cpu_steady(self) -> bool:
@@ -70,7 +77,7 @@ class LeaseTable:
     def advance(self, now: float) -> None:
         while (expires := self.next_expiry) <= now:
             self._integrate_to(expires)
-            self._remove(heapq.heappop(self._expiries)[2])
+            self._remove(heapq.heappop(self._expiries).key)
         self._integrate_to(now)
 
     def replace(self, owner: str, sequence: int, level: Level, ttl: float, now: float) -> bool:
@@ -105,6 +112,9 @@ class LeaseTable:
         sums = dict.fromkeys(self._bumped_names, 0.0) | self._gauges.values(self._level_of(ignoring).metrics)
         return dict(sorted(sums.items()))
 
+    def _is_current(self, expiry: _Expiry) -> bool:
+        return self.leases.get(expiry.key) is expiry.lease
+
     def _level_of(self, key: str | int | None) -> Level:
         return self.leases[key].level if key in self.leases else Level()
 
@@ -115,9 +125,9 @@ class LeaseTable:
     def _insert(self, key: str | int, lease: Lease) -> None:
         self.leases[key] = lease
         self._count(lease.level, +1)
-        heapq.heappush(self._expiries, (lease.expires, next(self._numbers), key, lease))
+        heapq.heappush(self._expiries, _Expiry(lease.expires, next(self._numbers), key, lease))
         if len(self._expiries) > 2 * len(self.leases) + 16:
-            self._expiries = sorted(each for each in self._expiries if self.leases.get(each[2]) is each[3])
+            self._expiries = sorted(filter(self._is_current, self._expiries))
         if lease.level.metrics:
             self._forget_idle_names_over_cap()
 
@@ -128,8 +138,10 @@ class LeaseTable:
     def _count(self, level: Level, sign: int) -> None:
         self.cpu_millicores += sign * level.cpu_millicores
         self.memory_bytes += sign * level.memory_bytes
-        self.oom_bytes += sign * level.memory_bytes * level.allow_oom
-        self._steady_leases += sign * level.steady_cpu
+        if level.allow_oom:
+            self.oom_bytes += sign * level.memory_bytes
+        if level.steady_cpu:
+            self._steady_leases += sign
         self._gauges.count(level.metrics, sign)
 
     def _remember_release(self, owner: str, lease: Lease) -> None:
@@ -151,7 +163,9 @@ class LeaseTable:
         old = self._level_of(replacing)
         cpu = self.cpu_millicores - old.cpu_millicores + level.cpu_millicores
         memory = self.memory_bytes - old.memory_bytes + level.memory_bytes
-        leases = len(self.leases) + (replacing not in self.leases and not level.is_release)
+        leases = len(self.leases)
+        if replacing not in self.leases and not level.is_release:
+            leases += 1
         names = len(self._gauges.names(old.metrics) | set(level.metrics)) if level.metrics else 0
         for cap, amount, what in (
             ("duration", ttl, "a duration of {} seconds"),
@@ -160,7 +174,8 @@ class LeaseTable:
             ("leases", leases, "a total of {} leases"),
             ("metrics", names, "a total of {} metric names"),
         ):
-            if amount > (most := getattr(self._caps, cap)):
+            most = getattr(self._caps, cap)
+            if amount > most:
                 raise RefusalError(
                     f"{what.format(amount)} is above this server's cap of {most}; ask for less, or raise --max-{cap}",
                     status=422,

@@ -45,7 +45,8 @@ class Meter:
     def cpu_seconds(self) -> float:
         if self.measure == "process":
             return time.process_time()
-        if (seconds := self._cgroup.cpu_seconds()) is None:
+        seconds = self._cgroup.cpu_seconds()
+        if seconds is None:
             raise NoCgroupError
         return seconds
 
@@ -67,7 +68,8 @@ class Meter:
         used = self._used_bytes()
         total, available = self._machine_memory()
         machine_ceiling = min(total, used + available) - _margin(total)
-        limits, ceilings = [total], [machine_ceiling]
+        limits = [total]
+        ceilings = [machine_ceiling]
         for limit, pinned in self._cgroup.memory_limits():
             limits.append(limit)
             ceilings.append(min(limit, used + limit - pinned) - _margin(limit))
@@ -78,7 +80,8 @@ class Meter:
 
     def _used_bytes(self) -> int:
         if self.measure == "container":
-            if (working_set := self._cgroup.working_set_bytes()) is None:
+            working_set = self._cgroup.working_set_bytes()
+            if working_set is None:
                 raise NoCgroupError
             return working_set
         return self._resident_bytes()

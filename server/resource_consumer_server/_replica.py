@@ -35,10 +35,12 @@ class Replica:
         self._burner = Burner(meter)
         self._ballast = BallastKeeper(meter, lambda: self._burner.burned_seconds)
         self._stalls = StallClock()
-        self._overhead_seconds = self._other_seconds = 0.0
+        self._overhead_seconds = 0.0
+        self._other_seconds = 0.0
         self._expiry_timer: asyncio.TimerHandle | None = None
         self._own = OwnUsage(imitation, started)
-        self._credit = StartupCredit(meter.cpu_seconds() * imitation.repay_startup, time.monotonic())
+        startup_seconds = meter.cpu_seconds() if imitation.repay_startup else 0.0
+        self._credit = StartupCredit(startup_seconds, time.monotonic())
         self._follow_table()
 
     def replace_lease(self, owner: str, sequence: int, level: Level, ttl: float) -> bool:
@@ -52,8 +54,10 @@ class Replica:
 
     def status(self) -> dict[str, Any]:
         is_moving = self._ballast.is_moving  # first, so that memory which has arrived is read as it then is
-        memory, held = self._meter.memory(), self._ballast.held_bytes
-        cpu_limit, throttled = self._meter.cpu_limit_millicores(), self._meter.throttled_seconds()
+        memory = self._meter.memory()
+        held = self._ballast.held_bytes
+        cpu_limit = self._meter.cpu_limit_millicores()
+        throttled = self._meter.throttled_seconds()
         # Read last and together, so that they describe one instant: the one at which an update takes effect.
         burned = self._burner.burned_seconds + self._ballast.spent_seconds
         used, now = self._meter.cpu_seconds(), time.monotonic()
@@ -62,7 +66,8 @@ class Replica:
         # A bite in progress is in `used` before it is in `burned`, which must not make a counter run backwards.
         self._overhead_seconds = max(self._overhead_seconds, used - burned)
         self._table.advance(now)
-        own, own_seconds = self._own, self._own.cpu_seconds(now)
+        own = self._own
+        own_seconds = own.cpu_seconds(now)
         return {
             **self._identity,
             "uptime_seconds": now - self._started,
@@ -95,7 +100,7 @@ class Replica:
         return self._table.metrics(ignoring=owner)
 
     def leases(self) -> list[dict[str, Any]]:
-        """As of the last call to `status`."""
+        """List the leases as of the last call to `status`."""
         now = time.monotonic()
         return [
             {
@@ -109,7 +114,9 @@ class Replica:
         ]
 
     def _follow_table(self) -> None:
-        now, table, own = time.monotonic(), self._table, self._own
+        now = time.monotonic()
+        table = self._table
+        own = self._own
         table.advance(now)
         starting = own.startup_left(now)  # reading the limits takes most of a millisecond
         cpu, memory = (self._meter.cpu_limit_millicores(), self._meter.memory().ceiling) if starting else (0, 0)
@@ -121,6 +128,7 @@ class Replica:
         self._stalls.set_running(table.holds_gauges)
         if self._expiry_timer:
             self._expiry_timer.cancel()
-        if math.isfinite(due := min(table.next_expiry, own.next_change(now), self._credit.runs_out_at)):
+        due = min(table.next_expiry, own.next_change(now), self._credit.runs_out_at)
+        if math.isfinite(due):
             delay = max(_LEAST_TIMER_SECONDS, due - now)
             self._expiry_timer = asyncio.get_running_loop().call_later(delay, self._follow_table)

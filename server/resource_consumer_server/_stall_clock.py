@@ -8,7 +8,7 @@ _LEAST_STALL_SECONDS = 1.0  # a scrape waits for longer than this
 
 
 class StallClock:
-    """It runs only while it is needed, so that an idle server never wakes."""
+    """The timer runs only while it is needed, so that an idle server never wakes."""
 
     def __init__(self) -> None:
         self._stalled_seconds = 0.0

@@ -25,19 +25,22 @@ def _say(line: str) -> None:
 
 
 def diagnose(file: str | None, given: Paths | None, workload: str | None, options: TargetOptions) -> None:
-    """With no scenario, the checks are for an HPA on CPU."""
+    """Run `doctor`'s checks. With no scenario, they are for an HPA on CPU."""
 
     def show(event: Event) -> None:
         if isinstance(event, Notice):
             _say(f"warning: {event.message}" if event.warning else event.message)
 
-    if file or given:
-        scenario = read_scenario(file, given, workload) if file else read_setup(workload, None, given)
+    target = str(options.target)
+    if file:
+        scenario = read_scenario(file, given, workload)
+    elif given:
+        scenario = read_setup(workload, None, given)
+    elif target == "k8s":
+        scenario = read_setup({"requests": {"cpu": "100m"}}, {"maxReplicas": 2})
     else:
-        scenario = (
-            read_setup({"requests": {"cpu": "100m"}}, {"maxReplicas": 2}) if options.target == "k8s" else Scenario()
-        )
-    if (target := str(options.target)) != "k8s" and not target.startswith("k8s://"):
+        scenario = Scenario()
+    if target != "k8s" and not target.startswith("k8s://"):
         raise ConfigError(f"doctor checks Kubernetes targets, not {target!r}: give k8s or k8s://NAMESPACE/KIND/NAME")
     anyio.run(Kubernetes(target, scenario, options).diagnose, Stream(show), Settings())
     _say("nothing stands in the way of a run")
@@ -55,7 +58,9 @@ def print_manifests(
 ) -> None:
     scenario = read_scenario(file, given, workload)
     printed = to_yaml(manifests(scenario, options, namespace, job=job, account=account))
-    print(*(f"# {one_line(remark.message)}\n" for remark in scenario.remarks), printed, sep="", end="")
+    for remark in scenario.remarks:
+        print(f"# {one_line(remark.message)}")
+    print(printed, end="")
 
 
 def clean_up(context: str | None, namespace: str | None) -> None:

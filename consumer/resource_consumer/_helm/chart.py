@@ -29,7 +29,7 @@ class RenderError(ConfigError):
 
 
 class ValuesFile(NamedTuple):
-    """It is read once, since it may be a pipe."""
+    """A file of Helm values with its content, which is read only once, since the file may be a pipe."""
 
     path: Path
     content: bytes
@@ -50,11 +50,12 @@ class Chart:
 
     @classmethod
     def at(cls, name: object, values: Sequence[ValuesFile] = ()) -> Self | None:
-        """Give None for anything but a chart's folder or archive."""
+        """Give the chart at that path, or None for anything but a chart's folder or archive."""
         if not isinstance(name, str | os.PathLike) or name in ("", "-"):
             return None
         path = Path(os.path.expanduser(name))
-        path = path.parent if path.name == "Chart.yaml" else path
+        if path.name == "Chart.yaml":
+            path = path.parent
         is_chart = os.path.isfile(path if path.suffix == ".tgz" else path / "Chart.yaml")
         return cls(path, values) if is_chart else None
 
@@ -124,8 +125,6 @@ def find_charts(paths: Sequence[object], values: Sequence[str]) -> list[Chart | 
 def with_charts_rendered(paths: Paths | None, values: Sequence[str] | None = None) -> Paths | None:
     listed: list[Any] = [*paths] if isinstance(paths, list | tuple) else [paths]
     charts = find_charts(listed, values or ())
-    return (
-        [chart.render() if chart else path for path, chart in zip(listed, charts, strict=True)]
-        if any(charts)
-        else paths
-    )
+    if not any(charts):
+        return paths
+    return [chart.render() if chart else path for path, chart in zip(listed, charts, strict=True)]

@@ -33,7 +33,7 @@ class Holder(NamedTuple):
 
 
 def likely_holders(setting: Setting[Any], computed: Tree, found: Sequence[Holder]) -> list[Holder]:
-    """Give the likeliest first. Those that were `found` for other settings show where this workload's values are."""
+    """List the holders, likeliest first. Those `found` for other settings show where this workload's values are."""
     field = next(iter(setting.fields(setting.value)))
     holders = []
     for path, node in _nodes(computed, ()):
@@ -77,7 +77,9 @@ def value_at(node: Any, path: Path) -> Any:
 
 
 def _nodes(node: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    children = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    if not isinstance(node, dict | list):
+        return
+    children = node.items() if isinstance(node, dict) else enumerate(node)
     for key, child in children:
         yield (*path, key), child
         yield from _nodes(child, (*path, key))
@@ -90,7 +92,7 @@ def _has_todays_value(setting: Setting[Any], node: Any) -> bool:
 
 
 def _typed_like(own: Any, written: Any) -> Any:
-    """A chart's schema may insist on text, or on a number."""
+    """Give `written` the type of the chart's `own` value, since a schema may insist on text or on a number."""
     if isinstance(own, str) and isinstance(written, int):
         return str(written)
     if type(own) in (int, float) and isinstance(written, str) and re.fullmatch(r"[0-9]+(\.[0-9]+)?", written):
@@ -99,7 +101,13 @@ def _typed_like(own: Any, written: Any) -> Any:
 
 
 def _shared_keys(one: Path, other: Path) -> int:
-    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+    """Count the keys that both paths start with."""
+    count = 0
+    for key, other_key in zip(one, other, strict=False):
+        if key != other_key:
+            break
+        count += 1
+    return count
 
 
 def _words(path: Path) -> set[str]:

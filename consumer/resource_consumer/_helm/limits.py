@@ -16,14 +16,16 @@ def within_chart(problem: Problem, chart: ChartValues) -> Problem:
     values = chart.expressible(problem.choices)
     for choice in problem.choices:
         name = choice.setting.name
-        if choice.is_pinned and not {*values[name]} - {choice.setting.value} and {*choice.values} - {*values[name]}:
+        expressible = set(values[name])
+        can_change = not expressible <= {choice.setting.value}
+        if choice.is_pinned and not can_change and not set(choice.values) <= expressible:
             raise ConfigError(f"--pin {name}: no value of the chart sets that alone: add one to it, or drop the pin")
     return problem.limited_to(values)
 
 
 def describe_limits(whole: Problem, adviser: Adviser, advice: Advice) -> Iterator[str]:
     """Say which settings the chart lacks, and what it would gain by `behavior`. That takes another search."""
-    pairs = zip(whole.choices, adviser.problem.choices, strict=True)
+    pairs = list(zip(whole.choices, adviser.problem.choices, strict=True))
     lacking = [each.setting.name for each, limited in pairs if len(limited.values) == 1 < len(each.values)]
     lacks_behavior = {*lacking} & {*names.BEHAVIOR}
     if others := [name for name in lacking if name not in lacks_behavior]:
@@ -31,21 +33,20 @@ def describe_limits(whole: Problem, adviser: Adviser, advice: Advice) -> Iterato
     if not lacks_behavior:
         return
     values = {
-        each.setting.name: (each if each.setting.name in lacks_behavior else limited).values
-        for each, limited in zip(whole.choices, adviser.problem.choices, strict=True)
+        each.setting.name: (each if each.setting.name in lacks_behavior else limited).values for each, limited in pairs
     }
     freer = adviser.advise(whole.limited_to(values)).values
-    lack = (
-        "The chart has no value for `behavior`"
-        if {*names.BEHAVIOR} <= lacks_behavior
-        else (f"The chart has no value for {', '.join(sorted(lacks_behavior))}")
-    )
+    missing = "`behavior`" if set(names.BEHAVIOR) <= lacks_behavior else ", ".join(sorted(lacks_behavior))
+    lack = f"The chart has no value for {missing}"
     if not (freer and whole.changes(freer).keys() & lacks_behavior):
         yield f"{lack}, which would not have helped."
     elif not advice.values:
         yield f"{lack}. With it, {describe_values(whole.choices, freer)} would keep the budget."
-    elif (cost := adviser.final.cost(freer)) > (1 - CLEAR_GAIN) * (own := adviser.final.cost(advice.values)):
-        yield f"{lack}, which would have saved under {CLEAR_GAIN:.0%}."
     else:
-        saving = describe_cost(cost_key(adviser.final.run(freer).scores), cost, own)
-        yield f"{lack}. With it, {describe_values(whole.choices, freer)} would cost {saving} than this."
+        cost = adviser.final.cost(freer)
+        advised_cost = adviser.final.cost(advice.values)
+        if cost > (1 - CLEAR_GAIN) * advised_cost:
+            yield f"{lack}, which would have saved under {CLEAR_GAIN:.0%}."
+        else:
+            saving = describe_cost(cost_key(adviser.final.run(freer).scores), cost, advised_cost)
+            yield f"{lack}. With it, {describe_values(whole.choices, freer)} would cost {saving} than this."

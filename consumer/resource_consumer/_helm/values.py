@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path as FilePath
 from typing import Any
 
@@ -54,7 +55,7 @@ class ChartValues:
         return values
 
     def text_for(self, changes: Mapping[str, Any]) -> str:
-        """Raises unless a fresh render with that file gives those settings, and changes no other."""
+        """Give a values file for the changes. Raise unless a fresh render with it makes those changes, and no other."""
         text = _as_yaml(overlay(self._edits(changes), self._computed))
         if not self._is_exact(self._render(text), shown_settings(with_values(self.today, changes))):
             fix = "pin the setting that the chart treats specially, or change the chart"
@@ -62,11 +63,13 @@ class ChartValues:
         return text
 
     def repeated_lists(self, changes: Mapping[str, Any]) -> list[str]:
-        """Name those that the file has whole, though it changes only a part."""
-        ends = [(path, [isinstance(key, int) for key in path]) for path in self._edits(changes)]
-        return [
-            *dict.fromkeys(".".join(map(str, path[: in_list.index(True)])) for path, in_list in ends if any(in_list))
-        ]
+        """Name the lists that the values file has whole, though it changes only a part."""
+        lists = []
+        for path in self._edits(changes):
+            keys = list(takewhile(lambda key: not isinstance(key, int), path))
+            if len(keys) < len(path):
+                lists.append(".".join(map(str, keys)))
+        return list(dict.fromkeys(lists))
 
     def _edits(self, changes: Mapping[str, Any]) -> dict[Path, Any]:
         if limit := cpu_with(self.today, changes).get("limits"):
@@ -178,7 +181,7 @@ def _resources_in(template: Tree) -> Iterator[Any]:
 
 
 def _as_yaml(values: Tree) -> str:
-    """All text is quoted, since Helm takes words such as `on` for booleans."""
+    """Write YAML with all text quoted, since Helm takes words such as `on` for booleans."""
     return as_yaml(_with_quotes(values))
 
 

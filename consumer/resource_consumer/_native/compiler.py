@@ -24,14 +24,14 @@ _record_at: Any = None
 
 
 def is_cached() -> bool:
-    """numba takes nothing from a folder that it cannot write to."""
+    """Say whether compiled code is on disk. numba takes nothing from a folder that it cannot write to."""
     return find_spec("numba") is not None and os.access(cache_folder(), os.W_OK) and any(cache_folder().glob("*/*.nbc"))
 
 
 def compile_function(
     function: Callable[[_Record, float], int], kind: type[_Record], on_progress: Callable[[float], None]
 ) -> Callable[[_Record, float], int]:
-    """Give its twin for a native record. If that is not cached, `on_progress` hears the share that is done.
+    """Compile `function` to take a native record. Unless it is cached, `on_progress` gets the share that is done.
 
     Raises:
         ImportError: numba is not installed, is switched off, or does not work with the numpy that is.
@@ -52,11 +52,13 @@ def compile_function(
             on_progress(min(self.done / len(FUNCTIONS), 0.99))
 
         def on_end(self, ended: Any) -> None:
-            self.done += ended.data["dispatcher"].py_func in FUNCTIONS
+            if ended.data["dispatcher"].py_func in FUNCTIONS:
+                self.done += 1
 
     for each in FUNCTIONS:
         numba.extending.register_jitable(**_OPTIONS, forceinline=each not in KEPT_APART)(each)
-    _function, _record_at = function, record_at(kind)
+    _function = function
+    _record_at = record_at(kind)
     with event.install_listener("numba:compile", Progress()):
         try:
             compiled = _compile(numba, cached=True)
@@ -90,7 +92,7 @@ def cache_folder() -> Path:
 
 @cache
 def _fingerprint() -> str:
-    """Cover all that the code may depend on. numba itself looks only at the file of the outermost function."""
+    """Hash all that the code may depend on. numba itself looks only at the file of the outermost function."""
     numba = find_spec("numba")
     assert numba
     digest = hashlib.sha256(f"{sys.version} {__file__}".encode())

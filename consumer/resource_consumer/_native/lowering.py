@@ -155,7 +155,8 @@ def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> None:
 
 
 def _delete_item(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    item, header = signature.args[0].item, args[0]
+    item = signature.args[0].item
+    header = args[0]
     index = _from_either_end(builder, *args)
     length = builder.sub(_len(context, builder, signature, args), _INT(1))
     builder.store(length, _length(builder, header))
@@ -165,7 +166,8 @@ def _delete_item(context: Any, builder: Any, signature: Any, args: Any) -> None:
 
 
 def _append(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    item, header = signature.args[0].item, args[0]
+    item = signature.args[0].item
+    header = args[0]
     length = _len(context, builder, signature, args)
     capacity = cgutils.pointer_add(builder, header, CAPACITY_OFFSET, _INT.as_pointer())
     with builder.if_then(builder.icmp_signed("==", length, builder.load(capacity)), likely=False):

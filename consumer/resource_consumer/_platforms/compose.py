@@ -42,7 +42,9 @@ class Compose(PollingPlatform):
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
-        self._project, self._since, self._stale = "", "", True
+        self._project = ""
+        self._since = ""
+        self._stale = True
         async with super().open(stream, settings), anyio.create_task_group() as tasks:
             tasks.start_soon(self._follow_engine, stream)
             yield
@@ -106,7 +108,9 @@ class Compose(PollingPlatform):
         bindings = published.get(_SERVER_PORT) or next(iter(published.values()))
         binding = min(bindings, key=lambda binding: ":" in binding["HostIp"])  # IPv4 if there is a choice
         host = _EVERY_INTERFACE.get(binding["HostIp"], binding["HostIp"])
-        return f"http://{f'[{host}]' if ':' in host else host}:{binding['HostPort']}"
+        if ":" in host:
+            host = f"[{host}]"
+        return f"http://{host}:{binding['HostPort']}"
 
     async def _follow_engine(self, stream: Stream) -> None:
         while True:
@@ -149,7 +153,7 @@ class Compose(PollingPlatform):
 
 
 async def _running(ids: str) -> list[dict[str, Any]]:
-    """Those of the containers that are replicas now. A `docker compose run` container is none."""
+    """Inspect the containers, and give those that are replicas now. A `docker compose run` container is none."""
     if not ids.split():
         return []
     # One may have been removed since it was listed. The others are still printed.
@@ -163,7 +167,7 @@ async def _running(ids: str) -> list[dict[str, Any]]:
 
 
 async def _docker(*arguments: str, unless: str = "") -> str:
-    """The command's output. A failure raises, `unless` its complaint holds these words."""
+    """Run docker, and give its output. A failure raises, `unless` its complaint holds these words."""
     try:
         result = await anyio.run_process(["docker", *arguments], stdin=subprocess.DEVNULL, check=False)
     except OSError as error:

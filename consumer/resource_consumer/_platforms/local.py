@@ -36,14 +36,16 @@ class Local(Platform):
         if count > MAX_REPLICAS:
             raise ConfigError(f"cannot start {count} local servers: ask for 1 to {MAX_REPLICAS}")
         self._count = count
-        self._server_arguments, self._startup = server_arguments, startup
+        self._server_arguments = server_arguments
+        self._startup = startup
         self._processes: dict[str, Process] = {}
         self._started = 0
         self.description = counted(count, "local server")
 
     @asynccontextmanager
     async def open(self, stream: Stream, settings: Settings) -> AsyncIterator[None]:
-        self._stream, self._settings = stream, settings
+        self._stream = stream
+        self._settings = settings
         async with open_transport() as self.transport:
             try:
                 await self.scale(self._count)
@@ -75,13 +77,14 @@ class Local(Platform):
         command += ["--measure=process", "--exit-with-stdin", *self._server_arguments]
         with anyio.CancelScope(shield=True):
             # A process group of its own keeps Ctrl-C from ending the server before its last reading.
-            process = self._processes[name] = await anyio.open_process(
+            process = await anyio.open_process(
                 command,
                 stdin=subprocess.PIPE,
                 stderr=None,
                 start_new_session=True,
                 env={**os.environ, TOKEN_VARIABLE: settings.token},
             )
+            self._processes[name] = process
         assert process.stdout
         with anyio.move_on_after(_START_PATIENCE), suppress(anyio.IncompleteRead, NetworkError):
             greeting = await BufferedByteReceiveStream(process.stdout).receive_until(b"\n", 1000)

@@ -8,7 +8,8 @@ class LoopLag:
     """Adds up how late a timer is, for as long as the block lasts."""
 
     def __init__(self, interval: float) -> None:
-        self._loop, self._interval = asyncio.get_running_loop(), interval
+        self._loop = asyncio.get_running_loop()
+        self._interval = interval
         self._seconds = 0.0
 
     def __enter__(self) -> Self:
@@ -23,8 +24,9 @@ class LoopLag:
         return self._seconds + max(0.0, self._loop.time() - self._due)
 
     def _set_timer(self) -> None:
-        self._due, self._timer = self._loop.time() + self._interval, self._loop.call_later(self._interval, self._ring)
+        self._due = self._loop.time() + self._interval
+        self._timer = self._loop.call_later(self._interval, self._on_timer)
 
-    def _ring(self) -> None:
+    def _on_timer(self) -> None:
         self._seconds = self.seconds
         self._set_timer()

@@ -18,7 +18,8 @@ class Stream:
         self.clock = Clock()
         # Told of a listener that broke, such as a record on a full disk. That listener hears no more.
         self.on_failure: Callable[[Exception], None] = _reraise
-        self._listeners = self._listeners_to_details = listeners
+        self._listeners = listeners
+        self._listeners_to_details = listeners
         self._closed: Exception | None = None
         self._pending: list[Event] = []
         self._waiters: list[asyncio.Future[None]] = []
@@ -29,7 +30,8 @@ class Stream:
             return  # a listener emitted this: it waits its turn, so that all listeners see one order
         failure = None
         for pending in self._pending:
-            for listener in self._listeners_to_details if type(pending) in _FOR_EACH_REPLICA else self._listeners:
+            listeners = self._listeners_to_details if type(pending) in _FOR_EACH_REPLICA else self._listeners
+            for listener in listeners:
                 try:
                     listener(pending)
                 except BaseException as error:  # the others must still hear this event, and all later ones
@@ -57,9 +59,10 @@ class Stream:
 
     @contextmanager
     def listening(self, *listeners: Listener, details: bool = True) -> Iterator[None]:
-        """Without `details`, they are spared each replica's requests and readings."""
+        """Add listeners for the block. Without `details`, they are spared each replica's requests and readings."""
         self._listeners += listeners
-        self._listeners_to_details += listeners if details else ()
+        if details:
+            self._listeners_to_details += listeners
         try:
             yield
         finally:

@@ -14,14 +14,15 @@ _T = TypeVar("_T")
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:
-    """None in another thread, and under trio."""
+    """Give this thread's asyncio loop, or None if it runs none, as under trio."""
     with suppress(RuntimeError):
         return asyncio.get_running_loop()
     return None
 
 
 def require_asyncio() -> asyncio.AbstractEventLoop:
-    if not (loop := running_loop()):
+    loop = running_loop()
+    if not loop:
         raise ConfigError(
             "resource-consumer runs on asyncio or uvloop, and not on trio: choose anyio's asyncio backend"
         )
@@ -30,7 +31,7 @@ def require_asyncio() -> asyncio.AbstractEventLoop:
 
 @asynccontextmanager
 async def background() -> AsyncIterator[TaskGroup]:
-    """Tasks that last as long as the block."""
+    """Give a task group whose tasks are cancelled when the block ends."""
     try:
         async with anyio.create_task_group() as tasks:
             yield tasks
@@ -47,8 +48,8 @@ async def gather(*awaitables: Awaitable[_T]) -> list[_T]:
 
     try:
         async with anyio.create_task_group() as tasks:
-            for pair in enumerate(awaitables):
-                tasks.start_soon(collect, *pair)
+            for index, awaitable in enumerate(awaitables):
+                tasks.start_soon(collect, index, awaitable)
     except ExceptionGroup as group:
         raise group.exceptions[0] from group.exceptions[0].__cause__
     return [results[index] for index in range(len(awaitables))]
