@@ -25,14 +25,18 @@ MAX_REPLICAS = 256
 _START_PATIENCE = 120.0
 
 
+def _refuse_on_windows() -> None:
+    if sys.platform == "win32":
+        raise ConfigError("local servers need Linux or macOS: use WSL")
+
+
 class Local(Platform):
     is_fixed = True  # unless the model scales it
 
     def __init__(self, count: int = 1, server_arguments: Sequence[str] = (), startup: Sequence[str] = ()) -> None:
         """`startup` are further arguments for all but the first `count` servers."""
         super().__init__()
-        if sys.platform == "win32":
-            raise ConfigError("local servers need Linux or macOS: use WSL")
+        _refuse_on_windows()
         if count > MAX_REPLICAS:
             raise ConfigError(f"cannot start {count} local servers: ask for 1 to {MAX_REPLICAS}")
         self._count = count
