@@ -138,7 +138,7 @@ def test_the_report_draws_offline_and_hovers_and_zooms(browser, tmp_path):
     (tmp_path / "report.png").write_bytes(browser.screenshot())
     assert browser.texts("#verdict strong") == ["UNDELIVERED (saturated)"]
     assert browser.texts(".bartext") == ["warm up", "ramp", "too much"]
-    assert "asked 1200m, measured 900m" in browser.hover("xy3", 0.88)
+    assert "asked 1.2 cores, measured 900m" in browser.hover("xy3", 0.88)
     assert "r0cpu asked 400m, measured 300m" in browser.hover("xy", 0.88, "driver-chart")
 
     browser.mouse("mousePressed", "xy2", 0.5, button="left", clickCount=1)

@@ -15,7 +15,8 @@ from .closing import say_aside
 
 _MOST_WORKERS = 4  # each holds the compiled model
 _FEWEST_TO_SHARE = 8
-_RUNS, _SYNC = 100, 15
+_RUNS = 100  # of each history, roughly
+_SYNC = 15  # seconds
 
 
 def assess_all(jobs: Iterable[tuple[History, str]], count: int) -> Iterator[Assessment]:
@@ -48,7 +49,7 @@ def _assess(history: History, stem: str, count: int) -> Assessment:
 
 
 def _prepare_worker() -> None:
-    """It ends with its parent, and not by itself."""
+    """Make the worker ignore Ctrl-C, and end when its parent does."""
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():

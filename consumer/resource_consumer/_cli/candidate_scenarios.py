@@ -22,7 +22,7 @@ _OF_OBJECTS = {"metadata", "items", "spec"}
 def read_candidates(
     written: str | None, paths: Mapping[str, str], shared: Sequence[str], values: Sequence[str], workload: str | None
 ) -> tuple[dict[str, Scenario], dict[str, str]]:
-    """Give the scenarios of those that are no records, and remarks on how they were read. All are by name."""
+    """Give the scenario of each candidate that is no record, and remarks on how it was read. Both are by name."""
     if [*paths.values()].count("-") > 1 or "-" in shared:
         raise ConfigError("standard input can be read only once, for one candidate: save it as a file")
     paths = {name: path for name, path in paths.items() if not is_record(Path(path))}
@@ -41,7 +41,8 @@ def read_candidates(
             remarks[name] = f", as values for {chart_path}"
         else:
             manifests = _rendered(own, charts)
-        scenario, first = read_scenario(written, manifests, workload), next(iter(scenarios), None)
+        scenario = read_scenario(written, manifests, workload)
+        first = next(iter(scenarios), None)
         if first and scenarios[first].has_given_pods and not scenario.has_given_pods:
             if "-" in (paths[first], path):
                 raise ConfigError(f"{path} has no pods, and standard input cannot be read again: save it as a file")
@@ -59,7 +60,7 @@ def _rendered(paths: Sequence[str], charts: Mapping[str, Chart]) -> list[str | R
 
 
 def _is_values_file(path: str) -> bool:
-    """Say whether it is YAML with no Kubernetes object in it. A chart's values may have a `kind`."""
+    """Say whether the file is YAML with no Kubernetes object in it. A chart's values may have a `kind`."""
     if not Path(path).is_file() or Chart.at(path):
         return False
     documents = [each.data for each in Sources().documents([Path(path)]) if each.data is not None]
@@ -67,7 +68,10 @@ def _is_values_file(path: str) -> bool:
 
 
 def _with_the_load_of(first: Scenario, other: Scenario) -> Scenario:
-    """`{replicas: N}` would give each its own load. And what the first's limit held down is unknown to all."""
+    """Give `other` the load of `first`.
+
+    `{replicas: N}` would give each its own load. And the demand that the first's limit held down is unknown to all.
+    """
     lines = [shape for step in first.steps for shape in step.shapes.values() if isinstance(shape, Line)]
     if any(isinstance(end, ForReplicas) for line in lines for end in (line.start, line.end)):
         return replace(other, steps=first.resolve(first.autoscaler))

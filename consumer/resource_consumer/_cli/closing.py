@@ -31,7 +31,8 @@ def json_on_stdout(wanted: bool) -> Iterator[Results]:
             yield results
         line = results[0].result().to_json() if isinstance(results[0], JsonResult) else json.dumps(results[0])
     except Exception as error:
-        verdict, status = Verdict.of(error), as_own_error(error).exit_status
+        verdict = Verdict.of(error)
+        status = as_own_error(error).exit_status
         line = RunResult(result=verdict.result, exit_status=status, message=verdict.message).to_json()
         raise
     finally:
@@ -46,9 +47,10 @@ def say_aside(message: str) -> None:
 
 
 def run_and_summarise(run: RecordedRun, go: Callable[[], object], console: Console, results: Results) -> int:
-    """Returns the exit status. The summary waits for the files, since a failed write changes the verdict."""
+    """Give the exit status. The summary waits for the files, since a failed write changes the verdict."""
     summary = run.summary
-    results.append(result := JsonResult(summary))
+    result = JsonResult(summary)
+    results.append(result)
     try:
         with run.stream.listening(result, details=False):
             go()

@@ -73,7 +73,9 @@ class Comparing:
 def _candidate(run: FoldedRun, predicted: Scenario | None) -> Candidate:
     result = run.json.result()
     over_budget = result.message.splitlines()[0] if result.result is Result.FAILED and not run.failed_step else ""
-    by_seed, fails, breaks = [], [bool(run.failed_step)], [bool(over_budget)]
+    by_seed = []
+    fails = [bool(run.failed_step)]
+    breaks = [bool(over_budget)]
     if predicted:
         by_seed = [each.scores for each in run.repeats.runs]
         steps = predicted.resolve(predicted.autoscaler)
@@ -98,9 +100,9 @@ def _candidate(run: FoldedRun, predicted: Scenario | None) -> Candidate:
 
 
 def _warnings(runs: Sequence[FoldedRun]) -> list[str]:
-    """One that all have is said once."""
+    """Give each warning once, with the names of its runs unless all have it."""
     who: dict[str, list[str]] = {}
     for run in runs:
         for warning in [*run.summary.warnings][:10]:
             who.setdefault(warning, []).append(run.name)
-    return [f"{', '.join(names)}: " * (len(names) < len(runs)) + warning for warning, names in who.items()]
+    return [f"{', '.join(names)}: {warning}" if len(names) < len(runs) else warning for warning, names in who.items()]

@@ -67,7 +67,8 @@ class ProposalFiles:
         ]
         written.lines += _diff(scenario, changes, self.manifests or "proposed")
         if self.manifests is not None:
-            if (cpu := cpu_with(scenario, changes)) and scenario.written_workload:
+            cpu = cpu_with(scenario, changes)
+            if cpu and scenario.written_workload:
                 written.warnings.append(f"{self.manifests} has the whole workload too, with any secret that is in it")
                 after = f"{resize(scenario.written_workload, scenario.pod.default.name, cpu)}---\n{after}"
             write_file(self.manifests, after.encode)
@@ -96,7 +97,7 @@ def _warn_of_lists(name: str, chart: ChartValues, changes: Values) -> Iterator[s
 
 
 def _diff(scenario: Scenario, changes: Values, name: str) -> list[str]:
-    """A ScaledObject's is of its spec as we keep it: the lines around a target in the file may hold a password."""
+    """Give the proposal as a diff. For a ScaledObject it is of the spec that we keep: the file may hold a password."""
     shown = replace(scenario, written=None) if scenario.autoscalers.keda else scenario
     before, after = _texts(shown, changes)
     source = shown.written.source if shown.written else "today"

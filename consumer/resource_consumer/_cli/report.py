@@ -21,5 +21,5 @@ def replay(record: str, outputs: Outputs) -> JsonResult:
         except BaseException:
             summary.started = None  # half a record must not replace the outputs of a whole one
             raise
-    print_summary(summary, open_console())
+    print_summary(summary, open_console(), always_scores=True)
     return result

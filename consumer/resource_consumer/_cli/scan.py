@@ -51,19 +51,23 @@ class Scanning:
         check_writable(outputs, [*files, *filter(None, [self.source])])
         declared = [*scan_manifests(objects, self.namespace)]
         if self.manifests and not declared:
-            fix = "in a chart, enable autoscaling with --values" + ", or check -n" * bool(self.namespace)
+            fix = "in a chart, enable autoscaling with --values"
+            if self.namespace:
+                fix += ", or check -n"
             raise ConfigError(f"{', '.join(self.manifests)} has no autoscaler: {fix}")
         warnings: Sequence[str] = ()
         if self.source or self.context or not self.manifests:
             from .scan_sources import open_histories  # which manifests alone need not wait for
 
             with open_histories(self.source, self.context, self.namespace, self.since, self.headers) as histories:
-                origin, workloads = histories.origin, self._scan(histories, declared)
+                origin = histories.origin
+                workloads = self._scan(histories, declared)
                 warnings = histories.warnings
         elif self.folder or self.since or self.headers or self.outputs.record:
             raise ConfigError("-o, --record, --since and --header need a history: add the URL of a Prometheus server")
         else:
-            origin, workloads = ", ".join(self.manifests), [each.workload for each in declared]
+            origin = ", ".join(self.manifests)
+            workloads = [each.workload for each in declared]
         return self._show(f"Autoscalers in {origin}", ranked(workloads), warnings)
 
     def _scan(self, histories: "Histories", declared: Sequence[Declared]) -> list[ScannedWorkload]:
@@ -96,7 +100,8 @@ class Scanning:
         ]
 
     def _show(self, title: str, workloads: Sequence[ScannedWorkload], warnings: Sequence[str]) -> dict[str, Any]:
-        with unless_unwritable(console := open_console()):
+        console = open_console()
+        with unless_unwritable(console):
             lines = [*scan_lines(workloads), *(f"warning: {each}" for each in warnings)]
             console.print(Text("\n".join(lines).lstrip("\n")))
             console.print(Text("\n".join(headline(workloads)), "bold"))
@@ -122,11 +127,12 @@ def _append(file: BinaryIO, line: str) -> None:
 def _match(
     declared: Sequence[Declared], names: Sequence[tuple[str, str, str]], namespace: str, name: str
 ) -> Declared | None:
-    """Under another release's name, it is taken only if no other workload could be meant."""
+    """Find a history's manifests. Those under another release's name count only if no other workload could be meant."""
     best = max(
         declared, key=lambda each: (each.likeness(namespace, name), each.workload.namespace == namespace), default=None
     )
-    if not best or not (likeness := best.likeness(namespace, name)):
+    likeness = best.likeness(namespace, name) if best else 0
+    if not (best and likeness):
         return None
     return best if likeness == 2 or len({each[2] for each in names if best.likeness(*each[1:])}) == 1 else None
 
@@ -144,13 +150,12 @@ def _joined(workload: ScannedWorkload, declared: Declared | None, *, has_rival: 
 
 
 def _paths(folder: Path, names: Sequence[tuple[str, str, str]]) -> Iterator[Path]:
-    """Give each its own, with no suffix. A label may hold anything."""
+    """Give each workload a path of its own, with no suffix. A name from a label may hold anything."""
     has_clusters = len({cluster for cluster, _, _ in names}) > 1
     uses: Counter[Path] = Counter()
     for parts in names:
-        path = folder.joinpath(
-            *(re.sub(r"^\.|^$|[^A-Za-z0-9.-]", "_", each)[:200] for each in parts[not has_clusters :])
-        )
+        named = parts if has_clusters else parts[1:]
+        path = folder.joinpath(*(re.sub(r"^\.|^$|[^A-Za-z0-9.-]", "_", each)[:200] for each in named))
         uses[path] += 1
         yield path if uses[path] == 1 else path.with_name(f"{path.name}_{uses[path]}")
 

@@ -19,7 +19,8 @@ from .._wire.credentials import parse_url, shown
 from .._wire.prometheus_client import PrometheusClient
 
 _DEFAULT_SINCE = "7d"
-_SHORTEST, _LONGEST = 600, 366 * 86_400
+_SHORTEST = 600
+_LONGEST = 366 * 86_400
 
 
 class Histories(NamedTuple):
@@ -50,7 +51,8 @@ def open_histories(
     with ExitStack() as stack:
         cluster = stack.enter_context(open_cluster(context)) if context or not source else None
         if source:
-            origin, client = shown(parse_url(source)), PrometheusClient(source, headers)
+            origin = shown(parse_url(source))
+            client = PrometheusClient(source, headers)
         else:
             assert cluster
             origin, client = cluster.find_prometheus(headers)
@@ -60,14 +62,15 @@ def open_histories(
         behaviors = cluster.behaviors(namespace) if cluster and len({each.cluster for each in hpas}) == 1 else {}
         since_then = min(each.start for each in hpas)
         short = f"the server has HPAs only from about {format_moment(since_then)} on: for more, lengthen its retention"
-        warnings = [short] * (since_then > store.start + seconds / 10)
+        warnings = [short] if since_then > store.start + seconds / 10 else []
         names = [(each.cluster, each.namespace, each.target, each.kind) for each in hpas]
         yield Histories(origin, names, (_read(store, each, behaviors) for each in hpas), warnings)
 
 
 def _read(store: Store, hpa: FoundHpa, behaviors: dict[tuple[str, str], Any]) -> History:
     history = read_history(store, hpa)
-    if (key := (hpa.namespace, hpa.name)) not in behaviors:
+    key = hpa.namespace, hpa.name
+    if key not in behaviors:
         return history
     return history.model_copy(update={"behavior": behaviors[key], "behavior_source": "the cluster's objects"})
 

@@ -23,8 +23,9 @@ def show(
     *,
     is_gate: bool = False,
 ) -> None:
-    """`more` are lines for the terminal alone."""
-    with unless_unwritable(console := open_console()):
+    """Print the comparison and write its files. `more` are lines for the terminal alone."""
+    console = open_console()
+    with unless_unwritable(console):
         console.print(Text("\n".join([*comparison_lines(comparison), *map(printable, more)])))
         last = [*comparison.conclusion, comparison.verdict] if is_gate else comparison.conclusion
         console.print(Text("\n".join(map(one_line, last)), "bold"))

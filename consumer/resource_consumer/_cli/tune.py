@@ -98,7 +98,8 @@ class Tuning:
     def _tell(
         self, adviser: Adviser, advice: Advice, today: FoldedRun, chart: ChartValues | None, limits: Sequence[str]
     ) -> dict[str, Any]:
-        problem, final = adviser.problem, adviser.final
+        problem = adviser.problem
+        final = adviser.final
         ending, obstacle = self._ending(adviser, advice)
         changes = problem.changes(advice.values or TODAY)
         proposed = FoldedRun.predicted("proposed", problem.candidate(changes)[0]) if changes else today
@@ -108,7 +109,8 @@ class Tuning:
         after = final.run(changes, Conditions(proposed.repeats.typical.seed)).scores
         account = Account(adviser, advice, before, after).comparison(obstacle)
         written = self.files.write(problem.scenario, changes, chart) if advice.values else Written()
-        written.warnings += () if advice.values else self.files.unwritten()
+        if not advice.values:
+            written.warnings += self.files.unwritten()
         warnings = [*_warnings(today, proposed), *account.warnings, *written.warnings]
         if self.signal and advice.values:
             warnings.append("the search was stopped, so this is only the best so far")
@@ -117,7 +119,8 @@ class Tuning:
         account = replace(account, warnings=[*warnings, *written.failures], conclusion=[*account.conclusion, *limits])
         result = self._finish(ending, account, runs, written.lines)
         if advice.values:
-            values, checks = advice.values, final.checks
+            values = advice.values
+            checks = final.checks
             result["best"] = json_fields(proposed.json.result())
             result["settings"] = {
                 each.setting.name: each.setting.show(values[each.setting.name]) for each in problem.choices
@@ -128,7 +131,7 @@ class Tuning:
         return result
 
     def _ending(self, adviser: Adviser, advice: Advice) -> tuple[_Ending, str]:
-        """With why nothing is proposed, if nothing is."""
+        """Give how the command ends and, if nothing is proposed, why."""
         if self.signal:
             why = "" if advice.values else "Stopped before any settings had kept the budget."
             return _Ending(128 + self.signal, Result.INTERRUPTED), why
@@ -148,10 +151,12 @@ class Tuning:
 
 
 def _warnings(today: FoldedRun, proposed: FoldedRun) -> Iterator[str]:
-    """Each says whose settings it is about, unless it is about the load."""
-    of_today, of_proposal = today.summary.warnings, proposed.summary.warnings
+    """Give the runs' warnings. Each says whose settings it is about, unless it is about the load."""
+    of_today = today.summary.warnings
+    of_proposal = proposed.summary.warnings
     of_the_load = tuple(each for step in today.scenario.steps for each in step.warnings) if today.scenario else ()
     for warning in {**of_today, **of_proposal}:
-        whose = ["today's settings"] * (warning in of_today)
-        whose += ["the proposal"] * (warning in of_proposal and proposed is not today)
+        whose = ["today's settings"] if warning in of_today else []
+        if warning in of_proposal and proposed is not today:
+            whose.append("the proposal")
         yield warning if warning.endswith(of_the_load) else f"with {' and with '.join(whose)}, {warning}"

@@ -35,3 +35,8 @@ class Comparison:
     cost: str = "core-hours"  # what their `cost` is in
     service: str = "overloaded"  # what their `service_seconds` are
     service_bound: float | None = None
+
+    @property
+    def has_trade_off(self) -> bool:
+        """Say whether the settings differ in service, so that there is something to plot."""
+        return len({round(each.service_seconds, 1) for each in self.trade_offs}) > 1

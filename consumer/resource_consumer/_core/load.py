@@ -42,7 +42,7 @@ class Load:
         return {label(key): level for key, level in self.levels.items() if key not in (CPU, MEMORY)}
 
     def readable(self) -> dict[str, float]:
-        """An absent value and a failing one are the same to an autoscaler."""
+        """Give the levels that do not fail. To an autoscaler, a failing value is the same as an absent one."""
         return {resource: level for resource, level in self.levels.items() if resource not in self.failing}
 
     def zeroed(self) -> "Load":
@@ -53,14 +53,14 @@ class Load:
         return {key: level if key.startswith(EXTERNAL) else level * factor for key, level in self.levels.items()}
 
     def divide(self) -> tuple["Load", "Load"]:
-        """The part for the replicas, and the part for the store of external metrics."""
+        """Give the part for the replicas, and the part for the store of external metrics."""
         external = {key: level for key, level in self.levels.items() if key.startswith(EXTERNAL)}
         own = {key: level for key, level in self.levels.items() if key not in external}
         for_replicas = Load(own, self.per_replica, self.allow_oom, steady_cpu=self.steady_cpu)
         return for_replicas, Load(external, failing=self.failing, unreachable=self.unreachable)
 
     def split(self, replicas: int, memory_unit: int = PAGE) -> list["Load"]:
-        """Shares that sum to the total and differ by at most 1m, `memory_unit` or 0.001."""
+        """Give shares that sum to the total and differ by at most 1m, `memory_unit` or 0.001."""
         if self.per_replica or replicas <= 1 or not self.levels:
             return [self] * replicas
         columns = [_split_level(resource, level, replicas, memory_unit) for resource, level in self.levels.items()]
@@ -93,7 +93,7 @@ def round_level(level: float, is_whole: bool) -> float:
 
 
 def label(resource: str) -> str:
-    """A resource as people write it: "cpu", "memory" or the metric's name."""
+    """Name a resource as people write it: "cpu", "memory" or the metric's name."""
     return resource.removeprefix(METRIC).removeprefix(EXTERNAL)
 
 

@@ -15,7 +15,7 @@ _LIMITS = ("TooManyReplicas", "TooFewReplicas", "ScaleUpLimit", "ScaleDownLimit"
 
 @dataclass(slots=True)
 class Move:
-    """On a cluster, all but the first three fields may be filled in a moment later."""
+    """One change of the desired count. On a cluster, all but the first three fields may be filled in a moment later."""
 
     t: float
     before: int
@@ -39,7 +39,7 @@ class Move:
 
 
 class Moves:
-    """`latest` is None if the last move was not an autoscaler's."""
+    """Joins each change of the count to its reason. `latest` is None if the last move was not an autoscaler's."""
 
     def __init__(self) -> None:
         self.latest: Move | None = None
@@ -64,7 +64,8 @@ class Moves:
             move.take(self._unclaimed_decision)
         if self._unclaimed_note and event.t < self._unclaimed_note.t + _EVENT_DELAY:
             move.said = _said(self._unclaimed_note)
-        self._unclaimed_note = self._unclaimed_decision = None
+        self._unclaimed_note = None
+        self._unclaimed_decision = None
         move.read = self._read_at(event.t)
         self._note_limit()
         return move

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from .load import CPU, label
 from .tally import Episode
-from .units import TIME_ROUNDING, format_amount
+from .units import TIME_ROUNDING, format_loads
 
 Span: TypeAlias = tuple[float, float]  # a start and an end
 
@@ -29,7 +29,7 @@ class Overload(NamedTuple):
     def describe_load(self) -> str:
         if self.is_throttled:
             return f"an unknown demand, since {THROTTLED}"
-        demand, capacity = (format_amount(self.resource, each) for each in (self.demand, self.capacity))
+        demand, capacity = format_loads(self.resource, self.demand, self.capacity)
         return f"{label(self.resource)} {demand} on a capacity of {capacity}"
 
 

@@ -3,7 +3,7 @@
 import heapq
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise, repeat
@@ -25,6 +25,7 @@ from .events import (
 )
 from .load import CPU, MEMORY
 from .overloads import Overload, Span, overload_of, until, with_throttling
+from .replica_count import ReplicaCount
 from .tally import Demand, Slack, Tally, add_count, add_demand, add_pods, add_slack
 from .units import format_duration, format_share
 
@@ -87,8 +88,9 @@ class ScoreKeeper:
         self._throttled: list[Span] = []
         self.queue: QueueRead | None = None
         self._now = 0.0
-        self._desired = self._ready = 0
-        self._has_steps = self._ended = False
+        self._count = ReplicaCount()
+        self._has_steps = False
+        self._ended = False
         self._tally = Tally()
         self._resources: dict[str, int] = {}  # each with the index by which the tally knows it
         self._changed_pods: Counter[str] = Counter()
@@ -115,8 +117,8 @@ class ScoreKeeper:
                 self._throttled.append((event.start, event.start + event.seconds))
             case ScaleChanged():
                 self.pass_time(event.t)
-                self._note_count(event.desired)
-                self._ready = event.ready
+                self._score_move_to(event.desired)
+                self._count.update(event)
             case PodDescribed():
                 self.pass_time(event.t)
                 self._pod = event
@@ -134,12 +136,11 @@ class ScoreKeeper:
                 self.pass_time(self._now if self._has_steps else event.t)
                 self._ended = True
 
-    def _note_count(self, desired: int) -> None:
+    def _score_move_to(self, desired: int) -> None:
         if self._levels is None:  # set-up is not scored
             self._tally.peak = desired
         else:
-            add_count(self._tally, self._desired, desired)
-        self._desired = desired
+            add_count(self._tally, self._count.desired, desired)
 
     def pass_time(self, now: float) -> None:
         if now > self._now and self._levels is not None:
@@ -151,22 +152,22 @@ class ScoreKeeper:
         """Each level lasts from its time to the next. The count is the same throughout."""
         if self._traces:
             times, levels = self._by_own_samples(times, levels)
-        tally, pod = self._tally, self._pod
+        tally = self._tally
+        pod = self._pod
         spans = [end - start for start, end in pairwise(times)]
         self._now = times[-1]
         reserved = pod.requests if pod.reserved is None else pod.reserved  # which an old record lacks
-        add_pods(tally, self._desired, reserved.get(CPU, 0), reserved.get(MEMORY, 0), times[-1] - times[0])
+        add_pods(tally, self._count.desired, reserved.get(CPU, 0), reserved.get(MEMORY, 0), times[-1] - times[0])
         for resource, slack in ((CPU, tally.cpu), (MEMORY, tally.memory)):
             if resource in pod.requests and (resource in levels or pod.baseline.get(resource)):
-                requested = pod.requests[resource] * self._desired
-                baseline = pod.baseline.get(resource, 0) * self._ready
+                requested = pod.requests[resource] * self._count.desired
+                baseline = pod.baseline.get(resource, 0) * self._count.ready
                 for level, span in zip(levels.get(resource) or repeat(0), spans, strict=False):
                     add_slack(slack, requested, baseline + level, span)
         known = [self._demands(resource, each) for resource, each in levels.items() if resource in pod.capacity]
-        neediest = known[0] if len(known) == 1 else map(_neediest, *known) if known else repeat(Demand(-1, 0, 1))
-        for start, span, demand in zip(times, spans, neediest, strict=False):
+        for start, span, demand in zip(times, spans, _neediest(known), strict=False):
             if span:
-                add_demand(tally, start, span, demand, self._ready)
+                add_demand(tally, start, span, demand, self._count.ready)
 
     def _demands(self, resource: str, levels: Sequence[float]) -> list[Demand]:
         index = self._resources.setdefault(resource, len(self._resources))
@@ -184,14 +185,15 @@ class ScoreKeeper:
         finer = {}
         for resource, sent in levels.items():
             if stated := self._traces.get(resource):
-                pods, own = self._ready if stated.per_replica else 1, self._application.get(resource, 0)
+                pods = self._count.ready if stated.per_replica else 1
+                own = self._application.get(resource, 0)
                 finer[resource] = [_at(each, stated.times, stated.values) * pods + own for each in starts]
             else:
                 finer[resource] = [_at(each, ticks, sent) for each in starts]
         return [*starts, times[-1]], finer
 
     def overloads(self) -> list[Overload]:
-        """Give the longest ones, the very longest first."""
+        """Give the longest overloads, the very longest first."""
         every = _overloads(self._tally, [*self._resources], until(self._throttled, self._now))
         return heapq.nlargest(_EPISODES_SHOWN, every, key=_length)
 
@@ -199,12 +201,19 @@ class ScoreKeeper:
         return longest_overload(self._tally, [*self._resources], until(self._throttled, self._now))
 
     def scores(self) -> Scores:
-        pod, throttled = self._pod, until(self._throttled, self._now)
+        pod = self._pod
+        throttled = until(self._throttled, self._now)
         return scores_of(self._tally, self._changed_pods, self.queue, throttled, pod.price, has_vpa=bool(pod.resized))
 
 
-def _neediest(*demands: Demand) -> Demand:
-    return max(demands, key=lambda each: each.level / each.capacity)
+def _neediest(by_resource: Sequence[Sequence[Demand]]) -> Iterable[Demand]:
+    """Give, for each moment, the demand that needs the most pods."""
+    if not by_resource:
+        return repeat(Demand(-1, 0, 1))
+    if len(by_resource) == 1:
+        return by_resource[0]
+    moments = zip(*by_resource, strict=False)
+    return (max(demands, key=lambda each: each.level / each.capacity) for demands in moments)
 
 
 def _length(overload: Overload) -> int:
@@ -246,7 +255,8 @@ def scores_of(
     if throttled:
         episodes = (Overload(each.seconds, each.start, "", 0, 0) for each in tally.episodes)
         lengths = [each.seconds for each in with_throttling(episodes, throttled)]
-        overloaded, longest = sum(lengths), max(lengths)
+        overloaded = sum(lengths)
+        longest = max(lengths)
     hours = {CPU: tally.millicore_seconds / 1000 / 3600, MEMORY: tally.byte_seconds / 2**30 / 3600}
     is_priced = price and ((tally.requests_cpu and price.get(CPU)) or (tally.requests_memory and price.get(MEMORY)))
     scores = Scores(
@@ -302,7 +312,9 @@ def format_total(amount: float) -> str:
 
 
 def format_score(key: str, value: float) -> str:
-    """Give it finely enough to set it against a bound."""
+    """Give a score finely enough to set it against a bound."""
     if key.endswith("_seconds"):
         return format_duration(round(value, 1))
-    return format_share(value) if key in ("unserved", "dropped") else f"{value:.6g}" if value % 1 else f"{value:.0f}"
+    if key in ("unserved", "dropped"):
+        return format_share(value)
+    return f"{value:.6g}" if value % 1 else f"{value:.0f}"

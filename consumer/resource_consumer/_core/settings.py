@@ -46,9 +46,9 @@ class Settings:
 
     @property
     def patience(self) -> float:
-        """How long a reply may take. At most ten periods, which bounds the requests in flight to a replica."""
+        """Say how long a reply may take: at most ten periods, which bounds the requests in flight to a replica."""
         return max(self.period, min(2.0, 10 * self.period))
 
     def margin(self, resource: str, asked: float) -> float:
-        """How far a measurement may be from `asked`."""
+        """Say how far a measurement may be from `asked`."""
         return max(self.tolerance * abs(asked), _LEAST_MARGIN.get(resource, 0.0005))

@@ -8,7 +8,7 @@ from .compilable import compilable
 
 
 class Demand(NamedTuple):
-    """Of the resource that needs the most pods, by its index, or -1 if no capacity is known. `capacity` is a pod's."""
+    """The load that needs the most pods. `resource` is its index, or -1 if no pod's `capacity` is known."""
 
     resource: int
     level: float
@@ -16,7 +16,7 @@ class Demand(NamedTuple):
 
 
 class Episode(NamedTuple):
-    """One unbroken overload. The last three are from its worst moment."""
+    """One unbroken overload. The last three fields are from its worst moment."""
 
     seconds: float
     start: float
@@ -71,7 +71,7 @@ def add_count(tally: Tally, before: int, desired: int) -> None:
 
 @compilable
 def add_pods(tally: Tally, pods: int, millicores: float, memory: float, seconds: float) -> None:
-    """The amounts are one pod's requests."""
+    """Add the cost of `pods` over `seconds`. The amounts are one pod's requests."""
     tally.replica_seconds += pods * seconds
     tally.millicore_seconds += pods * millicores * seconds
     tally.byte_seconds += pods * memory * seconds

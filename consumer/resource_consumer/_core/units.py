@@ -13,6 +13,7 @@ from .._errors import ConfigError
 
 Duration: TypeAlias = str | float | timedelta
 
+CORE = 1000  # millicores
 MIB = 2**20
 GIB = 2**30
 MAX_DURATION = 366 * 86400
@@ -84,7 +85,7 @@ def parse_metric_name(name: object) -> str:
 
 
 def gauge_name(name: str) -> str:
-    """The gauge that an HPA's metric reads. Kubernetes allows characters that Prometheus does not."""
+    """Name the gauge that an HPA's metric reads. Kubernetes allows characters that Prometheus does not."""
     return re.sub("[^a-zA-Z0-9_:]", "_", name)
 
 
@@ -136,7 +137,8 @@ def parse_count(value: object) -> int:
 
 
 def parse_version(value: object) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"v?([0-9]{1,3})\.([0-9]{2,3})(\.\S+)?", str(value).strip())):
+    found = re.fullmatch(r"v?([0-9]{1,3})\.([0-9]{2,3})(\.\S+)?", str(value).strip())
+    if not found:
         raise ConfigError(f'{value!r} is not a version of Kubernetes: write one such as "1.32"')
     return int(found[1]), int(found[2])
 
@@ -159,9 +161,10 @@ def parse_duration(value: object) -> float:
 
 
 def parse_cpu_time(value: object) -> float:
-    """A duration would round it to microseconds, and take 5m for minutes where millicores are meant."""
+    """Read one item's CPU time. `parse_duration` would round it to microseconds, and take 5m for minutes."""
     found = re.fullmatch(f"({_NUMBER})({'|'.join(_SECONDS)})", str(value).strip())
-    if not found or not 1e-9 <= (seconds := float(found[1]) / _SECONDS[found[2]]) <= MAX_DURATION:
+    seconds = float(found[1]) / _SECONDS[found[2]] if found else 0.0
+    if not 1e-9 <= seconds <= MAX_DURATION:
         raise ConfigError(f"{value!r} is not the CPU time of one item: write one above zero, such as 5ms or 90s")
     return seconds
 
@@ -175,14 +178,17 @@ def parse_period(value: object) -> float:
 
 def parse_share(value: object) -> float:
     text = str(value).strip()
-    if re.fullmatch(f"{_NUMBER}%?", text) and (share := float(text.rstrip("%")) / (100 if "%" in text else 1)) <= 1:
-        return share
+    if re.fullmatch(f"{_NUMBER}%?", text):
+        share = float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
+        if share <= 1:
+            return share
     raise ConfigError(f"{value!r} is not a share: write one from 0 to 1, as 0.4 or 40%")
 
 
 def parse_tolerance(value: object) -> float:
     with suppress(ConfigError):
-        if 0 < (share := parse_share(value)) < 1:
+        share = parse_share(value)
+        if 0 < share < 1:
             return share
     raise ConfigError(f"{value!r} is not a tolerance: write a share above 0 and below 1, as 0.05 or 5%")
 
@@ -197,6 +203,23 @@ def format_amount(resource: str, amount: float) -> str:
     if resource == "memory":
         return f"{_trimmed(amount / MIB, 1)}Mi"
     return _trimmed(amount, 6 if resource == "arrivals" and amount < 0.1 else 3)
+
+
+def format_loads(resource: str, *amounts: float) -> list[str]:
+    """Give amounts for people to read, all in one unit. From a whole core on, CPU is in cores."""
+    if resource != "cpu" or max(amounts) < CORE:
+        return [format_amount(resource, amount) for amount in amounts]
+    cores = [_trimmed(amount / CORE, 2) for amount in amounts]
+    return [f"{each} {'core' if each == '1' else 'cores'}" for each in cores]
+
+
+def format_load(resource: str, amount: float) -> str:
+    return format_loads(resource, amount)[0]
+
+
+def format_load_range(resource: str, low: float, high: float) -> str:
+    low_text, high_text = format_loads(resource, low, high)
+    return high_text if low_text == high_text else f"{low_text.partition(' ')[0]} to {high_text}"
 
 
 def format_rate(rate: float) -> str:
@@ -217,7 +240,7 @@ def format_duration(seconds: float) -> str:
 
 
 def format_elapsed(seconds: float) -> str:
-    """A time that was measured: to a tenth of a second, or from a minute on to a second."""
+    """Give a measured time to a tenth of a second, or from a minute on to a second."""
     return format_duration(round(seconds, 1 if seconds < 60 else None))
 
 

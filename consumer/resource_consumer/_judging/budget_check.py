@@ -4,11 +4,13 @@ import copy
 from collections.abc import Iterator
 from typing import Protocol
 
+from .._core.calendar import Calendar
 from .._core.events import (
     CONTROLLER_RUNNING,
     AutoscalerRead,
     ConditionChanged,
     Event,
+    Notice,
     OtherLoadSeen,
     PodDescribed,
     QueueRead,
@@ -67,19 +69,27 @@ class BudgetCheck:
         self._blind_since: dict[str, float] = {}
         self._read: set[str] = set()
         self._broken_since: dict[str, float] = {}
-        self._end = self._other_load = self._unwatched = 0.0
-        self._count, self._is_polled = 1, bool(scenario.autoscalers.keda)
-        self._has_vpa = self._has_recommendation = False
+        self._end = 0.0
+        self._other_load = 0.0
+        self._unwatched = 0.0
+        self._has_pods = True
+        self._is_polled = bool(scenario.autoscalers.keda)
+        self._has_vpa = False
+        self._has_recommendation = False
+        self._calendar = Calendar()
+        # These are said before the first step, which is before this check listens.
+        for warning in {warning for step in steps for warning in step.warnings}:
+            self._calendar.add(Notice(t=0.0, message=warning, warning=True))
 
     def __call__(self, event: Event) -> None:
         if isinstance(self._keeper, ScoreKeeper):
             self._keeper(event)
         match event:
             case ScaleChanged():
-                self._count = event.desired
+                self._has_pods = bool(event.desired)
                 self._blind_since = {key: t for key, t in self._blind_since.items() if self._is_looked_at(key)}
                 if event.by and event.t:
-                    self._void = self._void or scaled_by_other(event, f"at {format_duration(round(event.t))}")
+                    self._void = self._void or scaled_by_other(event, f"at {self._format_time(event.t)}")
             case SetupChanged():
                 self._void = self._void or setup_changed(event)
             case ConditionChanged(holds=False) if event.condition == CONTROLLER_RUNNING:
@@ -99,6 +109,8 @@ class BudgetCheck:
                 self._broken_since.setdefault(event.watch, event.t if event.since is None else event.since)
             case WatchChanged():
                 self._unwatched += event.t - self._broken_since.pop(event.watch, event.t)
+            case Notice():
+                self._calendar.add(event)
             case StepEnded():
                 self._end = event.end
 
@@ -106,11 +118,15 @@ class BudgetCheck:
         twin = copy.copy(self)
         twin._keeper = scored
         twin._blind_since = {**self._blind_since}
+        twin._calendar = copy.copy(self._calendar)
         twin._read = {*self._read}
         return twin
 
     def scores(self) -> Scores:
         return self._keeper.scores()
+
+    def _format_time(self, t: float) -> str:
+        return self._calendar.format_with_zone(round(t))
 
     def _is_served(self, loads: list[str]) -> bool:
         driven = self._driven.intersection(loads)
@@ -118,7 +134,7 @@ class BudgetCheck:
 
     def _is_looked_at(self, resource: str) -> bool:
         """With no pod, there is only what KEDA polls."""
-        return bool(self._count) or (self._is_polled and resource.startswith(EXTERNAL))
+        return self._has_pods or (self._is_polled and resource.startswith(EXTERNAL))
 
     def _note_blindness(self, resource: str, since: float, until: float) -> None:
         if until - since > self._patience or resource not in self._read:
@@ -156,10 +172,12 @@ class BudgetCheck:
 
     def _excesses(self, scores: Scores) -> Iterator[str]:
         for key, bound in self._bounds.items():
-            if (score := getattr(scores, key)) is not None and score <= bound:
+            score = getattr(scores, key)
+            if score is not None and score <= bound:
                 continue
             found = "unknown" if score is None else format_score(key, score)
             text = f"{key.removesuffix('_seconds')} is {found}, above {format_score(key, bound)}"
-            if key in OVERLOAD_SCORES and (worst := self._keeper.longest_overload()):
-                text += f" (longest from {format_duration(round(worst.start))} on, with {worst.describe_load()})"
+            worst = self._keeper.longest_overload() if key in OVERLOAD_SCORES else None
+            if worst:
+                text += f" (longest from {self._format_time(worst.start)} on, with {worst.describe_load()})"
             yield text

@@ -28,7 +28,9 @@ class FoldedRun:
     repeats: Repeats
 
     def __init__(self, name: str) -> None:
-        self.name, self.summary, self.history = name, Summary(), History()
+        self.name = name
+        self.summary = Summary()
+        self.history = History()
         self.json = JsonResult(self.summary)
         self.scenario: Scenario | None = None
 
@@ -68,7 +70,7 @@ class FoldedRun:
 
     @property
     def failed_step(self) -> str:
-        """Give what it says of the first expectation that is not met, if there is one."""
+        """Give the message of the first expectation that is not met, if there is one."""
         failed = (step.ended for step in self.summary.steps if step.ended and step.ended.result is Result.FAILED)
         return next((f"in {ended.name!r}, {ended.message.splitlines()[0]}" for ended in failed), "")
 
@@ -78,21 +80,23 @@ class FoldedRun:
 
     @property
     def load_profile(self) -> dict[str, list[float]]:
-        """What was asked at evenly spaced times."""
-        times, profile = [(n + 0.5) / _PROFILE_POINTS * self.span for n in range(_PROFILE_POINTS)], {}
+        """Give what was asked at evenly spaced times."""
+        times = [(n + 0.5) / _PROFILE_POINTS * self.span for n in range(_PROFILE_POINTS)]
+        profile = {}
         asked = {key: [(b.start, b.value.asked) for b in series] for key, series in self.history.loads.items()}
-        if arrivals := self.history.queue.arrivals:  # the other loads then depend on the pods
+        if arrivals := self.history.queue.series["arrivals"]:  # the other loads then depend on the pods
             asked = {ARRIVALS: [(bucket.start, bucket.value) for bucket in arrivals]}
         for key, buckets in asked.items():
-            starts, means = zip(*((start, each.total / each.count) for start, each in buckets), strict=True)
-            profile[key] = [means[index - 1] if (index := bisect_right(starts, time)) else 0.0 for time in times]
+            starts = [start for start, _ in buckets]
+            means = [0.0, *(each.total / each.count for _, each in buckets)]  # nothing is asked before the first
+            profile[key] = [means[bisect_right(starts, time)] for time in times]
         if arrivals:
             profile["items"] = [self.history.queue.arrived]
         return profile
 
     @property
     def problem(self) -> str:
-        """Why its scores say nothing of the autoscaler."""
+        """Say why the run's scores tell nothing of the autoscaler, if they do not."""
         result = self.json.result()
         if result.result in (Result.PASSED, Result.FAILED) or result.cause == "throttled":
             return ""

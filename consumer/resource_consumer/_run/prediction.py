@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from .._core.events import Event, Notice, Result, StepAssessed, StepEnded
@@ -16,6 +17,7 @@ from .._simulation.simulator import Interrupted, Simulator, fits_in_detail
 from .._simulation.status import introduce_model
 from .recorded_run import RecordedRun
 
+_STAND_IN = "a stand-in for "
 _CUT_SHORT = (Result.INTERRUPTED, Result.BROKEN, Result.INVALID)
 
 
@@ -29,7 +31,7 @@ class Prediction(RecordedRun):
         refuse(check_predictable(scenario))
         steps = scenario.resolve(scenario.autoscaler, self.settings.period)
         with self.recording("a model's prediction (nothing runs)", self._now, predicted=True):
-            introduce_model(self.stream.emit, scenario)
+            introduce_model(self._emit_about_model, scenario)
             self.warn_about(steps)
             prepare_engine(syncs_in(scenario) * (most_runs(scenario) + MARGIN_RUNS), progress, self._check_stop)
             self.repeats = Repeats(scenario, steps, self.settings, self._is_stopped)
@@ -37,8 +39,16 @@ class Prediction(RecordedRun):
                 self.stream.notice(message, warning=warning)
             self._show_typical_run(steps, with_margins=with_margins)
 
+    def _emit_about_model(self, event: Event) -> None:
+        """A real run deploys a stand-in for the workload, and a prediction only models it."""
+        if isinstance(event, Notice) and event.message.startswith(_STAND_IN):
+            event = replace(event, message=event.message.replace(_STAND_IN, "a model of ", 1))
+        self.stream.emit(event)
+
     def _show_typical_run(self, steps: Sequence[Step], *, with_margins: bool) -> None:
-        scenario, repeats, seed = self.scenario, self.repeats, self.repeats.typical.seed
+        scenario = self.scenario
+        repeats = self.repeats
+        seed = repeats.typical.seed
         margins = None
         if with_margins and any(loads_with_margins(scenario, step) for step in steps):
             if can_search(repeats.typical):

@@ -50,7 +50,8 @@ class RecordedRun:
             least_seconds=self.scenario.least_seconds,
             own_autoscaler=own_autoscaler or predicted,
         )
-        verdict, status = Verdict(Result.PASSED), 0
+        verdict = Verdict(Result.PASSED)
+        status = 0
         with self._outputs.open(self.summary, self.files) as listeners, self.stream.listening(*listeners):
             try:
                 self.stream.emit(started)
@@ -61,14 +62,13 @@ class RecordedRun:
                 status = 128 + (self.signal or signal.SIGINT) if interrupted else as_own_error(error).exit_status
                 raise
             finally:
-                cause, message = verdict.cause, verdict.message
                 self.stream.emit(
                     RunEnded(
                         t=now(),
                         result=verdict.result,
                         exit_status=status,
-                        cause=cause,
-                        message=message,
+                        cause=verdict.cause,
+                        message=verdict.message,
                         pass_chance=self.pass_chance,
                     )
                 )

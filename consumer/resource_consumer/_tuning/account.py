@@ -37,12 +37,13 @@ class Account:
 
     def comparison(self, obstacle: str = "") -> Comparison:
         """`obstacle` is for a search that has found nothing."""
-        today, budget = self._today, self._problem.scenario.budget
+        today = self._today
+        budget = self._problem.scenario.budget
         service = "longest wait" if today.has_queue else "overloaded"
         offers = self._trade_offs()
         headings = "", COST_NAMES[self._cost], service, "settings"
         tables = [Table(f"Cost against {'waits' if today.has_queue else 'overload'}", [headings, *_rows(offers)])]
-        columns = ["today", "proposed"][: 1 + bool(self._changes)]
+        columns = ["today", "proposed"] if self._changes else ["today"]
         figures = Table("Figures", [("", *columns), *meaning_rows([today, self._proposed][: len(columns)])])
         kept = Table("How often the budget is kept", [("runs", *columns), *self._kept_rows()])
         brief = [figures, kept]
@@ -74,17 +75,11 @@ class Account:
         return "A saving is proposed" if self._final.is_saving else "Other settings are proposed"
 
     def _conclusion(self) -> str:
-        before, after = self._today, self._proposed
+        before = self._today
+        after = self._proposed
         if not self._changes:
             return f"Keep today's settings: none that were found save {CLEAR_GAIN:.0%} or more and hold as well."
-        today = format_elapsed(before.service_seconds)
-        service = f"is {describe_service(after)} instead of {today}"
-        if after.has_queue:
-            service = (
-                f"has {describe_service(after)}, instead of {format_elapsed(before.mean_wait_seconds or 0)} and {today}"
-            )
-        elif format_elapsed(after.service_seconds) == today:
-            service = f"is {describe_service(after) if after.service_seconds else 'never overloaded'}, as today"
+        service = describe_service_change(before, after)
         cost = describe_cost(self._cost, cost_of(after), cost_of(before))
         text = f"With {describe_values(self._problem.choices, self._changes)}, it costs {cost}, and {service}."
         bounds = self._problem.scenario.budget.bounds
@@ -96,7 +91,8 @@ class Account:
 
     def _describe_breach(self, conditions: Conditions) -> str:
         final = self._final
-        scores, exceeded = final.run(TODAY, conditions).scores, final.over_budget(TODAY, conditions)
+        scores = final.run(TODAY, conditions).scores
+        exceeded = final.over_budget(TODAY, conditions)
         return f"{conditions.describe()}: {describe_excess(scores, final.budget(conditions), exceeded)}"
 
     def _change_rows(self) -> Iterator[tuple[str, ...]]:
@@ -128,7 +124,8 @@ class Account:
         return f"{cost}, {describe_service(without)}"
 
     def _kept_rows(self) -> Iterator[tuple[str, ...]]:
-        checks, own = self._final.checks, self._problem.scenario.timings.metrics_resolution
+        checks = self._final.checks
+        own = self._problem.scenario.timings.metrics_resolution
         groups = {
             f"this load, with metrics every {format_duration(resolution or own)}": [
                 each for each in checks if each.is_recorded and each.resolution == resolution
@@ -136,12 +133,14 @@ class Account:
             for resolution in self._problem.resolutions
         }
         groups["variations of this load"] = [each for each in checks if not each.is_recorded]
+        settings = [TODAY, self._changes] if self._changes else [TODAY]
         for title, group in groups.items():
-            settings = [TODAY, self._changes][: 1 + bool(self._changes)]
-            yield title, *(f"{times_kept(self._final, values, group)} of {len(group)}" for values in settings)
+            if group:
+                yield title, *(f"{times_kept(self._final, values, group)} of {len(group)}" for values in settings)
 
     def _parts(self) -> Table:
-        first, rest = self._problem.split, self._problem.scenario.least_seconds - self._problem.split
+        first = self._problem.split
+        rest = self._problem.scenario.least_seconds - first
         titles = (
             f"the first {format_duration(first)}, which the search saw",
             f"the other {format_duration(round(rest))}",
@@ -153,7 +152,8 @@ class Account:
         return Table("Each part of the load", [(COST_NAMES[self._cost], "today", "proposed"), *rows])
 
     def _warnings(self) -> Iterator[str]:
-        problem, final = self._problem, self._final
+        problem = self._problem
+        final = self._final
         if not self._changes:
             breach = next((each for each in final.checks if each.is_recorded and final.over_budget(TODAY, each)), None)
             if breach and self._advice.values:
@@ -172,7 +172,7 @@ class Account:
             yield "the proposal's minimum covers the whole load, so the count would no longer move"
 
     def _trade_offs(self) -> list[TradeOff]:
-        """Give those that no other beats in both, the cheapest first, with today's and the proposal."""
+        """Give the Pareto front of cost and service, the cheapest first, with today's and the proposal."""
 
         def offer(scores: Scores, values: Values, mark: str = "") -> TradeOff:
             settings = describe_values(self._problem.choices, values)
@@ -190,6 +190,18 @@ class Account:
 
 def times_kept(trial: Trial, values: Values, checks: Sequence[Conditions]) -> int:
     return sum(not trial.over_budget(values, each) for each in checks)
+
+
+def describe_service_change(before: Scores, after: Scores) -> str:
+    today = format_elapsed(before.service_seconds)
+    is_as_today = describe_service(after) == describe_service(before)
+    if after.has_queue and is_as_today:
+        return f"has {describe_service(after) if after.service_seconds else 'no wait'}, as today"
+    if after.has_queue:
+        return f"has {describe_service(after)}, instead of {format_elapsed(before.mean_wait_seconds or 0)} and {today}"
+    if is_as_today:
+        return f"is {describe_service(after) if after.service_seconds else 'never overloaded'}, as today"
+    return f"is {describe_service(after)} instead of {today}"
 
 
 def _todays(problem: Problem, name: str) -> int:

@@ -11,11 +11,11 @@ _WIDTH, _HEIGHT = 60, 10
 
 
 def comparison_lines(comparison: Comparison) -> Iterator[str]:
-    """All but the conclusion."""
+    """Give all lines but the conclusion."""
     yield from map(one_line, comparison.notes)
     for number, table in enumerate(comparison.tables):
         yield from table_lines(table)
-        if not number and len(comparison.trade_offs) > 2:
+        if number == 0 and len(comparison.trade_offs) > 2 and comparison.has_trade_off:
             yield from _plot(comparison)
     yield ""
     yield from (f"warning: {one_line(each)}" for each in comparison.warnings)
@@ -31,7 +31,8 @@ def table_lines(table: Table) -> Iterator[str]:
 def _plot(comparison: Comparison) -> Iterator[str]:
     """Overload spans many powers of ten, so its axis is logarithmic."""
     offers = comparison.trade_offs
-    costs, overloads = [each.cost for each in offers], [each.service_seconds for each in offers]
+    costs = [each.cost for each in offers]
+    overloads = [each.service_seconds for each in offers]
     low, high = math.log1p(min(overloads)), math.log1p(max(overloads))
     grid = [[" "] * _WIDTH for _ in range(_HEIGHT)]
     for each in sorted(offers, key=lambda each: bool(each.mark)):

@@ -6,7 +6,8 @@ from io import BytesIO
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from .._core.events import Result
-from .summary import StepSummary, Summary
+from .step_summary import StepSummary
+from .summary import Summary
 from .summary_lines import driver_lines
 from .text import describe_milestones, one_line, printable
 
@@ -26,7 +27,7 @@ def render_junit(summary: Summary) -> bytes:
     uses = Counter(names.values())
     # CI systems merge cases of one name, and would let a pass hide a failure.
     cases = [
-        _step_case(name if uses[name] == 1 else f"{name} (step {index + 1})", reached.get(index))
+        _step_case(summary, name if uses[name] == 1 else f"{name} (step {index + 1})", reached.get(index))
         for index, name in names.items()
     ]
     if not cases or not _steps_tell_the_verdict(summary):
@@ -62,17 +63,20 @@ def _steps_tell_the_verdict(summary: Summary) -> bool:
     return summary.ended.result in results
 
 
-def _step_case(name: str, step: StepSummary | None) -> TestCase:
+def _step_case(summary: Summary, name: str, step: StepSummary | None) -> TestCase:
     case = TestCase(one_line(name), time=0.0)
     if step is None:
         case.result = [Skipped("the run ended before this step")]
         return case
-    lines = [step.means() or "nothing measured"]
+    lines = [summary.describe_load(step) or "nothing measured"]
     if ended := step.ended:
         case.time = round(ended.end - ended.start, 3)
         _set_result(case, ended.result, ended.cause, ended.message)
-        if ended.milestones:
-            lines.append(describe_milestones(ended.milestones))
+        milestones = {**ended.milestones}
+        if summary.predicted:
+            milestones.pop("load_delivered", None)
+        if milestones:
+            lines.append(describe_milestones(milestones))
         if ended.result is Result.PASSED and ended.message:
             lines.append(ended.message)
         lines += [*(f"warning: {text}" for text in ended.warnings), *step.assessments]

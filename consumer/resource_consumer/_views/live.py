@@ -13,25 +13,16 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from .._core.events import (
-    AutoscalerRead,
-    Event,
-    Listener,
-    QueueRead,
-    ReplicaJudged,
-    RequestEnded,
-    ScaleChanged,
-    StepStarted,
-)
+from .._core.events import Event, Listener, Outcome, ReplicaJudged, RequestEnded
 from .._core.load import label
-from .._core.units import format_amount
 from .narrator import Narrator
 from .scores import describe_queue
 from .summary import Summary
 from .summary_lines import summary_lines
-from .text import measured_text, one_line, reader_of
+from .text import measured_of_asked, one_line, reader_of
 
 _MAX_UNSHOWN = 10_000
+_PANEL_REFRESH = 0.5  # seconds
 
 
 class _Console(Console):
@@ -53,9 +44,10 @@ def unless_unwritable(console: Console) -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def print_summary(summary: Summary, console: Console) -> None:
+def print_summary(summary: Summary, console: Console, *, always_scores: bool = False) -> None:
+    lines = [Text(line, style) for line, style in summary_lines(summary, always_scores=always_scores)]
     with unless_unwritable(console):
-        console.print(Text("\n").join([Text(), *(Text(*each) for each in summary_lines(summary))]))
+        console.print(Text("\n").join([Text(), *lines]))
 
 
 @contextmanager
@@ -86,47 +78,53 @@ def live_view(console: Console) -> Iterator[Listener]:
         thread.join()
 
 
+def _colour(outcome: Outcome) -> str:
+    if outcome.failed:
+        return "red"
+    return "yellow" if outcome.left_out else "green"
+
+
 class _Screen:
     def __init__(self, console: Console, live: Live | None) -> None:
         self._console = console
         self._live = live
         self._lines: list[Text] = []
         self._narrator = Narrator(lambda line, style: self._lines.append(Text(line, style)))
-        self._step = ""
-        self._scale = ""
-        self._queue = ""
-        self._readings: dict[str, str] = {}
+        self._now = 0.0
+        self._drawn_at = 0.0
 
     def __call__(self, event: Event) -> None:
+        self._now = event.t
         self._narrator(event)
-        if isinstance(event, StepStarted):
-            self._step = event.name
-        elif isinstance(event, ScaleChanged):
-            self._scale = f"replicas: {event.desired} desired, {event.ready} ready"
-        elif isinstance(event, QueueRead):
-            self._queue = f"    {describe_queue(event)}"
-        elif isinstance(event, AutoscalerRead):
-            self._readings[event.resource] = f"{reader_of(event)} reads {event.text}"
 
     def draw(self) -> None:
-        if not self._lines:
-            return
-        if self._live:
+        if self._live and (self._lines or self._now >= self._drawn_at + _PANEL_REFRESH):
+            self._drawn_at = self._now
             self._live.update(self._panel(), refresh=True)
-        self._console.print(*self._lines, sep="\n")
-        self._lines.clear()
+        if self._lines:
+            self._console.print(*self._lines, sep="\n")
+            self._lines.clear()
 
     def _panel(self) -> Group:
+        narrator = self._narrator
+        intervals = narrator.intervals
         bars = Table.grid(padding=(0, 2))
-        for total in self._narrator.latest:
-            colour = "red" if total.outcome.failed else "yellow" if total.outcome.left_out else "green"
+        for total in intervals.latest:
+            colour = _colour(total.outcome)
+            reading = intervals.readings.get(total.resource)
             bars.add_row(
                 Text(label(total.resource)),
                 ProgressBar(
                     abs(total.asked), abs(total.measured or 0), 20, complete_style=colour, finished_style=colour
                 ),
-                f"{measured_text(total.resource, total.measured)} of {format_amount(total.resource, total.asked)}",
+                measured_of_asked(total.resource, total.measured, total.asked),
                 Text(total.outcome.replace("_", " "), colour),
-                Text(one_line(self._readings.get(total.resource, ""))),
+                Text(one_line(f"{reader_of(reading)} reads {reading.text}") if reading else ""),
             )
-        return Group("", Text(one_line(f"{self._step}    {self._scale}{self._queue}"), "bold"), bars)
+        status = [
+            narrator.step.name if narrator.step else "",
+            narrator.count.describe(),
+            describe_queue(intervals.queue) if intervals.queue else "",
+            narrator.progress(self._now),
+        ]
+        return Group("", Text(one_line("    ".join(filter(None, status))), "bold"), bars)

@@ -17,7 +17,8 @@ def log_event(event: Event) -> None:
             replicas = counted(event.replicas, "replica")
             logger.info("%s at %.3fs: %s to %s", what, event.t, describe_levels(event.levels), replicas)
         case TargetChanged():
-            logger.info("target at %.3fs: %s%s", event.t, describe_levels(event.levels), " (paused)" * event.paused)
+            paused = " (paused)" if event.paused else ""
+            logger.info("target at %.3fs: %s%s", event.t, describe_levels(event.levels), paused)
         case TicksMissed():
             logger.warning("missed %s from tick %d on", counted(event.count, "tick"), event.first)
         case Notice():

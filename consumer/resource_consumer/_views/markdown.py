@@ -8,15 +8,15 @@ from .._core.events import Result
 from .._core.scan import ScannedWorkload
 from .reactions import describe_path
 from .scan import details, headline, overview
-from .scores import score_parts
+from .scores import EPISODES_SHOWN, describe_overload, score_parts
 from .summary import Summary
 from .text import one_line
 
 MARKER = "<!-- resource-consumer -->"
 _MOST_ROWS = 30
 _MOST_CHARACTERS = 1000  # of one text
-# GitHub makes links of these, whatever is escaped in them.
-_LINKED = re.compile(r"@|#[0-9]|://|www\.|GH-[0-9]|:[a-z0-9_+-]+:", re.IGNORECASE)
+# GitHub makes links of these, whatever is escaped in them. A time's minutes are no emoji.
+_LINKED = re.compile(r"@|#[0-9]|://|www\.|GH-[0-9]|:(?![0-9]{2}:)[a-z0-9_+-]+:", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*\[\]|~$#&<>]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _PREDICTED = "These figures are a model's prediction. Nothing ran."
@@ -24,7 +24,7 @@ _PREDICTED = "These figures are a model's prediction. Nothing ran."
 
 def comparison_markdown(title: str, comparison: Comparison, *, is_predicted: bool) -> str:
     blocks = [*map(_text, comparison.conclusion), *map(_table, comparison.brief_tables)]
-    notes = [_PREDICTED] * is_predicted + [*comparison.notes]
+    notes = [_PREDICTED, *comparison.notes] if is_predicted else comparison.notes
     return _page(title, comparison.verdict, [*blocks, *_warnings(comparison.warnings), _details(notes)])
 
 
@@ -33,14 +33,20 @@ def run_markdown(summary: Summary) -> str:
     message = ended.message if ended else "The record stops before the run's end."
     blocks = [*map(_text, message.splitlines()[:_MOST_ROWS])]
     if summary.steps:
-        steps = sorted(summary.steps, key=lambda step: step.result == Result.PASSED and len(summary.steps) > _MOST_ROWS)
-        rows = [(step.started.name, describe_path(step), step.result) for step in steps]
-        blocks.append(_table(Table("Steps", [("step", "pods", "result"), *rows])))
-    if summary.ticks:
+        rows = [
+            (step.started.name, summary.describe_load(step), describe_path(step), result)
+            for step, result in zip(summary.steps, summary.shown_results(), strict=True)
+        ]
+        if len(rows) > _MOST_ROWS:
+            rows.sort(key=lambda row: row[-1] == Result.PASSED)
+        blocks.append(_table(Table("Steps", [("step", "load", "pods", "result"), *rows])))
+    if summary.ticks and summary.asks_for_scores:
         scores = [", ".join(filter(None, parts)) for parts in score_parts(summary.keeper.scores())]
-        blocks += ["**Scores**", _list(scores)]
+        worst = [describe_overload(each, summary.calendar) for each in summary.keeper.overloads()[:EPISODES_SHOWN]]
+        blocks += ["**Scores**", _list([*scores, *worst])]
     blocks += _warnings([*summary.warnings])
-    blocks += [_PREDICTED] * summary.predicted
+    if summary.predicted:
+        blocks.append(_PREDICTED)
     name = summary.started.name if summary.started else ""
     return _page(name or "Autoscaler test", ended.result.capitalize() if ended else "Incomplete", blocks)
 

@@ -25,7 +25,7 @@ class Outputs:
     markdown: FilePath | None = None
 
     def withdraw_verdict(self) -> None:
-        """Or a run that is refused or killed would leave an earlier run's green JUnit file for CI to publish."""
+        """Blank an earlier run's JUnit file, which CI would publish if this run were refused or killed."""
         if self.junit is None or not Path(self.junit).is_file():
             return
         from .junit import render_junit
@@ -70,7 +70,8 @@ def never_stale(markdown: FilePath | None) -> Iterator[None]:
     if markdown is None:
         yield
         return
-    path, unfinished = Path(markdown), no_verdict_markdown("The command did not finish.").encode()
+    path = Path(markdown)
+    unfinished = no_verdict_markdown("The command did not finish.").encode()
 
     def content() -> bytes:
         with path.open("rb") as file:
@@ -92,7 +93,7 @@ def never_stale(markdown: FilePath | None) -> Iterator[None]:
 def check_writable(
     outputs: Mapping[str, FilePath | None], inputs: Iterable[FilePath], yaml: Container[str] = ()
 ) -> None:
-    """`outputs` are by their roles. Only those in `yaml` may take the place of a YAML file."""
+    """Refuse an output that cannot be written or would overwrite an input. Only roles in `yaml` may replace YAML."""
     taken = {_identity(Path(path)): f"the input {path}" for path in inputs}
     for role, path in ((role, Path(name)) for role, name in outputs.items() if name is not None):
         if _identity(path) in taken:
@@ -111,7 +112,7 @@ def check_writable(
 
 
 def _identity(path: Path) -> object:
-    """The same for every name of one file, hard links included."""
+    """Give what is the same for every name of one file, hard links included."""
     with suppress(OSError):
         if path.is_file():
             return path.stat().st_dev, path.stat().st_ino
@@ -130,7 +131,8 @@ def _record(writer: RecordWriter, summary: Summary, event: Event) -> None:
 
 def _write_verdict(writes: list[Callable[[], None]], summary: Summary) -> None:
     """A file that cannot be written breaks the run, so those that were written before it are written again."""
-    failure, done = None, 0
+    failure = None
+    done = 0
     while summary.started and done < len(writes):
         try:
             writes[done]()
@@ -138,7 +140,8 @@ def _write_verdict(writes: list[Callable[[], None]], summary: Summary) -> None:
         except RunError as error:
             _mark_broken(summary, error)
             del writes[done]
-            failure, done = failure or error, 0
+            failure = failure or error
+            done = 0
     if failure:
         raise failure
 

@@ -25,6 +25,7 @@ from .._core.events import (
     TicksMissed,
 )
 from .._core.load import CPU, MEMORY
+from .._core.replica_count import ReplicaCount
 from .._errors import ConfigError
 from .text import printable
 
@@ -71,7 +72,7 @@ class DriverMetrics(Collector):
         self._replicas: dict[str, _Replica] = {}
         self._totals: dict[str, LoadJudged] = {}
         self._readings: dict[str, AutoscalerRead] = {}
-        self._scale: ScaleChanged | None = None
+        self._count = ReplicaCount()
 
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(name, text, labels, namespace=_PREFIX, registry=self.registry)
@@ -122,7 +123,7 @@ class DriverMetrics(Collector):
             case ReplicaChanged(change="removed"):
                 self._replicas.pop(event.replica, None)
             case ScaleChanged():
-                self._scale = event
+                self._count.update(event)
             case AutoscalerRead():
                 self._readings[event.resource] = event
             case StepEnded():
@@ -139,12 +140,14 @@ class DriverMetrics(Collector):
             self._reply_time.observe(request.t - request.sent)
         if replica := self._replicas.get(request.replica):
             replica.requests += 1
-            replica.failed_requests += request.failure not in (None, Outcome.LEFT)
+            if request.failure not in (None, Outcome.LEFT):
+                replica.failed_requests += 1
 
     def collect(self) -> Iterator[Metric]:
-        if scale := self._scale:
-            yield GaugeMetricFamily(f"{_PREFIX}_desired_replicas", "Replicas asked of the platform.", scale.desired)
-            yield GaugeMetricFamily(f"{_PREFIX}_ready_replicas", "Replicas that are ready.", scale.ready)
+        count = self._count
+        if count.is_known:
+            yield GaugeMetricFamily(f"{_PREFIX}_desired_replicas", "Replicas asked of the platform.", count.desired)
+            yield GaugeMetricFamily(f"{_PREFIX}_ready_replicas", "Replicas that are ready.", count.ready)
         totals = self._totals.copy().values()
         readings = self._readings.copy().values()
         yield from _gauges("asked", "Total asked in the last interval.", [({}, e.resource, e.asked) for e in totals])

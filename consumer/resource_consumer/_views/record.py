@@ -72,7 +72,7 @@ def is_record(path: Path) -> bool:
 
 
 def read_record(path: Path) -> Iterator[Event]:
-    """Every event up to the last whole line. Kinds and fields that a later release added are passed over."""
+    """Give every event up to the last whole line. Kinds and fields that a later release added are passed over."""
     try:
         with path.open("rb") as file:
             lines = enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), start=1)
@@ -116,11 +116,9 @@ def _decode(line: bytes, *, first: bool) -> Event | None:
 
 def _check_ranges(event: Event) -> None:
     for name in _FIELDS[type(event)]:
-        value, limit = (
-            getattr(event, name),
-            _MAX_SECONDS if name in _TIMES and (event.kind, name) != ("step_ended", "due") else _MAX_NUMBER,
-        )
-        if name != "scenario" and any(abs(number) > limit for number in _numbers(value)):
+        is_time = name in _TIMES and (event.kind, name) != ("step_ended", "due")
+        limit = _MAX_SECONDS if is_time else _MAX_NUMBER
+        if name != "scenario" and any(abs(number) > limit for number in _numbers(getattr(event, name))):
             raise ConfigError(_unreadable(f"{name}: the number is out of range"))
     if isinstance(event, LoadForeseen) and not (
         event.times and all(len(each) == len(event.times) for each in (*event.levels.values(), *event.queue.values()))

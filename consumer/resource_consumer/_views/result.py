@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from .._core.events import Event, RecommendationChanged, Result, ScaleChanged, StepEnded
+from .._core.replica_count import ReplicaCount
 from .._core.scores import Scores
 from .summary import Summary
 
@@ -48,17 +49,19 @@ class JsonResult:
 
     def __init__(self, summary: Summary) -> None:
         self._summary = summary
+        self._count = ReplicaCount()
         self._replicas: list[tuple[float, int]] = []
         self._recommendation: dict[str, int] | None = None
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, ScaleChanged) and (not self._replicas or self._replicas[-1][1] != event.desired):
+        if isinstance(event, ScaleChanged) and self._count.update(event):
             self._replicas.append((round(event.t, 6), event.desired))
         elif isinstance(event, RecommendationChanged) and not event.container:
             self._recommendation = event.target
 
     def result(self) -> RunResult:
-        summary, ended = self._summary, self._summary.ended
+        summary = self._summary
+        ended = summary.ended
         return RunResult(
             result=ended.result if ended else "incomplete",
             exit_status=ended.exit_status if ended else None,

@@ -16,16 +16,15 @@ def headline(workloads: Sequence[ScannedWorkload]) -> list[str]:
     broken = sum(each.cannot_work for each in workloads)
     found = sum(bool(each.findings) for each in workloads)
     sentences = [f"{counted(len(workloads), 'autoscaler')}, {found or 'none'} with findings."]
-    sentences += [f"{broken} cannot work."] * bool(broken)
+    if broken:
+        sentences.append(f"{broken} cannot work.")
     if fits := [each.fit for each in workloads if each.fit]:
         sentences.append(
             f"The model is trusted for {sum(each.is_trusted for each in fits)} of the {len(fits)} that it could replay."
         )
     if proposals := [each for each in workloads if each.proposal]:
-        saving, total = (
-            sum(each.monthly_saving for each in proposals),
-            sum(each.monthly_core_hours for each in workloads),
-        )
+        saving = sum(each.monthly_saving for each in proposals)
+        total = sum(each.monthly_core_hours for each in workloads)
         share = f", which is {saving / total:.0%} of what all replayed pods request" if total else ""
         sentences.append(
             f"{counted(len(proposals), 'proposal')} would save {format_total(saving)} core-hours a month{share}."
@@ -59,7 +58,7 @@ def describe_saving(workload: ScannedWorkload) -> str:
 
 
 def details(workload: ScannedWorkload) -> Iterator[str]:
-    """Give all but its notes."""
+    """Give a line for each thing that is known of the workload, but for its notes."""
     yield from (f"{each.code}: {each.message}" for each in workload.findings)
     yield from workload.behavior
     if fit := workload.fit:
@@ -68,7 +67,8 @@ def details(workload: ScannedWorkload) -> Iterator[str]:
     if workload.proposal and workload.today:
         proposal = workload.proposal
         before, after = (format_elapsed(each.overloaded_seconds or 0) for each in (workload.today, proposal.scores))
-        overload = f"is overloaded for {after}, " + ("as today" if after == before else f"where today is for {before}")
+        overload = f"is overloaded for {after}" if proposal.scores.overloaded_seconds else "is never overloaded"
+        overload += ", as today" if after == before else f", where today is overloaded for {before}"
         kept = f"serves as well as today in {proposal.kept} runs"
         yield f"proposed: {describe_changes(proposal)}. It {overload}, and {kept}"
         yield "that assumes that CPU is what limits a pod, and that fewer pods need no more memory each"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from .._core.calendar import Calendar
 from .._core.events import QueueRead
 from .._core.overloads import Overload
 from .._core.scores import Scores, format_total
@@ -11,17 +12,21 @@ EPISODES_SHOWN = 3
 
 
 def score_parts(scores: Scores) -> Iterator[tuple[str, str]]:
-    """Each a figure, and what goes with it."""
+    """Give each figure, with a note that goes with it."""
     if scores.overloaded_seconds:
         longest = format_elapsed(scores.longest_overload_seconds or 0)
-        yield f"overloaded for {format_elapsed(scores.overloaded_seconds)}", f"{longest} at the longest"
+        in_all = format_elapsed(scores.overloaded_seconds)
+        yield f"overloaded for {in_all}", "" if longest == in_all else f"{longest} at the longest"
         yield f"{format_share(scores.unserved or 0)} unserved", ""
     elif scores.overloaded_seconds is not None:
         yield "never overloaded", ""
     if scores.has_queue:
         yield from _queue_parts(scores)
     yield f"{format_total(scores.replica_hours)} replica-hours", f"{scores.peak_replicas} at the peak"
-    yield counted(scores.changes, "change"), counted(scores.reversals, "reversal")
+    if scores.changes:
+        yield counted(scores.changes, "change"), counted(scores.reversals, "reversal")
+    else:
+        yield "no change of the count", ""
     for resource, slack in (("cpu", scores.cpu_slack), ("memory", scores.memory_slack)):
         if slack is not None:
             yield f"{resource} slack {slack:.0%}", ""
@@ -59,6 +64,7 @@ def describe_scores(scores: Scores) -> str:
     return "scores: " + "; ".join(", ".join(filter(None, part)) for part in score_parts(scores))
 
 
-def describe_overload(overload: Overload) -> str:
+def describe_overload(overload: Overload, calendar: Calendar) -> str:
     load = f"{'with' if overload.is_throttled else 'at worst'} {overload.describe_load()}"
-    return f"overloaded from {format_elapsed(overload.start)} for {format_elapsed(overload.seconds)}, {load}"
+    start = calendar.format_with_zone(overload.start)
+    return f"overloaded from {start} for {format_elapsed(overload.seconds)}, {load}"

@@ -1,15 +1,17 @@
 """The figures of a whole run, in memory that grows with its steps and not with its length."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
 
+from .._core.calendar import Calendar
 from .._core.events import (
     Event,
+    LoadForeseen,
     LoadJudged,
     Notice,
     Outcome,
     ReplicaJudged,
     RequestEnded,
+    Result,
     RunEnded,
     RunStarted,
     ScaleChanged,
@@ -19,58 +21,14 @@ from .._core.events import (
     TickSent,
     TicksMissed,
 )
-from .._core.load import label
+from .._core.replica_count import ReplicaCount
 from .._core.scores import ScoreKeeper
-from .._core.units import counted, format_amount
+from .._core.units import counted
 from .percentiles import Percentiles
+from .step_summary import StepSummary
 from .text import printable
 
 MAX_WARNINGS = 10_000
-_LONGEST_PATH = 8
-
-
-@dataclass(slots=True)
-class _Mean:
-    seconds: float = 0.0
-    asked: float = 0.0
-    measured: float = 0.0
-
-
-@dataclass(slots=True)
-class StepSummary:
-    started: StepStarted
-    ended: StepEnded | None = None
-    assessments: list[str] = field(default_factory=list)
-    path: list[int] = field(default_factory=list)  # the desired counts; of a long one, the first few and the last
-    changes: int = 0
-    _means: dict[str, _Mean] = field(default_factory=dict)
-
-    @property
-    def result(self) -> str:
-        return self.ended.result if self.ended else "unfinished"
-
-    def note_count(self, count: int) -> None:
-        if self.path[-1:] != [count]:
-            self.changes += bool(self.path)
-            self.path[_LONGEST_PATH - 1 :] = [count]
-
-    def add(self, total: LoadJudged) -> None:
-        if total.outcome.left_out:
-            return
-        mean, seconds = self._means.setdefault(total.resource, _Mean()), total.end - total.start
-        mean.seconds += seconds
-        mean.asked += total.asked * seconds
-        mean.measured += (total.measured or 0) * seconds
-
-    def means(self) -> str:
-        """Measured against due, as the verdict had them. A killed run's record, or an old one, has only intervals."""
-        means = {key: (m.measured / m.seconds, m.asked / m.seconds) for key, m in self._means.items() if m.seconds}
-        if self.ended and self.ended.due is not None:
-            means = {key: (self.ended.measured.get(key, 0), due) for key, due in self.ended.due.items()}
-        return ", ".join(
-            f"{label(resource)} {format_amount(resource, measured)} of {format_amount(resource, due)}"
-            for resource, (measured, due) in means.items()
-        )
 
 
 class Summary:
@@ -83,7 +41,8 @@ class Summary:
         self.steps: list[StepSummary] = []
         self.warnings: dict[str, None] = {}  # each once, in order
         self.keeper = ScoreKeeper()
-        self._desired: int | None = None
+        self.calendar = Calendar()
+        self._count = ReplicaCount()
         self.ticks = 0
         self.missed_ticks = 0
         self.requests = 0
@@ -98,24 +57,32 @@ class Summary:
             case RequestEnded():
                 self.requests += 1
                 if event.failure:
-                    self.failed_requests += event.failure is not Outcome.LEFT
+                    if event.failure is not Outcome.LEFT:
+                        self.failed_requests += 1
                 elif not self.predicted:
                     self.reply_time.add(event.t - event.sent)
             case LoadJudged():
                 if index := bisect_right(self.steps, event.start + 1e-6, key=lambda step: step.started.t):
-                    self.steps[index - 1].add(event)
+                    self.steps[index - 1].add_interval(event)
             case TickSent() if not event.off_grid:
                 self.ticks += 1
                 if not self.predicted:
                     self.lateness.add(event.t - event.due)
+                if step := self._running_step:
+                    for resource, level in event.levels.items():
+                        step.add_asked(resource, [level])
+            case LoadForeseen():
+                if step := self._running_step:
+                    for resource, levels in event.levels.items():
+                        step.add_asked(resource, levels)
             case TicksMissed():
                 self.missed_ticks += event.count
             case StepStarted():
-                self.steps.append(StepSummary(event, path=[] if self._desired is None else [self._desired]))
+                self.steps.append(StepSummary(event, path=[self._count.desired] if self._count.is_known else []))
             case ScaleChanged():
-                self._desired = event.desired
-                if self.steps and not self.steps[-1].ended:
-                    self.steps[-1].note_count(event.desired)
+                is_new = self._count.update(event)
+                if is_new and self._running_step:
+                    self._running_step.add_count(event.desired)
             case StepEnded():
                 if step := self._step(event.step):
                     step.ended = event
@@ -126,20 +93,59 @@ class Summary:
                     step.assessments.append(("warning: " if event.warning else "") + event.message)
                 if event.warning:
                     self._warn(event.message, event.step)
-            case Notice(warning=True):
-                self._warn(event.message)
+            case Notice():
+                self.calendar.add(event)
+                if event.warning:
+                    self._warn(event.message)
             case RunStarted():
-                self.started, self.predicted = event, event.predicted
+                self.started = event
+                self.predicted = event.predicted
             case RunEnded():
                 self.ended = event
 
     def _warn(self, message: str, step: int | None = None) -> None:
         if message not in self.warnings and len(self.warnings) < MAX_WARNINGS:
-            several = step is not None and self.started and len(self.started.steps) > 1
-            self.warnings[f"step {(step or 0) + 1}: {message}" if several else message] = None
+            if step is not None and self.started and len(self.started.steps) > 1:
+                message = f"step {step + 1}: {message}"
+            self.warnings[message] = None
 
     def _step(self, index: int) -> StepSummary | None:
         return next((step for step in reversed(self.steps) if step.started.step == index), None)
+
+    @property
+    def _running_step(self) -> StepSummary | None:
+        return self.steps[-1] if self.steps and not self.steps[-1].ended else None
+
+    def _scenario_has(self, key: str) -> bool:
+        return bool(self.started and self.started.scenario and self.started.scenario.get(key))
+
+    @property
+    def has_scaled(self) -> bool:
+        return any(step.changes for step in self.steps)
+
+    @property
+    def asks_for_scores(self) -> bool:
+        """Say whether the scores are a point of the run. They are none of a plain load, or of a test of the count."""
+        if self.predicted or self._scenario_has("budget") or self._scenario_has("price") or self.keeper.queue:
+            return True
+        return self.has_scaled and not any(step.started.expected for step in self.steps)
+
+    @property
+    def is_decided_by_budget(self) -> bool:
+        """Say whether every step passed, and the budget kept the run from passing."""
+        if not (self.ended and self.ended.result in (Result.FAILED, Result.INCONCLUSIVE)):
+            return False
+        return self._scenario_has("budget") and all(step.result == Result.PASSED for step in self.steps)
+
+    def shown_results(self) -> list[str]:
+        """Give each step's result. Beside a broken budget, "passed" would read as a second verdict on the run."""
+        if self.is_decided_by_budget:
+            return ["as expected" if step.started.expected else "completed" for step in self.steps]
+        return [step.result for step in self.steps]
+
+    def describe_load(self, step: StepSummary) -> str:
+        """A prediction measures nothing, so it gives only what the step asked for."""
+        return step.describe_asked() if self.predicted else step.describe_means()
 
     @property
     def driver_had_trouble(self) -> bool:

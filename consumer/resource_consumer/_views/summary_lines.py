@@ -6,46 +6,56 @@ from .._core.events import Result
 from .._core.units import counted, format_duration
 from .reactions import describe_path, describe_reaction
 from .scores import EPISODES_SHOWN, describe_overload, describe_scores
-from .summary import StepSummary, Summary
+from .step_summary import StepSummary
+from .summary import Summary
 from .text import one_line, printable
 
 _WARNINGS_SHOWN = 10
 _STEPS_SHOWN = 60
 
 
-def summary_lines(summary: Summary) -> Iterator[tuple[str, str]]:
-    """Each with a rich style. The verdict is last, where it stays in sight."""
+def summary_lines(summary: Summary, *, always_scores: bool = False) -> Iterator[tuple[str, str]]:
+    """Give each line with a rich style. The verdict is last, where it stays in sight."""
     yield from ((line, "") for line in _steps(summary))
-    if summary.ticks:
+    if summary.ticks and (always_scores or summary.asks_for_scores):
         yield describe_scores(summary.keeper.scores()), "bold"
-        yield from (
-            (f"  {one_line(describe_overload(each))}", "") for each in summary.keeper.overloads()[:EPISODES_SHOWN]
-        )
+        for overload in summary.keeper.overloads()[:EPISODES_SHOWN]:
+            yield f"  {one_line(describe_overload(overload, summary.calendar))}", ""
     yield from ((line, "yellow" if summary.driver_had_trouble else "dim") for line in driver_lines(summary))
     yield from ((line, "yellow") for line in _warnings(summary))
     yield summary.verdict(), "bold green" if summary.ended and summary.ended.result is Result.PASSED else "bold red"
 
 
 def _steps(summary: Summary) -> Iterator[str]:
-    def dullness(step: StepSummary) -> tuple[bool, bool]:
+    def dullness(index: int) -> tuple[bool, bool]:
+        step = summary.steps[index]
         return step.result == Result.PASSED, not any("warning" in line for line in step.assessments)
 
-    shown = summary.steps
+    shown = [*range(len(summary.steps))]
     if len(shown) > _STEPS_SHOWN:
-        shown = sorted(sorted(shown, key=dullness)[: _STEPS_SHOWN // 4], key=lambda step: step.started.step)
+        shown = sorted(sorted(shown, key=dullness)[: _STEPS_SHOWN // 4])
         yield f"{len(shown)} of {len(summary.steps)} steps; the record has all:"
-    has_scaled = any(step.changes for step in summary.steps)
-    for step in shown:
-        ended = step.ended
-        seconds = f" in {format_duration(round(ended.end - ended.start, 1))}" if ended else ""
-        means = step.means() or ("" if step.result == Result.INTERRUPTED else "nothing measured")
-        parts = [f"{step.result}{seconds}", describe_path(step) * has_scaled, means]
-        yield one_line(f"{step.started.name}: {'; '.join(filter(None, parts))}")
-        if reaction := describe_reaction(step):
-            yield f"  {reaction}"
-        if ended and ended.message and not (summary.ended and ended.message in summary.ended.message):
-            yield from (f"  {line}" for line in printable(ended.message).splitlines())
-        yield from (f"  {one_line(line)}" for line in step.assessments)
+    results = summary.shown_results()
+    for index in shown:
+        yield from _step_lines(summary, summary.steps[index], results[index])
+
+
+def _step_lines(summary: Summary, step: StepSummary, result: str) -> Iterator[str]:
+    ended = step.ended
+    parts = [f"{result} in {format_duration(round(ended.end - ended.start, 1))}" if ended else result]
+    if summary.has_scaled:
+        parts.append(describe_path(step))
+    load = summary.describe_load(step)
+    if load and load != step.started.name:
+        parts.append(load)
+    elif not load and step.result != Result.INTERRUPTED:
+        parts.append("nothing measured")
+    yield one_line(f"{step.started.name}: {'; '.join(filter(None, parts))}")
+    if reaction := describe_reaction(step):
+        yield f"  {reaction}"
+    if ended and ended.message and not (summary.ended and ended.message in summary.ended.message):
+        yield from (f"  {line}" for line in printable(ended.message).splitlines())
+    yield from (f"  {one_line(line)}" for line in step.assessments)
 
 
 def driver_lines(summary: Summary) -> Iterator[str]:
@@ -58,8 +68,9 @@ def driver_lines(summary: Summary) -> Iterator[str]:
 
 
 def _warnings(summary: Summary) -> list[str]:
-    """Those that no step's lines have."""
+    """Give the warnings that no step's lines have."""
     shown = {line.removeprefix("warning: ") for step in summary.steps for line in step.assessments}
     rest = [text for text in summary.warnings if not {text, text.partition(": ")[2]} & shown]
-    more = [f"and {len(rest) - _WARNINGS_SHOWN} more"] * (len(rest) > _WARNINGS_SHOWN)
-    return [f"warning: {one_line(text)}" for text in rest[:_WARNINGS_SHOWN] + more]
+    if len(rest) > _WARNINGS_SHOWN:
+        rest[_WARNINGS_SHOWN:] = [f"and {len(rest) - _WARNINGS_SHOWN} more"]
+    return [f"warning: {one_line(text)}" for text in rest]

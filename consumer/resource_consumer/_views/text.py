@@ -1,11 +1,10 @@
 """Wording that several views share."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from .._core.events import AutoscalerRead, Event, LoadJudged
-from .._core.load import label
-from .._core.units import format_amount
+from .._core.events import AutoscalerRead
+from .._core.units import format_load, format_loads
 
 MILESTONES = {
     "load_sent": "load sent",
@@ -27,28 +26,17 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
 
-def measured_text(resource: str, measured: float | None) -> str:
-    return "-" if measured is None else format_amount(resource, measured)
+def measured_of_asked(resource: str, measured: float | None, asked: float) -> str:
+    if measured is None:
+        return f"- of {format_load(resource, asked)}"
+    measured_text, asked_text = format_loads(resource, measured, asked)
+    if not asked and measured_text == asked_text:
+        return asked_text
+    return f"{measured_text} of {asked_text}"
 
 
 def reader_of(event: AutoscalerRead) -> str:
     return "HPA" if event.activation is None else "KEDA"
-
-
-def worst_of(totals: Sequence[LoadJudged]) -> LoadJudged:
-    return max(totals, key=lambda total: (total.outcome.failed, total.outcome.left_out, total.outcome != "delivered"))
-
-
-def interval_line(totals: Sequence[LoadJudged]) -> str:
-    """One interval, each resource as measured/asked."""
-    first, worst = totals[0], worst_of(totals)
-    columns = [
-        f"{label(total.resource)} "
-        f"{measured_text(total.resource, total.measured):>7}/{format_amount(total.resource, total.asked):<6}"
-        for total in totals
-    ]
-    outcome = worst.outcome.replace("_", " ") + (f" ({worst.detail})" if worst.outcome.failed else "")
-    return f"tick {first.tick:<3} x{first.replicas:<2} {' '.join(columns)} {outcome}"
 
 
 def describe_milestones(milestones: Mapping[str, float]) -> str:
@@ -57,7 +45,3 @@ def describe_milestones(milestones: Mapping[str, float]) -> str:
     return ", ".join(
         f"{text} {milestones[key] - origin:+.3f}s" for key, text in MILESTONES.items() if key in milestones
     )
-
-
-def stamped(event: Event, text: str) -> str:
-    return f"{event.t:7.1f}s  {one_line(text)}"

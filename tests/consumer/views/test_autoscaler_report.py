@@ -1,5 +1,7 @@
 """What the report and the terminal say of the autoscaler: expected counts, readings, decisions and reaction times."""
 
+from dataclasses import replace
+
 import pytest
 
 from resource_consumer import plan_scenario
@@ -41,7 +43,7 @@ def in_seconds(page, x):
 
 
 def test_the_autoscaler_comes_before_the_driver(passed):
-    page = Page(passed)
+    page = Page([replace(passed[0], predicted=False), *passed[1:]])
     marks = ['id="verdict"', "scaled up after", "replica-hours", 'id="chart"', 'id="decisions"', 'id="driver-chart"']
     assert sorted(marks, key=page.source.index) == marks
     assert page.panels()[:4] == ["Steps", "Replicas", "cpu, utilization", "cpu, total"]
@@ -123,7 +125,7 @@ def test_counts_from_before_the_first_tick_are_not_the_runs():
 
 def test_the_terminal_gives_the_path_and_the_reaction_times(passed):
     lines = [line for line, _ in summary_lines(summarise(passed))]
-    (index,) = (index for index, line in enumerate(lines) if "; 1 -> 2 -> 3 -> 4 replicas; " in line)
+    (index,) = (index for index, line in enumerate(lines) if line.endswith("; 1 -> 2 -> 3 -> 4 replicas"))
     times = next(e.milestones for e in passed if isinstance(e, ev.StepEnded) and e.step == 1)
     decided = round(times["hpa_decided"] - times["load_sent"])
     assert f"decided after {decided // 60}m{decided % 60}s, had the pods ready" in lines[index + 1]

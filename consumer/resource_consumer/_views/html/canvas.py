@@ -5,6 +5,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from ..._core.calendar import Calendar
+
 Json: TypeAlias = dict[str, Any]
 
 INK = "#1f2937"
@@ -30,12 +32,25 @@ class Panel:
 
 
 class Canvas:
-    def __init__(self, end: float) -> None:
-        self.end = max(end, 0.001)
-        self._unit, self._seconds = ("h", 3600) if end > 3 * 3600 else ("min", 60) if end > 600 else ("s", 1)
+    """The time axis has the dates of `calendar`, if that has any."""
 
-    def x(self, seconds: float) -> float:
-        return round(seconds / self._seconds, 6)
+    def __init__(self, end: float, calendar: Calendar) -> None:
+        self.end = max(end, 0.001)
+        self.calendar = calendar
+        self._unit, self._seconds = _time_unit(end)
+
+    def x(self, t: float) -> float | str:
+        if self.calendar.has_dates:  # as text, because plotly moves a number into the browser's zone
+            return self.calendar.wall_clock(t).isoformat(" ", "milliseconds").removesuffix(".000")
+        return round(t / self._seconds, 6)
+
+    def width(self, seconds: float) -> float:
+        """Give the length of a bar. On an axis of dates, plotly takes milliseconds."""
+        return round(seconds * 1000) if self.calendar.has_dates else round(seconds / self._seconds, 6)
+
+    def _x_in_path(self, t: float) -> str:
+        x = self.x(t)
+        return x.replace(" ", "_") if isinstance(x, str) else f"{x:f}"
 
     def until(self, end: float) -> "Canvas":
         """The same axis, for a run that is over sooner."""
@@ -55,13 +70,15 @@ class Canvas:
 
     def _arrange(self, panels: list[Panel], boundaries: list[float], *, is_narrow: bool) -> Json:
         """On a phone, a legend goes below its title, with two entries to a row."""
-        legends = [_LEGEND_ROW * math.ceil(panel.legend_entries / 2) * is_narrow for panel in panels]
+        legends = [_LEGEND_ROW * math.ceil(panel.legend_entries / 2) if is_narrow else 0 for panel in panels]
         height = sum(panel.height + _HEADING for panel in panels) + sum(legends[1:]) - _HEADING
-        toolbar = _LEGEND_ROW * bool(panels[0].legend_entries and not is_narrow)  # or it would cover the first legend
+        # Or the toolbar would cover the first legend.
+        toolbar = _LEGEND_ROW if panels[0].legend_entries and not is_narrow else 0
         margin = _MARGIN | {"t": _MARGIN["t"] + legends[0] + toolbar}
         layout = self._layout(height, margin | ({"l": 40} if is_narrow else {}))
         layout["xaxis"] |= {"anchor": f"y{_suffix(len(panels) - 1)}"}
-        layout |= {"dragmode": False} if is_narrow else {}  # or a finger could not scroll the page
+        if is_narrow:
+            layout["dragmode"] = False  # or a finger could not scroll the page
         top = height + legends[0]
         for index, (panel, legend) in enumerate(zip(panels, legends, strict=True)):
             top -= legend
@@ -73,11 +90,17 @@ class Canvas:
             title = {"yshift": 3 + legend, "text": panel.title, "showarrow": False, "font": {"size": 13, "color": INK}}
             layout["annotations"].append(above | left | title)
             if boundaries:
-                path = "".join(f"M{self.x(t):f},{domain[0]:f}V{domain[1]:f}" for t in boundaries)
+                path = "".join(f"M{self._x_in_path(t)},{domain[0]:f}V{domain[1]:f}" for t in boundaries)
                 line = {"color": "#9aa4b2", "width": 1, "dash": "dot"}
                 layout["shapes"].append({"type": "path", "path": path, "xref": "x", "yref": "paper", "line": line})
             top -= panel.height + _HEADING
         return layout
+
+    def _time_labels(self) -> Json:
+        if not self.calendar.has_dates:
+            return {"ticksuffix": f" {self._unit}", "hoverformat": ".2f"}
+        title = {"text": self.calendar.zone_name, "standoff": 4}
+        return {"type": "date", "hoverformat": "%Y-%m-%d %H:%M:%S", "title": title, "automargin": True}
 
     def _layout(self, height: int, margin: dict[str, int]) -> Json:
         return {
@@ -97,9 +120,8 @@ class Canvas:
             "annotations": [],
             "shapes": [],
             "xaxis": {
-                "range": [0, self.x(self.end * 1.005)],
-                "ticksuffix": f" {self._unit}",
-                "hoverformat": ".2f",
+                **self._time_labels(),
+                "range": [self.x(0), self.x(self.end * 1.005)],
                 "ticks": "outside",
                 "tickcolor": "#c5ccd6",
                 "gridcolor": _GRID,
@@ -113,6 +135,13 @@ class Canvas:
         }
 
 
+def _time_unit(end: float) -> tuple[str, int]:
+    """Give the unit's name and its seconds."""
+    if end > 3 * 3600:
+        return "h", 3600
+    return ("min", 60) if end > 600 else ("s", 1)
+
+
 def _suffix(index: int) -> str:
-    """Of a panel's axis and legend."""
+    """Give what plotly appends to the names of a panel's axis and legend."""
     return str(index + 1) if index else ""

@@ -6,7 +6,7 @@ from textwrap import wrap
 from ..._core.events import Result
 from ..._core.moves import Move
 from ..._core.units import format_elapsed
-from ..summary import StepSummary
+from ..step_summary import StepSummary
 from .canvas import INK, Canvas, Json, Panel
 from .history import History
 from .lines import BLUE, GREEN, PALE_BLUE, RED, held, styled_line
@@ -39,10 +39,12 @@ def _expected(canvas: Canvas, steps: Sequence[StepSummary]) -> Iterator[Json]:
     band: Json = {"x": [], "y": []}
     bounds: Json = {"x": [], "y": []}
     for step in steps:
-        expected, start, end = step.started.expected, canvas.x(step.started.t), canvas.x(_end(canvas, step))
+        expected = step.started.expected
+        start = canvas.x(step.started.t)
+        end = canvas.x(_end(canvas, step))
         if "low" in expected and "high" in expected:
             low, high = expected["low"] - _HALF_BAND, expected["high"] + _HALF_BAND
-            first = min(canvas.x(step.started.t + expected.get("not_before", 0)), end)
+            first = canvas.x(min(step.started.t + expected.get("not_before", 0), _end(canvas, step)))
             band["x"] += [first, first, end, end, first, None]
             band["y"] += [low, high, high, low, low, None]
         for key, side in (("never_above", 1), ("never_below", -1)):
@@ -56,14 +58,16 @@ def _expected(canvas: Canvas, steps: Sequence[StepSummary]) -> Iterator[Json]:
 
 
 def _deadlines(canvas: Canvas, steps: Sequence[StepSummary]) -> Iterator[Json]:
-    """One that falls after its step's end is drawn at that end, pointing onwards, or it would seem another step's."""
+    """Mark each deadline. One after its step's end is drawn at that end, or it would seem to be another step's."""
     marks: list[tuple[float, float, bool, str, str]] = []
     for step in steps:
-        expected, end = step.started.expected, _end(canvas, step)
+        expected = step.started.expected
+        end = _end(canvas, step)
         if {"low", "high", "within"} <= expected.keys() and not (
             step.path and expected["low"] <= step.path[0] <= expected["high"]
         ):
-            due, count = step.started.t + expected["within"], (expected["low"] + expected["high"]) / 2
+            due = step.started.t + expected["within"]
+            count = (expected["low"] + expected["high"]) / 2
             colour = BLUE if step.result == Result.PASSED else RED
             marks.append(
                 (min(due, end), count, due > end + 1e-3, f"within {format_elapsed(expected['within'])}", colour)

@@ -2,7 +2,7 @@
 
 from textwrap import wrap
 
-from ..._core.units import format_amount
+from ..._core.units import format_load_range
 from .canvas import Json
 from .lines import GREEN, GREY, ORANGE, RED
 from .series import Delivery, Range
@@ -21,12 +21,17 @@ def mark_style(name: str, tone: str) -> Json:
     return {**trace, "showlegend": shown}
 
 
-def describe_amounts(delivery: Delivery) -> str:
+def describe_amounts(delivery: Delivery, *, is_predicted: bool = False) -> str:
     def amounts(values: Range) -> str:
-        extremes = (format_amount(delivery.worst.resource, value) for value in (values.low, values.high))
-        return " to ".join(dict.fromkeys(extremes)) if values.count else "nothing"
+        return format_load_range(delivery.worst.resource, values.low, values.high) if values.count else "nothing"
 
-    return f"asked {amounts(delivery.asked)}, measured {amounts(delivery.measured)}"
+    asked, measured = load_names(is_predicted=is_predicted)
+    return f"{asked} {amounts(delivery.asked)}, {measured} {amounts(delivery.measured)}"
+
+
+def load_names(*, is_predicted: bool) -> tuple[str, str]:
+    """Name the load that was asked for, and the part of it that the pods took."""
+    return ("demand", "served") if is_predicted else ("asked", "measured")
 
 
 def describe_outcome(delivery: Delivery) -> str:

@@ -14,9 +14,12 @@ from .wording import TONES, outcome_tone, resource_name, text
 
 
 def draw_driver_figure(summary: Summary, history: History) -> Json | None:
-    canvas = Canvas(history.end)
+    if summary.predicted:
+        return None
+    canvas = Canvas(history.end, summary.calendar)
     panels = [_lanes(canvas, history.replicas, history.charted_resources())] if history.replicas.lanes else []
-    panels += [_lateness(canvas, history)] if history.lateness and not summary.predicted else []
+    if history.lateness:
+        panels.append(_lateness(canvas, history))
     return canvas.stack(panels, []) if panels else None
 
 

@@ -24,6 +24,7 @@ from ..._core.events import (
     TicksMissed,
 )
 from ..._core.moves import Move, Moves
+from ..._core.replica_count import ReplicaCount
 from .queue_chart import QueueHistory
 from .readings import Readings
 from .replicas import Replicas
@@ -47,7 +48,7 @@ class History:
         self.application: defaultdict[str, Series[Range]] = defaultdict(Series)
         self.capacity: defaultdict[str, Series[Range]] = defaultdict(Series)
         self._each_pod: dict[str, float] = {}
-        self._ready = 0
+        self._count = ReplicaCount()
         self.sizing = Sizing()
         self.queue = QueueHistory()
         self.desired: Series[Range] = Series()
@@ -69,13 +70,13 @@ class History:
             case LoadJudged():
                 self.loads[event.resource].add(event.start, event.end, Delivery.of(event))
                 self.replicas.close_interval(event)
-                self.sizing.add_usage(event.resource, event.start, event.end, event.measured)
+                self.sizing.add_usage(event.resource, event.start, event.end, event.measured, self._count.ready)
             case LoadForeseen():
                 self.is_foreseen = True
                 self._add_foreseen(event)
-                self.queue.add(event)
+                self.queue.add_foreseen(event)
             case QueueRead():
-                self.queue.add(event)
+                self.queue.add_read(event)
             case PodDescribed():
                 self._each_pod = event.capacity
                 self.sizing.add(event)
@@ -88,16 +89,9 @@ class History:
             case TicksMissed():
                 self.missed.add(t, t, Range.of(event.count))
             case ScaleChanged():
-                if is_set_up := not (t or self.lateness):  # the run begins from the last of these
-                    self.desired, self.ready, self.capacity = Series(), Series(), defaultdict(Series)
-                if move := self._moves.add_count(event, is_set_up=is_set_up):
-                    self.decisions.add(move)
-                self.desired.add(t, t, Range.of(event.desired))
-                self.ready.add(t, t, Range.of(event.ready))
-                self.sizing.ready = self._ready = event.ready
-                self._note_capacity(t)
+                self._add_count(event)
             case AutoscalerRead():
-                self.readings.add(event, self._ready)
+                self.readings.add(event, self._count.ready)
                 self._moves.add_reading(event)
             case HpaDecided() | KedaDecided():
                 self._moves.add_decision(event)
@@ -111,9 +105,23 @@ class History:
             case _:
                 self.timeline(event)
 
+    def _add_count(self, event: ScaleChanged) -> None:
+        t = event.t
+        is_set_up = not (t or self.lateness)
+        if is_set_up:  # the run begins from the last of these
+            self.desired = Series()
+            self.ready = Series()
+            self.capacity = defaultdict(Series)
+        if move := self._moves.add_count(event, is_set_up=is_set_up):
+            self.decisions.add(move)
+        self._count.update(event)
+        self.desired.add(t, t, Range.of(event.desired))
+        self.ready.add(t, t, Range.of(event.ready))
+        self._note_capacity(t)
+
     def _note_capacity(self, t: float) -> None:
         for resource, amount in self._each_pod.items():
-            self.capacity[resource].add(t, t, Range.of(amount * self._ready))
+            self.capacity[resource].add(t, t, Range.of(amount * self._count.ready))
 
     def _add_foreseen(self, event: LoadForeseen) -> None:
         for resource, levels in event.levels.items():
@@ -130,13 +138,18 @@ class History:
                     outcome=outcome,
                 )
                 self.loads[resource].add(start, end, Delivery.of(judged))
-                self.sizing.add_usage(resource, start, end, judged.measured)
+                self.sizing.add_usage(resource, start, end, judged.measured, self._count.ready)
 
     def resources(self) -> list[str]:
         return [*self.loads]
 
+    def peak_asked(self, resource: str) -> float:
+        """Give the largest amount, whatever its sign."""
+        ranges = [bucket.value.asked for bucket in self.loads.get(resource, ())]
+        return max((max(each.high, -each.low) for each in ranges), default=0)
+
     def charted_resources(self) -> list[str]:
-        """All of them or, if they are too many, those that fared worst."""
+        """Give all resources or, if they are too many, those that fared worst."""
 
         def severity(resource: str) -> int:
             return max((SEVERITY[bucket.value.worst.outcome] for bucket in self.loads.get(resource, ())), default=0)

@@ -3,13 +3,20 @@
 from collections.abc import Iterable
 
 from ..._core.load import CPU, MEMORY
-from ..._core.units import MIB
+from ..._core.units import CORE, MIB
 from .canvas import Canvas, Json
 from .series import Range, Series
 
 BLUE, VIOLET, TEAL, GREY = "#2563eb", "#9333ea", "#0d9488", "#8793a5"
 GREEN, ORANGE, RED, PALE_BLUE = "#15803d", "#d97706", "#dc2626", "#b4c0d2"
 UNITS = {CPU: ("m", 1), MEMORY: ("Mi", MIB)}
+
+
+def unit_of_total(resource: str, peak: float) -> tuple[str, int]:
+    """Give the suffix of an axis that reaches `peak`, and the amount that one unit stands for."""
+    if resource == CPU and peak >= CORE:
+        return " cores", CORE
+    return UNITS.get(resource, ("", 1))
 
 
 def styled_line(name: str, colour: str, width: float, dash: str = "solid") -> Json:

@@ -35,6 +35,13 @@ def table(key: str, heading: str, columns: Sequence[str], rows: Sequence[str], n
     )
 
 
+def notes_section(heading: str, notes: Sequence[str]) -> str:
+    if not notes:
+        return ""
+    items = "".join(f"<li>{each}</li>" for each in notes)
+    return f'<section id="notes"><h2>{heading}</h2><ul class="note">{items}</ul></section>'
+
+
 def row(cells: Iterable[str]) -> str:
     return f"<tr>{''.join(cells)}</tr>\n"
 

@@ -32,7 +32,9 @@ class Readings:
         self.metrics: defaultdict[tuple[str, str], _Metric] = defaultdict(_Metric)
 
     def add(self, event: AutoscalerRead, ready: int) -> None:
-        metric, value, kind = self.metrics[event.resource, event.container], event.value, event.target_type
+        metric = self.metrics[event.resource, event.container]
+        value = event.value
+        kind = event.target_type
         if not kind and event.total is not None:  # an older record has only our estimate of the total
             kind = "AverageValue" if "a pod" in event.text else "Value"
             value = event.total / (max(event.pods or ready, 1) if kind == "AverageValue" else 1)
@@ -64,8 +66,10 @@ def _panel(canvas: Canvas, resource: str, container: str, metric: _Metric, is_sp
             styles[name] | (_dots(canvas, series, per_unit, styles[name]) if dots else held(canvas, series, per_unit))
         )
     what = {"Utilization": "utilization", "AverageValue": "for each pod"}.get(metric.target_type, "as read")
-    title = f"<b>{resource_name(resource)}</b>{f' of {text(container, 40)}' * bool(container)}, {what}"
-    return Panel(title + ", at each change" * is_sparse, 120, traces, {"ticksuffix": unit, "exponentformat": "none"})
+    whose = f" of {text(container, 40)}" if container else ""
+    when = ", at each change" if is_sparse else ""
+    title = f"<b>{resource_name(resource)}</b>{whose}, {what}{when}"
+    return Panel(title, 120, traces, {"ticksuffix": unit, "exponentformat": "none"})
 
 
 def _dots(canvas: Canvas, series: Series[Range], per_unit: float, style: Json) -> Json:

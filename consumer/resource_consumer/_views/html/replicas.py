@@ -42,7 +42,8 @@ class Replicas:
         self._column = Column()
 
     def add(self, judged: ReplicaJudged) -> None:
-        name, failed = judged.replica, judged.outcome.failed
+        name = judged.replica
+        failed = judged.outcome.failed
         if len(self.lanes) < (OTHERS if failed else FIRST_LANES):
             self.lanes.setdefault(name, len(self.lanes))
         key = (self.lanes.get(name, OTHERS), judged.resource)
@@ -57,7 +58,8 @@ class Replicas:
                 self._make_room()
             totals = self.totals[name] = ReplicaTotals(judged.t, judged.t, judged)
         totals.last = judged.t
-        totals.failures += failed
+        if failed:
+            totals.failures += 1
         if SEVERITY[judged.outcome] > SEVERITY[totals.worst.outcome]:
             totals.worst = judged
         if judged.measured is not None and not judged.outcome.left_out:

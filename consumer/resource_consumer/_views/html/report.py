@@ -5,8 +5,10 @@ from ..summary import Summary
 from . import sections
 from .charts import draw_figure
 from .driver_charts import draw_driver_figure
+from .header import header, title
 from .history import History
-from .page import render_page
+from .page import notes_section, render_page
+from .wording import text
 
 
 class HtmlReport:
@@ -20,13 +22,23 @@ class HtmlReport:
         self._history(event)
 
     def render(self) -> str:
-        summary, history = self._summary, self._history
+        summary = self._summary
+        history = self._history
         drawn = {"chart": draw_figure(summary, history), "driver-chart": draw_driver_figure(summary, history)}
         figures = {key: figure for key, figure in drawn.items() if figure}
-        chart = sections.charts(summary, history) if "chart" in figures else ""
-        autoscaler = [sections.figures(summary, history), chart, sections.steps(summary), sections.decisions(history)]
-        driver = sections.driver(summary, history, has_chart="driver-chart" in figures)
+        autoscaler = [
+            sections.figures(summary, history),
+            sections.charts(summary, history) if "chart" in figures else "",
+            sections.steps(summary),
+            sections.decisions(history, summary.calendar),
+        ]
+        driver = "" if summary.predicted else sections.driver(summary, history, has_chart="driver-chart" in figures)
         is_the_cause = summary.ended and summary.ended.result is Result.UNDELIVERED
-        parts = [driver, *autoscaler] if is_the_cause else [*autoscaler, driver]
-        body = [sections.header(summary), *parts, sections.timeline(history.timeline), sections.scenario(summary)]
-        return render_page(sections.title(summary), "\n".join(body), figures)
+        body = [
+            header(summary),
+            *([driver, *autoscaler] if is_the_cause else [*autoscaler, driver]),
+            sections.timeline(history.timeline, summary.calendar),
+            notes_section("How this was worked out", [text(each, 1000) for each in history.timeline.notes]),
+            sections.scenario(summary),
+        ]
+        return render_page(title(summary), "\n".join(body), figures)

@@ -1,5 +1,6 @@
 """The page of a scan: an overview that can be sorted, and each workload's counts on real dates."""
 
+import math
 from collections.abc import Sequence
 
 from ..._core.scan import Counts, ScannedWorkload, format_moment
@@ -27,7 +28,8 @@ def render_scan(title: str, workloads: Sequence[ScannedWorkload]) -> str:
     shown = len(_COLUMNS) if has_history else 3
     rows = [row(_cells(rank, each)[:shown]) for rank, each in enumerate(workloads, start=1)]
     parts.append(table("overview", "Workloads", _COLUMNS[:shown], rows, ["Click a heading to sort by it."]))
-    parts += [f'<section><p class="note">{_EXPLANATION}</p></section>'] * has_history
+    if has_history:
+        parts.append(f'<section><p class="note">{_EXPLANATION}</p></section>')
     parts += [_section(rank, each) for rank, each in enumerate(workloads, start=1)]
     figures = {f"counts-{rank}": _figure(each) for rank, each in enumerate(workloads, start=1) if each.recorded}
     return render_page(text(title, 200), "\n".join(parts), figures)
@@ -39,7 +41,9 @@ def _cells(rank: int, workload: ScannedWorkload) -> list[str]:
 
     tone = "bad" if workload.cannot_work else "warning" if workload.harm else "neutral"
     codes = dict.fromkeys(each.code.replace("_", " ") for each in workload.findings)
-    fit, cost, saving = workload.fit, workload.monthly_core_hours, workload.monthly_saving
+    fit = workload.fit
+    cost = workload.monthly_core_hours
+    saving = workload.monthly_saving
     return [
         figure(-rank, str(rank)),
         cell(f'<a href="#workload-{rank}">{text(workload.full_name, 120)}</a>'),
@@ -52,8 +56,8 @@ def _cells(rank: int, workload: ScannedWorkload) -> list[str]:
 
 
 def _section(rank: int, workload: ScannedWorkload) -> str:
-    items = "".join(f"<li>{text(each)}</li>" for each in details(workload))
-    chart = f'<div id="counts-{rank}" class="lazy"></div>' * bool(workload.recorded)
+    items = "".join(f"<li>{text(each)}</li>" for each in details(workload)) or "<li>no findings</li>"
+    chart = f'<div id="counts-{rank}" class="lazy"></div>' if workload.recorded else ""
     notes = f'<p class="note">{text("; ".join(workload.notes))}</p>'
     heading = f"<h2>{text(workload.full_name, 200)}</h2>"
     return f'<section id="workload-{rank}">{heading}<ul>{items}</ul>{chart}{notes}</section>'
@@ -94,10 +98,10 @@ def _figure(workload: ScannedWorkload) -> Json:
 
 
 def _thinned(counts: Counts) -> list[tuple[float, int | None]]:
-    """Of each few changes, it keeps the lowest and the highest."""
-    size = -(-2 * len(counts) // _MOST_POINTS)
+    """Keep the lowest and the highest count of each few changes."""
     if len(counts) <= _MOST_POINTS:
         return [*counts]
+    size = math.ceil(2 * len(counts) / _MOST_POINTS)
     groups = (counts[start : start + size] for start in range(0, len(counts), size))
     extremes = ({pick(group, key=lambda each: each[1] or 0) for pick in (min, max)} for group in groups)
     return [point for pair in extremes for point in sorted(pair, key=lambda each: each[0])]

@@ -44,12 +44,14 @@ class Range:
             self.first = later.first
         self.count += later.count
         self.total += later.total
-        self.low, self.high, self.last = min(self.low, later.low), max(self.high, later.high), later.last
+        self.low = min(self.low, later.low)
+        self.high = max(self.high, later.high)
+        self.last = later.last
 
 
 @dataclass(slots=True)
 class Delivery:
-    """Of one resource, over one or more intervals. `worst` is the first of those with the worst outcome."""
+    """One resource's load over one or more intervals. `worst` is the first interval with the worst outcome."""
 
     worst: LoadJudged | ReplicaJudged
     asked: Range = field(default_factory=Range)
@@ -102,7 +104,8 @@ class Series(Generic[Value]):
         while len(self._buckets) > self._limit:
             self.merged = True
             self._width *= 2
-            narrow, self._buckets = list(self), {}
+            narrow = list(self)
+            self._buckets = {}
             for bucket in narrow:
                 self._put(bucket)
 

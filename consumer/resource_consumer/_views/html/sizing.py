@@ -17,22 +17,22 @@ class Sizing:
 
     def __init__(self) -> None:
         self.series: defaultdict[tuple[str, str], Series[Range]] = defaultdict(Series)
-        self.ready = 0
         self._pod: PodDescribed | None = None
 
     def add(self, event: PodDescribed | RecommendationChanged) -> None:
         parts: Mapping[str, Mapping[str, float]] = {}
         if isinstance(event, PodDescribed):
-            self._pod, parts = event, event.resized or {}
+            self._pod = event
+            parts = event.resized or {}
         elif not event.container:
             parts = {"target": event.target, "lower": event.lower, "upper": event.upper}
         for name, amounts in parts.items():
             for resource, amount in amounts.items():
                 self.series[name, resource].add(event.t, event.t, Range.of(amount))
 
-    def add_usage(self, resource: str, start: float, end: float, total: float | None) -> None:
-        if self._pod and self._pod.resized and self.ready and total is not None:
-            each = total / self.ready + self._pod.baseline.get(resource, 0)
+    def add_usage(self, resource: str, start: float, end: float, total: float | None, ready: int) -> None:
+        if self._pod and self._pod.resized and ready and total is not None:
+            each = total / ready + self._pod.baseline.get(resource, 0)
             self.series["usage", resource].add(start, end, Range.of(each))
 
 
@@ -41,10 +41,8 @@ def sizing_panels(canvas: Canvas, sizing: Sizing) -> list[Panel]:
 
 
 def _panel(canvas: Canvas, sizing: Sizing, resource: str) -> Panel:
-    (unit, per_unit), series = (
-        UNITS[resource],
-        {name: each for (name, of), each in sizing.series.items() if of == resource},
-    )
+    unit, per_unit = UNITS[resource]
+    series = {name: each for (name, of), each in sizing.series.items() if of == resource}
     traces: list[Json] = []
     if usage := series.get("usage"):
         spans = [(bucket.start, bucket.end, bucket.value) for bucket in usage]

@@ -10,6 +10,7 @@ from ..._core.events import (
     RecommendationChanged,
     ReplicaChanged,
     RequestsChanged,
+    RunStarted,
     SetupChanged,
 )
 from ..._core.load import describe_levels
@@ -19,6 +20,8 @@ from .series import Ends
 _KEPT_AT_EACH_END = 75
 _TOGETHER = 0.1  # seconds within which like changes to several replicas make one entry
 _ALARMING_CHANGES = frozenset({"restarted", "oom_killed"})
+_NOTABLE_CHANGES = _ALARMING_CHANGES | {"evicted", "resized"}
+_MOST_NOTES = 100
 
 
 @dataclass(slots=True)
@@ -33,11 +36,16 @@ class Entry:
 
 
 class Timeline:
-    """Warnings and changes to replicas are each kept apart, so that a flood of one kind pushes out no other."""
+    """Warnings and changes to replicas are each kept apart, so that a flood of one kind pushes out no other.
+
+    A prediction's timeline has only trouble and what a VPA did. Its notices are about no moment, and are in `notes`.
+    """
 
     def __init__(self) -> None:
         self._decided = "", 0
         self.count = 0
+        self.notes: dict[str, None] = {}  # each once, in order
+        self._is_predicted = False
         self._kinds = {
             (warning, replica): Ends[Entry](_KEPT_AT_EACH_END) for warning in (False, True) for replica in (False, True)
         }
@@ -46,6 +54,13 @@ class Timeline:
 
     def __call__(self, event: Event) -> None:
         match event:
+            case RunStarted():
+                self._is_predicted = event.predicted
+            case Notice() if self._is_predicted:
+                if not event.warning and len(self.notes) < _MOST_NOTES:
+                    self.notes[event.message] = None
+            case _ if self._is_predicted and _is_routine(event):
+                pass
             case ReplicaChanged():
                 self._add_change(event.t, event.replica, event.change, event.detail)
             case RequestsChanged() if event.container:
@@ -67,7 +82,8 @@ class Timeline:
                 self._add(event.t, "driver", "warning" if event.warning else "notice", event.message, event.warning)
 
     def _add_change(self, t: float, replica: str, change: str, detail: str) -> None:
-        last, what = self._last_change, change.replace("_", " ")
+        last = self._last_change
+        what = change.replace("_", " ")
         if last and (last.what, last.message) == (what, detail) and t - last.t < _TOGETHER and last.subject != replica:
             last.others += 1
         else:
@@ -82,3 +98,12 @@ class Timeline:
     def entries(self) -> list[Entry]:
         kept = [entry for ends in self._kinds.values() for entry in ends]
         return sorted(kept, key=lambda entry: entry.number)
+
+
+def _is_routine(event: Event) -> bool:
+    match event:
+        case ReplicaChanged():
+            return event.change not in _NOTABLE_CHANGES
+        case PlatformNoted():
+            return not event.warning and event.subject != "vpa"
+    return isinstance(event, HpaDecided | RequestsChanged)

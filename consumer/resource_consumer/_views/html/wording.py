@@ -11,7 +11,7 @@ TONES = ("good", "neutral", "warning", "bad")
 
 
 def text(raw: str, limit: int = 2000) -> str:
-    """For the page's elements and for plotly, which reads some tags and these same entities. Not for attributes."""
+    """Escape text for the page's elements and for plotly, which reads the same entities. Not for attributes."""
     if len(raw) > limit:  # pods' names differ at their ends
         raw = f"{raw[: limit // 2]}…{raw[-(limit // 2) :]}"
     return html.escape(printable(raw), quote=False)
@@ -24,10 +24,14 @@ def resource_name(resource: str) -> str:
 def outcome_tone(outcome: Outcome) -> str:
     if outcome in (Outcome.SATURATED, Outcome.BELOW_IDLE, Outcome.UNVERIFIED):
         return "warning"
-    return "bad" if outcome.failed else "neutral" if outcome.left_out else "good"
+    if outcome.failed:
+        return "bad"
+    return "neutral" if outcome.left_out else "good"
 
 
 def result_tone(result: str) -> str:
     if result in (Result.INCONCLUSIVE, Result.UNVERIFIED, Result.INTERRUPTED, "unfinished", "incomplete"):
         return "warning"
+    if result in ("completed", "as expected"):
+        return "neutral"
     return "good" if result == Result.PASSED else "bad"
