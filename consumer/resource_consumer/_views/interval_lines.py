@@ -96,7 +96,7 @@ def _measured_column(total: LoadJudged) -> str:
 def _predicted_load(total: LoadJudged) -> str:
     asked = f"{label(total.resource)} {format_load(total.resource, total.asked)}"
     if total.outcome is Outcome.SATURATED and total.measured is not None:
-        return f"{asked} ({format_load(total.resource, total.measured)} served)"
+        return f"{asked} ({format_load(total.resource, total.measured)} used)"
     return asked
 
 

@@ -178,7 +178,7 @@ def test_the_verdict_and_its_cause_come_first_then_the_charts_on_one_time_axis(e
     assert page.panels() == ["Steps", "Replicas", "cpu, total", "memory, total", "Each replica", "Tick lateness"]
     assert not any("xaxis" in trace for trace in page.figure["data"])
     assert re.findall(r"M([\d.]+)", page.figure["layout"]["shapes"][0]["path"]) == ["10.000000", "30.000000"]
-    assert page.figure["layout"]["yaxis3"]["ticksuffix"] == " cores"
+    assert page.figure["layout"]["yaxis3"]["title"]["text"] == "cores"
     assert (35, 1.2) in page.points("asked")
     assert (35, 0.9) in page.points("measured")
     assert set(page.traces("asked")[1]["y"]) == {300, 450}

@@ -9,7 +9,7 @@ from ..._core.units import format_duration, format_elapsed
 from ..summary import Summary
 from .canvas import Canvas, Json, Panel
 from .history import History
-from .lines import BLUE, GREY, ORANGE, RED, TEAL, VIOLET, held, outline, styled_line, unit_of_total
+from .lines import BLUE, GREY, ORANGE, RED, TEAL, VIOLET, axis_of_total, held, outline, styled_line
 from .page import cell, notes_section, render_page, row, table
 from .queue_chart import DrawnQueue, waiting_panels
 from .wording import resource_name, text
@@ -85,7 +85,7 @@ def _overlay(runs: Mapping[str, ShownRun]) -> Json:
 
 def _demand(canvas: Canvas, runs: Sequence[_DrawnRun], resource: str) -> Panel:
     first = runs[0].history
-    unit, per_unit = unit_of_total(resource, first.peak_asked(resource))
+    axis, per_unit = axis_of_total(resource, first.peak_asked(resource))
     spans = [(each.start, each.end, each.value.asked) for each in first.loads[resource]]
     demand = styled_line("demand", GREY, 1) | outline(canvas, spans, per_unit) | {"fill": "tozeroy"}
     capacities = [
@@ -96,7 +96,7 @@ def _demand(canvas: Canvas, runs: Sequence[_DrawnRun], resource: str) -> Panel:
     heading = f"<b>{resource_name(resource)}</b>"
     if capacities:
         heading += ", and capacity"
-    return Panel(heading, 200, [demand, *capacities], {"ticksuffix": unit, "exponentformat": "none"})
+    return Panel(heading, 200, [demand, *capacities], axis)
 
 
 def _overloads(canvas: Canvas, lane: int, run: _DrawnRun) -> Json:

@@ -31,7 +31,7 @@ def describe_amounts(delivery: Delivery, *, is_predicted: bool = False) -> str:
 
 def load_names(*, is_predicted: bool) -> tuple[str, str]:
     """Name the load that was asked for, and the part of it that the pods took."""
-    return ("demand", "served") if is_predicted else ("asked", "measured")
+    return ("demand", "used") if is_predicted else ("asked", "measured")
 
 
 def describe_outcome(delivery: Delivery) -> str:

@@ -12,11 +12,12 @@ GREEN, ORANGE, RED, PALE_BLUE = "#15803d", "#d97706", "#dc2626", "#b4c0d2"
 UNITS = {CPU: ("m", 1), MEMORY: ("Mi", MIB)}
 
 
-def unit_of_total(resource: str, peak: float) -> tuple[str, int]:
-    """Give the suffix of an axis that reaches `peak`, and the amount that one unit stands for."""
+def axis_of_total(resource: str, peak: float) -> tuple[Json, int]:
+    """Give the axis for a load that reaches `peak`, and the amount that one unit on it stands for."""
     if resource == CPU and peak >= CORE:
-        return " cores", CORE
-    return UNITS.get(resource, ("", 1))
+        return {"title": {"text": "cores", "standoff": 4}, "exponentformat": "none"}, CORE
+    suffix, per_unit = UNITS.get(resource, ("", 1))
+    return {"ticksuffix": suffix, "exponentformat": "none"}, per_unit
 
 
 def styled_line(name: str, colour: str, width: float, dash: str = "solid") -> Json:

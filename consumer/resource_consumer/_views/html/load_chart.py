@@ -8,7 +8,7 @@ from ..summary import Summary
 from .canvas import Canvas, Json, Panel
 from .delivery_marks import LEGEND, describe_amounts, describe_outcome, load_names, mark_style
 from .history import History
-from .lines import BLUE, ORANGE, PALE_BLUE, TEAL, held, outline, styled_line, unit_of_total
+from .lines import BLUE, ORANGE, PALE_BLUE, TEAL, axis_of_total, held, outline, styled_line
 from .series import Bucket, Delivery
 from .wording import TONES, outcome_tone, resource_name
 
@@ -29,7 +29,7 @@ def _has_load(history: History, resource: str) -> bool:
 
 
 def _panel(canvas: Canvas, summary: Summary, history: History, resource: str) -> Panel:
-    unit, per_unit = unit_of_total(resource, history.peak_asked(resource))
+    axis, per_unit = axis_of_total(resource, history.peak_asked(resource))
     buckets = list(history.loads[resource])
     asked = outline(canvas, [(each.start, each.end, each.value.asked) for each in buckets], per_unit)
     measured = outline(canvas, [(each.start, each.end, each.value.measured) for each in buckets], per_unit)
@@ -46,7 +46,6 @@ def _panel(canvas: Canvas, summary: Summary, history: History, resource: str) ->
             traces.insert(0, _shading(canvas, overloads, max(_peak(asked), _peak(line))))
     if own := history.application.get(resource):
         traces.append(styled_line("the application's own", TEAL, 1.75) | held(canvas, own, per_unit))
-    axis: Json = {"ticksuffix": unit, "exponentformat": "none"}
     peaks = {each["name"]: _peak(each) for each in traces}
     room = peaks.pop("capacity", 0)
     top = _MOST_ROOM * max(peaks.values())

@@ -106,4 +106,5 @@ def _is_routine(event: Event) -> bool:
             return event.change not in _NOTABLE_CHANGES
         case PlatformNoted():
             return not event.warning and event.subject != "vpa"
-    return isinstance(event, HpaDecided | RequestsChanged)
+    # The VPA's own notes tell of its recommendations.
+    return isinstance(event, HpaDecided | RequestsChanged | RecommendationChanged)
