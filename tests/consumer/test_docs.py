@@ -10,8 +10,11 @@ import pytest
 import typer.main
 import yaml
 
+import resource_consumer
 from resource_consumer._cli.main import app
 from resource_consumer._core import events as _events
+from resource_consumer._core.scores import Scores
+from resource_consumer._scenario.budget import Budget
 from resource_consumer._scenario.reader import read_scenario, scenario_schema
 from resource_consumer_server._settings import parse_settings
 
@@ -43,7 +46,7 @@ def anchors(page):
     return {f"{name}-{seen}" if (seen := names[:index].count(name)) else name for index, name in enumerate(names)}
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_every_relative_link_and_anchor_resolves(page):
     def resolves(link):
         target = page.parent / unquote(link.path) if link.path else page
@@ -89,11 +92,25 @@ def test_every_command_and_flag_exists(page, flags_by_command):
     assert unknown + [flag for span in bare for flag in FLAG.findall(span) if flag not in every_flag] == []
 
 
-def test_the_reference_has_every_command_flag_and_key_of_a_scenario(flags_by_command):
-    commands, keys = ((ROOT / "docs" / name).read_text("utf-8") for name in ("commands.md", "scenarios.md"))
-    del flags_by_command["-server"]
-    names = {*flags_by_command, *(flag for flags in flags_by_command.values() for flag in flags if "--" in flag)} - {""}
-    assert names - {*re.findall(r"[\w-]+", commands)} == set()
+def test_the_reference_has_every_command_and_help_explains_every_flag():
+    page = (ROOT / "docs/commands.md").read_text("utf-8")
+    commands = typer.main.get_command(app).commands
+    assert set(re.findall(r"^\| `([a-z]+)` \|", page.partition("## Exit status")[0], re.MULTILINE)) == {*commands}
+    options = [(name, option) for name, command in commands.items() for option in command.params]
+    assert [(name, option.opts) for name, option in options if not option.help or option.hidden] == []
+
+
+def test_the_manual_has_every_public_name_score_and_bound():
+    library, scores = ((ROOT / "docs" / name).read_text("utf-8") for name in ("library.md", "scores.md"))
+    members = [name for name in vars(resource_consumer.ResourceConsumer) if not name.startswith("_")]
+    words = set(re.findall(r"\w+", library))
+    assert [name for name in [*resource_consumer.__all__, *members] if name not in words] == []
+    keys = [*(field.name for field in fields(Scores)), *Budget.model_fields]
+    assert [key for key in keys if f"`{key}`" not in scores] == []
+
+
+def test_the_reference_has_every_key_of_a_scenario():
+    keys = (ROOT / "docs/scenarios.md").read_text("utf-8")
     schema = json.loads(scenario_schema())
     parts = [
         schema,
@@ -112,6 +129,13 @@ def test_a_file_of_the_project_is_shown_as_it_is(page):
 def test_the_readme_leads_to_every_page():
     readme, *others = PAGES
     assert [page.name for page in others if f"(docs/{page.name})" not in readme.read_text("utf-8")] == []
+
+
+def test_the_manual_stays_short():
+    """Words are counted as by `wc -w`, the README's included. The pages are those under docs/."""
+    _readme, *others = PAGES
+    assert len(others) <= 31
+    assert sum(len(page.read_text("utf-8").split()) for page in PAGES) <= 32_600
 
 
 def test_troubleshooting_quotes_messages_that_exist_and_has_every_way_for_load_to_fail():
