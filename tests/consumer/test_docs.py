@@ -22,10 +22,12 @@ from .manual import PAGES, ROOT, code_blocks, inline_tokens, is_block, saved_fil
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
-# The program itself, and not an image, a namespace or a path of that name.
-INVOCATION = re.compile(r"(?:^|[\s/])resource-consumer(-server| [a-z]+|(?= --))(?=\s|$)([^|&;#\n]*)", re.MULTILINE)
+# The program itself, and not an image, a namespace, a repository or a path of that name.
+INVOCATION = re.compile(
+    r"(?:^|[\s/])(?<!OWNER/)resource-consumer(-server| [a-z]+|(?= --))(?=\s|$)([^|&;#\n]*)", re.MULTILINE
+)
 # Named in the text by themselves, and not the command line's or the server's.
-OTHER_PROGRAMS_FLAGS = {"--consumer-image", "--full-trace", "--kubelet-insecure-tls"}
+OTHER_PROGRAMS_FLAGS = {"--consumer-image", "--full-trace", "--kubeconfig", "--kubelet-insecure-tls"}
 
 
 SCENARIOS = [each for each in code_blocks("yaml", containing="steps:") if "runs-on:" not in each.values[0]]
