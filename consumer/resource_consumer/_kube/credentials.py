@@ -72,7 +72,7 @@ async def _log_in(context: str, cluster: Cluster, user: User) -> Credentials:
     key = _read("client-key", user.client_key, user.client_key_data) if certificate else b""
     token = user.token
     if user.token_file and (not token or os.path.exists(user.token_file)):
-        token = Path(user.token_file).read_text().strip()
+        token = Path(user.token_file).read_text("utf-8").strip()
         life = _TOKEN_FILE_LIFE
     if token and user.username:
         raise ConfigError("there is both a token and a `username`: remove one")
@@ -127,10 +127,12 @@ def _tls(authority: bytes, insecure: bool, certificate: bytes, key: bytes) -> ss
     else:
         tls.load_default_certs()
     if certificate:
-        with tempfile.NamedTemporaryFile(buffering=0) as file:  # `ssl` reads keys from files only
-            file.write(certificate + b"\n" + key)
+        # `ssl` reads keys from files only, and on Windows not from one that is open. The folder is private.
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "client.pem")
+            file.write_bytes(certificate + b"\n" + key)
             try:
-                tls.load_cert_chain(file.name, password="")
+                tls.load_cert_chain(file, password="")
             except ssl.SSLError:
                 raise ConfigError("`client-certificate` and `client-key` are no pair: give both, as PEM") from None
     return tls

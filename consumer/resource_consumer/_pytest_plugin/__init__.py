@@ -114,7 +114,8 @@ def throwaway_consumer(request: pytest.FixtureRequest, _consumer_fixtures: list[
     """A running consumer on the mark's `workload` and `hpa`, in a namespace that ends with the test."""
     options = {"image": request.config.getoption("--consumer-image"), **_cluster_options(request), "target": "k8s"}
     if not options["image"]:
-        pytest.fail("a throwaway workload needs an image: pass --consumer-image", pytrace=False)
+        fix = "build it with `resource-consumer image`, and pass --consumer-image"
+        pytest.fail(f"a throwaway workload needs an image: {fix}", pytrace=False)
     yield from _run_consumer(request, _consumer_fixtures, options)
 
 

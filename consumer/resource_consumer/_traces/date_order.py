@@ -53,6 +53,6 @@ def find_order(cell: str, cells: Iterable[str], options: TraceOptions) -> str:
         choices = [(options.line("from", str(day)), day) for day in map(min, readings.values())]
     else:
         choices = [(options.line("to", f"{day}T23:59:59"), day) for day in map(max, readings.values())]
-    lines = " or ".join(f"{line} for {day:%-d %B}" for line, day in choices)
+    lines = " or ".join(f"{line} for {day.day} {day:%B}" for line, day in choices)
     other = "year" if "ymd" in readings else "month"
     raise ConfigError(f"the day and {other} of {cell!r} could be swapped: add {lines}")

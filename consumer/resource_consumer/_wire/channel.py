@@ -156,7 +156,10 @@ def _read(reply: Reply, reading: TypeAdapter[Reading]) -> Answer:
         return reading.validate_json(reply.body)
     except ValidationError as error:
         if all(problem["type"] == "missing" and len(problem["loc"]) > 1 for problem in error.errors()):
-            return Failure(Outcome.REFUSED, "the server is too old to report all that it uses: build its image anew")
+            return Failure(
+                Outcome.REFUSED,
+                "the server is too old to report all that it uses: build its image anew (`resource-consumer image`)",
+            )
         return Failure(Outcome.REFUSED, f"the reply is not a resource-consumer server's ({reply.excerpt[:100]})")
 
 

@@ -39,7 +39,7 @@ def manifests(
     target = options.target
     workload = scenario.workload
     if not image:
-        raise ConfigError("manifests need an image: build the Dockerfile, and pass --image")
+        raise ConfigError("manifests need an image: build it with `resource-consumer image`, and pass --image")
     if options.inject and not target:
         raise ConfigError("--inject is for a workload of yours: add --target k8s://NAMESPACE/KIND/NAME")
     if account is not None and not (job and re.fullmatch("[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", account)):

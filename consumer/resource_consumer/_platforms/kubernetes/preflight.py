@@ -90,7 +90,7 @@ async def examine(
         found.problems += await check_keda(api, keda, scenario, install=options.install_metrics_api)
     await _check_metrics(api, found, scenario, install=options.install_metrics_api and not keda)
     if (own or options.install_metrics_api or options.inject) and not options.image:
-        found.problems.append("there is no image to deploy: build the Dockerfile, and pass --image")
+        found.problems.append("there is no image to deploy: build it with `resource-consumer image`, and pass --image")
     if found.pod:
         _check_pod(found, scenario, is_own=bool(own), inject=options.inject)
     _check_loads(found, scenario, is_own=bool(own), inject=options.inject)
