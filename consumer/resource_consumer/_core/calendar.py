@@ -1,23 +1,27 @@
 """The dates of a run that replays a trace with dates."""
 
-import re
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from .events import Notice
+from .events import TraceDated
 from .units import format_elapsed
 
-# A record has a trace's dates and its speed only in these two notices.
-_DATES = re.compile(r"[\d,]+ samples [^:]+: (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) to [-\d]+ [:\d]+(?: ([-+\w/]{1,64}))?")
-_OTHER_SPEED = re.compile(r": it plays at \S+ times its speed")
 _SAME_CLOCK = 60.0  # seconds. A step begins on a tick, so a trace that continues another may begin a little late
+
+
+class TraceDate(NamedTuple):
+    """When a trace begins, in seconds since 1970. `zone` is empty if the trace names none."""
+
+    seconds: float
+    zone: str
 
 
 class Calendar:
     """Turns a run's times into its trace's dates.
 
-    A run has no dates if its traces disagree, as a repeated one does with itself, or if one plays at another speed.
+    A run has no dates if its traces disagree, as a repeated one does with itself.
     """
 
     def __init__(self) -> None:
@@ -25,15 +29,13 @@ class Calendar:
         self._zone: tzinfo | None = None  # None if the trace names none
         self._is_ambiguous = False
 
-    def add(self, notice: Notice) -> None:
-        if notice.warning:
-            if _OTHER_SPEED.search(notice.message):
-                self._is_ambiguous = True
-        elif found := _DATES.fullmatch(notice.message):
-            with suppress(KeyError, ValueError, OSError):  # a record may name a zone that this machine lacks
-                zone = ZoneInfo(found[2]) if found[2] not in (None, "UTC") else UTC
-                start = datetime.fromisoformat(found[1]).replace(tzinfo=zone)
-                self._add_trace(start.timestamp() - notice.t, zone if found[2] else None)
+    def add(self, event: TraceDated) -> None:
+        origin = event.date - event.t
+        if event.zone in ("", "UTC"):
+            self._add_trace(origin, UTC if event.zone else None)
+            return
+        with suppress(KeyError, ValueError, OSError):  # a record may name a zone that this machine lacks
+            self._add_trace(origin, ZoneInfo(event.zone))
 
     def _add_trace(self, origin: float, zone: tzinfo | None) -> None:
         if self._origin is None:

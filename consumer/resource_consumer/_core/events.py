@@ -354,6 +354,15 @@ class TraceStated(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class TraceDated(Event):
+    """A trace with dates begins to play. `date` is in seconds since 1970, and `zone` is empty if it names none."""
+
+    kind = "trace_dated"
+    date: float
+    zone: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
 class ThrottlingFound(Event):
     """In these `seconds` from `start`, the step's recorded CPU sits near the pods' limit."""
 

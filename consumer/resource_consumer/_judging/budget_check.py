@@ -10,7 +10,6 @@ from .._core.events import (
     AutoscalerRead,
     ConditionChanged,
     Event,
-    Notice,
     OtherLoadSeen,
     PodDescribed,
     QueueRead,
@@ -19,6 +18,7 @@ from .._core.events import (
     ScaleChanged,
     SetupChanged,
     StepEnded,
+    TraceDated,
     WatchChanged,
 )
 from .._core.load import CPU, EXTERNAL, MEMORY, label
@@ -77,9 +77,6 @@ class BudgetCheck:
         self._has_vpa = False
         self._has_recommendation = False
         self._calendar = Calendar()
-        # These are said before the first step, which is before this check listens.
-        for warning in {warning for step in steps for warning in step.warnings}:
-            self._calendar.add(Notice(t=0.0, message=warning, warning=True))
 
     def __call__(self, event: Event) -> None:
         if isinstance(self._keeper, ScoreKeeper):
@@ -109,7 +106,7 @@ class BudgetCheck:
                 self._broken_since.setdefault(event.watch, event.t if event.since is None else event.since)
             case WatchChanged():
                 self._unwatched += event.t - self._broken_since.pop(event.watch, event.t)
-            case Notice():
+            case TraceDated():
                 self._calendar.add(event)
             case StepEnded():
                 self._end = event.end

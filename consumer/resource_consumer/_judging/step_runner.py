@@ -16,6 +16,7 @@ from .._core.events import (
     StepEnded,
     StepStarted,
     ThrottlingFound,
+    TraceDated,
 )
 from .._core.load import ARRIVALS, Load
 from .._core.settings import Settings
@@ -107,6 +108,8 @@ class StepRunner:
             self._emit(event)
         for start, end in step.throttled:
             self._emit(ThrottlingFound(t=due, start=due + start, seconds=end - start))
+        for date in step.trace_dates:
+            self._emit(TraceDated(t=due, date=date.seconds, zone=date.zone))
         for remark in step.remarks:
             self._emit(Notice(t=due, message=remark))
         return load
@@ -130,6 +133,11 @@ class StepRunner:
 
     def _is_last(self, now: float) -> bool:
         return self.current.index == len(self.steps) - 1 or self.current.check.is_lost(now)
+
+    def end_if_lost(self, now: float) -> None:
+        """Let no load follow a step that is lost, as in a run of all steps."""
+        if self._started and self.current.check.is_over(now) and self.current.check.is_lost(now):
+            self._load_follows = False
 
     def is_done(self, now: float) -> bool:
         running = self._started and not self._out_of_steps

@@ -14,7 +14,8 @@ _DROPPED = ("volumes", "serviceAccountName", "imagePullSecrets", "securityContex
 
 def describe(workload: KubeObject, stand_in: StandIn, autoscalers: Autoscalers) -> Iterator[str]:
     kind = f" (as a {stand_in.kind})" if stand_in.kind != workload.kind else ""
-    yield f"a stand-in for {workload.kind} {workload.name}{kind}, whose container {stand_in.container} takes the load"
+    pods = f"pods like those of {workload.kind} {workload.name}{kind}"
+    yield f"{pods}, whose container {stand_in.container} takes the load"
     if stand_in.is_count_a_guess:
         yield "a DaemonSet has a pod on each node, and this has 1: for more, set workload.replicas"
     containers = "; ".join(

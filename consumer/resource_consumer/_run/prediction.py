@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from .._core.events import Event, Notice, Result, StepAssessed, StepEnded
@@ -17,7 +16,6 @@ from .._simulation.simulator import Interrupted, Simulator, fits_in_detail
 from .._simulation.status import introduce_model
 from .recorded_run import RecordedRun
 
-_STAND_IN = "a stand-in for "
 _CUT_SHORT = (Result.INTERRUPTED, Result.BROKEN, Result.INVALID)
 
 
@@ -31,19 +29,13 @@ class Prediction(RecordedRun):
         refuse(check_predictable(scenario))
         steps = scenario.resolve(scenario.autoscaler, self.settings.period)
         with self.recording("a model's prediction (nothing runs)", self._now, predicted=True):
-            introduce_model(self._emit_about_model, scenario)
+            introduce_model(self.stream.emit, scenario)
             self.warn_about(steps)
             prepare_engine(syncs_in(scenario) * (most_runs(scenario) + MARGIN_RUNS), progress, self._check_stop)
             self.repeats = Repeats(scenario, steps, self.settings, self._is_stopped)
             for message, warning in self.repeats.assess_number():
                 self.stream.notice(message, warning=warning)
             self._show_typical_run(steps, with_margins=with_margins)
-
-    def _emit_about_model(self, event: Event) -> None:
-        """A real run deploys a stand-in for the workload, and a prediction only models it."""
-        if isinstance(event, Notice) and event.message.startswith(_STAND_IN):
-            event = replace(event, message=event.message.replace(_STAND_IN, "a model of ", 1))
-        self.stream.emit(event)
 
     def _show_typical_run(self, steps: Sequence[Step], *, with_margins: bool) -> None:
         scenario = self.scenario

@@ -102,6 +102,7 @@ class _Compiler:
             rollout=step.rollout,
             kill=step.kill or 0,
             replays_trace=bool(replays),
+            trace_dates=[replay.date for replay in replays.values() if replay.date],
             remarks=[remark for replay in replays.values() for remark in _remarks(replay, duration)],
             warnings=[warning for replay in replays.values() for warning in replay.warnings],
             absent=self._set_to(ABSENT),

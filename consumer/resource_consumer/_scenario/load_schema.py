@@ -48,6 +48,8 @@ class PackedTrace(StrictModel):
     microseconds: str
     amounts: str
     is_usage: bool = False
+    date: float | None = Field(default=None, ge=-1e6, le=1e11)
+    zone: str = Field(default="", max_length=64)
 
 
 class Change(StrictModel, Generic[_Amount]):

@@ -9,6 +9,7 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
+from .._core.calendar import TraceDate
 from .._core.load import ARRIVALS, CPU, MEMORY
 from .._core.units import MAX_AMOUNT, MAX_DURATION, MAX_MEMORY, MAX_RATE
 from .._errors import ConfigError
@@ -28,6 +29,7 @@ class Replay:
     remarks: Sequence[str]
     warnings: Sequence[str]
     is_usage: bool
+    date: TraceDate | None  # none at another speed, where the dates would not be true
 
 
 class Replays:
@@ -95,6 +97,7 @@ class Replays:
             remarks=summary.remarks(trace, options, resource, factor),
             warnings=summary.warnings(trace, options, resource, factor),
             is_usage=resource == CPU and is_cpu_usage(trace, options),
+            date=trace.date if speed == 1 else None,
         )
 
 
@@ -120,7 +123,7 @@ def _parts(resource: str) -> int:
 def _packed(replay: Replay, resource: str) -> dict[str, Any]:
     samples = replay.samples
     parts = _parts(resource)
-    return {
+    packed = {
         "name": replay.name,
         "seconds": f"{replay.seconds:.9f}",
         "joined": samples.joined,
@@ -130,6 +133,9 @@ def _packed(replay: Replay, resource: str) -> dict[str, Any]:
         "amounts": pack(round(value * parts) for value in samples.values),
         "is_usage": replay.is_usage,
     }
+    if replay.date:
+        packed |= {"date": replay.date.seconds, "zone": replay.date.zone}
+    return packed
 
 
 def _unpacked(packed: PackedTrace, resource: str) -> Replay:
@@ -141,4 +147,5 @@ def _unpacked(packed: PackedTrace, resource: str) -> Replay:
     if not (in_order and packed.seconds and least <= min(values) <= max(values) <= most):
         raise ConfigError("the packed samples are damaged: give the path of the trace's file")
     samples = Samples(times, values, packed.joined)
-    return Replay(packed.name, samples, packed.seconds, packed.remarks, packed.warnings, packed.is_usage)
+    date = None if packed.date is None else TraceDate(packed.date, packed.zone)
+    return Replay(packed.name, samples, packed.seconds, packed.remarks, packed.warnings, packed.is_usage, date)

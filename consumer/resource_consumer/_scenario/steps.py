@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from .._core.calendar import TraceDate
 from .._core.load import ARRIVALS, CPU, MEMORY, Load, round_level
 from .._core.overloads import Span
 from .._workload.queue.keeper import WorkQueue
@@ -24,6 +25,7 @@ class Step:
     rollout: bool = False
     kill: int = 0
     replays_trace: bool = False
+    trace_dates: Sequence[TraceDate] = ()
     remarks: Sequence[str] = ()  # said when it starts
     warnings: Sequence[str] = ()  # said before the run, and again with its result
     absent: frozenset[str] = frozenset()  # on purpose

@@ -16,7 +16,7 @@ from .._workload.queue.state import Queue
 from .._workload.template import PodTemplate
 from .engine.load import Load, Source
 from .engine.pods import Pods
-from .engine.sample_times import sample_times
+from .engine.sample_times import draw_time, sample_times
 from .engine.state import Count, Input, State, Yardstick
 from .engine.usage import WHOLE_POD, Size, server_of
 
@@ -45,12 +45,12 @@ def initial_state(scenario: Scenario, period: float, seed: int, phases: Random) 
     sync_period = timings.sync_period * DRIFT
     times = sample_times(seed, sync_period, timings.metrics_resolution * _SCRAPE_DRIFT, timings.pod_start)
     # KEDA polls as soon as the ScaledObject is there, which is just after the first tick. It then makes the HPA.
-    first_poll = phases.uniform(0.1, 2.0) if keda else math.inf
+    first_poll = draw_time(phases, 0.1, 2.0) if keda else math.inf
     if scenario.has_new_hpa:
         # A controller syncs a period after an HPA was made, and a period after each sync has ended.
         # So the syncs fall on the run's ticks at first, and then ever later.
-        sync_period = timings.sync_period + phases.uniform(*_SYNC_SECONDS)
-        made_at = first_poll if keda else phases.uniform(-_RACE_SECONDS, _RACE_SECONDS)
+        sync_period = timings.sync_period + draw_time(phases, *_SYNC_SECONDS)
+        made_at = first_poll if keda else draw_time(phases, -_RACE_SECONDS, _RACE_SECONDS)
         times = replace(times, first_sync=made_at + sync_period)
     syncs = scenario.autoscaler and not (keda and keda.spec.is_paused)
     sources = [Source(each in (CPU, MEMORY), each.startswith(EXTERNAL)) for each in resources]

@@ -139,6 +139,8 @@ class Simulator:
                     if not self._detailed and self._run_stretch(runner):
                         continue
                     only_repeats = not self._detailed and self._only_repeats(runner)
+                if load_follows:
+                    runner.end_if_lost(self.now)
                 if runner.is_done(self.now):
                     break
                 if self._must_reshare(runner):

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from math import fsum
 
 from .._core.load import ARRIVALS, CPU, MEMORY
-from .._core.units import format_amount, format_duration
+from .._core.units import format_amount, format_duration, format_load
 from .conversion import may_be_cpu, seconds_in_unit
 from .numbers import BYTES
 from .options import TraceOptions
@@ -33,7 +33,7 @@ def remarks(trace: Trace, options: TraceOptions, resource: str, factor: float | 
         f"in the file ({unit}): {', '.join(f'{key} {_number(value, trace.unit)}' for key, value in own.items())}",
     ]
     if factor is not None:
-        amounts = ", ".join(f"{key} {format_amount(resource, value * factor)}" for key, value in own.items())
+        amounts = ", ".join(f"{key} {format_load(resource, value * factor)}" for key, value in own.items())
         name = {CPU: CPU, MEMORY: MEMORY, ARRIVALS: "arrivals a second"}.get(resource, "a metric")
         lines.append(f"as {name}: {amounts}")
     lines += [plot(trace), *trace.remarks]

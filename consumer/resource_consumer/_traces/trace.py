@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
+from .._core.calendar import TraceDate
 from .._core.units import MAX_DURATION, counted, format_duration
 from .._errors import ConfigError
 from .counters import counters_to_rates
@@ -43,6 +44,7 @@ class Trace:
     step: float
     joined: bool
     span: str
+    date: TraceDate | None
     remarks: Sequence[str]
     warnings: Sequence[str]
 
@@ -78,7 +80,8 @@ def trace_of(name: str, export: Export, options: TraceOptions) -> Trace:
     else:
         times, values, step, left_out = _sum_of_samples(chosen, export, options, show)
         picked = [series for series in picked if series not in left_out]
-    zone = f" {options.timezone or 'UTC'}" if export.dated and not export.zoneless else ""
+    zone_name = str(options.timezone or "UTC") if export.dated and not export.zoneless else ""
+    zone = f" {zone_name}" if zone_name else ""
     start, end = _window((times[0], times[-1] + step), step, export, options, show, zone)
     times, values = cut(times, values, start, end, joined=export.joined)
     if not export.joined:
@@ -95,6 +98,7 @@ def trace_of(name: str, export: Export, options: TraceOptions) -> Trace:
         step=step,
         joined=export.joined,
         span=f"{show(start)} to {show(end)}{zone}",
+        date=TraceDate(times[0], zone_name) if export.dated else None,
         remarks=export.remarks,
         warnings=list(dict.fromkeys(export.warnings)),
     )

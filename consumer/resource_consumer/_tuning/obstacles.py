@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+from .._core.calendar import Calendar
+from .._core.events import TraceDated
 from .._core.load import label
 from .._core.overloads import Overload
-from .._core.units import MAX_REPLICAS, format_amount, format_duration, format_elapsed
+from .._core.units import MAX_REPLICAS, format_duration, format_elapsed, format_load
 from .._scenario.scenario import Scenario
 from .._scenario.steps import step_at
 from . import settings as names
@@ -14,7 +16,7 @@ from .evaluation import evaluate
 from .problem import Values
 from .search_space import Point
 from .trial import SERVICE_SCORES, Failure, Trial, exceeded_in
-from .variations import MOST_LOAD
+from .variations import MOST_LOAD, Conditions
 from .wording import describe_excess, describe_service, describe_values
 
 # A burst is a rise by this factor, in about the seconds that an HPA needs to see it.
@@ -53,17 +55,27 @@ def _nearest(trial: Trial, failures: Mapping[Point, Failure]) -> tuple[Values, F
     return trial.problem.values_at(point), failures[point]
 
 
+def _describe_time(scenario: Scenario, t: float, conditions: Conditions) -> str:
+    """Give a date only where it is true: in a variation, the bursts are at other times."""
+    calendar = Calendar()
+    for date in scenario.steps[0].trace_dates:
+        calendar.add(TraceDated(t=0, date=date.seconds, zone=date.zone))
+    if calendar.has_dates and len(scenario.steps) == 1 and not conditions.shift:
+        return f"at {calendar.format_with_zone(t)}"
+    return f"after {format_duration(round(t))}"
+
+
 def _explain_overload(trial: Trial, values: Values, failure: Failure) -> tuple[str, str]:
     worst = failure.evaluation.longest_overload
     scenario, _ = trial.problem.candidate(values)
     assert worst
-    demand = f"{label(worst.resource)} {format_amount(worst.resource, worst.demand)}"
+    demand = f"{label(worst.resource)} {format_load(worst.resource, worst.demand)}"
     capacity = scenario.describe_pod(0, scenario.pod, scenario.steps[0].container).capacity
     needed = math.ceil(worst.demand / capacity.get(worst.resource, math.inf) - 1e-9)
-    when = format_duration(round(worst.start))
+    when = _describe_time(scenario, worst.start, failure.conditions)
     if needed > values[names.MAXIMUM]:
         fix = f"allow more with --pin {names.MAXIMUM}={math.ceil(needed * MOST_LOAD / failure.conditions.load)}"
-        need = f"{demand} after {when} needs {needed} pods, and it is {values[names.MAXIMUM]}"
+        need = f"{demand} {when} needs {needed} pods, and it is {values[names.MAXIMUM]}"
         return "max_replicas", f"{names.MAXIMUM} stands in the way: {need}, so {fix}"
     if not worst.start:
         return "start", f"the run begins with too few pods for {demand}: set workload.replicas to {needed} or more"
@@ -72,7 +84,7 @@ def _explain_overload(trial: Trial, values: Values, failure: Failure) -> tuple[s
     if values[names.UP_POLICIES].select == "Disabled":
         return "pins", "scaling up is Disabled: enable it"
     if _is_burst(scenario, worst):
-        burst = f"the burst to {demand} after {when} is faster than any reaction, even with pods that are ready at once"
+        burst = f"the burst to {demand} {when} is faster than any reaction, even with pods that are ready at once"
         fix = f"keep {needed} pods ready for it, by the minimum or a cron trigger, or allow more overload"
         return "burst", f"{burst}: {fix}"
     return "pins", "the pins hold it back: loosen them"

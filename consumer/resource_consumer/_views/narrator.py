@@ -20,6 +20,7 @@ from .._core.events import (
     StepStarted,
     TickSent,
     TicksMissed,
+    TraceDated,
     WatchChanged,
 )
 from .._core.reasons import describe_decision
@@ -103,8 +104,9 @@ class Narrator:
             case ReplicaChanged() if event.change not in _ROUTINE_CHANGES and self._is_due(event.change, event.t):
                 change = f"{event.replica} {event.change.replace('_', ' ')} {event.detail}"
                 self._tell(event.t, change.rstrip(), "cyan")
-            case Notice():
+            case TraceDated():
                 self._calendar.add(event)
+            case Notice():
                 self._tell_notice(event)
 
     def progress(self, now: float) -> str:

@@ -20,6 +20,7 @@ from .._core.events import (
     StepStarted,
     TickSent,
     TicksMissed,
+    TraceDated,
 )
 from .._core.replica_count import ReplicaCount
 from .._core.scores import ScoreKeeper
@@ -93,10 +94,10 @@ class Summary:
                     step.assessments.append(("warning: " if event.warning else "") + event.message)
                 if event.warning:
                     self._warn(event.message, event.step)
-            case Notice():
+            case TraceDated():
                 self.calendar.add(event)
-                if event.warning:
-                    self._warn(event.message)
+            case Notice(warning=True):
+                self._warn(event.message)
             case RunStarted():
                 self.started = event
                 self.predicted = event.predicted

@@ -241,7 +241,7 @@ ONE_AND_SETTLED = {"replicas": 1, "settled": True, "within": "3m"}
         (NEARLY, {"cpu": "57m", "expect": ONE_AND_SETTLED}, 1, "went 1 -> 2"),
         (NEARLY, {"cpu": "58m", "expect": {"replicas": 1, "hold": "10s"}}, 1, "went 1 -> 2"),
         (NEARLY, {"cpu": "58m", "for": "10s", "expect": {"never_above": 1}}, 1, "went 1 -> 2"),
-        (NEARLY, {"cpu": "58m", "expect": {"replicas": 2, "within": "10s"}}, 3, "last read 54m"),
+        (NEARLY, {"cpu": "58m", "expect": {"replicas": 2, "within": "10s"}}, 3, "of cpu, not 58m"),
     ],
 )
 def test_a_step_is_decided_on_its_own_load_from_start_to_end(plan, before, step, status, words):
@@ -329,7 +329,7 @@ async def test_a_passing_reading_does_not_hide_that_the_count_suits_the_load():
 FROM_ZERO = {"metrics": [named("External", "AverageValue", 10)], "workload": {"replicas": 0}}
 
 
-@pytest.mark.parametrize(("pod_start", "waited"), [("10s", "19.2s"), ("70s", "1m19.2s")])
+@pytest.mark.parametrize(("pod_start", "waited"), [("10s", "25.1s"), ("70s", "1m25.1s")])
 def test_load_waits_for_its_first_replica_however_long_that_takes(plan, pod_start, waited):
     step = {"external": {"q": 10}, "cpu": "100m", "expect": {"replicas": 1, "within": "2m"}}
     predicted = plan(step, hpa={"minReplicas": 0, "behavior": AT_ONCE}, model={"pod_start": pod_start}, **FROM_ZERO)

@@ -109,10 +109,12 @@ def test_the_timings_are_a_stock_clusters_unless_the_scenario_has_its_own(plan):
         two, two_ready, three = (each["t"] for each in predicted.events("scale_changed")[1:4])
         return two, pytest.approx(two_ready - two), pytest.approx(three - two)
 
-    first, *stock = rhythm()
+    first, *stock = rhythm(model={"new_hpa": False})
     assert 15 < first <= 60
     assert stock == [5, 15.015]
-    first, *own = rhythm(model={"sync_period": "4s", "metrics_resolution": "2s", "pod_start": "1s"}, period="1s")
+    first, *own = rhythm(
+        model={"sync_period": "4s", "metrics_resolution": "2s", "pod_start": "1s", "new_hpa": False}, period="1s"
+    )
     assert 2 < first <= 10
     assert own == [1, 4.004]
 
@@ -137,11 +139,30 @@ def test_the_margin_is_where_the_outcome_really_changes(plan):
     assert narrow["warning"]
 
 
+def test_a_test_makes_its_hpa_so_the_syncs_fall_on_its_ticks_and_a_service_has_any_phase():
+    def phases(step, **more):
+        read = read_scenario(scenario(step, **more))
+        simulators = [Simulator(read, Settings(), seed) for seed in range(20)]
+        for each in simulators:
+            each.run(read.steps)
+        return [abs((each.counts[1][0] + 7.5) % 15 - 7.5) for each in simulators]
+
+    test = {"cpu": "250m", "expect": {"replicas": 3}}
+    assert max(phases(test)) < 0.5
+    assert max(phases(test, model={"new_hpa": False})) > 5
+    assert max(phases({"cpu": "250m", "for": "2m"})) > 5
+
+
+def test_the_header_gives_the_pods_own_time_to_be_ready(plan):
+    slow = {"requests": {"cpu": "200m"}, "startup": {"ready_after": "45s"}}
+    assert "pods ready after 45s" in plan({"cpu": "50m", "for": "1m"}, workload=slow).events("notice")[0]["message"]
+
+
 def test_without_an_expectation_the_outcome_is_the_count_and_only_what_the_hpa_reads_has_a_margin(plan):
     (margin,) = plan({"cpu": "50m", "memory": "100Mi", "for": "1m"}).events("step_assessed")
     assert (margin["resource"], margin["lower"], margin["higher"]) == ("cpu", None, None)
     (margin,) = plan({"cpu": "100m", "for": "1m"}).events("step_assessed")
-    assert (margin["lower"], margin["higher"]) == (None, 0.11)
+    assert (margin["lower"], margin["higher"]) == (None, 0.1)  # at 111m, a sample that rounds up passes the tolerance
 
 
 def test_limits_saturate_and_the_idle_floor_counts(plan):
@@ -203,7 +224,7 @@ def test_what_the_model_cannot_predict_is_refused_before_any_output(tmp_path, ca
 def test_a_margin_of_less_than_1m_a_pod_is_a_warning(plan):
     workload, metrics = {"replicas": 3, "requests": {"cpu": "20m"}}, [resource()]
     metrics[0]["resource"]["target"]["averageUtilization"] = 80
-    predicted = plan({"cpu": "16m", "for": "3m"}, workload=workload, metrics=metrics, hpa={"behavior": AT_ONCE})
+    predicted = plan({"cpu": "15m", "for": "3m"}, workload=workload, metrics=metrics, hpa={"behavior": AT_ONCE})
     assert "rounds each pod's CPU up" in predicted.events("step_assessed", warning=True)[0]["message"]
 
 

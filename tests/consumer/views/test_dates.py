@@ -8,7 +8,7 @@ import pytest
 from resource_consumer._cli.compare import Comparing
 from resource_consumer._cli.plan import predict
 from resource_consumer._core.calendar import Calendar
-from resource_consumer._core.events import Notice
+from resource_consumer._core.events import TraceDated
 from resource_consumer._views.outputs import Outputs
 from resource_consumer._views.record import read_record
 
@@ -79,25 +79,17 @@ def test_a_trace_that_is_sped_up_or_repeated_has_no_dates_that_would_be_true(pla
     assert "type" not in Page(read_record(tmp_path / "run.jsonl")).figure["layout"]["xaxis"]
 
 
-def calendar_of(span):
+def calendar_of(date, zone):
     calendar = Calendar()
-    calendar.add(Notice(t=0, message=f"1,440 samples 1m apart, over 24h: {span}"))
+    calendar.add(TraceDated(t=0, date=date, zone=zone))
     return calendar
 
 
 def test_the_dates_follow_a_change_of_the_clocks():
-    calendar = calendar_of("2026-03-29 00:00:00 to 2026-03-30 01:00:00 Europe/Berlin")
-    assert calendar.format_time(3 * 3600) == "2026-03-29 04:00:00"
+    midnight = datetime.fromisoformat("2026-03-29T00:00+01:00").timestamp()
+    assert calendar_of(midnight, "Europe/Berlin").format_time(3 * 3600) == "2026-03-29 04:00:00"
 
 
-@pytest.mark.parametrize(
-    "span",
-    [
-        "0s to 24h",
-        "2026-13-45 00:00:00 to 2026-13-46 00:00:00",
-        "9999-12-31 00:00:00 to 9999-12-31 23:00:00",
-        "2026-03-29 00:00:00 to 2026-03-30 00:00:00 No/Where",
-    ],
-)
-def test_without_usable_dates_times_count_from_the_start(span):
-    assert calendar_of(span).format_with_zone(100_000) == "27h46m40s"
+@pytest.mark.parametrize(("date", "zone"), [(2.6e11, ""), (-1e12, ""), (1.8e9, "No/Where"), (1.8e9, "../zone")])
+def test_without_usable_dates_times_count_from_the_start(date, zone):
+    assert calendar_of(date, zone).format_with_zone(100_000) == "27h46m40s"

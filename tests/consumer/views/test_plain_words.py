@@ -72,7 +72,7 @@ def test_a_prediction_does_not_speak_of_the_driver(plan, tmp_path, within):
     for shown in (printed, on_the_page, (tmp_path / "run.xml").read_text()):
         assert re.findall(r".*(?:driver|\bticks?\b|stand-in|deliver|arrived).*", shown) == []
     assert "timeline" not in page.rows
-    assert "a model of Deployment checkout" in page.text["notes"]
+    assert "pods like those of Deployment checkout" in page.text["notes"]
 
 
 def test_a_predictions_timeline_keeps_its_trouble():

@@ -54,11 +54,16 @@ class Window(NamedTuple):
     end: float
 
 
+def draw_time(rng: random.Random, earliest: float, latest: float) -> float:
+    """Draw whole microseconds, as a record keeps them, so that a report from it has the same scores."""
+    return round(rng.uniform(earliest, latest), 6)
+
+
 @lru_cache(256)
 def sample_times(seed: int, sync_period: float, resolution: float, pod_start: float) -> SampleTimes:
     phases = random.Random(seed)
     # Any phase, but no sync comes before the first load has been sent.
-    first_sync = phases.uniform(0.15, 1.15) * sync_period
+    first_sync = draw_time(phases, 0.15 * sync_period, 1.15 * sync_period)
     first_scrape = phases.random() * resolution
     # A real sample of 7m is 6.99m or 7.01m, and the HPA rounds that up to 7m or 8m.
     cpu_error = phases.uniform(-0.5, 0.5)
