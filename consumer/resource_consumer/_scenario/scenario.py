@@ -82,6 +82,11 @@ class Scenario:
         return self.timings.new_hpa
 
     @property
+    def pod_start_varies(self) -> bool:
+        """A test's own pods start sooner than the default allows for, and that decides a deadline just after a sync."""
+        return self.has_new_hpa and "pod_start" not in self.timings.model_fields_set
+
+    @property
     def most_pods(self) -> int:
         """The most pods that the autoscaler and any quota allow."""
         room = self.workload.room

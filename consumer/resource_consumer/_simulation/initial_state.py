@@ -25,6 +25,7 @@ DRIFT = 1.001
 _SCRAPE_DRIFT = 1.0003
 _RACE_SECONDS = 0.1  # between making an HPA and sending the first load, either way round
 _SYNC_SECONDS = 0.01, 0.07  # that one sync takes, as recorded
+_SOONEST_START, _USUAL_START = 1.5, 2.0  # of our own pods, as recorded
 _NO_HPA = Hpa(HpaSpec.model_construct(min_replicas=0, max_replicas=0, metrics=[]))
 
 
@@ -56,7 +57,7 @@ def initial_state(scenario: Scenario, period: float, seed: int, phases: Random) 
     sources = [Source(each in (CPU, MEMORY), each.startswith(EXTERNAL)) for each in resources]
     triggers = keda.triggers.values() if keda else ()
     return State(
-        pods=_pods(scenario),
+        pods=_pods(scenario, phases),
         sizes=[size_of(scenario, scenario.pod)],
         load=Load(period, times.reach + 1, sources, queue=Queue(luck=Random(f"queue {seed}").random())),
         times=times,
@@ -88,9 +89,11 @@ def _metrics(scenario: Scenario) -> list[Metric]:
     return scenario.hpa.metrics if scenario.hpa else []
 
 
-def _pods(scenario: Scenario) -> Pods:
+def _pods(scenario: Scenario, phases: Random) -> Pods:
     workload = scenario.workload
     pod_start = scenario.timings.pod_start
+    if scenario.pod_start_varies:
+        pod_start = round(phases.triangular(_SOONEST_START, pod_start, _USUAL_START), 1)
     return Pods(
         limits=workload.strategy.limits,
         pod_start=pod_start,

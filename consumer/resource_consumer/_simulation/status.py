@@ -19,10 +19,11 @@ from .._scenario.schema import ClusterTimings
 
 def introduce_model(emit: Listener, scenario: Scenario) -> None:
     timings = scenario.timings
+    is_at_most = scenario.pod_start_varies and scenario.time_to_ready == timings.pod_start
     message = (
         f"the model's timings: a sync every {format_duration(timings.sync_period)}, "
         f"a sample every {format_duration(timings.metrics_resolution)}, "
-        f"pods ready after {format_duration(scenario.time_to_ready)}"
+        f"pods ready {'within' if is_at_most else 'after'} {format_duration(scenario.time_to_ready)}"
     )
     if scenario.hpa and scenario.has_new_hpa:
         message += ", and a new HPA. For one that is already there, set `model.new_hpa: false`"
