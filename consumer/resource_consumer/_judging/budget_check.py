@@ -27,7 +27,7 @@ from .._core.scores import ScoreKeeper, Scores, format_score, once_worked_off
 from .._core.units import format_duration, format_elapsed
 from .._scenario.budget import OVERLOAD_SCORES
 from .._scenario.scenario import Scenario
-from .expectation_check import controller_stopped, scaled_by_other, setup_changed
+from .interference import controller_stopped, scaled_by_other, setup_changed
 from .verdict import Verdict
 
 _BRIEF = 15.0  # other load or a broken watch that lasts no longer than one sample, in all

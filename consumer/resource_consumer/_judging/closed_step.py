@@ -9,8 +9,9 @@ from .._scenario.steps import Step
 from .deaths import Deaths
 from .delivery.balance import figures
 from .delivery.delivery_check import DeliveryCheck
-from .expectation_check import ExpectationCheck, scaled_by_other
+from .expectation_check import ExpectationCheck
 from .explanation import details, explain_move_against_the_load
+from .interference import scaled_by_other
 from .other_causes import application_cause, application_change, undriven_cause
 from .platform_state import PlatformState
 from .reading_check import ReadingCheck
@@ -117,7 +118,8 @@ class ClosedStep:
         # A long prediction may have judged none since the step's beginning.
         recent = [event for event in judged if event and event.end >= judged_since]
         if verdict.result is not Result.UNDELIVERED:
-            yield from (f"the load: {figures(event)}" for event in recent if event.measured is not None)
+            if not self._state.is_predicted:  # then all of it arrives, and nothing measures it
+                yield from (f"the load: {figures(event)}" for event in recent if event.measured is not None)
             yield from self._delivery.held_back()
         for event in recent:
             lowered = lowered_limit(self._state, event.resource)

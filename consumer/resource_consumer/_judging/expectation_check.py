@@ -15,7 +15,6 @@ from .._core.events import (
     RequestsChanged,
     Result,
     ScaleChanged,
-    SetupChanged,
     WatchChanged,
 )
 from .._core.units import TIME_ROUNDING, format_duration
@@ -23,6 +22,7 @@ from .._scenario.steps import Step
 from .expectation_messages import ExpectationMessages
 from .explanation import ExplainedMove
 from .goal import Goal
+from .interference import scaled_by_other
 from .milestones import Milestones
 from .platform_state import PlatformState
 from .reading_check import ONE_SYNC, ReadingCheck
@@ -355,20 +355,3 @@ class ExpectationCheck:
         # Once the count has settled, a noisy sample does not unsettle it. A load that calls for another count does.
         stays = self.timing.reached_at is not None and self.reading.demand.calls_for == self._state.desired
         return stays or self.reading.is_settled
-
-
-def scaled_by_other(event: ScaleChanged, when: str) -> Verdict:
-    what = f"{event.by} scaled the workload to {event.desired} {when}"
-    return Verdict.inconclusive("scaled_by_other", f"{what}, so the count is not the HPA's: leave it to the HPA")
-
-
-def setup_changed(event: SetupChanged) -> Verdict:
-    writer = f", by {event.by}" if event.by else ""
-    what = f"{event.subject} {event.change} at {format_duration(round(event.t, 1))}{writer}"
-    message = f"what is under test changed: {what}. Leave it as it is, and run again"
-    return Verdict.inconclusive("setup_changed", message)
-
-
-def controller_stopped() -> Verdict:
-    why = "kube-controller-manager has stopped renewing its lease, so the HPA's status is stale"
-    return Verdict.inconclusive("unseen", f"{why}: see that it runs, and run again")

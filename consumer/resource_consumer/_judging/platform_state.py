@@ -67,6 +67,7 @@ class PlatformState:
         self._first_size: dict[str, dict[str, float]] = {}
         self._described_container = ""
         self.has_vpa = False
+        self.is_predicted = False
         self.first_recommended_at = 0.0
         self.conditions: dict[str, bool] = {}
         self.broken_watches: dict[str, float] = {}  # each with the time of its last word

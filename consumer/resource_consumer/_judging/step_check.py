@@ -12,7 +12,8 @@ from .._workload.queue.keeper import QueueKeeper
 from .closed_step import ClosedStep
 from .deaths import Deaths
 from .delivery.delivery_check import DeliveryCheck
-from .expectation_check import ExpectationCheck, controller_stopped, setup_changed
+from .expectation_check import ExpectationCheck
+from .interference import controller_stopped, setup_changed
 from .platform_state import PlatformState
 from .reading_check import ReadingCheck
 from .reconciliation import Reconciliation

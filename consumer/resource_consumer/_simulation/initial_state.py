@@ -24,7 +24,7 @@ from .engine.usage import WHOLE_POD, Size, server_of
 DRIFT = 1.001
 _SCRAPE_DRIFT = 1.0003
 _RACE_SECONDS = 0.1  # between making an HPA and sending the first load, either way round
-_SYNC_SECONDS = 0.01, 0.07  # that one sync takes, as recorded
+_SHORTEST_SYNC, _LONGEST_SYNC = 0.01, 0.2  # as recorded on a quiet node and on a busy one. Most are short
 _SOONEST_START, _USUAL_START = 1.5, 2.0  # of our own pods, as recorded
 _NO_HPA = Hpa(HpaSpec.model_construct(min_replicas=0, max_replicas=0, metrics=[]))
 
@@ -50,7 +50,9 @@ def initial_state(scenario: Scenario, period: float, seed: int, phases: Random) 
     if scenario.has_new_hpa:
         # A controller syncs a period after an HPA was made, and a period after each sync has ended.
         # So the syncs fall on the run's ticks at first, and then ever later.
-        sync_period = timings.sync_period + draw_time(phases, *_SYNC_SECONDS)
+        sync_period = timings.sync_period + round(
+            _SHORTEST_SYNC * (_LONGEST_SYNC / _SHORTEST_SYNC) ** phases.random(), 6
+        )
         made_at = first_poll if keda else draw_time(phases, -_RACE_SECONDS, _RACE_SECONDS)
         times = replace(times, first_sync=made_at + sync_period)
     syncs = scenario.autoscaler and not (keda and keda.spec.is_paused)

@@ -73,6 +73,7 @@ class Simulator:
         self._cluster = Cluster(scenario, settings.period, seed, self._emit, tells_each_pod=each_pod)
         self.budget = BudgetCheck(scenario, self._cluster) if scenario.budget.bounds else None
         self.state = PlatformState(self._autoscaler)
+        self.state.is_predicted = True
         self.state.take_timings(scenario.timings)
         self._scenario = scenario
         self._settings = settings

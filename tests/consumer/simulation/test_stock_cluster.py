@@ -1,9 +1,11 @@
 """The model against what `make sampling` recorded. docs/figures.md has the figures and the method."""
 
 from pathlib import Path
+from statistics import quantiles
 
 import pytest
 
+from tests.consumer.gate_scores import Band, got_its_load, judged
 from tests.consumer.stock_samples import (
     AGE,
     FIRST_SAMPLE,
@@ -18,6 +20,7 @@ from tests.consumer.stock_scores import Move, read_recordings, score
 pytestmark = pytest.mark.all_seeds
 
 CHECK = Path(__file__).parents[1] / "data/stock-check.jsonl"
+GATES = CHECK.with_name("stock-gates-check.jsonl")
 CALIBRATION = CHECK.with_name("stock-calibration.jsonl")
 
 
@@ -26,9 +29,19 @@ def test_real_decisions_wrong_turns_and_gates_are_as_predicted():
     assert scores.decisions >= 100
     assert len(scores.outside) <= 0.05 * scores.decisions, scores.outside
     assert scores.predicted_wrong_turns == pytest.approx(scores.wrong_turns, abs=0.1 * scores.steps)
-    # The goal is none. These two miss it, as the figures say, and no other may join them.
-    assert {gate.partition(",")[0] for gate in scores.failed_sure_gates} == {"seed 207", "seed 215"}
-    assert len(scores.failed_sure_gates) == 4
+    assert scores.failed_sure_gates == []
+
+
+def test_gates_pass_as_often_as_their_odds_say():
+    """The whole set takes too long, so these are the first of its seeds."""
+    recordings = sorted(read_recordings(GATES), key=lambda each: each["seed"])[:12]
+    whole = Band.of([judged(each) for each in recordings if got_its_load(each)])
+    assert whole.passed == pytest.approx(whole.predicted, abs=2 * whole.deviation)
+
+
+def test_a_real_hpa_that_a_run_has_made_syncs_on_the_runs_ticks():
+    phases = [time % 15 for each in read_recordings(GATES) for time, _ in each["counts"][1:]]
+    assert quantiles(phases, n=20)[-1] < 2
 
 
 def test_samples_are_as_long_as_old_and_as_early_as_real_ones():
