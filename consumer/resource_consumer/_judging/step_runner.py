@@ -193,7 +193,7 @@ class StepRunner:
             message=verdict.message,
             milestones=verdict.milestones,
             measured={resource: measured for resource, (measured, _) in verdict.means.items()},
-            due={resource: due for resource, (_, due) in verdict.means.items()},
+            due={resource: round(due, 6) for resource, (_, due) in verdict.means.items()},
             warnings=list(verdict.warnings),
         )
         self.verdicts.append(ended)

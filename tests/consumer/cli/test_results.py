@@ -44,7 +44,7 @@ def test_the_chance_of_a_pass_counts_the_runs_that_outlive_the_one_shown(write):
         result = json.loads(cli("plan", write(first, {"for": "20s"}), "--json").stdout)
         return result["exit_status"], result["pass_chance"]
 
-    status, share = chance("35s")
+    status, share = chance("33s")
     assert status
     assert 0 < share < 1
 

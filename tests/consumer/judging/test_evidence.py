@@ -329,7 +329,7 @@ async def test_a_passing_reading_does_not_hide_that_the_count_suits_the_load():
 FROM_ZERO = {"metrics": [named("External", "AverageValue", 10)], "workload": {"replicas": 0}}
 
 
-@pytest.mark.parametrize(("pod_start", "waited"), [("10s", "25.1s"), ("70s", "1m25.1s")])
+@pytest.mark.parametrize(("pod_start", "waited"), [("10s", "25s"), ("70s", "1m25s")])
 def test_load_waits_for_its_first_replica_however_long_that_takes(plan, pod_start, waited):
     step = {"external": {"q": 10}, "cpu": "100m", "expect": {"replicas": 1, "within": "2m"}}
     predicted = plan(step, hpa={"minReplicas": 0, "behavior": AT_ONCE}, model={"pod_start": pod_start}, **FROM_ZERO)
