@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -99,6 +100,7 @@ def test_a_run_outlives_a_restart_of_the_api_server(cluster):
     steps = [{"cpu": "50m", "expect": {"path": [1, 2], "within": "3m"}}]
     run = cluster.run({"period": "5s", "steps": steps})
     run.wait_for("tick_sent", lambda tick: tick.tick == 1)
+    time.sleep(1.5)  # or a quick restart is over by the next tick, and no request meets it
     subprocess.run(restart, check=True)
     cluster.kubectl("scale", "deployment/consumer", "--replicas=2", "-n", run.namespace)
     run.finish(0)
