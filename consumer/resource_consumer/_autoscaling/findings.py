@@ -1,39 +1,14 @@
 """What keeps autoscalers from working on a given pod, or may surprise. The same for manifests and for running pods."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, TypeAlias
 
+from .._core.finding import Finding
 from .._core.load import CPU, MEMORY
 from .._core.units import format_amount
 from .._workload.proxies import PROXY_ANNOTATIONS
 from .._workload.template import PodTemplate
 from .autoscalers import Autoscalers
 from .hpa.arithmetic import Hpa
-
-Code: TypeAlias = Literal[
-    "no_target",
-    "no_requests",
-    "shared_selector",
-    "refused",
-    "replicas_set",
-    "out_of_reach",
-    "hpa_and_vpa",
-    "vpa_idle",
-    "gate_off",
-    "quota",
-    "other_pods",
-]
-_STOPPING = ("no_target", "no_requests", "shared_selector", "refused")
-
-
-class Finding(NamedTuple):
-    code: Code
-    message: str
-
-    @property
-    def stops(self) -> bool:
-        """Say whether the autoscaler cannot work. Any other finding is a warning."""
-        return self.code in _STOPPING
 
 
 def check_requests(hpa: Hpa | None, pod: PodTemplate, *, from_scenario: bool = False) -> Iterator[Finding]:

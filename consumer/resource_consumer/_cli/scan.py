@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from rich.text import Text
 
 from .._core.events import Result
-from .._core.scan import Remark, ScannedWorkload, ranked
+from .._core.finding import Finding
+from .._core.scan import ScannedWorkload, ranked
 from .._errors import ConfigError, ExpectationError, RunError
 from .._helm.chart import with_charts_rendered
 from .._history.saved import as_line
@@ -141,7 +142,7 @@ def _joined(workload: ScannedWorkload, declared: Declared | None, *, has_rival: 
     findings = [*workload.findings]
     if has_rival:
         why = f"several HPAs scale {workload.kind} {workload.name}, so none will: keep one"
-        findings.insert(0, Remark("shared_selector", why, stops=True))
+        findings.insert(0, Finding("shared_selector", why))
     if declared:
         codes = {each.code for each in findings}
         findings += [each for each in declared.workload.findings if each.code not in codes]

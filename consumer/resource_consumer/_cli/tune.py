@@ -16,8 +16,8 @@ from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .._simulation.compiling import prepare_engine
 from .._simulation.repeats import most_runs, syncs_in
-from .._tuning.account import Account, times_kept
 from .._tuning.advice import Advice, Adviser
+from .._tuning.advice_report import AdviceReport, times_kept
 from .._tuning.obstacles import explain_failure
 from .._tuning.problem import Problem
 from .._tuning.trial import TODAY
@@ -91,9 +91,9 @@ class Tuning:
     def _decline(self, today: FoldedRun, cause: str, reason: str) -> dict[str, Any]:
         why = f"Nothing is proposed: {reason}."
         tables = [Table("Figures", [("", "today"), *meaning_rows([today.scores])])]
-        account = Comparison(verdict="Nothing is proposed", conclusion=[why], tables=tables, brief_tables=tables)
-        account = replace(account, warnings=[*self.files.unwritten()])
-        return self._finish(_Ending(DeliveryError.exit_status, Result.INCONCLUSIVE, cause), account, [today])
+        comparison = Comparison(verdict="Nothing is proposed", conclusion=[why], tables=tables, brief_tables=tables)
+        comparison = replace(comparison, warnings=[*self.files.unwritten()])
+        return self._finish(_Ending(DeliveryError.exit_status, Result.INCONCLUSIVE, cause), comparison, [today])
 
     def _tell(
         self, adviser: Adviser, advice: Advice, today: FoldedRun, chart: ChartValues | None, limits: Sequence[str]
@@ -107,17 +107,19 @@ class Tuning:
         # Unlike a run's own, these count the backlog that is left at the end.
         before = final.run(TODAY, Conditions(today.repeats.typical.seed)).scores
         after = final.run(changes, Conditions(proposed.repeats.typical.seed)).scores
-        account = Account(adviser, advice, before, after).comparison(obstacle)
+        comparison = AdviceReport(adviser, advice, before, after).comparison(obstacle)
         written = self.files.write(problem.scenario, changes, chart) if advice.values else Written()
         if not advice.values:
             written.warnings += self.files.unwritten()
-        warnings = [*_warnings(today, proposed), *account.warnings, *written.warnings]
+        warnings = [*_warnings(today, proposed), *comparison.warnings, *written.warnings]
         if self.signal and advice.values:
             warnings.append("the search was stopped, so this is only the best so far")
         if written.failures:
             ending = _Ending(ConfigError.exit_status, Result.INVALID)
-        account = replace(account, warnings=[*warnings, *written.failures], conclusion=[*account.conclusion, *limits])
-        result = self._finish(ending, account, runs, written.lines)
+        comparison = replace(
+            comparison, warnings=[*warnings, *written.failures], conclusion=[*comparison.conclusion, *limits]
+        )
+        result = self._finish(ending, comparison, runs, written.lines)
         if advice.values:
             values = advice.values
             checks = final.checks
@@ -141,12 +143,16 @@ class Tuning:
         return _Ending(ExpectationError.exit_status, Result.FAILED, cause), f"No settings keep the budget: {why}."
 
     def _finish(
-        self, ending: _Ending, account: Comparison, runs: Sequence[FoldedRun], lines: Sequence[str] = ()
+        self, ending: _Ending, comparison: Comparison, runs: Sequence[FoldedRun], lines: Sequence[str] = ()
     ) -> dict[str, Any]:
         today = runs[0]
         assert today.scenario
-        show(f"Tuning: {today.scenario.name}", account, runs, self.outputs, lines)
-        told = {"message": " ".join(account.conclusion), "warnings": account.warnings, "assumptions": account.notes}
+        show(f"Tuning: {today.scenario.name}", comparison, runs, self.outputs, lines)
+        told = {
+            "message": " ".join(comparison.conclusion),
+            "warnings": comparison.warnings,
+            "assumptions": comparison.notes,
+        }
         return ending._asdict() | told | {"before": json_fields(today.json.result()), "best": None}
 
 

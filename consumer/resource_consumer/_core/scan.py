@@ -3,21 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
+from .finding import Finding
 from .scores import Scores
 
 Counts: TypeAlias = Sequence[tuple[float, int | None]]  # at each change, in seconds since 1970. None is a gap
 
 HOURS_IN_A_MONTH = 30 * 24
-
-
-class Remark(NamedTuple):
-    """A finding. With `stops`, the autoscaler cannot work."""
-
-    code: str
-    message: str
-    stops: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +42,7 @@ class ScannedWorkload:
     name: str
     kind: str
     cluster: str = ""
-    findings: Sequence[Remark] = ()
+    findings: Sequence[Finding] = ()
     behavior: Sequence[str] = ()  # how its manifests make it scale
     notes: Sequence[str] = ()
     measured: Mapping[str, object] = field(default_factory=dict)

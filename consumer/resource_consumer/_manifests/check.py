@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from .._autoscaling.autoscalers import Autoscalers
-from .._autoscaling.findings import Finding, check_reach, check_requests, check_vpa
+from .._autoscaling.findings import check_reach, check_requests, check_vpa
 from .._autoscaling.keda import webhook
 from .._autoscaling.vpa.spec import VpaSpec
+from .._core.finding import Finding
 from . import refusals
 from .cluster import Cluster
 from .objects import AUTOSCALERS

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from .._autoscaling.findings import Finding
 from .._autoscaling.hpa.spec import HpaSpec, LabelSelector
+from .._core.finding import Finding
 from .._workload.labels import selects
 from .objects import KubeObject
 from .selection import Selection, autoscalers_in, role_of

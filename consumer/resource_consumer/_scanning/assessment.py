@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._autoscaling.findings import check_reach
+from .._core.finding import Finding
 from .._core.load import CPU, MEMORY
-from .._core.scan import Counts, Proposal, Remark, ScannedWorkload
+from .._core.scan import Counts, Proposal, ScannedWorkload
 from .._core.units import format_duration, format_share
 from .._errors import ConfigError, as_own_error
 from .._scenario.scenario import Scenario
 from .._tuning import settings as names
-from .._tuning.account import times_kept
 from .._tuning.advice import Adviser
+from .._tuning.advice_report import times_kept
 from .._tuning.evaluation import evaluate
 from .._tuning.problem import Problem
 from .._tuning.variations import Conditions
@@ -57,7 +58,7 @@ def _assess(history: History, stem: str) -> Assessment:
         namespace=history.namespace,
         name=history.name,
         kind=history.kind,
-        findings=[*check_setup(history), *(each.remark for each in found)],
+        findings=[*check_setup(history), *(each.finding for each in found)],
         harm=max((each.harm for each in found), default=0.0),
         advice="its load cannot be replayed",
     )
@@ -103,17 +104,17 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
     today = evaluate(scenario, resolved(scenario).steps, Conditions()).scores
     findings = [
         *workload.findings,
-        *(Remark(*each) for each in check_reach(scenario.autoscaler, scenario.pod, scenario.autoscalers)),
+        *check_reach(scenario.autoscaler, scenario.pod, scenario.autoscalers),
     ]
     blocker = next((each.message for each in findings if each.code in _NOT_REPLAYABLE), "")
     fit = replace(fitted.fit, is_trusted=fitted.fit.is_trusted and not blocker)
     harm = workload.harm
     if fitted.reason and not blocker:
-        findings.append(Remark("misfit", f"the model does not fit its history: {fitted.reason}"))
+        findings.append(Finding("misfit", f"the model does not fit its history: {fitted.reason}"))
     overloaded = (today.overloaded_seconds or 0) / history.seconds
     if fit.is_trusted and overloaded >= _OVERLOADED:
         why = f"for {format_share(overloaded)} of the time, its pods needed more than they request"
-        findings.append(Remark("overloaded", f"{why}: give its scenario a `budget`, and run `tune`"))
+        findings.append(Finding("overloaded", f"{why}: give its scenario a `budget`, and run `tune`"))
         harm = max(harm, overloaded)
     if blocker:
         advice = "its demand is not known"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from .._core.finding import Finding
 from .._core.load import CPU, MEMORY
-from .._core.scan import Remark
 from .._core.units import format_amount, format_duration, format_elapsed, format_share
 from .._scenario.throttling import NEAR_THE_LIMIT
 from .._tuning.backlogs import is_called_a_backlog
@@ -22,20 +22,20 @@ _KEDA_BACKLOGS = re.compile(
 )
 
 
-class Found(NamedTuple):
+class HarmFinding(NamedTuple):
     """`harm` is the share of the time for which users may have felt it."""
 
-    remark: Remark
+    finding: Finding
     harm: float = 0.0
 
 
-def check_setup(history: History) -> Iterator[Remark]:
+def check_setup(history: History) -> Iterator[Finding]:
     """Find what keeps the HPA from working today, and what kept the scan from seeing."""
     if history.trouble:
-        yield Remark("unreadable", history.trouble)
+        yield Finding("unreadable", history.trouble)
     if history.has_no_target:
         why = f"the HPA cannot find {history.kind} {history.name}: mend its scaleTargetRef, or delete it"
-        yield Remark("no_target", why, stops=True)
+        yield Finding("no_target", why)
     for target in history.today.targets if history.today else ():
         lacking = ", ".join(_without_request(history, target))
         if not lacking:
@@ -43,12 +43,12 @@ def check_setup(history: History) -> Iterator[Remark]:
         has_moved = len({*filter(None, history.desired)}) > 1
         if history.is_blind or (history.is_blind is None and not (history.missing or has_moved)):
             why = f"the HPA's {target.name} utilization is a share of requests, and container {lacking} has none"
-            yield Remark("no_requests", f"{why}: set requests.{target.name}", stops=True)
+            yield Finding("no_requests", f"{why}: set requests.{target.name}")
         else:
             fix = "scrape kube_pod_container_resource_requests and kube_pod_init_container_resource_requests"
             old = "If the HPA reads only another container, that needs kube-state-metrics 2.19 to show"
-            yield Remark("missing", f"no series has the {target.name} request of container {lacking}: {fix}. {old}")
-    yield from (Remark("missing", each) for each in history.missing)
+            yield Finding("missing", f"no series has the {target.name} request of container {lacking}: {fix}. {old}")
+    yield from (Finding("missing", each) for each in history.missing)
 
 
 def lacks_requests(history: History) -> bool:
@@ -64,14 +64,14 @@ def _without_request(history: History, target: Target) -> list[str]:
     ]
 
 
-def check_history(history: History, measures: Measures | None) -> Iterator[Found]:
+def check_history(history: History, measures: Measures | None) -> Iterator[HarmFinding]:
     if history.blind_seconds >= _LEAST_SECONDS or history.is_blind:
         length = format_duration(round(max(history.blind_seconds, 60) / 60) * 60)
         blind = f"the HPA could not read its metrics for {length}"
         if history.is_blind:
             blind += ", and still cannot"
         harm = min(history.blind_seconds / (history.seconds or 1), 1)
-        yield Found(Remark("blind", f"{blind}: see `kubectl describe hpa {history.hpa}`"), harm)
+        yield HarmFinding(Finding("blind", f"{blind}: see `kubectl describe hpa {history.hpa}`"), harm)
     if not measures:
         return
     idle = [*_check_idle(history.model_copy(update={"past": None}), measures)]
@@ -82,16 +82,16 @@ def check_history(history: History, measures: Measures | None) -> Iterator[Found
     if measures.node_wait:
         usual = format_elapsed(measures.node_wait)
         waits = f"{measures.node_wait_share:.0%} of its new pods waited for a node, typically for {usual}"
-        yield Found(Remark("node_waits", f"{waits}: keep spare room, as with placeholder pods"))
+        yield HarmFinding(Finding("node_waits", f"{waits}: keep spare room, as with placeholder pods"))
     for target in history.setup.targets:
         if not target.is_resource and (_KEDA_BACKLOGS.match(target.name) or is_called_a_backlog(target.name)):
             why = (
                 f"{target.name} is a backlog, which depends on the pods, so it cannot be replayed under other settings"
             )
-            yield Found(Remark("backlog", f"{why}: write a scenario with its arrivals and `workload.queue`"))
+            yield HarmFinding(Finding("backlog", f"{why}: write a scenario with its arrivals and `workload.queue`"))
 
 
-def _check_idle(history: History, measures: Measures) -> Iterator[Found]:
+def _check_idle(history: History, measures: Measures) -> Iterator[HarmFinding]:
     for target in history.setup.targets:
         idle = {CPU: measures.idle_cpu, MEMORY: measures.idle_memory}.get(target.name, 0)
         aim = history.aim(target)
@@ -99,32 +99,34 @@ def _check_idle(history: History, measures: Measures) -> Iterator[Found]:
             held, aimed = (format_amount(target.name, each) for each in (idle, aim))
             why = f"a pod uses {held} of {target.name} at its quietest, and the target is {aimed}"
             fix = "raise the request or the target, or scale by another metric"
-            yield Found(Remark("idle_above_target", f"{why}, so more pods do not bring it down: {fix}"), 0.01)
+            yield HarmFinding(Finding("idle_above_target", f"{why}, so more pods do not bring it down: {fix}"), 0.01)
 
 
-def _check_bounds(history: History, *, is_held_up: bool) -> Iterator[Found]:
+def _check_bounds(history: History, *, is_held_up: bool) -> Iterator[HarmFinding]:
     """Check against today's bounds, so that one that has been moved since is no finding."""
     assert history.today
     least, most = history.today.min_replicas, history.today.max_replicas
     counts = [each for each in history.desired if each is not None]
     at_least, at_most = (counts.count(each) / len(counts) for each in (least, most))
     if least == most:
-        yield Found(Remark("at_minimum", f"its minimum and its maximum are both {least}, so the HPA does nothing"))
+        yield HarmFinding(
+            Finding("at_minimum", f"its minimum and its maximum are both {least}, so the HPA does nothing")
+        )
     elif at_most >= _AT_MAXIMUM and at_most * history.seconds >= _LEAST_SECONDS:
         why = f"it was at its maximum of {most} for {format_share(at_most)} of the time"
         if is_held_up:
-            yield Found(
-                Remark("at_maximum", f"{why}, where its idle usage holds it: a higher one would only cost more")
+            yield HarmFinding(
+                Finding("at_maximum", f"{why}, where its idle usage holds it: a higher one would only cost more")
             )
         else:
-            yield Found(Remark("at_maximum", f"{why}, with no room for more load: raise maxReplicas"), at_most)
+            yield HarmFinding(Finding("at_maximum", f"{why}, with no room for more load: raise maxReplicas"), at_most)
     elif at_least >= _MOSTLY:
         why = f"it was at its minimum of {least} for {format_share(at_least)} of the time"
         fix = "a lower minimum or request may do" if least > 2 else "a lower request may do"
-        yield Found(Remark("at_minimum", f"{why}: {fix}"))
+        yield HarmFinding(Finding("at_minimum", f"{why}: {fix}"))
 
 
-def _check_flapping(history: History) -> Iterator[Found]:
+def _check_flapping(history: History) -> Iterator[HarmFinding]:
     moves = [(index, b > a) for index, (a, b) in enumerate(pairwise(filled(history.desired))) if a != b]
     flaps = sum(
         is_up and not was_up and (now - then) * history.step <= _FLAP_SECONDS
@@ -132,17 +134,17 @@ def _check_flapping(history: History) -> Iterator[Found]:
     )
     if flaps >= max(4, history.seconds / 3600):
         why = f"{flaps} times in {format_duration(history.seconds)}, it added pods within ten minutes of removing some"
-        yield Found(Remark("flapping", f"{why}: lengthen the window for scaling down"), 0.001)
+        yield HarmFinding(Finding("flapping", f"{why}: lengthen the window for scaling down"), 0.001)
 
 
-def _check_throttling(history: History) -> Iterator[Found]:
+def _check_throttling(history: History) -> Iterator[HarmFinding]:
     seconds = {name: _seconds_near_the_limit(history.stretch, name) for name in history.setup.containers}
     seconds[history.main] = max(seconds[history.main], history.throttled_seconds)
     name = max(seconds, key=seconds.__getitem__)
     if seconds[name] >= _LEAST_SECONDS:
         why = f"for {format_duration(seconds[name])}, container {name} was held back by its CPU limit"
         message = f"{why}, so its demand is unknown: raise the limit, or allow more pods"
-        yield Found(Remark("throttled", message), min(seconds[name] / history.seconds, 1))
+        yield HarmFinding(Finding("throttled", message), min(seconds[name] / history.seconds, 1))
 
 
 def _seconds_near_the_limit(history: History, container: str) -> float:

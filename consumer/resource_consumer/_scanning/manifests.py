@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._core.scan import Remark, ScannedWorkload
+from .._core.finding import Finding
+from .._core.scan import ScannedWorkload
 from .._errors import ConfigError
 from .._manifests.objects import AUTOSCALERS, KubeObject
 from .._manifests.selection import autoscalers_in, role_of
@@ -67,16 +68,16 @@ def _declared(autoscaler: KubeObject, objects: Sequence[KubeObject], namespace: 
     try:
         scenario = read_scenario({"steps": [{"for": 1}]}, own, autoscaler.name)
     except ConfigError as error:
-        findings = [Remark("no_target" if is_target_absent else "refused", str(error), stops=True)]
+        findings = [Finding("no_target" if is_target_absent else "refused", str(error))]
     if scenario:
-        findings = [Remark(each.code, each.message, each.stops) for each in scenario.findings]
+        findings = list(scenario.findings)
     if scenario and not scenario.has_given_pods:
         findings = [each for each in findings if each.code not in ("no_requests", "out_of_reach")]
         lack = f"the manifests have no pods for {kind} {name}"
         if is_target_absent and not any(each.code == "no_target" for each in findings):
-            findings.append(Remark("no_target", f"{autoscaler.place()}: {lack}: mend the target", stops=True))
+            findings.append(Finding("no_target", f"{autoscaler.place()}: {lack}: mend the target"))
         elif not is_target_absent:
-            findings.append(Remark("missing", f"{lack}, so those were not checked: add them with -f"))
+            findings.append(Finding("missing", f"{lack}, so those were not checked: add them with -f"))
     elif scenario and not any(each.stops for each in findings):
         try:
             behavior = [*describe_behavior(scenario)]

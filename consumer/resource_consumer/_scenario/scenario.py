@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from .._autoscaling.autoscalers import Autoscalers
-from .._autoscaling.findings import Finding
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._autoscaling.hpa.solver import load_for
 from .._autoscaling.hpa.spec import HpaSpec
 from .._autoscaling.keda.scaled_object import KedaHpa
 from .._core.events import Notice, PodDescribed
+from .._core.finding import Finding
 from .._core.load import CPU, MEMORY, label
 from .._core.overloads import Span
 from .._core.settings import DEFAULT_PERIOD

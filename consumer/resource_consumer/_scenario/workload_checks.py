@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from .._autoscaling.findings import Code
 from .._autoscaling.vpa.spec import VpaSpec
+from .._core.finding import Code
 from .._core.load import CPU, MEMORY
 from .._core.units import MAX_MEMORY, format_amount
 from .._workload.replacement import Strategy

@@ -50,9 +50,7 @@ def initial_state(scenario: Scenario, period: float, seed: int, phases: Random) 
     if scenario.has_new_hpa:
         # A controller syncs a period after an HPA was made, and a period after each sync has ended.
         # So the syncs fall on the run's ticks at first, and then ever later.
-        sync_period = timings.sync_period + round(
-            _SHORTEST_SYNC * (_LONGEST_SYNC / _SHORTEST_SYNC) ** phases.random(), 6
-        )
+        sync_period = timings.sync_period + _draw_sync_length(phases)
         made_at = first_poll if keda else draw_time(phases, -_RACE_SECONDS, _RACE_SECONDS)
         times = replace(times, first_sync=made_at + sync_period)
     syncs = scenario.autoscaler and not (keda and keda.spec.is_paused)
@@ -76,6 +74,11 @@ def initial_state(scenario: Scenario, period: float, seed: int, phases: Random) 
         counts=[Count(0.0, replicas)],
         tally=Tally(peak=replicas),
     )
+
+
+def _draw_sync_length(phases: Random) -> float:
+    """Draw how long one sync takes, evenly on a logarithmic scale."""
+    return round(_SHORTEST_SYNC * math.pow(_LONGEST_SYNC / _SHORTEST_SYNC, phases.random()), 6)
 
 
 def size_of(scenario: Scenario, pod: PodTemplate) -> Size:

@@ -7,8 +7,8 @@ import pytest
 
 from resource_consumer import ConfigError
 from resource_consumer._scenario.reader import read_scenario
-from resource_consumer._tuning.account import Account
 from resource_consumer._tuning.advice import Adviser
+from resource_consumer._tuning.advice_report import AdviceReport
 from resource_consumer._tuning.obstacles import explain_failure
 from resource_consumer._tuning.problem import Problem
 from resource_consumer._tuning.search import Search
@@ -35,8 +35,10 @@ def advised(problem):
     return adviser, adviser.advise()
 
 
-def account(adviser, advice):
-    return Account(adviser, advice, adviser.final.run({}).scores, adviser.final.run(advice.values).scores).comparison()
+def comparison(adviser, advice):
+    return AdviceReport(
+        adviser, advice, adviser.final.run({}).scores, adviser.final.run(advice.values).scores
+    ).comparison()
 
 
 def test_the_search_finds_the_best_of_all_combinations():
@@ -67,12 +69,12 @@ def test_with_no_budget_todays_overload_is_the_bound():
     before, after = adviser.final.run({}).scores, adviser.final.run(advice.values).scores
     assert after.overloaded_seconds <= before.overloaded_seconds
     assert after.core_hours < 0.97 * before.core_hours
-    assert "too short to split" in account(adviser, advice).warnings[0]
+    assert "too short to split" in comparison(adviser, advice).warnings[0]
 
 
 def test_it_says_when_todays_settings_are_the_best():
     tuned = problem(STAIRS, *FEW[:2], "minReplicas", "scaleDown.window", "target=30..50")
-    assert account(*advised(tuned)).conclusion[0].startswith("Keep today's settings")
+    assert comparison(*advised(tuned)).conclusion[0].startswith("Keep today's settings")
 
 
 @pytest.mark.parametrize(

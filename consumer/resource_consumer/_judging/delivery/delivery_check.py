@@ -27,9 +27,7 @@ class DeliveryCheck:
         self.end_round: int | None = None
         self.milestones: dict[str, float] = {}
         self.allow = allow
-        self.replacements = (
-            0  # the number of intervals in which replicas may be replaced, because the step asks for that
-        )
+        self.replacements = 0  # how many intervals may lose a replica, because the step replaces pods
         self._replaced_in: set[int] = set()
         self.per_replica = per_replica
         self._settings = settings

@@ -22,7 +22,7 @@ _MOST_SHOWN = 20  # times today's overload
 _MOST_OFFERS = 12
 
 
-class Account:
+class AdviceReport:
     """`today` and `proposed` are the scores of the typical runs."""
 
     def __init__(self, adviser: Adviser, advice: Advice, today: Scores, proposed: Scores) -> None:
