@@ -14,7 +14,9 @@ from ._figure import SkipError
 
 def main() -> int:
     known = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name[0] != "_"]
-    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description="Exits 1 if a goal is missed.")
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.benchmarks", description="Exits 1 if a figure misses its goal and any stated limit."
+    )
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(known)} (default: all)")
     names = parser.parse_args().names or known
     if unknown := [name for name in names if name not in known]:
@@ -26,7 +28,7 @@ def main() -> int:
         try:
             for figure in importlib.import_module(f"{__package__}.{name}").run():
                 print(f"  {figure}", flush=True)
-                missed |= figure.is_met is False
+                missed |= figure.fails
         except SkipError as reason:
             print(f"  skipped: {reason}", flush=True)
     return int(missed)

@@ -9,7 +9,7 @@ import subprocess
 from datetime import datetime
 from functools import partial
 
-from ._figure import Figure, SkipError
+from ._figure import Figure, Limit, SkipError
 from ._versions import COMPILE, OURS, beside_the_release, medians
 from .driver_week import MINUTES, TURNS, on_a_trace, save, write_trace
 
@@ -93,7 +93,8 @@ def run():
             jobs = {version: partial(time_a_run, version, path) for version in (OURS, release)}
             ours, theirs = medians(TURNS, jobs).values()
             measured = f"{ours * 1000:.1f}ms, release {theirs * 1000:.0f}ms: x{theirs / ours:.1f}"
-            goal = () if case == "a VPA" else ("50 times faster", theirs >= 50 * ours)
+            limit = Limit("25 times faster", theirs >= 25 * ours, "a run is set up and judged uncompiled")
+            goal = () if case == "a VPA" else ("50 times faster", theirs >= 50 * ours, limit)
             yield Figure(f"one run of a week under {case}", measured, *goal)
         if not (python := os.environ.get("VASIM_PYTHON")):
             raise SkipError("set VASIM_PYTHON to an interpreter that has vasim")

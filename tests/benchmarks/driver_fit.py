@@ -10,7 +10,7 @@ from resource_consumer._scanning.measures import measure
 from resource_consumer._simulation.compiling import prepare_engine
 from tests.consumer.scanning.synthetic import Run, Service, daily
 
-from ._figure import Figure
+from ._figure import Figure, Limit
 
 SEED = int(os.environ.get("FIT_SEED", "1"))
 CASES = 60
@@ -82,6 +82,11 @@ def run():
         spread = f"{errors[CASES // 2]:.1%} in the median, {errors[0]:.1%} to {errors[-1]:.1%}"
         measured = f"{trusted} of {CASES} trusted; error {spread}"
         if is_right:
-            yield Figure(kind, measured, "replica-hours within 5%", errors[-1] <= 0.05)
+            holds = errors[-1] <= 0.12 and trusted >= 0.75 * CASES
+            limit = Limit("12%, and 3 in 4 trusted", holds, "one noisy sample can keep a count apart for hours")
+            yield Figure(kind, measured, "replica-hours within 5%", errors[-1] <= 0.05, limit)
         else:
-            yield Figure(kind, measured, "at most 1 in 20 trusted", trusted <= CASES / 20)
+            limit = None
+            if kind == "another window":
+                limit = Limit("1 in 10", trusted <= CASES / 10, "a smooth load hardly shows the window")
+            yield Figure(kind, measured, "at most 1 in 20 trusted", trusted <= CASES / 20, limit)

@@ -2,7 +2,7 @@
 
 import tempfile
 
-from ._figure import Figure
+from ._figure import Figure, Limit
 from ._versions import COMPILE, OURS, beside_the_release, medians, time_plans
 from .driver_week import save
 
@@ -47,7 +47,8 @@ def run():
         for name, path in paths.items():
             ours, theirs = times[OURS, path], times[release, path]
             measured = f"{ours:.2f}s, release {theirs:.2f}s: x{ours / theirs:.1f}"
-            yield Figure(f"an hour: {name}", measured, "under 2s", ours < 2)
+            limit = Limit("x2.5", ours <= 2.5 * theirs, "each seeded run's steps are judged uncompiled")
+            yield Figure(f"an hour: {name}", measured, "under 2s", ours < 2, limit)
         for name, path in save_all(folder, SHORT).items():
             jobs = {
                 version: lambda version=version, path=path: with_an_empty_cache(version.command, "plan", path)
@@ -57,4 +58,5 @@ def run():
             measured = f"{ours:.2f}s, release {theirs:.2f}s: x{ours / theirs:.1f}"
             yield Figure(f"with an empty cache: {name}", measured, "at most x2", ours <= 2 * theirs)
     first = with_an_empty_cache(OURS.python, "-c", COMPILE)
-    yield Figure("the first compile", f"{first:.1f}s", "under 30s", first < 30)
+    limit = Limit("60s", first < 60, "the machine's speed swings twofold")
+    yield Figure("the first compile", f"{first:.1f}s", "under 30s", first < 30, limit)

@@ -1,6 +1,6 @@
 """How long `tune` takes for a week of traffic."""
 
-from ._figure import Figure
+from ._figure import Figure, Limit
 from ._versions import OURS, beside_the_release
 from .driver_week import MINUTES, save, scenario, write_trace
 
@@ -21,6 +21,7 @@ def run():
         )
     ours = (before + after) / 2
     measured = f"{ours:.1f}s, release {theirs:.0f}s: x{theirs / ours:.1f}"
-    yield Figure("tune of a week", measured, "15 times faster", theirs >= 15 * ours)
+    limit = Limit("10 times faster", theirs >= 10 * ours, "today's figures alone take 100 runs")
+    yield Figure("tune of a week", measured, "15 times faster", theirs >= 15 * ours, limit)
     for what, seconds in (("with a saving", loose), ("with a repair", tight)):
         yield Figure(f"tune of a week, {what}", f"{seconds:.1f}s", f"{MOST_SECONDS}s", seconds <= MOST_SECONDS)

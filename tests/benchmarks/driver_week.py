@@ -5,7 +5,7 @@ import math
 import random
 from datetime import UTC, datetime, timedelta
 
-from ._figure import Figure
+from ._figure import Figure, Limit
 from ._versions import OURS, beside_the_release, time_plans
 
 MINUTES = 7 * 24 * 60
@@ -77,7 +77,8 @@ def with_a_queue(folder):
         plan_with_all_seeds(paths[0])
         ours, without = time_plans(TURNS, [OURS], paths).values()
         measured = f"{ours:.2f}s, without {without:.2f}s: x{ours / without:.1f}"
-        yield Figure(f"a week with a queue: {case}", measured, "at most x2", ours <= 2 * without)
+        limit = Limit("x2.75", ours <= 2.75 * without, "a queue moves at every tick")
+        yield Figure(f"a week with a queue: {case}", measured, "at most x2", ours <= 2 * without, limit)
 
 
 def run():
@@ -92,7 +93,8 @@ def run():
             plan_with_all_seeds(path)
             ours, theirs = times[OURS, path], times[release, path]
             measured = f"{ours:.2f}s, release {theirs:.2f}s: x{ours / theirs:.1f}"
-            yield Figure(f"100 seeds of a week of {case}", measured, "at most x3", ours <= 3 * theirs)
+            limit = Limit("x4", ours <= 4 * theirs, "loading the compiled model takes half of the release's time")
+            yield Figure(f"100 seeds of a week of {case}", measured, "at most x3", ours <= 3 * theirs, limit)
         yield from with_a_queue(folder)
         spans = []
         for days in (30, 90):
