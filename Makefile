@@ -10,9 +10,10 @@ demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
 
 # Many tests start the command, which would compile itself each time where Python writes no bytecode.
+# Others wait for real time to pass, so there are more workers than two cores could keep busy.
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q consumer server
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal -m 'not slow' $(ARGS)
 
 faults: $(INSTALLED)
 	$(BIN)/python -m tests.consumer.fault_matrix 10000 --processes 2 $(ARGS)
@@ -31,12 +32,12 @@ differential-keda differential-vpa: differential-%: $(INSTALLED)
 		E2E_ONLY=tests/e2e/kubernetes/test_$*_differential.py $(MAKE) e2e ARGS=-rsP
 
 controllers: $(INSTALLED)
-	E2E_ONLY=tests/e2e/kubernetes $(MAKE) e2e ARGS="-k 'test_keda or test_vpa' -rs $(ARGS)"
+	E2E_AT_ONCE=2 E2E_ONLY=tests/e2e/kubernetes $(MAKE) e2e ARGS="-k 'test_keda or test_vpa' -rs $(ARGS)"
 
 upstream: export TESTBED_HPA_STABILIZATION = 60s
 upstream: export E2E_ONLY = tests/e2e/kubernetes/upstream_cases.py
 upstream: $(INSTALLED)
-	E2E_AT_ONCE=3 $(MAKE) e2e ARGS=-rP
+	$(MAKE) e2e ARGS=-rP
 	TESTBED_HPA_SYNC=15s $(MAKE) e2e ARGS=-rP
 
 repeat: $(INSTALLED)

@@ -1,3 +1,4 @@
+import gc
 import math
 
 import pytest
@@ -9,6 +10,13 @@ from tests.consumer.virtual_time import VirtualTimeLoop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # as the command does
+
+
+def pytest_itemcollected(item):
+    """Compiling the model takes half a minute, after every change of the source."""
+    if "compiled" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

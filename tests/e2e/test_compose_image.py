@@ -11,6 +11,7 @@ from .engine import docker
 from .installed import run as run_outside_checkout
 from .lab import get, unique_name, wait_for
 
+pytestmark = pytest.mark.alone
 CONFINED = ("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges")
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -10,6 +10,7 @@ import pytest
 from .engine import docker
 from .lab import OWNER, get, recorded, wait_for
 
+pytestmark = pytest.mark.alone
 PERIOD = 2  # of examples/compose.yaml
 
 

@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 from .lab import recorded, wait_for
 
+pytestmark = pytest.mark.alone
 SCENARIO = {
     "period": "1s",
     "model": {"sync_period": "1s", "metrics_resolution": "2s", "pod_start": "1s"},

@@ -8,6 +8,8 @@ from resource_consumer._platforms.compose import Compose
 from .engine import docker
 from .lab import recorded, wait_for
 
+pytestmark = pytest.mark.alone
+
 
 def wait_for_delivery(lab, replicas):
     """Until both resources have arrived on that many replicas, counting from now."""

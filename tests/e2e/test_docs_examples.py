@@ -11,6 +11,8 @@ import pytest
 
 from tests.consumer.manual import PAGES, ROOT, code_blocks, is_block, saved_files, tokens
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.mark.parametrize("source", code_blocks("python"))
 def test_a_python_example_runs(source, tmp_path):

@@ -17,6 +17,7 @@ from tests.consumer.processes import cli, real_server, status
 
 from .faults import LEASE_SECONDS, PERIOD, is_green, is_idle, running_driver, wait_until
 
+pytestmark = pytest.mark.alone
 MI = 2**20
 DAY = 86400
 

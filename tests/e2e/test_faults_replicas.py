@@ -10,6 +10,8 @@ from tests.consumer.processes import CLI, real_server, status
 
 from .faults import is_green, is_idle, running_driver, wait_until
 
+pytestmark = pytest.mark.alone
+
 
 def port_of(server):
     return server.url.rpartition(":")[2]

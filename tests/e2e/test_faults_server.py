@@ -6,11 +6,13 @@ import struct
 from urllib.parse import urlsplit
 
 import psutil
+import pytest
 
 from tests.consumer.processes import real_server
 
 from .faults import wait_until
 
+pytestmark = pytest.mark.alone
 MI = 2**20
 BATCH = 100  # requests: all but one are answered, and that one is abandoned
 

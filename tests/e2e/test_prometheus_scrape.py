@@ -14,6 +14,7 @@ from resource_consumer._views.prometheus import serve_metrics
 from tests.consumer.views.test_html import step, tick, virtual_run
 from tests.consumer.views.test_prometheus import change, free_port, get
 
+pytestmark = pytest.mark.alone
 AWKWARD_NAME = 'pod "a"\\\nß'
 
 

@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from .installed import build_wheel, run
 from .lab import ROOT
 
+pytestmark = pytest.mark.alone
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
 

@@ -18,6 +18,7 @@ from tests.consumer.random_scenarios import outcome, random_queue_scenario, rand
 # The first two passed on load that had not arrived, and the others were not the same in every way of running.
 SEEDS = [180, 335, 229, 556, *range(90)]
 CASES = [(random_scenario, seed) for seed in SEEDS] + [(random_queue_scenario, seed) for seed in range(40)]
+ENGINES = [pytest.param("compiled", marks=pytest.mark.slow), "uncompiled"]
 ONE_CPU = {"workload": {"requests": {"cpu": 1}}, "hpa": {"maxReplicas": 9}, "period": 5}
 
 
@@ -46,7 +47,7 @@ def test_compiling_changes_no_event(make, seed, monkeypatch):
     assert plain == fast
 
 
-@pytest.mark.parametrize("engine", ["compiled", "uncompiled"])
+@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("seed", [3, 5, 11, 12, 17])
 def test_a_fork_goes_on_as_the_original_and_leaves_it_alone(seed, engine, request):
     request.getfixturevalue(engine)
@@ -105,6 +106,7 @@ def test_a_long_run_does_not_depend_on_its_seeds_alignment_with_a_traces_samples
 
 
 @pytest.mark.usefixtures("uncompiled")
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_span():
     def peak(hours):
         read = read_scenario(ONE_CPU | {"steps": [{"for": 1}]})
@@ -119,7 +121,7 @@ def test_memory_does_not_grow_with_the_span():
     assert peak(20) * 1.5 > peak(60)
 
 
-@pytest.mark.parametrize("engine", ["compiled", "uncompiled"])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_the_largest_sums_stay_exact_and_larger_ones_are_refused(engine, request):
     request.getfixturevalue(engine)
 

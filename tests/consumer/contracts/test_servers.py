@@ -76,6 +76,7 @@ def test_the_fake_reads_as_the_model_does():
     assert_as_modelled(in_virtual_time(of_the_fake), 1e-6, 1e-6)
 
 
+@pytest.mark.slow
 def test_the_real_server_reads_as_the_model_does():
     with real_server("--measure=process", f"--cpu-limit={CPU_LIMIT}", f"--memory-limit={MEMORY_LIMIT}") as server:
         assert_as_modelled(anyio.run(of_a_real_one, server.url), 0.3, 4)

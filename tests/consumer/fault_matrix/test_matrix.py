@@ -10,11 +10,10 @@ from tests.consumer.fault_matrix import oracle
 from tests.consumer.fault_matrix.cases import FAULTS
 from tests.consumer.fault_matrix.matrix import run_seed
 
-SEEDS = range(400)
 
-
-def test_no_false_pass_no_blame_and_no_failure_of_a_healthy_run():
-    results = {seed: run_seed(seed) for seed in SEEDS}
+@pytest.mark.parametrize("seeds", [range(120), pytest.param(range(120, 400), marks=pytest.mark.slow)], ids=str)
+def test_no_false_pass_no_blame_and_no_failure_of_a_healthy_run(seeds):
+    results = {seed: run_seed(seed) for seed in seeds}
     wrong = {seed: result.violations for seed, result in results.items() if result.violations}
     assert not wrong, "see one with: python -m tests.consumer.fault_matrix --replay SEED"
     assert {fault.kind for result in results.values() for fault in result.faults} == set(FAULTS)

@@ -143,6 +143,7 @@ def test_pods_that_a_quota_has_no_room_for_never_serve(kind):
     assert read_scenario(read_scenario(written | STEPS).source).workload.room.pods == 3
 
 
+@pytest.mark.usefixtures("compiled")
 def test_a_long_prediction_under_a_quota_has_the_counts_of_a_short_one():
     def scores(length):
         steps = [{"cpu": "50m", "for": "1m"}, {"cpu": {"ramp_to": "330m"}, "for": length}]

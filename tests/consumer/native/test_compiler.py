@@ -46,6 +46,7 @@ def printed(process):
     return output.strip().removeprefix("2 [1.0, 2.5] ")
 
 
+@pytest.mark.slow
 def test_two_that_start_at_once_leave_one_cache_and_a_damaged_one_is_replaced(tmp_path):
     pytest.importorskip("numba")
     both = [start(COMPILE, tmp_path) for _ in range(2)]
@@ -86,6 +87,7 @@ def test_a_signal_ends_the_compiling(tmp_path):
         "main('plan', 'examples/hpa-cpu.yaml')",
     ],
 )
+@pytest.mark.slow
 def test_nothing_but_a_long_job_loads_the_compiler(code, tmp_path):
     script = f"""
 import atexit, os, sys

@@ -109,6 +109,7 @@ def nested(use, levels, first="{k: v}"):
     ],
     ids=["lists", "a million", "merge keys", "keys", "documents", "used often", "text", "text in keys"],
 )
+@pytest.mark.slow
 def test_a_small_file_of_aliases_is_refused_before_it_is_expanded(read, text):
     started = time.process_time()
     tracemalloc.start()

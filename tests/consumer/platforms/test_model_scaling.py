@@ -125,6 +125,7 @@ async def test_kedas_model_wakes_real_processes_and_puts_them_to_sleep(tmp_path)
     assert [count for count, _ in groupby(counts)] == [0, 1, 2, 0]
 
 
+@pytest.mark.slow
 async def test_a_formula_over_a_mean_scales_real_processes_until_a_source_is_unreachable(tmp_path):
     triggers = [{"type": "redis", "name": name} for name in ("mean", "extra")]
     modifiers = {"formula": "mean + extra", "target": "10", "metricType": "Value"}
@@ -140,6 +141,7 @@ async def test_a_formula_over_a_mean_scales_real_processes_until_a_source_is_unr
     assert [count for count, _ in groupby(counts)] == [1, 2]
 
 
+@pytest.mark.slow
 async def test_local_processes_drain_a_queue_once_they_have_a_node(tmp_path):
     keda = {"pollingInterval": 1, "maxReplicaCount": 2, "triggers": [{"type": "redis"}]}
     model = QUICK["model"] | {"node_start": "2s", "spare_pods": 1, "pods_per_node": 1}

@@ -68,6 +68,7 @@ def write_suite(folder, name, asyncio_auto):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.slow
 def test_each_failure_is_its_own_tests_and_shows_the_timeline(mode, tmp_path, pytestconfig):
     arguments, suites = (text.split() for text in MODES[mode])
     expected = {}
@@ -116,6 +117,7 @@ def test_leaving(local_consumer, faults):
 
 
 @pytest.mark.parametrize("flags", [[], ["--full-trace"]], ids=["by default", "in full"])
+@pytest.mark.slow
 def test_a_failure_shows_the_users_line_and_none_of_ours(flags, tmp_path, pytestconfig):
     shutil.copy(SUITES / "shared.py", tmp_path / "conftest.py")
     (tmp_path / "test_users.py").write_text(USERS_TESTS)

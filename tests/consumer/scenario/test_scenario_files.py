@@ -181,6 +181,7 @@ TREES = st.recursive(
     st.integers(0, len(CLEAN)),
     st.text('&*!:-[]{}|>%"\\\n\t\0 U<?', max_size=4),
 )
+@pytest.mark.slow
 def test_any_input_is_read_or_refused_in_our_words(tmp_path_factory, step, position, noise):
     path = tmp_path_factory.getbasetemp() / "fuzz.yaml"
     path.write_text(CLEAN[:position] + noise + CLEAN[position:])

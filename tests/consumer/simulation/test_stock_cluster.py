@@ -32,6 +32,7 @@ def test_real_decisions_wrong_turns_and_gates_are_as_predicted():
     assert scores.failed_sure_gates == []
 
 
+@pytest.mark.slow
 def test_gates_pass_as_often_as_their_odds_say():
     """The whole set takes too long, so these are the first of its seeds."""
     recordings = sorted(read_recordings(GATES), key=lambda each: each["seed"])[:12]

@@ -71,6 +71,7 @@ def test_a_run_that_ends_early_is_not_called_cheaper():
     assert (message.startswith("B fails an expectation that A meets"), "core-hours" in message) == (True, False)
 
 
+@pytest.mark.slow
 def test_plan_compare_and_tune_show_the_same_figures_for_the_same_settings():
     pins = "--pin=scaleUp", "--pin=scaleDown", "--pin=minReplicas", "--pin=target=30..60"
     tuned = cli("tune", "s.json", "-f", "today.yaml", "-o", "best.yaml", "--json", *pins)
@@ -118,6 +119,7 @@ def test_an_hpa_by_itself_goes_on_the_first_candidates_pods_and_not_the_scenario
     assert "B and A are a tie" in compared([aiming_at(90)], scenario="own.json")["message"]
 
 
+@pytest.mark.slow
 def test_what_tune_writes_of_a_live_object_can_be_applied_and_proved():
     live = aiming_at(90) | {"status": {"currentReplicas": 4}}
     live["metadata"] |= {"resourceVersion": "7", "uid": "u"}

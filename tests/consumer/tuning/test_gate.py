@@ -120,6 +120,7 @@ def test_chance_alone_is_a_tie_and_a_small_steady_difference_is_not():
     assert rise(runs(15, 100), [0.0] * 100) > 0 > rise([100.0] * 5, [102.0] * 5)
 
 
+@pytest.mark.slow
 def test_the_command_exits_with_the_gates_status_and_a_refusal_replaces_an_old_summary():
     write(Path("b.yaml"), aiming_at(40))
     arguments = "compare", "s.json", "today.yaml", "b.yaml", "--markdown=summary.md"
@@ -131,6 +132,7 @@ def test_the_command_exits_with_the_gates_status_and_a_refusal_replaces_an_old_s
     assert (cli(*arguments, "--markdown=notes.md").returncode, Path("notes.md").read_text()) == (2, "mine")
 
 
+@pytest.mark.slow
 def test_a_plan_and_its_record_have_the_same_summary():
     done = cli("plan", "s.json", "-f", "today.yaml", "--markdown=plan.md", "--record=r.jsonl")
     cli("report", "r.jsonl", "--markdown=report.md")
