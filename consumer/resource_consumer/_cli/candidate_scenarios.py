@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .._errors import ConfigError
 from .._helm.chart import Chart, ValuesFile, find_charts
-from .._manifests.sources import Rendered, Sources
+from .._manifests.sources import Rendered, Sources, is_like_values
 from .._scenario.checks import refuse
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
@@ -15,8 +15,6 @@ from .._simulation.checks import check_predictable
 from .._tuning.backlogs import check_no_backlog_is_replayed
 from .._tuning.evaluation import saturating
 from .._views.record import is_record
-
-_OF_OBJECTS = {"metadata", "items", "spec"}
 
 
 def read_candidates(
@@ -60,11 +58,10 @@ def _rendered(paths: Sequence[str], charts: Mapping[str, Chart]) -> list[str | R
 
 
 def _is_values_file(path: str) -> bool:
-    """Say whether the file is YAML with no Kubernetes object in it. A chart's values may have a `kind`."""
+    """Say whether the file is YAML with no Kubernetes object in it."""
     if not Path(path).is_file() or Chart.at(path):
         return False
-    documents = [each.data for each in Sources().documents([Path(path)]) if each.data is not None]
-    return all(isinstance(each, dict) and not ("kind" in each and each.keys() & _OF_OBJECTS) for each in documents)
+    return all(map(is_like_values, Sources().documents([Path(path)])))
 
 
 def _with_the_load_of(first: Scenario, other: Scenario) -> Scenario:

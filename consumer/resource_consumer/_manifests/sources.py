@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from shlex import quote
 
@@ -16,6 +17,7 @@ from .objects import without_nulls
 STANDARD_INPUT = Path("-")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_OF_OBJECTS = {"metadata", "items", "spec"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Rendered:
 
     def __str__(self) -> str:
         return self.name
+
+
+def is_like_values(document: Document) -> bool:
+    """Say whether the document is empty, or a mapping that is no Kubernetes object. Values may have a `kind` too."""
+    data = document.data
+    return data is None or (isinstance(data, dict) and not ("kind" in data and data.keys() & _OF_OBJECTS))
 
 
 class Sources:
@@ -49,6 +57,20 @@ class Sources:
                 for kustomization in kustomizations:
                     kustomization.apply_to(document.data)
                 yield document
+
+    def manifests(self, paths: Sequence[Path | Rendered]) -> Iterator[Document]:
+        """Give the documents, but refuse a file of values. To Helm, -f means that, and here it would have no effect."""
+        named = {str(path) for path in paths if isinstance(path, Path)}
+        for source, documents in groupby(self.documents(paths), key=lambda document: document.source):
+            is_empty = True
+            has_objects = False
+            for document in documents:
+                is_empty = is_empty and not document.data
+                has_objects = has_objects or not is_like_values(document)
+                yield document
+            if source in named and not (is_empty or has_objects):
+                fix = f"if it has values for a chart, give it as `--values {quote(source)}`"
+                raise ConfigError(f"{source} has no Kubernetes object, so it would change nothing: {fix}")
 
     def _contents_of(self, path: Path | Rendered) -> Iterator[tuple[str, bytes, list[Kustomization]]]:
         if isinstance(path, Rendered):

@@ -96,7 +96,7 @@ class ManifestReader:
         sources = Sources()
         inline = [Document(dict(each), "manifests") for each in entries if isinstance(each, Mapping)]
         origin = " + ".join("standard input" if path is STANDARD_INPUT else str(path) for path in paths) or "the list"
-        selection = select(objects_in(chain(sources.documents(paths), inline)), name, origin, how_to_choose)
+        selection = select(objects_in(chain(sources.manifests(paths), inline)), name, origin, how_to_choose)
         if selection.autoscalers[0].kind != VpaSpec.KIND:
             self.written = self.written or _as_written(selection.autoscalers[0], sources)
         if selection.workload:
@@ -138,7 +138,7 @@ class ManifestReader:
 def read_objects(paths: Paths) -> tuple[list[KubeObject], list[Path]]:
     """Return every object that the paths hold, and the files that they are from."""
     sources = Sources()
-    return objects_in(sources.documents([_located(each, Path()) for each in _listed(paths)])), sources.files
+    return objects_in(sources.manifests([_located(each, Path()) for each in _listed(paths)])), sources.files
 
 
 def _located(entry: str | os.PathLike[str] | Rendered, folder: Path) -> Path | Rendered:

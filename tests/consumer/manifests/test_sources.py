@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from resource_consumer import ConfigError
+from resource_consumer._scenario.manifest_paths import read_objects
 from resource_consumer._scenario.reader import read_scenario
 
 from .charts import STEPS, checked, container, hpa, quota, workload, write
@@ -199,3 +200,14 @@ def test_the_items_of_a_typed_list_have_its_version(tmp_path):
         for each in (workload(), hpa())
     ]
     assert request(checked(STEPS, write(tmp_path / "m.yaml", *lists))) == 100
+
+
+@pytest.mark.parametrize("values", [{"cpuRequest": "175m"}, {"kind": "StatefulSet", "replicaCount": 3}])
+def test_a_file_of_values_is_not_passed_over_as_manifests_unless_a_folder_has_it(tmp_path, values):
+    files = [write(tmp_path / "web.yaml", workload(), hpa()), write(tmp_path / "prod.yaml", values)]
+    for read in (lambda: read_scenario(STEPS, files), lambda: read_objects(files)):
+        with pytest.raises(ConfigError, match=r"prod.yaml has no Kubernetes object.*--values"):
+            read()
+    assert request(read_scenario(STEPS, tmp_path)) == 100
+    files[1].write_text("# nothing is enabled\n---\n")
+    assert request(read_scenario(STEPS, files)) == 100

@@ -17,7 +17,7 @@ from resource_consumer._core.comparison import Comparison, TradeOff
 from resource_consumer._core.events import Outcome, Result
 from resource_consumer._core.scores import Scores
 from resource_consumer._core.units import format_load, format_load_range, format_loads
-from resource_consumer._tuning.account import describe_service_change
+from resource_consumer._tuning.advice_report import describe_service_change
 from resource_consumer._views.html.comparison import ShownRun, render_comparison
 from resource_consumer._views.html.history import History
 from resource_consumer._views.live import live_view
