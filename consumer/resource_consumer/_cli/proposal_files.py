@@ -42,6 +42,9 @@ class ProposalFiles:
         if "-" in outputs.values():
             raise ConfigError("`-` is no file, and standard output has the result: give a file's name")
         check_writable(outputs, [*scenario.files, "/dev/stdin"], yaml=own)
+        if self.manifests is not None and scenario.is_from_manifests and not scenario.written:
+            why = "the scenario's own copy of the autoscaler is for the model, and may lack parts of the real one"
+            raise ConfigError(f"-o has no manifest to change, since {why}: give the real manifests with -f")
         _texts(scenario, {})
         parse_cpu(self.proof_cpu)
         if self.proof is not None:
@@ -106,4 +109,5 @@ def _diff(scenario: Scenario, changes: Values, name: str) -> list[str]:
 
 
 def _texts(scenario: Scenario, changes: Values) -> tuple[str, str]:
-    return rewrite(scenario.written, scenario.autoscalers.specs[0], spec_with(scenario, changes), MAIN_CONTAINER)
+    name = scenario.workload.name or MAIN_CONTAINER
+    return rewrite(scenario.written, scenario.autoscalers.specs[0], spec_with(scenario, changes), name)

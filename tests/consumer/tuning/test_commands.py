@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from resource_consumer import ConfigError
 from resource_consumer._cli.compare import Comparing
+from resource_consumer._cli.proposal_files import ProposalFiles
 from resource_consumer._cli.tune import Tuning
 from resource_consumer._core.scores import format_total
 from resource_consumer._core.units import format_elapsed
@@ -111,6 +113,13 @@ def test_ctrl_c_stops_the_search_and_gives_the_best_so_far(monkeypatch):
 def test_tune_does_not_overwrite_its_input():
     done = cli("tune", "s.json", "-f", "today.yaml", "-o", "today.yaml")
     assert (done.returncode, "would overwrite the input" in done.stderr) == (2, True)
+
+
+def test_no_manifest_is_made_of_the_copy_that_a_scenario_holds():
+    Path("own.json").write_text(json.dumps({"manifests": [workload(), aiming_at(90)], "steps": STAIRS}))
+    with pytest.raises(ConfigError, match="give the real manifests with -f"):
+        Tuning(files=ProposalFiles("best.yaml")).run("own.json")
+    assert not Path("best.yaml").exists()
 
 
 def test_an_hpa_by_itself_goes_on_the_first_candidates_pods_and_not_the_scenarios():
