@@ -2,7 +2,7 @@
 workload:
   replicas: 3  # as many as ran at midnight
   startup: {ready_after: 45s}
-  capacity: {cpu: 600m}  # one pod keeps up as far as its limit
+  capacity: {cpu: 120%}  # of its request: one pod keeps up as far as its limit
 budget: {overloaded: 2m}
 steps:
   - cpu: {trace: synthetic-friday.csv, series: "checkout-*", unit: cores}

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .events import Result
+
 
 class Table(NamedTuple):
     """The first row has the headings."""
@@ -27,6 +29,7 @@ class Comparison:
 
     verdict: str
     conclusion: Sequence[str]
+    gate: Result | None = None  # its result, if this is a gate
     tables: Sequence[Table] = ()
     brief_tables: Sequence[Table] = ()
     notes: Sequence[str] = ()

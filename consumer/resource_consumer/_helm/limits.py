@@ -39,14 +39,14 @@ def describe_limits(whole: Problem, adviser: Adviser, advice: Advice) -> Iterato
     missing = "`behavior`" if set(names.BEHAVIOR) <= lacks_behavior else ", ".join(sorted(lacks_behavior))
     lack = f"The chart has no value for {missing}"
     if not (freer and whole.changes(freer).keys() & lacks_behavior):
-        yield f"{lack}, which would not have helped."
+        yield f"{lack}, and needs none: no better settings were found with one."
     elif not advice.values:
         yield f"{lack}. With it, {describe_values(whole.choices, freer)} would keep the budget."
     else:
         cost = adviser.final.cost(freer)
         advised_cost = adviser.final.cost(advice.values)
         if cost > (1 - CLEAR_GAIN) * advised_cost:
-            yield f"{lack}, which would have saved under {CLEAR_GAIN:.0%}."
+            yield f"{lack}, and needs none: one would save under {CLEAR_GAIN:.0%}."
         else:
             saving = describe_cost(cost_key(adviser.final.run(freer).scores), cost, advised_cost)
             yield f"{lack}. With it, {describe_values(whole.choices, freer)} would cost {saving} than this."

@@ -130,6 +130,8 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
             advice = str(error)
     if not (advice or proposal):
         advice = "nothing that was found is clearly cheaper and serves as well"
+        if history.memory:
+            advice += ". Its memory target was left alone: to search that too, run `tune` on its scenario"
     workload = replace(
         workload,
         findings=findings,

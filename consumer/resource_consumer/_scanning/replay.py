@@ -24,6 +24,7 @@ _AVERAGED_AGAIN = 1.3  # noise is, over the model's own samples
 _FEWER_DRAWS = 1.6  # the highest of 20 draws over that of 5: a window has a sample every 15 s, and a step every minute
 _FIGURES = {"utilization": "averageUtilization", "average": "averageValue", "value": "value"}
 _TYPES = {"utilization": "Utilization", "average": "AverageValue", "value": "Value"}
+_MOST_GROWTH = 8  # of a pod, in a change that is likely to be tried
 
 
 class Replay:
@@ -123,7 +124,7 @@ class Replay:
         if baseline:
             workload["baseline"] = quantities(baseline)
         if capacity := self._capacity(setup):
-            workload["capacity"] = {CPU: f"{capacity}m"}
+            workload["capacity"] = {CPU: capacity}
         # A chart may have neither the disruption budget, nor what a mesh injects.
         if history.least_to_drain > 1:
             workload["min_available"] = history.least_to_drain - 1
@@ -132,8 +133,8 @@ class Replay:
             workload["sidecar"] = {"container": others[0], **_resources(setup.containers[others[0]])}
         return workload
 
-    def _capacity(self, setup: Setup) -> int:
-        """Give the load that fills a pod, with the sidecars' usage in it, or 0 for a pod with no sidecar.
+    def _capacity(self, setup: Setup) -> str:
+        """Give the load that fills a pod, with the sidecars' usage in it, or "" for a pod with no sidecar.
 
         A pod is full when the main container's part reaches its request, or a sidecar's nears its limit.
         """
@@ -141,12 +142,18 @@ class Replay:
         means = {name: sum(filter(None, each)) for name, each in history.cpu.items() if name in setup.containers}
         whole = sum(filter(None, history.total(CPU)))
         if len(means) < 2 or not means.get(history.main):
-            return 0
-        most = {name: NEAR_THE_LIMIT * each.limits.get(CPU, math.inf) for name, each in setup.containers.items()}
-        most[history.main] = setup.containers[history.main].requests.get(CPU, math.inf)
+            return ""
+        main_mean = means.pop(history.main)
+        limits = {name: NEAR_THE_LIMIT * each.limits.get(CPU, math.inf) for name, each in setup.containers.items()}
+        sidecars_full = min((limits[name] * whole / mean for name, mean in means.items() if mean), default=math.inf)
+        request = setup.containers[history.main].requests.get(CPU, math.inf)
         reserved = sum(each.requests.get(CPU, 0) for each in setup.containers.values())
-        full = min(reserved, *(most[name] * whole / mean for name, mean in means.items() if mean))
-        return max(round(full) - self._measures.idle_cpu, 0)
+        full = min(reserved, request * whole / main_mean, sidecars_full)
+        # A share of the request holds for other sizes too, unless a sidecar's limit would soon be in their way.
+        if 0 < request < math.inf and sidecars_full >= _MOST_GROWTH * full:
+            return f"{full / request:.1%}"
+        amount = round(full) - self._measures.idle_cpu
+        return f"{amount}m" if amount > 0 else ""
 
     def _manifests(self, setup: Setup, behavior: Mapping[str, Any] | None) -> Iterator[dict[str, Any]]:
         history = self._history

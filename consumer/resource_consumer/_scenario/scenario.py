@@ -135,9 +135,10 @@ class Scenario:
     ) -> PodDescribed:
         """Return the event that gives a pod's capacity and requests. `pod` is as the platform has it."""
         loaded = pod.find(container) if pod else None
-        capacity = self.workload.capacity.levels if self.workload.capacity else {}
+        given = self.workload.capacity
+        capacity = given.levels if given else {}
         if pod and loaded and not self.workload.queue:  # its waits take the place of overload
-            capacity = pod.capacity_of(loaded, capacity)
+            capacity = pod.capacity_of(loaded, capacity, given.shares if given else {})
         seen = pod.requests_seen_by_hpa() if pod else {}
         requests = {resource: amount for (name, resource), amount in seen.items() if not name}
         return PodDescribed(

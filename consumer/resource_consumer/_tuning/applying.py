@@ -63,10 +63,6 @@ def _resized(written: dict[str, Any], scenario: Scenario, cpu: Mapping[str, int]
     """Give a scenario's `workload` for pods of another size."""
     resized = written | {part: written.get(part, {}) | {CPU: f"{amount}m"} for part, amount in cpu.items()}
     factor = cpu["requests"] / scenario.pod.default.requests[CPU]
-    capacity = scenario.workload.capacity
-    # That a larger pod serves more than the user has said is not known.
-    if capacity and capacity.cpu and factor < 1:
-        resized["capacity"] = written["capacity"] | {CPU: f"{max(math.floor(capacity.cpu * factor), 1)}m"}
     if scenario.has_given_count and factor < 1:
         resized["replicas"] = math.ceil(scenario.workload.replicas / factor)
     return resized

@@ -10,6 +10,7 @@ from .._core.load import label
 from .._core.scores import Scores
 from .._core.units import format_amount, format_elapsed
 from .._scenario.scenario import Scenario
+from .pod_size import why_sizes_are_incomparable
 
 SAME = 0.01  # of a score
 _SAME_SPAN = 0.02
@@ -63,10 +64,11 @@ def why_incomparable(one: Candidate, first: Candidate) -> str:
         spans = f"{one.noun} lasts {format_elapsed(one.span)} and {first.noun} {format_elapsed(first.span)}"
         return f"{spans}, so their totals cannot be compared: give every step a `for`, and drop what it expects"
     has_record = not (one.by_seed and first.by_seed)
-    difference = _load_difference(one, first) if has_record else ""
-    if difference:
-        return f"{cannot}: they had different loads of {difference}"
-    return ""
+    if has_record:
+        difference = _load_difference(one, first)
+        return f"{cannot}: they had different loads of {difference}" if difference else ""
+    why = why_sizes_are_incomparable(one.scenario, first.scenario) if one.scenario and first.scenario else ""
+    return f"{cannot}, since {why}" if why else ""
 
 
 def _load_difference(one: Candidate, first: Candidate) -> str:

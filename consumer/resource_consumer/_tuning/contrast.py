@@ -138,5 +138,12 @@ def _remarks(one: Candidate, first: Candidate) -> Iterator[str]:
         yield "Both break the scenario's budget"
     if scenarios := _predicted(one, first):
         yield from unscored.caveats(*scenarios)
+    if _reaches_its_maximum(one) and not _reaches_its_maximum(first):
+        yield f"It reaches its maximum of {one.scores.peak_replicas} pods, and so has no room for more load"
     if one.scenario and first.scenario and not differing_settings([one.scenario, first.scenario]):
         yield "No setting that the model reads differs"
+
+
+def _reaches_its_maximum(candidate: Candidate) -> bool:
+    hpa = candidate.scenario and candidate.scenario.hpa
+    return bool(hpa and candidate.scores.peak_replicas >= hpa.max_replicas)

@@ -133,7 +133,9 @@ def _scaled(node: Any, factor: float) -> Any:
     if not isinstance(node, dict):
         return node
 
-    def amount(value: object) -> str:
+    def amount(value: object) -> object:
+        if str(value).strip().endswith("%"):  # of the request, which is scaled
+            return value
         return format_amount(CPU, math.ceil(parse_cpu(value) * factor - 1e-6))
 
     made: dict[str, Any] = {

@@ -7,6 +7,7 @@ from .._autoscaling.hpa.spec import Metric
 from .._core.load import CPU, MEMORY
 from .._scenario.scenario import Scenario
 from .._scenario.throttling import NEAR_THE_LIMIT
+from .pod_size import figures_for_one_size
 
 _LEAST_WITH_A_SPARE = 2
 # A trace is a mean over a minute or so, and hides the noise that a shorter window would follow.
@@ -31,7 +32,6 @@ def lowest_minimum(scenario: Scenario, today: int) -> int:
 def check_resizable(scenario: Scenario) -> Iterator[str]:
     """Say why the model could not tell what pods with another CPU request would do."""
     pod = scenario.pod
-    queue = scenario.workload.queue
     driven = {key for step in scenario.steps for key in step.shapes if pod.find(step.container) is pod.default}
     if not pod.default.requests.get(CPU):
         yield f"container {pod.default.name} has no CPU request to start from: give it one"
@@ -39,11 +39,8 @@ def check_resizable(scenario: Scenario) -> Iterator[str]:
         yield f"no step drives the CPU of container {pod.default.name}, so any request would look enough: add that load"
     if any(step.per_replica for step in scenario.steps):
         yield "a load that is per_replica would grow with the number of pods: give the total"
-    if queue and queue.rate:
-        yield "the queue's `rate` is of today's pods, and would stay at any size: give `cpu` alone"
+    yield from figures_for_one_size(scenario, CPU)
     if CPU in {*pod.requests, *pod.limits}:
         yield "the pod has CPU resources of its own, which would stay: drop the pin"
     if scenario.workload.size_bounded_by:
         yield f"{scenario.workload.size_bounded_by} bounds the pods' size: try each size with `compare`"
-    if scenario.timings.node_start:
-        yield "`model.pods_per_node` is of today's pods, and would stay at any size: try each size with `compare`"

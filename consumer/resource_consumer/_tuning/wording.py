@@ -56,11 +56,17 @@ def show_score(key: str, value: float | None) -> str:
     return format_total(value) if key in COST_NAMES else format_score(key, value)
 
 
+def show_score_of(scores: Scores, key: str) -> str:
+    if key == "unserved" and scores.throttled_seconds:  # the trace lacks the demand that was held back
+        return "unknown"
+    return show_score(key, getattr(scores, key))
+
+
 def meaning_rows(scores: Sequence[Scores]) -> list[tuple[str, ...]]:
     """Give the main scores, a column for each."""
     known = [key for key in SCORE_MEANINGS if any(getattr(each, key) is not None for each in scores)]
     shown = [key for key in known if key != "replica_hours" or key == known[0]]
-    return [(SCORE_MEANINGS[key], *(show_score(key, getattr(each, key)) for each in scores)) for key in shown]
+    return [(SCORE_MEANINGS[key], *(show_score_of(each, key) for each in scores)) for key in shown]
 
 
 def describe_service(scores: Scores) -> str:

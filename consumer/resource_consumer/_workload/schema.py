@@ -1,11 +1,16 @@
 """A scenario's `workload`: what it says of the pods. With manifests, each key overrides theirs."""
 
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from .._core.load import CPU, EXTERNAL, MEMORY, METRIC
-from .._core.units import format_amount, parse_cpu_time
+from .._core.units import format_amount, parse_cpu, parse_cpu_time, parse_memory
+from .._errors import ConfigError
 from .._parsing.validation import (
     Count,
     Cpu,
@@ -46,20 +51,48 @@ class Startup(Amounts):
         return self
 
 
-class Capacity(Amounts):
-    """What one pod can serve. For CPU and memory, that is by default its request, or else its limit."""
+@dataclass(frozen=True)
+class OfRequest:
+    """A multiple of the container's request, which so holds for pods of any size."""
 
+    share: float
+
+
+def _amount_or_share(parse_amount: Callable[[object], int], value: object) -> int | OfRequest:
+    text = str(value).strip()
+    if not text.endswith("%"):
+        return parse_amount(value)
+    if not re.fullmatch(r"[0-9]{1,5}(\.[0-9]{1,6})? ?%", text):
+        raise ConfigError(f"{value!r} is not a share of the request: write one such as 120%")
+    return OfRequest(float(text.removesuffix("%")) / 100)
+
+
+class Capacity(StrictModel):
+    """What one pod can serve. For CPU and memory, that is an amount or a share of its request: by default 100%."""
+
+    cpu: Annotated[int | OfRequest, read_with(partial(_amount_or_share, parse_cpu))] | None = None
+    memory: Annotated[int | OfRequest, read_with(partial(_amount_or_share, parse_memory))] | None = None
     metrics: dict[MetricName, MetricValue] = Field(default_factory=dict)
     external: dict[ExternalName, MetricValue] = Field(default_factory=dict)
 
     @property
     def levels(self) -> dict[str, float]:
-        named = ((METRIC, self.metrics), (EXTERNAL, self.external))
-        return self.given | {prefix + name: amount for prefix, amounts in named for name, amount in amounts.items()}
+        """The capacities that are given as amounts, and so hold for one size of pod."""
+        levels: dict[str, float] = {key: each for key, each in self._resources.items() if isinstance(each, int)}
+        levels |= {METRIC + name: amount for name, amount in self.metrics.items()}
+        return levels | {EXTERNAL + name: amount for name, amount in self.external.items()}
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return {key: each.share for key, each in self._resources.items() if isinstance(each, OfRequest)}
+
+    @property
+    def _resources(self) -> dict[str, int | OfRequest | None]:
+        return {CPU: self.cpu, MEMORY: self.memory}
 
     @model_validator(mode="after")
     def _is_something(self) -> Self:
-        if any(amount <= 0 for amount in self.levels.values()):
+        if any(amount <= 0 for amount in (self.levels | self.shares).values()):
             raise ValueError("no number of pods would be enough: give amounts above zero")
         return self
 

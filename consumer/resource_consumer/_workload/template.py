@@ -110,11 +110,13 @@ class PodTemplate:
         own = {resource: min(limit, self.limits.get(resource, limit)) for resource, limit in container.limits.items()}
         return {**self.limits, **own}
 
-    def capacity_of(self, container: Container, given: Mapping[str, float]) -> dict[str, float]:
+    def capacity_of(
+        self, container: Container, given: Mapping[str, float], shares: Mapping[str, float]
+    ) -> dict[str, float]:
         """Return how much load a container can serve: what is `given`, or else its request. Never above its limit.
 
         Only the request is reserved for it, or what the others leave of the pod's. With none,
-        the limit is all there is to go by.
+        the limit is all there is to go by. `shares` multiply the request.
         """
         capacity = dict(given)
         limits = self.limits_of(container)
@@ -123,7 +125,8 @@ class PodTemplate:
             limit = limits.get(resource, math.inf)
             of_others = sum(each.requests.get(resource, 0) for each in self.containers if each is not container)
             request = max(container.requests.get(resource, 0), self.requests.get(resource, 0) - of_others) or limit
-            capacity[resource] = min(given.get(resource, request - baseline), limit - baseline)
+            usable = round(request * shares.get(resource, 1), 3)
+            capacity[resource] = min(given.get(resource, usable - baseline), limit - baseline)
         return {resource: amount for resource, amount in capacity.items() if 0 < amount < math.inf}
 
     def memory_left_to(self, container: Container) -> int:

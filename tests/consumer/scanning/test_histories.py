@@ -188,6 +188,9 @@ def test_a_written_scenario_gives_the_same_figures_and_keeps_its_sidecar_beside_
     chart = write(tmp_path / "m.yaml", workload("web", pod={"containers": [container("app", "500m")]}), hpa("web"))
     beside = read_scenario(scenario, chart)
     assert (beside.pod.reserved["cpu"], beside.workload.least_to_drain) == (600, 6)
+    write(chart, workload("web", pod={"containers": [container("app", "50m")]}), hpa("web"))
+    smaller = read_scenario(scenario, chart)
+    assert smaller.describe_pod(0, smaller.pod, "").capacity["cpu"] == pytest.approx(55, abs=1)
 
 
 def test_tune_proposes_nothing_from_a_scenario_that_is_not_trusted(tmp_path):

@@ -125,3 +125,21 @@ def test_so_they_are_for_each_replica_and_under_more_load(tmp_path):
     scenario = replace(scenario, steps=scenario.resolve(scenario.autoscaler))
     assert evaluate(scenario, scenario.steps, Conditions()).scores.overloaded_seconds == 12
     assert evaluate(scenario, scenario.steps, Conditions(load=2.5)).scores.overloaded_seconds == 60
+
+
+def capacity_of_a_pod(capacity, **workload):
+    written = {"requests": {"cpu": "500m", "memory": "1Gi"}, "capacity": capacity} | workload
+    scenario = read_scenario({"workload": written, "steps": [{"for": 1}]})
+    return scenario.describe_pod(0, scenario.pod, "").capacity
+
+
+def test_a_share_is_of_the_request_less_the_baseline_and_within_the_limit():
+    assert capacity_of_a_pod({"cpu": "110.4%", "memory": "50 %"}) == {"cpu": 552, "memory": 2**29}
+    assert capacity_of_a_pod({"cpu": "120%"}, baseline={"cpu": "40m"})["cpu"] == 560
+    assert capacity_of_a_pod({"cpu": "300%"}, limits={"cpu": "600m"})["cpu"] == 600
+
+
+@pytest.mark.parametrize(("share", "message"), [("0%", "above zero"), ("-5%", "such as 120%"), ("1,5%", "such as")])
+def test_a_bad_share_is_refused(share, message):
+    with pytest.raises(ConfigError, match=message):
+        capacity_of_a_pod({"cpu": share})

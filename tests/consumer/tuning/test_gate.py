@@ -162,3 +162,41 @@ def test_names_stay_text(name):
     assert texts == [f"V ({name})", name, "T", "a", "b", name, "end", "Warnings", name, name]
     plain = [child.content for children in inline for child in children if child.type == "text"]
     assert not any(each in text for text in plain for each in ("@", "#1", "://"))
+
+
+SMALLER = pods(cpu="10m"), aiming_at(900)
+LARGER = pods(cpu="200m"), aiming_at(90)
+
+
+@pytest.mark.parametrize("change", [SMALLER, LARGER], ids=["smaller", "larger"])
+@pytest.mark.parametrize(
+    ("scenario", "figure"),
+    [
+        ({"workload": {"capacity": {"cpu": "110m"}}}, "workload.capacity.cpu"),
+        ({"model": {"node_start": "1m", "pods_per_node": 4}}, "per_node"),
+        ({"workload": {"queue": {"rate": 20, "cpu": "5ms"}}, "steps": [{"arrivals": 50, "for": "10m"}]}, "rate"),
+    ],
+    ids=["capacity", "nodes", "queue"],
+)
+def test_a_figure_for_one_size_of_pod_judges_no_other(change, scenario, figure):
+    assert gate(*change, **scenario)[0] == 3
+    assert figure in Path("summary.md").read_text()
+
+
+def test_a_capacity_that_is_an_amount_still_judges_pods_of_its_size():
+    assert gate(aiming_at(90, maxReplicas=5), workload={"capacity": {"cpu": "110m"}})[0] == 1
+
+
+def test_a_capacity_that_is_a_share_follows_the_size():
+    written = {"workload": {"capacity": {"cpu": "110%"}}, "steps": [{"cpu": "360m", "for": "1h"}]}
+    assert gate(*SMALLER, **written) == (1, "Failed: worse in service")
+    assert gate(pods(cpu="200m"), aiming_at(90, maxReplicas=2), **written)[0] == 0
+
+
+def test_a_pass_says_that_the_change_has_no_room_left():
+    write(Path("today.yaml"), pods(), aiming_at(50))
+    steps = [{"cpu": "300m", "for": "1h"}]
+    assert gate(aiming_at(50, maxReplicas=4), steps=steps) == (0, "Passed: better in cost")
+    assert "It reaches its maximum of 4 pods" in Path("summary.md").read_text()
+    assert gate(aiming_at(70), steps=steps)[0] == 0
+    assert "maximum" not in Path("summary.md").read_text()

@@ -158,6 +158,7 @@ def test_a_formulas_target_is_tuned_in_the_place_of_its_triggers():
         (["scaleUp.policies=fast"], {}, "as 4/60s or 50%/60s"),
         ([], {"vpa": {}}, "a VPA changes the pods' size"),
         ([], {"steps": [{"cpu": 1, "expect": {"replicas": 2}}]}, "give it `for`"),
+        (["requests.cpu=1..2"], {"workload": {"capacity": {"cpu": "90m"}}}, "write it as a share"),
         (["requests.cpu=0..1"], {}, "give an amount above zero"),
         (["requests.cpu=1..2"], {"workload": {"pod": {"limits": {"cpu": 4}}}}, "CPU resources of its own"),
         (["requests.cpu=1..2"], {"steps": [{"cpu": 1, "per_replica": True, "for": 60}]}, "give the total"),

@@ -12,7 +12,7 @@ from .history import History
 from .lines import BLUE, GREY, ORANGE, RED, TEAL, VIOLET, axis_of_total, held, outline, styled_line
 from .page import cell, notes_section, render_page, row, table
 from .queue_chart import DrawnQueue, waiting_panels
-from .wording import resource_name, text
+from .wording import resource_name, result_tone, text
 
 _COLOURS = BLUE, ORANGE, TEAL, VIOLET, "#db2777", "#65a30d"
 _SERVICE_TICKS = 0, 1, 3, 10, 30, 60, 180, 600, 1800, 3600, 3 * 3600, 10 * 3600, 24 * 3600, 168 * 3600
@@ -46,7 +46,8 @@ def render_comparison(title: str, comparison: Comparison, runs: Mapping[str, Sho
     lines = f"<p><strong>{text(comparison.verdict)}</strong></p>"
     lines += "".join(f"<p>{text(each)}</p>" for each in comparison.conclusion)
     lines += "".join(f'<p class="message">warning: {text(each)}</p>' for each in comparison.warnings)
-    parts.append(f'<div id="verdict" class="neutral">{lines}</div>')
+    tone = result_tone(comparison.gate) if comparison.gate else "neutral"
+    parts.append(f'<div id="verdict" class="{tone}">{lines}</div>')
     parts.append(notes_section("What this rests on", [*map(text, comparison.notes)]))
     for number, (heading, (columns, *rows)) in enumerate(comparison.tables):
         cells = [row(cell(text(each)) for each in own) for own in rows]
