@@ -15,6 +15,7 @@ TOO_MUCH = {"cpu": "8000m", "for": "1m"}
 
 
 @pytest.mark.all_seeds
+@pytest.mark.slow
 def test_it_returns_what_the_command_prints(tmp_path):
     (path := tmp_path / "s.json").write_text(json.dumps(scenario(UP, TOO_FEW)))
     result = plan_scenario(path)

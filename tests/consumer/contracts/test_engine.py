@@ -17,7 +17,11 @@ from tests.consumer.random_scenarios import outcome, random_queue_scenario, rand
 
 # The first two passed on load that had not arrived, and the others were not the same in every way of running.
 SEEDS = [180, 335, 229, 556, *range(90)]
-CASES = [(random_scenario, seed) for seed in SEEDS] + [(random_queue_scenario, seed) for seed in range(40)]
+CASES = [
+    pytest.param(make, seed, marks=pytest.mark.slow if number >= 20 else ())
+    for make, seeds in ((random_scenario, SEEDS), (random_queue_scenario, range(40)))
+    for number, seed in enumerate(seeds)
+]
 ENGINES = [pytest.param("compiled", marks=pytest.mark.slow), "uncompiled"]
 ONE_CPU = {"workload": {"requests": {"cpu": 1}}, "hpa": {"maxReplicas": 9}, "period": 5}
 

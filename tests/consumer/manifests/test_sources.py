@@ -135,6 +135,7 @@ def test_endless_nesting_is_refused(tmp_path, text):
         read_scenario(STEPS, tmp_path)
 
 
+@pytest.mark.slow
 def test_standard_input_takes_megabytes_and_is_not_empty(tmp_path):
     def plan(given):
         command = [sys.executable, "-m", "resource_consumer", "plan", write(tmp_path / "s.json", STEPS), "-f", "-"]

@@ -78,6 +78,7 @@ def test_with_requests_only_the_kills_go_on():
     assert kills[1] - kills[0] == pytest.approx(2 * 36, abs=4)  # the longest back-off is five minutes
 
 
+@pytest.mark.slow
 def test_an_hpa_and_a_vpa_fight_over_cpu():
     hpa, step = {"minReplicas": 2, "maxReplicas": 30, "metrics": [resource()]}, {"cpu": "900m", "for": "100h"}
     workload = {"requests": {"cpu": "500m", "memory": "256Mi"}}

@@ -141,6 +141,7 @@ def test_what_tune_writes_of_a_live_object_can_be_applied_and_proved():
     assert "ResourceQuota" not in Path("proof.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_a_triggers_target_stays_whole_where_keda_wants_that_and_no_password_is_printed():
     trigger = {"type": "redis", "metadata": {"address": "u:password@host", "listLength": "5"}}
     write(Path("keda.yaml"), workload(), scaled_object(triggers=[trigger], maxReplicaCount=20))

@@ -3,6 +3,11 @@ import pytest
 from .cluster import Cluster
 
 
+def pytest_collection_modifyitems(items):
+    """Begin with the tests that take minutes, or one of them would be left running by itself at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from .cluster import cpu_hpa, eventually
 
 ROOT = Path(__file__).parents[3]
@@ -16,6 +18,7 @@ def assert_as_predicted(run, prediction):
     assert [count for count, _ in run.decisions] == [count for count, _ in prediction.decisions]
 
 
+@pytest.mark.slow
 def test_cpu_1_3_5_1(cluster):
     run = cluster.run(ROOT / "examples/hpa-cpu.yaml").finish(0)
     assert [count for count in run.counts if count in (1, 3, 5)][:3] == [1, 3, 5]

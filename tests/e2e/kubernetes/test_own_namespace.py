@@ -47,6 +47,7 @@ def contents(cluster, namespace):
     return {(each["kind"], each["metadata"]["name"]): each.get("spec") for each in items}
 
 
+@pytest.mark.slow
 def test_a_green_and_a_red_gate_share_the_namespace_with_the_release(cluster, namespace):
     cluster.kubectl("apply", "-n", namespace, "-f", "-", given=rendered())  # its pods lack their account and image
     cluster.kubectl("create", "pdb", "shop", "--selector=app=shop", "--min-available=1", "-n", namespace)

@@ -18,6 +18,7 @@ def scenario(ready_after):
 
 
 @pytest.mark.parametrize(("ready_after", "status"), [("1s", 1), ("24s", 0)])
+@pytest.mark.slow
 def test_pods_run_away_only_if_they_are_ready_while_they_burn(cluster, ready_after, status):
     run = cluster.run(scenario(ready_after)).finish(status)
     predicted = cluster.plan(scenario(ready_after), exit_status=status)

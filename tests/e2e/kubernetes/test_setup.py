@@ -28,6 +28,7 @@ def with_containers(*containers):
     return {"spec": {"template": {"spec": {"containers": containers}}}}
 
 
+@pytest.mark.slow
 def test_a_sidecar_that_takes_the_count_further_than_our_load_is_named(cluster):
     """The target is 50m a pod, so our 80m calls for two pods. With 30m more in each, it calls for at least three."""
     namespace, target = existing(cluster, workload={"requests": {"cpu": "90m"}}, hpa=cpu_hpa(most=3))
