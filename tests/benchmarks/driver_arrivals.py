@@ -14,7 +14,7 @@ import anyio
 from resource_consumer import ResourceConsumer
 from resource_consumer._runtime.clock import Clock
 
-from ._figure import Figure, SkipError
+from ._figure import Figure, Limit, SkipError
 from ._outside import require_linux
 from ._replicas import replicas
 
@@ -81,9 +81,10 @@ def against_k6(machine, deciles):
     own, peer = (statistics.quantiles([abs(each) for turn in turns for each in turn], n=10) for turns in (ours, theirs))
     for name, index in deciles.items():
         measured = f"{own[index]:.3f}ms (k6 {peer[index]:.3f}ms)"
-        yield Figure(
-            f"{machine}: arrivals off the grid, {name}", measured, "no worse than k6", own[index] <= peer[index]
-        )
+        cause = "the kernel may take the core in the millisecond between waking and sending"
+        limit = Limit("5ms", own[index] <= 5, cause) if machine == "busy" else None
+        what = f"{machine}: arrivals off the grid, {name}"
+        yield Figure(what, measured, "no worse than k6", own[index] <= peer[index], limit)
     drift = max((statistics.median(turn[-100:]) - statistics.median(turn[:100]) for turn in ours), key=abs)
     yield Figure(
         f"{machine}: last 100 against first 100, worst turn", f"{drift:+.3f}ms", "within 0.5ms", abs(drift) < 0.5

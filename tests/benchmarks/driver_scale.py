@@ -19,7 +19,7 @@ MIB = 2**20
 
 
 def drive(urls, period, ticks, *flags):
-    """CPU seconds and RSS as each tick is judged, and the summary. The first and the last tick are left out."""
+    """Give CPU seconds and RSS once in each period, from when the first tick is judged, and what was printed."""
     load = ["--cpu", f"{100 * len(urls)}m", "--memory", f"{100 * len(urls)}Mi", "--metric", "QPS=1000"]
     command = [
         sys.executable,
@@ -33,11 +33,16 @@ def drive(urls, period, ticks, *flags):
     with subprocess.Popen(
         [*command, *flags, *(f"--target={url}" for url in urls)], stdout=subprocess.PIPE, text=True
     ) as driver:
-        samples, output = [], ""
+        output = ""
         for line in driver.stdout:
             output += line
-            if " tick " in line[:16] and len(samples) <= ticks:
-                samples.append((cpu_seconds(driver.pid), memory_bytes(driver.pid)))
+            if " tick " in line[:16]:
+                break
+        samples, first = [], time.monotonic()
+        for tick in range(ticks + 1):
+            time.sleep(max(first + tick * period - time.monotonic(), 0))
+            samples.append((cpu_seconds(driver.pid), memory_bytes(driver.pid)))
+        output += driver.stdout.read()
     assert driver.returncode == 0, output
     return samples, output
 

@@ -4,7 +4,7 @@ import math
 import pytest
 from hypothesis import settings
 
-from resource_consumer._simulation import repeats
+from resource_consumer._simulation import compiling, repeats
 from resource_consumer._simulation.compiling import prepare_engine
 from tests.consumer.virtual_time import VirtualTimeLoop
 
@@ -30,6 +30,12 @@ def _fewer_seeds(request, monkeypatch):
     """Most tests are about the typical run, which a few seeds find."""
     if "all_seeds" not in request.keywords:
         monkeypatch.setattr(repeats, "MOST_RUNS", 11)
+
+
+@pytest.fixture(autouse=True)
+def _no_compiling_in_quick_tests(request, monkeypatch):
+    if "slow" not in request.keywords:
+        monkeypatch.setattr(compiling, "_WORTH_COMPILING", math.inf)
 
 
 @pytest.fixture
