@@ -102,6 +102,7 @@ def main(*arguments):
     assert printed(start(script, tmp_path)).endswith("[]")
 
 
+@pytest.mark.slow  # a quick test never tries to compile
 def test_without_numba_only_a_long_job_says_that_it_is_slow(monkeypatch):
     monkeypatch.setattr(compiling, "_compiled", None)
     monkeypatch.setitem(sys.modules, "numba", None)

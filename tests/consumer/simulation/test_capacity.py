@@ -109,6 +109,7 @@ def spiky(tmp_path, minutes, **step):
 
 
 @pytest.mark.parametrize("minutes", [5, 300], ids=["tick by tick", "in long strides"])
+@pytest.mark.usefixtures("compiled")
 def test_spikes_between_ticks_are_scored_and_the_hpa_sees_their_mean(tmp_path, minutes):
     result = plan_scenario(spiky(tmp_path, minutes), record=tmp_path / "run.jsonl")
     assert (result.result, result.scores.overloaded_seconds) == ("failed", 12 * minutes)

@@ -92,6 +92,7 @@ def test_a_backlog_must_stay_short_until_its_step_ends(length):
 
 
 @pytest.mark.all_seeds
+@pytest.mark.usefixtures("compiled")
 def test_a_drain_of_hours_gets_every_seed():
     written = worker({"enqueue": 300_000, "expect": {"backlog": 0, "within": "3h"}}, keda={"maxReplicaCount": 4})
     result = plan_scenario(written)

@@ -63,6 +63,7 @@ def test_the_typical_run_has_the_middle_overload_also_with_no_budget():
     assert overloads[0] < plan_scenario(written).scores.overloaded_seconds == overloads[50] < overloads[-1]
 
 
+@pytest.mark.usefixtures("compiled")
 def test_a_trace_of_days_gets_every_seed_and_a_tight_budget_its_true_odds(tmp_path):
     # Each noon's burst is overload until the HPA has read it, which takes longer under some seeds.
     rows = [f"{1772409600 + hour * 3600},{0.5 if hour % 24 == 12 else 0.2}" for hour in range(96)]

@@ -71,6 +71,7 @@ def test_the_minimum_leaves_a_pod_to_spare(today, budget, lowest):
     assert min(offered("minReplicas", pods(), aiming_at(70, minReplicas=today), pdb)) == lowest
 
 
+@pytest.mark.usefixtures("compiled")
 def test_recorded_cpu_at_the_limit_gets_no_proposal(tmp_path):
     result = Tuning(files=ProposalFiles("best.yaml")).run(*saved(recorded(tmp_path, CAPPED)))
     assert (result["exit_status"], result["cause"], result["best"]) == (3, "throttled", None)
