@@ -190,6 +190,7 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.parametrize("during", ["entry", "wait"])
+@pytest.mark.slow
 def test_ctrl_c_releases_the_load_and_stops_the_servers(during, tmp_path):
     command = [sys.executable, "-c", INTERRUPTED, during, tmp_path / "record"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

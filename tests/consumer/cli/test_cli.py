@@ -41,6 +41,7 @@ def test_load_that_never_arrived_exits_3():
 @pytest.mark.parametrize(
     ("number", "exit_status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129), (signal.SIGKILL, -9)]
 )
+@pytest.mark.slow
 def test_a_signal_leaves_no_server_behind(number, exit_status):
     arguments = ["run", "--metric", "QPS=1", "--period", "100ms", "--for", "60s"]
     inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
@@ -56,6 +57,7 @@ def test_a_signal_leaves_no_server_behind(number, exit_status):
     assert gone or alive[0].status() == psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.slow
 def test_a_signal_that_is_sent_to_the_process_and_then_to_its_group_is_one(tmp_path):
     arguments = ["run", "--metric", "QPS=1", "--period", "100ms", "--for", "60s", "--junit", tmp_path / "t.xml"]
     with subprocess.Popen([*CLI, *arguments], stdout=subprocess.PIPE, text=True, start_new_session=True) as driver:
@@ -67,6 +69,7 @@ def test_a_signal_that_is_sent_to_the_process_and_then_to_its_group_is_one(tmp_p
     assert (driver.returncode, "stopped before the end" in (tmp_path / "t.xml").read_text()) == (143, True)
 
 
+@pytest.mark.slow
 def test_a_second_signal_does_not_wait_for_the_release():
     with real_server() as server:
         arguments = ["run", "--target", server.url, "--metric", "QPS=1", "--period", "1m", "--for", "5m"]

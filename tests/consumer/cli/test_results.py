@@ -15,6 +15,7 @@ from tests.consumer.manifests import charts
 from tests.consumer.processes import CLI, cli
 from tests.consumer.simulation.test_plan import scenario
 
+pytestmark = pytest.mark.slow
 UP = {"cpu": "250m", "expect": {"replicas": 3}}
 
 

@@ -16,6 +16,7 @@ from tests.consumer.autoscaling.test_hpa_controller import named, resource
 from tests.consumer.fakes import in_virtual_time
 from tests.consumer.virtual import Virtual
 
+pytestmark = pytest.mark.slow
 SEEDS = range(60)
 
 

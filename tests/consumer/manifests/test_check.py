@@ -169,6 +169,7 @@ def test_a_target_is_out_of_reach_just_where_the_model_never_scales(findings, li
 
 
 @pytest.mark.parametrize("command", ["plan", "run", "compare", "tune", "manifests"])
+@pytest.mark.slow
 def test_every_command_goes_by_the_check(tmp_path, command):
     scenario = write(tmp_path / "s.json", {"steps": [{"cpu": "50m", "for": "1m"}], "budget": {"overloaded": "1m"}})
     chart = write(tmp_path / "m.yaml", workload(), hpa(), job())

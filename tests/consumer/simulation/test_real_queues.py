@@ -4,7 +4,7 @@ import pytest
 
 from tests.consumer.queue_cases import SERVICES, WORKERS, recordings, side_by_side
 
-pytestmark = pytest.mark.all_seeds
+pytestmark = [pytest.mark.all_seeds, pytest.mark.slow]
 RECORDINGS = {each["name"]: each for each in recordings()}
 
 

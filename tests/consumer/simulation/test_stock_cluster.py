@@ -17,7 +17,7 @@ from tests.consumer.stock_samples import (
 )
 from tests.consumer.stock_scores import Move, read_recordings, score
 
-pytestmark = pytest.mark.all_seeds
+pytestmark = [pytest.mark.all_seeds, pytest.mark.slow]
 
 CHECK = Path(__file__).parents[1] / "data/stock-check.jsonl"
 GATES = CHECK.with_name("stock-gates-check.jsonl")
@@ -32,7 +32,6 @@ def test_real_decisions_wrong_turns_and_gates_are_as_predicted():
     assert scores.failed_sure_gates == []
 
 
-@pytest.mark.slow
 def test_gates_pass_as_often_as_their_odds_say():
     """The whole set takes too long, so these are the first of its seeds."""
     recordings = sorted(read_recordings(GATES), key=lambda each: each["seed"])[:12]
