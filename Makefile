@@ -35,6 +35,7 @@ controllers: $(INSTALLED)
 	E2E_AT_ONCE=2 E2E_ONLY=tests/e2e/kubernetes $(MAKE) e2e ARGS="-k 'test_keda or test_vpa' -rs $(ARGS)"
 
 upstream: export TESTBED_HPA_STABILIZATION = 60s
+upstream: export E2E_AT_ONCE = 3
 upstream: export E2E_ONLY = tests/e2e/kubernetes/upstream_cases.py
 upstream: $(INSTALLED)
 	$(MAKE) e2e ARGS=-rP
