@@ -62,11 +62,11 @@ class Comparing:
             for run, path in zip(runs, given, strict=True)
         ]
         candidates = [_candidate(run, scenarios.get(run.name)) for run in runs]
-        comparison, result = compare(candidates, notes, is_gate=self.is_gate)
+        comparison = compare(candidates, notes, is_gate=self.is_gate)
         comparison = replace(comparison, warnings=_warnings(runs))
-        show(f"Comparison: {Path(arguments[0]).stem}", comparison, runs, self.outputs, is_gate=self.is_gate)
+        show(f"Comparison: {Path(arguments[0]).stem}", comparison, runs, self.outputs)
         listed = [json_fields(run.json.result()) | {"source": path} for run, path in zip(runs, given, strict=True)]
-        gate = {"result": result, "exit_status": _EXIT_STATUS[result]} if self.is_gate else {}
+        gate = {"result": comparison.gate, "exit_status": _EXIT_STATUS[comparison.gate]} if comparison.gate else {}
         return gate | {"candidates": listed, "message": " ".join(comparison.conclusion)}
 
 

@@ -20,14 +20,12 @@ def show(
     runs: Sequence[FoldedRun],
     outputs: Outputs,
     more: Sequence[str] = (),
-    *,
-    is_gate: bool = False,
 ) -> None:
     """Print the comparison and write its files. `more` are lines for the terminal alone."""
     console = open_console()
     with unless_unwritable(console):
         console.print(Text("\n".join([*comparison_lines(comparison), *map(printable, more)])))
-        last = [*comparison.conclusion, comparison.verdict] if is_gate else comparison.conclusion
+        last = [*comparison.conclusion, comparison.verdict] if comparison.gate else comparison.conclusion
         console.print(Text("\n".join(map(one_line, last)), "bold"))
     if outputs.report is not None:
         shown = {run.name: ShownRun(run.summary, run.history) for run in runs}

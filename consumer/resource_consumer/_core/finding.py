@@ -34,8 +34,11 @@ _STOPPING = ("no_target", "no_requests", "shared_selector", "refused")
 
 
 class Finding(NamedTuple):
+    """`harm` is the share of a history for which users may have felt it."""
+
     code: Code
     message: str
+    harm: float = 0.0
 
     @property
     def stops(self) -> bool:

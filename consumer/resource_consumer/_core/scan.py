@@ -36,7 +36,7 @@ class Proposal:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ScannedWorkload:
-    """`harm` is the share of the time in which its users may have suffered. `advice` says why there is no proposal."""
+    """`advice` says why there is no proposal."""
 
     namespace: str
     name: str
@@ -55,11 +55,14 @@ class ScannedWorkload:
     today: Scores | None = None
     proposal: Proposal | None = None
     advice: str = ""
-    harm: float = 0.0
 
     @property
     def full_name(self) -> str:
         return "/".join(filter(None, (self.cluster, self.namespace, self.name)))
+
+    @property
+    def harm(self) -> float:
+        return max((each.harm for each in self.findings), default=0.0)
 
     @property
     def cannot_work(self) -> bool:

@@ -68,6 +68,11 @@ class Scores:
         return self.peak_backlog is not None
 
     @property
+    def knows_unserved(self) -> bool:
+        """A throttled trace lacks the demand that was held back, so `unserved` is only the least that it can be."""
+        return not self.throttled_seconds
+
+    @property
     def service_seconds(self) -> float:
         """Give the one figure for what users feel: a queue's longest wait, or else the time of overload."""
         return (self.longest_wait_seconds if self.has_queue else self.overloaded_seconds) or 0.0

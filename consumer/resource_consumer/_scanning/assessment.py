@@ -52,14 +52,12 @@ def _assess(history: History, stem: str) -> Assessment:
     samples = sum(map(bool, history.stretch.desired))
     has_pods = history.today and history.setup.containers and history.main in history.today.containers
     measures = measure(history) if samples and has_pods else None
-    found = [*check_history(history, measures)]
     workload = ScannedWorkload(
         cluster=history.cluster,
         namespace=history.namespace,
         name=history.name,
         kind=history.kind,
-        findings=[*check_setup(history), *(each.finding for each in found)],
-        harm=max((each.harm for each in found), default=0.0),
+        findings=[*check_setup(history), *check_history(history, measures)],
         advice="its load cannot be replayed",
     )
     if not measures:
@@ -108,14 +106,12 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
     ]
     blocker = next((each.message for each in findings if each.code in _NOT_REPLAYABLE), "")
     fit = replace(fitted.fit, is_trusted=fitted.fit.is_trusted and not blocker)
-    harm = workload.harm
     if fitted.reason and not blocker:
         findings.append(Finding("misfit", f"the model does not fit its history: {fitted.reason}"))
     overloaded = (today.overloaded_seconds or 0) / history.seconds
     if fit.is_trusted and overloaded >= _OVERLOADED:
         why = f"for {format_share(overloaded)} of the time, its pods needed more than they request"
-        findings.append(Finding("overloaded", f"{why}: give its scenario a `budget`, and run `tune`"))
-        harm = max(harm, overloaded)
+        findings.append(Finding("overloaded", f"{why}: give its scenario a `budget`, and run `tune`", overloaded))
     if blocker:
         advice = "its demand is not known"
     elif not fit.is_trusted:
@@ -142,7 +138,6 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
         today=today,
         proposal=proposal,
         advice=advice,
-        harm=harm,
     )
     return Assessment(workload, scenario_files(replay, history.today, fitted.behavior, workload, stem) if stem else {})
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
-from typing import NamedTuple
 
 from .._core.finding import Finding
 from .._core.load import CPU, MEMORY
@@ -20,13 +19,6 @@ _FLAP_SECONDS = 600.0  # from a scale-down to the next scale-up
 _KEDA_BACKLOGS = re.compile(
     r"s\d+-(kafka|aws-sqs|rabbitmq|redis|azure-(queue|servicebus|eventhub)|gcp-ps|nats|pulsar|activemq|artemis|ibmmq)"
 )
-
-
-class HarmFinding(NamedTuple):
-    """`harm` is the share of the time for which users may have felt it."""
-
-    finding: Finding
-    harm: float = 0.0
 
 
 def check_setup(history: History) -> Iterator[Finding]:
@@ -64,14 +56,14 @@ def _without_request(history: History, target: Target) -> list[str]:
     ]
 
 
-def check_history(history: History, measures: Measures | None) -> Iterator[HarmFinding]:
+def check_history(history: History, measures: Measures | None) -> Iterator[Finding]:
     if history.blind_seconds >= _LEAST_SECONDS or history.is_blind:
         length = format_duration(round(max(history.blind_seconds, 60) / 60) * 60)
         blind = f"the HPA could not read its metrics for {length}"
         if history.is_blind:
             blind += ", and still cannot"
         harm = min(history.blind_seconds / (history.seconds or 1), 1)
-        yield HarmFinding(Finding("blind", f"{blind}: see `kubectl describe hpa {history.hpa}`"), harm)
+        yield Finding("blind", f"{blind}: see `kubectl describe hpa {history.hpa}`", harm)
     if not measures:
         return
     idle = [*_check_idle(history.model_copy(update={"past": None}), measures)]
@@ -82,16 +74,16 @@ def check_history(history: History, measures: Measures | None) -> Iterator[HarmF
     if measures.node_wait:
         usual = format_elapsed(measures.node_wait)
         waits = f"{measures.node_wait_share:.0%} of its new pods waited for a node, typically for {usual}"
-        yield HarmFinding(Finding("node_waits", f"{waits}: keep spare room, as with placeholder pods"))
+        yield Finding("node_waits", f"{waits}: keep spare room, as with placeholder pods")
     for target in history.setup.targets:
         if not target.is_resource and (_KEDA_BACKLOGS.match(target.name) or is_called_a_backlog(target.name)):
             why = (
                 f"{target.name} is a backlog, which depends on the pods, so it cannot be replayed under other settings"
             )
-            yield HarmFinding(Finding("backlog", f"{why}: write a scenario with its arrivals and `workload.queue`"))
+            yield Finding("backlog", f"{why}: write a scenario with its arrivals and `workload.queue`")
 
 
-def _check_idle(history: History, measures: Measures) -> Iterator[HarmFinding]:
+def _check_idle(history: History, measures: Measures) -> Iterator[Finding]:
     for target in history.setup.targets:
         idle = {CPU: measures.idle_cpu, MEMORY: measures.idle_memory}.get(target.name, 0)
         aim = history.aim(target)
@@ -99,34 +91,30 @@ def _check_idle(history: History, measures: Measures) -> Iterator[HarmFinding]:
             held, aimed = (format_amount(target.name, each) for each in (idle, aim))
             why = f"a pod uses {held} of {target.name} at its quietest, and the target is {aimed}"
             fix = "raise the request or the target, or scale by another metric"
-            yield HarmFinding(Finding("idle_above_target", f"{why}, so more pods do not bring it down: {fix}"), 0.01)
+            yield Finding("idle_above_target", f"{why}, so more pods do not bring it down: {fix}", 0.01)
 
 
-def _check_bounds(history: History, *, is_held_up: bool) -> Iterator[HarmFinding]:
+def _check_bounds(history: History, *, is_held_up: bool) -> Iterator[Finding]:
     """Check against today's bounds, so that one that has been moved since is no finding."""
     assert history.today
     least, most = history.today.min_replicas, history.today.max_replicas
     counts = [each for each in history.desired if each is not None]
     at_least, at_most = (counts.count(each) / len(counts) for each in (least, most))
     if least == most:
-        yield HarmFinding(
-            Finding("at_minimum", f"its minimum and its maximum are both {least}, so the HPA does nothing")
-        )
+        yield Finding("at_minimum", f"its minimum and its maximum are both {least}, so the HPA does nothing")
     elif at_most >= _AT_MAXIMUM and at_most * history.seconds >= _LEAST_SECONDS:
         why = f"it was at its maximum of {most} for {format_share(at_most)} of the time"
         if is_held_up:
-            yield HarmFinding(
-                Finding("at_maximum", f"{why}, where its idle usage holds it: a higher one would only cost more")
-            )
+            yield Finding("at_maximum", f"{why}, where its idle usage holds it: a higher one would only cost more")
         else:
-            yield HarmFinding(Finding("at_maximum", f"{why}, with no room for more load: raise maxReplicas"), at_most)
+            yield Finding("at_maximum", f"{why}, with no room for more load: raise maxReplicas", at_most)
     elif at_least >= _MOSTLY:
         why = f"it was at its minimum of {least} for {format_share(at_least)} of the time"
         fix = "a lower minimum or request may do" if least > 2 else "a lower request may do"
-        yield HarmFinding(Finding("at_minimum", f"{why}: {fix}"))
+        yield Finding("at_minimum", f"{why}: {fix}")
 
 
-def _check_flapping(history: History) -> Iterator[HarmFinding]:
+def _check_flapping(history: History) -> Iterator[Finding]:
     moves = [(index, b > a) for index, (a, b) in enumerate(pairwise(filled(history.desired))) if a != b]
     flaps = sum(
         is_up and not was_up and (now - then) * history.step <= _FLAP_SECONDS
@@ -134,17 +122,17 @@ def _check_flapping(history: History) -> Iterator[HarmFinding]:
     )
     if flaps >= max(4, history.seconds / 3600):
         why = f"{flaps} times in {format_duration(history.seconds)}, it added pods within ten minutes of removing some"
-        yield HarmFinding(Finding("flapping", f"{why}: lengthen the window for scaling down"), 0.001)
+        yield Finding("flapping", f"{why}: lengthen the window for scaling down", 0.001)
 
 
-def _check_throttling(history: History) -> Iterator[HarmFinding]:
+def _check_throttling(history: History) -> Iterator[Finding]:
     seconds = {name: _seconds_near_the_limit(history.stretch, name) for name in history.setup.containers}
     seconds[history.main] = max(seconds[history.main], history.throttled_seconds)
     name = max(seconds, key=seconds.__getitem__)
     if seconds[name] >= _LEAST_SECONDS:
         why = f"for {format_duration(seconds[name])}, container {name} was held back by its CPU limit"
         message = f"{why}, so its demand is unknown: raise the limit, or allow more pods"
-        yield HarmFinding(Finding("throttled", message), min(seconds[name] / history.seconds, 1))
+        yield Finding("throttled", message, min(seconds[name] / history.seconds, 1))
 
 
 def _seconds_near_the_limit(history: History, container: str) -> float:

@@ -55,6 +55,11 @@ def rise(ours: Sequence[float], theirs: Sequence[float]) -> float:
     return difference if abs(difference) > max(2 * min(spreads), 3 * error, SAME * max(means)) else 0.0
 
 
+def predicted_scenarios(one: Candidate, first: Candidate) -> tuple[Scenario, Scenario] | None:
+    """Return the two candidates' scenarios, unless one is a record."""
+    return (one.scenario, first.scenario) if one.scenario and first.scenario and one.by_seed and first.by_seed else None
+
+
 def why_incomparable(one: Candidate, first: Candidate) -> str:
     cannot = f"{one.noun} cannot be compared with {first.noun}"
     for each in (first, one):
@@ -63,12 +68,11 @@ def why_incomparable(one: Candidate, first: Candidate) -> str:
     if abs(one.span - first.span) > _SAME_SPAN * first.span:
         spans = f"{one.noun} lasts {format_elapsed(one.span)} and {first.noun} {format_elapsed(first.span)}"
         return f"{spans}, so their totals cannot be compared: give every step a `for`, and drop what it expects"
-    has_record = not (one.by_seed and first.by_seed)
-    if has_record:
-        difference = _load_difference(one, first)
-        return f"{cannot}: they had different loads of {difference}" if difference else ""
-    why = why_sizes_are_incomparable(one.scenario, first.scenario) if one.scenario and first.scenario else ""
-    return f"{cannot}, since {why}" if why else ""
+    if scenarios := predicted_scenarios(one, first):
+        why = why_sizes_are_incomparable(*scenarios)
+        return f"{cannot}, since {why}" if why else ""
+    difference = _load_difference(one, first)
+    return f"{cannot}: they had different loads of {difference}" if difference else ""
 
 
 def _load_difference(one: Candidate, first: Candidate) -> str:

@@ -152,7 +152,7 @@ def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]
         return
     capacity = scenario.describe_pod(0, scenario.pod, steps[0].container).capacity.get(metric.load)
     if scenario.workload.queue:  # its scores go by no capacity, and a pod can still count only on its request
-        capacity = scenario.pod.capacity_of(scenario.pod.default, {}, {}).get(metric.load)
+        capacity = scenario.pod.default_capacity.get(metric.load)
     kind = metric.source.target.type
     today = float(setting.value)
     if metric.load != CPU and metric.load in steps[0].from_queue:

@@ -14,8 +14,8 @@ _WITH_NOISE = "overloaded_seconds", "longest_wait_seconds", *COST_NAMES
 _GATE = {Result.FAILED: "Failed", Result.INCONCLUSIVE: "Inconclusive", Result.PASSED: "Passed"}  # the worst first
 
 
-def compare(candidates: Sequence[Candidate], notes: Sequence[str], *, is_gate: bool) -> tuple[Comparison, Result]:
-    """Compare each candidate with the first. Return the comparison, and the result that a gate would give."""
+def compare(candidates: Sequence[Candidate], notes: Sequence[str], *, is_gate: bool) -> Comparison:
+    """Compare each candidate with the first."""
     first, *others = candidates
     heading = "", *(each.name for each in candidates)
     rows = [
@@ -30,7 +30,7 @@ def compare(candidates: Sequence[Candidate], notes: Sequence[str], *, is_gate: b
         brief.insert(0, Table("What changed", [heading, *differing]))
     contrasts = [contrast(each, first) for each in others]
     worst = min(contrasts, key=lambda each: [*_GATE].index(each.result))
-    comparison = Comparison(
+    return Comparison(
         verdict=_verdict(worst, is_gate=is_gate) if is_gate or len(others) == 1 else f"{len(candidates)} candidates",
         conclusion=[f"{each.sentence[0].upper()}{each.sentence[1:]}." for each in contrasts],
         tables=tables,
@@ -38,7 +38,6 @@ def compare(candidates: Sequence[Candidate], notes: Sequence[str], *, is_gate: b
         notes=[*notes, _describe_noise(candidates)],
         gate=worst.result if is_gate else None,
     )
-    return comparison, worst.result
 
 
 def _verdict(worst: Contrast, *, is_gate: bool) -> str:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from .._core.events import Result
 from .._core.overloads import THROTTLED
-from .._scenario.scenario import Scenario
 from . import unscored
-from .candidates import SAME, Candidate, rise, why_incomparable
+from .candidates import SAME, Candidate, predicted_scenarios, rise, why_incomparable
 from .costs import COST_NAMES, cost_key
 from .differences import differing_settings
 from .wording import describe_cost, show_score
@@ -90,6 +89,8 @@ def _describe(
     parts = [f"costs {' and '.join(costs)}" if costs else f"ties on {unit}"]
     for key, change in service.items():
         figures, remark = _figures(one, first, key, change)
+        if key == "unserved" and not (one.scores.knows_unserved and first.scores.knows_unserved):
+            remark += ", besides the demand that the trace lacks"
         words = _SERVICE.get(key, "has {} OOM kills instead of {}")
         parts.append(words.format(*(show_score(key, each) for each in figures)) + remark)
     if is_service_known and not service:
@@ -107,21 +108,16 @@ def _figures(one: Candidate, first: Candidate, key: str, change: float) -> tuple
     return (fmean(one.figures(key)), fmean(first.figures(key))), " on average"
 
 
-def _predicted(one: Candidate, first: Candidate) -> tuple[Scenario, Scenario] | None:
-    """Return the two candidates' scenarios, unless one is a record."""
-    return (one.scenario, first.scenario) if one.scenario and first.scenario and one.by_seed and first.by_seed else None
-
-
 def _harms(one: Candidate, first: Candidate) -> Iterator[str]:
     if one.over_budget and rise(one.breaks_by_seed, first.breaks_by_seed) > 0:
         yield f"Unlike {first.noun}, it is {one.over_budget.removesuffix('.')}"
-    if scenarios := _predicted(one, first):
+    if scenarios := predicted_scenarios(one, first):
         yield from unscored.harms(*scenarios)
 
 
 def _doubts(one: Candidate, first: Candidate, *, is_service_known: bool) -> Iterator[str]:
     """Say what might hide that `one` is worse."""
-    if scenarios := _predicted(one, first):
+    if scenarios := predicted_scenarios(one, first):
         yield from unscored.doubts(*scenarios)
         if not differing_settings(scenarios) and one.scores == first.scores:
             return
@@ -136,7 +132,7 @@ def _doubts(one: Candidate, first: Candidate, *, is_service_known: bool) -> Iter
 def _remarks(one: Candidate, first: Candidate) -> Iterator[str]:
     if one.over_budget and first.over_budget:
         yield "Both break the scenario's budget"
-    if scenarios := _predicted(one, first):
+    if scenarios := predicted_scenarios(one, first):
         yield from unscored.caveats(*scenarios)
     if _reaches_its_maximum(one) and not _reaches_its_maximum(first):
         yield f"It reaches its maximum of {one.scores.peak_replicas} pods, and so has no room for more load"

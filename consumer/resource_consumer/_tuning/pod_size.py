@@ -39,6 +39,6 @@ def why_sizes_are_incomparable(after: Scenario, before: Scenario) -> str:
 def _is_resized(after: Scenario, before: Scenario, resource: str) -> bool:
     """A higher limit alone does not count, since it takes nothing away and adds no cost."""
     pods = after.pod, before.pod
-    usable, usable_before = (pod.capacity_of(pod.default, {}, {}).get(resource) for pod in pods)
+    usable, usable_before = (pod.default_capacity.get(resource) for pod in pods)
     limit, limit_before = (pod.limits_of(pod.default).get(resource, math.inf) for pod in pods)
     return usable != usable_before or limit < limit_before

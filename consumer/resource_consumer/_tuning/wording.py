@@ -57,7 +57,7 @@ def show_score(key: str, value: float | None) -> str:
 
 
 def show_score_of(scores: Scores, key: str) -> str:
-    if key == "unserved" and scores.throttled_seconds:  # the trace lacks the demand that was held back
+    if key == "unserved" and not scores.knows_unserved:
         return "unknown"
     return show_score(key, getattr(scores, key))
 

@@ -43,7 +43,9 @@ def overview(workloads: Sequence[ScannedWorkload]) -> Table:
 
 
 def short_fit(fit: Fit | None) -> str:
-    return f"{fit.replica_hours_error:+.1%}{'' if fit.is_trusted else ', not trusted'}" if fit else "-"
+    if not fit:
+        return "-"
+    return f"{fit.replica_hours_error:+.1%}" if fit.is_trusted else "not trusted"
 
 
 def describe_changes(proposal: Proposal) -> str:

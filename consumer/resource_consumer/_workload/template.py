@@ -129,6 +129,11 @@ class PodTemplate:
             capacity[resource] = min(given.get(resource, usable - baseline), limit - baseline)
         return {resource: amount for resource, amount in capacity.items() if 0 < amount < math.inf}
 
+    @property
+    def default_capacity(self) -> dict[str, float]:
+        """What the default container can serve if the scenario does not say."""
+        return self.capacity_of(self.default, given={}, shares={})
+
     def memory_left_to(self, container: Container) -> int:
         """Return the pod-level memory limit, less what our server needs in each other container. 0 if there is none."""
         others = [each for each in self.containers if each is not container and not each.is_idle]

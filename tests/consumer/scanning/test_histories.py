@@ -128,6 +128,16 @@ def test_a_count_that_stood_still_under_a_blind_hpa_is_no_evidence():
     assert (found.fit.equal, found.fit.is_trusted, found.proposal) == (1, False, None)
 
 
+def test_a_memory_target_that_was_not_searched_is_named():
+    assert "Its memory target was left alone" in scanned(history(memory_target=40, most=20)).advice
+
+
+def test_an_error_that_is_not_trusted_is_left_out_of_the_table(tmp_path, capsys):
+    scan(tmp_path, history(most=6, limit=500))
+    row = next(line for line in capsys.readouterr().out.splitlines() if "at_maximum, throttled" in line)
+    assert ("not trusted" in row, "%" in row) == (True, False)
+
+
 def test_a_backlog_gets_no_proposal():
     whole = history()
     today = whole.today.model_dump() | {"targets": [{"name": "s0-kafka-orders", "type": "average", "amount": 300}]}

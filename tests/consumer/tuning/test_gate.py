@@ -110,6 +110,20 @@ def test_throttled_cpu_supports_no_change(tmp_path):
     assert gate(limited("1Gi"), aiming_at(70, maxReplicas=5), steps=steps)[0] == 3
 
 
+def test_a_throttled_trace_gives_no_share_of_unserved_load_as_the_whole(tmp_path, capsys):
+    limited = workload(pod={"containers": [sized("web", {"cpu": "500m"}, {"cpu": "500m"})]})
+    write(Path("today.yaml"), limited, aiming_at(70, maxReplicas=5))
+    assert gate(limited, aiming_at(70, maxReplicas=3), steps=recorded(tmp_path, CAPPED)["steps"])[0] == 1
+    assert ["unserved", "unknown", "unknown"] in [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert "besides the demand that the trace lacks" in Path("summary.md").read_text()
+
+
+@pytest.mark.parametrize(("most", "is_gate", "tone"), [(21, True, "good"), (5, True, "bad"), (5, False, "neutral")])
+def test_only_a_gates_page_has_the_colour_of_a_result(most, is_gate, tone):
+    compared([aiming_at(90, maxReplicas=most)], report="r.html", gate=is_gate)
+    assert f'<div id="verdict" class="{tone}">' in Path("r.html").read_text()
+
+
 def test_chance_alone_is_a_tie_and_a_small_steady_difference_is_not():
     rng = random.Random(1)
 
