@@ -8,6 +8,7 @@ from .._errors import ConfigError
 from .._helm.chart import Chart, ValuesFile, find_charts
 from .._manifests.sources import Rendered, Sources, is_like_values
 from .._scenario.checks import refuse
+from .._scenario.first_count import with_count_for_its_size
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .._scenario.shapes import ForReplicas, Line
@@ -46,7 +47,9 @@ def read_candidates(
                 raise ConfigError(f"{path} has no pods, and standard input cannot be read again: save it as a file")
             scenario = read_scenario(written, _rendered([*shared, paths[first], path], charts), workload)
             remarks[name] = f", on the pods of {first}"
-        scenarios[name] = saturating(_with_the_load_of(scenarios[first], scenario) if first else scenario)
+        if first:
+            scenario = with_count_for_its_size(_with_the_load_of(scenarios[first], scenario), scenarios[first])
+        scenarios[name] = saturating(scenario)
         refuse(f"{path}: {problem}" for problem in check_predictable(scenarios[name]))
     if len(scenarios) > 1:
         refuse(problem for each in scenarios.values() for problem in check_no_backlog_is_replayed(each))

@@ -83,4 +83,5 @@ def _why_none(store: Store, namespace: str | None) -> str:
     if store.has("kube_pod_owner"):
         fix = "if there are some, add horizontalpodautoscalers to the --resources of kube-state-metrics"
         return f"the server knows no HPA in that time: {fix}"
-    return f"the server has no series of kube-state-metrics in that time, such as {HPA}info: install and scrape that"
+    fix = "install and scrape kube-state-metrics, and do not drop those series"
+    return f"the server has neither {HPA}info nor kube_pod_owner in that time: {fix}"

@@ -14,7 +14,6 @@ from .search_space import Point, moved
 from .trial import TODAY, Failure, Trial
 from .variations import first_part
 
-_SIZES_JUDGED = 3
 _FINAL_RUNS = 6  # for each check, as a guess
 
 
@@ -70,7 +69,7 @@ class Adviser:
         costs = {point: cost for search in searches for point, cost in search.costs.items()}
         failures = {point: failure for search in searches for point, failure in search.failures.items()}
         found = sorted((search.best for search in searches if search.best), key=costs.__getitem__)
-        best = Finalists(problem, self.searched, self.final).choose(found[:_SIZES_JUDGED])
+        best = Finalists(problem, self.searched, self.final).choose(found)
         values = problem.values_at(best) if best else None
         if not best and self.final.is_saving:
             values = {each.setting.name: each.setting.value for each in problem.choices}

@@ -81,6 +81,8 @@ class AdviceReport:
             return f"Keep today's settings: none that were found save {CLEAR_GAIN:.0%} or more and hold as well."
         service = describe_service_change(before, after)
         cost = describe_cost(self._cost, cost_of(after), cost_of(before))
+        if names.REQUEST in self._changes and self._cost == "core_hours" and before.gib_hours:
+            cost += f" and {describe_cost('gib_hours', after.gib_hours or 0, before.gib_hours)}"
         text = f"With {describe_values(self._problem.choices, self._changes)}, it costs {cost}, and {service}."
         bounds = self._problem.scenario.budget.bounds
         if broken := [key for key, bound in bounds.items() if (getattr(before, key) or 0) > bound]:

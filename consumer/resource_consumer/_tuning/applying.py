@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._core.load import CPU
-from .._scenario.first_count import with_first_count
+from .._scenario.first_count import with_count_for_its_size, with_first_count
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .settings import REQUEST, settings_of
@@ -51,18 +51,11 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     source = source_with(scenario, spec_with(scenario, values))
     cpu = cpu_with(scenario, values)
     if cpu:
-        source["workload"] = _resized(source.get("workload", {}), scenario, cpu)
+        written = source.get("workload", {})
+        sizes = {part: written.get(part, {}) | {CPU: f"{amount}m"} for part, amount in cpu.items()}
+        source["workload"] = written | sizes
     read = read_scenario(source | {"steps": [{"for": 1}]})
     source = (read.source or {}) | {"steps": (scenario.source or {}).get("steps")}
     changed = replace(scenario, workload=read.workload, autoscalers=read.autoscalers, findings=read.findings)
     steps = changed.with_queue(scenario.steps, changed.autoscaler, None) if cpu else scenario.steps
-    return with_first_count(replace(changed, source=source, steps=steps))
-
-
-def _resized(written: dict[str, Any], scenario: Scenario, cpu: Mapping[str, int]) -> dict[str, Any]:
-    """Give a scenario's `workload` for pods of another size."""
-    resized = written | {part: written.get(part, {}) | {CPU: f"{amount}m"} for part, amount in cpu.items()}
-    factor = cpu["requests"] / scenario.pod.default.requests[CPU]
-    if scenario.has_given_count and factor < 1:
-        resized["replicas"] = math.ceil(scenario.workload.replicas / factor)
-    return resized
+    return with_count_for_its_size(with_first_count(replace(changed, source=source, steps=steps)), scenario)

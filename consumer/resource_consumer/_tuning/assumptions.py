@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from .._core.load import label
 from .._core.scores import Scores
 from .._core.units import format_amount, format_duration, format_elapsed
+from .._scenario.scenario import Scenario
 from . import settings as names
 from .costs import cost_key
+from .differences import shown_settings
 from .problem import SLOW_METRICS, Problem
 from .variations import HARSH_LOAD, MOST_LOAD
 from .wording import show_score
 
+_MAIN_SETTINGS = names.MINIMUM, names.MAXIMUM, names.REQUEST
 _COSTS = {
     "cost": "cost is the requested CPU and memory, at the scenario's price",
     "core_hours": "cost is the requested CPU, in core-hours: add a price to count memory too",
@@ -21,6 +24,7 @@ _COSTS = {
 
 def assumptions(problem: Problem, today: Scores) -> Iterator[str]:
     scenario = problem.scenario
+    yield _describe_today(scenario)
     yield _COSTS[cost_key(today)]
     yield _describe_pods(problem)
     every = format_duration(scenario.timings.metrics_resolution)
@@ -44,6 +48,15 @@ def assumptions(problem: Problem, today: Scores) -> Iterator[str]:
     least = scenario.workload.least_to_drain
     if least > 2:
         yield f"the PodDisruptionBudget blocks a drain below {least} pods"
+
+
+def _describe_today(scenario: Scenario) -> str:
+    """A chart that was given without its values shows here."""
+    shown = shown_settings(scenario)
+    main = [name for name in shown if name.startswith(f"{names.TARGET}.") or name in _MAIN_SETTINGS]
+    return (
+        f"today, {scenario.workload.name or 'the workload'} has {', '.join(f'{name} {shown[name]}' for name in main)}"
+    )
 
 
 def _describe_pods(problem: Problem) -> str:

@@ -60,12 +60,16 @@ def predicted_scenarios(one: Candidate, first: Candidate) -> tuple[Scenario, Sce
     return (one.scenario, first.scenario) if one.scenario and first.scenario and one.by_seed and first.by_seed else None
 
 
+def lasts_as_long(one: Candidate, first: Candidate) -> bool:
+    return abs(one.span - first.span) <= _SAME_SPAN * first.span
+
+
 def why_incomparable(one: Candidate, first: Candidate) -> str:
     cannot = f"{one.noun} cannot be compared with {first.noun}"
     for each in (first, one):
         if each.problem:
             return f"{cannot}, since {each.noun} is {each.problem.removesuffix('.')}"
-    if abs(one.span - first.span) > _SAME_SPAN * first.span:
+    if not lasts_as_long(one, first):
         spans = f"{one.noun} lasts {format_elapsed(one.span)} and {first.noun} {format_elapsed(first.span)}"
         return f"{spans}, so their totals cannot be compared: give every step a `for`, and drop what it expects"
     if scenarios := predicted_scenarios(one, first):

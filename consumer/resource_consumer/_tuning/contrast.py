@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._core.events import Result
 from .._core.overloads import THROTTLED
 from . import unscored
-from .candidates import SAME, Candidate, predicted_scenarios, rise, why_incomparable
+from .candidates import SAME, Candidate, lasts_as_long, predicted_scenarios, rise, why_incomparable
 from .costs import COST_NAMES, cost_key
 from .differences import differing_settings
 from .wording import describe_cost, show_score
@@ -23,6 +23,7 @@ _SERVICE = {
     "interrupted": "interrupts {} items instead of {}",
 }
 _KILLS = "oom_kills"
+_UNKNOWN_DEMAND = f"The true demand is unknown, since {THROTTLED}: record again with more pods"
 
 
 class Contrast(NamedTuple):
@@ -36,13 +37,15 @@ class Contrast(NamedTuple):
 def contrast(one: Candidate, first: Candidate) -> Contrast:
     if one.failed_step and rise(one.fails_by_seed, first.fails_by_seed) > 0:
         sentence = f"{one.noun} fails an expectation that {first.noun} meets: {one.failed_step.removesuffix('.')}"
+        if not lasts_as_long(one, first):
+            sentence += ". Their lengths differ, so their totals cannot be compared"
         return Contrast(Result.FAILED, "worse in service", sentence)
     if why := why_incomparable(one, first):
         return Contrast(Result.INCONCLUSIVE, "the runs cannot be compared", why)
     known = [key for key in _SERVICE if None not in (getattr(one.scores, key), getattr(first.scores, key))]
     service = _rises(one, first, [*known, _KILLS])
     cost = _rises(one, first, _cost_keys(one, first))
-    sentence = _describe(one, first, service, cost, is_service_known=bool(known))
+    sentence = _describe(one, first, service, cost, can_service_tie=bool(known) and not _is_throttled(one, first))
     harms = [*_harms(one, first)]
     worse = []
     if harms or any(change > 0 for change in service.values()):
@@ -51,6 +54,8 @@ def contrast(one: Candidate, first: Candidate) -> Contrast:
         worse.append("cost")
     if worse:
         sentences = [sentence, *harms]
+        if _is_throttled(one, first):
+            sentences.append(_UNKNOWN_DEMAND)
         if one.verdict == Result.PASSED and one.scenario and one.scenario.budget.bounds:
             sentences.append("It keeps the scenario's budget")
         return Contrast(Result.FAILED, f"worse in {' and in '.join(worse)}", ". ".join(sentences))
@@ -59,6 +64,10 @@ def contrast(one: Candidate, first: Candidate) -> Contrast:
     better = [name for name, rises in (("service", service), ("cost", cost)) if rises]
     sentences = [sentence, *_remarks(one, first)]
     return Contrast(Result.PASSED, f"better in {' and in '.join(better)}" if better else "a tie", ". ".join(sentences))
+
+
+def _is_throttled(one: Candidate, first: Candidate) -> bool:
+    return bool(one.scores.throttled_seconds or first.scores.throttled_seconds)
 
 
 def _cost_keys(one: Candidate, first: Candidate) -> list[str]:
@@ -79,21 +88,21 @@ def _rises(one: Candidate, first: Candidate, keys: list[str]) -> dict[str, float
 
 
 def _describe(
-    one: Candidate, first: Candidate, service: dict[str, float], cost: dict[str, float], *, is_service_known: bool
+    one: Candidate, first: Candidate, service: dict[str, float], cost: dict[str, float], *, can_service_tie: bool
 ) -> str:
     kind = "waits" if one.scores.has_queue else "overload"
     unit = COST_NAMES[_cost_keys(one, first)[0]]
-    if is_service_known and not (service or cost):
+    if can_service_tie and not (service or cost):
         return f"{one.noun} and {first.noun} are a tie, on {unit} and on {kind}"
     costs = [describe_cost(key, *_figures(one, first, key, change)[0]) for key, change in cost.items()]
     parts = [f"costs {' and '.join(costs)}" if costs else f"ties on {unit}"]
     for key, change in service.items():
         figures, remark = _figures(one, first, key, change)
-        if key == "unserved" and not (one.scores.knows_unserved and first.scores.knows_unserved):
-            remark += ", besides the demand that the trace lacks"
+        if key == "unserved" and _is_throttled(one, first):
+            remark += ", going by the trace alone"
         words = _SERVICE.get(key, "has {} OOM kills instead of {}")
         parts.append(words.format(*(show_score(key, each) for each in figures)) + remark)
-    if is_service_known and not service:
+    if can_service_tie and not service:
         parts.append(f"ties on {kind}")
     if len(parts) == 1:
         return f"{one.noun} {parts[0]}"
@@ -123,8 +132,8 @@ def _doubts(one: Candidate, first: Candidate, *, is_service_known: bool) -> Iter
             return
     if not is_service_known:
         yield "Its overload is not known: set workload.capacity"
-    if one.scores.throttled_seconds or first.scores.throttled_seconds:
-        yield f"The true demand is unknown, since {THROTTLED}: record again with more pods"
+    if _is_throttled(one, first):
+        yield _UNKNOWN_DEMAND
     if one.failed_step:
         yield "Both end early, since a step fails: mend that step"
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from . import settings as names
-from .problem import Problem
+from .problem import Problem, Values
 from .search_space import Point, moved
 from .trial import TODAY, Trial
 
 CLEAR_GAIN = 0.03
 _AS_GOOD = 1.02  # in cost
+_SIZES_JUDGED = 3
 
 
 class Finalists:
@@ -22,17 +23,33 @@ class Finalists:
         self._searched = searched
         self._final = final
         self._today = problem.nearest(TODAY)
+        self._most_memory = math.inf  # in GiB-hours
 
     def choose(self, found: Sequence[Point]) -> Point | None:
-        """Return the cheapest point that holds, or one that is as good and changes less."""
-        best = None
-        for start, axes in self._ladders(found):
-            best = self._climb(start, axes, best) or best
+        """Return the cheapest point that holds, or one that is as good and changes less.
+
+        `found` has the best point at each size of the pods, the cheapest first.
+        """
+        sizes = self._problem.axes(names.REQUEST)
+        at_todays_size = [each for each in found if all(each[axis] == self._today[axis] for axis in sizes)]
+        best = self._cheapest(at_todays_size, None)
+        # With no price, memory is not traded for CPU: not against today's settings, nor against their plain repair.
+        if self._final.is_saving:
+            self._most_memory = _AS_GOOD * self._unpriced_memory(TODAY)
+        elif best:
+            self._most_memory = _AS_GOOD * self._unpriced_memory(self._problem.values_at(best))
+        at_other_sizes = [each for each in found if each not in at_todays_size and not self._needs_more_memory(each)]
+        best = self._cheapest(at_other_sizes[:_SIZES_JUDGED], best)
         if not best:
             return None
         enough = self._cost(best) * _AS_GOOD
         simpler = sorted(self._simpler(best, enough), key=self._changes)
         return next((each for each in simpler if self._cost(each) <= enough and self._holds(each)), best)
+
+    def _cheapest(self, found: Sequence[Point], best: Point | None) -> Point | None:
+        for start, axes in self._ladders(found):
+            best = self._climb(start, axes, best) or best
+        return best
 
     def _ladders(self, found: Sequence[Point]) -> Iterator[tuple[Point, list[int]]]:
         """Yield the points to start from, each with the settings to make more generous, one value at a time."""
@@ -79,7 +96,14 @@ class Finalists:
     def _holds(self, point: Point) -> bool:
         values = self._problem.values_at(point)
         is_better = self._gains_clearly(point) if self._final.is_saving else not self._is_dearer_and_worse(point)
-        return is_better and not self._final.failure(values)
+        return is_better and not self._needs_more_memory(point) and not self._final.failure(values)
+
+    def _needs_more_memory(self, point: Point) -> bool:
+        return self._unpriced_memory(self._problem.values_at(point)) > self._most_memory
+
+    def _unpriced_memory(self, values: Values) -> float:
+        scores = self._final.run(values).scores
+        return (scores.gib_hours or 0) if scores.cost is None else 0
 
     def _gains_clearly(self, point: Point) -> bool:
         """Tell whether the point saves clearly, both on the search's part of the load and on the rest."""
@@ -89,11 +113,7 @@ class Finalists:
         first_today = self._searched.cost(TODAY)
         rest = self._final.cost(values) - first
         rest_today = self._final.cost(TODAY) - first_today
-        after = self._final.run(values).scores
-        before = self._final.run(TODAY).scores
-        # With no price, memory is not traded for CPU.
-        needs_more_memory = after.cost is None and (after.gib_hours or 0) > _AS_GOOD * (before.gib_hours or 0)
-        return first <= share * first_today and rest <= share * rest_today and not needs_more_memory
+        return first <= share * first_today and rest <= share * rest_today
 
     def _is_dearer_and_worse(self, point: Point) -> bool:
         values = self._problem.values_at(point)

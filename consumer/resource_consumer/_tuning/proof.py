@@ -84,6 +84,7 @@ def write_proof(today: Scenario, proposed: Scenario, allowance: int) -> str:
     what = f"{len(steps)} minutes of the load from {format_duration(start)} on"
     header = f"# {what}, with all CPU figures times {factor:.3g}.\n"
     header += f"# The bounds are the model's, over {_SEEDS} seeds and loads within 5%.\n"
+    header += "# They assume the controller's default flags, such as a window of 5m for scaling down.\n"
     return header + as_yaml({**source, "budget": budget, "steps": [*map(on_one_line, steps)]})
 
 

@@ -184,6 +184,24 @@ def test_more_memory_is_traded_for_less_cpu_only_at_a_price(price, is_traded):
     assert (chosen["best"]["scores"]["gib_hours"] > 1.02 * chosen["before"]["scores"]["gib_hours"]) == is_traded
 
 
+@pytest.mark.parametrize(("price", "is_traded"), [(None, False), ({"cpu": 1}, True)])
+def test_a_repair_takes_more_memory_than_it_needs_only_at_a_price(price, is_traded):
+    """Today's one pod breaks the budget. Two mend that, and so would more pods of a smaller size."""
+    scenario = {"budget": {"overloaded": "10m"}, "steps": [{"cpu": "1100m", "for": "1h"}]}
+    today = pods("1", memory="1Gi"), aiming_at(90, maxReplicas=1)
+    arguments = saved(scenario | ({"price": price} if price else {}), *today)
+    pins = [*NO_BEHAVIOR, "target", "minReplicas", "maxReplicas=10", "requests.cpu=200m..1"]
+    assert (Tuning(pins).run(*arguments)["best"]["scores"]["gib_hours"] > 2) == is_traded
+
+
+def test_a_pinned_size_says_what_it_costs_in_memory_and_what_today_is():
+    scenario = {"workload": {"replicas": 2}, "steps": [{"cpu": "900m", "for": "1h"}]}
+    arguments = saved(scenario, pods("1", memory="1Gi"), aiming_at(50, maxReplicas=9))
+    chosen = Tuning([*NO_BEHAVIOR, "target", "minReplicas", "requests.cpu=500m"]).run(*arguments)
+    assert "100% more GiB-hours" in chosen["message"]
+    assert chosen["assumptions"][0].endswith("has target.cpu 50%, minReplicas 1, maxReplicas 9, requests.cpu 1000m")
+
+
 def test_a_new_request_is_not_written_in_part():
     arguments = saved(SMALL_LOAD | {"workload": {"requests": {"cpu": 1}}}, pods(), aiming_at(50))
     with pytest.raises(ConfigError, match="a new request could not be written"):

@@ -71,6 +71,7 @@ def test_a_run_that_ends_early_is_not_called_cheaper():
     Path("e.json").write_text(json.dumps({"steps": [{**STAIRS[1], "expect": {"never_above": 14}}, STAIRS[1]]}))
     message = compared([aiming_at(20)], scenario="e.json")["message"]
     assert (message.startswith("B fails an expectation that A meets"), "core-hours" in message) == (True, False)
+    assert message.endswith("so their totals cannot be compared.")
 
 
 @pytest.mark.slow
@@ -139,6 +140,7 @@ def test_what_tune_writes_of_a_live_object_can_be_applied_and_proved():
     best = json.loads(Path("best.yaml").read_text())
     assert not {"status", "resourceVersion", "uid"} & {*best, *best["metadata"]}
     assert "ResourceQuota" not in Path("proof.yaml").read_text()
+    assert "the controller's default flags" in Path("proof.yaml").read_text()
 
 
 @pytest.mark.slow

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from resource_consumer._core.comparison import Comparison, Table
+from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._tuning.applying import with_values
 from resource_consumer._tuning.candidates import rise
 from resource_consumer._views.markdown import comparison_markdown
 from tests.consumer.autoscaling.test_hpa_controller import named
@@ -115,13 +117,38 @@ def test_a_throttled_trace_gives_no_share_of_unserved_load_as_the_whole(tmp_path
     write(Path("today.yaml"), limited, aiming_at(70, maxReplicas=5))
     assert gate(limited, aiming_at(70, maxReplicas=3), steps=recorded(tmp_path, CAPPED)["steps"])[0] == 1
     assert ["unserved", "unknown", "unknown"] in [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert "besides the demand that the trace lacks" in Path("summary.md").read_text()
+    assert "going by the trace alone" in Path("summary.md").read_text()
 
 
 @pytest.mark.parametrize(("most", "is_gate", "tone"), [(21, True, "good"), (5, True, "bad"), (5, False, "neutral")])
 def test_only_a_gates_page_has_the_colour_of_a_result(most, is_gate, tone):
     compared([aiming_at(90, maxReplicas=most)], report="r.html", gate=is_gate)
     assert f'<div id="verdict" class="{tone}">' in Path("r.html").read_text()
+
+
+def test_more_pods_on_a_throttled_trace_are_not_said_to_tie(tmp_path):
+    limited = workload(pod={"containers": [sized("web", {"cpu": "500m"}, {"cpu": "500m"})]})
+    write(Path("today.yaml"), limited, aiming_at(70, maxReplicas=5))
+    verdict = gate(limited, aiming_at(70, maxReplicas=12), steps=recorded(tmp_path, CAPPED)["steps"])
+    summary = Path("summary.md").read_text()
+    assert verdict == (1, "Failed: worse in cost")
+    assert ("ties on overload" in summary, "The true demand is unknown" in summary) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("count", "first_load", "begins_with", "status"),
+    [(4, "800m", 16, 0), (2, "100m", 2, 1), (1, "800m", 1, 1)],
+    ids=["a running service", "a quiet time before a peak", "a cold start"],
+)
+def test_smaller_pods_begin_as_their_hpa_would_have_them_in_the_gate_and_in_tune(
+    count, first_load, begins_with, status
+):
+    steps = [{"cpu": first_load, "for": "1m"}, {"cpu": "800m", "for": "20m"}]
+    Path("g.json").write_text(json.dumps({"workload": {"replicas": count}, "steps": steps}))
+    write(Path("today.yaml"), pods(cpu="400m"), aiming_at(50, maxReplicas=30))
+    result = compared([pods(cpu="100m"), aiming_at(50, maxReplicas=30)], scenario="g.json", gate=True)
+    assert (result["candidates"][1]["replicas"][0][1], result["exit_status"]) == (begins_with, status)
+    assert with_values(read_scenario("g.json", "today.yaml"), {"requests.cpu": 100}).workload.replicas == begins_with
 
 
 def test_chance_alone_is_a_tie_and_a_small_steady_difference_is_not():
