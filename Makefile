@@ -9,8 +9,9 @@ INSTALLED := $(VENV)/installed
 demo: $(INSTALLED)
 	$(BIN)/resource-consumer run examples/demo.yaml
 
-# Many tests start the command, which would compile itself each time where Python writes no bytecode.
-# Others wait for real time to pass, so there are more workers than two cores could keep busy.
+# Without bytecode, each worker and each command that a test starts would compile the source anew.
+# Some tests wait for real time to pass, so there are more workers than two cores could keep busy.
+test: export PYTHONDONTWRITEBYTECODE =
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q consumer server
 	$(BIN)/pytest -n 3 --dist worksteal -m 'not slow' $(ARGS)

@@ -91,6 +91,7 @@ def test_a_signal_cuts_the_margins_short_even_after_the_last_step(plan, monkeypa
     assert signal.getsignal(number) == handler
 
 
+@pytest.mark.slow
 def test_an_hour_is_predicted_with_a_margin_for_every_step(tmp_path):
     wave = [
         {"cpu": "250m", "for": "5m", "expect": {"replicas": [3, 4]}},

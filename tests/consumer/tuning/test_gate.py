@@ -75,6 +75,7 @@ def test_a_change_that_newly_breaks_the_budget_fails():
     assert "over budget: peak_replicas is 5" in Path("summary.md").read_text()
 
 
+@pytest.mark.slow
 def test_what_the_load_does_not_test_is_no_pass():
     def limited(limit):
         return workload(

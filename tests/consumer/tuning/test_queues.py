@@ -68,6 +68,7 @@ def test_a_maximum_that_never_catches_up_is_not_just_cheaper(capsys):
     assert "Backlog" in Path("r.html").read_text()
 
 
+@pytest.mark.slow
 def test_tune_keeps_the_bound_on_the_wait_and_otherwise_makes_no_wait_longer():
     strict = tuned(STREAM | {"budget": {"longest_wait": "20s"}}, up_to(30), "scaleUp", "scaleDown")
     assert strict["before"]["scores"]["longest_wait_seconds"] > 20 >= strict["best"]["scores"]["longest_wait_seconds"]
@@ -75,11 +76,13 @@ def test_tune_keeps_the_bound_on_the_wait_and_otherwise_makes_no_wait_longer():
     assert free["best"]["scores"]["mean_wait_seconds"] <= 1.02 * free["before"]["scores"]["mean_wait_seconds"]
 
 
+@pytest.mark.slow
 def test_tune_saves_nothing_by_dropping_work():
     scenario = STREAM | {"workload": {"queue": {"rate": 20, "timeout": "50s"}}, "budget": {"longest_wait": "1m"}}
     assert tuned(scenario, up_to(30), "scaleUp", "scaleDown")["best"]["scores"]["dropped"] == 0
 
 
+@pytest.mark.slow
 def test_tune_saves_nothing_by_leaving_work_undone():
     scenario = STREAM | {"steps": [{"enqueue": 60_000, "for": "9m"}], "budget": {"longest_wait": "10m"}}
     assert tuned(scenario, up_to(30), "scaleDown", "minReplicas")["best"]["scores"]["final_backlog"] <= 3000

@@ -41,6 +41,7 @@ def comparison(adviser, advice):
     ).comparison()
 
 
+@pytest.mark.slow
 def test_the_search_finds_the_best_of_all_combinations():
     tuned = problem(STAIRS, *FEW, budget={"overloaded": "45s"})
     trial = Adviser(tuned).searched
