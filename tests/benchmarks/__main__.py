@@ -6,6 +6,7 @@ A benchmark is a module here whose name has no leading underscore. Its `run()` y
 import argparse
 import importlib
 import pkgutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -22,15 +23,22 @@ def main() -> int:
     if unknown := [name for name in names if name not in known]:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(known)}")
 
+    if len(names) == 1:
+        return run_one(names[0])
+    # Each gets its own process: a child's peak memory starts at its parent's, which an earlier benchmark would raise.
+    statuses = [subprocess.call([sys.executable, "-m", __package__, name]) for name in names]
+    return int(any(statuses))
+
+
+def run_one(name: str) -> int:
+    print(name, flush=True)
     missed = False
-    for name in names:
-        print(name, flush=True)
-        try:
-            for figure in importlib.import_module(f"{__package__}.{name}").run():
-                print(f"  {figure}", flush=True)
-                missed |= figure.fails
-        except SkipError as reason:
-            print(f"  skipped: {reason}", flush=True)
+    try:
+        for figure in importlib.import_module(f"{__package__}.{name}").run():
+            print(f"  {figure}", flush=True)
+            missed |= figure.fails
+    except SkipError as reason:
+        print(f"  skipped: {reason}", flush=True)
     return int(missed)
 
 
