@@ -33,7 +33,8 @@ def test_load_that_leaves_with_deleted_pods_is_undelivered(cluster):
         time.sleep(2)  # what a pod has used since the last tick goes with it
         pods = cluster.get("pods", "-n", run.namespace, "--sort-by=.metadata.creationTimestamp")["items"]
         oldest = next(pod["metadata"]["name"] for pod in pods if "deletionTimestamp" not in pod["metadata"])
-        cluster.kubectl("delete", "pod", oldest, "-n", run.namespace, "--wait=false")
+        # Without force, the driver gets a last reading whenever it is quicker than the kubelet, and nothing is lost.
+        cluster.kubectl("delete", "pod", oldest, "-n", run.namespace, "--wait=false", "--force", "--grace-period=0")
     assert ending(run.finish(3))[0] == "lost"
     assert any(sent.reshared and sent.replicas == 3 for sent in run.events("tick_sent"))
 
