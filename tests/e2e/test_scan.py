@@ -248,7 +248,7 @@ def test_a_server_with_nothing_to_scan_says_what_it_lacks(url, tmp_path):
     assert "no HPA in namespace none" in cli("scan", url, "-n", "none").stderr
     with serving(tmp_path) as empty:
         done = cli("scan", empty)
-    assert (done.returncode, "kube-state-metrics" in done.stderr) == (2, True)
+    assert (done.returncode, "install and scrape kube-state-metrics" in done.stderr) == (2, True)
     with closed_port() as port:
         done = cli("scan", f"http://me:secret@127.0.0.1:{port}")
     assert (done.returncode, "secret" in done.stderr) == (2, False)

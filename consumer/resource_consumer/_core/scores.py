@@ -68,9 +68,12 @@ class Scores:
         return self.peak_backlog is not None
 
     @property
-    def knows_unserved(self) -> bool:
+    def is_throttled(self) -> bool:
         """A throttled trace lacks the demand that was held back, so `unserved` is only the least that it can be."""
-        return not self.throttled_seconds
+        return bool(self.throttled_seconds)
+
+    def is_unknown(self, key: str) -> bool:
+        return key == "unserved" and self.is_throttled
 
     @property
     def service_seconds(self) -> float:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._core.events import Notice
-from .._core.load import ARRIVALS, CPU
+from .._core.load import CPU
 from .scenario import Scenario
 from .shapes import Samples
 
@@ -57,14 +57,12 @@ def with_count_for_its_size(changed: Scenario, today: Scenario) -> Scenario:
     hpa = changed.autoscaler
     step = changed.steps[0]
     size, todays_size = (each.pod.default.requests.get(CPU, 0) for each in (changed, today))
-    if not (changed.has_given_count and hpa and 0 < size < todays_size) or step.expect or step.per_replica:
+    if not (changed.has_given_count and hpa and 0 < size < todays_size) or step.per_replica:
         return changed
     loads = {**step.levels_at(0)}
-    capacity = today.describe_pod(0, today.pod, step.container).capacity
     if (queue := today.workload.queue) and queue.cpu:
-        loads[CPU] = 1000 * queue.cpu * loads[ARRIVALS]
-        capacity = today.pod.default_capacity
-    if _pods_to_serve(loads, capacity) > own:
+        loads[CPU] = 1000 * queue.cpu * step.arrivals_at(0)
+    if _pods_to_serve(loads, today.capacity_in(step)) > own:
         return changed
     with_todays_cpu = math.ceil(own * todays_size / size)
     called_for = max(_pods_called_for(loads, hpa), hpa.spec.min_replicas)

@@ -8,7 +8,7 @@ from .candidates import Candidate
 from .contrast import Contrast, contrast
 from .costs import COST_NAMES
 from .differences import differing_settings
-from .wording import SCORE_NAMES, UNKNOWN, meaning_rows, show_score, show_score_of
+from .wording import SCORE_NAMES, meaning_rows, show_score, show_score_of
 
 _WITH_NOISE = "overloaded_seconds", "unserved", "longest_wait_seconds", *COST_NAMES
 _GATE = {Result.FAILED: "Failed", Result.INCONCLUSIVE: "Inconclusive", Result.PASSED: "Passed"}  # the worst first
@@ -46,7 +46,7 @@ def _verdict(worst: Contrast, *, is_gate: bool) -> str:
 
 def _figure(candidate: Candidate, key: str) -> str:
     figure = show_score_of(candidate.scores, key)
-    if figure == UNKNOWN:
+    if candidate.scores.is_unknown(key):
         return figure
     noise = float(f"{candidate.noise(key):.2g}") if key in _WITH_NOISE else 0
     return f"{figure} ± {show_score(key, noise)}" if noise else figure

@@ -67,7 +67,7 @@ def contrast(one: Candidate, first: Candidate) -> Contrast:
 
 
 def _is_throttled(one: Candidate, first: Candidate) -> bool:
-    return bool(one.scores.throttled_seconds or first.scores.throttled_seconds)
+    return one.scores.is_throttled or first.scores.is_throttled
 
 
 def _cost_keys(one: Candidate, first: Candidate) -> list[str]:

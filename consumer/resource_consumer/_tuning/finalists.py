@@ -23,7 +23,6 @@ class Finalists:
         self._searched = searched
         self._final = final
         self._today = problem.nearest(TODAY)
-        self._most_memory = math.inf  # in GiB-hours
 
     def choose(self, found: Sequence[Point]) -> Point | None:
         """Return the cheapest point that holds, or one that is as good and changes less.
@@ -32,23 +31,27 @@ class Finalists:
         """
         sizes = self._problem.axes(names.REQUEST)
         at_todays_size = [each for each in found if all(each[axis] == self._today[axis] for axis in sizes)]
-        best = self._cheapest(at_todays_size, None)
-        # With no price, memory is not traded for CPU: not against today's settings, nor against their plain repair.
-        if self._final.is_saving:
-            self._most_memory = _AS_GOOD * self._unpriced_memory(TODAY)
-        elif best:
-            self._most_memory = _AS_GOOD * self._unpriced_memory(self._problem.values_at(best))
-        at_other_sizes = [each for each in found if each not in at_todays_size and not self._needs_more_memory(each)]
-        best = self._cheapest(at_other_sizes[:_SIZES_JUDGED], best)
+        best = self._cheapest(at_todays_size, None, most_memory=math.inf)
+        most_memory = self._most_memory(best)
+        at_other_sizes = [each for each in found if each not in at_todays_size and self._fits(each, most_memory)]
+        best = self._cheapest(at_other_sizes[:_SIZES_JUDGED], best, most_memory)
         if not best:
             return None
         enough = self._cost(best) * _AS_GOOD
         simpler = sorted(self._simpler(best, enough), key=self._changes)
-        return next((each for each in simpler if self._cost(each) <= enough and self._holds(each)), best)
+        return next((each for each in simpler if self._cost(each) <= enough and self._holds(each, most_memory)), best)
 
-    def _cheapest(self, found: Sequence[Point], best: Point | None) -> Point | None:
+    def _most_memory(self, at_todays_size: Point | None) -> float:
+        """Give a bound in GiB-hours, so that memory is not traded for CPU: today's own, or that of the plain repair."""
+        if self._final.is_saving:
+            return _AS_GOOD * self._unpriced_memory(TODAY)
+        if at_todays_size:
+            return _AS_GOOD * self._unpriced_memory(self._problem.values_at(at_todays_size))
+        return math.inf
+
+    def _cheapest(self, found: Sequence[Point], best: Point | None, most_memory: float) -> Point | None:
         for start, axes in self._ladders(found):
-            best = self._climb(start, axes, best) or best
+            best = self._climb(start, axes, best, most_memory) or best
         return best
 
     def _ladders(self, found: Sequence[Point]) -> Iterator[tuple[Point, list[int]]]:
@@ -62,12 +65,12 @@ class Finalists:
             plain = tuple(point[axis] if axis in targets else own for axis, own in enumerate(self._today))
             yield plain, targets
 
-    def _climb(self, point: Point, axes: Sequence[int], best: Point | None) -> Point | None:
+    def _climb(self, point: Point, axes: Sequence[int], best: Point | None, most_memory: float) -> Point | None:
         """Make the settings on `axes` more generous until a point holds. Give up at the cost that is to be beaten."""
         top = self._problem.most_generous
         ceiling = self._cost_to_beat(best)
         while self._cost(point) < ceiling:
-            if self._holds(point):
+            if self._holds(point, most_memory):
                 return point
             if all(point[axis] == top[axis] for axis in axes):
                 break
@@ -93,13 +96,13 @@ class Finalists:
             if affordable:
                 yield line[affordable - 1]
 
-    def _holds(self, point: Point) -> bool:
+    def _holds(self, point: Point, most_memory: float) -> bool:
         values = self._problem.values_at(point)
         is_better = self._gains_clearly(point) if self._final.is_saving else not self._is_dearer_and_worse(point)
-        return is_better and not self._needs_more_memory(point) and not self._final.failure(values)
+        return is_better and self._fits(point, most_memory) and not self._final.failure(values)
 
-    def _needs_more_memory(self, point: Point) -> bool:
-        return self._unpriced_memory(self._problem.values_at(point)) > self._most_memory
+    def _fits(self, point: Point, most_memory: float) -> bool:
+        return self._unpriced_memory(self._problem.values_at(point)) <= most_memory
 
     def _unpriced_memory(self, values: Values) -> float:
         scores = self._final.run(values).scores

@@ -8,7 +8,6 @@ from .._core.units import format_elapsed
 from .choices import Choice
 from .costs import COST_NAMES
 
-UNKNOWN = "unknown"
 SCORE_NAMES = {
     **COST_NAMES,
     "overloaded_seconds": "overloaded",
@@ -58,8 +57,8 @@ def show_score(key: str, value: float | None) -> str:
 
 
 def show_score_of(scores: Scores, key: str) -> str:
-    if key == "unserved" and not scores.knows_unserved:
-        return UNKNOWN
+    if scores.is_unknown(key):
+        return "unknown"
     return show_score(key, getattr(scores, key))
 
 

@@ -17,7 +17,7 @@ def score_parts(scores: Scores) -> Iterator[tuple[str, str]]:
         longest = format_elapsed(scores.longest_overload_seconds or 0)
         in_all = format_elapsed(scores.overloaded_seconds)
         yield f"overloaded for {in_all}", "" if longest == in_all else f"{longest} at the longest"
-        share = format_share(scores.unserved or 0) if scores.knows_unserved else "an unknown share"
+        share = "an unknown share" if scores.is_throttled else format_share(scores.unserved or 0)
         yield f"{share} unserved", ""
     elif scores.overloaded_seconds is not None:
         yield "never overloaded", ""

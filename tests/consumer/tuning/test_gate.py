@@ -137,19 +137,47 @@ def test_more_pods_on_a_throttled_trace_are_not_said_to_tie(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("count", "first_load", "begins_with", "status"),
-    [(4, "800m", 16, 0), (2, "100m", 2, 1), (1, "800m", 1, 1)],
-    ids=["a running service", "a quiet time before a peak", "a cold start"],
+    ("count", "first_step", "begins_with", "status"),
+    [
+        (4, {"cpu": "800m"}, 16, 0),
+        (4, {"cpu": "800m", "expect": {"never_above": 30}}, 16, 0),
+        (2, {"cpu": "100m"}, 2, 1),
+        (1, {"cpu": "800m"}, 1, 1),
+    ],
+    ids=["a running service", "with an expectation", "a quiet time before a peak", "a cold start"],
 )
 def test_smaller_pods_begin_as_their_hpa_would_have_them_in_the_gate_and_in_tune(
-    count, first_load, begins_with, status
+    count, first_step, begins_with, status
 ):
-    steps = [{"cpu": first_load, "for": "1m"}, {"cpu": "800m", "for": "20m"}]
+    steps = [first_step | {"for": "1m"}, {"cpu": "800m", "for": "20m"}]
     Path("g.json").write_text(json.dumps({"workload": {"replicas": count}, "steps": steps}))
     write(Path("today.yaml"), pods(cpu="400m"), aiming_at(50, maxReplicas=30))
     result = compared([pods(cpu="100m"), aiming_at(50, maxReplicas=30)], scenario="g.json", gate=True)
     assert (result["candidates"][1]["replicas"][0][1], result["exit_status"]) == (begins_with, status)
     assert with_values(read_scenario("g.json", "today.yaml"), {"requests.cpu": 100}).workload.replicas == begins_with
+
+
+@pytest.mark.parametrize(("count", "begins_with"), [(4, 16), (1, 1)], ids=["a running service", "a cold start"])
+def test_smaller_pods_of_a_queue_begin_by_the_cpu_that_its_first_arrivals_take(count, begins_with):
+    scenario = {"workload": {"replicas": count, "queue": {"cpu": "10ms"}}, "steps": [{"arrivals": 80, "for": "5m"}]}
+    Path("g.json").write_text(json.dumps(scenario))
+    today, smaller = (workload(pod={"containers": [sized("web", {"cpu": cpu}, {"cpu": cpu})]}) for cpu in (0.4, 0.1))
+    write(Path("today.yaml"), today, aiming_at(50, maxReplicas=30))
+    result = compared([smaller, aiming_at(50, maxReplicas=30)], scenario="g.json")
+    assert result["candidates"][1]["replicas"][0][1] == begins_with
+    assert with_values(read_scenario("g.json", "today.yaml"), {"requests.cpu": 100}).workload.replicas == begins_with
+
+
+def test_a_figure_has_its_noise_unless_it_is_unknown(tmp_path, capsys):
+    def unserved():
+        return next(line.split() for line in capsys.readouterr().out.splitlines() if line.startswith("  unserved"))
+
+    gate(aiming_at(95))
+    assert unserved().count("±") == 2
+    limited = workload(pod={"containers": [sized("web", {"cpu": "500m"}, {"cpu": "500m"})]})
+    write(Path("today.yaml"), limited, aiming_at(70, maxReplicas=5))
+    gate(limited, aiming_at(70, maxReplicas=12), steps=recorded(tmp_path, CAPPED)["steps"])
+    assert unserved() == ["unserved", "unknown", "unknown"]
 
 
 def test_chance_alone_is_a_tie_and_a_small_steady_difference_is_not():
