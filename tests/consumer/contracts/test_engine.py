@@ -32,6 +32,7 @@ def uncompiled(monkeypatch):
 
 
 @pytest.mark.parametrize(("make", "seed"), CASES)
+@pytest.mark.slow
 def test_judging_fewer_ticks_and_telling_less_change_nothing(make, seed):
     scenario, keeper = make(seed), ScoreKeeper()
     *expected, scores = outcome(scenario, seed, lambda _: None, detailed=True)

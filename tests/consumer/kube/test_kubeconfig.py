@@ -256,6 +256,7 @@ async def test_we(arrange, name):
 
 @pytest.mark.skipif(not KUBECTL, reason="needs kubectl on PATH")
 @pytest.mark.parametrize("name", COMPARED)
+@pytest.mark.slow
 async def test_kubectl(arrange, name):
     case = COMPARED[name]
     if case.env == SYSTEM_TRUST and sys.platform == "darwin":

@@ -29,6 +29,7 @@ def margin(folder, written):
         (500, "broken for the whole load from -19% to twice as much", False),
     ],
 )
+@pytest.mark.slow
 def test_the_margin_is_where_the_budget_is_really_passed(tmp_path, millicores, said, is_warning):
     assert margin(tmp_path, peaking_at(millicores)) == (said, is_warning)
     share = float(re.search(r"([+-][\d.]+)%", said)[1]) / 100

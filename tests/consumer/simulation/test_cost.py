@@ -28,6 +28,7 @@ def test_cost_is_the_requests_of_all_containers_at_their_price(tmp_path):
 
 @pytest.mark.parametrize(("cpu", "result"), [("250m", "passed"), (8, "failed")])
 @pytest.mark.parametrize("budget", [{"core_hours": 1}, {"cost": 0.04}])
+@pytest.mark.slow
 def test_large_requests_break_a_budget_that_small_ones_keep(cpu, result, budget):
     assert plan_scenario(fixed({"requests": {"cpu": cpu}}, price=PRICE, budget=budget)).result == result
 

@@ -202,6 +202,7 @@ def test_a_formula_whose_result_is_meant_as_a_count_fails_with_its_reading():
         ("q + p", "2", "scalingModifiers", 0),  # no value and no error, so it is not active
     ],
 )
+@pytest.mark.slow
 def test_a_formula_meets_a_fallback(text, target, behavior, count):
     steps = both(5.5 if "nil" in text else 0, 5.5, replicas=3), both("failing", 5.5, replicas=count, hold="1m")
     result = formula(text, *steps, target=target, fallback=FALLBACK | {"behavior": behavior})

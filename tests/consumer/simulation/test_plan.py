@@ -47,6 +47,7 @@ def plan(tmp_path):
 
 
 @pytest.mark.parametrize("number", range(1, 35))
+@pytest.mark.slow
 def test_kubernetes_own_cases_pass(number, capsys):
     (path,) = (path for path in UPSTREAM if path.name.startswith(f"{number:02}-"))
     assert predict(str(path), Outputs()) == 0, capsys.readouterr().out

@@ -81,6 +81,7 @@ def test_a_queue_that_is_empty_only_because_the_step_has_just_begun_is_no_pass()
 
 
 @pytest.mark.parametrize("length", ["20m", "5h"])
+@pytest.mark.slow
 def test_a_backlog_must_stay_short_until_its_step_ends(length):
     points = {"0s": 5, "10m": 5, "11m": 90, "12m": 5, length: 5}
     written = worker(
@@ -100,6 +101,7 @@ def test_a_drain_of_hours_gets_every_seed():
     assert result.steps[0].end == pytest.approx(7500, abs=40)
 
 
+@pytest.mark.slow
 def test_a_long_job_is_cut_short_for_ever_unless_the_trigger_counts_it():
     def scores(trigger, **queue):
         written = worker({"enqueue": 1, "for": "1h"}, queue={"rate": "1/10m", **queue}, trigger=trigger)
@@ -205,6 +207,7 @@ def test_a_queue_that_is_empty_too_soon_is_seen_between_two_ticks(not_before, st
 
 
 @pytest.mark.parametrize("expect", [{"replicas": 1, "settled": True}, {"replicas": 2, "never_above": 2}])
+@pytest.mark.slow
 def test_a_count_whose_pods_fall_behind_is_not_one_that_stays(expect):
     trigger = {"type": "redis", "metadata": {"listLength": "1000"}}
     assert plan_scenario(worker({"arrivals": 35, "expect": expect}, trigger=trigger, replicas=1)).exit_status == 1
@@ -276,6 +279,7 @@ def test_pending_pods_count_as_idle_so_the_hpa_does_not_run_away():
     assert (last.replicas, last.pods, last.unsampled, last.value) == (10, 2, 8, 250)
 
 
+@pytest.mark.slow
 def test_a_failure_names_the_wait_for_a_node_only_if_that_is_its_cause():
     step = {"external": {"q": 90}, "expect": {"replicas": 9, "within": "2m"}}
     said = failure(on_nodes(step))

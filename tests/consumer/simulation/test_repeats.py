@@ -37,6 +37,7 @@ def test_it_says_how_a_flaky_step_fails_and_never_advises_a_wider_range():
 
 
 @pytest.mark.parametrize(("within", "flaky"), [("3m", False), ("75s", True), ("50s", False)])
+@pytest.mark.slow
 def test_only_a_deadline_among_the_decision_times_is_called_flaky(within, flaky):
     slowly = {"behavior": {"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 15}]}}}
     step = {"cpu": "450m", "expect": {"replicas": 5, "within": within}}

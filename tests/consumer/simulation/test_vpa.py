@@ -47,6 +47,7 @@ def test_initial_sizes_the_pods_of_a_rollout():
     assert (result.exit_status, result.scores.evictions) == (0, 0)
 
 
+@pytest.mark.slow
 def test_a_budget_bounds_evictions():
     step = {"cpu": "1", "for": "1h"}
     assert [plan(step, budget={"evictions": most}).exit_status for most in (1, 9)] == [1, 0]
@@ -131,6 +132,7 @@ def test_a_failure_names_the_bound_that_set_the_recommendation(policy, span, wor
 
 
 @pytest.mark.parametrize("allow", [["oom"], []])
+@pytest.mark.slow
 def test_a_limit_that_the_vpa_lowered_is_named_when_the_load_meets_it(allow):
     roomy = {"requests": {"cpu": "100m", "memory": "1000Mi"}, "limits": {"memory": "1000Mi"}}
     steps = {"memory": "100Mi", "for": "13h"}, {"memory": "1200Mi", "for": "1m", "allow": allow}

@@ -128,6 +128,7 @@ def test_a_quiet_trace_does_not_support_the_highest_target(tmp_path):
     assert 50 < int(result["settings"]["target.cpu"].removesuffix("%")) < 100
 
 
+@pytest.mark.slow
 def test_todays_settings_stay_if_the_gain_is_small():
     scenario = {"workload": {"replicas": 50}, "steps": [{"cpu": "1", "for": "30m"}]}
     arguments = saved(scenario, pods(), aiming_at(50, minReplicas=50, maxReplicas=60))
@@ -154,6 +155,7 @@ def test_a_proposal_is_never_both_dearer_and_worse():
     assert (result["exit_status"], result["cause"], result["best"]) == (1, "pins", None)
 
 
+@pytest.mark.slow
 def test_a_warning_says_whose_settings_it_is_about():
     scenario = {"workload": {"replicas": 4}, "budget": {"overloaded": "1m"}, "steps": WAVE}
     result = Tuning([*NO_BEHAVIOR, "minReplicas"]).run(*saved(scenario, pods("200m", "200m"), aiming_at(95)))
@@ -175,6 +177,7 @@ def test_the_request_is_searched_with_the_limit_in_its_ratio_and_as_much_room_as
 
 
 @pytest.mark.parametrize(("price", "is_traded"), [(None, False), ({"cpu": 1}, True), ({"cpu": 1, "memory": 9}, False)])
+@pytest.mark.slow
 def test_more_memory_is_traded_for_less_cpu_only_at_a_price(price, is_traded):
     """Two pods of a core are more than the load needs, and smaller ones fit it more closely."""
     scenario = {"workload": {"replicas": 2}, "budget": {"overloaded": "1m"}, "steps": [{"cpu": "550m", "for": "1h"}]}
@@ -185,6 +188,7 @@ def test_more_memory_is_traded_for_less_cpu_only_at_a_price(price, is_traded):
 
 
 @pytest.mark.parametrize(("price", "is_traded"), [(None, False), ({"cpu": 1}, True)])
+@pytest.mark.slow
 def test_a_repair_takes_more_memory_than_it_needs_only_at_a_price(price, is_traded):
     """Today's one pod breaks the budget. Two mend that, and so would more pods of a smaller size."""
     scenario = {"budget": {"overloaded": "10m"}, "steps": [{"cpu": "1100m", "for": "1h"}]}

@@ -94,6 +94,7 @@ def test_plan_compare_and_tune_show_the_same_figures_for_the_same_settings():
 
 
 @pytest.mark.usefixtures("few_checks")
+@pytest.mark.slow
 def test_ctrl_c_stops_the_search_and_gives_the_best_so_far(monkeypatch):
     assess, searches = Search._assess, []
 

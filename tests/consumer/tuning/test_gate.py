@@ -122,6 +122,7 @@ def test_a_throttled_trace_gives_no_share_of_unserved_load_as_the_whole(tmp_path
 
 
 @pytest.mark.parametrize(("most", "is_gate", "tone"), [(21, True, "good"), (5, True, "bad"), (5, False, "neutral")])
+@pytest.mark.slow
 def test_only_a_gates_page_has_the_colour_of_a_result(most, is_gate, tone):
     compared([aiming_at(90, maxReplicas=most)], report="r.html", gate=is_gate)
     assert f'<div id="verdict" class="{tone}">' in Path("r.html").read_text()
@@ -248,6 +249,7 @@ LARGER = pods(cpu="200m"), aiming_at(90)
     ],
     ids=["capacity", "nodes", "queue"],
 )
+@pytest.mark.slow
 def test_a_figure_for_one_size_of_pod_judges_no_other(change, scenario, figure):
     assert gate(*change, **scenario)[0] == 3
     assert figure in Path("summary.md").read_text()

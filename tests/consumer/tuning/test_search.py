@@ -65,6 +65,7 @@ def test_a_proposal_is_checked_under_other_seeds_with_more_load_and_with_slow_me
     assert {each.resolution for each in problem(steps, model={"metrics_resolution": "15s"}).final_checks} == {None}
 
 
+@pytest.mark.slow
 def test_with_no_budget_todays_overload_is_the_bound():
     adviser, advice = advised(problem(WAVE, *FEW[:3], "scaleDown.window"))
     before, after = adviser.final.run({}).scores, adviser.final.run(advice.values).scores

@@ -143,6 +143,7 @@ def test_the_autoscaler_is_never_said_to_decide_before_it_saw_the_load():
 
 
 @pytest.mark.parametrize("length", ["10m", "5h"])
+@pytest.mark.slow
 def test_a_queue_has_its_backlog_and_its_wait_drawn_to_their_peaks(tmp_path, length):
     steps = [{"arrivals": {"points": {"0s": 5, "5m": 5, "6m": 80, "7m": 5, length: 5}}}]
     scenario = {"workload": {"queue": {"rate": 10}}, "keda": {"triggers": [{"type": "redis"}], "maxReplicaCount": 2}}
