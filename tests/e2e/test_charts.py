@@ -17,7 +17,7 @@ from resource_consumer._helm.chart import find_charts
 from resource_consumer._helm.values import ChartValues
 from resource_consumer._tuning.choices import Choice
 from resource_consumer._tuning.settings import parse_policies, settings_of
-from tests.consumer.manifests.charts import workload
+from tests.consumer.manifests.charts import scaled_object, workload
 from tests.consumer.manual import ROOT, saved_files
 from tests.consumer.processes import cli
 
@@ -138,6 +138,21 @@ def test_a_value_that_another_autoscaler_shares_is_left_alone_and_so_is_a_zero_t
     found, expressible = chart_values(spec + CPU, {"minReplicas": 3, "maxReplicas": 30, "window": 300}, other)
     assert expressible == {"minReplicas": 2}
     assert found.text_for({"scaleDown.window": 600}) == "window: 600\n"
+
+
+@pytest.mark.parametrize(("today", "wanted"), [(0, 3), (3, 0)])
+def test_a_scaled_objects_minimum_is_found_on_either_side_of_zero(today, wanted):
+    scaled = json.dumps(scaled_object(minReplicaCount="LEAST", triggers=[{"type": "redis", "metadata": {}}]))
+    shutil.rmtree("shop/templates")
+    Path("shop/templates").mkdir()
+    scaled = scaled.replace('"LEAST"', " {{ .Values.least }} ")
+    Path("shop/templates/all.yaml").write_text(f"{json.dumps(workload())}\n---\n{scaled}")
+    Path("shop/values.yaml").write_text(f"least: {today}")
+    (chart,) = find_charts(["shop"], [])
+    found = ChartValues(chart, chart.render(), "shop")
+    (minimum,) = (each for each in settings_of(found.today.autoscalers) if each.name == "minReplicas")
+    assert found.expressible([Choice(minimum, [0, 2, 3])]) == {"minReplicas": [0, 2, 3]}
+    assert found.text_for({"minReplicas": wanted}) == f"least: {wanted}\n"
 
 
 def test_no_file_is_written_unless_a_render_gives_exactly_the_proposal():

@@ -138,6 +138,8 @@ class ChartValues:
         differing = {key for key in {*shown, *wanted} if shown.get(key) != wanted.get(key)}
         if shown.get(FIRST_COUNT) == shown.get(names.MINIMUM):  # some charts have one value for both
             differing -= {FIRST_COUNT}
+        if names.COOLDOWN not in shown.keys() & wanted.keys():  # it comes and goes with a minimum of 0
+            differing -= {names.COOLDOWN}
         return not differing and self._sizes_of_others(rendered) == self._others
 
     def _settings_in(self, rendered: Rendered) -> dict[str, str]:
