@@ -8,13 +8,13 @@ from .._errors import ConfigError
 from .._helm.chart import Chart, ValuesFile, find_charts
 from .._manifests.sources import Rendered, Sources, is_like_values
 from .._scenario.checks import refuse
-from .._scenario.first_count import with_count_for_its_size
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .._scenario.shapes import ForReplicas, Line
 from .._simulation.checks import check_predictable
 from .._tuning.backlogs import check_no_backlog_is_replayed
 from .._tuning.evaluation import saturating
+from .._tuning.fair_start import describe_start, with_fair_start
 from .._views.record import is_record
 
 
@@ -48,7 +48,10 @@ def read_candidates(
             scenario = read_scenario(written, _rendered([*shared, paths[first], path], charts), workload)
             remarks[name] = f", on the pods of {first}"
         if first:
-            scenario = with_count_for_its_size(_with_the_load_of(scenarios[first], scenario), scenarios[first])
+            written_count = scenario.workload.replicas
+            scenario = with_fair_start(_with_the_load_of(scenarios[first], scenario), scenarios[first])
+            if scenario.workload.replicas != written_count:
+                remarks[name] = f"{remarks.get(name, '')}, {describe_start(scenario, written_count)}"
         scenarios[name] = saturating(scenario)
         refuse(f"{path}: {problem}" for problem in check_predictable(scenarios[name]))
     if len(scenarios) > 1:

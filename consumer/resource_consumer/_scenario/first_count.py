@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from .._autoscaling.hpa.arithmetic import Hpa
 from .._core.events import Notice
-from .._core.load import CPU
 from .scenario import Scenario
 from .shapes import Samples
 
@@ -15,15 +14,16 @@ def _pods_to_serve(loads: Mapping[str, float], capacity: Mapping[str, float]) ->
     return max((math.ceil(loads[key] / capacity[key]) for key in loads.keys() & capacity.keys()), default=0)
 
 
-def _pods_called_for(loads: Mapping[str, float], hpa: Hpa) -> int:
-    wanted = [0]
+def pods_called_for(loads: Mapping[str, float], hpa: Hpa) -> dict[str, float]:
+    """Give, for each of the loads that the pods share, the count at which it is on target. It has a fraction."""
+    counts: dict[str, float] = {}
     for metric in hpa.spec.metrics:
         if metric.load not in loads or metric.source.target.type == "Value" or hpa.is_mean(metric):
             continue
         room = hpa.target_per_pod(metric) - hpa.baseline(metric)
         if room > 0:
-            wanted.append(math.ceil(loads[metric.load] / room))
-    return max(wanted)
+            counts[metric.load] = max(counts.get(metric.load, 0), loads[metric.load] / room)
+    return counts
 
 
 def _first_count(scenario: Scenario) -> int:
@@ -36,7 +36,8 @@ def _first_count(scenario: Scenario) -> int:
     loads = {key: shape.at(0) for key, shape in step.shapes.items() if isinstance(shape, Samples)}
     if _pods_to_serve(loads, scenario.describe_pod(0, scenario.pod, step.container).capacity) <= own:
         return own
-    return max(own, min(_pods_called_for(loads, hpa), scenario.most_pods))
+    called_for = math.ceil(max(pods_called_for(loads, hpa).values(), default=0))
+    return max(own, min(called_for, scenario.most_pods))
 
 
 def with_first_count(scenario: Scenario) -> Scenario:
@@ -46,25 +47,3 @@ def with_first_count(scenario: Scenario) -> Scenario:
     message = f"the run begins with {count} pods, as the trace's first load calls for: see `workload.replicas`"
     remarks = [*scenario.remarks, Notice(t=0.0, message=message)]
     return replace(scenario, workload=replace(scenario.workload, replicas=count), remarks=remarks)
-
-
-def with_count_for_its_size(changed: Scenario, today: Scenario) -> Scenario:
-    """Let smaller pods begin as their autoscaler would have them, with at most the CPU of today's `replicas`.
-
-    If that count cannot serve the first load, it tests a cold start, and stays. The steps of `changed` are amounts.
-    """
-    own = changed.workload.replicas
-    hpa = changed.autoscaler
-    step = changed.steps[0]
-    size, todays_size = (each.pod.default.requests.get(CPU, 0) for each in (changed, today))
-    if not (changed.has_given_count and hpa and 0 < size < todays_size) or step.per_replica:
-        return changed
-    loads = {**step.levels_at(0)}
-    if (queue := today.workload.queue) and queue.cpu:
-        loads[CPU] = 1000 * queue.cpu * step.arrivals_at(0)
-    if _pods_to_serve(loads, today.capacity_in(step)) > own:
-        return changed
-    with_todays_cpu = math.ceil(own * todays_size / size)
-    called_for = max(_pods_called_for(loads, hpa), hpa.spec.min_replicas)
-    count = max(own, min(called_for, with_todays_cpu, changed.most_pods))
-    return replace(changed, workload=replace(changed.workload, replicas=count))

@@ -78,7 +78,7 @@ def _choose_metric(spec: QueueSpec, hpa: Hpa | None, with_amounts: Collection[st
 def _settings(spec: QueueSpec, metric: str, hpa: Hpa | None, pod: PodTemplate, container: str) -> QueueSettings:
     trigger = hpa.keda.triggers.get(metric) if isinstance(hpa, KedaHpa) else None
     reads_waiting, reads_in_progress = _what_is_read(spec, trigger)
-    rate = _rate(spec, pod, container)
+    rate = rate_of(spec, pod, container)
     return QueueSettings(
         rate=rate,
         cpu=1000 * (spec.cpu or 0.0),
@@ -93,7 +93,7 @@ def _settings(spec: QueueSpec, metric: str, hpa: Hpa | None, pod: PodTemplate, c
     )
 
 
-def _rate(spec: QueueSpec, pod: PodTemplate, name: str) -> float:
+def rate_of(spec: QueueSpec, pod: PodTemplate, name: str) -> float:
     """Return the items that a pod finishes in a second, which is no more than its CPU limit allows."""
     container = pod.find(name) or pod.default
     room = pod.limits_of(container).get(CPU, math.inf) - container.baseline.get(CPU, 0)

@@ -152,12 +152,6 @@ class Scenario:
             price=dict(self.price) if self.price else None,
         )
 
-    def capacity_in(self, step: Step) -> dict[str, float]:
-        """Return what a pod can serve. A queue's scores go by no capacity, but its pods too count on their request."""
-        if self.workload.queue:
-            return self.pod.default_capacity
-        return self.describe_pod(0, self.pod, step.container).capacity
-
     def resolve(self, autoscaler: Hpa | None, period: float = 0.0, pod: PodTemplate | None = None) -> list[Step]:
         """Return the steps with an amount in place of every `{replicas: N}`, their queue, and what to say of them.
 

@@ -11,6 +11,7 @@ from .advice import Advice, Adviser
 from .applying import cpu_with
 from .assumptions import assumptions
 from .costs import COST_NAMES, cost_key, cost_of
+from .fair_start import describe_start
 from .finalists import CLEAR_GAIN
 from .problem import LEAST_TO_SPLIT, Problem, Values
 from .trial import PLAIN, TODAY, Trial
@@ -61,13 +62,21 @@ class AdviceReport:
             conclusion=[obstacle or self._conclusion()],
             tables=[*tables, kept],
             brief_tables=brief,
-            notes=[*self._problem.remarks, *(f"assumed: {each}" for each in assumptions(self._problem, today))],
+            notes=[*self._notes()],
             warnings=[*self._warnings()],
             trade_offs=offers,
             cost=COST_NAMES[self._cost],
             service=service,
             service_bound=bound,
         )
+
+    def _notes(self) -> Iterator[str]:
+        yield from self._problem.remarks
+        yield from (f"assumed: {each}" for each in assumptions(self._problem, self._today))
+        proposed, _ = self._problem.candidate(self._changes)
+        todays_count = self._problem.scenario.workload.replicas
+        if proposed.workload.replicas != todays_count:
+            yield f"the proposal is judged {describe_start(proposed, todays_count)}"
 
     def _verdict(self) -> str:
         if not self._changes:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from .._core.load import CPU
-from .._scenario.first_count import with_count_for_its_size, with_first_count
+from .._scenario.first_count import with_first_count
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
+from .fair_start import with_fair_start
 from .settings import REQUEST, settings_of
 
 
@@ -47,7 +48,7 @@ def source_with(scenario: Scenario, spec: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
-    """Return the scenario under `values`. It is read anew, so that it starts as it would under `plan`."""
+    """Return the scenario under `values`. It is read anew, as `plan` would read it."""
     source = source_with(scenario, spec_with(scenario, values))
     cpu = cpu_with(scenario, values)
     if cpu:
@@ -58,4 +59,4 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     source = (read.source or {}) | {"steps": (scenario.source or {}).get("steps")}
     changed = replace(scenario, workload=read.workload, autoscalers=read.autoscalers, findings=read.findings)
     steps = changed.with_queue(scenario.steps, changed.autoscaler, None) if cpu else scenario.steps
-    return with_count_for_its_size(with_first_count(replace(changed, source=source, steps=steps)), scenario)
+    return with_fair_start(with_first_count(replace(changed, source=source, steps=steps)), scenario)

@@ -150,7 +150,9 @@ def _targets(scenario: Scenario, setting: Setting[Decimal]) -> Iterator[Decimal]
     steps = [step for step in scenario.steps if step.shapes.keys() & hpa.loads_of(metric)]
     if not steps:
         return
-    capacity = scenario.capacity_in(steps[0]).get(metric.load)
+    capacity = scenario.describe_pod(0, scenario.pod, steps[0].container).capacity.get(metric.load)
+    if scenario.workload.queue:  # its scores go by no capacity, and a pod can still count only on its request
+        capacity = scenario.pod.default_capacity.get(metric.load)
     kind = metric.source.target.type
     today = float(setting.value)
     if metric.load != CPU and metric.load in steps[0].from_queue:

@@ -7,7 +7,7 @@ from .._core.units import format_amount, format_elapsed
 from .._scenario.scenario import Scenario
 from .settings import settings_of
 
-FIRST_COUNT = "replicas"
+FIRST_COUNT = "replicas at the start"
 _IN_SETTINGS = ("metrics", "minReplica", "maxReplica", "stabilizationWindow", "policies", "selectPolicy", "cooldownP")
 
 

@@ -10,8 +10,6 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from resource_consumer._core.comparison import Comparison, Table
-from resource_consumer._scenario.reader import read_scenario
-from resource_consumer._tuning.applying import with_values
 from resource_consumer._tuning.candidates import rise
 from resource_consumer._views.markdown import comparison_markdown
 from tests.consumer.autoscaling.test_hpa_controller import named
@@ -135,38 +133,6 @@ def test_more_pods_on_a_throttled_trace_are_not_said_to_tie(tmp_path):
     summary = Path("summary.md").read_text()
     assert verdict == (1, "Failed: worse in cost")
     assert ("ties on overload" in summary, "The true demand is unknown" in summary) == (False, True)
-
-
-@pytest.mark.parametrize(
-    ("count", "first_step", "begins_with", "status"),
-    [
-        (4, {"cpu": "800m"}, 16, 0),
-        (4, {"cpu": "800m", "expect": {"never_above": 30}}, 16, 0),
-        (2, {"cpu": "100m"}, 2, 1),
-        (1, {"cpu": "800m"}, 1, 1),
-    ],
-    ids=["a running service", "with an expectation", "a quiet time before a peak", "a cold start"],
-)
-def test_smaller_pods_begin_as_their_hpa_would_have_them_in_the_gate_and_in_tune(
-    count, first_step, begins_with, status
-):
-    steps = [first_step | {"for": "1m"}, {"cpu": "800m", "for": "20m"}]
-    Path("g.json").write_text(json.dumps({"workload": {"replicas": count}, "steps": steps}))
-    write(Path("today.yaml"), pods(cpu="400m"), aiming_at(50, maxReplicas=30))
-    result = compared([pods(cpu="100m"), aiming_at(50, maxReplicas=30)], scenario="g.json", gate=True)
-    assert (result["candidates"][1]["replicas"][0][1], result["exit_status"]) == (begins_with, status)
-    assert with_values(read_scenario("g.json", "today.yaml"), {"requests.cpu": 100}).workload.replicas == begins_with
-
-
-@pytest.mark.parametrize(("count", "begins_with"), [(4, 16), (1, 1)], ids=["a running service", "a cold start"])
-def test_smaller_pods_of_a_queue_begin_by_the_cpu_that_its_first_arrivals_take(count, begins_with):
-    scenario = {"workload": {"replicas": count, "queue": {"cpu": "10ms"}}, "steps": [{"arrivals": 80, "for": "5m"}]}
-    Path("g.json").write_text(json.dumps(scenario))
-    today, smaller = (workload(pod={"containers": [sized("web", {"cpu": cpu}, {"cpu": cpu})]}) for cpu in (0.4, 0.1))
-    write(Path("today.yaml"), today, aiming_at(50, maxReplicas=30))
-    result = compared([smaller, aiming_at(50, maxReplicas=30)], scenario="g.json")
-    assert result["candidates"][1]["replicas"][0][1] == begins_with
-    assert with_values(read_scenario("g.json", "today.yaml"), {"requests.cpu": 100}).workload.replicas == begins_with
 
 
 def test_a_figure_has_its_noise_unless_it_is_unknown(tmp_path, capsys):

@@ -1,0 +1,139 @@
+"""The count that changed settings begin with, in `compare` and in `tune`."""
+
+import json
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from resource_consumer._cli.candidate_scenarios import read_candidates
+from resource_consumer._cli.compare import Comparing
+from resource_consumer._cli.proposal_files import ProposalFiles
+from resource_consumer._cli.tune import Tuning
+from resource_consumer._scenario.reader import read_scenario
+from resource_consumer._tuning.applying import with_values
+from tests.consumer.manifests.charts import scaled_object, sized, vpa, workload, write
+from tests.consumer.tuning.test_commands import aiming_at, compared, files  # noqa: F401
+
+QUIET = {"cpu": "100m"}
+STEADY = {"cpu": "2"}  # ten of today's pods are on target
+
+
+def pods(size=400, **spec):
+    return workload(pod={"containers": [sized("web", {"cpu": f"{size}m"}, {"cpu": f"{2 * size}m"})]}, **spec)
+
+
+def chart(size=400, target=50, least=2):
+    return pods(size), aiming_at(target, minReplicas=least, maxReplicas=100)
+
+
+def save(given, *steps, **more):
+    Path("g.json").write_text(json.dumps({"workload": given, "steps": steps} | more))
+
+
+def first_count(today, change):
+    write(Path("today.yaml"), *today)
+    write(Path("b.yaml"), *change)
+    scenarios, _ = read_candidates("g.json", {"before": "today.yaml", "after": "b.yaml"}, [], [], None)
+    return scenarios["after"].workload.replicas
+
+
+@pytest.mark.parametrize(
+    ("count", "first_step", "change", "begins_with"),
+    [
+        pytest.param(10, STEADY, {}, 10, id="no change"),
+        pytest.param(10, STEADY, {"size": 100}, 40, id="smaller pods"),
+        pytest.param(10, STEADY | {"expect": {"never_above": 90}}, {"size": 100}, 40, id="and an expectation"),
+        pytest.param(10, STEADY, {"size": 800}, 5, id="larger pods"),
+        pytest.param(10, STEADY, {"target": 80}, 7, id="a higher target"),
+        pytest.param(10, STEADY, {"target": 25}, 10, id="a lower target gets no more CPU"),
+        pytest.param(10, STEADY, {"size": 1000, "target": 85}, 3, id="larger pods and a higher target"),
+        pytest.param(10, STEADY, {"size": 4000, "least": 3}, 3, id="never under the minimum"),
+        pytest.param(20, STEADY, {"size": 200}, 40, id="after a higher load"),
+        pytest.param(20, STEADY, {"target": 80}, 13, id="after a higher load, a higher target"),
+        pytest.param(5, STEADY, {"size": 200}, 10, id="after a lower load"),
+        pytest.param(10, {"cpu": 0}, {"size": 200}, 20, id="an idle first step"),
+        pytest.param(2, QUIET, {"size": 100}, 2, id="quiet at the minimum"),
+        pytest.param(2, STEADY, {"size": 100}, 2, id="a cold start"),
+        pytest.param(10, {"cpu": "2", "per_replica": True}, {"size": 800}, 10, id="a load for each pod"),
+    ],
+)
+def test_compare_and_tune_begin_with_the_pods_that_the_change_would_have(count, first_step, change, begins_with):
+    save({"replicas": count}, first_step | {"for": "10m"})
+    assert first_count(chart(), chart(**change)) == begins_with
+    wanted = {"size": 400, "target": 50, "least": 2} | change
+    values = {"requests.cpu": wanted["size"], "target.cpu": Decimal(wanted["target"]), "minReplicas": wanted["least"]}
+    assert with_values(read_scenario("g.json", "today.yaml"), values).workload.replicas == begins_with
+
+
+def test_a_lower_minimum_does_not_begin_at_todays():
+    save({"replicas": 10}, QUIET | {"for": "10m"})
+    assert first_count(chart(least=10), chart(least=2)) == 2
+
+
+def test_a_new_autoscaler_does_not_begin_at_the_fixed_count():
+    save({"replicas": 30}, STEADY | {"for": "10m"})
+    assert first_count([pods(), vpa()], chart()) == 10
+
+
+@pytest.mark.parametrize(("size", "replicas", "begins_with"), [(800, 10, 5), (100, 10, 10), (800, 12, 12)])
+def test_a_manifests_count_is_only_lowered_and_only_if_it_is_todays(size, replicas, begins_with):
+    save({}, STEADY | {"for": "10m"})
+    _, autoscaler = chart()
+    assert first_count([pods(replicas=10), autoscaler], [pods(size, replicas=replicas), autoscaler]) == begins_with
+
+
+def on_backlog(length=10, least=1):
+    trigger = {"type": "aws-sqs-queue", "metadata": {"queueLength": str(length)}}
+    return scaled_object(minReplicaCount=least, maxReplicaCount=100, triggers=[trigger])
+
+
+@pytest.mark.parametrize(
+    ("step", "today", "change", "begins_with"),
+    [
+        pytest.param({"arrivals": 200}, chart(), chart(size=100), 40, id="on CPU, smaller pods"),
+        pytest.param({"arrivals": 200}, chart(), chart(target=80), 7, id="on CPU, a higher target"),
+        pytest.param({"arrivals": 800}, [pods(), on_backlog()], [pods(), on_backlog(500)], 10, id="a longer backlog"),
+        pytest.param({"arrivals": 800}, [pods(), on_backlog()], [pods(800), on_backlog()], 5, id="larger workers"),
+        pytest.param({"enqueue": 9000}, [pods(), on_backlog()], [pods(200), on_backlog(5)], 20, id="a batch"),
+        pytest.param({"arrivals": 200}, [pods(), on_backlog(least=10)], [pods(), on_backlog()], 3, id="no reserve"),
+    ],
+)
+def test_a_queue_begins_by_its_first_arrivals(step, today, change, begins_with):
+    save({"replicas": 10, "queue": {"cpu": "10ms"}}, step | {"for": "10m"})
+    assert first_count(today, change) == begins_with
+
+
+def spike_at(minute):
+    points = {"0s": 2, f"{minute}m": 2, f"{60 * minute + 5}s": "3800m", f"{minute + 10}m": "3800m"}
+    return {"cpu": {"points": points}}
+
+
+@pytest.mark.parametrize("change", [{"target": 90}, {"size": 800, "target": 90}], ids=["a target", "and larger pods"])
+@pytest.mark.parametrize("minute", [2, 12])
+def test_an_early_spike_fails_the_gate_as_a_late_one_does(change, minute, capsys):
+    save({"replicas": 10}, spike_at(minute))
+    write(Path("today.yaml"), *chart())
+    assert compared(chart(**change), scenario="g.json", gate=True)["exit_status"] == 1
+    printed = capsys.readouterr().out
+    assert ("Failed: worse in service" in printed, "in place of 10, to suit its settings" in printed) == (True, True)
+
+
+@pytest.mark.parametrize("size", [200, 800])
+def test_another_size_at_the_same_target_is_a_tie(size, capsys):
+    save({"replicas": 10}, STEADY | {"for": "20m"})
+    write(Path("today.yaml"), *chart())
+    compared(chart(size), scenario="g.json", gate=True)
+    assert "Passed: a tie" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_proposal_keeps_the_budget_when_the_spike_comes_later():
+    budget = {"overloaded": "10s"}
+    save({"replicas": 10}, spike_at(2), STEADY | {"for": "3h"}, budget=budget)
+    write(Path("today.yaml"), *chart(target=25))
+    chosen = Tuning(["requests.cpu=400m..2"], ProposalFiles("best.yaml")).run("g.json", ["today.yaml"])
+    assert chosen["changed"]
+    save({"replicas": 10}, spike_at(120), budget=budget)
+    later = Comparing().run(["g.json", "today.yaml", "best.yaml"])
+    assert [each["result"] for each in later["candidates"]] == ["passed", "passed"]
