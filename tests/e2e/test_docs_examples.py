@@ -11,9 +11,8 @@ import pytest
 
 from tests.consumer.manual import PAGES, ROOT, code_blocks, is_block, saved_files, tokens
 
-pytestmark = pytest.mark.alone
 
-
+@pytest.mark.alone
 @pytest.mark.parametrize("source", code_blocks("python"))
 def test_a_python_example_runs(source, tmp_path):
     (tmp_path / "example.py").write_text(source)
@@ -36,7 +35,12 @@ def commands_of(page):
             yield command, pattern
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(commands_of(page))], ids=lambda page: page.name)
+def case_of(page):
+    makes_load = any(re.search(r"resource-consumer run|pytest", command) for command, _ in commands_of(page))
+    return pytest.param(page, id=page.name, marks=[pytest.mark.alone] if makes_load else [])
+
+
+@pytest.mark.parametrize("page", [case_of(page) for page in PAGES if any(commands_of(page))])
 def test_a_pages_commands_print_what_it_shows(page, tmp_path):
     commands = [*commands_of(page)]
     if any("helm " in command for command, _ in commands) and not shutil.which("helm"):
