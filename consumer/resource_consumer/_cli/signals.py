@@ -41,4 +41,8 @@ def ending_on_signals(run: Stoppable, cancel: Callable[[], object] = lambda: Non
         for number in numbers:
             previous = signal.signal(number, handle)
             restore.callback(signal.signal, number, previous)
-        yield
+        try:
+            yield
+        finally:
+            if run.signal:  # an echo that came after the handlers have gone would kill the process
+                time.sleep(max(first_at + _ECHO_SECONDS - time.monotonic(), 0))

@@ -63,8 +63,10 @@ def test_a_signal_that_is_sent_to_the_process_and_then_to_its_group_is_one(tmp_p
     with subprocess.Popen([*CLI, *arguments], stdout=subprocess.PIPE, text=True, start_new_session=True) as driver:
         next(line for line in driver.stdout if "delivered" in line)
         driver.terminate()
-        time.sleep(0.002)  # or the kernel makes one of the two
-        os.killpg(driver.pid, signal.SIGTERM)
+        first_at = time.monotonic()
+        while time.monotonic() < first_at + 0.1:  # the echo may come before the run has ended, or after
+            os.killpg(driver.pid, signal.SIGTERM)
+            time.sleep(0.002)
         assert "INTERRUPTED" in driver.stdout.read()
     assert (driver.returncode, "stopped before the end" in (tmp_path / "t.xml").read_text()) == (143, True)
 
