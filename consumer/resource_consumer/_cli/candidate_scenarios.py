@@ -14,7 +14,7 @@ from .._scenario.shapes import ForReplicas, Line
 from .._simulation.checks import check_predictable
 from .._tuning.backlogs import check_no_backlog_is_replayed
 from .._tuning.evaluation import saturating
-from .._tuning.fair_start import describe_start, with_fair_start
+from .._tuning.fair_start import describe_resting_start, describe_start, with_fair_start, with_resting_start
 from .._views.record import is_record
 
 
@@ -24,6 +24,7 @@ def read_candidates(
     """Give the scenario of each candidate that is no record, and remarks on how it was read. Both are by name."""
     if [*paths.values()].count("-") > 1 or "-" in shared:
         raise ConfigError("standard input can be read only once, for one candidate: save it as a file")
+    has_record = any(is_record(Path(path)) for path in paths.values())
     paths = {name: path for name, path in paths.items() if not is_record(Path(path))}
     every = [*shared, *paths.values()]
     charts = {path: chart for path, chart in zip(every, find_charts(every, values), strict=True) if chart}
@@ -48,15 +49,27 @@ def read_candidates(
             scenario = read_scenario(written, _rendered([*shared, paths[first], path], charts), workload)
             remarks[name] = f", on the pods of {first}"
         if first:
-            written_count = scenario.workload.replicas
-            scenario = with_fair_start(_with_the_load_of(scenarios[first], scenario), scenarios[first])
-            if scenario.workload.replicas != written_count:
-                remarks[name] = f"{remarks.get(name, '')}, {describe_start(scenario, written_count)}"
+            scenario = _with_the_load_of(scenarios[first], scenario)
+        if not has_record:  # a recorded run began as its scenario is written
+            scenario, start = _started(scenario, scenarios[first] if first else None)
+            remarks[name] = remarks.get(name, "") + start
         scenarios[name] = saturating(scenario)
         refuse(f"{path}: {problem}" for problem in check_predictable(scenarios[name]))
     if len(scenarios) > 1:
         refuse(problem for each in scenarios.values() for problem in check_no_backlog_is_replayed(each))
     return scenarios, remarks
+
+
+def _started(scenario: Scenario, first: Scenario | None) -> tuple[Scenario, str]:
+    """Give the scenario with the count that it begins with, and what to add to its remark."""
+    if first is None:
+        started = with_resting_start(scenario)
+        is_as_written = started.workload.replicas == scenario.workload.replicas
+        return started, "" if is_as_written else f", {describe_resting_start(started)}"
+    started = replace(scenario, workload=with_fair_start(scenario.resolved(), first.resolved()).workload)
+    if not started.autoscaler or started.workload.replicas == first.workload.replicas:
+        return started, ""
+    return started, f", {describe_start(started, first.workload.replicas)}"
 
 
 def _rendered(paths: Sequence[str], charts: Mapping[str, Chart]) -> list[str | Rendered]:

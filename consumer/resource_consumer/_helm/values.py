@@ -18,7 +18,7 @@ from .._scenario.scenario import Scenario
 from .._tuning import settings as names
 from .._tuning.applying import cpu_with, with_values
 from .._tuning.choices import Choice
-from .._tuning.differences import FIRST_COUNT, shown_settings
+from .._tuning.differences import WRITTEN_COUNT, shown_settings
 from .._tuning.settings import Path, Setting, cpu_setting
 from .chart import Chart, RenderError, ValuesFile
 from .holders import Holder, Tree, likely_holders, overlay, value_at
@@ -136,8 +136,8 @@ class ChartValues:
     def _is_exact(self, rendered: Rendered, wanted: Mapping[str, str]) -> bool:
         shown = self._settings_in(rendered)
         differing = {key for key in {*shown, *wanted} if shown.get(key) != wanted.get(key)}
-        if shown.get(FIRST_COUNT) == shown.get(names.MINIMUM):  # some charts have one value for both
-            differing -= {FIRST_COUNT}
+        if shown.get(WRITTEN_COUNT) == shown.get(names.MINIMUM):  # some charts have one value for both
+            differing -= {WRITTEN_COUNT}
         if names.COOLDOWN not in shown.keys() & wanted.keys():  # it comes and goes with a minimum of 0
             differing -= {names.COOLDOWN}
         return not differing and self._sizes_of_others(rendered) == self._others

@@ -18,7 +18,7 @@ from .._tuning.evaluation import evaluate
 from .._tuning.problem import Problem
 from .._tuning.variations import Conditions
 from .findings import check_history, check_setup, lacks_requests
-from .fit import fit_model, resolved
+from .fit import fit_model
 from .history import History
 from .measures import Measures, measure
 from .notes import describe_origin_of_behavior, measured_figures, notes_on
@@ -99,7 +99,7 @@ def _replayed(history: History, measures: Measures, workload: ScannedWorkload, s
     replay = Replay(history, measures)
     fitted = fit_model(history.stretch, measures)
     scenario = replay.scenario(history.today, fitted.behavior)
-    today = evaluate(scenario, resolved(scenario).steps, Conditions()).scores
+    today = evaluate(scenario, scenario.resolved().steps, Conditions()).scores
     findings = [
         *workload.findings,
         *check_reach(scenario.autoscaler, scenario.pod, scenario.autoscalers),

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import fmean, median
 from typing import Any, NamedTuple
@@ -10,7 +9,6 @@ from typing import Any, NamedTuple
 from .._core.load import CPU
 from .._core.scan import Fit, format_moment
 from .._core.units import format_duration
-from .._scenario.scenario import Scenario
 from .._tuning import settings as names
 from .._tuning.applying import spec_with, with_values
 from .._tuning.evaluation import evaluate
@@ -78,7 +76,7 @@ class _Model:
         runs = min(2 * int(_DAY / history.seconds) + 1, _MOST_RUNS)
         replays = [Replay(history, measures, seed) for seed in range(runs)]
         self._origin = replays[0].origin
-        self.scenarios = [resolved(each.scenario(history.setup, behavior)) for each in replays]
+        self.scenarios = [each.scenario(history.setup, behavior).resolved() for each in replays]
 
     def predict(self, seconds: float, window: int | None = None) -> _Prediction:
         """Give the runs' mean count at each sample, up to that time. `window` is for scaling down."""
@@ -118,10 +116,6 @@ def fit_model(history: History, measures: Measures) -> Fitted:
     equal, within_one = (fmean(each.distance <= most for each in scored) for most in (0, 1))
     fit = Fit(round(equal, 4), round(within_one, 4), round(_error(scored), 4), is_trusted=not reason)
     return Fitted(fit, reason, behavior, [*map(round, counts)])
-
-
-def resolved(scenario: Scenario) -> Scenario:
-    return replace(scenario, steps=scenario.resolve(scenario.autoscaler))
 
 
 def _pairs(history: History, known: Samples, counts: Sequence[float]) -> list[_Pair]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from .._autoscaling.autoscalers import Autoscalers
 from .._autoscaling.hpa.arithmetic import Hpa
@@ -200,6 +200,10 @@ class Scenario:
                 replace(step, shapes=shapes, allow=allow, remarks=remarks, warnings=warnings, throttled=throttled)
             )
         return resolved
+
+    def resolved(self) -> Self:
+        """Return the scenario with its steps resolved for its own autoscaler."""
+        return replace(self, steps=self.resolve(self.autoscaler))
 
     def find_throttling(self, step: Step, autoscaler: Hpa | None, pod: PodTemplate | None = None) -> list[Span]:
         pod = pod or self.pod

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from .._core.load import CPU
-from .._scenario.first_count import with_first_count
 from .._scenario.reader import read_scenario
 from .._scenario.scenario import Scenario
 from .fair_start import with_fair_start
@@ -59,4 +58,4 @@ def with_values(scenario: Scenario, values: Mapping[str, Any]) -> Scenario:
     source = (read.source or {}) | {"steps": (scenario.source or {}).get("steps")}
     changed = replace(scenario, workload=read.workload, autoscalers=read.autoscalers, findings=read.findings)
     steps = changed.with_queue(scenario.steps, changed.autoscaler, None) if cpu else scenario.steps
-    return with_fair_start(with_first_count(replace(changed, source=source, steps=steps)), scenario)
+    return with_fair_start(replace(changed, source=source, steps=steps), scenario)

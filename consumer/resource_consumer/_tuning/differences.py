@@ -7,7 +7,7 @@ from .._core.units import format_amount, format_elapsed
 from .._scenario.scenario import Scenario
 from .settings import settings_of
 
-FIRST_COUNT = "replicas at the start"
+WRITTEN_COUNT = "replicas"
 _IN_SETTINGS = ("metrics", "minReplica", "maxReplica", "stabilizationWindow", "policies", "selectPolicy", "cooldownP")
 
 
@@ -42,9 +42,10 @@ def shown_settings(scenario: Scenario) -> dict[str, str]:
         if amount != scenario.pod.reserved.get(key):
             found[f"{key} that init containers reserve"] = format_amount(key, amount)
     ready = scenario.time_to_ready
-    count = scenario.workload.replicas if scenario.has_given_count else scenario.workload.spec.replicas
-    if count is not None:
-        found[FIRST_COUNT] = str(count)
+    if scenario.has_given_count:
+        found["replicas at the start"] = str(scenario.workload.replicas)
+    elif scenario.workload.spec.replicas is not None:
+        found[WRITTEN_COUNT] = str(scenario.workload.spec.replicas)
     if room := scenario.workload.room:
         found["pods that a quota allows"] = str(room.pods)
     return found | {"pods ready after": format_elapsed(ready)}

@@ -80,10 +80,12 @@ def test_plan_compare_and_tune_show_the_same_figures_for_the_same_settings():
     tuned = cli("tune", "s.json", "-f", "today.yaml", "-o", "best.yaml", "--json", *pins)
     of_tune = [json.loads(tuned.stdout)[key] for key in ("before", "best")]
     of_compare = json.loads(cli("compare", "s.json", "today.yaml", "best.yaml", "--json").stdout)["candidates"]
-    of_plan = [
-        json.loads(cli("plan", "s.json", "-f", "today.yaml", *more, "--json").stdout)
-        for more in ([], ["-f", "best.yaml"])
-    ]
+    of_plan = []
+    for more, result in zip(([], ["-f", "best.yaml"]), of_tune, strict=True):
+        # `plan` begins with the count that it is given.
+        started = json.loads(Path("s.json").read_text()) | {"workload": {"replicas": result["replicas"][0][1]}}
+        Path("p.json").write_text(json.dumps(started))
+        of_plan.append(json.loads(cli("plan", "p.json", "-f", "today.yaml", *more, "--json").stdout))
     rows = {line.split()[0]: line.split()[1:3] for line in reversed(tuned.stderr.splitlines()) if line.strip()}
     for mark, *results in zip(("today", "proposed"), of_plan, of_compare, of_tune, strict=True):
         planned, *others = ([result[key] for key in ("scores", "replicas", "pass_chance")] for result in results)

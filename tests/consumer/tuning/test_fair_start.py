@@ -12,6 +12,8 @@ from resource_consumer._cli.proposal_files import ProposalFiles
 from resource_consumer._cli.tune import Tuning
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._tuning.applying import with_values
+from resource_consumer._tuning.fair_start import with_resting_start
+from resource_consumer._tuning.problem import Problem
 from tests.consumer.manifests.charts import scaled_object, sized, vpa, workload, write
 from tests.consumer.tuning.test_commands import aiming_at, compared, files  # noqa: F401
 
@@ -46,7 +48,7 @@ def first_count(today, change):
         pytest.param(10, STEADY | {"expect": {"never_above": 90}}, {"size": 100}, 40, id="and an expectation"),
         pytest.param(10, STEADY, {"size": 800}, 5, id="larger pods"),
         pytest.param(10, STEADY, {"target": 80}, 7, id="a higher target"),
-        pytest.param(10, STEADY, {"target": 25}, 10, id="a lower target gets no more CPU"),
+        pytest.param(10, STEADY, {"target": 25}, 20, id="a lower target"),
         pytest.param(10, STEADY, {"size": 1000, "target": 85}, 3, id="larger pods and a higher target"),
         pytest.param(10, STEADY, {"size": 4000, "least": 3}, 3, id="never under the minimum"),
         pytest.param(20, STEADY, {"size": 200}, 40, id="after a higher load"),
@@ -76,8 +78,10 @@ def test_a_new_autoscaler_does_not_begin_at_the_fixed_count():
     assert first_count([pods(), vpa()], chart()) == 10
 
 
-@pytest.mark.parametrize(("size", "replicas", "begins_with"), [(800, 10, 5), (100, 10, 10), (800, 12, 12)])
-def test_a_manifests_count_is_only_lowered_and_only_if_it_is_todays(size, replicas, begins_with):
+@pytest.mark.parametrize(
+    ("size", "replicas", "begins_with"), [(800, 10, 5), (100, 10, 40), (800, 12, 5), (400, 1, 10), (400, 0, 0)]
+)
+def test_the_count_in_a_changes_manifest_matters_only_if_it_is_zero(size, replicas, begins_with):
     save({}, STEADY | {"for": "10m"})
     _, autoscaler = chart()
     assert first_count([pods(replicas=10), autoscaler], [pods(size, replicas=replicas), autoscaler]) == begins_with
@@ -125,6 +129,63 @@ def test_another_size_at_the_same_target_is_a_tie(size, capsys):
     write(Path("today.yaml"), *chart())
     compared(chart(size), scenario="g.json", gate=True)
     assert "Passed: a tie" in capsys.readouterr().out
+
+
+BASE_AND_SPIKE = STEADY | {"for": "2m"}, {"cpu": "3800m", "for": "10m"}, STEADY | {"for": "10m"}
+
+
+def with_replicas(count, size=400, **settings):
+    return pods(size, replicas=count), chart(**settings)[1]
+
+
+@pytest.mark.parametrize(
+    ("today", "change", "verdict"),
+    [
+        pytest.param(chart(), chart(target=90, least=5), "Failed: worse in service", id="a minimum hides no target"),
+        pytest.param(chart(), with_replicas(10, target=90), "Failed: worse in service", id="nor does a count"),
+        pytest.param(with_replicas(10), chart(), "Passed: a tie", id="replicas is dropped"),
+        pytest.param(with_replicas(30), with_replicas(30, size=200), "Passed: a tie", id="smaller pods"),
+    ],
+)
+def test_a_load_that_rises_later_begins_at_rest_whatever_the_manifests_count(today, change, verdict, capsys):
+    save({}, *BASE_AND_SPIKE)
+    write(Path("today.yaml"), *today)
+    compared(change, scenario="g.json", gate=True)
+    assert verdict in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("steps", "begins_with"),
+    [
+        pytest.param(BASE_AND_SPIKE, 10, id="a base load"),
+        pytest.param([STEADY | {"for": "10m"}, QUIET | {"for": "10m"}], 2, id="the first load is the spike"),
+        pytest.param([STEADY | {"for": "10m"}, {"cpu": "2100m", "for": "10m"}], 2, id="and hardly rises"),
+        pytest.param([BASE_AND_SPIKE[0] | {"expect": {"replicas": 10}}, BASE_AND_SPIKE[1]], 2, id="its rise is tested"),
+        pytest.param([{"cpu": {"replicas": 3}, "for": "9m"}, BASE_AND_SPIKE[1]], 3, id="as counts"),
+    ],
+)
+def test_compare_and_tune_begin_today_alike(steps, begins_with):
+    save({}, *steps)
+    assert first_count(chart(), chart()) == begins_with
+    assert Problem.of(read_scenario("g.json", "today.yaml"), []).scenario.workload.replicas == begins_with
+
+
+@pytest.mark.parametrize("minute", [0, 30])
+def test_a_burst_that_opens_a_trace_fails_a_lower_minimum_as_a_later_one_does(minute, capsys):
+    rows = [f"{60 * each},{3.8 if minute <= each < minute + 10 else 0.3}" for each in range(90)]
+    Path("load.csv").write_text("\n".join(["time,cpu", *rows]))
+    save({}, {"cpu": {"trace": "load.csv", "unit": "cores"}})
+    write(Path("today.yaml"), *chart(least=10))
+    compared(chart(), scenario="g.json", gate=True)
+    assert "Failed: worse in service" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("given", [{}, {"replicas": 1}, {"replicas": 2}, {"replicas": 7}, {"replicas": 150}])
+@pytest.mark.parametrize("steps", [BASE_AND_SPIKE, [QUIET | {"for": "5m"}], [{"cpu": "90000m", "for": "5m"}]])
+@pytest.mark.parametrize("manifests", [chart(), chart(least=12), with_replicas(5)])
+def test_the_same_settings_begin_with_the_same_count(given, steps, manifests):
+    save(given, *steps)
+    assert first_count(manifests, manifests) == with_resting_start(read_scenario("g.json", "b.yaml")).workload.replicas
 
 
 @pytest.mark.slow
