@@ -14,7 +14,7 @@ from .._scenario.shapes import ForReplicas, Line
 from .._simulation.checks import check_predictable
 from .._tuning.backlogs import check_no_backlog_is_replayed
 from .._tuning.evaluation import saturating
-from .._tuning.fair_start import describe_resting_start, describe_start, with_fair_start, with_resting_start
+from .._tuning.fair_start import describe_start, describe_todays_start, with_fair_start, with_resting_start
 from .._views.record import is_record
 
 
@@ -64,8 +64,7 @@ def _started(scenario: Scenario, first: Scenario | None) -> tuple[Scenario, str]
     """Give the scenario with the count that it begins with, and what to add to its remark."""
     if first is None:
         started = with_resting_start(scenario)
-        is_as_written = started.workload.replicas == scenario.workload.replicas
-        return started, "" if is_as_written else f", {describe_resting_start(started)}"
+        return started, f", {describe_todays_start(started)}"
     started = replace(scenario, workload=with_fair_start(scenario.resolved(), first.resolved()).workload)
     if not started.autoscaler or started.workload.replicas == first.workload.replicas:
         return started, ""

@@ -11,7 +11,7 @@ from .advice import Advice, Adviser
 from .applying import cpu_with
 from .assumptions import assumptions
 from .costs import COST_NAMES, cost_key, cost_of
-from .fair_start import describe_start
+from .fair_start import describe_start, describe_todays_start
 from .finalists import CLEAR_GAIN
 from .problem import LEAST_TO_SPLIT, Problem, Values
 from .trial import PLAIN, TODAY, Trial
@@ -73,6 +73,7 @@ class AdviceReport:
     def _notes(self) -> Iterator[str]:
         yield from self._problem.remarks
         yield from (f"assumed: {each}" for each in assumptions(self._problem, self._today))
+        yield f"today's settings are judged {describe_todays_start(self._problem.scenario)}"
         proposed, _ = self._problem.candidate(self._changes)
         todays_count = self._problem.scenario.workload.replicas
         if proposed.workload.replicas != todays_count:

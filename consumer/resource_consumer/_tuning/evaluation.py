@@ -1,6 +1,5 @@
 """One run of the model, for its scores alone."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from .._scenario.budget import Budget
 from .._scenario.scenario import Scenario
 from .._scenario.steps import Step
 from .._simulation.simulator import Simulator
+from .fair_start import with_fair_start
 from .variations import Conditions
 
 
@@ -39,11 +39,8 @@ def evaluate(
     if conditions.resolution:
         timings = scenario.timings.model_copy(update={"metrics_resolution": conditions.resolution})
         scenario = replace(scenario, timings=timings)
-    if conditions.load != 1 and scenario.hpa:
-        # More load would have found more pods there.
-        own = scenario.workload.replicas
-        count = max(min(math.ceil(own * conditions.load), scenario.most_pods), own)
-        scenario = replace(scenario, workload=replace(scenario.workload, replicas=count))
+    if conditions.load != 1:
+        scenario = with_fair_start(scenario, scenario, conditions.load)
     simulator = Simulator(scenario, Settings(scenario.period or DEFAULT_PERIOD), conditions.seed)
     verdicts = simulator.run([step.scaled(conditions.load) for step in steps]).verdicts
     problem = next((each.message or each.result for each in verdicts if each.result is not Result.PASSED), "")

@@ -16,7 +16,7 @@ from .applying import with_values
 from .backlogs import check_no_backlog_is_replayed
 from .choices import Choice, choices_for
 from .evaluation import saturating
-from .fair_start import describe_resting_start, with_resting_start
+from .fair_start import with_resting_start
 from .rails import highest_target
 from .search_space import Point
 from .settings import MAXIMUM, REQUEST, settings_of
@@ -41,11 +41,8 @@ class Problem:
     @classmethod
     def of(cls, scenario: Scenario, pins: Sequence[str]) -> Self:
         refuse(_check(scenario))
-        written_count = scenario.workload.replicas
         scenario = with_resting_start(scenario)
         remarks = []
-        if scenario.workload.replicas != written_count:
-            remarks.append(f"today's settings are judged {describe_resting_start(scenario)}")
         if any(step.expect for step in scenario.steps):
             remarks.append("the steps' expectations are left out, since only the budget counts here")
         steps = [

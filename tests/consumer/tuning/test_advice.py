@@ -168,7 +168,8 @@ SMALL_LOAD = {"budget": {"overloaded": 0}, "steps": [{"cpu": "300m", "for": "30m
 
 
 def test_the_request_is_searched_with_the_limit_in_its_ratio_and_as_much_room_as_today():
-    arguments = saved(SMALL_LOAD, pods("2", "4", memory="1Gi"), aiming_at(70, minReplicas=2, maxReplicas=5))
+    running = SMALL_LOAD | {"workload": {"replicas": 2}}
+    arguments = saved(running, pods("2", "4", memory="1Gi"), aiming_at(70, minReplicas=2, maxReplicas=5))
     result = Tuning([*NO_BEHAVIOR, "requests.cpu=250m..2"], ProposalFiles("best.yaml")).run(*arguments)
     best = read_scenario("s.json", "best.yaml")
     assert (best.pod.default.requests, best.pod.default.limits) == ({"cpu": 250, "memory": 2**30}, {"cpu": 500})

@@ -1,6 +1,7 @@
 """The count that changed settings begin with, in `compare` and in `tune`."""
 
 import json
+import math
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from resource_consumer._cli.proposal_files import ProposalFiles
 from resource_consumer._cli.tune import Tuning
 from resource_consumer._scenario.reader import read_scenario
 from resource_consumer._tuning.applying import with_values
+from resource_consumer._tuning.evaluation import evaluate
 from resource_consumer._tuning.fair_start import with_resting_start
 from resource_consumer._tuning.problem import Problem
+from resource_consumer._tuning.variations import Conditions
 from tests.consumer.manifests.charts import scaled_object, sized, vpa, workload, write
 from tests.consumer.tuning.test_commands import aiming_at, compared, files  # noqa: F401
 
@@ -158,8 +161,8 @@ def test_a_load_that_rises_later_begins_at_rest_whatever_the_manifests_count(tod
     ("steps", "begins_with"),
     [
         pytest.param(BASE_AND_SPIKE, 10, id="a base load"),
-        pytest.param([STEADY | {"for": "10m"}, QUIET | {"for": "10m"}], 2, id="the first load is the spike"),
-        pytest.param([STEADY | {"for": "10m"}, {"cpu": "2100m", "for": "10m"}], 2, id="and hardly rises"),
+        pytest.param([STEADY | {"for": "10m"}, {"cpu": 1, "for": "10m"}], 5, id="the first load is the spike"),
+        pytest.param([STEADY | {"for": "10m"}, {"cpu": "2100m", "for": "10m"}], 2, id="a level load"),
         pytest.param([BASE_AND_SPIKE[0] | {"expect": {"replicas": 10}}, BASE_AND_SPIKE[1]], 2, id="its rise is tested"),
         pytest.param([{"cpu": {"replicas": 3}, "for": "9m"}, BASE_AND_SPIKE[1]], 3, id="as counts"),
     ],
@@ -170,11 +173,41 @@ def test_compare_and_tune_begin_today_alike(steps, begins_with):
     assert Problem.of(read_scenario("g.json", "today.yaml"), []).scenario.workload.replicas == begins_with
 
 
-@pytest.mark.parametrize("minute", [0, 30])
-def test_a_burst_that_opens_a_trace_fails_a_lower_minimum_as_a_later_one_does(minute, capsys):
-    rows = [f"{60 * each},{3.8 if minute <= each < minute + 10 else 0.3}" for each in range(90)]
+def save_trace(cores_by_minute):
+    rows = [f"{60 * minute},{cores:.3f}" for minute, cores in enumerate(cores_by_minute)]
     Path("load.csv").write_text("\n".join(["time,cpu", *rows]))
     save({}, {"cpu": {"trace": "load.csv", "unit": "cores"}})
+
+
+def test_a_trace_that_opens_at_a_smooth_peak_begins_within_the_hpas_tolerance():
+    save_trace(6 + 4 * math.cos(2 * math.pi * minute / 120) for minute in range(240))
+    assert 50 / 1.1 < first_count(chart(), chart()) <= 50
+
+
+@pytest.mark.parametrize("given", [{}, {"replicas": 0}, {"replicas": 1}])
+def test_a_batch_at_the_start_finds_no_pod_where_the_change_scales_to_zero(given, capsys):
+    save(given | {"queue": {"rate": 10}, "startup": {"ready_after": "45s"}}, {"enqueue": 50, "for": "10m"})
+    write(Path("today.yaml"), pods(), on_backlog(least=1))
+    compared([pods(), on_backlog(least=0)], scenario="g.json", gate=True)
+    assert "Failed: worse in service" in capsys.readouterr().out
+
+
+def test_a_change_from_a_fixed_count_is_not_sized_for_an_opening_spike():
+    save({"replicas": 10}, *BASE_AND_SPIKE[1:])
+    assert first_count([pods(), aiming_at(50, minReplicas=10, maxReplicas=10)], chart(target=80)) == 7
+
+
+@pytest.mark.parametrize(("settings", "begins_with"), [({}, 12), ({"target": 90, "least": 10}, 10)])
+def test_more_load_finds_more_pods_only_if_it_calls_for_them(settings, begins_with):
+    save({}, *BASE_AND_SPIKE)
+    write(Path("today.yaml"), *chart(**settings))
+    scenario = Problem.of(read_scenario("g.json", "today.yaml"), []).scenario
+    assert evaluate(scenario, scenario.steps, Conditions(load=1.2), keeps_counts=True).counts[0][1] == begins_with
+
+
+@pytest.mark.parametrize(("minute", "length"), [(0, 10), (0, 40), (30, 10)])
+def test_a_burst_that_opens_a_trace_fails_a_lower_minimum_as_a_later_one_does(minute, length, capsys):
+    save_trace(3.8 if minute <= each < minute + length else 0.3 for each in range(90))
     write(Path("today.yaml"), *chart(least=10))
     compared(chart(), scenario="g.json", gate=True)
     assert "Failed: worse in service" in capsys.readouterr().out

@@ -43,7 +43,7 @@ def comparison(adviser, advice):
 
 @pytest.mark.slow
 def test_the_search_finds_the_best_of_all_combinations():
-    tuned = problem(STAIRS, *FEW, budget={"overloaded": "45s"})
+    tuned = problem(STAIRS, *FEW, budget={"overloaded": "100s"})
     trial = Adviser(tuned).searched
     search = Search(tuned, trial, tuned.nearest({}), tuned.most_runs)
     search.run()
