@@ -113,9 +113,20 @@ def _count_for(scenario: Scenario, pods: float) -> int:
     """Round up, and stay within what the autoscaler and any quota allow."""
     assert scenario.autoscaler
     keda = scenario.autoscalers.keda
+    pods = max(pods, _pods_on_schedule(scenario))
     if keda and not pods and keda.spec.idle_count is not None:
         return keda.spec.idle_count
     return max(min(math.ceil(round(pods, 6)), scenario.most_pods), scenario.autoscaler.spec.min_replicas)
+
+
+def _pods_on_schedule(scenario: Scenario) -> int:
+    """Give the count that cron triggers have asked for until the run begins."""
+    keda = scenario.autoscalers.keda
+    if not keda or scenario.started_at is None:
+        return 0
+    just_before = scenario.started_at - 1
+    open_now = [each for each in keda.served.values() if each.window and each.window.is_open(just_before)]
+    return max((each.cron_value(just_before) for each in open_now), default=0)
 
 
 def _with_pods(scenario: Scenario, pods: float) -> Scenario:

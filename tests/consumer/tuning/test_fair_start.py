@@ -192,6 +192,21 @@ def test_a_batch_at_the_start_finds_no_pod_where_the_change_scales_to_zero(given
     assert "Failed: worse in service" in capsys.readouterr().out
 
 
+def on_schedule(count):
+    window = {"timezone": "UTC", "start": "0 6 * * *", "end": "0 20 * * *", "desiredReplicas": str(count)}
+    on_cpu = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "80"}}
+    triggers = [{"type": "cron", "metadata": window}, on_cpu]
+    return pods(), scaled_object(minReplicaCount=2, maxReplicaCount=60, triggers=triggers)
+
+
+@pytest.mark.parametrize(
+    ("given", "hour", "counts"), [({}, 7, (12, 9)), ({"replicas": 12}, 7, (12, 9)), ({}, 6, (7, 7)), ({}, 5, (7, 7))]
+)
+def test_a_cron_window_that_has_been_open_holds_its_pods(given, hour, counts):
+    save(given, *BASE_AND_SPIKE, started_at=f"2026-03-02T0{hour}:00:00Z")
+    assert (first_count(on_schedule(12), on_schedule(12)), first_count(on_schedule(12), on_schedule(9))) == counts
+
+
 def test_a_change_from_a_fixed_count_is_not_sized_for_an_opening_spike():
     save({"replicas": 10}, *BASE_AND_SPIKE[1:])
     assert first_count([pods(), aiming_at(50, minReplicas=10, maxReplicas=10)], chart(target=80)) == 7
