@@ -40,7 +40,10 @@ class Driver:
         self.output = ""
 
     def events(self, kind):
-        if not (self.record.exists() and b"\n" in self.record.read_bytes()):
+        try:
+            if b"\n" not in self.record.read_bytes():
+                return []
+        except FileNotFoundError:  # the driver first makes the file and removes it, to see that it can write there
             return []
         return [event for event in read_record(self.record) if event.kind == kind]
 

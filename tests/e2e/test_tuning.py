@@ -50,7 +50,9 @@ def test_tune_writes_a_proposal_that_plan_bears_out_and_a_proof_that_passes():
     assert '-            "averageUtilization": 90' in done.stderr
     planned = plan_scenario("s.json", manifests=["today.yaml", "best.yaml"])
     assert planned.pass_chance == 1
-    assert planned.scores.replica_hours == result["best"]["scores"]["replica_hours"]
+    started = json.loads(Path("s.json").read_text()) | {"workload": {"replicas": result["best"]["replicas"][0][1]}}
+    as_tuned = plan_scenario(started, manifests=["today.yaml", "best.yaml"])
+    assert as_tuned.scores.replica_hours == result["best"]["scores"]["replica_hours"]
     proof = plan_scenario("proof.yaml")
     assert (proof.pass_chance, len(proof.steps), proof.steps[-1].end) == (1, 15, pytest.approx(900, abs=30))
     assert max(step.due["cpu"] for step in proof.steps) <= 700
